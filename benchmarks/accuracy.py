@@ -1,7 +1,6 @@
 """Each learner's true error on random samples, over the best published error for that system and size."""
 
 from concurrent.futures import ProcessPoolExecutor
-from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -9,20 +8,11 @@ from threadpoolctl import threadpool_limits
 
 import learners
 from benchmarks.common import SHARED, print_table
-from inventory.tables.measurements import read_measurements
-from learners.errors import Floats, mean_error
-from orchestrator.model import to_frame
+from benchmarks.systems import population
+from learners.errors import mean_error
 
 LEARNERS = ("gp", "decart")
 SEEDS, MAX_ROWS, TEST_ROWS = 10, 300, 2000
-
-
-@cache
-def population(system: str) -> tuple[pd.DataFrame, Floats]:
-    table = read_measurements(min(SHARED.glob(f"measurements/{system}.*")))
-    return to_frame(table.space, list(table.values)), np.array(
-        [one[table.metrics[0]] for one in table.values.values()]
-    )
 
 
 def trial(system: str, size: int, seed: int) -> dict[str, object]:

@@ -1,7 +1,7 @@
 """The error for bad input, and help with wording it."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 
 class InputError(ValueError):
@@ -15,15 +15,22 @@ class InputError(ValueError):
         return f"{self.where}: {self.why}\n{self.remedy}"
 
 
-def suggest(word: str, known: Iterable[str]) -> str:
+def suggest(word: str, words: Iterable[str]) -> str:
     """A remedy for an unknown word, which names the nearest known one."""
-    names = {name.lower(): name for name in known}
+    names = {name.lower(): name for name in words}
     if not names:
         return "Remove it."
     if close := difflib.get_close_matches(word.lower(), names, n=1):
         return f"Did you mean '{names[close[0]]}'?"
     nearest = difflib.get_close_matches(word.lower(), names, n=len(names), cutoff=0)
     return f"Use one of these, nearest first: {listing([names[name] for name in nearest])}."
+
+
+def known(word: str, words: Collection[str], where: str) -> str:
+    """The word, if it is one of these."""
+    if word not in words:
+        raise InputError(where, f"cannot be '{word}'", suggest(str(word), words))
+    return word
 
 
 def listing(items: Iterable[object], most: int = 12) -> str:

@@ -12,10 +12,10 @@ FOLDS = 10
 _HELD_OUT = 0.3
 
 
-def cross_validation(rows: int, rng: np.random.Generator) -> list[Split]:
-    """Ten folds. With fewer than ten rows, each is left out in turn."""
-    folds = rng.permutation(rows) % FOLDS
-    return [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in range(min(FOLDS, rows))]
+def cross_validation(rows: int, rng: np.random.Generator, count: int = FOLDS) -> list[Split]:
+    """With fewer rows than folds, each is left out in turn."""
+    folds = rng.permutation(rows) % count
+    return [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in range(min(count, rows))]
 
 
 def hold_out(rows: int, rng: np.random.Generator) -> list[Split]:

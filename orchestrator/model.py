@@ -1,26 +1,31 @@
 """A performance model: a space, and a fitted learner for each metric. Saved as JSON."""
 
 import json
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from inventory.errors import InputError, suggest
 from inventory.spaces.options import Configuration
+from inventory.spaces.regions import Regions
 from inventory.spaces.serial import space_from_data, space_to_data
 from inventory.spaces.space import Key, Space
 from inventory.text import read_text
 from learners import create
 from learners.errors import Floats
+from learners.frames import to_frame
 from learners.models.learner import Learner
+from learners.models.own import untrusted
+from orchestrator.store.models import upgraded
 from orchestrator.store.reader import StoreReader
 
-FORMAT, VERSION = "perfcamp-model", 1
+FORMAT, VERSION = "perfcamp-model", 2
 _MAX_MEGABYTES = 512
+_TRUST = "PERFCAMP_TRUST"
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,7 @@ class Model:
     goals: dict[str, str]
     measured: dict[Key, dict[str, float]]  # what it was trained on
     complete: bool  # nothing is left to measure, so measurements are the best answers
+    failing: Regions  # where every configuration that was tried has failed
 
     @classmethod
     def fit(
@@ -37,17 +43,17 @@ class Model:
         space: Space,
         measured: Mapping[Key, Mapping[str, float]],
         goals: dict[str, str],
-        learner: str,
-        seed: int,
+        learner: Learner,
         complete: bool = False,
+        failing: Sequence[str] = (),
     ) -> "Model":
         rows = {key: {metric: values[metric] for metric in goals} for key, values in measured.items()}
         frame = to_frame(space, list(rows))
         learners = {
-            metric: create(learner, seed=seed).fit(frame, [values[metric] for values in rows.values()])
+            metric: create(learner).fit(frame, [values[metric] for values in rows.values()])
             for metric in goals
         }
-        return cls(space, learners, goals, rows, complete)
+        return cls(space, learners, goals, rows, complete, Regions(space, failing))
 
     @property
     def errors(self) -> dict[str, float | None]:
@@ -91,6 +97,7 @@ class Model:
             },
             "measured": list(self.measured.items()),
             "complete": self.complete,
+            "failing": self.failing.texts,
         }
         return json.dumps(data, allow_nan=False)
 
@@ -119,24 +126,19 @@ class Model:
         if data["version"] > VERSION:
             why = f"has model format {data['version']}, and this perfcamp reads up to {VERSION}"
             raise InputError(path, why, "Upgrade perfcamp.")
+        trusted = os.environ.get(_TRUST, "").split(",")
+        for package in untrusted([one["parameters"] for one in data["metrics"].values()], trusted):
+            why = f"was learned with the Python package '{package}', and opening it would run that code"
+            raise InputError(path, why, f"If you trust both, set {_TRUST}={package}.")
+        data, space = upgraded(data), space_from_data(data["space"], str(path))
         model = cls(
-            space_from_data(data["space"], str(path)),
+            space,
             {name: Learner.from_data(one) for name, one in data["metrics"].items()},
             {name: one["goal"] for name, one in data["metrics"].items()},
             {tuple(key): values for key, values in data["measured"]},
             data["complete"],
+            Regions(space, data["failing"]),
         )
         for learner in model.learners.values():  # so that damage shows now, not in the middle of an answer
             learner.predict(to_frame(model.space, list(model.measured)[:100]))
         return model
-
-
-def to_frame(space: Space, keys: Sequence[Key]) -> pd.DataFrame:
-    """Configurations as a learner takes them."""
-    columns = zip(space.options.values(), zip(*keys, strict=True), strict=True)
-    return pd.DataFrame(
-        {
-            option.name: np.array(cells, dtype=object if option.kind == "choice" else float)
-            for option, cells in columns
-        }
-    )

@@ -1,13 +1,28 @@
 """The records that pass between a campaign, its store and whoever measures."""
 
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from inventory.spaces.options import Configuration
+
+# How a configuration came to be drawn. Only uniform ones audit the model.
+UNIFORM, CHOSEN = "uniform", "chosen"
+
+
+class Prediction(NamedTuple):
+    rows: int  # that the model had
+    metrics: dict[str, float]
+
+
+class Draw(NamedTuple):
+    configuration: Configuration
+    role: str
+    prediction: Prediction | None = None  # made before it was measured
 
 
 @dataclass(frozen=True)
 class Job:
-    """One run to be made. Its `purpose` is "measure", or "warmup" if the result will be discarded."""
+    """One run to be made. Its `purpose` is "measure", "warmup", or "confirm" at the end of a search."""
 
     id: int
     configuration: Configuration
@@ -39,14 +54,31 @@ class Status:
     measured: int = 0  # configurations, as is `failed`
     failed: int = 0
     runs: int = 0
-    error: float | None = None  # the validation error, of the worst metric
+    error: float | None = None  # of the worst metric: from the audit, or without one by validation
     error_bound: float | None = None
     errors: dict[str, float | None] = field(default_factory=dict)  # for each learned metric
     noise: float | None = None
     seed: int = 0
     elapsed: float = 0.0  # seconds, summed over resumes
     notes: list[str] = field(default_factory=list)  # what a reader of these figures should know
+    bounds: dict[str, float | None] = field(default_factory=dict)
+    audited: int = 0  # the configurations that `error` and its bound rest on
+    imported: int = 0
+    forecast: int | None = None  # about how many more configurations
+    forecast_seconds: float | None = None
+    failing: list[str] = field(default_factory=list)  # conditions under which every configuration has failed
+    failing_share: float = 0.0
+    best: dict[str, Any] | None = None  # of a search
+
+    @property
+    def has_target(self) -> bool:
+        return self.rule in ("confident", "validation")
 
 
 class StoreError(Exception):
     """The store could not be written to. What it held before is safe."""
+
+    @classmethod
+    def of(cls, path: object, error: Exception) -> "StoreError":
+        remedy = "What was stored is safe. Free some space or fix the disk, then run the same command."
+        return cls(f"{path}: cannot be written to: {error}\n{remedy}")

@@ -30,8 +30,13 @@ class Definition:
     learned: list[str]
     strategy: str | list[Configuration]  # for sampling: a name, or the user's own list
     sampling_places: tuple[str, str]  # where the strategy and the numeric design are named
+    learner_place: str
     settings: CampaignSection
     notices: list[str]
+
+    @property
+    def rule(self) -> str:
+        return "search" if self.settings.learn.mode == "search" else self.settings.stop.rule
 
     def goal(self, metric: str) -> str:
         declared = self.settings.metrics.get(metric)
@@ -65,11 +70,15 @@ def load_campaign(campaign: str | os.PathLike[str]) -> Definition:
             metrics = [*BUILT_IN_METRICS, *system.patterns]
             notices = _check_mentions(source, space, system)
         learned = _learned(source, metrics)
-    sampling = "random" if settings.learn.sampling == "active" else settings.learn.sampling
+    if settings.learn.mode == "search" and len(learned) > 1:
+        raise source.error(("learn", "metric"), "a search has one metric", "Name the one to optimize.")
     folder, crossed = source.folder(("learn", "sampling")), settings.learn.numeric is not None
-    strategy = resolve_strategy(sampling, folder, space, crossed)
+    strategy = resolve_strategy(settings.learn.sampling, folder, space, crossed)
     places = source.where(("learn", "sampling")), source.where(("learn", "numeric"))
-    return Definition(name, path, space, system, metrics, learned, strategy, places, settings, notices)
+    learner = source.where(("learn", "learner"))
+    return Definition(
+        name, path, space, system, metrics, learned, strategy, places, learner, settings, notices
+    )
 
 
 def _read_space(source: Source) -> tuple[list[Option], list[Condition]]:

@@ -2,12 +2,15 @@
 
 import hashlib
 import json
+from dataclasses import replace
 
 from inventory.campaigns.definition import Definition
 from inventory.campaigns.program import Program
 from inventory.errors import shorten
 from inventory.spaces.expressions import unparse
 from inventory.spaces.options import Option, Steps
+from inventory.spaces.space import Space
+from inventory.spaces.widening import keeps_configurations, keeps_values
 from inventory.tables.measurements import Measurements
 
 _DIGEST = "sha256:"
@@ -30,6 +33,26 @@ def fingerprint(definition: Definition) -> dict[str, str]:
         rows = [json.dumps([space.configuration(key), result], sort_keys=True) for key, result in results]
         things["the replay table"] = _digest("\n".join(sorted(rows)))
     return things
+
+
+def narrowed(definition: Definition, old: Space) -> dict[str, str] | None:
+    """Its fingerprint if it were cut down to an older space. None if it does not hold all of that."""
+    space, system = definition.space, definition.system
+    if set(space.options) != set(old.options):
+        return None
+    if not all(keeps_values(option, old.options[name]) for name, option in space.options.items()):
+        return None
+    options = (replace(option, values=old.options[name].values) for name, option in space.options.items())
+    narrow = Space(options, old.constraints)
+    if isinstance(system, Measurements):
+        kept = {key for key in space.rows or () if narrow.holds(space.configuration(key))}
+        values = {key: one for key, one in system.values.items() if key in kept}
+        system = replace(
+            system, values=values, failures={key: one for key, one in system.failures.items() if key in kept}
+        )
+    elif not keeps_configurations(space, old):
+        return None
+    return fingerprint(replace(definition, space=narrow, system=system))
 
 
 def changes(before: dict[str, str], now: dict[str, str]) -> list[str]:

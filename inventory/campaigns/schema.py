@@ -24,7 +24,7 @@ def _seconds(value: Any) -> float:
     return float(value)
 
 
-def _fraction(value: Any) -> float:
+def fraction(value: Any) -> float:
     if isinstance(value, str) and (percent := re.fullmatch(r"\s*(\d*\.?\d+)\s*%\s*", value)):
         value = float(percent[1] + "e-2")
     if not is_number(value) or not 0 <= value < 1:
@@ -104,14 +104,16 @@ class MeasureSection(Section):
 
 class LearnSection(Section):
     metric: Texts = []
-    learner: Literal["auto", "decart", "cart", "influence", "gp"] = "auto"
-    sampling: str = "random"
+    learner: str = "auto"
+    parameters: dict[str, Any] = {}
+    mode: Literal["model", "search"] = "model"
+    sampling: str = "active"
     numeric: str | None = None
 
 
 class StopSection(Section):
-    error: Annotated[float, BeforeValidator(_fraction)] = 0.1
-    rule: Literal["validation", "budget", "confident"] = "validation"
+    error: Annotated[float, BeforeValidator(fraction)] = 0.1
+    rule: Literal["validation", "budget", "confident"] = "confident"
     max_configurations: int | None = Field(default=None, ge=1)
     max_time: Seconds | None = None
 

@@ -62,6 +62,25 @@ class Space:
         evaluation = Evaluation(self.options, configuration)
         return next((one for one in self.constraints if evaluation.truth(one.expression) is False), None)
 
+    def misfit(self, configuration: Configuration) -> str | None:
+        """The first option whose value is not one of its own, or is missing though the option is active."""
+        for name, option in self.options.items():
+            value = configuration[name]
+            if option.position(value) is None and (
+                value is not None or (not option.gaps and self.is_active(name, configuration))
+            ):
+                return name
+        return None
+
+    def holds(self, configuration: Configuration) -> bool:
+        """Whether it is valid, leaving aside a table's rows."""
+        return self.misfit(configuration) is None and self.broken(configuration) is None
+
+    def canonical(self, configuration: Configuration) -> Key:
+        """Its key, with the options' own values, so that 2.0 is 2."""
+        places = ((option, option.position(configuration[name])) for name, option in self.options.items())
+        return tuple(None if place is None else option.values[place] for option, place in places)
+
     def fixing(self, values: Mapping[str, Value | None]) -> "Space":
         """The part of this space in which some options have these values."""
         if self.rows is not None:

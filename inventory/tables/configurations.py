@@ -28,16 +28,22 @@ def read_configurations(table: Table, space: Space) -> list[Configuration]:
     return configurations
 
 
-def read_values(table: Table, options: Iterable[Option]) -> list[Configuration]:
-    """Each row's cells as values of the right kind, whether or not they make a valid configuration."""
-    columns = {option.name: _column(table, option) for option in options}
+def read_values(table: Table, options: Iterable[Option], strict: bool = True) -> list[Configuration]:
+    """Each row's cells as values of the right kind, whether or not they make a valid configuration.
+
+    A cell of the wrong kind is refused, or if not `strict`, left as text.
+    """
+    columns = {option.name: _column(table, option, strict) for option in options}
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def _column(table: Table, option: Option) -> list[Value | None]:
+def column_of(table: Table, option: Option) -> str | None:
     alike = [one for one in table.columns if one.removeprefix("$").casefold() == option.name.casefold()]
-    name = option.name if option.name in table.columns else alike[0] if len(alike) == 1 else None
-    if name is None:
+    return option.name if option.name in table.columns else alike[0] if len(alike) == 1 else None
+
+
+def _column(table: Table, option: Option, strict: bool) -> list[Value | None]:
+    if (name := column_of(table, option)) is None:
         if len(option.values) == 1:
             return [option.values[0]] * len(table.lines)
         remedy = f"Add it, or rename one of its columns: {listing(table.columns)}."
@@ -54,6 +60,9 @@ def _column(table: Table, option: Option) -> list[Value | None]:
         values = list(table.numbers(name))
     for row, (cell, value) in enumerate(zip(cells, values, strict=True)):
         if value is None and not has_no_value(cell):
+            values[row] = cell
+            if not strict:
+                continue
             wanted = "a number" if option.kind == "number" else "0 or 1, true or false, yes or no, on or off"
             why = f"'{shorten(cell)}' is not a value of this {option.kind}"
             raise InputError(table.where(row, name), why, f"Write {wanted}.")

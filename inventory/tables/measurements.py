@@ -36,10 +36,7 @@ def read_measurements(
     constraints: Sequence[Condition] = (),
 ) -> Measurements:
     """Options are inferred unless given. Rows outside them or the constraints are left out."""
-    text = read_text(path, MAX_MEGABYTES)
-    table = read_results(path, text) if re.match(r"\s*<[?!\w]", text) else parse_table(path, text)
-    if not table.lines:
-        raise InputError(path, "has a header and no rows", "Add a row for each measured configuration.")
+    table = read_any_table(path)
     columns = _metric_columns(table, metrics, {option.name for option in options})
     space = Space(options or _infer_options(table, list(columns.values())), constraints)
     results = _results(table, columns)
@@ -48,8 +45,9 @@ def read_measurements(
     rows: dict[Key, list[dict[str, float]]] = {}
     failures: dict[Key, str] = {}
     for row, values in enumerate(read_values(table, space.options.values())):
-        key = _canonical(space, space.key(space.deactivate(values)))
-        if key is None or set(key) == {None} or (purposes and purposes[row] != "measure"):
+        configuration = space.deactivate(values)
+        key = space.canonical(configuration)
+        if not space.holds(configuration) or set(key) == {None} or (purposes and purposes[row] != "measure"):
             continue
         status = statuses[row].lower() if statuses else "ok"
         complete = rows.setdefault(key, [])
@@ -70,21 +68,29 @@ def read_measurements(
     )
 
 
-def _plain(column: str) -> str:
+def read_any_table(path: Path) -> Table:
+    text = read_text(path, MAX_MEGABYTES)
+    table = read_results(path, text) if re.match(r"\s*<[?!\w]", text) else parse_table(path, text)
+    if not table.lines:
+        raise InputError(path, "has a header and no rows", "Add a row for each measured configuration.")
+    return table
+
+
+def plain_name(column: str) -> str:
     return column.removeprefix("<$").removeprefix("$<").removeprefix("$")
 
 
 def _metric_columns(table: Table, wanted: Sequence[str], options: set[str]) -> dict[str, str]:
     """Each metric's column: those named, those marked, those of an export, or else the last."""
-    columns = {_plain(column): column for column in table.columns if not is_reserved(column)}
+    columns = {plain_name(column): column for column in table.columns if not is_reserved(column)}
     for name in wanted:
-        if _plain(name) not in columns:
+        if plain_name(name) not in columns:
             raise InputError(table.path, f"has no column for the metric '{name}'", suggest(name, columns))
     names = list(columns)
     marked = [name for name, column in columns.items() if column.startswith(("$<", "<$"))]
     if "status" in table.columns and all(name in columns for name in BUILT_IN_METRICS):
         marked += names[names.index(BUILT_IN_METRICS[0]) :]
-    found = [name for name in (*map(_plain, wanted), *marked) if name not in options]
+    found = [name for name in (*map(plain_name, wanted), *marked) if name not in options]
     if not found:
         found = names[-1:]
         if found and all(read_switch(cell) is not None for cell in table.columns[columns[found[0]]]):
@@ -118,7 +124,7 @@ def _infer_options(table: Table, metric_columns: list[str]) -> list[Option]:
 
 
 def _infer_option(table: Table, column: str) -> Option:
-    name, cells = _plain(column), set(table.columns[column])
+    name, cells = plain_name(column), set(table.columns[column])
     filled = {cell for cell in cells if cell}
     # Words such as "none" are values of a choice, while NA among numbers is a gap.
     stated = {cell for cell in cells if not has_no_value(cell) or cell.lower() == "none"}
@@ -131,14 +137,3 @@ def _infer_option(table: Table, column: str) -> Option:
     if all(read_switch(cell) is not None for cell in stated):
         return Option(name, "switch", (False, True), gaps=gaps)
     return Option(name, "choice", tuple(sorted(filled)), gaps=filled != cells)
-
-
-def _canonical(space: Space, key: Key) -> Key | None:
-    """The row with its options' own values, so 2.0 is 2. None if it is not a configuration of the space."""
-    configuration = space.configuration(key)
-    for name, option in space.options.items():
-        if (position := option.position(configuration[name])) is not None:
-            configuration[name] = option.values[position]
-        elif configuration[name] is not None or (not option.gaps and space.is_active(name, configuration)):
-            return None
-    return None if space.broken(configuration) else space.key(configuration)

@@ -12,20 +12,51 @@ _CLASSES = {
     "decart": "decart.Decart",
     "cart": "decart.Cart",
     "influence": "influence.Influence",
-    "gp": "gaussian.GaussianProcess",
+    "gp": "gaussian.learner.GaussianProcess",
+    "blend": "gaussian.learner.Blend",
 }
-_ALIASES = {"auto": "decart"}
+_ALIASES = {"auto": "blend"}
 NAMES = (*_ALIASES, *_CLASSES)
 
 
 def check_name(name: str, where: str) -> None:
-    if name not in NAMES:
+    """A name with a dot is that of a user's own class."""
+    if name not in NAMES and "." not in name:
         raise InputError(where, f"no learner is called '{name}'", suggest(name, NAMES))
 
 
-def create(name: str = "auto", **parameters: Any) -> "Learner":
-    """A scikit-learn regressor. Keywords, such as `seed`, set its parameters."""
+def create(name: Any = "auto", **parameters: Any) -> "Learner":
+    """A scikit-learn regressor. Keywords, such as `seed`, set its parameters.
+
+    `name` may also be a regressor of one's own, or the dotted name of its class.
+    """
+    if not isinstance(name, str) or "." in name:
+        return _own(name, parameters)
     check_name(name, "learner")
     module, _, kind = _CLASSES[_ALIASES.get(name, name)].rpartition(".")
-    learner: Learner = getattr(import_module(f"{__name__}.{module}"), kind)(**parameters)
+    learner: Learner = getattr(import_module(f"{__name__}.{module}"), kind)()
+    _set(learner, parameters, name)
     return learner
+
+
+def _own(regressor: Any, parameters: dict[str, Any]) -> "Learner":
+    from sklearn.base import clone
+
+    from learners.models.learner import Learner
+    from learners.models.own import Own, build
+
+    if isinstance(regressor, Learner):
+        return _set(clone(regressor), parameters, regressor.name)  # type: ignore[no-any-return]
+    ours = {key: parameters.pop(key) for key in ("seed", "validate") if key in parameters}
+    made = build(regressor, parameters) if isinstance(regressor, str) else regressor
+    if not all(hasattr(made, method) for method in ("fit", "predict", "get_params")):
+        raise InputError("learner", f"{made!r} is not a scikit-learn regressor", "Give one that can predict.")
+    return Own(_set(clone(made), parameters, type(made).__name__), **ours)
+
+
+def _set(estimator: Any, parameters: dict[str, Any], name: str) -> Any:
+    known = estimator.get_params()
+    for key in parameters:
+        if key not in known:
+            raise InputError(name, f"has no parameter '{key}'", suggest(key, known))
+    return estimator.set_params(**parameters)

@@ -2,20 +2,17 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-from inventory.errors import InputError, suggest
+from inventory.errors import InputError, known
 from learners.errors import Floats
 from learners.models.growing import Grower, Setting
 from learners.models.learner import Learner
 from learners.models.tree import Tree
 from learners.models.tuning import GRID, TUNINGS, Errors
 from learners.resampling import RESAMPLINGS, cross_validation
-
-_T = TypeVar("_T")
 
 
 class _TreeLearner(Learner):
@@ -67,8 +64,8 @@ class Decart(_TreeLearner):
     def _search(self, grower: Grower, rows: int, rng: np.random.Generator) -> Errors:
         if self.trials < 1:
             raise InputError("trials", f"cannot be {self.trials}", "Write a whole number from 1.")
-        splits = _chosen("resampling", self.resampling, RESAMPLINGS)(rows, rng)
-        search = _chosen("tuning", self.tuning, TUNINGS)
+        splits = RESAMPLINGS[known(self.resampling, RESAMPLINGS, "resampling")](rows, rng)
+        search = TUNINGS[known(self.tuning, TUNINGS, "tuning")]
         return search(lambda settings: grower.validation_errors(settings, splits), self.trials, rng)
 
 
@@ -85,9 +82,3 @@ class Cart(_TreeLearner):
         minsplit, minbucket = (2 * tenth, tenth) if rows <= 100 else (tenth, tenth // 2)
         setting = Setting(max(minsplit, 4), max(minbucket, 2), 0.001)
         return {setting: float(grower.validation_errors([setting], cross_validation(rows, rng))[0])}
-
-
-def _chosen(parameter: str, name: str, known: Mapping[str, _T]) -> _T:
-    if name not in known:
-        raise InputError(parameter, f"cannot be '{name}'", suggest(str(name), known))
-    return known[name]

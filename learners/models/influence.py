@@ -22,8 +22,8 @@ class Influence(Learner):
 
     name = "influence"
 
-    def __init__(self, seed: int | None = 0) -> None:
-        self.seed = seed
+    def __init__(self, seed: int | None = 0, validate: bool = True) -> None:
+        self.seed, self.validate = seed, validate
 
     def describe(self) -> str:
         lines = [f"{self.coefficients_[0]:.4g}"]
@@ -35,7 +35,7 @@ class Influence(Learner):
     def _fit(self, features: Floats, values: Floats) -> None:
         rng, scales = np.random.default_rng(self.seed), error_scales(values)
         self._floor = float(values.min()) / 10 if has_relative_error(values) else None
-        splits = cross_validation(len(values), rng) if len(values) > 1 else []
+        splits = cross_validation(len(values), rng) if self.validate and len(values) > 1 else []
         errors: list[float] = []
         for train, test in splits[: None if len(values) <= _ALL_FOLDS_UP_TO else 1]:
             self._solve(features, values, scales, train)

@@ -10,8 +10,9 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d
 
+from inventory.errors import known
 from learners.errors import Floats
-from learners.models import create
+from learners.models import NAMES, create
 from learners.models.features import Column, encode, learn_columns
 
 COVERAGE = 0.9
@@ -44,11 +45,14 @@ class Learner(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
     def describe(self) -> str:
         """The fitted model, for a person to read."""
 
+    def saved_parameters(self) -> dict[str, Any]:
+        return dict(self.get_params(deep=False))
+
     def to_data(self) -> dict[str, Any]:
         check_is_fitted(self)
         return {
             "learner": self.name,
-            "parameters": self.get_params(deep=False),
+            "parameters": self.saved_parameters(),
             "columns": [asdict(column) for column in self.columns_],
             "named": hasattr(self, "feature_names_in_"),
             "validation_error": self.validation_error_,
@@ -57,7 +61,12 @@ class Learner(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     @staticmethod
     def from_data(data: dict[str, Any]) -> "Learner":
-        learner = create(data["learner"], **data["parameters"])
+        from learners.models.own import Own  # which needs this module
+
+        name, parameters = data["learner"], data["parameters"]
+        learner = (
+            Own(**parameters) if name == Own.name else create(known(name, NAMES, "learner"), **parameters)
+        )
         learner._set_columns([Column(**column) for column in data["columns"]], data["named"])
         learner.validation_error_ = data["validation_error"]
         learner._restore(data["state"])

@@ -20,6 +20,8 @@ from learners.sampling.numeric import check_design, cross
 
 Strategy = str | Sequence[Mapping[str, Value | None]]
 
+ACTIVE = "active"  # needs results, so only campaigns and studies have it
+
 _CHOOSE_NUMBERS_TOO = ("list", "random", "all", "t-wise", "distance-based")
 _MAX_REPEATS = 200
 

@@ -1,4 +1,4 @@
-"""The ask-and-tell loop: draw a round, have it measured, learn, and decide whether to stop."""
+"""The ask-and-tell loop: hand out the jobs of a round, store their results, and have the next round drawn."""
 
 import math
 import os
@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from inventory.campaigns.definition import Definition, load_campaign
-from learners.stopping import FIRST_FAILURES, Standing, verdict, worth_refitting
-from orchestrator.campaign.learning import Learning
+from orchestrator.campaign.learning import Recipe
 from orchestrator.campaign.ledger import Ledger
-from orchestrator.campaign.notes import notes, setting_notices
+from orchestrator.campaign.pilot import Pilot
 from orchestrator.campaign.resuming import start_or_resume
 from orchestrator.campaign.rounds import Rounds
 from orchestrator.records import Job, Result, Status, StoreError
@@ -24,6 +23,8 @@ class Campaign:
 
     Call `ask` for a job, run it, and `tell` the result, until `ask` gives None. Several jobs may be
     out at once; None then means "not until you tell" for as long as `status.state` is "running".
+    While fewer than `slots` are out, a new round begins without waiting for the last of the old one.
+    `learner`, a scikit-learn regressor, takes the place of the file's.
     """
 
     notices: list[str]  # what the user should know before it starts
@@ -35,15 +36,18 @@ class Campaign:
         campaign: str | os.PathLike[str] | Definition,
         directory: str | os.PathLike[str] | None = None,
         seed: int | None = None,
+        *,
+        slots: int = 1,
+        learner: Any = None,
     ) -> None:
         self._definition = campaign if isinstance(campaign, Definition) else load_campaign(campaign)
-        self._stop = self._definition.settings.stop
-        self._rounds = Rounds(self._definition)
+        self.slots = slots
+        rounds, recipe = Rounds(self._definition), Recipe(self._definition, learner)
         self.directory = Path(directory or f"{self._definition.name}.perfcamp")
         self._store = Store(self.directory)
         with ExitStack() as closing_on_error:
             closing_on_error.enter_context(self._store)
-            self._resume(seed)
+            self._resume(seed, rounds, recipe)
             closing_on_error.pop_all()
 
     def __enter__(self) -> Self:
@@ -59,15 +63,16 @@ class Campaign:
     @property
     def time_left(self) -> float:
         """Seconds until `max_time`."""
-        return (self._stop.max_time or math.inf) - self._status.elapsed
+        return (self._definition.settings.stop.max_time or math.inf) - self._status.elapsed
 
     def ask(self) -> Job | None:
         if self._status.state != "running":
             return None
-        ledger = self._ledger
-        if self._gave_up() or self.time_left <= 0 or not (ledger.sent or self._may_send()):
+        ledger, pilot = self._ledger, self._pilot
+        must_end = pilot.gave_up or self.time_left <= 0
+        if must_end or (not pilot.may_send and len(ledger.sent) < max(self.slots, 1)):
             self._between_rounds()
-        if self._status.state != "running" or not self._may_send():
+        if self._status.state != "running" or not pilot.may_send:
             return None
         with self._store.transaction(durable=False):
             return ledger.send()
@@ -105,71 +110,25 @@ class Campaign:
                 self._store.set({"status": asdict(self._status)})
         self._store.close()
 
-    def _resume(self, seed: int | None) -> None:
+    def _resume(self, seed: int | None, rounds: Rounds, recipe: Recipe) -> None:
         definition, store = self._definition, self._store
-        rule = "budget" if self._stop.rule == "budget" else "validation"
-        blank = Status(definition.name, "running", self._stop.error, rule)
-        self.notices = [
-            *definition.notices,
-            *setting_notices(definition),
-            *self._rounds.notices,
-            *start_or_resume(store, definition, blank),
-        ]
+        blank = Status(definition.name, "running", definition.settings.stop.error, definition.rule)
+        self.notices = [*definition.notices, *rounds.notices, *start_or_resume(store, definition, blank)]
         before = store.status()
         seed = before.seed if seed is None else seed
-        self._learning = Learning(store, definition, seed)
-        self._status = replace(blank, seed=seed, elapsed=before.elapsed, **self._learning.figures)
         with store.transaction():
             self._ledger = Ledger(store, definition)
-            store.set({"options": list(definition.space.options)})
+            self._pilot = Pilot(store, definition, self._ledger, rounds, recipe, seed)
+            self._status = replace(blank, seed=seed, elapsed=before.elapsed, **self._pilot.figures)
             self._save_status()
-
-    @property
-    def _room(self) -> float:
-        """How many more configurations the budget allows."""
-        return (self._stop.max_configurations or math.inf) - self._ledger.settled
-
-    def _may_send(self) -> bool:
-        return bool(self._ledger.waiting) and len(self._ledger.sent) < self._room
-
-    def _gave_up(self) -> bool:
-        return not self._ledger.measured and self._ledger.failed >= FIRST_FAILURES
 
     def _between_rounds(self) -> None:
-        """Ends the campaign, or draws the next round."""
-        ledger, rounds, stop = self._ledger, self._rounds, self._stop
-        seed, most = self._status.seed, max(self._room, 1)
-        planned = rounds.planned(seed, ledger.drawn, most)
-        fresh = planned or rounds.random(seed, ledger.rounds, ledger.drawn, most)
-        standing = self._standing(
-            nothing_left=not (fresh or ledger.waiting or ledger.sent), planned=bool(planned)
-        )
-        state = verdict(standing, stop.rule, stop.error)
-        with self._store.transaction():
-            if state is None:
-                ledger.add_round(fresh)
-            else:
-                self._status = replace(self._status, state=state)
-                found = notes(self._status, self._definition, ledger.measurements(), rounds)
-                self._status = replace(self._status, notes=found)
-            self._save_status()
-
-    def _standing(self, nothing_left: bool, planned: bool) -> Standing:
-        """Fits the model first, if that is due."""
-        ledger, learning, stop = self._ledger, self._learning, self._stop
-        unlimited = stop.rule == "budget" and not (stop.max_configurations or stop.max_time)
-        design_ends_it = unlimited and self._rounds.has_design and not planned
-        at_limit = self._room <= 0 or self.time_left <= 0 or design_ends_it
-        ending = nothing_left or at_limit
-        if ledger.measured and (ending or worth_refitting(learning.rows, ledger.measured, stop.rule)):
-            learning.fit(ledger, complete=nothing_left)
-            self._status = replace(self._status, **learning.figures)
-        # Part of a design says little about the rest of it, let alone about the space.
-        counts = learning.rows == ledger.measured and not (self._rounds.has_design and planned)
-        gave_up = self._gave_up() or (ending and ledger.failed > 0 and not ledger.measured)
-        return Standing(
-            ledger.measured, self._status.error if counts else None, nothing_left, at_limit, gave_up
-        )
+        """Ends the campaign, or draws the next round, or leaves it to wait for the jobs that are out."""
+        if step := self._pilot.step(self._status, self.time_left, max(self.slots, 1)):
+            with self._store.transaction():
+                self._ledger.add_round(step.draws)
+                self._status = step.status
+                self._save_status()
 
     def _save_status(self) -> None:
         ledger = self._ledger

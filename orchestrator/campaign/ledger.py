@@ -1,17 +1,17 @@
 """What has been drawn and measured so far: the store's contents, held ready for the campaign."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from inventory.campaigns.definition import Definition
-from inventory.spaces.options import Configuration
 from inventory.spaces.space import Key
 from inventory.tables.measurements import Measurements
 from orchestrator.campaign.measuring import Measuring
-from orchestrator.records import Job, Result
+from orchestrator.records import Draw, Job, Result
 from orchestrator.store.writer import Store
 
 _AUTO_REPEATS = 3
+_LEAST_CONFIRMATIONS = 5
 
 
 class Ledger:
@@ -20,38 +20,53 @@ class Ledger:
     def __init__(self, store: Store, definition: Definition) -> None:
         self._store, self._space = store, definition.space
         measure = definition.settings.measure
-        self._warmup, self._repeats = (
-            measure.warmup,
-            _AUTO_REPEATS if measure.repeats == "auto" else measure.repeats,
-        )
+        self._warmup = measure.warmup
+        self.repeats = _AUTO_REPEATS if measure.repeats == "auto" else measure.repeats
+        self._confirmations = max(self.repeats, _LEAST_CONFIRMATIONS)
         if isinstance(definition.system, Measurements):  # a table answers the same every time
-            self._warmup, self._repeats = 0, 1
-        self.rounds = self.runs = self.failed = 0
-        self.drawn: dict[Key, None] = {}
-        self.repeats: dict[Key, list[dict[str, float]]] = {}
-        self._measured: dict[Key, dict[str, float]] = {}
+            self._warmup, self.repeats, self._confirmations = 0, 1, 1
+        self.rounds = self.runs = 0
+        self.drawn: dict[Key, Draw] = {}  # in the order drawn, which does not depend on which run ended first
+        self.values: dict[Key, dict[str, float]] = {}
+        self.results: dict[Key, list[dict[str, float]]] = {}  # the runs of which those are the medians
+        self.failures: dict[Key, str] = {}
+        self.confirming: dict[Key, Measuring] = {}
         self.waiting: deque[Measuring] = deque()
         self.sent: dict[int, Measuring] = {}
+        self._ids: dict[Key, int] = {}
         self._read_store()
 
     @property
     def measured(self) -> int:
-        return len(self._measured)
+        return len(self.values)
+
+    @property
+    def failed(self) -> int:
+        return len(self.failures)
 
     @property
     def settled(self) -> int:
         return self.measured + self.failed
 
     def measurements(self) -> dict[Key, dict[str, float]]:
-        """In the order drawn, which does not depend on which run ended first."""
-        return {key: self._measured[key] for key in self.drawn if key in self._measured}
+        return {key: self.values[key] for key in self.drawn if key in self.values}
 
-    def add_round(self, configurations: Iterable[Configuration]) -> None:
-        self.rounds += 1
-        for configuration in configurations:
-            self.drawn[self._space.key(configuration)] = None
-            number = self._store.add_configuration(self.rounds, configuration)
-            self.waiting.append(Measuring(number, configuration, self._warmup, self._repeats))
+    def unmeasurable(self) -> list[Key]:
+        """Those that failed through no fault of a host."""
+        return [key for key in self.drawn if self.failures.get(key, "lost") != "lost"]
+
+    def add_round(self, draws: Sequence[Draw]) -> None:
+        self.rounds += bool(draws)
+        for draw in draws:
+            key = self._space.key(draw.configuration)
+            self.drawn[key], self._ids[key] = draw, self._store.add_configuration(self.rounds, draw)
+            self.waiting.append(Measuring(self._ids[key], draw.configuration, self._warmup, self.repeats))
+
+    def confirm(self, keys: Sequence[Key]) -> None:
+        """Has these measured again, in turns, unless that has been done. Writes nothing."""
+        for key in keys:
+            if (measuring := self._confirmation(key)).status is None:
+                self.waiting.appendleft(measuring)
 
     def send(self) -> Job:
         measuring = self.waiting.popleft()
@@ -65,8 +80,17 @@ class Ledger:
         measuring = self.sent.pop(job.id)
         self.runs += 1
         measuring.add(result)
-        if not self._settle(measuring):
+        if measuring.purpose == "confirm":
+            if measuring.status is None:
+                self.waiting.insert(sum(one.purpose == "confirm" for one in self.waiting), measuring)
+        elif not self._settle(measuring):
             self.waiting.appendleft(measuring)
+
+    def _confirmation(self, key: Key) -> Measuring:
+        fresh = Measuring(
+            self._ids[key], self.drawn[key].configuration, 0, self._confirmations, purpose="confirm"
+        )
+        return self.confirming.setdefault(key, fresh)
 
     def _settle(self, measuring: Measuring) -> bool:
         if measuring.status is not None:
@@ -75,28 +99,33 @@ class Ledger:
         return measuring.status is not None
 
     def _count(self, measuring: Measuring, status: str, metrics: dict[str, float]) -> None:
+        key = self._space.key(measuring.configuration)
         if status == "ok":
-            key = self._space.key(measuring.configuration)
-            self._measured[key], self.repeats[key] = metrics, measuring.results
+            self.values[key], self.results[key] = metrics, measuring.results
         else:
-            self.failed += 1
+            self.failures[key] = status
 
     def _read_store(self) -> None:
         """A job that was never answered is simply asked again."""
         self._store.drop_unanswered_jobs()
         results: dict[int, list[dict[str, float]]] = {}
+        confirmations = []
         for run in self._store.runs():
             self.runs += 1
             if run.purpose == "measure" and run.result.status == "ok":
                 results.setdefault(run.configuration, []).append(run.result.metrics)
+            elif run.purpose == "confirm":
+                confirmations.append(run)
         for stored in list(self._store.configurations()):
             key = self._space.key(stored.options)
-            self.drawn[key], self.rounds = None, stored.round
-            configuration = self._space.configuration(key)
+            configuration, self.rounds = self._space.configuration(key), stored.round
+            self.drawn[key], self._ids[key] = Draw(configuration, stored.role, stored.prediction), stored.id
             measuring = Measuring(
-                stored.id, configuration, self._warmup, self._repeats, results.get(stored.id, [])
+                stored.id, configuration, self._warmup, self.repeats, results.get(stored.id, [])
             )
             if stored.status is not None:
                 self._count(measuring, stored.status, stored.metrics)
             elif not self._settle(measuring):
                 self.waiting.append(measuring)
+        for run in confirmations:
+            self._confirmation(self._space.key(run.options)).add(run.result)

@@ -20,10 +20,11 @@ class Measuring:
     results: list[dict[str, float]] = field(default_factory=list)
     losses: int = 0
     failure: str | None = None
+    purpose: str = "measure"  # or "confirm"
 
     @property
     def next_purpose(self) -> str:
-        return "warmup" if self.warmups_left else "measure"
+        return "warmup" if self.warmups_left else self.purpose
 
     def add(self, result: Result) -> None:
         """Only a lost run is made again: every other failure is the configuration's own."""

@@ -3,8 +3,10 @@
 from dataclasses import asdict
 
 from inventory.campaigns.definition import Definition
-from inventory.campaigns.fingerprint import changes, fingerprint
+from inventory.campaigns.fingerprint import changes, fingerprint, narrowed
 from inventory.errors import InputError
+from inventory.spaces.serial import space_to_data
+from inventory.spaces.space import Space
 from orchestrator.records import Status
 from orchestrator.store.writer import Store
 
@@ -12,19 +14,40 @@ _MOST_CHANGES_SHOWN = 10
 
 
 def start_or_resume(store: Store, definition: Definition, blank: Status) -> list[str]:
-    """Refuses a file that has changed since results were stored. Returns notices for the user."""
-    now, notices = fingerprint(definition), []
+    """Refuses a file that has changed since results were stored, unless it is wider. Returns notices."""
+    space, notices = definition.space, []
+    now = {
+        "fingerprint": fingerprint(definition),
+        "space": space_to_data(space),
+        "options": list(space.options),
+        "learned": definition.learned,
+    }
     if not store.is_new:
-        if store.status().state != "failed":
-            if not (changed := changes(store.get("fingerprint"), now)):
-                return []
-            if any(run.result.status == "ok" for run in store.runs()):
-                raise _refusal(store, definition, changed)
-        notices.append(
-            f"Nothing had been measured, so this starts anew. The old store is {store.set_aside()}."
-        )
-    store.create({"fingerprint": now, "status": asdict(blank), "metrics": definition.metrics, "options": []})
+        keeps = store.status().state != "failed"
+        changed = changes(store.get("fingerprint"), fingerprint(definition)) if keeps else []
+        if changed and _is_wider(store, definition):
+            notices.append("The space is wider than it was. All results are kept, and the audit starts anew.")
+        elif changed and any(run.result.status == "ok" for run in store.runs()):
+            raise _refusal(store, definition, changed)
+        elif changed or not keeps:
+            imports = " Import again what had been imported." if any(store.imported()) else ""
+            kept = store.set_aside()
+            notices.append(
+                f"Nothing had been measured, so this starts anew. The old store is {kept}.{imports}"
+            )
+    if store.is_new:
+        store.create({**now, "status": asdict(blank), "metrics": definition.metrics})
+    else:
+        with store.transaction():
+            store.set(now)
     return notices
+
+
+def _is_wider(store: Store, definition: Definition) -> bool:
+    old: Space | None = store.space()
+    if old is None or narrowed(definition, old) != store.get("fingerprint"):
+        return False
+    return all(definition.space.holds(one.options) for one in store.configurations())
 
 
 def _refusal(store: Store, definition: Definition, changed: list[str]) -> InputError:
@@ -35,5 +58,5 @@ def _refusal(store: Store, definition: Definition, changed: list[str]) -> InputE
         definition.path,
         f"has changed since {store.folder} was started, so old and new results would not agree:"
         + "".join(f"\n  {change}" for change in shown),
-        "Undo the change to go on, or start a new campaign with --dir.",
+        "Undo the change to go on, or start a new campaign with --dir. A space may only grow.",
     )

@@ -5,7 +5,7 @@ from pathlib import Path
 from inventory.errors import InputError
 from inventory.tables.cells import printable
 from inventory.tables.measurements import read_measurements
-from learners.models import check_name
+from learners.models import check_name, create
 from orchestrator.campaign.notes import sample_notes
 from orchestrator.cli.printing import print_json
 from orchestrator.cli.wording import counted, validation_error
@@ -25,7 +25,7 @@ def learn_model(
         why = f"has {counted(len(table.values), 'measured configuration')}, which is too few to learn from"
         raise InputError(data, why, "Give at least two, and better ten for each option.")
     learned = table.metrics[: len(set(metrics)) or 1]
-    model = Model.fit(table.space, table.values, dict.fromkeys(learned, "min"), learner, seed)
+    model = Model.fit(table.space, table.values, dict.fromkeys(learned, "min"), create(learner, seed=seed))
     if output:
         try:
             output.write_text(model.to_json(), encoding="utf-8")

@@ -1,6 +1,7 @@
 """`perfcamp predict`."""
 
 import warnings
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from inventory.tables.configurations import read_configurations
 from inventory.tables.table import read_table
 from learners.models.features import UnseenLevelWarning
 from orchestrator.cli.printing import print_table, say
+from orchestrator.cli.wording import counted
 from orchestrator.model import Model
 
 _ADDED = ["predicted", "predicted_low", "predicted_high"]
@@ -22,7 +24,7 @@ def print_predictions(model_path: Path, table_path: Path, metric: str | None, as
     table = read_table(table_path, expected=model.space.options)
     configurations = read_configurations(table, model.space)
     predicted = model.predict(configurations, metric).tolist()
-    for warning in _unmeasured(model, configurations):
+    for warning in (*_unmeasured(model, configurations), *_failing(model, configurations)):
         say(f"warning: {warning}")
     kept = {name: cells for name, cells in table.columns.items() if name not in _ADDED}
     intervals = model.intervals(configurations, metric)
@@ -41,3 +43,9 @@ def _unmeasured(model: Model, configurations: list[Configuration]) -> Iterator[s
         if unseen:
             values = listing(sorted(map(write_cell, unseen)))
             yield f"{option.name} = {values} lies outside what was measured, so the prediction is a guess."
+
+
+def _failing(model: Model, configurations: list[Configuration]) -> Iterator[str]:
+    regions = Counter(filter(None, map(model.failing.holding, configurations if model.failing.texts else ())))
+    for text, rows in regions.items():
+        yield f"{counted(rows, 'row')} will probably fail, as all did that were tried where {text}."

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from inventory.tables.cells import printable
 from orchestrator.cli.printing import say
-from orchestrator.cli.wording import duration, percent, settings
+from orchestrator.cli.wording import duration, forecast, percent, settings
 from orchestrator.records import Job, Result, Status
 
 _REDRAW_SECONDS = 0.4
@@ -44,8 +44,14 @@ class Progress:
             return
         self._shown, self._shown_at = status, time.monotonic()
         error = f"error {percent(status.error)}"
-        if status.rule != "budget":
+        if status.best:
+            error = f"best {status.best['value']:.4g}"
+        if status.error_bound is not None:
+            error += f"  bound {percent(status.error_bound)}"
+        if status.has_target:
             error += f" (target {percent(status.target)})"
+        if ahead := forecast(status):
+            error += f"  {ahead}"
         line = f"{duration(status.elapsed)}  measured {status.measured}  failed {status.failed}  {error}"
         if self._live:
             with suppress(OSError):

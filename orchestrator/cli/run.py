@@ -18,7 +18,7 @@ from orchestrator.dispatch.runner import HostError
 from orchestrator.store.reader import StoreReader
 
 _TIDYING_SECONDS = 8
-_EXIT_CODES = {"met": 0, "exhausted": 0, "budget": 3, "noisy": 3, "failed": 1}
+_EXIT_CODES = {"met": 0, "exhausted": 0, "found": 0, "budget": 3, "noisy": 3, "failed": 1}
 
 
 def run_campaign(name: str, folder: Path | None, seed: int | None, slots: int, as_json: bool) -> int:

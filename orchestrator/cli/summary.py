@@ -3,22 +3,31 @@
 import shlex
 import shutil
 import sys
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from inventory.tables.cells import printable
 from orchestrator.cli import printing
-from orchestrator.cli.wording import counted, duration, failure, percent, settings, validation_error
+from orchestrator.cli.wording import counted, duration, failure, forecast, percent, settings, validation_error
 from orchestrator.records import Status
 from orchestrator.store.reader import StoredRun, StoreReader
 
 _HEADLINES = {
-    "met": "the validation error meets the target",
+    "met": "the bound on its error meets the target",
+    "found": "the best configuration is confirmed",
+    "noisy": "the measurements' own noise is above the target",
     "exhausted": "every configuration is measured",
     "budget": "a limit came before the target was met",
     "failed": "no configuration could be measured",
     "running": "it is measuring",
     "interrupted": "it was stopped, and can be resumed",
+}
+_HEADLINES_BY_RULE = {
+    ("met", "validation"): "the validation error meets the target",
+    ("budget", "budget"): "it measured all that was asked for",
+    ("budget", "search"): "the time ran out before the best was confirmed",
 }
 
 
@@ -41,19 +50,46 @@ def last_failure(run: StoredRun) -> str:
 
 
 def _figures(status: Status) -> str:
-    headline = _HEADLINES.get(status.state, "")
-    if (status.state, status.rule) == ("budget", "budget"):
-        headline = "it measured all that was asked for"
+    headline = _HEADLINES_BY_RULE.get((status.state, status.rule)) or _HEADLINES.get(status.state, "")
     rows = [("measured", f"{counted(status.measured, 'configuration')} in {counted(status.runs, 'run')}")]
     rows.append(("failed", counted(status.failed, "configuration")))
-    rows += [("error", validation_error(*item)) for item in status.errors.items()]
-    if status.rule != "budget":
+    if status.imported:
+        rows.append(("imported", counted(status.imported, "configuration")))
+    rows += _best(status.best) if status.best else _errors(status)
+    if status.has_target:
         rows.append(("target", percent(status.target)))
     if status.noise is not None:
         rows.append(("noise", f"{percent(status.noise)} in a measurement, from its repeats"))
     rows.append(("time", duration(status.elapsed)))
+    if ahead := forecast(status):
+        rows.append(("forecast", ahead))
+    if not status.notes:
+        rows += [("fails if", text) for text in status.failing]
     return "\n".join(
         [f"{status.name}: {status.state} ({headline})", *(f"  {name:9} {text}" for name, text in rows)]
+    )
+
+
+def _errors(status: Status) -> Iterator[tuple[str, str]]:
+    for metric, error in status.errors.items():
+        if not status.audited:
+            yield "error", validation_error(metric, error)
+            continue
+        yield (
+            "error",
+            f"{percent(error)} in {metric}, on the last {status.audited} that it predicted before measuring",
+        )
+        if (bound := status.bounds.get(metric)) is not None:
+            yield "bound", f"{percent(bound)} on configurations that it never ran, with 95% confidence"
+
+
+def _best(best: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    yield "best", settings(best["configuration"], most=10_000)
+    runs = counted(best["runs"], "new run" if best["confirmed"] else "run")
+    spread = ", from {:.4g} to {:.4g}".format(*best["range"]) * (best["runs"] > 1)
+    yield (
+        best["metric"],
+        f"{best['value']:.4g} in {runs}{spread}" + ", not yet confirmed" * (not best["confirmed"]),
     )
 
 
@@ -66,6 +102,8 @@ def _next_steps(status: Status, folder: Path) -> str:
         steps.append(
             "To go on, set a higher `max_configurations` or `max_time` under [stop], and run it again."
         )
+    elif status.state == "noisy":
+        steps.append("Change the target or the repeats, and run it again. Its results are kept.")
     elif status.state == "failed":
         steps.append(
             "Fix the cause, and run it again. If only some configurations can work, add a constraint."

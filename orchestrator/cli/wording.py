@@ -5,7 +5,7 @@ import textwrap
 from inventory.errors import shorten
 from inventory.spaces.options import Configuration
 from inventory.tables.cells import write_cell
-from orchestrator.records import Result
+from orchestrator.records import Result, Status
 
 NEARLY_UNIFORM = "These constraints allow only nearly uniform random sampling."
 
@@ -28,13 +28,22 @@ def duration(seconds: float) -> str:
     return f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
 
 
+def forecast(status: Status) -> str | None:
+    if status.forecast is None:
+        lost = status.state in ("running", "interrupted", "budget") and status.error_bound is not None
+        return "the target is not in sight" if lost else None
+    rounded = int(float(f"{status.forecast:.2g}"))
+    seconds = f", in {duration(status.forecast_seconds)}" if status.forecast_seconds else ""
+    return f"about {rounded:,} more{seconds}"
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
 
 
-def settings(configuration: Configuration) -> str:
+def settings(configuration: Configuration, most: int = 400) -> str:
     pairs = (f"{name}={write_cell(value)}" for name, value in configuration.items() if value is not None)
-    return shorten(" ".join(pairs), 400)
+    return shorten(" ".join(pairs), most)
 
 
 def failure(result: Result) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import dask.config
-from distributed import Client, Scheduler, Security, SpecCluster, Worker
+from distributed import Client, Nanny, Scheduler, Security, SpecCluster, Worker
 
 _LOOPBACK = "127.0.0.1"
 
@@ -45,21 +45,42 @@ class _Worker(Worker):
         """Opens no HTTP port."""
 
 
+class _Nanny(Nanny):
+    def start_http_server(self, *_: Any, **__: Any) -> None:
+        """Opens no HTTP port."""
+
+
 @contextmanager
 def local_cluster(slots: int) -> Iterator[tuple[Client, Path]]:
     """A client, and a scratch folder for the worker's agent.
 
     The worker is a thread of this process, so it cannot outlive it.
     """
+    with _cluster(_Worker, 1, nthreads=slots) as opened:
+        yield opened
+
+
+@contextmanager
+def process_cluster(workers: int) -> Iterator[Client]:
+    """For work in Python itself. Each worker is a process, which ends when this one does."""
+    with _cluster(_Nanny, workers, nthreads=1, worker_class=_Worker, silence_logs=logging.CRITICAL) as (
+        client,
+        _,
+    ):
+        yield client
+
+
+@contextmanager
+def _cluster(kind: type, count: int, **options: Any) -> Iterator[tuple[Client, Path]]:
     security = Security.temporary()
     shared = {"host": _LOOPBACK, "protocol": "tls", "security": security, "dashboard": False}
     with tempfile.TemporaryDirectory(prefix="perfcamp-", ignore_cleanup_errors=True) as scratch:
-        worker = {**shared, "nthreads": slots, "memory_limit": 0, "heartbeat_interval": "5s"}
+        worker = {**shared, **options, "memory_limit": 0, "heartbeat_interval": "5s"}
         with (
             dask.config.set({**_SETTINGS, "temporary-directory": scratch}),
             SpecCluster(
                 scheduler={"cls": _Scheduler, "options": {**shared, "port": 0}},
-                workers={0: {"cls": _Worker, "options": worker}},
+                workers={number: {"cls": kind, "options": worker} for number in range(count)},
                 security=security,
                 silence_logs=logging.CRITICAL,
             ) as cluster,

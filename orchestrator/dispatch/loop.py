@@ -45,6 +45,7 @@ def drive(
     if job is None:
         return
     with opening() as runner:
+        campaign.slots = runner.slots
         runner.submit(job)
         out, clock = 1, time.monotonic()
         while campaign.time_left > 0:

@@ -1,8 +1,10 @@
 """A store's contents as tables."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
-from orchestrator.store.reader import StoreReader
+from orchestrator.records import Result
+from orchestrator.store.reader import StoredRun, StoreReader
 
 Rows = tuple[list[str], Iterator[Sequence[object]]]
 
@@ -23,6 +25,9 @@ def configuration_rows(store: StoreReader) -> Rows:
 def run_rows(store: StoreReader, output: bool) -> Rows:
     options, metrics = store.get("options"), store.get("metrics")
     extra = _OUTPUT if output else ()
+    imported = (
+        StoredRun(0, row.options, "import", Result("ok", row.metrics, row.source)) for row in store.imported()
+    )
     rows = (
         [
             *map(run.options.get, options),
@@ -30,6 +35,6 @@ def run_rows(store: StoreReader, output: bool) -> Rows:
             *(run.result.status, run.result.host, run.purpose),
             *(getattr(run.result, name) for name in extra),
         ]
-        for run in store.runs()
+        for run in chain(store.runs(), imported)
     )
     return [*options, *metrics, "status", "host", "purpose", *(f"_{name}" for name in extra)], rows

@@ -11,7 +11,7 @@ from inventory.names import LOCK_NAME
 _TRIES, _PAUSE = 20, 0.05
 
 
-def take_lock(folder: Path) -> IO[bytes]:
+def take_lock(folder: Path, holder: str = "campaign") -> IO[bytes]:
     """The lock is held until the file that is returned is closed."""
     file = (folder / LOCK_NAME).open("ab")
     for _ in range(_TRIES):  # `is_locked` holds it for an instant
@@ -22,8 +22,10 @@ def take_lock(folder: Path) -> IO[bytes]:
         else:
             return file
     file.close()
-    remedy = f"Watch it with `perfcamp status {folder}`, stop it first, or give another --dir."
-    raise InputError(folder, "this campaign is already running", remedy)
+    watch = f"Watch it with `perfcamp status {folder}`" if holder == "campaign" else "Wait for it"
+    raise InputError(
+        folder, f"this {holder} is already running", f"{watch}, stop it first, or give another --dir."
+    )
 
 
 def is_locked(folder: Path) -> bool:

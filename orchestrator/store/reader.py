@@ -5,14 +5,17 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from inventory.errors import InputError
 from inventory.names import STORE_NAME
 from inventory.spaces.options import Configuration
-from orchestrator.records import Result, Status
+from orchestrator.records import CHOSEN, Prediction, Result, Status
 from orchestrator.store.lock import is_locked
 from orchestrator.store.schema import APPLICATION_ID, VERSION
+
+if TYPE_CHECKING:
+    from inventory.spaces.space import Space
 
 _BUSY_SECONDS = 60
 
@@ -22,6 +25,14 @@ class StoredConfiguration(NamedTuple):
     round: int
     options: Configuration
     status: str | None
+    metrics: dict[str, float]
+    role: str
+    prediction: Prediction | None
+
+
+class ImportedRow(NamedTuple):
+    options: Configuration
+    source: str
     metrics: dict[str, float]
 
 
@@ -64,12 +75,26 @@ class StoreReader:
             status["state"] = "interrupted"
         return Status(**status)
 
+    def space(self) -> "Space | None":
+        """As it was at the last run. An older store has it only in its model."""
+        from inventory.spaces.serial import space_from_data  # late, for `perfcamp status`
+
+        data = self.get("space") or json.loads(self.get("model") or "{}").get("space")
+        return space_from_data(data, str(self.path)) if data else None
+
     def configurations(self) -> Iterator[StoredConfiguration]:
-        query = "SELECT id, round, options, status, metrics FROM configurations ORDER BY id"
-        for number, round_, options, status, metrics in self._database.execute(query):
+        drawn = "role, prediction" if self.version > 1 else f"'{CHOSEN}', NULL"
+        query = f"SELECT id, round, options, status, metrics, {drawn} FROM configurations ORDER BY id"
+        for number, round_, options, status, metrics, role, made in self._database.execute(query):
+            prediction = made and Prediction(*json.loads(made))
             yield StoredConfiguration(
-                number, round_, json.loads(options), status, json.loads(metrics or "{}")
+                number, round_, json.loads(options), status, json.loads(metrics or "{}"), role, prediction
             )
+
+    def imported(self) -> Iterator[ImportedRow]:
+        query = "SELECT options, source, metrics FROM imports ORDER BY rowid"
+        for options, source, metrics in self._database.execute(query) if self.version > 1 else ():
+            yield ImportedRow(json.loads(options), source, json.loads(metrics))
 
     def runs(self) -> Iterator[StoredRun]:
         """The runs that have ended, in the order in which they were sent."""
@@ -104,6 +129,7 @@ class StoreReader:
             self._database.close()
             raise self._unreadable(error) from None
         if not tables or (application == APPLICATION_ID and version <= VERSION):
+            self.version = int(version) if tables else 0
             return bool(tables)
         self._database.close()
         if application != APPLICATION_ID:

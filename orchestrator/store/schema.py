@@ -3,12 +3,11 @@
 MODEL_NAME = "model.json"
 
 APPLICATION_ID = 0x70657266  # "perf"
-VERSION = 1
 
-TABLES = f"""
-BEGIN;
+# Each step takes a store to the next version, starting from an empty file.
+STEPS = [
+    f"""
 PRAGMA application_id = {APPLICATION_ID};
-PRAGMA user_version = {VERSION};
 
 CREATE TABLE campaign (
     key   TEXT PRIMARY KEY,
@@ -44,4 +43,17 @@ CREATE TABLE fits (
     error  REAL,
     PRIMARY KEY (metric, rows)
 );
-"""
+""",
+    """
+ALTER TABLE configurations ADD role TEXT NOT NULL DEFAULT 'chosen';
+ALTER TABLE configurations ADD prediction TEXT;  -- JSON: the model's rows, and its value for each metric
+ALTER TABLE fits ADD bound REAL;
+
+CREATE TABLE imports (
+    options TEXT NOT NULL UNIQUE,      -- JSON, by name
+    source  TEXT NOT NULL,
+    metrics TEXT NOT NULL              -- JSON, as they were in the source
+);
+""",
+]
+VERSION = len(STEPS)

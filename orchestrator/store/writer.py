@@ -3,18 +3,17 @@
 import json
 import os
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
 from inventory.errors import InputError
 from inventory.names import STORE_NAME
-from inventory.spaces.options import Configuration
-from orchestrator.records import Result, StoreError
+from orchestrator.records import Draw, Result, StoreError
 from orchestrator.store.lock import take_lock
-from orchestrator.store.reader import StoreReader
-from orchestrator.store.schema import MODEL_NAME, TABLES
+from orchestrator.store.reader import ImportedRow, StoreReader
+from orchestrator.store.schema import MODEL_NAME, STEPS, VERSION
 
 
 class Store(StoreReader):
@@ -42,8 +41,9 @@ class Store(StoreReader):
     def create(self, values: Mapping[str, object]) -> None:
         """Makes the tables and their first values in one step."""
         with self._guarded():
-            self._database.executescript(TABLES)
+            self._upgrade()
             self.set(values)
+        self.is_new = False
 
     def set_aside(self) -> Path:
         """Renames the store and starts an empty one."""
@@ -65,9 +65,22 @@ class Store(StoreReader):
         rows = [(key, json.dumps(value)) for key, value in values.items()]
         self._database.executemany("INSERT OR REPLACE INTO campaign VALUES (?, ?)", rows)
 
-    def add_configuration(self, round_: int, options: Configuration) -> int:
-        query = "INSERT INTO configurations (round, options) VALUES (?, ?)"
-        return self._database.execute(query, (round_, json.dumps(options, sort_keys=True))).lastrowid or 0
+    def add_configuration(self, round_: int, draw: Draw) -> int:
+        query = "INSERT INTO configurations (round, options, role, prediction) VALUES (?, ?, ?, ?)"
+        row = (
+            round_,
+            json.dumps(draw.configuration, sort_keys=True),
+            draw.role,
+            draw.prediction and json.dumps(draw.prediction),
+        )
+        return self._database.execute(query, row).lastrowid or 0
+
+    def add_imported(self, rows: Iterable[ImportedRow]) -> None:
+        cells = (
+            (json.dumps(row.options, sort_keys=True), _storable(row.source), json.dumps(row.metrics))
+            for row in rows
+        )
+        self._database.executemany("INSERT INTO imports VALUES (?, ?, ?)", cells)
 
     def settle_configuration(self, number: int, status: str | None, metrics: Mapping[str, float]) -> None:
         query = "UPDATE configurations SET status = ?, metrics = ? WHERE id = ?"
@@ -88,10 +101,14 @@ class Store(StoreReader):
     def drop_unanswered_jobs(self) -> None:
         self._database.execute("DELETE FROM runs WHERE status IS NULL")
 
-    def add_model(self, text: str, rows: int, errors: Mapping[str, float | None]) -> None:
+    def add_fit(
+        self, rows: int, errors: Mapping[str, float | None], bounds: Mapping[str, float | None]
+    ) -> None:
+        fits = [(metric, rows, error, bounds[metric]) for metric, error in errors.items()]
+        self._database.executemany("INSERT OR REPLACE INTO fits VALUES (?, ?, ?, ?)", fits)
+
+    def add_model(self, text: str) -> None:
         self.set({"model": text})
-        fits = [(metric, rows, error) for metric, error in errors.items()]
-        self._database.executemany("INSERT OR REPLACE INTO fits VALUES (?, ?, ?)", fits)
         unfinished = self.folder / f"{MODEL_NAME}.new"
         unfinished.write_text(text, encoding="utf-8")
         os.replace(unfinished, self.folder / MODEL_NAME)
@@ -101,6 +118,15 @@ class Store(StoreReader):
         self.is_new = not self._has_tables()
         with self._guarded():
             self._database.execute("PRAGMA journal_mode = WAL")  # so that no reader holds up the campaign
+            if 0 < self.version < VERSION:
+                self._upgrade()
+
+    def _upgrade(self) -> None:
+        """Leaves its transaction open."""
+        self._database.executescript(
+            f"BEGIN; {''.join(STEPS[self.version :])} PRAGMA user_version = {VERSION};"
+        )
+        self.version = VERSION
 
     def _close_database(self) -> None:
         with suppress(sqlite3.Error):  # unless someone is reading, leave one file that opens anywhere
@@ -114,8 +140,7 @@ class Store(StoreReader):
             with self._database:
                 yield
         except (sqlite3.OperationalError, OSError) as error:
-            remedy = "What was stored is safe. Free some space or fix the disk, then run the same command."
-            raise StoreError(f"{self.path}: cannot be written to: {error}\n{remedy}") from error
+            raise StoreError.of(self.path, error) from error
 
 
 def _storable(value: object) -> object:

@@ -3,13 +3,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from learners.models.process import Process
 from scipy.optimize import approx_fprime
 
 import learners
 from learners.errors import mean_error
 from learners.models import gaussian
 from learners.models.learner import Learner
-from learners.models.process import Process
 
 
 def system(rows, seed, noise=0.02):

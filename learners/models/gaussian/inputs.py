@@ -1,13 +1,16 @@
 """A Gaussian process's view of the features: ranks from 0 to 1, and steps where a number may jump."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from learners.errors import Floats
+from learners.models.gaussian.process import WEIGHT_PRIOR
 
 _MOST_KNOTS = 256
 _MOST_STEPS = 8
+_STEP_PRIOR = WEIGHT_PRIOR[0] - 2
 
 
 @dataclass(frozen=True)
@@ -18,7 +21,7 @@ class Inputs:
     def learn(cls, features: Floats) -> "Inputs":
         return cls([_spread(np.unique(column), _MOST_KNOTS).tolist() for column in features.T])
 
-    @property
+    @cached_property
     def steps(self) -> list[tuple[int, float]]:
         """A feature, and a threshold between two of its values."""
         return [
@@ -27,6 +30,11 @@ class Inputs:
             if len(knots) > 2
             for threshold in _spread(np.add(knots[1:], knots[:-1]) / 2, _MOST_STEPS)
         ]
+
+    @property
+    def priors(self) -> Floats:
+        """The logarithm of the weight that each input is expected to have."""
+        return np.array([WEIGHT_PRIOR[0]] * len(self.knots) + [_STEP_PRIOR] * len(self.steps))
 
     def of(self, features: Floats) -> Floats:
         """A value outside the measured range counts as its nearest end."""

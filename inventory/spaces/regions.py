@@ -1,0 +1,19 @@
+"""Parts of a space that are given by conditions, such as where configurations fail."""
+
+from collections.abc import Iterable
+
+from inventory.spaces.evaluation import Evaluation
+from inventory.spaces.options import Configuration
+from inventory.spaces.parser import parse
+from inventory.spaces.space import Space
+
+
+class Regions:
+    def __init__(self, space: Space, texts: Iterable[str] = ()) -> None:
+        self._options, self.texts = space.options, list(texts)
+        self._conditions = [parse(text, "a failing region") for text in self.texts]
+
+    def holding(self, configuration: Configuration) -> str | None:
+        """The first region that the configuration is in."""
+        evaluation = Evaluation(self._options, configuration)
+        return next((one.text for one in self._conditions if evaluation.truth(one.expression) is True), None)

@@ -1,0 +1,23 @@
+"""Whether one space holds all of another."""
+
+import random
+from itertools import islice
+
+from inventory.spaces.options import Option, Steps
+from inventory.spaces.solving.population import Population
+from inventory.spaces.space import Space
+
+_DRAWS = 2000
+
+
+def keeps_values(new: Option, old: Option) -> bool:
+    values = old.values
+    telling = (
+        [*values[:2], values[-1]] if isinstance(values, Steps) and isinstance(new.values, Steps) else values
+    )
+    return new.kind == old.kind and all(new.position(value) is not None for value in telling)
+
+
+def keeps_configurations(new: Space, old: Space) -> bool:
+    """By uniform draws, so a space that has lost less than a thousandth may pass."""
+    return all(new.holds(one) for one in islice(Population(old).fresh(random.Random(0)), _DRAWS))

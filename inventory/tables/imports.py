@@ -1,0 +1,93 @@
+"""Reading measurements that were made elsewhere, for a space that is already known."""
+
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from inventory.errors import InputError, listing, shorten
+from inventory.names import is_reserved
+from inventory.spaces.options import Configuration
+from inventory.spaces.space import Key, Space
+from inventory.tables.cells import write_cell
+from inventory.tables.configurations import column_of, read_values
+from inventory.tables.measurements import plain_name, read_any_table
+from inventory.tables.table import Table
+
+
+@dataclass
+class Imported:
+    values: dict[Key, dict[str, float]] = field(default_factory=dict)  # repeated rows give their median
+    rejected: list[tuple[int, str]] = field(default_factory=list)  # a line, and why
+    notices: list[str] = field(default_factory=list)
+
+
+def read_imports(path: Path, space: Space, metrics: Sequence[str], column: str | None = None) -> Imported:
+    """`column` holds the first metric, if that has another name in the table."""
+    table, found = read_any_table(path), Imported()
+    configurations = read_values(table, space.options.values(), strict=False)
+    columns = _metric_columns(table, space, metrics, column, found.notices)
+    numbers = {metric: table.numbers(name) for metric, name in columns.items()}
+    runs: dict[Key, list[int]] = {}
+    for row, values in enumerate(configurations):
+        if "purpose" in table.columns and table.columns["purpose"][row] == "warmup":
+            continue
+        status = table.columns["status"][row] if "status" in table.columns else "ok"
+        problems = [
+            *([] if status.lower() == "ok" else [f"its status is '{shorten(status)}'"]),
+            *_outside(space, values),
+            *(
+                f"'{name}' holds no number"
+                for metric, name in columns.items()
+                if numbers[metric][row] is None
+            ),
+        ]
+        if problems:
+            found.rejected.append((table.lines[row], problems[0]))
+        else:
+            runs.setdefault(space.canonical(space.deactivate(values)), []).append(row)
+    for key, rows in runs.items():
+        found.values[key] = {
+            metric: float(statistics.median(cells[row] or 0 for row in rows))
+            for metric, cells in numbers.items()
+        }
+    return found
+
+
+def _outside(space: Space, values: Configuration) -> list[str]:
+    for name, value in values.items():
+        if isinstance(value, str) and space.options[name].kind != "choice":
+            return [f"'{shorten(value)}' is not a value of '{name}'"]
+    configuration = space.deactivate(values)
+    if name := space.misfit(configuration) or "":
+        value = configuration[name]
+        return [
+            f"'{name}' has no value"
+            if value is None
+            else f"'{shorten(write_cell(value))}' is not a value of '{name}'"
+        ]
+    broken = space.broken(configuration)
+    return [f'it breaks the constraint "{shorten(broken.text)}"'] if broken else []
+
+
+def _metric_columns(
+    table: Table, space: Space, metrics: Sequence[str], named: str | None, notices: list[str]
+) -> dict[str, str]:
+    taken = {column_of(table, option) for option in space.options.values()}
+    spare = {
+        plain_name(one).casefold(): one for one in table.columns if one not in taken and not is_reserved(one)
+    }
+    columns = {}
+    for metric in metrics:
+        name = plain_name(named if named and metric == metrics[0] else metric)
+        if name.casefold() in spare:
+            columns[metric] = spare.pop(name.casefold())
+        elif len(spare) == 1 == len(metrics) and not named:
+            columns[metric] = spare.popitem()[1]
+            notices.append(f"Reading '{metric}' from the column '{columns[metric]}'.")
+        else:
+            remedy = f"Name its column with --metric: {listing(spare.values())}." if spare else "Add it."
+            raise InputError(table.path, f"has no column '{name}' for the metric '{metric}'", remedy)
+    if spare:
+        notices.append(f"These columns are not read: {listing(spare.values())}.")
+    return columns

@@ -1,0 +1,1 @@
+"""Gaussian processes: the default learner, and what active sampling and search steer by."""

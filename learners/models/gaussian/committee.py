@@ -1,0 +1,83 @@
+"""Processes on several scales of one metric, each heard as far as it is sure and has been right."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from learners.errors import Floats
+from learners.models.gaussian.inputs import Inputs
+from learners.models.gaussian.process import TUNING_ROWS, Process
+from learners.models.gaussian.warp import Warp
+
+Moments = tuple[Floats, Floats]  # means and variances
+
+_TWO_UP_TO = 500  # rows. Above the tuning rows only the best two stay, and above these the best.
+_CHOOSINESS = 1.5
+_WIDEST_BENT = 30  # a metric that spans more powers of e than this is only seen by its logarithm
+_TINY = 1e-30
+
+
+@dataclass(frozen=True)
+class Member:
+    warp: Warp
+    process: Process
+    error: float  # on rows left out
+
+    @classmethod
+    def of(cls, warp: Warp, process: Process, levels: Floats) -> "Member":
+        return cls(warp, process, float(np.abs(warp.undo(*process.left_out())[0] - levels).mean()))
+
+
+@dataclass(frozen=True)
+class Committee:
+    members: list[Member]
+
+    @classmethod
+    def fit(cls, inputs: Inputs, features: Floats, levels: Floats, powers: Sequence[float]) -> "Committee":
+        rows, members = inputs.of(features), []
+        for power in powers if np.ptp(levels) < _WIDEST_BENT else [0]:
+            warp = Warp.learn(levels, power)
+            # On the raw scale, uneven noise would explain the slow configurations away.
+            process = Process.fit(rows, warp.apply(levels), inputs.priors, len(inputs.knots) * (power < 1))
+            members.append(Member.of(warp, process, levels[:TUNING_ROWS]))
+        if len(levels) > TUNING_ROWS:
+            best = sorted(members, key=lambda one: one.error)[: 2 if len(levels) <= _TWO_UP_TO else 1]
+            members = [replace(one, process=one.process.given(rows, one.warp.apply(levels))) for one in best]
+        return cls(members)
+
+    def predict(self, inputs: Floats, with_variance: bool) -> Moments:
+        with_variance |= len(self.members) > 1
+        return self._blend([one.process.predict(inputs, with_variance) for one in self.members])
+
+    def left_out(self) -> Moments:
+        return self._blend([one.process.left_out() for one in self.members])
+
+    def to_data(self) -> list[dict[str, Any]]:
+        return [
+            {"warp": asdict(one.warp), "process": one.process.to_data(), "error": one.error}
+            for one in self.members
+        ]
+
+    @classmethod
+    def from_data(cls, data: list[dict[str, Any]]) -> "Committee":
+        processes = (
+            Process(**{key: np.array(cells) for key, cells in one["process"].items()}) for one in data
+        )
+        return cls(
+            [
+                Member(Warp(**one["warp"]), process, one["error"])
+                for one, process in zip(data, processes, strict=True)
+            ]
+        )
+
+    def _blend(self, opinions: list[Moments]) -> Moments:
+        """The variance includes the members' disagreement."""
+        undone = [one.warp.undo(*opinion) for one, opinion in zip(self.members, opinions, strict=True)]
+        means, variances = np.array(undone).swapaxes(0, 1)
+        errors = np.array([[one.error + _TINY] for one in self.members])
+        weights = (errors.min() / errors) ** _CHOOSINESS / np.sqrt(variances + _TINY)
+        weights /= weights.sum(axis=0)
+        mean = (weights * means).sum(axis=0)
+        return mean, (weights * (variances + (means - mean) ** 2)).sum(axis=0)

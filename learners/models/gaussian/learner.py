@@ -1,0 +1,175 @@
+"""Learners made of Gaussian processes, with prediction intervals."""
+
+import copy
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from typing import Any, ClassVar
+
+import numpy as np
+
+from learners.errors import Floats, Indices, error_scales, has_relative_error
+from learners.models.gaussian.cliff import Cliff
+from learners.models.gaussian.committee import Committee, Moments
+from learners.models.gaussian.inputs import Inputs
+from learners.models.gaussian.process import TUNING_ROWS
+from learners.models.growing import Grower, Setting
+from learners.models.learner import COVERAGE, Learner
+from learners.models.tree import LEAF, Tree
+from learners.regions import Marks
+from learners.resampling import cross_validation
+from learners.threads import one_thread
+
+# A process costs the cube of its rows. With more, a tree splits the space and each leaf has its own.
+MAX_ROWS = 1500
+
+_SHRINK_UP_TO = 500  # with more rows, the variance is small and dear
+_FOLDS, _ENOUGH_HELD_OUT = 5, 100
+_NORMAL_REACH = 1.7
+_OVERFITTING = 1.5
+_CHUNK = 100_000
+
+
+class GaussianProcess(Learner):
+    """Without `validate`, a fit is several times quicker, and `validation_error_` is None."""
+
+    name = "gp"
+    _POWERS: ClassVar[tuple[float, ...]] = (0,)
+    _reach: float | None
+    _cliff: Cliff | None
+
+    def __init__(self, seed: int | None = 0, validate: bool = True) -> None:
+        self.seed, self.validate = seed, validate
+
+    @property
+    def blunders_(self) -> int:
+        """The rows beyond a cliff whose like it has not learned to foresee."""
+        return self._cliff.missed if self._cliff else 0
+
+    def describe(self) -> str:
+        count = sum(len(committee.members) for committee in self._committees.values())
+        what = "A Gaussian process" if count == 1 else f"{count} Gaussian processes"
+        return f"{what} on {self._tree.rows[0]:,} rows. For a formula, use the learner `influence`."
+
+    def _fit(self, features: Floats, values: Floats) -> None:
+        rng = np.random.default_rng(self.seed)
+        self._logarithmic = has_relative_error(values)
+        levels = np.log(values) if self._logarithmic else values
+        self.validation_error_, self._reach = None, None
+        with one_thread():
+            rows, tuned, means, variances = self._train(features, levels, rng)
+            if len(values) == 1:
+                return
+            self._calibrate(np.abs(levels[rows] - means) / np.sqrt(variances + 1e-300), tuned)
+            if not self.validate:
+                return
+            if (~tuned).sum() >= _ENOUGH_HELD_OUT and not self._cliff:
+                rows, means, variances = rows[~tuned], means[~tuned], variances[~tuned]
+            else:
+                rows, means, variances = _joined(self._folds(features, levels, rng))
+        misses = np.abs(self._answer(means, variances) - values[rows])
+        self.validation_error_ = float((misses / error_scales(values)[rows]).mean())
+
+    def _train(self, features: Floats, levels: Floats, rng: np.random.Generator) -> list[Any]:
+        """Returns the rows used, whether each was tuned on, and its mean and variance when left out."""
+        self._cliff = None
+        rises: Any = np.zeros(len(levels))
+        if self._logarithmic and (found := Cliff.find(features, levels)):
+            self._cliff, slow = found
+            features, rises = np.column_stack([features, slow]), slow * self._cliff.height
+        levels, powers = levels - rises, self._POWERS if self._logarithmic else [0]
+        self._inputs = Inputs.learn(features)
+        self._tree = Grower(features, levels, self.seed).tree(Setting(MAX_ROWS + 1, MAX_ROWS // 5, 0))
+        self._committees, left_out = {}, []
+        for leaf, rows in self._by_leaf(features):
+            rows = rng.permutation(rows)[:MAX_ROWS]
+            self._committees[leaf] = Committee.fit(self._inputs, features[rows], levels[rows], powers)
+            means, variances = self._committees[leaf].left_out()
+            left_out.append((rows, np.arange(len(rows)) < TUNING_ROWS, means + rises[rows], variances))
+        return _joined(left_out)
+
+    def _folds(
+        self, features: Floats, levels: Floats, rng: np.random.Generator
+    ) -> Iterator[tuple[Indices, Floats, Floats]]:
+        held, fold = 0, copy.copy(self)
+        for train, test in cross_validation(len(levels), rng, _FOLDS):
+            fold._train(features[train], levels[train], rng)
+            yield test, *fold._posterior(features[test], True)
+            if (held := held + len(test)) >= _ENOUGH_HELD_OUT:
+                return
+
+    def _calibrate(self, scores: Floats, tuned: Marks) -> None:
+        """How many of the committee's own deviations an interval reaches.
+
+        A row that was left out still had its say in the parameters, which flatters its score, and the more so
+        the more options there are for each row. Few scores are a poor guide, so a normal one has a say too.
+        """
+        if (~tuned).sum() >= _ENOUGH_HELD_OUT:
+            self._reach = float(np.quantile(scores[~tuned], COVERAGE))
+        else:
+            varied = sum(len(knots) > 1 for knots in self._inputs.knots)
+            flattery = 1 + _OVERFITTING * min(varied / len(scores), 1.5)
+            self._reach = float(np.sqrt(np.quantile(scores, COVERAGE) * _NORMAL_REACH)) * flattery
+
+    def _predict(self, features: Floats) -> Floats:
+        return self._answer(*self._posterior(features, self._shrinks))
+
+    def _interval(self, features: Floats) -> tuple[Floats, Floats] | None:
+        if self._reach is None:
+            return None
+        means, variances = self._posterior(features, True)
+        reach, answers = self._reach * np.sqrt(variances), self._answer(means, variances)
+        return np.minimum(self._value(means - reach), answers), self._value(means + reach)
+
+    @property
+    def _shrinks(self) -> bool:
+        return self._logarithmic and int(self._tree.rows[0]) <= _SHRINK_UP_TO
+
+    def _answer(self, means: Floats, variances: Floats) -> Floats:
+        """A log-normal value's relative error is least at exp(mean - variance), a little below its median."""
+        return self._value(means - np.minimum(variances, 0.5) if self._shrinks else means)
+
+    def _value(self, levels: Floats) -> Floats:
+        return np.exp(np.minimum(levels, 700)) if self._logarithmic else levels
+
+    def _posterior(self, features: Floats, with_variance: bool) -> Moments:
+        means, variances = np.zeros(len(features)), np.zeros(len(features))
+        if self._cliff:
+            features = np.column_stack([features, self._cliff.above(features)])
+        with one_thread():
+            for leaf, rows in self._by_leaf(features):
+                for some in np.split(rows, range(_CHUNK, len(rows), _CHUNK)):
+                    inputs = self._inputs.of(features[some])
+                    means[some], variances[some] = self._committees[leaf].predict(inputs, with_variance)
+        return means + (features[:, -1] * self._cliff.height if self._cliff else 0), variances
+
+    def _by_leaf(self, features: Floats) -> Iterator[tuple[int, Indices]]:
+        leaves = self._tree.leaves(features)
+        return ((int(leaf), np.flatnonzero(leaves == leaf)) for leaf in np.unique(leaves))
+
+    def _state(self) -> dict[str, Any]:
+        return {
+            "logarithmic": self._logarithmic,
+            "reach": self._reach,
+            "cliff": self._cliff and asdict(self._cliff),
+            "knots": self._inputs.knots,
+            "tree": self._tree.to_data(),
+            "committees": [committee.to_data() for committee in self._committees.values()],
+        }
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        self._logarithmic, self._reach = state["logarithmic"], state["reach"]
+        self._inputs, self._tree = Inputs(state["knots"]), Tree.from_data(state["tree"])
+        self._cliff = state["cliff"] and Cliff.from_data(state["cliff"])
+        leaves = np.flatnonzero(self._tree.left == LEAF).tolist()
+        self._committees = dict(zip(leaves, map(Committee.from_data, state["committees"]), strict=True))
+
+
+class Blend(GaussianProcess):
+    """Does not assume that effects multiply: they may also add up, as costs or nearly as rates."""
+
+    name = "blend"
+    _POWERS = (0, 1, -0.7)
+
+
+def _joined(parts: Iterable[tuple[Any, ...]]) -> list[Any]:
+    return [np.concatenate(column) for column in zip(*parts, strict=True)]

@@ -1,0 +1,174 @@
+"""One Gaussian process: a Matérn-5/2 kernel with a weight for each input, and heavy-tailed noise."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.linalg import blas, lapack
+from scipy.optimize import minimize
+
+from learners.errors import Floats
+
+# The parameters are the most probable ones given at most so many rows.
+TUNING_ROWS = 300
+
+# Normal priors on the logarithms, as mean and deviation. The target has variance one.
+WEIGHT_PRIOR, _AMPLITUDE_PRIOR, _NOISE_PRIOR, _TILT_PRIOR = (-4.5, 3.5), (1.0, 1.5), (-3.5, 2.5), (0.0, 0.3)
+_BOUNDS = (-14, 7)
+_FREEDOM = 2  # of the Student-t noise
+_FIRST_STEPS, _LATER_STEPS, _REWEIGHTINGS = 30, 8, 2
+_JITTER = 1e-8
+_CHUNK_CELLS = 60_000  # of a covariance matrix at a time, so that it stays in the processor's cache
+
+
+@dataclass(frozen=True)
+class Process:
+    inputs: Floats
+    targets: Floats
+    logs: Floats  # of each input's weight, the amplitude, the noise, and then the tilts
+    noisiness: Floats  # each row's noise as a multiple of what is usual there
+
+    @classmethod
+    def fit(cls, inputs: Floats, targets: Floats, weight_priors: Floats, tilts: int = 0) -> "Process":
+        """Tunes on the first rows. The noise may grow or shrink along each of the first `tilts` inputs."""
+        priors = [(mean, WEIGHT_PRIOR[1]) for mean in weight_priors]
+        means, deviations = np.array([*priors, _AMPLITUDE_PRIOR, _NOISE_PRIOR, *[_TILT_PRIOR] * tilts]).T
+        some = slice(TUNING_ROWS)
+        process = cls(inputs[some], targets[some], means, np.ones(len(targets[some])))
+        process = process._tuned(means, deviations, _FIRST_STEPS)
+        for _ in range(_REWEIGHTINGS):
+            process = process._reweighted()._tuned(means, deviations, _LATER_STEPS)
+        return process
+
+    def given(self, inputs: Floats, targets: Floats) -> "Process":
+        """The same parameters on other rows."""
+        return Process(inputs, targets, self.logs, np.ones(len(targets)))._reweighted()._reweighted()
+
+    def predict(self, inputs: Floats, with_variance: bool) -> tuple[Floats, Floats]:
+        """The mean, and the variance of a new measurement, or zeros if that is not wanted."""
+        whitener = lapack.dtrtri(self._factor(), lower=1)[0] if with_variance else None
+        means, variances = np.zeros(len(inputs)), np.zeros(len(inputs))
+        chunk = max(_CHUNK_CELLS // len(self.targets), 100)
+        for start in range(0, len(inputs), chunk):
+            rows = slice(start, start + chunk)
+            covariances = self.covariances(inputs[rows], self.inputs)
+            means[rows] = covariances @ self._coefficients
+            if whitener is not None:
+                white = blas.dtrmm(1.0, whitener, covariances.T, lower=1, overwrite_b=1)
+                unexplained = self._amplitude + 1 - np.einsum("ij,ij->j", white, white)
+                variances[rows] = np.maximum(unexplained, 0) + self.noise(inputs[rows])
+        return means, variances
+
+    def posterior_covariances(self, inputs: Floats) -> Floats:
+        """Between the true values at these inputs, so without noise."""
+        white = lapack.dtrtrs(self._factor(), self.covariances(self.inputs, inputs), lower=1)[0]
+        return np.asarray(self.covariances(inputs, inputs) - white.T @ white)
+
+    def left_out(self) -> tuple[Floats, Floats]:
+        """As `predict`, for each row from all the others."""
+        precisions, usual = self._precisions(), self.noise(self.inputs)
+        variances = np.maximum(1 / precisions - usual * self.noisiness, 0) + usual
+        return self.targets - self._coefficients / precisions, variances
+
+    def covariances(self, one: Floats, other: Floats) -> Floats:
+        return self._matern(one, other)[0] + 1
+
+    def noise(self, inputs: Floats) -> Floats:
+        tilts: Floats = self._tilting(inputs) @ self.logs[self._width + 2 :]
+        return np.exp(tilts + float(self.logs[self._width + 1]))
+
+    def surprise(self) -> tuple[float, Floats]:
+        """The negative log marginal likelihood, less a constant, and its gradient in `logs`."""
+        signal, slopes = self._matern(self.inputs, self.inputs)
+        noises = self.noise(self.inputs) * self.noisiness
+        factor = _cholesky(signal, noises)
+        coefficients = lapack.dpotrs(factor, self.targets, lower=1)[0]
+        value = self.targets @ coefficients / 2 + np.log(factor.diagonal()).sum()
+        # Only one triangle of the symmetric `pull` is filled, and the other is zero.
+        inverse = lapack.dpotri(factor, lower=1, overwrite_c=1)[0]
+        pull = blas.dsyr(-1.0, coefficients, a=inverse, lower=1, overwrite_a=1).T
+        by_noise = pull.diagonal() * noises / 2
+        by_amplitude = np.vdot(pull, signal) - self._amplitude * pull.trace() / 2
+        along, scaled = pull * slopes, self.inputs * self._roots
+        sums = along.sum(axis=0) + along.sum(axis=1)
+        by_weight = sums @ scaled**2 - 2 * np.einsum("ij,ij->j", along @ scaled, scaled)
+        by_tilt = by_noise @ self._tilting(self.inputs)
+        return float(value), np.concatenate([by_weight, [by_amplitude, by_noise.sum()], by_tilt])
+
+    def to_data(self) -> dict[str, Any]:
+        return {name: getattr(self, name).tolist() for name in ("inputs", "targets", "logs", "noisiness")}
+
+    @property
+    def _width(self) -> int:
+        return int(self.inputs.shape[1])
+
+    @property
+    def _roots(self) -> Floats:
+        return np.exp(self.logs[: self._width] / 2)
+
+    @property
+    def _amplitude(self) -> float:
+        return float(np.exp(self.logs[self._width]))
+
+    @cached_property
+    def _coefficients(self) -> Floats:
+        return np.asarray(lapack.dpotrs(self._factor(), self.targets, lower=1)[0])
+
+    def _tilting(self, inputs: Floats) -> Floats:
+        count = len(self.logs) - self._width - 2
+        return np.asarray(inputs[:, :count] - self.inputs[:TUNING_ROWS, :count].mean(axis=0))
+
+    def _matern(self, one: Floats, other: Floats) -> tuple[Floats, Floats]:
+        """The kernel, and its slope in the squared distance. In place, since most time is spent here."""
+        roots = self._roots * 5**0.5
+        one, other = one * roots, other * roots
+        squares = one @ (-2 * other.T)
+        squares += np.einsum("ij,ij->i", one, one)[:, None]
+        squares += np.einsum("ij,ij->i", other, other)
+        near = np.sqrt(np.maximum(squares, 0, out=squares))
+        decays = self.logs[self._width] - near
+        np.exp(decays, out=decays)
+        near += 1
+        near *= decays
+        squares *= decays
+        squares *= 1 / 3
+        squares += near
+        near *= -5 / 6
+        return squares, near
+
+    def _factor(self) -> Floats:
+        """Not kept, since a large model has a hundred of these."""
+        return _cholesky(self._matern(self.inputs, self.inputs)[0], self.noise(self.inputs) * self.noisiness)
+
+    def _precisions(self) -> Floats:
+        whitener = lapack.dtrtri(self._factor(), lower=1, overwrite_c=1)[0]
+        return np.asarray(np.einsum("ij,ij->j", whitener, whitener))
+
+    def _reweighted(self) -> "Process":
+        """Outliers get more noise."""
+        usual = self.noise(self.inputs)
+        noises = usual * self.noisiness
+        squares = (noises * self._coefficients) ** 2 + np.maximum(noises - noises**2 * self._precisions(), 0)
+        return replace(self, noisiness=(_FREEDOM + squares / usual) / (_FREEDOM + 1))
+
+    def _tuned(self, means: Floats, deviations: Floats, steps: int) -> "Process":
+        def cost(logs: Floats) -> tuple[float, Floats]:
+            surprise, gradient = Process(self.inputs, self.targets, logs, self.noisiness).surprise()
+            scores = (logs - means) / deviations
+            return surprise + float(scores @ scores) / 2, gradient + scores / deviations
+
+        bounds, options = [_BOUNDS] * len(means), {"maxiter": steps, "ftol": 1e-6}
+        best = minimize(cost, self.logs, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+        return replace(self, logs=best.x)
+
+
+def _cholesky(signal: Floats, noises: Floats) -> Floats:
+    """Where rounding spoils the matrix, more noise mends it."""
+    for jitter in _JITTER * 100.0 ** np.arange(6):
+        matrix = signal + 1
+        matrix.flat[:: len(noises) + 1] += noises + jitter
+        factor, failed = lapack.dpotrf(matrix.T, lower=1, overwrite_a=1)
+        if not failed:
+            return np.asarray(factor)
+    raise np.linalg.LinAlgError("The covariance matrix is not positive definite.")

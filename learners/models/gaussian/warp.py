@@ -1,0 +1,47 @@
+"""The scales on which a process may see a metric."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import exprel
+
+from learners.errors import Floats
+
+_OVERSHOOT = 0.3  # how many deviations beyond the measured range a bent scale may predict
+
+
+@dataclass(frozen=True)
+class Warp:
+    """From levels, which are a metric's logarithms, to standardized Box-Cox values and back.
+
+    Effects multiply at power 0, add up at power 1, and add up as rates at power -1.
+    """
+
+    power: float
+    origin: float
+    centre: float
+    spread: float
+    low: float
+    high: float
+
+    @classmethod
+    def learn(cls, levels: Floats, power: float) -> "Warp":
+        origin, margin = float(levels.mean()), _OVERSHOOT * float(levels.std())
+        bent = _bend(levels - origin, power)
+        ends = float(levels.min()) - margin, float(levels.max()) + margin
+        return cls(power, origin, float(bent.mean()), float(bent.std()), *ends)
+
+    def apply(self, levels: Floats) -> Floats:
+        return (_bend(levels - self.origin, self.power) - self.centre) / (self.spread or 1)
+
+    def undo(self, means: Floats, variances: Floats) -> tuple[Floats, Floats]:
+        bent = means * self.spread + self.centre
+        if self.power == 0:
+            return bent + self.origin, variances * self.spread**2
+        levels = np.log(np.maximum(1 + self.power * bent, 1e-12)) / self.power + self.origin
+        levels = np.clip(levels, self.low, self.high)
+        return levels, variances * (self.spread * np.exp(self.power * (self.origin - levels))) ** 2
+
+
+def _bend(levels: Floats, power: float) -> Floats:
+    return np.asarray(levels * exprel(power * levels))

@@ -1,0 +1,53 @@
+"""A Gaussian process's belief about some candidates, which changes as they are picked."""
+
+import numpy as np
+import pandas as pd
+
+from learners.errors import Floats, has_relative_error
+from learners.models.features import encode, learn_columns
+from learners.models.gaussian.inputs import Inputs
+from learners.models.gaussian.process import Process
+from learners.models.gaussian.warp import Warp
+
+# Its parameters rest on at most so many rows, and its belief on at most so many.
+_TUNING_ROWS, _MAX_ROWS = 150, 800
+
+
+class Guide:
+    """It is apart from the campaign's learner, so that every learner can be steered.
+
+    `frame` has the measured rows, then `taken` rows without a value, then the candidates. Those taken have
+    failed or are being measured, and are no use to pick again.
+    """
+
+    def __init__(self, frame: pd.DataFrame, values: Floats, taken: int, rng: np.random.Generator) -> None:
+        features = encode(learn_columns(frame), frame)
+        inputs = Inputs.learn(features)
+        rows = rng.permutation(len(values))[:_MAX_ROWS]
+        levels = np.log(values[rows]) if has_relative_error(values) else values[rows]
+        known, targets = inputs.of(features[rows]), Warp.learn(levels, 0).apply(levels)
+        self.process = Process.fit(known[:_TUNING_ROWS], targets[:_TUNING_ROWS], inputs.priors)
+        if len(rows) > _TUNING_ROWS:
+            self.process = self.process.given(known, targets)
+        self.taken, self.candidates = np.split(inputs.of(features[len(values) :]), [taken])
+
+
+class Uncertainty:
+    """About some of a guide's candidates. Measuring one would lessen it whatever the result."""
+
+    def __init__(self, guide: Guide, candidates: Floats) -> None:
+        inputs = np.vstack([candidates, guide.taken])
+        self.covariances = guide.process.posterior_covariances(inputs)
+        self.noises = guide.process.noise(inputs)
+        for row in range(len(candidates), len(inputs)):
+            self.pick(row)
+        kept = slice(len(candidates))
+        self.covariances, self.noises = self.covariances[kept, kept].copy(), self.noises[kept]
+
+    @property
+    def variances(self) -> Floats:
+        return np.maximum(self.covariances.diagonal(), 1e-12)
+
+    def pick(self, row: int) -> None:
+        shared = self.covariances[row].copy()
+        self.covariances -= np.outer(shared, shared / (self.variances[row] + self.noises[row]))

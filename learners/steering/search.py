@@ -1,0 +1,78 @@
+"""Bayesian optimization: the candidates that are most likely to improve on the best so far."""
+
+import random
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+from scipy.special import log_ndtr, ndtr
+
+from inventory.spaces.options import Configuration
+from inventory.spaces.space import Space
+from learners.errors import Floats
+from learners.steering.guide import Guide, Uncertainty
+from learners.threads import one_thread
+
+_SHORTLIST = 300
+
+
+def most_promising(
+    frame: pd.DataFrame, values: Floats, taken: int, count: int, goal: str, rng: np.random.Generator
+) -> list[int]:
+    """Places among the candidates, by expected improvement. `frame` and `taken` are as for `Guide`."""
+    with one_thread():
+        guide = Guide(frame, values, taken, rng)
+        process, sign = guide.process, 1 if goal == "max" else -1
+        means, variances = process.predict(guide.candidates, True)
+        best = (sign * process.predict(process.inputs, False)[0]).max()
+        gains = sign * means - best
+        doubts = np.maximum(variances - process.noise(guide.candidates), 1e-12)
+        shortlist = np.argsort(-_improvements(gains, doubts))[: max(_SHORTLIST, count)]
+        belief = Uncertainty(guide, guide.candidates[shortlist])
+        picked: list[int] = []
+        for _ in range(min(count, len(shortlist))):
+            improvements = _improvements(gains[shortlist], belief.variances)
+            improvements[picked] = -np.inf
+            picked.append(int(improvements.argmax()))
+            belief.pick(picked[-1])
+    return [int(shortlist[place]) for place in picked]
+
+
+def _improvements(gains: Floats, variances: Floats) -> Floats:
+    """As logarithms, so that hopeless candidates still have an order."""
+    scores = gains / np.sqrt(variances)
+    near = np.maximum(scores, -5)
+    plain = np.log(near * ndtr(near) + np.exp(-(near**2) / 2) / np.sqrt(2 * np.pi))
+    return np.asarray(np.log(variances) / 2 + plain + log_ndtr(np.minimum(scores, -5)) - log_ndtr(-5))
+
+
+def neighbours(
+    space: Space, leaders: Sequence[Configuration], others: Sequence[Configuration], rng: random.Random
+) -> Iterator[Configuration]:
+    """Valid configurations that are a leader with a few values of another, or with a number moved a little.
+
+    In a large space, uniform draws would hardly ever come near the best.
+    """
+    names = list(space.options)
+    rows = None if space.rows is None else set(space.rows)
+    for other in others:
+        values = dict(rng.choice(leaders))
+        differing = [name for name in names if values[name] != other[name]]
+        for name in rng.sample(differing, min(len(differing), 1 + int(rng.expovariate(0.4)))):
+            option = space.options[name]
+            here, there = option.position(values[name]), option.position(other[name])
+            if option.kind == "number" and here is not None and there is not None and rng.random() < 0.5:
+                step = round(abs(there - here) ** rng.random())
+                values[name] = option.values[here + (step if there > here else -step)]
+            else:
+                values[name] = other[name]
+        # An option that the change has made active needs a value too.
+        found = space.deactivate(
+            {name: other[name] if values[name] is None else values[name] for name in names}
+        )
+        if rows is not None:
+            yield from (one for one in (values, found) if space.key(one) in rows)
+        elif not space.broken(found) and all(
+            found[name] is not None or not space.is_active(name, found) for name in names
+        ):
+            yield found

@@ -1,0 +1,1 @@
+"""When a campaign has measured enough."""

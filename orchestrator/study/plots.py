@@ -1,0 +1,75 @@
+"""A study's plots, as SVG files."""
+
+from itertools import cycle
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+from orchestrator.study.tables import label, methods
+
+_TITLES = {
+    "true_error": "True error",
+    "validation_error": "Validation error",
+    "seconds": "Seconds to learn",
+    "quality": "Sample's distance from the population",
+}
+_STYLE: Any = {
+    "text.parse_math": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "perfcamp",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
+
+
+def draw(tables: dict[str, pd.DataFrame], title: str, target: float, folder: Path) -> None:
+    curves, front = tables["curves"], tables["pareto"]
+    with matplotlib.rc_context(_STYLE):
+        figure = Figure((10, 7.5), layout="constrained")
+        for axes, name in zip(figure.subplots(2, 2).flat, _TITLES, strict=True):
+            _plot(axes, curves, name, target, joined=True)
+        _save(figure, f"{title}: means, with 95% intervals", folder / "curves.svg")
+        figure = Figure((8, 5.5), layout="constrained")
+        axes = figure.subplots()
+        _plot(axes, curves, "true_error", target, joined=False)
+        axes.step(front["measurements"], front["true_error"], "k", where="post", lw=1, label="Pareto front")
+        _save(figure, f"{title}: error against measurements", folder / "pareto.svg")
+
+
+def _plot(axes: Axes, curves: pd.DataFrame, name: str, target: float, joined: bool) -> None:
+    for (method, curve), marker in zip(methods(curves), cycle("osD^vPX"), strict=False):
+        style = marker + "-" * joined
+        margins = curve[f"{name}_margin"].fillna(0)
+        axes.errorbar(
+            curve["measurements"],
+            curve[name],
+            margins,
+            fmt=style,
+            ms=4,
+            capsize=2,
+            label=label(method, curves),
+        )
+    axes.set(xlabel="Measurements", ylabel=_TITLES[name])
+    axes.grid(alpha=0.25)
+    if curves[name].max() > 8 * curves[name].min() > 0:
+        axes.set_yscale("log")
+        axes.set_ylim(bottom=curves[name].min() * 0.7)
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.yaxis.set_minor_formatter(NullFormatter())
+    is_error = name.endswith("error")
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda y, _: f"{100 * y:g}%" if is_error else f"{y:g}"))
+    if is_error:
+        axes.axhline(target, color="grey", ls="--", lw=1, label="Target")
+
+
+def _save(figure: Figure, title: str, path: Path) -> None:
+    figure.suptitle(title)
+    figure.legend(
+        *figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False
+    )
+    figure.savefig(path, metadata={"Date": None, "Creator": None})
