@@ -11,7 +11,7 @@ from benchmarks.common import SHARED, print_table
 from benchmarks.systems import population
 from learners.errors import mean_error
 
-LEARNERS = ("gp", "decart")
+LEARNERS = ("auto", "gp", "decart")
 SEEDS, MAX_ROWS, TEST_ROWS = 10, 300, 2000
 
 

@@ -1,4 +1,4 @@
-"""The time and memory that `gp` takes as the rows grow, beside scikit-learn's random forest.
+"""The time and memory that `auto` takes as the rows grow, beside scikit-learn's random forest.
 
 The system is generated: twenty switches and three numbers, with interactions and 2% noise.
 """
@@ -29,19 +29,19 @@ def system(rows: int, seed: int) -> tuple[Floats, Floats]:
 def trials(name: str) -> Iterator[list[object]]:
     others, truth = system(ASKED, seed=1)
     for rows in (100, 1000, 100_000):
-        model = learners.create("gp") if name == "gp" else RandomForestRegressor(random_state=0)
+        model = learners.create("auto") if name == "auto" else RandomForestRegressor(random_state=0)
         started = time.perf_counter()
         model.fit(*system(rows, seed=0))
         fitted = time.perf_counter()
         error = mean_error(truth, model.predict(others))
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
         times = [f"{seconds:.1f} s" for seconds in (fitted - started, time.perf_counter() - fitted)]
-        yield [name, f"{rows:,}", *times, f"{error:.1%}", f"{peak:.1f} GB" if name == "gp" else ""]
+        yield [name, f"{rows:,}", *times, f"{error:.1%}", f"{peak:.1f} GB" if name == "auto" else ""]
 
 
 def main() -> None:
     header = ["Learner", "Rows", "Fit", "A million predictions", "True error", "Peak so far"]
-    print_table(header, (row for name in ("gp", "random forest") for row in trials(name)))
+    print_table(header, (row for name in ("auto", "random forest") for row in trials(name)))
 
 
 if __name__ == "__main__":

@@ -6,6 +6,9 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 
+# A relative error from which a prediction is not so much off as about something else.
+GROSS_ERROR = 0.4
+
 
 def has_relative_error(values: Floats) -> bool:
     return bool((values > 0).all())

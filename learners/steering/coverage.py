@@ -35,7 +35,7 @@ def as_good_as_uniform(frame: pd.DataFrame, measured: int, rng: np.random.Genera
             for rows in (anchors[wide], rng.integers(len(pool), size=len(wide)))
         )
         inside[wide] &= (own == other) | np.where(own < other, cells < other, cells > other)
-    shares = inside[:, : len(pool)].mean(axis=1)
+    shares = (inside[:, : len(pool)].sum(axis=1) - 1) / max(len(pool) - 1, 1)  # its anchor is in it by design
     missed = (~inside[:, len(pool) :].any(axis=1)).mean()
     parts = np.linspace(1, 0, 51)
     expected = ((1 - shares[:, None]) ** (parts * len(sample))).mean(axis=0)

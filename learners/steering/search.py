@@ -66,13 +66,10 @@ def neighbours(
                 values[name] = option.values[here + (step if there > here else -step)]
             else:
                 values[name] = other[name]
-        # An option that the change has made active needs a value too.
-        found = space.deactivate(
-            {name: other[name] if values[name] is None else values[name] for name in names}
-        )
         if rows is not None:
-            yield from (one for one in (values, found) if space.key(one) in rows)
-        elif not space.broken(found) and all(
-            found[name] is not None or not space.is_active(name, found) for name in names
-        ):
+            yield from [values] if space.key(values) in rows else []
+            continue
+        # An option that the change has made active needs a value too.
+        found = space.deactivate({name: other[name] if one is None else one for name, one in values.items()})
+        if space.holds(found):
             yield found

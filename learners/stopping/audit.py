@@ -8,13 +8,12 @@ from functools import cached_property
 import numpy as np
 from scipy.special import gammaincinv, stdtrit
 
-from learners.errors import Floats
+from learners.errors import GROSS_ERROR, Floats
 
 MIN_AUDITED = 12
 
 _FEW = 4
 _CONFIDENCE = 0.95
-_LEVEL = 0.975  # for the mean, and higher, since a campaign looks after every round
 _USUAL_SPREAD = 1.1  # of errors, over their mean
 _USUAL_PACE = 0.6  # errors fall as the sample's size to minus this
 _HORIZON = 50  # times the sample
@@ -29,7 +28,7 @@ class Audit:
     draws: float  # how many uniform draws the sample is worth, for coming across a small region
     remaining: float  # configurations that are not measured
     expected: float  # the error that the model itself expects on those
-    blunders: int  # rows of the sample that stand for configurations on which the model is wholly wrong
+    blunders: float  # the gross errors that the model makes on rows of its own sample, summed
 
     @property
     def count(self) -> int:
@@ -83,6 +82,11 @@ class Audit:
         return math.sqrt(self.expected * float(np.mean(self.errors[-max(8, len(self.errors) // 3) :])))
 
     @cached_property
+    def _gross(self) -> float:
+        """The part of the estimate that gross errors make up."""
+        return float(self._recent[self._recent > GROSS_ERROR].sum()) / max(self.count, 1)
+
+    @cached_property
     def _shape(self) -> tuple[float, float]:
         """The errors' deviation over their mean, and their skewness."""
         errors = self._recent
@@ -106,14 +110,14 @@ class Audit:
     def _bound(self, mean: float, count: int, draws: float) -> float:
         """Allows for the luck of the draw, and by Jeffreys' limit for rare errors of 100%, seen or not."""
         spread, skewness = self._shape
-        reach = float(stdtrit(count - 1, _LEVEL))
+        # A campaign looks after every round, so the longer it has gone on, the less risk each look may take.
+        reach = float(stdtrit(count - 1, 1 - (1 - _CONFIDENCE) * math.sqrt(MIN_AUDITED / count)))
         reach += skewness * (2 * reach**2 + 1) / (6 * math.sqrt(count))  # Johnson's correction
         margin = reach * spread * mean * math.sqrt(1 / count + 1 / max(self.remaining, 1))
-        seen, most = (
-            self.blunders / max(draws, 1),
-            gammaincinv(self.blunders + 0.5, _CONFIDENCE) / max(draws, 1),
-        )
-        return max(mean + seen + math.hypot(margin, most - seen), _unseen_share(draws))
+        draws = max(draws, 1)
+        unseen = (float(gammaincinv(self.blunders + 0.5, _CONFIDENCE)) - self.blunders) / draws
+        unaudited = max(self.blunders / draws - self._gross, 0)
+        return max(mean + unaudited + math.hypot(margin, unseen), _unseen_share(draws))
 
 
 def _window(audited: int) -> int:

@@ -22,20 +22,20 @@ from orchestrator.model import Model
 from orchestrator.records import UNIFORM
 
 _EXPECTING_ROWS = 400
+_NEAR = 1.5  # times the target. Further off, it is not worth finding out what the chosen rows cover.
 
 
 class Evidence:
-    def __init__(self, ledger: Ledger, scope: Scope, survey: Survey, model: Model) -> None:
+    def __init__(self, ledger: Ledger, scope: Scope, survey: Survey, model: Model, target: float) -> None:
         self._ledger, self._scope, self._survey, self._model = ledger, scope, survey, model
         self._pool = [survey.space.key(one) for one in survey.pool]
         self._values = {
             metric: np.array([row[metric] for row in model.measured.values()], dtype=float)
             for metric in model.learners
         }
-        self._expected = {
-            metric: self._expectation(metric, values) for metric, values in self._values.items()
-        }
-        self._worth = self._coverage()
+        self._outlooks = {metric: self._outlook(metric, values) for metric, values in self._values.items()}
+        near = all(expected <= _NEAR * target for expected, _ in self._outlooks.values())
+        self._worth = self._coverage() if near else 0.0
 
     def audits(self, in_order: bool = True) -> dict[str, Audit]:
         """In order, nothing counts that was drawn after a uniform draw that is still being measured.
@@ -77,7 +77,7 @@ class Evidence:
         with one_thread():
             return as_good_as_uniform(to_frame(self._survey.space, keys + self._pool), len(keys), rng)
 
-    def _outlook(self, metric: str, values: Floats) -> tuple[float, int]:
+    def _outlook(self, metric: str, values: Floats) -> tuple[float, float]:
         """The error that a Gaussian process expects of the model, and the blunders that it knows of."""
         space, learner = self._survey.space, self._model.learners[metric]
         process: Any = learner

@@ -2,6 +2,7 @@
 
 import math
 import os
+import warnings
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, replace
@@ -124,7 +125,10 @@ class Campaign:
 
     def _between_rounds(self) -> None:
         """Ends the campaign, or draws the next round, or leaves it to wait for the jobs that are out."""
-        if step := self._pilot.step(self._status, self.time_left, max(self.slots, 1)):
+        # An early model has not seen every value, and its audit says what that costs.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            step = self._pilot.step(self._status, self.time_left, max(self.slots, 1))
+        if step:
             with self._store.transaction():
                 self._ledger.add_round(step.draws)
                 self._status = step.status

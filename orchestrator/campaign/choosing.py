@@ -15,7 +15,7 @@ from orchestrator.campaign.survey import Survey
 Rows = Mapping[Key, Mapping[str, float]]
 
 _MOST_TAKEN = 200
-_SEARCH_CANDIDATES, _LEADERS = 2000, 3
+_SEARCH_CANDIDATES, _LEADERS = 700, 3
 
 
 def instructive(

@@ -66,7 +66,7 @@ class Composer:
         target = self.definition.settings.stop.error
         share = max((audit.teaching_share(target) for audit in self.audits), default=0.0) if steers else 0.0
         if not share and self.audits:
-            size = max(audit.still_needed(target, size) or size for audit in self.audits)
+            size = max(size // 3, *(audit.still_needed(target, size) or size for audit in self.audits))
         return size, share
 
     def _uniform(self, count: int, beside: list[Configuration]) -> list[Draw]:

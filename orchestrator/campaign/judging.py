@@ -102,7 +102,7 @@ class Judge:
     def _audit(self, judgement: Judgement, survey: Survey, model: "Model") -> None:
         from orchestrator.campaign.auditing import Evidence
 
-        evidence = Evidence(self._ledger, self._scope, survey, model)
+        evidence = Evidence(self._ledger, self._scope, survey, model, self._target)
         audits, hoped = evidence.audits(), evidence.audits(in_order=False).values()
         bounds = {metric: audit.bound for metric, audit in audits.items()}
         judgement.model, judgement.audits = model, list(hoped)

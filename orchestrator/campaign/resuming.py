@@ -25,9 +25,10 @@ def start_or_resume(store: Store, definition: Definition, blank: Status) -> list
     if not store.is_new:
         keeps = store.status().state != "failed"
         changed = changes(store.get("fingerprint"), fingerprint(definition)) if keeps else []
-        if changed and _is_wider(store, definition):
+        worked = bool(changed) and any(run.result.status == "ok" for run in store.runs())
+        if changed and (worked or any(store.imported())) and _is_wider(store, definition):
             notices.append("The space is wider than it was. All results are kept, and the audit starts anew.")
-        elif changed and any(run.result.status == "ok" for run in store.runs()):
+        elif worked:
             raise _refusal(store, definition, changed)
         elif changed or not keeps:
             imports = " Import again what had been imported." if any(store.imported()) else ""

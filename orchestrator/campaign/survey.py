@@ -62,11 +62,9 @@ class Survey:
 
     @property
     def remaining(self) -> float:
-        return (
-            self._rounds.size * max(1 - self.failing_share, 1e-3)
-            - self._ledger.measured
-            - len(self._imported)
-        )
+        """About how many configurations the pool stands for."""
+        unmeasured = self._rounds.size * max(1 - self.failing_share, 1e-3) - self._ledger.measured
+        return unmeasured - len(self._imported) if unmeasured >= len(self._imported) + 1 else unmeasured
 
     def draws(self, count: int, purpose: str = "", taken: Collection[Key] = ()) -> list[Configuration]:
         """An imported configuration is drawn only when no other is left, since the model knows it."""

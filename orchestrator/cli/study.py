@@ -52,7 +52,7 @@ def run_study(
         left = [trial for trial in trials if trial not in ended]
         say(f"{counted(len(trials), 'trial')}, {len(left):,} to make. Results go to {folder}")
         done, said = len(trials) - len(left), time.monotonic()
-        for batch in run_all(source, digest, left, workers):
+        for batch in run_all(source, digest, left, workers, folder):
             results.add(batch)
             ended.update(batch)
             done += len(batch)

@@ -1,6 +1,7 @@
 """A Dask cluster on this machine: on loopback, under mutual TLS, and quiet while a program is timed."""
 
 import logging
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -56,37 +57,40 @@ def local_cluster(slots: int) -> Iterator[tuple[Client, Path]]:
 
     The worker is a thread of this process, so it cannot outlive it.
     """
-    with _cluster(_Worker, 1, nthreads=slots) as opened:
-        yield opened
-
-
-@contextmanager
-def process_cluster(workers: int) -> Iterator[Client]:
-    """For work in Python itself. Each worker is a process, which ends when this one does."""
-    with _cluster(_Nanny, workers, nthreads=1, worker_class=_Worker, silence_logs=logging.CRITICAL) as (
-        client,
-        _,
+    with (
+        tempfile.TemporaryDirectory(prefix="perfcamp-", ignore_cleanup_errors=True) as scratch,
+        _cluster(_Worker, 1, scratch, nthreads=slots) as client,
     ):
-        yield client
+        yield client, Path(scratch)
 
 
 @contextmanager
-def _cluster(kind: type, count: int, **options: Any) -> Iterator[tuple[Client, Path]]:
+def process_cluster(workers: int, scratch: Path) -> Iterator[Client]:
+    """For work in Python itself. Each worker is a process, which ends when this one does."""
+    options = {"nthreads": 1, "worker_class": _Worker, "silence_logs": logging.CRITICAL}
+    try:
+        with _cluster(_Nanny, workers, str(scratch), **options) as client:
+            yield client
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+@contextmanager
+def _cluster(kind: type, count: int, scratch: str, **options: Any) -> Iterator[Client]:
     security = Security.temporary()
     shared = {"host": _LOOPBACK, "protocol": "tls", "security": security, "dashboard": False}
-    with tempfile.TemporaryDirectory(prefix="perfcamp-", ignore_cleanup_errors=True) as scratch:
-        worker = {**shared, **options, "memory_limit": 0, "heartbeat_interval": "5s"}
-        with (
-            dask.config.set({**_SETTINGS, "temporary-directory": scratch}),
-            SpecCluster(
-                scheduler={"cls": _Scheduler, "options": {**shared, "port": 0}},
-                workers={number: {"cls": kind, "options": worker} for number in range(count)},
-                security=security,
-                silence_logs=logging.CRITICAL,
-            ) as cluster,
-            Client(cluster, security=security, set_as_default=False) as client,
-        ):
-            # Dask holds messages back for up to 10 ms to send them together. Here they come one at a time.
-            for stream in (client.scheduler_comm, *cluster.scheduler.stream_comms.values()):
-                stream.interval = 0
-            yield client, Path(scratch)
+    worker = {**shared, **options, "memory_limit": 0, "heartbeat_interval": "5s"}
+    with (
+        dask.config.set({**_SETTINGS, "temporary-directory": scratch}),
+        SpecCluster(
+            scheduler={"cls": _Scheduler, "options": {**shared, "port": 0}},
+            workers={number: {"cls": kind, "options": worker} for number in range(count)},
+            security=security,
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+        Client(cluster, security=security, set_as_default=False) as client,
+    ):
+        # Dask holds messages back for up to 10 ms to send them together. Here they come one at a time.
+        for stream in (client.scheduler_comm, *cluster.scheduler.stream_comms.values()):
+            stream.interval = 0
+        yield client

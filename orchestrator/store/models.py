@@ -17,4 +17,4 @@ def _as_committees(state: dict[str, Any]) -> None:
     state["logarithmic"], origin, spread = state.pop("warp")
     warp = {"power": 0, "origin": origin, "centre": 0, "spread": spread, "low": 0, "high": 0}
     state["committees"] = [[{"warp": warp, "process": one, "error": 1}] for one in state.pop("processes")]
-    state["cliff"] = None
+    state |= {"cliff": None, "blunders": 0, "scales": ["rank"] * len(state["knots"])}

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import groupby, islice
+from pathlib import Path
 
 from distributed import KilledWorker, as_completed
 
@@ -17,13 +18,13 @@ _BATCH = 10
 
 
 def run_all(
-    source: Source, digest: str, trials: Sequence[Trial], workers: int
+    source: Source, digest: str, trials: Sequence[Trial], workers: int, folder: Path
 ) -> Iterator[list[tuple[Trial, Figures]]]:
     """Batches of results as they end. A batch has one sample, which is dear to draw for some strategies."""
     if not trials:
         return
     workers = min(workers, math.ceil(len(trials) / _BATCH))
-    with process_cluster(workers) as client:
+    with process_cluster(workers, folder.absolute() / ".dask-scratch") as client:
         futures = (
             client.submit(partial(run_trials, source, digest, one), pure=False) for one in _batches(trials)
         )

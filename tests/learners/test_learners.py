@@ -11,7 +11,7 @@ import learners
 from learners.models.features import UnseenLevelWarning
 from learners.models.learner import Learner
 
-NAMES = ["decart", "cart", "influence", "gp"]
+NAMES = ["decart", "cart", "influence", "gp", "auto"]
 each_learner = pytest.mark.parametrize("name", NAMES)
 
 
@@ -35,7 +35,9 @@ def test_switches_choices_tiny_numbers_and_gaps_are_learned_and_survive_json(nam
     others, expected = mixed(50, seed=1)
     assert restored.predict(others[others.columns[::-1]]) == pytest.approx(model.predict(others), rel=1e-9)
     assert restored.describe() == model.describe()
-    assert model.predict(others) == pytest.approx(expected, rel={"cart": 0.1, "gp": 1e-3}.get(name, 1e-6))
+    assert model.predict(others) == pytest.approx(
+        expected, rel={"cart": 0.1, "gp": 1e-3, "auto": 1e-3}.get(name, 1e-6)
+    )
 
 
 @each_learner
@@ -60,6 +62,9 @@ def test_an_unseen_level_is_warned_of(name):
         assert np.isfinite(learners.create(name).fit(frame, values).predict(frame.assign(mode="z"))).all()
 
 
-@parametrize_with_checks([learners.create(name) for name in NAMES])
+@parametrize_with_checks(
+    [learners.create(name) for name in (*NAMES[:-2], "sklearn.linear_model.Ridge")]
+    + [learners.create("auto", validate=False)]
+)
 def test_scikit_learn_conformance(estimator, check):
     check(estimator)

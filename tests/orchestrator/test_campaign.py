@@ -7,44 +7,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orchestrator import Campaign, InputError
+from orchestrator import InputError
 from orchestrator.model import Model
 from orchestrator.store.reader import StoreReader
-from tests.support import write
+from tests.orchestrator.campaigns import FOLDER, finish, noisy, start, stored
 
-FOLDER = Path("c.perfcamp")
-
-
-def start(stop="", measure="repeats = 1", n="{ min = 1, max = 50 }", **arguments):
-    options = f"constraints = ['a => n > 1']\n[options]\nn = {n}\na = [false, true]\nc = ['x', 'y']\n"
-    return Campaign(write("c.toml", f"{options}[measure]\n{measure}\n[stop]\n{stop}"), **arguments)
-
-
-def cost(configuration):
-    return 10 + 20 * configuration["a"] + 40 * (configuration["c"] == "y")
-
-
-def noisy(configuration):
-    return random.Random(str(configuration)).uniform(1, 9)
-
-
-def finish(campaign, measure=cost):
-    asked = []
-    with campaign:
-        while job := campaign.ask():
-            asked.append(job.configuration)
-            value = measure(job.configuration)
-            campaign.tell(job, value, "failed" if value is None else "ok")
-    return campaign.status, asked
-
-
-def stored(what):
-    with StoreReader(FOLDER) as store:
-        return list(getattr(store, what)())
+PAPER = "learner = 'decart'\nsampling = 'random'"
 
 
 def test_rounds_of_n_valid_configurations_until_the_target_is_met():
-    status, asked = finish(start("error = 0.01"))
+    status, asked = finish(start("error = 0.01\nrule = 'validation'", learn=PAPER))
     assert (status.state, status.error_bound) == ("met", None)
     assert status.error <= 0.01
     assert set(Counter(one.round for one in stored("configurations")).values()) == {3}
@@ -69,7 +41,7 @@ def test_a_larger_budget_goes_on_and_a_looser_target_just_ends():
     assert finish(start("max_configurations = 14"), noisy)[0].state == "budget"
     status, asked = finish(start("max_configurations = 20"), noisy)
     assert (status.measured, len(asked)) == (20, 6)
-    status, asked = finish(start("error = 0.99"), noisy)
+    status, asked = finish(start("error = 0.99\nrule = 'validation'"), noisy)
     assert (status.state, asked) == ("met", [])
 
 

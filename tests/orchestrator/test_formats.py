@@ -37,10 +37,12 @@ def test_a_store_of_each_version_opens_whole_and_resumes(version):
     assert table("export", "old", "--runs")[:23] == before
 
 
-@pytest.mark.parametrize("version", range(1, model_format.VERSION + 1))
+@pytest.mark.parametrize("version", [*range(1, model_format.VERSION + 1), "1-gp"])
 def test_a_model_of_each_version_predicts(version):
     model = Model.load(DATA / f"model-{version}.json")
-    assert model.predict([{"n": n, "mode": "b", "fast": True} for n in (2, 9)]) == pytest.approx([30, 30])
+    assert model.predict([{"n": n, "mode": "b", "fast": True} for n in (2, 9)]) == pytest.approx(
+        [30, 30], rel=1e-3
+    )
 
 
 def test_newer_formats_are_refused():

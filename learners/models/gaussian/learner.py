@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from learners.errors import Floats, Indices, error_scales, has_relative_error
+from learners.errors import GROSS_ERROR, Floats, Indices, error_scales, has_relative_error
 from learners.models.gaussian.cliff import Cliff
 from learners.models.gaussian.committee import Committee, Moments
 from learners.models.gaussian.inputs import Inputs
@@ -26,11 +26,15 @@ _SHRINK_UP_TO = 500  # with more rows, the variance is small and dear
 _FOLDS, _ENOUGH_HELD_OUT = 5, 100
 _NORMAL_REACH = 1.7
 _OVERFITTING = 1.5
+_SURPRISE = 4  # deviations
 _CHUNK = 100_000
 
 
 class GaussianProcess(Learner):
-    """Without `validate`, a fit is several times quicker, and `validation_error_` is None."""
+    """Without `validate`, a fit is several times quicker, and `validation_error_` is None.
+
+    `blunders_` sums the relative errors, up to 1 each, of the rows whose like it has not learned to foresee.
+    """
 
     name = "gp"
     _POWERS: ClassVar[tuple[float, ...]] = (0,)
@@ -39,11 +43,6 @@ class GaussianProcess(Learner):
 
     def __init__(self, seed: int | None = 0, validate: bool = True) -> None:
         self.seed, self.validate = seed, validate
-
-    @property
-    def blunders_(self) -> int:
-        """The rows beyond a cliff whose like it has not learned to foresee."""
-        return self._cliff.missed if self._cliff else 0
 
     def describe(self) -> str:
         count = sum(len(committee.members) for committee in self._committees.values())
@@ -54,12 +53,16 @@ class GaussianProcess(Learner):
         rng = np.random.default_rng(self.seed)
         self._logarithmic = has_relative_error(values)
         levels = np.log(values) if self._logarithmic else values
-        self.validation_error_, self._reach = None, None
+        self.validation_error_, self._reach, self.blunders_ = None, None, 0.0
         with one_thread():
             rows, tuned, means, variances = self._train(features, levels, rng)
             if len(values) == 1:
                 return
-            self._calibrate(np.abs(levels[rows] - means) / np.sqrt(variances + 1e-300), tuned)
+            scores = np.abs(levels[rows] - means) / np.sqrt(variances + 1e-300)
+            self._calibrate(scores, tuned)
+            misses = np.abs(self._value(means) - values[rows]) / error_scales(values)[rows]
+            gross = np.minimum(misses, 1)[(misses > GROSS_ERROR) & (scores > _SURPRISE)]
+            self.blunders_ = float(gross.sum()) + (self._cliff.missed if self._cliff else 0)
             if not self.validate:
                 return
             if (~tuned).sum() >= _ENOUGH_HELD_OUT and not self._cliff:
@@ -150,15 +153,18 @@ class GaussianProcess(Learner):
         return {
             "logarithmic": self._logarithmic,
             "reach": self._reach,
+            "blunders": self.blunders_,
             "cliff": self._cliff and asdict(self._cliff),
             "knots": self._inputs.knots,
+            "scales": self._inputs.scales,
             "tree": self._tree.to_data(),
             "committees": [committee.to_data() for committee in self._committees.values()],
         }
 
     def _restore(self, state: dict[str, Any]) -> None:
         self._logarithmic, self._reach = state["logarithmic"], state["reach"]
-        self._inputs, self._tree = Inputs(state["knots"]), Tree.from_data(state["tree"])
+        self._inputs, self._tree = Inputs(state["knots"], state["scales"]), Tree.from_data(state["tree"])
+        self.blunders_ = state["blunders"]
         self._cliff = state["cliff"] and Cliff.from_data(state["cliff"])
         leaves = np.flatnonzero(self._tree.left == LEAF).tolist()
         self._committees = dict(zip(leaves, map(Committee.from_data, state["committees"]), strict=True))

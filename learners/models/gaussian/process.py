@@ -18,6 +18,7 @@ WEIGHT_PRIOR, _AMPLITUDE_PRIOR, _NOISE_PRIOR, _TILT_PRIOR = (-4.5, 3.5), (1.0, 1
 _BOUNDS = (-14, 7)
 _FREEDOM = 2  # of the Student-t noise
 _FIRST_STEPS, _LATER_STEPS, _REWEIGHTINGS = 30, 8, 2
+_SUSPECT_NOISE, _WAVY_WEIGHT = 0.02, 2.5
 _JITTER = 1e-8
 _CHUNK_CELLS = 60_000  # of a covariance matrix at a time, so that it stays in the processor's cache
 
@@ -36,9 +37,15 @@ class Process:
         means, deviations = np.array([*priors, _AMPLITUDE_PRIOR, _NOISE_PRIOR, *[_TILT_PRIOR] * tilts]).T
         some = slice(TUNING_ROWS)
         process = cls(inputs[some], targets[some], means, np.ones(len(targets[some])))
-        process = process._tuned(means, deviations, _FIRST_STEPS)
+        process, cost = process._tuned(means, deviations, _FIRST_STEPS)
+        # An effect that goes up and down passes for noise, unless the search starts from such effects.
+        likely = np.flatnonzero(weight_priors > WEIGHT_PRIOR[0] + 1)
+        if len(likely) and process.noise(process.inputs).mean() > _SUSPECT_NOISE:
+            wavy = np.where(np.isin(np.arange(len(means)), likely), _WAVY_WEIGHT, means)
+            other, other_cost = replace(process, logs=wavy)._tuned(means, deviations, _FIRST_STEPS)
+            process = other if other_cost < cost else process
         for _ in range(_REWEIGHTINGS):
-            process = process._reweighted()._tuned(means, deviations, _LATER_STEPS)
+            process = process._reweighted()._tuned(means, deviations, _LATER_STEPS)[0]
         return process
 
     def given(self, inputs: Floats, targets: Floats) -> "Process":
@@ -152,7 +159,7 @@ class Process:
         squares = (noises * self._coefficients) ** 2 + np.maximum(noises - noises**2 * self._precisions(), 0)
         return replace(self, noisiness=(_FREEDOM + squares / usual) / (_FREEDOM + 1))
 
-    def _tuned(self, means: Floats, deviations: Floats, steps: int) -> "Process":
+    def _tuned(self, means: Floats, deviations: Floats, steps: int) -> "tuple[Process, float]":
         def cost(logs: Floats) -> tuple[float, Floats]:
             surprise, gradient = Process(self.inputs, self.targets, logs, self.noisiness).surprise()
             scores = (logs - means) / deviations
@@ -160,7 +167,7 @@ class Process:
 
         bounds, options = [_BOUNDS] * len(means), {"maxiter": steps, "ftol": 1e-6}
         best = minimize(cost, self.logs, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
-        return replace(self, logs=best.x)
+        return replace(self, logs=best.x), float(best.fun)
 
 
 def _cholesky(signal: Floats, noises: Floats) -> Floats:

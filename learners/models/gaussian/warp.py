@@ -7,7 +7,8 @@ from scipy.special import exprel
 
 from learners.errors import Floats
 
-_OVERSHOOT = 0.3  # how many deviations beyond the measured range a bent scale may predict
+# How many deviations beyond the measured range a bent scale may predict, towards its pole and away from it.
+_NEAR, _FAR = 0.3, 3
 
 
 @dataclass(frozen=True)
@@ -26,9 +27,12 @@ class Warp:
 
     @classmethod
     def learn(cls, levels: Floats, power: float) -> "Warp":
-        origin, margin = float(levels.mean()), _OVERSHOOT * float(levels.std())
+        origin, spread = float(levels.mean()), float(levels.std())
         bent = _bend(levels - origin, power)
-        ends = float(levels.min()) - margin, float(levels.max()) + margin
+        ends = (
+            float(levels.min()) - _FAR * spread,
+            float(levels.max()) + (_FAR if power > 0 else _NEAR) * spread,
+        )
         return cls(power, origin, float(bent.mean()), float(bent.std()), *ends)
 
     def apply(self, levels: Floats) -> Floats:

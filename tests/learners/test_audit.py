@@ -1,0 +1,67 @@
+import math
+
+import numpy as np
+import pytest
+
+from learners.stopping.audit import Audit
+from learners.stopping.expectation import best_constant, expected_error
+
+
+def audit(errors, draws=None, remaining=math.inf, expected=0.0, blunders=0):
+    return Audit(
+        list(errors), range(10, 10 + len(errors)), draws or len(errors) + 10, remaining, expected, blunders
+    )
+
+
+@pytest.mark.parametrize(("target", "draws"), [(0.1, 29), (0.05, 59)])
+def test_even_a_perfect_model_must_rule_out_an_unseen_region(target, draws):
+    assert audit([0] * 12, draws).bound <= target < audit([0] * 12, draws - 1).bound
+    assert audit([0] * 12, 22).still_needed(target, 100) == draws - 22
+
+
+def test_too_few_errors_give_no_bound():
+    assert audit([0.01] * 11, 500).bound is None
+
+
+@pytest.mark.parametrize("count", [12, 40, 400])
+@pytest.mark.parametrize("shape", ["exponential", "log-normal", "rare"])
+def test_the_bound_is_above_the_mean_nineteen_times_in_twenty(shape, count):
+    rng = np.random.default_rng(0)
+    errors = {
+        "exponential": rng.exponential(0.1, (400, count)),
+        "log-normal": 0.1 * rng.lognormal(-0.5, 1, (400, count)),
+        "rare": rng.random((400, count)) < 0.1,
+    }[shape]
+    assert np.mean([audit(one, count, blunders=(one == 1).sum()).bound < 0.1 for one in errors]) <= 0.05
+
+
+def test_what_else_is_known_raises_the_bound():
+    errors = [0.01, 0.03] * 10
+    plain = audit(errors, 100).bound
+    assert audit(errors, 100, expected=0.2).bound == 0.2
+    assert audit(errors, 100, blunders=2).bound > plain + 0.02
+    assert audit(errors, 100, remaining=2).bound > plain
+
+
+def test_the_forecast_follows_the_learning_curve():
+    sizes = np.arange(10, 100)
+    falling = Audit(2 * sizes**-0.7, sizes, 100, math.inf, 0.08, 0)
+    assert 0 < falling.forecast(0.07, 100, 0) < falling.forecast(0.04, 100, 0) < 1000
+    assert falling.forecast(0.04, 100, floor=0.05) is None
+
+
+def test_a_good_model_is_audited_and_a_poor_one_taught():
+    assert audit([0.01] * 8, 25, expected=0.01).teaching_share(0.1) == 0
+    assert audit([0.3] * 8, 25, expected=0.3).teaching_share(0.1) > 0.5
+
+
+def test_the_expected_error_is_that_of_values_spread_as_the_intervals_say():
+    ones = np.ones(3)
+    simulated = np.abs(1 / np.random.default_rng(0).lognormal(0, 0.2, 10**5) - 1).mean()
+    assert expected_error(ones, ones * np.exp(-0.329), ones * np.exp(0.329), ones) == pytest.approx(
+        simulated, rel=0.03
+    )
+
+
+def test_the_best_constant_has_the_least_relative_error():
+    assert best_constant([1, 1, 10, 10, 10])[:2] == pytest.approx((1, 0.54))
