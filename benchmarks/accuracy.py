@@ -11,8 +11,8 @@ from benchmarks.common import SHARED, print_table
 from benchmarks.systems import population
 from learners.errors import mean_error
 
-LEARNERS = ("auto", "gp", "decart")
-SEEDS, MAX_ROWS, TEST_ROWS = 10, 300, 2000
+LEARNERS = ("auto", "decart")
+SEEDS, LARGE_SEEDS, MAX_ROWS, TEST_ROWS = 10, 3, 300, 2000
 
 
 def trial(system: str, size: int, seed: int) -> dict[str, object]:
@@ -23,17 +23,17 @@ def trial(system: str, size: int, seed: int) -> dict[str, object]:
     figures: dict[str, object] = {"system": system, "size": size}
     with threadpool_limits(1):
         for name in LEARNERS:
-            model = learners.create(name, seed=seed).fit(frame.iloc[train], values[train])
+            model = learners.create(name, seed=seed, **({"validate": False} if name == "auto" else {}))
+            model.fit(frame.iloc[train], values[train])
             figures[name] = 100 * mean_error(values[test], model.predict(frame.iloc[test]))
             if interval := model.predict_interval(frame.iloc[test]):
                 figures["held"] = ((interval[0] <= values[test]) & (values[test] <= interval[1])).mean()
     return figures
 
 
-def main() -> None:
-    published = pd.read_csv(SHARED / "published" / "published-errors.csv").query(f"size <= {MAX_ROWS}")
+def compare(published: pd.DataFrame, seeds: int) -> None:
     best = published.groupby(["system", "size"])["error"].min()
-    cases = [(system, size, seed) for system, size in best.index for seed in range(SEEDS)]
+    cases = [(system, size, seed) for system, size in best.index for seed in range(seeds)]
     with ProcessPoolExecutor() as pool:
         cells = pd.DataFrame(pool.map(trial, *zip(*cases, strict=True))).groupby(["system", "size"]).mean()
     ratios = cells[list(LEARNERS)].div(best, axis=0)
@@ -45,10 +45,10 @@ def main() -> None:
         for name, one in systems.iterrows()
     )
     print_table(["System", *LEARNERS, "In the 90% interval"], rows)
-    print(
-        f"gp, to three places: {np.exp(logs['gp'].mean()):.3f}. Its worst cells:\n{ratios['gp'].nlargest(3)}"
-    )
+    print(f"auto: {np.exp(logs['auto'].mean()):.3f}. Its worst cells:\n{ratios['auto'].nlargest(3)}")
 
 
 if __name__ == "__main__":
-    main()
+    errors = pd.read_csv(SHARED / "published" / "published-errors.csv")
+    compare(errors.query(f"size <= {MAX_ROWS}"), SEEDS)
+    compare(errors.query(f"size > {MAX_ROWS}"), LARGE_SEEDS)

@@ -1,13 +1,13 @@
 """How often a campaign that says `met` is above its target, and how many measurements it takes.
 
-Arguments, if any, are the number of seeds and the systems to run.
+Arguments, if any, are the systems to run. A generated one is named by its first word.
 """
 
 import statistics
 import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from itertools import product
+from itertools import islice, product
 
 import pandas as pd
 from scipy.stats import binomtest
@@ -16,7 +16,7 @@ from benchmarks.common import print_table
 from benchmarks.systems import GENERATED, PUBLIC, outcome
 from inventory.campaigns.schema import LearnSection, StopSection
 
-SEEDS, TARGETS = 20, (0.10, 0.05)
+SEEDS, GENERATED_SEEDS, TARGETS = 20, 12, (0.10, 0.05)
 LIMITS = {"public": 500, "generated": 150}  # configurations
 
 # The measurements that a plain rule needs: a t bound on the last errors, with random samples.
@@ -35,7 +35,7 @@ RULES = {"confident": LearnSection(), "validation": LearnSection(learner="decart
 
 
 def trial(case: tuple[str, str, float, int]) -> dict[str, object]:
-    rule, system, target, seed = case
+    system, rule, target, seed = case
     limit = LIMITS["public" if system in PUBLIC else "generated"]
     stop = StopSection.model_validate({"rule": rule, "error": target, "max_configurations": limit})
     status, error = outcome(system, seed, RULES[rule], stop)
@@ -50,36 +50,38 @@ def trial(case: tuple[str, str, float, int]) -> dict[str, object]:
     }
 
 
-def rows(trials: pd.DataFrame, systems: Sequence[str]) -> Iterator[list[str]]:
-    for name, some in [*((system, trials[trials.system == system]) for system in systems), ("All", trials)]:
-        cells = [name]
-        for rule in RULES:
-            own = some[some.rule == rule]
-            sizes = (f"{own[own.target == target].measured.mean():.0f}" for target in TARGETS)
-            cells += [f"{own.wrong.sum()} of {own.met.sum()}", "" if name == "All" else " / ".join(sizes)]
-        yield cells
+def row(name: str, trials: pd.DataFrame, with_sizes: bool = True) -> list[str]:
+    cells = [name]
+    for rule in RULES:
+        own = trials[trials.rule == rule]
+        sizes = (f"{own[own.target == target].measured.mean():.0f}" for target in TARGETS)
+        cells += [f"{own.wrong.sum()} of {own.met.sum()}", " / ".join(sizes) * with_sizes]
+    return cells
+
+
+def rows(systems: Sequence[str], seeds: int, ended: list[dict[str, object]]) -> Iterator[list[str]]:
+    with ProcessPoolExecutor() as pool:
+        results = pool.map(trial, product(systems, RULES, TARGETS, range(seeds)))
+        for system in systems:
+            ended += (own := list(islice(results, len(RULES) * len(TARGETS) * seeds)))
+            yield row(system, pd.DataFrame(own))
+    yield row("All", pd.DataFrame(ended), with_sizes=False)
 
 
 def main() -> None:
-    seeds, chosen = int(sys.argv[1]) if sys.argv[1:] else SEEDS, sys.argv[2:]
-    for group in (PUBLIC, GENERATED):
-        if not (systems := [one for one in group if not chosen or one.split()[0] in chosen]):
+    header = ["System", *(f"`{rule}`: {what}" for rule in RULES for what in ("wrong of met", "measured"))]
+    for group, seeds in ((PUBLIC, SEEDS), (GENERATED, GENERATED_SEEDS)):
+        if not (systems := [one for one in group if not sys.argv[1:] or one.split()[0] in sys.argv[1:]]):
             continue
-        with ProcessPoolExecutor() as pool:
-            trials = pd.DataFrame(pool.map(trial, product(RULES, systems, TARGETS, range(seeds))))
-        header = [
-            "System",
-            *(f"`{rule}`: {what}" for rule in RULES for what in ("wrong of met", "measured at 10% / 5%")),
-        ]
-        print_table(header, rows(trials, systems))
-        ours = trials[trials.rule == "confident"]
+        ended: list[dict[str, object]] = []
+        print_table(header, rows(systems, seeds, ended))
+        ours = pd.DataFrame(ended).query("rule == 'confident'")
         chance = binomtest(int(ours.wrong.sum()), int(ours.met.sum()), 0.05, alternative="greater").pvalue
-        print(f"p that a true share of 5% gives as many wrong: {chance:.2f}")
+        print(f"The chance of so many wrong, if the true share is 5%: {chance:.2f}")
         sizes = ours.groupby(["system", "target"]).measured.mean()
         ratios = [
             sizes[one, target] / plain
-            for one in PLAIN
-            if one in systems
+            for one in set(PLAIN) & set(systems)
             for target, plain in zip(TARGETS, PLAIN[one], strict=True)
         ]
         if ratios:

@@ -25,7 +25,7 @@ def trial(name: str, folder: Path) -> list[object]:
         limit += FRESH - len(fresh)
         audit = folder / "audit.toml"
         stop = f"rule = 'budget'\nmax_configurations = {limit}\nmax_time = '1d'"
-        audit.write_text(f"[system]\nuse = '{name}'\n[stop]\n{stop}")
+        audit.write_text(f"[system]\nuse = '{name}'\n[learn]\nsampling = 'random'\n[stop]\n{stop}")
         perfcamp("run", audit, "--dir", folder / "audit", "--seed", 1)
         (folder / "audit.csv").write_text(perfcamp("export", folder / "audit"))
         fresh = [
@@ -36,7 +36,8 @@ def trial(name: str, folder: Path) -> list[object]:
     constant = statistics.median(float(row["time"]) for row in trained if row["time"])
     true_error = statistics.mean(abs(float(row["predicted"]) / float(row["time"]) - 1) for row in fresh)
     constant_error = statistics.mean(abs(constant / float(row["time"]) - 1) for row in fresh)
-    figures = [f"{one:.1%}" for one in (status["noise"], status["error"], true_error, constant_error)]
+    errors = (status["noise"], status["error"], status["error_bound"], true_error, constant_error)
+    figures = ["none" if one is None else f"{one:.1%}" for one in errors]
     return [
         name,
         status["state"],
@@ -56,6 +57,7 @@ def main() -> None:
         "Time",
         "Noise",
         "Reported error",
+        "Bound",
         "True error",
         "A constant's",
     ]

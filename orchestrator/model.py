@@ -112,7 +112,7 @@ class Model:
         else:
             text = read_text(path, _MAX_MEGABYTES)
         try:
-            return cls._from_data(json.loads(text), path)
+            return cls._from_data(json.loads(text, parse_constant=int), path)
         except InputError:
             raise
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
@@ -121,7 +121,7 @@ class Model:
 
     @classmethod
     def _from_data(cls, data: dict[str, Any], path: Path) -> "Model":
-        if data["format"] != FORMAT:
+        if data["format"] != FORMAT or data.get("metrics") == {}:
             raise ValueError(data["format"])
         if data["version"] > VERSION:
             why = f"has model format {data['version']}, and this perfcamp reads up to {VERSION}"

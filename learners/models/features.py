@@ -7,7 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from inventory.errors import InputError
 from learners.errors import Floats
+
+MAX_LEVELS = 2000
 
 # How far below the lowest value an inactive number stands. Not round, so that no real value equals it.
 _GAP = 2**0.5
@@ -42,8 +45,11 @@ class Column:
     @classmethod
     def learn(cls, name: str, cells: "pd.Series[Any]") -> "Column":
         known = cells.dropna()
-        if not pd.api.types.is_numeric_dtype(known) and any(isinstance(cell, str) for cell in known.unique()):
-            return cls(name, sorted({str(cell) for cell in known.unique()}))
+        if not pd.api.types.is_numeric_dtype(known):
+            if known.empty:  # a choice that has not been active yet
+                return cls(name, [""])
+            if any(isinstance(cell, str) for cell in known.unique()):
+                return cls(name, _levels(name, known))
         numbers = known.to_numpy(dtype=float)
         low, span = (numbers.min(), np.ptp(numbers)) if len(numbers) else (0.0, 0.0)
         return cls(
@@ -67,12 +73,21 @@ class Column:
         if unseen := sorted(set(texts) - set(self.levels)):
             message = f"No training row has {self.name} = {', '.join(unseen)}, so its effect is unknown."
             warnings.warn(message, UnseenLevelWarning, stacklevel=2)
-        table = [[text == level for level in self.levels] for text in (*texts, None)]
-        return np.array(table, dtype=float)[codes]
+        places = {level: place for place, level in enumerate(self.levels)}
+        rows = np.array([*(places.get(text, -1) for text in texts), -1])[codes]
+        return np.asarray(rows[:, None] == np.arange(len(self.levels)), dtype=float)
 
 
 class UnseenLevelWarning(UserWarning):
     """A choice has a value that the model was not trained on."""
+
+
+def _levels(name: str, cells: "pd.Series[Any]") -> list[str]:
+    levels = sorted({str(cell) for cell in cells.unique()})
+    if len(levels) > MAX_LEVELS:
+        why = f"has {len(levels):,} different words, and a learner takes at most {MAX_LEVELS:,}"
+        raise InputError(f"the option '{name}'", why, "If it is a label or a date, remove its column.")
+    return levels
 
 
 def learn_columns(frame: pd.DataFrame) -> list[Column]:

@@ -120,15 +120,17 @@ def encoded(value: Any) -> Any:
 
 def _decoded(data: Any) -> Any:
     match data:
-        case {"__class__": name, "parameters": parameters}:
-            # A pipeline's `memory` names a folder to write to, which a model file has no right to.
-            return build(name, {key: one for key, one in _decoded(parameters).items() if key != "memory"})
+        case {"__class__": name, "parameters": {"items": _} as parameters}:
+            return build(name, _decoded(parameters))
         case {"items": items}:
-            return {key: _decoded(one) for key, one in items}
+            # A pipeline's `memory` names a folder to read and write pickles in, which a model file may not.
+            return {key: _decoded(one) for key, one in items if not str(key).endswith("memory")}
         case {"list": items}:
             return list(map(_decoded, items))
         case {"tuple": items}:
             return tuple(map(_decoded, items))
         case {"float": text}:
             return float(text)
+        case dict() | list():
+            raise ValueError("parameters that were not saved by perfcamp")
     return data

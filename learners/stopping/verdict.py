@@ -8,6 +8,8 @@ MIN_ROWS = 10
 # A campaign gives up when this many configurations have failed and none has worked.
 FIRST_FAILURES = 10
 
+_STALE_SECONDS = 30
+
 
 @dataclass(frozen=True)
 class Standing:
@@ -35,10 +37,11 @@ def verdict(standing: Standing, rule: str, target: float) -> str | None:
     return "budget" if standing.at_limit else None
 
 
-def worth_refitting(fitted_rows: int, rows: int, rule: str) -> bool:
-    """An audit needs a fresh model for each round. Validation waits until the sample has grown by a tenth.
+def worth_refitting(fitted_rows: int, rows: int, rule: str, seconds: float = 0.0) -> bool:
+    """Validation waits until the sample has grown by a tenth, so that learning stays in proportion to it.
 
-    So the time spent learning stays in proportion to the sample. Where no decision hangs on the
-    model, it is enough when the sample has grown fourfold.
+    Where no decision hangs on the model, it is only kept fresh for whoever looks: when the sample has grown
+    by a quarter and the last fit is some `seconds` old, or when it has grown tenfold.
     """
-    return rows > fitted_rows and rows >= fitted_rows * {"confident": 1, "validation": 1.1}.get(rule, 4)
+    growth = 1.1 if rule in ("confident", "validation") else 1.25 if seconds >= _STALE_SECONDS else 10
+    return rows > fitted_rows and rows >= fitted_rows * growth

@@ -26,7 +26,10 @@ _NEAR = 1.5  # times the target. Further off, it is not worth finding out what t
 
 
 class Evidence:
-    def __init__(self, ledger: Ledger, scope: Scope, survey: Survey, model: Model, target: float) -> None:
+    def __init__(
+        self, ledger: Ledger, scope: Scope, survey: Survey, model: Model, target: float, misfit: float
+    ) -> None:
+        self._misfit = misfit
         self._ledger, self._scope, self._survey, self._model = ledger, scope, survey, model
         self._pool = [survey.space.key(one) for one in survey.pool]
         self._values = {
@@ -87,4 +90,4 @@ class Evidence:
             return 0.0, 0
         pool = to_frame(space, self._pool[:_EXPECTING_ROWS])
         low, high = process.predict_interval(pool)
-        return expected_error(learner.predict(pool), low, high, values), process.blunders_
+        return max(expected_error(learner.predict(pool), low, high, values), self._misfit), process.blunders_

@@ -69,11 +69,10 @@ class Campaign:
     def ask(self) -> Job | None:
         if self._status.state != "running":
             return None
-        ledger, pilot = self._ledger, self._pilot
-        must_end = pilot.gave_up or self.time_left <= 0
-        if must_end or (not pilot.may_send and len(ledger.sent) < max(self.slots, 1)):
+        ledger, pilot, time_left = self._ledger, self._pilot, self.time_left
+        if time_left <= 0 or (not pilot.may_send(time_left) and len(ledger.sent) < max(self.slots, 1)):
             self._between_rounds()
-        if self._status.state != "running" or not pilot.may_send:
+        if self._status.state != "running" or not pilot.may_send(time_left):
             return None
         with self._store.transaction(durable=False):
             return ledger.send()
@@ -121,6 +120,10 @@ class Campaign:
             self._ledger = Ledger(store, definition)
             self._pilot = Pilot(store, definition, self._ledger, rounds, recipe, seed)
             self._status = replace(blank, seed=seed, elapsed=before.elapsed, **self._pilot.figures)
+            if self._status.error_bound is not None:
+                self._status = replace(
+                    self._status, forecast=before.forecast, forecast_seconds=before.forecast_seconds
+                )
             self._save_status()
 
     def _between_rounds(self) -> None:

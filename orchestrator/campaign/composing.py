@@ -1,5 +1,6 @@
 """What the next round is made of."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from orchestrator.model import Model
 
 _DRAWS_FOR_A_PROBE = 25
+_MANY_ROWS = 80
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,8 @@ class Composer:
         size, share = self._size_and_share()
         size = int(min(max(size, least), MAX_ROUND, room))
         teaching = round(size * share)
-        if rounds.has_plan and not rounds.has_design:
+        searching = self.definition.rule == "search" and len(self.rows) >= FIRST_ROUND
+        if rounds.has_plan and not rounds.has_design and not searching:
             chosen = rounds.planned(seed, drawn, teaching)
             return [*_chosen(chosen), *self._uniform(size - len(chosen), chosen)]
         probes = self._probes(size)
@@ -48,23 +51,27 @@ class Composer:
         others = [*(draw.configuration for draw in uniform), *chosen]
         missing = size - len(probes) - len(others)
         filling = self.survey.draws(missing, "filling", self._keys(others)) if missing and chosen else []
+        probes = [one for one in probes if one not in chosen]
         return [*uniform, *_chosen([*chosen, *filling, *probes])] or _chosen(self.survey.within_avoided(size))
 
     def _size_and_share(self) -> tuple[int, float]:
         """The round's size, and the share of it that is chosen and not drawn uniformly."""
-        rule, rounds, rows = self.definition.rule, self.rounds, len(self.rows)
+        rule, rounds, rows = self.definition.rule, self.rounds, self.ledger.measured
         steers = rounds.is_active or (rounds.has_plan and not rounds.has_design)
         if rule in ("validation", "budget") and not rounds.is_active:
-            return max(len(self.definition.space.options), rows // 10), float(steers)
-        if rows < FIRST_ROUND:
-            return FIRST_ROUND - rows, float(steers and not rounds.is_active)
+            return max(len(self.definition.space.options), rows // 10 + 1), float(steers)
+        if len(self.rows) < FIRST_ROUND:
+            return FIRST_ROUND - len(self.rows), float(steers and not rounds.is_active)
         if rule == "search":
             return 1 + rows // 50, 1.0
-        size = round_size(self.ledger.measured)
+        size = round_size(rows)
         if rule != "confident":
-            return max(size, self.ledger.measured // 4), 1.0
+            return max(size, rows // 4), 1.0
         target = self.definition.settings.stop.error
         share = max((audit.teaching_share(target) for audit in self.audits), default=0.0) if steers else 0.0
+        if rows >= _MANY_ROWS and self.audits:  # far from the target, there is no need to look so often
+            forecasts = (audit.forecast(target, len(self.rows), 0) or math.inf for audit in self.audits)
+            size = max(size, int(min(max(forecasts) / 4, rows)))
         if not share and self.audits:
             size = max(size // 3, *(audit.still_needed(target, size) or size for audit in self.audits))
         return size, share

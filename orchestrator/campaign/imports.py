@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from inventory.campaigns.definition import Definition
 from inventory.spaces.space import Key
@@ -31,10 +31,13 @@ class Imports:
         space = definition.space
         table = None if space.rows is None else set(space.rows)
         self._files: dict[str, Rows] = {}
+        self._left_out = 0
         for row in store.imported():
             key = space.key(row.options)
             if set(self._metrics) <= set(row.metrics) and (table is None or key in table):
                 self._files.setdefault(row.source, {})[key] = row.metrics
+            else:
+                self._left_out += 1
         self.identity = [[source, len(rows)] for source, rows in self._files.items()]
 
     @property
@@ -52,6 +55,16 @@ class Imports:
                         found[key] = {metric: row[metric] * scale.factor for metric, scale in scales.items()}
         return found
 
+    def used(self) -> list[Any]:
+        return [[source, len(rows)] for source, rows in self._files.items() if self._usable(rows)]
+
+    def misfit(self, unmeasured: float) -> float:
+        """What the files' errors would add to the mean over so many configurations. No audit sees that."""
+        misfits = (
+            (len(rows), one.misfit) for rows in self._files.values() for one in self._usable(rows).values()
+        )
+        return max((misfit * min(rows / max(unmeasured, 1), 1) for rows, misfit in misfits), default=0.0)
+
     def unchecked(self) -> list[Key]:
         """What is still to be measured again, spread from each file's lowest value to its highest."""
         ledger, found = self._ledger, []
@@ -68,6 +81,8 @@ class Imports:
         return found
 
     def notes(self) -> Iterator[str]:
+        if self._left_out:
+            yield f"{self._left_out:,} imported rows are not used: they lack a metric or are not valid."
         for source, rows in self._files.items():
             scales = self._scales(rows)
             if not scales:

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from inventory.campaigns.definition import Definition
-from inventory.spaces.space import Key
 from learners.steering.sizes import FIRST_ROUND
 from learners.stopping.noise import Noise, noise_of
-from learners.stopping.verdict import worth_refitting
-from orchestrator.campaign.learning import Learning
+from learners.stopping.verdict import MIN_ROWS, worth_refitting
+from orchestrator.campaign.learning import Learning, Sample
 from orchestrator.campaign.ledger import Ledger
 from orchestrator.campaign.scope import Scope
 from orchestrator.campaign.survey import Survey
@@ -40,7 +40,7 @@ class Judge:
     ) -> None:
         self._store, self._ledger, self._learning, self._scope = store, ledger, learning, scope
         self._rule, self._target = definition.rule, definition.settings.stop.error
-        self._metrics = definition.learned
+        self._metrics, self._fitted_at = definition.learned, 0.0
 
     @property
     def figures(self) -> dict[str, Any]:
@@ -50,37 +50,41 @@ class Judge:
             return dict(last["figures"])
         return {"errors": dict.fromkeys(self._metrics)}
 
-    def judge(
-        self, survey: Survey, rows: dict[Key, dict[str, float]], ending: bool, complete: bool
-    ) -> Judgement:
-        learning, failing = self._learning, survey.failing.texts
+    def judge(self, survey: Survey, sample: Sample, misfit: float, ending: bool, elapsed: float) -> Judgement:
+        """`misfit` is the known error of imported rows, as a mean over all that is unmeasured."""
+        learning, rows = self._learning, len(sample.rows)
         with self._store.transaction(durable=False):
-            self._scope.follow(survey, len(self._ledger.drawn))
-        auditing = self._rule == "confident" and len(rows) >= (2 if ending else FIRST_ROUND) and not complete
-        stale = not learning.is_current(len(rows), complete, failing)
-        if auditing and (stale or not learning.model):
-            learning.fit(rows, complete, failing, validate=False)
-        elif rows and stale and (ending or worth_refitting(learning.rows, len(rows), self._rule)):
-            learning.fit(rows, complete, failing, validate=True)
-        judgement = self._by_validation(survey, len(rows))
+            self._scope.follow(survey, sample.sources, len(self._ledger.drawn))
+        auditing = (
+            self._rule == "confident" and rows >= (2 if ending else FIRST_ROUND) and not sample.complete
+        )
+        due = ending or worth_refitting(
+            learning.measured, sample.measured, self._rule, elapsed - self._fitted_at
+        )
+        if auditing and not (learning.model and learning.is_current(sample)):
+            learning.fit(sample, validate=False)
+        elif rows and due and not learning.is_current(sample):
+            learning.fit(sample, validate=True)
+            self._fitted_at = elapsed
+        judgement = self._by_validation(survey, sample)
         if auditing and learning.model:
-            self._audit(judgement, survey, learning.model)
-        if ending and len(rows) > 1 and judgement.figures["error"] is None:
-            learning.fit(rows, complete, failing, validate=True)
+            self._audit(judgement, survey, learning.model, misfit)
+        if ending and rows > 1 and judgement.figures["error"] is None:
+            learning.fit(sample, validate=True)
             judgement.figures |= self._errors(learning.errors)
         error, noise = judgement.figures["error"], judgement.noise
         judgement.too_noisy = bool(noise and noise.is_above(self._target) and (error or 0) > self._target)
         with self._store.transaction(durable=False):
             self._store.set({"judgement": {"basis": self._basis, "figures": judgement.figures}})
-            if learning.rows == len(rows) > 0:
-                self._store.add_fit(len(rows), judgement.figures["errors"], judgement.figures["bounds"])
+            if rows and learning.is_current(sample):
+                self._store.add_fit(sample.measured, judgement.figures["errors"], judgement.figures["bounds"])
         return judgement
 
     @property
     def _basis(self) -> list[Any]:
         return [self._rule, self._scope.identity]
 
-    def _by_validation(self, survey: Survey, rows: int) -> Judgement:
+    def _by_validation(self, survey: Survey, sample: Sample) -> Judgement:
         ledger, learning = self._ledger, self._learning
         noises = (
             noise_of(([run[name] for run in runs] for runs in ledger.results.values()), ledger.repeats)
@@ -96,20 +100,21 @@ class Judge:
             "failing": survey.failing.texts,
             "failing_share": survey.failing_share,
         }
-        error = figures["error"] if self._rule == "validation" and learning.rows == rows else None
+        # Old rows say nothing of a space that has grown, and imported ones nothing of this machine.
+        fresh = sum(key in ledger.values for key in islice(ledger.drawn, self._scope.draws_since, None))
+        counts = self._rule == "validation" and learning.is_current(sample) and fresh >= MIN_ROWS
+        error = figures["error"] if counts else None
         return Judgement(figures, noise, error, error)
 
-    def _audit(self, judgement: Judgement, survey: Survey, model: "Model") -> None:
+    def _audit(self, judgement: Judgement, survey: Survey, model: "Model", misfit: float) -> None:
         from orchestrator.campaign.auditing import Evidence
 
-        evidence = Evidence(self._ledger, self._scope, survey, model, self._target)
+        evidence = Evidence(self._ledger, self._scope, survey, model, self._target, misfit)
         audits, hoped = evidence.audits(), evidence.audits(in_order=False).values()
         bounds = {metric: audit.bound for metric, audit in audits.items()}
         judgement.model, judgement.audits = model, list(hoped)
-        judgement.error, judgement.hoped_error = (
-            _worst(bounds.values()),
-            _worst(audit.bound for audit in hoped),
-        )
+        judgement.error = _worst(bounds.values())
+        judgement.hoped_error = _worst(audit.bound for audit in hoped)
         floor = judgement.noise.floor if judgement.noise else 0
         forecasts = [audit.forecast(self._target, len(model.measured), floor) for audit in hoped]
         judgement.forecast = None if None in forecasts else max(filter(None, forecasts))

@@ -1,7 +1,6 @@
 """Fitting a campaign's model, and remembering across resumes what it was fitted to."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from inventory.campaigns.definition import Definition
 from inventory.errors import InputError
@@ -12,6 +11,20 @@ from orchestrator.store.writer import Store
 if TYPE_CHECKING:
     from learners.models.learner import Learner
     from orchestrator.model import Model
+
+
+class Sample(NamedTuple):
+    """What a model is fitted to."""
+
+    rows: dict[Key, dict[str, float]]  # measured and imported
+    measured: int
+    sources: list[Any]  # of those imported
+    failing: list[str]
+    complete: bool  # nothing is left to measure
+
+    @property
+    def mark(self) -> list[Any]:
+        return [self.measured, self.sources, self.failing, self.complete]
 
 
 class Recipe:
@@ -52,23 +65,27 @@ class Learning:
             store.get("fingerprint"),
         ]
         self.model: Model | None = None  # None until the first fit since the campaign was opened
-        self.rows, self.errors = 0, dict.fromkeys(self._goals)
-        self._extras: list[Any] = []
+        self.errors: dict[str, float | None] = dict.fromkeys(self._goals)
+        self._mark: list[Any] = [0]
         if (last := store.get("fit")) and last["settings"] == self._settings:
-            self.rows, self.errors, self._extras = last["rows"], last["errors"], last["extras"]
+            self.errors, self._mark = last["errors"], last["mark"]
 
-    def is_current(self, rows: int, complete: bool, failing: list[str]) -> bool:
-        return self.rows == rows and self._extras == [complete, failing]
+    @property
+    def measured(self) -> int:
+        """The campaign's own rows in the last fit."""
+        return int(self._mark[0])
 
-    def fit(
-        self, rows: Mapping[Key, Mapping[str, float]], complete: bool, failing: list[str], validate: bool
-    ) -> None:
+    def is_current(self, sample: Sample) -> bool:
+        return self._mark == sample.mark
+
+    def fit(self, sample: Sample, validate: bool) -> None:
         from orchestrator.model import Model  # late: it takes a second, and the first round need not wait
 
         learner = self._recipe.make(self._seed, validate)
-        self.model = Model.fit(self._space, rows, self._goals, learner, complete, failing)
-        self.rows, self.errors, self._extras = len(rows), self.model.errors, [complete, failing]
-        saved = {"settings": self._settings, "rows": self.rows, "errors": self.errors, "extras": self._extras}
+        self.model = Model.fit(
+            self._space, sample.rows, self._goals, learner, sample.complete, sample.failing
+        )
+        self.errors, self._mark = self.model.errors, sample.mark
         with self._store.transaction():
             self._store.add_model(self.model.to_json())
-            self._store.set({"fit": saved})
+            self._store.set({"fit": {"settings": self._settings, "errors": self.errors, "mark": self._mark}})

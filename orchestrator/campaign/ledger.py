@@ -2,8 +2,10 @@
 
 from collections import deque
 from collections.abc import Sequence
+from itertools import islice
 
 from inventory.campaigns.definition import Definition
+from inventory.errors import InputError
 from inventory.spaces.space import Key
 from inventory.tables.measurements import Measurements
 from orchestrator.campaign.measuring import Measuring
@@ -18,7 +20,7 @@ class Ledger:
     """Its methods write to the store, so they belong inside a transaction."""
 
     def __init__(self, store: Store, definition: Definition) -> None:
-        self._store, self._space = store, definition.space
+        self._store, self._space, self._learned = store, definition.space, definition.learned
         measure = definition.settings.measure
         self._warmup = measure.warmup
         self.repeats = _AUTO_REPEATS if measure.repeats == "auto" else measure.repeats
@@ -51,9 +53,9 @@ class Ledger:
     def measurements(self) -> dict[Key, dict[str, float]]:
         return {key: self.values[key] for key in self.drawn if key in self.values}
 
-    def unmeasurable(self) -> list[Key]:
+    def unmeasurable(self, since: int = 0) -> list[Key]:
         """Those that failed through no fault of a host."""
-        return [key for key in self.drawn if self.failures.get(key, "lost") != "lost"]
+        return [key for key in islice(self.drawn, since, None) if self.failures.get(key, "lost") != "lost"]
 
     def add_round(self, draws: Sequence[Draw]) -> None:
         self.rounds += bool(draws)
@@ -123,6 +125,9 @@ class Ledger:
             measuring = Measuring(
                 stored.id, configuration, self._warmup, self.repeats, results.get(stored.id, [])
             )
+            if stored.status == "ok" and (missing := set(self._learned) - set(stored.metrics)):
+                why = f"has measurements without the metric '{min(missing)}', so that cannot be learned"
+                raise InputError(self._store.folder, why, "Learn another, or start anew with --dir.")
             if stored.status is not None:
                 self._count(measuring, stored.status, stored.metrics)
             elif not self._settle(measuring):

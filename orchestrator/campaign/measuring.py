@@ -21,6 +21,7 @@ class Measuring:
     losses: int = 0
     failure: str | None = None
     purpose: str = "measure"  # or "confirm"
+    has_worked: bool = False
 
     @property
     def next_purpose(self) -> str:
@@ -28,6 +29,7 @@ class Measuring:
 
     def add(self, result: Result) -> None:
         """Only a lost run is made again: every other failure is the configuration's own."""
+        self.has_worked |= result.status == "ok"
         if result.status == "lost":
             self.losses += 1
             self.failure = "lost" if self.losses >= MAX_LOSSES else None

@@ -21,7 +21,7 @@ def notes(
     survey: Survey,
 ) -> list[str]:
     """Notes on the result of a campaign that has ended."""
-    found = [*_on_noise(status, noise), *_on_constants(status, definition, ledger)]
+    found = [*_on_noise(status, noise), *_on_constants(status, definition, ledger, survey)]
     found += sample_notes(definition.learned, ledger.values, 0 if status.failing else status.failed)
     found += _on_failing(status, ledger, survey)
     if status.state == "exhausted" or not status.measured:
@@ -72,9 +72,9 @@ def _on_noise(status: Status, noise: Noise | None) -> Iterator[str]:
         yield f"This machine may be too noisy for the target: a measurement is off by {noise.floor:.1%}."
 
 
-def _on_constants(status: Status, definition: Definition, ledger: Ledger) -> Iterator[str]:
+def _on_constants(status: Status, definition: Definition, ledger: Ledger, survey: Survey) -> Iterator[str]:
     whole = status.state == "exhausted"
-    rows = [row for key, row in ledger.values.items() if whole or ledger.drawn[key].role == UNIFORM]
+    rows = list(ledger.values.values()) if whole else survey.uniform_rows()
     if len(rows) < (2 if whole else MIN_ROWS) or status.rule == "search":
         return
     from learners.stopping.expectation import best_constant

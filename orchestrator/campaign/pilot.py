@@ -10,7 +10,7 @@ from orchestrator.campaign.composing import Composer
 from orchestrator.campaign.finalists import best, finalists
 from orchestrator.campaign.imports import Imports
 from orchestrator.campaign.judging import Judge, Judgement
-from orchestrator.campaign.learning import Learning, Recipe
+from orchestrator.campaign.learning import Learning, Recipe, Sample
 from orchestrator.campaign.ledger import Ledger
 from orchestrator.campaign.notes import notes
 from orchestrator.campaign.rounds import Rounds
@@ -38,7 +38,7 @@ class Pilot:
         self._stop, self._rule = definition.settings.stop, definition.rule
         self._imports = Imports(store, definition, ledger)
         model = [recipe.identity, definition.learned, self._imports.identity]
-        scope = Scope(store, len(ledger.drawn), store.get("fingerprint"), model)
+        self._scope = scope = Scope(store, len(ledger.drawn), store.get("fingerprint"), model)
         self._judge = Judge(store, definition, ledger, Learning(store, definition, recipe, seed), scope)
         self._draining = False
         unlimited = not (self._stop.max_configurations or self._stop.max_time)
@@ -52,80 +52,80 @@ class Pilot:
         """Those of the last judgement that still hold, as fields of the status."""
         return {**self._judge.figures, "imported": self._imports.count}
 
-    @property
-    def may_send(self) -> bool:
-        ledger = self._ledger
-        if not ledger.waiting:
+    def may_send(self, time_left: float) -> bool:
+        if not self._ledger.waiting:
             return False
-        return ledger.waiting[0].purpose == "confirm" or ledger.settled + len(ledger.sent) < self._budget
-
-    @property
-    def gave_up(self) -> bool:
-        return not self._ledger.measured and self._ledger.failed >= FIRST_FAILURES
+        first = self._ledger.waiting[0]
+        if self._all_fail:  # unless one of those that have begun works to its end
+            return first.has_worked
+        return first.purpose == "confirm" or self._room(time_left) > 0
 
     def step(self, status: Status, time_left: float, slots: int) -> Step | None:
         """None while there is nothing to do but wait for the jobs that are out."""
-        ledger, rounds = self._ledger, self._rounds
-        forced = self.gave_up or time_left <= 0
-        room = self._budget - ledger.settled - len(ledger.sent)
-        if (
-            self._rule == "search"
-            and time_left < _TIME_TO_CONFIRM * (self._stop.max_time or 0)
-            and ledger.measured
-        ):
-            room = 0
-        if ledger.sent and not forced and (self._draining or room <= 0):
+        ledger, rounds, room = self._ledger, self._rounds, self._room(time_left)
+        waits = bool(ledger.sent) and time_left > 0
+        if waits and (self._draining or self._all_fail or room <= 0):
             return None
         imported = self._imports.rows()
-        avoiding = rounds.is_active or self._rule == "search"
-        survey = Survey(self._definition.space, ledger, rounds, imported, self._seed, avoiding)
-        all_drawn = next(rounds.fresh(survey.rng("left"), ledger.drawn), None) is None
+        survey = Survey(self._definition, ledger, rounds, imported, self._seed, self._scope.draws_since)
+        spent = survey.is_spent
         planned = rounds.has_design and bool(rounds.planned(self._seed, ledger.drawn, 1))
         at_limit = room <= 0 or time_left <= 0 or (self._design_ends_it and not planned)
-        self._draining = all_drawn or at_limit
-        if ledger.sent and not forced and self._draining:
+        self._draining = spent or at_limit or self._all_fail
+        if waits and self._draining:
             return None
-        if self._draining and self._rule == "search" and not forced:
+        if self._draining and self._rule == "search" and time_left > 0:
             ledger.confirm(finalists(ledger, self._definition))
-            if self.may_send:
+            if self.may_send(time_left):
                 return None
-        if not (self._draining or forced) and (checks := self._imports.unchecked()):
-            return Step(
-                status,
-                [
-                    Draw(survey.space.configuration(key), CHOSEN)
-                    for key in checks[: int(min(room, len(checks)))]
-                ],
-            )
-        nothing_left = all_drawn and not (ledger.waiting or ledger.sent)
+        if not self._draining and (checks := self._imports.unchecked()):
+            checks = checks[: int(min(room, len(checks)))]
+            return Step(status, [Draw(survey.space.configuration(key), CHOSEN) for key in checks])
+        complete = spent and not (ledger.waiting or ledger.sent)
         rows = {**imported, **ledger.measurements()}
-        judgement = self._judge.judge(survey, rows, ending=nothing_left or at_limit, complete=nothing_left)
+        sample = Sample(rows, ledger.measured, self._imports.used(), survey.failing.texts, complete)
+        misfit = self._imports.misfit(rounds.size - ledger.settled)
+        judgement = self._judge.judge(survey, sample, misfit, complete or at_limit, status.elapsed)
         status = replace(status, **judgement.figures, imported=self._imports.count)
-        state = self._state(judgement, nothing_left, at_limit, planned)
+        state = self._state(judgement, complete, at_limit, planned)
         if state is None:
             composer = Composer(
                 self._definition, ledger, rounds, survey, rows, judgement.model, judgement.audits
             )
             draws = composer.compose(self._seed, max(slots - len(ledger.sent), slots // 2), room)
             return Step(self._foreseen(status, judgement), draws)
-        if ledger.sent and not forced:  # it may end, but the jobs that are out have their say first
+        if waits:  # it may end, but the jobs that are out have their say first
             self._draining = True
             return Step(status, [])
         return Step(self._ended(status, state, judgement, survey), [])
 
-    def _state(self, judgement: Judgement, nothing_left: bool, at_limit: bool, planned: bool) -> str | None:
-        ledger = self._ledger
-        ending = nothing_left or at_limit
-        gave_up = self.gave_up or (ending and ledger.failed > 0 and not ledger.measured)
+    @property
+    def _all_fail(self) -> bool:
+        return not self._ledger.measured and self._ledger.failed >= FIRST_FAILURES
+
+    def _room(self, time_left: float) -> float:
+        """How many more configurations may be begun."""
+        late = time_left < _TIME_TO_CONFIRM * (self._stop.max_time or 0)
+        if self._rule == "search" and late and self._ledger.measured:
+            return 0
+        return self._budget - self._ledger.settled - len(self._ledger.sent)
+
+    def _state(self, judgement: Judgement, complete: bool, at_limit: bool, planned: bool) -> str | None:
+        ledger, ending = self._ledger, complete or at_limit
+        gave_up = self._all_fail or (ending and ledger.failed > 0 and not ledger.measured)
+        error = judgement.hoped_error
+        if ending and error is not None:  # with jobs cut short, both ways of counting must agree
+            error = judgement.error and max(error, judgement.error)
         # Part of a design says little about the rest of it, let alone about the space.
-        error = None if planned else judgement.error if ending else judgement.hoped_error
-        standing = Standing(ledger.measured, error, judgement.too_noisy, nothing_left, at_limit, gave_up)
+        standing = Standing(
+            ledger.measured, None if planned else error, judgement.too_noisy, complete, at_limit, gave_up
+        )
         return verdict(standing, self._rule, self._stop.error)
 
     def _foreseen(self, status: Status, judgement: Judgement) -> Status:
         more, ledger = judgement.forecast, self._ledger
         if self._rule in ("budget", "search") and self._budget < math.inf:
-            more = int(self._budget) - ledger.measured
+            more = int(self._budget) - ledger.settled
         elif more is not None:
             more = math.ceil(more * ledger.settled / max(ledger.measured, 1)) if not status.failing else more
         if more is not None:

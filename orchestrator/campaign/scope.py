@@ -37,8 +37,11 @@ class Scope:
     def errors_since(self) -> int:
         return int(self._saved["errors"])
 
-    def follow(self, survey: Survey, drawn: int) -> None:
-        """Starts anew if a part of the space that draws kept out of no longer counts as failing."""
+    def follow(self, survey: Survey, sources: list[Any], drawn: int) -> None:
+        """Starts anew if other imports train the model, or if an avoided region no longer fails."""
+        if sources != self._saved.get("sources", []):
+            self._saved |= {"sources": sources, "errors": drawn}
+            self._store.set({"scope": self._saved})
         before, now = self._saved["avoided"], survey.avoided.texts
         if set(before) == set(now):
             return

@@ -23,30 +23,33 @@ _MOST_SHOWN = 50
 def import_measurements(
     folder: Path, data: Path, campaign: str | None, column: str | None, as_json: bool
 ) -> None:
-    if campaign := campaign or _campaign_of(folder):
-        Campaign(campaign, folder).close()
+    if not os.path.exists(folder / STORE_NAME):
+        Campaign(campaign or _campaign_of(folder), folder).close()
     with StoreReader(folder) as reader:
-        space, metrics = reader.space(), reader.get("learned")
+        space, metrics, state = reader.space(), reader.get("learned"), reader.status().state
+    if state == "failed":
+        raise InputError(folder, "holds a campaign in which nothing works", "Mend it and run it first.")
     if space is None or metrics is None:
-        raise InputError(folder, "was made by an older perfcamp", "Name its campaign file with --campaign.")
+        raise InputError(folder, "was made by an older perfcamp", "Run its campaign once more first.")
     found = read_imports(data, space, metrics, column)
     if not found.values:
         why = "has no row that fits the campaign" + "".join(f"\n  {line}" for line in _rejections(found))
         raise InputError(data, why, "Correct the rows, or widen the campaign's space.")
     with Store(folder) as store:
         earlier = list(store.imported())
-        known, sources = {space.key(row.options) for row in earlier}, {row.source for row in earlier}
+        known = {space.key(row.options): row.metrics for row in earlier}
+        sources = {row.source for row in earlier}
         names = (data.name + (f" ({number})" if number > 1 else "") for number in count(1))
         source = next(name for name in names if name not in sources)
         new = [
             ImportedRow(space.configuration(key), source, row)
             for key, row in found.values.items()
-            if key not in known
+            if known.get(key) != row
         ]
         measured = {space.key(one.options) for one in store.configurations() if one.status == "ok"}
         with store.transaction():
             store.add_imported(new)
-            status = replace(store.status(), imported=len((known | set(found.values)) - measured))
+            status = replace(store.status(), imported=len({*known, *found.values} - measured))
             store.set({"status": asdict(status)})
     for notice in found.notices:
         say(notice)
@@ -71,10 +74,8 @@ def import_measurements(
     print(printable("\n".join(lines)))
 
 
-def _campaign_of(folder: Path) -> str | None:
-    """What `perfcamp run` would make this folder for, if it has not been made yet."""
-    if os.path.exists(folder / STORE_NAME):
-        return None
+def _campaign_of(folder: Path) -> str:
+    """What `perfcamp run` would make this folder for."""
     if folder.suffix == ".perfcamp" and folder.with_suffix(".toml").is_file():
         return str(folder.with_suffix(".toml"))
     if folder.suffix == ".perfcamp" and folder.stem in built_ins():

@@ -8,7 +8,7 @@ from inventory.tables.measurements import read_measurements
 from learners.models import check_name, create
 from orchestrator.campaign.notes import sample_notes
 from orchestrator.cli.printing import print_json
-from orchestrator.cli.wording import counted, validation_error
+from orchestrator.cli.wording import counted, suspect_options, validation_error
 from orchestrator.model import Model
 
 _MOST_LINES = 60
@@ -33,7 +33,7 @@ def learn_model(
             raise InputError(
                 output, f"cannot be written: {error.strerror}", "Give -o another path."
             ) from None
-    notes = sample_notes(learned, table.values, len(table.failures))
+    notes = [*suspect_options(table.space), *sample_notes(learned, table.values, len(table.failures))]
     if as_json:
         worst = max(one or 0.0 for one in model.errors.values())
         counts = {

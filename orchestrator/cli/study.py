@@ -14,13 +14,13 @@ from inventory.tables.cells import printable, read_number
 from inventory.tables.writing import write_csv
 from learners.errors import has_relative_error
 from orchestrator.cli.printing import aligned, print_json, say
-from orchestrator.cli.wording import counted, percent
+from orchestrator.cli.wording import counted, percent, suspect_options
 from orchestrator.study.design import Trial
 from orchestrator.study.plots import draw
 from orchestrator.study.results import open_results
 from orchestrator.study.running import run_all
-from orchestrator.study.subject import Source, Subject
-from orchestrator.study.tables import label, tabulate
+from orchestrator.study.subject import MAX_GENERATED, Source, Subject
+from orchestrator.study.tables import TABLES, label, tabulate
 
 _LINE_SECONDS = 5
 
@@ -47,6 +47,8 @@ def run_study(
     as_json: bool,
 ) -> None:
     digest = subject.digest
+    if Path(source.data).resolve() in {(folder / f"{name}.csv").resolve() for name in TABLES}:
+        raise InputError(source.data, "would be overwritten by the study's tables", "Give another --dir.")
     with open_results(folder, digest) as results:
         ended = results.read()
         left = [trial for trial in trials if trial not in ended]
@@ -62,7 +64,9 @@ def run_study(
         tables = tabulate({trial: ended[trial] for trial in trials}, target)
         title = f"{subject.metric} of {Path(source.data).name}"
         _write(tables, printable(title), target, folder)
-    notes = []
+    notes = list(suspect_options(subject.space))
+    if source.formula and len(subject.keys) == MAX_GENERATED:
+        notes.append(f"The population is {MAX_GENERATED:,} uniform draws, and strategies choose among those.")
     if not has_relative_error(subject.values):
         notes.append("The metric is zero or negative somewhere, so errors are absolute, over its mean size.")
     if as_json:

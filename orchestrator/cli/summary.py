@@ -18,7 +18,7 @@ _HEADLINES = {
     "met": "the bound on its error meets the target",
     "found": "the best configuration is confirmed",
     "noisy": "the measurements' own noise is above the target",
-    "exhausted": "every configuration is measured",
+    "exhausted": "every configuration that can work is measured",
     "budget": "a limit came before the target was met",
     "failed": "no configuration could be measured",
     "running": "it is measuring",

@@ -1,15 +1,21 @@
 """Figures, configurations and failures in words."""
 
 import textwrap
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from inventory.errors import shorten
 from inventory.spaces.options import Configuration
 from inventory.tables.cells import write_cell
 from orchestrator.records import Result, Status
 
+if TYPE_CHECKING:
+    from inventory.spaces.space import Space
+
 NEARLY_UNIFORM = "These constraints allow only nearly uniform random sampling."
 
 _OUTPUT_LINES = 15
+_ENOUGH_ROWS = 20
 
 
 def percent(fraction: float | None) -> str:
@@ -30,7 +36,9 @@ def duration(seconds: float) -> str:
 
 def forecast(status: Status) -> str | None:
     if status.forecast is None:
-        lost = status.state in ("running", "interrupted", "budget") and status.error_bound is not None
+        lost = (
+            status.state in ("running", "interrupted", "budget") and (status.error_bound or 0) > status.target
+        )
         return "the target is not in sight" if lost else None
     rounded = int(float(f"{status.forecast:.2g}"))
     seconds = f", in {duration(status.forecast_seconds)}" if status.forecast_seconds else ""
@@ -44,6 +52,17 @@ def counted(number: int, noun: str) -> str:
 def settings(configuration: Configuration, most: int = 400) -> str:
     pairs = (f"{name}={write_cell(value)}" for name, value in configuration.items() if value is not None)
     return shorten(" ".join(pairs), most)
+
+
+def suspect_options(space: "Space") -> Iterator[str]:
+    """Columns of a table that were read as options, and look like metrics."""
+    rows = len(space.rows or ())
+    for option in space.numeric_options if rows >= _ENOUGH_ROWS and len(space.options) > 1 else ():
+        if len(option.values) > 0.9 * rows and isinstance(option.values[0], float):
+            yield (
+                f"'{option.name}' is read as an option, but differs in nearly every row. If it is a result, "
+                f"the error is far too low: remove the column, or head it $<{option.name}."
+            )
 
 
 def failure(result: Result) -> str:

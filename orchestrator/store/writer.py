@@ -80,7 +80,7 @@ class Store(StoreReader):
             (json.dumps(row.options, sort_keys=True), _storable(row.source), json.dumps(row.metrics))
             for row in rows
         )
-        self._database.executemany("INSERT INTO imports VALUES (?, ?, ?)", cells)
+        self._database.executemany("INSERT OR REPLACE INTO imports VALUES (?, ?, ?)", cells)
 
     def settle_configuration(self, number: int, status: str | None, metrics: Mapping[str, float]) -> None:
         query = "UPDATE configurations SET status = ?, metrics = ? WHERE id = ?"

@@ -1,6 +1,5 @@
 """Sharing a study's trials among Dask workers."""
 
-import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import groupby, islice
@@ -23,11 +22,10 @@ def run_all(
     """Batches of results as they end. A batch has one sample, which is dear to draw for some strategies."""
     if not trials:
         return
-    workers = min(workers, math.ceil(len(trials) / _BATCH))
+    batches = list(_batches(trials))
+    workers = min(workers, len(batches))
     with process_cluster(workers, folder.absolute() / ".dask-scratch") as client:
-        futures = (
-            client.submit(partial(run_trials, source, digest, one), pure=False) for one in _batches(trials)
-        )
+        futures = (client.submit(partial(run_trials, source, digest, one), pure=False) for one in batches)
         pending = as_completed(list(islice(futures, 2 * workers)), loop=client.loop)
         for future in pending:
             try:

@@ -10,6 +10,7 @@ from scipy import stats
 from orchestrator.study.design import Trial
 from orchestrator.study.trial import Figures
 
+TABLES = ("trials", "curves", "targets", "correlations", "pareto")
 METHOD = ["learner", "resampling", "tuning", "strategy"]
 FIGURES = ["validation_error", "true_error", "seconds", "quality"]
 

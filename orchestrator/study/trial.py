@@ -11,7 +11,7 @@ import numpy as np
 
 from inventory.errors import InputError
 from learners import create
-from learners.errors import Indices, error_scales
+from learners.errors import Indices, error_scales, has_relative_error
 from learners.sampling.plan import ACTIVE
 from learners.steering.active import active_order
 from learners.threads import one_thread
@@ -56,7 +56,15 @@ def _run(source: Source, digest: str, trial: Trial) -> Figures:
     seconds = time.perf_counter() - started
     misses = np.abs(learner.predict(subject.frame.iloc[test]) - subject.values[test])
     error = float((misses / error_scales(subject.values)[test]).mean())
-    return Figures(len(train), learner.validation_error_, error, seconds, subject.quality.distance(train))
+    # A sample that has no zero is validated by the relative error, which the population may not have.
+    alike = has_relative_error(subject.values[train]) == has_relative_error(subject.values)
+    return Figures(
+        len(train),
+        learner.validation_error_ if alike else None,
+        error,
+        seconds,
+        subject.quality.distance(train),
+    )
 
 
 @lru_cache(1)

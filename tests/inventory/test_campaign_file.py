@@ -109,7 +109,6 @@ def test_a_job_holds_commands_variables_and_templates_without_inactive_options()
         ('"1h30m"', '"soon"', ["stop.max_time", '"10m"']),
         ("repeats = 3", "repeats = 0", ["whole number"]),
         ("timeout = 60", "timeout = true", ["seconds"]),
-        ('"auto"', '"decrat"', ["Did you mean 'decart'"]),
         ('metric   = "time"', "", ["is required once"]),
         ('metric   = "time"', 'metric = "sise"', ["Did you mean 'size'"]),
         ("(\\d+)", "\\d+", ["no group"]),

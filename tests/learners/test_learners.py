@@ -62,6 +62,19 @@ def test_an_unseen_level_is_warned_of(name):
         assert np.isfinite(learners.create(name).fit(frame, values).predict(frame.assign(mode="z"))).all()
 
 
+@each_learner
+def test_a_choice_that_was_never_active_may_become_so(name):
+    frame, values = mixed(40)
+    model = learners.create(name).fit(frame.assign(mode=np.full(40, None)), values)
+    with pytest.warns(UnseenLevelWarning, match="mode = a, b, c"):
+        assert np.isfinite(model.predict(frame)).all()
+
+
+def test_a_column_of_labels_is_refused():
+    with pytest.raises(ValueError, match="label or a date"):
+        learners.create().fit(pd.DataFrame({"id": list(map(str, range(3000)))}), np.ones(3000))
+
+
 @parametrize_with_checks(
     [learners.create(name) for name in (*NAMES[:-2], "sklearn.linear_model.Ridge")]
     + [learners.create("auto", validate=False)]

@@ -1,11 +1,13 @@
 """A user's own regressor."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures
@@ -56,3 +58,12 @@ def test_a_regressor_that_cannot_work_or_be_saved_says_so():
         learners.create(KNeighborsRegressor(50)).fit(ROWS, VALUES)
     with pytest.raises(InputError, match="cannot be saved"):
         learners.create(make_pipeline(FunctionTransformer(np.log), LinearRegression())).saved_parameters()
+
+
+def test_opening_a_model_writes_no_cache():
+    search = GridSearchCV(
+        make_pipeline(PolynomialFeatures(), LinearRegression(), memory="x"), {"memory": ["y"]}
+    )
+    data = json.dumps(learners.create(search, validate=False).fit(ROWS, VALUES).to_data())
+    Learner.from_data(json.loads(data.replace('"x"', '"planted"').replace('"y"', '"planted"')))
+    assert not Path("planted").exists()

@@ -163,3 +163,34 @@ def test_a_damaged_store_is_refused():
         file.write(b"junk" * 4096)
     with pytest.raises(InputError, match="cannot be read"):
         start()
+
+
+@pytest.mark.parametrize(
+    ("learn", "message"),
+    [
+        ("learner = 'decrat'", "Did you mean 'decart'"),
+        ("learner = 'decart'\nparameters = { trails = 3 }", "'trials'"),
+    ],
+)
+def test_an_unknown_learner_is_refused_with_its_place_before_anything_starts(learn, message):
+    with pytest.raises(InputError, match=rf"(?s)c\.toml.*line \d+.*{message}"):
+        start(learn=learn)
+    assert not FOLDER.exists()
+
+
+def test_quick_failures_do_not_end_a_campaign_whose_slow_jobs_work():
+    with start("max_configurations = 40", "repeats = 2", slots=32, learn=PAPER) as campaign:
+        out = []
+        while out := [*out, *iter(campaign.ask, None)]:
+            out.sort(key=lambda job: job.configuration["a"])
+            job = out.pop(0)
+            campaign.tell(job, *([1] if job.configuration["a"] else [None, "failed"]))
+    assert campaign.status.state != "failed"
+    assert campaign.status.measured > 10
+
+
+def test_a_metric_that_was_never_told_cannot_be_learned_later():
+    learn = "metric = '{}'\n[metrics.time]\n[metrics.size]"
+    finish(start("max_configurations = 2", learn=learn.format("time")))
+    with pytest.raises(InputError, match="without the metric 'size'"):
+        start(learn=learn.format("size"))

@@ -92,8 +92,8 @@ def test_a_replay_meets_its_target_and_repeats_exactly():
     write("c.toml", f"[system]\nreplay = '{shared('measurements/x264.csv')}'\n")
     for folder in "ab":
         status = answer("run", "c.toml", "--seed", 3, "--dir", folder)
-        assert (status["state"], status["target"], status["measured"] % 13) == ("met", 0.1, 0)
-        assert status["error"] <= 0.1
+        assert (status["state"], status["target"]) == ("met", 0.1)
+        assert status["error"] < status["error_bound"] <= 0.1
     assert perfcamp("export", "a").stdout == perfcamp("export", "b").stdout
 
 

@@ -27,14 +27,14 @@ def stored_campaign(version=schema.VERSION):
 def test_a_store_of_each_version_opens_whole_and_resumes(version):
     stored_campaign(version)
     before = table("export", "old", "--runs")
-    assert len(before) == 23
+    assert [row["purpose"] for row in before] == ["measure"] * 23 + ["import"] * (version > 1)
     assert {row["status"] for row in before} == {"ok", "failed"}
     campaign = (
         (DATA / "campaign.toml").read_text().replace("max_configurations = 12", "max_configurations = 14")
     )
     status = answer("run", write("c.toml", campaign), "--dir", "old")
     assert status["measured"] + status["failed"] == 14
-    assert table("export", "old", "--runs")[:23] == before
+    assert table("export", "old", "--runs")[:23] == before[:23]
 
 
 @pytest.mark.parametrize("version", [*range(1, model_format.VERSION + 1), "1-gp"])

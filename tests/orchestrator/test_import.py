@@ -42,6 +42,11 @@ def test_a_table_that_disagrees_is_left_out_and_named():
     assert status.state == "met"
     assert "old.csv is not used" in status.notes[-1]
     assert len(Model.load(FOLDER).measured) == status.measured
+    assert (
+        answer("import", FOLDER, write("new.csv", "n,a,c,time\n9,0,x,10"), "--campaign", "c.toml")["imported"]
+        == 1
+    )
+    assert answer("status", FOLDER)["state"] == "met"
 
 
 def test_importing_the_whole_space_still_needs_an_audit():

@@ -193,3 +193,16 @@ def test_a_narrower_space_is_refused(narrower):
 def test_another_learner_does_not_inherit_the_audit():
     finish(start(n=WIDE), sloped)
     assert len(finish(start(n=WIDE, learn="learner = 'influence'"), sloped)[1]) >= 12
+
+
+def test_validation_too_needs_rows_from_a_wider_space():
+    finish(start("rule = 'validation'"))
+    assert len(finish(start("rule = 'validation'", n=WIDE))[1]) >= 10
+
+
+def test_a_large_failing_region_is_not_measured_when_all_else_is():
+    status, _ = finish(
+        start("error = 0.001"), lambda one: noisy(one) if one["a"] and one["c"] == "x" else None
+    )
+    assert (status.state, status.measured) == ("exhausted", 49)
+    assert status.failed < 50

@@ -16,8 +16,8 @@ from learners.regions import Bound, Marks, Region, find_regions, inside
 _LEAST_FACTOR = 8
 _MOST_SHARE = 0.35
 _CHANCE, _CHANCE_OF_ONE_OPTION = 0.01, 0.2
-_ENOUGH_ROWS = 8
-_MOST_LEFT_OUT = 100
+_MANY_VALUES = 8
+_MOST_ALONE = 30  # slow rows in no region, that are remembered as such
 _MOST_ROWS = 5000  # with more, the edge is well enough known
 
 
@@ -38,14 +38,13 @@ class Cliff:
         plain = find_regions(features, slow, _CHANCE_OF_ONE_OPTION)
         if len(plain) == 1 == len(plain[0]) and (inside(plain[0], features) == slow).all():
             return None  # the effect of one option, which a process learns as well as any other
-        regions, missed = [], slow.copy()
+        regions, missed, alone = [], slow.copy(), slow.copy()
         for region in find_regions(features, slow, _CHANCE):
             members = np.flatnonzero(inside(region, features))
             regions.append(_hugging(region, features, members))
-            for member in members[:_MOST_LEFT_OUT]:
-                others = _hugging(region, features, members[members != member])
-                missed[member] &= not inside(others, features[[member]])[0]
-            missed[members[_MOST_LEFT_OUT:]] = False
+            alone[members] = False
+            missed[members] &= _on_the_edge(features, members)
+        regions += [_hugging([], features, np.array([row])) for row in np.flatnonzero(alone)[:_MOST_ALONE]]
         return cls(
             float(np.median(levels[slow]) - np.median(levels[~slow])), regions, int(missed.sum())
         ), slow
@@ -63,11 +62,24 @@ class Cliff:
 
 
 def _hugging(region: Region, features: Floats, members: Indices) -> Region:
-    bounds = list(region)
-    for feature, own in enumerate(features[members].T):
-        for bound in (Bound(feature, True, float(own.min())), Bound(feature, False, float(own.max()))):
-            # The members never quite reach the ends of a number with many values, even if it plays no part.
-            slack = 3 / len(members) if len(members) >= _ENOUGH_ROWS and len(set(own)) >= _ENOUGH_ROWS else 0
-            if 1 - inside([bound], features).mean() > slack:
-                bounds.append(bound)
+    own, bounds = np.sort(features[members], axis=0), list(region)
+    for is_lower, ends in ((True, own[0]), (False, own[-1])):
+        telling = np.flatnonzero(_keeps_out(features, own, ends, is_lower))
+        bounds += [Bound(int(feature), is_lower, float(ends[feature])) for feature in telling]
     return bounds
+
+
+def _on_the_edge(features: Floats, members: Indices) -> Marks:
+    """The members that the region would not hold if it hugged only the others."""
+    own, edge = np.sort(features[members], axis=0), np.full(len(members), len(members) < 2)
+    for is_lower, ends in ((True, own[1]), (False, own[-2])) if len(members) > 1 else ():
+        beyond = features[members] < ends if is_lower else features[members] > ends
+        edge |= (beyond & _keeps_out(features, own, ends, is_lower)).any(axis=1)
+    return edge
+
+
+def _keeps_out(features: Floats, own: Floats, ends: Floats, is_lower: bool) -> Marks:
+    """For each feature, whether that end is worth a bound. `own` are the members' values, sorted."""
+    # The members never quite reach the ends of a number with many values, even if it plays no part.
+    slack = np.where(1 + (np.diff(own, axis=0) > 0).sum(axis=0) >= _MANY_VALUES, 3 / len(own), 0)
+    return np.asarray((features < ends if is_lower else features > ends).mean(axis=0) > slack)

@@ -16,6 +16,7 @@ Moments = tuple[Floats, Floats]  # means and variances
 _TWO_UP_TO = 500  # rows. Above the tuning rows only the best two stay, and above these the best.
 _CHOOSINESS = 1.5
 _WIDEST_BENT = 30  # a metric that spans more powers of e than this is only seen by its logarithm
+_MOST_DOUBT = 25  # times the least variance
 _TINY = 1e-30
 
 
@@ -79,5 +80,7 @@ class Committee:
         errors = np.array([[one.error + _TINY] for one in self.members])
         weights = (errors.min() / errors) ** _CHOOSINESS / np.sqrt(variances + _TINY)
         weights /= weights.sum(axis=0)
+        # A member that is at the end of its scale has a huge variance, which says nothing of the value.
+        variances = np.minimum(variances, _MOST_DOUBT * variances.min(axis=0))
         mean = (weights * means).sum(axis=0)
         return mean, (weights * (variances + (means - mean) ** 2)).sum(axis=0)

@@ -27,7 +27,7 @@ _FOLDS, _ENOUGH_HELD_OUT = 5, 100
 _NORMAL_REACH = 1.7
 _OVERFITTING = 1.5
 _SURPRISE = 4  # deviations
-_CHUNK = 100_000
+_CHUNK_CELLS = 5_000_000
 
 
 class GaussianProcess(Learner):
@@ -120,8 +120,11 @@ class GaussianProcess(Learner):
         if self._reach is None:
             return None
         means, variances = self._posterior(features, True)
+        rise: Any = 0.0
+        if self._cliff and self._cliff.missed > (1 - COVERAGE) * self._tree.rows[0]:
+            rise = self._cliff.height * ~self._cliff.above(features)  # too many are slow without warning
         reach, answers = self._reach * np.sqrt(variances), self._answer(means, variances)
-        return np.minimum(self._value(means - reach), answers), self._value(means + reach)
+        return np.minimum(self._value(means - reach), answers), self._value(means + reach + rise)
 
     @property
     def _shrinks(self) -> bool:
@@ -136,11 +139,12 @@ class GaussianProcess(Learner):
 
     def _posterior(self, features: Floats, with_variance: bool) -> Moments:
         means, variances = np.zeros(len(features)), np.zeros(len(features))
+        chunk = max(_CHUNK_CELLS // len(self._inputs.priors), 1000)
         if self._cliff:
             features = np.column_stack([features, self._cliff.above(features)])
         with one_thread():
             for leaf, rows in self._by_leaf(features):
-                for some in np.split(rows, range(_CHUNK, len(rows), _CHUNK)):
+                for some in np.split(rows, range(chunk, len(rows), chunk)):
                     inputs = self._inputs.of(features[some])
                     means[some], variances[some] = self._committees[leaf].predict(inputs, with_variance)
         return means + (features[:, -1] * self._cliff.height if self._cliff else 0), variances
