@@ -10,7 +10,7 @@ from benchmarks.common import print_table
 from benchmarks.systems import PUBLIC, outcome
 from inventory.campaigns.schema import LearnSection, StopSection
 
-SEEDS, SIZES = 5, (30, 70)
+SEEDS, SIZES = 4, (30, 70)
 
 # The confident rule spends part of each round on its audit. Its target here is out of reach.
 WAYS = {"random": ("random", "budget"), "active": ("active", "budget"), "audited": ("active", "confident")}

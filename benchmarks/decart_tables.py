@@ -3,11 +3,13 @@
 An argument names a folder that keeps the studies, so that a second run goes on with them.
 """
 
+import os
 import re
 import sys
 import tempfile
 from collections.abc import Iterator
-from functools import cache
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -33,9 +35,14 @@ UNITS = {
 }
 LARGEST = {"bdb-j": 6, "hipacc": 20}  # times N, and 9 for the others
 SIZES = ["N", "2N", "3N", "4N", "5N"]
+VARIANTS = {
+    "resampling": ["bootstrap", "cross-validation", "hold-out"],
+    "tuning": ["bayesian", "grid", "random"],
+}
 ALLOWANCE = 1.5  # points
 
 Row = dict[str, Any]
+Studies = dict[str, dict[str, Any]]
 
 
 @cache
@@ -55,26 +62,33 @@ def paper(table: int, system: str, multiple: int, column: int) -> str:
     return rows[place if len(rows) == len(UNITS) else 5 * place + multiple - 1][column].strip("$")
 
 
-class Studies:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self.main = {
-            system: self.measured(system, "--learner", "decart", "--sizes", f"N-{LARGEST.get(system, 9)}N")
-            for system in UNITS
-        }
+def studies_of(system: str, folder: Path) -> dict[str, Any]:
+    """Those on its measurements share a folder, and so the trials that they have in common."""
 
-    def measured(self, system: str, *flags: str) -> Any:
-        return self._study(system, system, min(SHARED.glob(f"measurements/{system}.*")), *flags)
-
-    def generated(self, system: str, metric: int) -> Any:
-        model = SHARED / "models" / "papers" / f"{system}{'-2019' * (system == 'hipacc')}.xml"
-        formula = SHARED / "thor" / f"{system}-metric{metric}.txt"
-        return self._study(formula.stem, system, model, "--formula", formula, "--learner", "decart")
-
-    def _study(self, name: str, system: str, *arguments: object) -> Any:
+    def study(name: str, *arguments: object) -> Any:
         return answer(
-            "study", *arguments, "--unit", UNITS[system], "--seeds", SEEDS, "--dir", self._folder / name
+            "study",
+            *arguments,
+            "--unit",
+            UNITS[system],
+            "--seeds",
+            SEEDS,
+            "--workers",
+            1,
+            "--dir",
+            folder / name,
         )
+
+    table = min(SHARED.glob(f"measurements/{system}.*"))
+    model = SHARED / "models" / "papers" / f"{system}{'-2019' * (system == 'hipacc')}.xml"
+    found = {
+        "main": study(system, table, "--learner", "decart,cart", "--sizes", f"N-{LARGEST.get(system, 9)}N")
+    }
+    for flag, names in VARIANTS.items():
+        found[flag] = study(system, table, f"--{flag}", ",".join(names))
+    for formula in (SHARED / "thor" / f"{system}-metric{metric}.txt" for metric in (1, 2)):
+        found[formula.stem[-1]] = study(formula.stem, model, "--formula", formula, "--learner", "decart")
+    return found
 
 
 def worked_example() -> None:
@@ -84,11 +98,11 @@ def worked_example() -> None:
     print("```", *tree.lines([feature for column in columns for feature in column.features]), "```", sep="\n")
 
 
-def comparison(studies: Studies, table: int, flag: str, names: list[str]) -> None:
+def comparison(studies: Studies, table: int, flag: str) -> None:
     def rows() -> Iterator[list[object]]:
         for system in UNITS:
-            curves = studies.measured(system, f"--{flag}", ",".join(names))["curves"]
-            for place, name in enumerate(names):
+            curves = studies[system][flag]["curves"]
+            for place, name in enumerate(VARIANTS[flag]):
                 curve = [row for row in curves if row[flag] == name]
                 cells = (
                     f"{100 * row['validation_error']:.1f} ({paper(table, system, n, 1 + 4 * place)})"
@@ -110,8 +124,9 @@ def table_5(studies: Studies) -> None:
     )
     rows, checks = [], []
     for system in UNITS:
-        plain = studies.measured(system, "--learner", "cart")["curves"]
-        for size, ours, cart in zip(SIZES, studies.main[system]["curves"], plain, strict=False):
+        curves = studies[system]["main"]["curves"]
+        plain = [row for row in curves if row["learner"] == "cart"]
+        for size, ours, cart in zip(SIZES, curves, plain, strict=False):
             theirs = published.get((system, ours["measurements"]), {})
             figures = {
                 "validation": f"{100 * ours['validation_error']:.1f}",
@@ -153,7 +168,7 @@ def table_5(studies: Studies) -> None:
 
 def tables_6_and_7(studies: Studies) -> None:
     def needed(system: str) -> list[object]:
-        (found,), unit = studies.main[system]["targets"], UNITS[system]
+        found, unit = studies[system]["main"]["targets"][0], UNITS[system]
         by_validation, by_truth = (
             f"{size // unit}N" if size else "more"
             for size in (found["size_by_validation_error"], found["size_by_true_error"])
@@ -167,7 +182,7 @@ def tables_6_and_7(studies: Studies) -> None:
         ]
 
     def correlations(system: str) -> list[object]:
-        figures = list(studies.main[system]["correlations"][0].values())[-4:]
+        figures = list(studies[system]["main"]["correlations"][0].values())[-4:]
         return [system, *(f"{one:.2f} ({paper(7, system, 1, place)})" for place, one in enumerate(figures))]
 
     print_table(
@@ -182,7 +197,7 @@ def tables_6_and_7(studies: Studies) -> None:
 def table_9(studies: Studies) -> Iterator[list[object]]:
     for system in UNITS:
         for metric in (1, 2):
-            study = studies.generated(system, metric)
+            study = studies[system][str(metric)]
             cells = (
                 f"{100 * row['true_error']:.1f} ({paper(9, system, n, 4 * metric - 1)})"
                 for n, row in enumerate(study["curves"], 1)
@@ -195,13 +210,15 @@ def table_9(studies: Studies) -> Iterator[list[object]]:
 
 def main() -> None:
     worked_example()
-    with tempfile.TemporaryDirectory() as scratch:
-        studies = Studies(Path(sys.argv[1] if sys.argv[1:] else scratch))
-        comparison(studies, 3, "resampling", ["bootstrap", "cross-validation", "hold-out"])
-        comparison(studies, 4, "tuning", ["bayesian", "grid", "random"])
-        table_5(studies)
-        tables_6_and_7(studies)
-        print_table(["System", "Metric", *SIZES, "Validation error at 5N"], table_9(studies))
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
+        folder = Path(sys.argv[1] if sys.argv[1:] else scratch)
+        order = sorted(UNITS, key=UNITS.__getitem__, reverse=True)
+        studies = dict(zip(order, pool.map(partial(studies_of, folder=folder), order), strict=True))
+    comparison(studies, 3, "resampling")
+    comparison(studies, 4, "tuning")
+    table_5(studies)
+    tables_6_and_7(studies)
+    print_table(["System", "Metric", *SIZES, "Validation error at 5N"], table_9(studies))
 
 
 if __name__ == "__main__":

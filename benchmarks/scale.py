@@ -1,4 +1,4 @@
-"""The time and memory that `auto` takes as the rows grow, beside scikit-learn's random forest.
+"""The time and memory that `auto` takes as the rows grow, beside a random forest on all cores.
 
 The system is generated: twenty switches and three numbers, with interactions and 2% noise.
 """
@@ -29,7 +29,9 @@ def system(rows: int, seed: int) -> tuple[Floats, Floats]:
 def trials(name: str) -> Iterator[list[object]]:
     others, truth = system(ASKED, seed=1)
     for rows in (100, 1000, 100_000):
-        model = learners.create("auto") if name == "auto" else RandomForestRegressor(random_state=0)
+        model = (
+            learners.create("auto") if name == "auto" else RandomForestRegressor(random_state=0, n_jobs=-1)
+        )
         started = time.perf_counter()
         model.fit(*system(rows, seed=0))
         fitted = time.perf_counter()

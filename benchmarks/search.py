@@ -16,7 +16,7 @@ from benchmarks.common import print_table
 from benchmarks.systems import PUBLIC, population, replayed
 from inventory.campaigns.schema import LearnSection, StopSection
 
-SEEDS, MEASUREMENTS, MOST_TRIALS = 8, 50, 200
+SEEDS, MEASUREMENTS, MOST_TRIALS = 6, 50, 200
 
 
 def ours(system: str, seed: int) -> float:

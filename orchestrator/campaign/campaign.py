@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any, Self
 
 from inventory.campaigns.definition import Definition, load_campaign
-from orchestrator.campaign.learning import Recipe
+from orchestrator.campaign.drawing.rounds import Rounds
+from orchestrator.campaign.judging.learning import Recipe
 from orchestrator.campaign.ledger import Ledger
 from orchestrator.campaign.pilot import Pilot
 from orchestrator.campaign.resuming import start_or_resume
-from orchestrator.campaign.rounds import Rounds
 from orchestrator.records import Job, Result, Status, StoreError
 from orchestrator.store.writer import Store
 

@@ -6,9 +6,9 @@ from inventory.campaigns.definition import Definition
 from inventory.spaces.space import Key
 from learners.stopping.noise import ROOM, Noise
 from learners.stopping.verdict import MIN_ROWS
+from orchestrator.campaign.drawing.rounds import Rounds
+from orchestrator.campaign.drawing.survey import Survey
 from orchestrator.campaign.ledger import Ledger
-from orchestrator.campaign.rounds import Rounds
-from orchestrator.campaign.survey import Survey
 from orchestrator.records import UNIFORM, Status
 
 

@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 
 from inventory.campaigns.definition import Definition
 from learners.stopping.verdict import FIRST_FAILURES, Standing, verdict
-from orchestrator.campaign.composing import Composer
+from orchestrator.campaign.drawing.composing import Composer
+from orchestrator.campaign.drawing.rounds import Rounds
+from orchestrator.campaign.drawing.survey import Survey
 from orchestrator.campaign.finalists import best, finalists
 from orchestrator.campaign.imports import Imports
-from orchestrator.campaign.judging import Judge, Judgement
-from orchestrator.campaign.learning import Learning, Recipe, Sample
+from orchestrator.campaign.judging.judge import Judge, Judgement
+from orchestrator.campaign.judging.learning import Learning, Recipe, Sample
+from orchestrator.campaign.judging.scope import Scope
 from orchestrator.campaign.ledger import Ledger
 from orchestrator.campaign.notes import notes
-from orchestrator.campaign.rounds import Rounds
-from orchestrator.campaign.scope import Scope
-from orchestrator.campaign.survey import Survey
 from orchestrator.records import CHOSEN, Draw, Status
 from orchestrator.store.writer import Store
 

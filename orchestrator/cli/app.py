@@ -7,6 +7,8 @@ import typer
 
 from inventory.errors import InputError
 from orchestrator.cli import printing
+from orchestrator.cli.flags import LEARNERS, Data, Folder, Json, Seed, Source
+from orchestrator.cli.study_flags import study
 from orchestrator.dispatch.runner import HostError
 from orchestrator.records import StoreError
 from orchestrator.store.reader import StoreReader
@@ -14,15 +16,6 @@ from orchestrator.store.reader import StoreReader
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-
-Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A campaign's folder.")]
-Source = Annotated[
-    str, typer.Argument(metavar="SOURCE", help="A campaign file, a built-in or a feature model.")
-]
-Data = Annotated[Path, typer.Argument(metavar="DATA", help="Measurements: CSV, or SPL Conqueror's XML.")]
-Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N")]
-_LEARNERS = "auto, decart, cart, influence, gp, or a class such as sklearn.svm.SVR."
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 
 def run_app() -> int:
@@ -147,7 +140,7 @@ def learn(
     metric: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="A column to learn. [default: the last]")
     ] = None,
-    learner: Annotated[str, typer.Option(metavar="NAME", help=_LEARNERS)] = "auto",
+    learner: Annotated[str, typer.Option(metavar="NAME", help=LEARNERS)] = "auto",
     output: Annotated[
         Path | None, typer.Option("-o", "--output", metavar="MODEL", help="Where to save the model.")
     ] = None,
@@ -160,67 +153,7 @@ def learn(
     learn_model(data, metric or [], learner, seed, output, as_json)
 
 
-@app.command()
-def study(
-    data: Annotated[
-        str, typer.Argument(metavar="DATA", help="Measurements of a population. With --formula, a space.")
-    ],
-    formula: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Generates the values: a performance model of Thor.")
-    ] = None,
-    metric: Annotated[str | None, typer.Option(metavar="NAME", help="[default: the last column]")] = None,
-    learner: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help=f"{_LEARNERS} [default: auto,decart]")
-    ] = None,
-    resampling: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="For decart: cross-validation, hold-out, bootstrap."),
-    ] = None,
-    tuning: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="For decart: grid, random, bayesian.")
-    ] = None,
-    strategy: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="active, or as for `sample`, with +DESIGN. [default: random]"),
-    ] = None,
-    sizes: Annotated[str, typer.Option(metavar="LIST", help="Such as 20,50 or N,2N.")] = "N-5N",
-    unit: Annotated[
-        int | None,
-        typer.Option(min=1, metavar="N", help="What N stands for. [default: the number of options]"),
-    ] = None,
-    seeds: Annotated[int, typer.Option(min=1, metavar="COUNT", help="Repeats of each trial.")] = 10,
-    target: Annotated[str, typer.Option(metavar="ERROR", help="The error to find the size for.")] = "10%",
-    precision: Annotated[
-        float,
-        typer.Option(min=1e-15, max=1e15, metavar="STEP", help="To which sample quality rounds the metric."),
-    ] = 1,
-    folder: Annotated[
-        Path | None,
-        typer.Option("--dir", metavar="DIR", help="Where results are kept. [default: ./NAME.study]"),
-    ] = None,
-    workers: Annotated[
-        int | None, typer.Option(min=1, max=256, metavar="COUNT", help="[default: one a core]")
-    ] = None,
-    as_json: Json = False,
-) -> None:
-    """Compare learners and strategies on a known population. Repeat a NAME flag to compare several."""
-    from dask.system import CPU_COUNT
-
-    from orchestrator.cli.study import listed, read_target, run_study
-    from orchestrator.study.design import read_sizes, trials
-    from orchestrator.study.subject import Source
-
-    source, error = Source(data, formula, metric, precision), read_target(target)
-    subject = source.read()
-    counts, notices = read_sizes(sizes, unit or len(subject.space.options), len(subject.keys))
-    ways = listed(learner or (["decart"] if resampling or tuning else ["auto", "decart"]))
-    planned = trials(
-        subject, ways, listed(resampling), listed(tuning), listed(strategy or ["random"]), counts, seeds
-    )
-    for notice in notices:
-        printing.say(notice)
-    folder = folder or Path(f"{(formula or Path(data)).stem}.study")
-    run_study(source, subject, planned, error, folder, workers or CPU_COUNT, as_json)
+app.command()(study)
 
 
 @app.command()

@@ -1,6 +1,5 @@
 """`perfcamp study`."""
 
-import re
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -8,9 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from inventory.campaigns.schema import fraction
 from inventory.errors import InputError
-from inventory.tables.cells import printable, read_number
+from inventory.tables.cells import printable
 from inventory.tables.writing import write_csv
 from learners.errors import has_relative_error
 from orchestrator.cli.printing import aligned, print_json, say
@@ -23,18 +21,6 @@ from orchestrator.study.subject import MAX_GENERATED, Source, Subject
 from orchestrator.study.tables import TABLES, label, tabulate
 
 _LINE_SECONDS = 5
-
-
-def listed(flags: list[str] | None) -> list[str]:
-    """A flag may be repeated, or hold several names. A comma before a digit belongs to a design's name."""
-    return [name.strip() for flag in flags or () for name in re.split(r",(?!\s*\d)", flag)]
-
-
-def read_target(text: str) -> float:
-    try:
-        return fraction(read_number(text) or text)
-    except ValueError:
-        raise InputError("--target", f"cannot be '{text}'", "Write it like 0.1 or 10%.") from None
 
 
 def run_study(

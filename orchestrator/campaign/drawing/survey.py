@@ -9,8 +9,8 @@ from inventory.campaigns.definition import Definition
 from inventory.spaces.options import Configuration
 from inventory.spaces.regions import Regions
 from inventory.spaces.space import Key
+from orchestrator.campaign.drawing.rounds import Rounds
 from orchestrator.campaign.ledger import Ledger
-from orchestrator.campaign.rounds import Rounds
 from orchestrator.records import UNIFORM
 
 _POOL = 800

@@ -9,9 +9,9 @@ from inventory.campaigns.definition import Definition
 from inventory.spaces.options import Configuration
 from inventory.spaces.space import Key
 from learners.steering.sizes import FIRST_ROUND, round_size
+from orchestrator.campaign.drawing.rounds import MAX_ROUND, Rounds
+from orchestrator.campaign.drawing.survey import Survey
 from orchestrator.campaign.ledger import Ledger
-from orchestrator.campaign.rounds import MAX_ROUND, Rounds
-from orchestrator.campaign.survey import Survey
 from orchestrator.records import CHOSEN, UNIFORM, Draw, Prediction
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ class Composer:
         share = max((audit.teaching_share(target) for audit in self.audits), default=0.0) if steers else 0.0
         if rows >= _MANY_ROWS and self.audits:  # far from the target, there is no need to look so often
             forecasts = (audit.forecast(target, len(self.rows), 0) or math.inf for audit in self.audits)
-            size = max(size, int(min(max(forecasts) / 4, rows)))
+            size = max(size, int(min(max(forecasts) / 4, rows, self.survey.remaining / 8)))
         if not share and self.audits:
             size = max(size // 3, *(audit.still_needed(target, size) or size for audit in self.audits))
         return size, share
@@ -87,7 +87,7 @@ class Composer:
         ]
 
     def _steered(self, count: int, beside: list[Draw]) -> list[Configuration]:
-        from orchestrator.campaign.choosing import instructive, promising
+        from orchestrator.campaign.drawing.choosing import instructive, promising
 
         definition, drawn = self.definition, self.ledger.drawn
         if definition.rule == "search":

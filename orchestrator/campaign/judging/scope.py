@@ -3,7 +3,7 @@
 from typing import Any
 
 from inventory.spaces.regions import Regions
-from orchestrator.campaign.survey import Survey
+from orchestrator.campaign.drawing.survey import Survey
 from orchestrator.store.writer import Store
 
 _MOST_UNAUDITED = 0.01

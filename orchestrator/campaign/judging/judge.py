@@ -9,10 +9,10 @@ from inventory.campaigns.definition import Definition
 from learners.steering.sizes import FIRST_ROUND
 from learners.stopping.noise import Noise, noise_of
 from learners.stopping.verdict import MIN_ROWS, worth_refitting
-from orchestrator.campaign.learning import Learning, Sample
+from orchestrator.campaign.drawing.survey import Survey
+from orchestrator.campaign.judging.learning import Learning, Sample
+from orchestrator.campaign.judging.scope import Scope
 from orchestrator.campaign.ledger import Ledger
-from orchestrator.campaign.scope import Scope
-from orchestrator.campaign.survey import Survey
 from orchestrator.store.writer import Store
 
 if TYPE_CHECKING:
@@ -107,7 +107,7 @@ class Judge:
         return Judgement(figures, noise, error, error)
 
     def _audit(self, judgement: Judgement, survey: Survey, model: "Model", misfit: float) -> None:
-        from orchestrator.campaign.auditing import Evidence
+        from orchestrator.campaign.judging.auditing import Evidence
 
         evidence = Evidence(self._ledger, self._scope, survey, model, self._target, misfit)
         audits, hoped = evidence.audits(), evidence.audits(in_order=False).values()

@@ -15,9 +15,9 @@ from learners.steering.coverage import as_good_as_uniform
 from learners.stopping.audit import Audit
 from learners.stopping.expectation import expected_error
 from learners.threads import one_thread
+from orchestrator.campaign.drawing.survey import Survey
+from orchestrator.campaign.judging.scope import Scope
 from orchestrator.campaign.ledger import Ledger
-from orchestrator.campaign.scope import Scope
-from orchestrator.campaign.survey import Survey
 from orchestrator.model import Model
 from orchestrator.records import UNIFORM
 

@@ -10,7 +10,7 @@ from learners.frames import to_frame
 from learners.steering.active import most_instructive
 from learners.steering.search import most_promising, neighbours
 from learners.steering.sizes import CANDIDATES
-from orchestrator.campaign.survey import Survey
+from orchestrator.campaign.drawing.survey import Survey
 
 Rows = Mapping[Key, Mapping[str, float]]
 

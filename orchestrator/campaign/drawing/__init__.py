@@ -1,0 +1,1 @@
+"""Which configurations a campaign measures next."""

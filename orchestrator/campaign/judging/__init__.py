@@ -1,0 +1,1 @@
+"""Fitting a campaign's model, and finding out how good it is."""

@@ -1,0 +1,88 @@
+"""The flags of `perfcamp study`, and the trials that they ask for."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from inventory.errors import InputError
+from inventory.tables.cells import read_number
+from orchestrator.cli import printing
+from orchestrator.cli.flags import LEARNERS, Json
+
+
+def study(
+    data: Annotated[
+        str, typer.Argument(metavar="DATA", help="Measurements of a population. With --formula, a space.")
+    ],
+    formula: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Generates the values: a performance model of Thor.")
+    ] = None,
+    metric: Annotated[str | None, typer.Option(metavar="NAME", help="[default: the last column]")] = None,
+    learner: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help=f"{LEARNERS} [default: auto,decart]")
+    ] = None,
+    resampling: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="For decart: cross-validation, hold-out, bootstrap."),
+    ] = None,
+    tuning: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="For decart: grid, random, bayesian.")
+    ] = None,
+    strategy: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="active, or as for `sample`, with +DESIGN. [default: random]"),
+    ] = None,
+    sizes: Annotated[str, typer.Option(metavar="LIST", help="Such as 20,50 or N,2N.")] = "N-5N",
+    unit: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="What N stands for. [default: the number of options]"),
+    ] = None,
+    seeds: Annotated[int, typer.Option(min=1, metavar="COUNT", help="Repeats of each trial.")] = 10,
+    target: Annotated[str, typer.Option(metavar="ERROR", help="The error to find the size for.")] = "10%",
+    precision: Annotated[
+        float,
+        typer.Option(min=1e-15, max=1e15, metavar="STEP", help="To which sample quality rounds the metric."),
+    ] = 1,
+    folder: Annotated[
+        Path | None,
+        typer.Option("--dir", metavar="DIR", help="Where results are kept. [default: ./NAME.study]"),
+    ] = None,
+    workers: Annotated[
+        int | None, typer.Option(min=1, max=256, metavar="COUNT", help="[default: one a core]")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Compare learners and strategies on a known population. Repeat a NAME flag to compare several."""
+    from dask.system import CPU_COUNT
+
+    from orchestrator.cli.study import run_study
+    from orchestrator.study.design import read_sizes, trials
+    from orchestrator.study.subject import Source
+
+    source, error = Source(data, formula, metric, precision), _read_target(target)
+    subject = source.read()
+    counts, notices = read_sizes(sizes, unit or len(subject.space.options), len(subject.keys))
+    ways = _listed(learner or (["decart"] if resampling or tuning else ["auto", "decart"]))
+    planned = trials(
+        subject, ways, _listed(resampling), _listed(tuning), _listed(strategy or ["random"]), counts, seeds
+    )
+    for notice in notices:
+        printing.say(notice)
+    folder = folder or Path(f"{(formula or Path(data)).stem}.study")
+    run_study(source, subject, planned, error, folder, workers or CPU_COUNT, as_json)
+
+
+def _listed(flags: list[str] | None) -> list[str]:
+    """A flag may be repeated, or hold several names. A comma before a digit belongs to a design's name."""
+    return [name.strip() for flag in flags or () for name in re.split(r",(?!\s*\d)", flag)]
+
+
+def _read_target(text: str) -> float:
+    from inventory.campaigns.schema import fraction
+
+    try:
+        return fraction(read_number(text) or text)
+    except ValueError:
+        raise InputError("--target", f"cannot be '{text}'", "Write it like 0.1 or 10%.") from None
