@@ -71,7 +71,7 @@ class Composer:
         share = max((audit.teaching_share(target) for audit in self.audits), default=0.0) if steers else 0.0
         if rows >= _MANY_ROWS and self.audits:  # far from the target, there is no need to look so often
             forecasts = (audit.forecast(target, len(self.rows), 0) or math.inf for audit in self.audits)
-            size = max(size, int(min(max(forecasts) / 4, rows, self.survey.remaining / 8)))
+            size = max(size, int(min(max(forecasts) / 4, rows)))
         if not share and self.audits:
             size = max(size // 3, *(audit.still_needed(target, size) or size for audit in self.audits))
         return size, share
