@@ -170,7 +170,7 @@ def tables_6_and_7(studies: Studies) -> None:
     def needed(system: str) -> list[object]:
         found, unit = studies[system]["main"]["targets"][0], UNITS[system]
         by_validation, by_truth = (
-            f"{size // unit}N" if size else "more"
+            f"{size // unit}N".removeprefix("1" * (size == unit)) if size else "more"
             for size in (found["size_by_validation_error"], found["size_by_true_error"])
         )
         there = f"{100 * found['true_error_there']:.1f}" if found["true_error_there"] else "-"
@@ -197,7 +197,7 @@ def tables_6_and_7(studies: Studies) -> None:
 def table_9(studies: Studies) -> Iterator[list[object]]:
     for system in UNITS:
         for metric in (1, 2):
-            study = studies[system][str(metric)]
+            study = studies[system][str(3 - metric)]  # the files are numbered the other way round
             cells = (
                 f"{100 * row['true_error']:.1f} ({paper(9, system, n, 4 * metric - 1)})"
                 for n, row in enumerate(study["curves"], 1)
