@@ -48,7 +48,7 @@ def theirs(system: str, seed: int) -> float:
         distances = np.abs(rows - wish) @ (1 / np.maximum(tops, 1))
         measured.add(row := int(rng.choice(np.flatnonzero(distances <= distances.min() + 1e-9))))
         study.tell(trial, values[row])
-    return study.best_value
+    return float(study.best_value)
 
 
 def trial(case: tuple[str, int]) -> dict[str, object]:

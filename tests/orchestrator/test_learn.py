@@ -77,3 +77,18 @@ def test_a_campaign_with_a_gaussian_process_predicts_intervals():
     assert answer("run", "c.toml", code=3)["measured"] == 6
     for row in table("predict", "c.perfcamp", "t.csv"):
         assert 0 < float(row["predicted_low"]) <= float(row["predicted"]) < float(row["predicted_high"])
+
+
+def test_a_model_that_names_another_package_opens_only_if_that_is_trusted(monkeypatch):
+    write("mine.py", "from sklearn.linear_model import LinearRegression\nclass Mine(LinearRegression): ...")
+    data = write("t.csv", "n,time\n" + "".join(f"{n},{5 + n}\n" for n in range(20)))
+    perfcamp("learn", data, "--learner", "mine.Mine", "-o", "m.json")
+    assert "PERFCAMP_TRUST=mine" in perfcamp("predict", "m.json", data, code=2).stderr
+    monkeypatch.setenv("PERFCAMP_TRUST", "other,mine")
+    assert float(table("predict", "m.json", data)[3]["predicted"]) == pytest.approx(8)
+
+
+def test_a_second_metric_that_was_read_as_an_option_is_pointed_out():
+    data = write("t.csv", "n,energy,time\n" + "".join(f"{n},{n * 1.1:.1f},{5 + n}\n" for n in range(25)))
+    (note,) = answer("learn", data, "--learner", "cart")["notes"]
+    assert "'energy' is read as an option" in note
