@@ -26,7 +26,7 @@ shell = true
 build = "sleep 0.1; echo {{flag}} > product"
 run = "(setsid sleep 1000 &); cat product; sleep 0.05; echo {{n}}"
 [stop]
-error = 0
+rule = "budget"
 max_configurations = {limit}
 """
 

@@ -10,7 +10,7 @@ def trial(options: int, values: int) -> list[object]:
     with tempfile.TemporaryDirectory() as folder:
         lines = ["constraints = ['o0 > 1 or o1 > 1']", "[options]"]
         lines += [f"o{n} = {{ min = 1, max = {values} }}" for n in range(options)]
-        lines += ["[system]", "run = 'true {o*}'", "[stop]", "error = 0", "max_configurations = 100"]
+        lines += ["[system]", "run = 'true {o*}'", "[stop]", "rule = 'budget'", "max_configurations = 100"]
         Path(folder, "c.toml").write_text("\n".join(lines))
         _, megabytes = measured("run", Path(folder, "c.toml"), "--dir", Path(folder, "results"))
     return [f"{values**options:.0e}", f"{options} of {values:,} values", f"{megabytes:.0f}"]
