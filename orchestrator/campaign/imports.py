@@ -5,8 +5,11 @@ import statistics
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from inventory.campaigns.definition import Definition
 from inventory.spaces.space import Key
+from learners.errors import mean_error
 from orchestrator.campaign.ledger import Ledger
 from orchestrator.store.writer import Store
 
@@ -114,9 +117,5 @@ class Imports:
 def _scale(pairs: list[tuple[float, float]]) -> Scale:
     ratios = [math.log(ours / theirs) for theirs, ours in pairs if ours * theirs > 0]
     factor = math.exp(statistics.median(ratios)) if ratios else 1.0
-    positive = all(ours > 0 for _, ours in pairs)
-    size = statistics.fmean(abs(ours) for _, ours in pairs) or 1
-    misfit = statistics.fmean(
-        abs(theirs * factor - ours) / (ours if positive else size) for theirs, ours in pairs
-    )
-    return Scale(factor, misfit, len(pairs))
+    there, here = np.array(pairs, dtype=float).T
+    return Scale(factor, mean_error(here, there * factor), len(pairs))

@@ -15,16 +15,16 @@ _MOST_CHANGES_SHOWN = 10
 
 def start_or_resume(store: Store, definition: Definition, blank: Status) -> list[str]:
     """Refuses a file that has changed since results were stored, unless it is wider. Returns notices."""
-    space, notices = definition.space, []
+    space, notices, current = definition.space, [], fingerprint(definition)
     now = {
-        "fingerprint": fingerprint(definition),
+        "fingerprint": current,
         "space": space_to_data(space),
         "options": list(space.options),
         "learned": definition.learned,
     }
     if not store.is_new:
         keeps = store.status().state != "failed"
-        changed = changes(store.get("fingerprint"), fingerprint(definition)) if keeps else []
+        changed = changes(store.get("fingerprint"), current) if keeps else []
         worked = bool(changed) and any(run.result.status == "ok" for run in store.runs())
         if changed and (worked or any(store.imported())) and _is_wider(store, definition):
             notices.append("The space is wider than it was. All results are kept, and the audit starts anew.")

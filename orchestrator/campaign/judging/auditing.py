@@ -82,12 +82,12 @@ class Evidence:
 
     def _outlook(self, metric: str, values: Floats) -> tuple[float, float]:
         """The error that a Gaussian process expects of the model, and the blunders that it knows of."""
+        if not self._pool:
+            return 0.0, 0
         space, learner = self._survey.space, self._model.learners[metric]
         process: Any = learner
         if not isinstance(learner, GaussianProcess):
             process = create("auto", validate=False).fit(to_frame(space, list(self._model.measured)), values)
-        if not self._pool:
-            return 0.0, 0
         pool = to_frame(space, self._pool[:_EXPECTING_ROWS])
         low, high = process.predict_interval(pool)
         return max(expected_error(learner.predict(pool), low, high, values), self._misfit), process.blunders_
