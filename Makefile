@@ -8,7 +8,7 @@ demo: install
 	@$(BIN)/perfcamp run demo || [ $$? -eq 3 ]
 
 test: .venv/has-test
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .

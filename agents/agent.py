@@ -1,56 +1,147 @@
-"""The agent: one campaign's files, builds and wardens on one host."""
+"""The agent: one campaign's files, builds and slots on one host."""
 
-import fcntl
-import itertools
 import os
-import queue
+import shutil
 import socket
 import subprocess
 import sys
-import threading
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
-from agents import folders
-from agents.builds import Builds
-from agents.processes import LostRunError, Warden
-from agents.steps import Host, Result, Step, carry_out
+from . import machine
+from .keeping import folders, scratch
+from .keeping.builds import Builds, digest
+from .keeping.inputs import COMPILERS
+from .keeping.locks import locked
+from .keeping.shipped import Contents, Entry, Piece
+from .remote.bootstrap import LOCK_NAME, work_folder
+from .runs import Run
+from .slots import Slots
+from .steps import Host, Result, Step, carry_out
+from .timing import cgroups, cores
+from .timing.processes import LostRunError, Terms, Warden
+
+_ALWAYS_INHERITED = ("PATH", "HOME", "USER", "LOGNAME", "TMPDIR")
 
 
 class Agent:
-    """`scratch` is removed at the end. `data_key` names the `{_data}` folder, which lasts."""
+    """Call `missing`, `receive`, `lay_out` and `set_up`, and then `run` from a thread for each slot.
 
-    def __init__(self, scratch: str, slots: int, data_key: str, env: Mapping[str, str]) -> None:
-        self._scratch = Path(scratch)
+    `folder` is its scratch folder, which is removed at the end. What lasts is in the work folder.
+    """
+
+    def __init__(
+        self,
+        slots: int,
+        folder: str | None = None,
+        workdir: str | None = None,
+        env: Mapping[str, str] | None = None,
+        inherit: Sequence[str] | None = None,
+        keep_files: bool = True,
+    ) -> None:
+        env = machine.own_environment() if env is None else env
+        self._work = Path(work_folder(workdir, env))
+        self._scratch = Path(folder) if folder else scratch.create(workdir)
         self._files = self._scratch / "files"
-        self._files.mkdir(parents=True)
-        cache = Path(env.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute()
-        self._data = cache / "perfcamp" / "data" / data_key
-        self._host = Host(env, {"python": sys.executable, "data": str(self._data)})
-        self._builds = Builds(self._files, self._scratch / "builds")
-        self._numbers = itertools.count()
-        self._lock = threading.Lock()
-        self._closed = False
-        self._wardens = [Warden(self._scratch) for _ in range(slots)]
-        self._idle: queue.SimpleQueue[int] = queue.SimpleQueue()
-        for slot in range(slots):
-            self._idle.put(slot)
+        kept = env.keys() if inherit is None else {*_ALWAYS_INHERITED, *inherit}
+        self._env = {name: env[name] for name in sorted(env) if name in kept} | {
+            scratch.MARK: str(self._scratch)
+        }
+        self._host = Host(self._env, {"python": sys.executable, "data": "", "port": "0"})
+        self._entries: Sequence[Entry] = []
+        with ExitStack() as stack:
+            stack.enter_context(scratch.owning(self._scratch))
+            self._files.mkdir()
+            self._slots = Slots(self._scratch, slots)
+            stack.callback(self._slots.close)
+            with suppress(OSError):  # a campaign with no build or set-up needs no work folder
+                stack.enter_context(locked(self._work / LOCK_NAME, shared=True))
+            self._keeps_files = keep_files
+            self._contents = Contents(self._work / "files" if keep_files else self._scratch / "contents")
+            stack.callback(self._contents.tidy)
+            self._closing = stack.pop_all()
 
-    def receive(self, pieces: list[tuple[str, bytes | None, bool, int]]) -> None:
-        """Appends to shipped files: a name, bytes (None for a folder), whether it is executable, its time."""
-        for name, data, executable, modified in pieces:
-            path = self._files / name
-            (path if data is None else path.parent).mkdir(parents=True, exist_ok=True)
-            if data is not None:
-                with path.open("ab") as file:
-                    file.write(data)
-                path.chmod(0o755 if executable else 0o644)
-                os.utime(path, ns=(modified, modified))  # `make` goes by these
+    def missing(self, digests: list[str]) -> list[str]:
+        self._check_disk(probe=True)
+        return self._contents.missing(digests)
 
-    def has_program(self, program: str, step: Step, shell: bool) -> bool:
-        """Whether the step could start it from among the shipped files."""
+    def receive(self, pieces: list[Piece]) -> None:
+        self._contents.receive(pieces)
+
+    def lay_out(self, entries: list[Entry]) -> None:
+        self._entries = entries
+        self._contents.lay_out(entries, self._files)
+        if not self._keeps_files:
+            folders.remove(self._scratch / "contents")
+
+    def first_missing(self, programs: list[tuple[str, Step, bool]], files: list[str]) -> str | None:
+        """Of programs, each with a step and whether that has a shell. Those in `files` need only exist."""
+        return next(
+            (
+                one[0]
+                for one in programs
+                if not (os.path.exists(one[0]) if one[0] in files else self._can_start(*one))
+            ),
+            None,
+        )
+
+    def describe(self, needed: list[str], started: list[str]) -> dict[str, Any]:
+        """`needed` are the tools that the campaign names, and `started` the first words of its commands."""
+        tools = [*needed, *(name for name in started if name in COMPILERS), *["cc"] * ("make" in started)]
+        return {
+            "facts": machine.facts(machine.versions(tools, started, self._env)),
+            "machine": machine.identity(),
+            "cores": cores.physical(cores.allowed()),
+            "cgroups": cgroups.own_group() is not None,
+            "free_bytes": shutil.disk_usage(self._scratch).free,
+        }
+
+    def busy_cores(self) -> float:
+        return machine.busy_cores()
+
+    def set_up(self, step: Step, cache_bytes: int, cpus: Sequence[int] = ()) -> Result:
+        """Fills `{_data}`, unless this or another campaign has. The result names the builds that are here."""
+        files = [entry[:3] for entry in self._entries]
+        data = self._work / "data" / digest([socket.gethostname(), step, files])
+        self._host = Host(self._env, {**self._host.values, "data": str(data)})
+        filled = 0
+        if step["commands"]:
+            if (result := self._fill(data, step, Terms(cpus)))["status"] != "ok":
+                self._check_disk(probe=True)
+                return result
+            filled = data.with_suffix(".done").stat().st_mtime_ns
+        basis = digest([data.name, filled, machine.processor(), sys.executable])
+        root = (self._work if cache_bytes else self._scratch) / "builds"
+        self._builds = Builds(self._files, root, basis, self._host, cache_bytes or 2 << 30)
+        return {"status": "ok", "builds": self._builds.held()}
+
+    def run(self, job: Mapping[str, Any], cpus: Sequence[int] = ()) -> Result:
+        """Builds if need be, then runs once in a fresh folder. Raises OSError if the host is at fault."""
+        started, clock, load = time.time(), time.monotonic(), os.getloadavg()[0]
+        try:
+            with self._slots.take() as (warden, folder):
+                terms = Terms(cpus)
+                result = self._builds.copy_to(
+                    folder, job["build"], lambda place: self._build(job["build"], place, warden, terms)
+                )
+                if result["status"] == "ok":
+                    result = result | Run(job, folder, self._host, warden, terms).make()
+        except LostRunError as error:
+            result = {"status": "lost", "reason": str(error)}
+        except OSError as error:
+            result = {"status": "lost", "reason": f"could not be made: {error}", "restart": True}
+        # With the run's own files gone. On a full disk, not even a run that seems to have worked is believed.
+        self._check_disk(probe=result["status"] != "ok")
+        return {**result, "started": started, "seconds": time.monotonic() - clock, "load": round(load, 2)}
+
+    def close(self) -> None:
+        """Ends whatever is running and removes the scratch folder."""
+        self._closing.close()
+
+    def _can_start(self, program: str, step: Step, shell: bool) -> bool:
         env = self._host.environment(step)
         if os.sep not in program and shell:
             lookup = ["/bin/sh", "-c", 'command -v "$1"', "sh", program]
@@ -59,60 +150,32 @@ class Agent:
         paths = (self._files / place / program for place in places)
         return any(path.is_file() and os.access(path, os.X_OK) for path in paths)
 
-    def set_up(self, step: Step) -> Result:
-        """Fills the `{_data}` folder, unless this or another campaign has done so."""
-        self._data.parent.mkdir(parents=True, exist_ok=True)
-        done = self._data.with_suffix(".done")
-        with self._data.with_suffix(".lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if done.exists() and self._data.exists():
+    def _fill(self, data: Path, step: Step, terms: Terms) -> Result:
+        done = data.with_suffix(".done")
+        with locked(data.with_suffix(".lock")):
+            if done.exists() and data.exists():
                 return {"status": "ok"}
             done.unlink(missing_ok=True)
-            folders.remove(self._data)
-            self._data.mkdir()
-            with self._slot() as (warden, folder):
+            folders.remove(data)
+            data.mkdir()
+            with self._slots.take() as (warden, folder):
                 folders.copy(self._files, folder)
-                result = carry_out(step, folder, self._host, warden, {})
+                result = carry_out(step, folder, self._host, warden, terms)
             if result["status"] == "ok":
                 done.touch()
             return result
 
-    def run(self, job: Mapping[str, Any]) -> Result:
-        """Builds if need be, then runs once in a fresh folder."""
-        try:
-            with self._slot() as (warden, folder):
-                result = self._builds.copy_to(
-                    folder, job["build"], lambda place: carry_out(job["build"], place, self._host, warden, {})
-                )
-                if result["status"] == "ok":
-                    result = result | carry_out(job["run"], folder, self._host, warden, job["patterns"])
-        except LostRunError as error:
-            result = {"status": "lost", "reason": str(error)}
-        return {**result, "host": socket.gethostname()}
+    def _build(self, step: Step, folder: Path, warden: Warden, terms: Terms) -> Result:
+        self._host.write_files(step, folder)
+        result = carry_out(step, folder, self._host, warden, terms)
+        if scratch.is_full(folder, probe=result["status"] != "ok"):  # it may have written half a product
+            raise OSError(f"its build filled the disk of {self._work}")
+        return result
 
-    def close(self) -> None:
-        """Ends whatever is running and removes the scratch folder."""
-        with self._lock:
-            self._closed = True
-        for warden in self._wardens:
-            warden.stop()
-        for _ in self._wardens:
-            self._wardens[self._idle.get()].close()
-        folders.remove(self._scratch)
-
-    @contextmanager
-    def _slot(self) -> Iterator[tuple[Warden, Path]]:
-        """A warden that is free, and the path for a fresh folder."""
-        if self._closed:
-            raise LostRunError("came after the agent had closed")
-        slot = self._idle.get()
-        folder = self._scratch / f"run-{next(self._numbers)}"
-        try:
-            with self._lock:
-                if not self._closed and not self._wardens[slot].alive:
-                    self._wardens[slot].close()
-                    self._wardens[slot] = Warden(self._scratch)
-            yield self._wardens[slot], folder
-        finally:
-            folders.remove(folder)
-            self._idle.put(slot)
+    def _check_disk(self, probe: bool) -> None:
+        if not self._scratch.exists():
+            raise OSError(f"{self._scratch} has been removed")
+        uses_work = self._keeps_files and self._work.exists()
+        for folder in (self._scratch, *[self._work] * uses_work):
+            if scratch.is_full(folder, probe):
+                raise OSError(f"the disk of {folder.parent if folder == self._scratch else folder} is full")

@@ -25,6 +25,8 @@ flag = ["a", "b", "c"]
 shell = true
 build = "sleep 0.1; echo {{flag}} > product"
 run = "(setsid sleep 1000 &); cat product; sleep 0.05; echo {{n}}"
+[measure]
+repeats = 3
 [stop]
 rule = "budget"
 max_configurations = {limit}
@@ -70,7 +72,8 @@ def trial(name: str, number: int, folder: Path) -> list[object]:
         codes[process.returncode] += 1
     campaign.write_text(CAMPAIGN.format(limit=answer("status", folder / "results")["measured"] + 5))
     answer("run", campaign, "--dir", folder / "results")
-    counts = Counter((row["n"], row["flag"]) for row in rows("export", folder / "results", "--runs"))
+    runs = rows("export", folder / "results", "--runs")
+    counts = Counter((row["n"], row["flag"]) for row in runs if row["purpose"] == "measure")
     doubled = sum(count != REPEATS for count in counts.values())
     return [name, counts.total(), lost, doubled, left, f"{slowest:.2f} s", tracebacks, dict(codes)]
 

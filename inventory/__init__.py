@@ -1,4 +1,4 @@
-"""What exists: options, constraints and spaces; file formats; target systems."""
+"""What exists: options, constraints and spaces; file formats; target systems; hosts."""
 
 import os
 from pathlib import Path

@@ -111,6 +111,10 @@ class Model:
                 raise InputError(path, "has no model yet", "Run the campaign until it has measured a round.")
         else:
             text = read_text(path, _MAX_MEGABYTES)
+        return cls.from_json(text, path)
+
+    @classmethod
+    def from_json(cls, text: str, path: Path) -> "Model":
         try:
             return cls._from_data(json.loads(text, parse_constant=int), path)
         except InputError:

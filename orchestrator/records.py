@@ -8,6 +8,9 @@ from inventory.spaces.options import Configuration
 # How a configuration came to be drawn. Only uniform ones audit the model.
 UNIFORM, CHOSEN = "uniform", "chosen"
 
+# The purposes of the runs that make up a configuration's value.
+COUNTED = ("measure", "remeasure")
+
 
 class Prediction(NamedTuple):
     rows: int  # that the model had
@@ -22,11 +25,24 @@ class Draw(NamedTuple):
 
 @dataclass(frozen=True)
 class Job:
-    """One run to be made. Its `purpose` is "measure", "warmup", or "confirm" at the end of a search."""
+    """One run to be made. Its `purpose` is "measure", "warmup", or "confirm" at the end of a search.
+
+    A campaign that knows its hosts also asks for "reference" and "remeasure" runs, and says where.
+    """
 
     id: int
     configuration: Configuration
     purpose: str
+    host: str | None = None  # the only one that may run it
+    avoid: frozenset[str] = frozenset()  # hosts to use only if there is no other
+    alone: bool = False  # with nothing else running on its host
+
+
+@dataclass(frozen=True)
+class HostState:
+    state: str  # starting, ready, down, refused, set-aside, or absent
+    slots: int = 0
+    reason: str = ""
 
 
 @dataclass(frozen=True)
@@ -41,6 +57,11 @@ class Result:
     exit_code: int | None = None
     stdout: str = ""
     stderr: str = ""
+    started: float | None = None  # by its host's clock, in seconds since 1970
+    seconds: float | None = None  # that it held its slot, with its build and untimed steps
+    load: float | None = None  # its host's load average when it began
+    busy: float | None = None  # cores' worth of other work on its cores
+    machine: dict[str, Any] = field(default_factory=dict)  # the processor, kernel, governor and tools
 
 
 @dataclass(frozen=True)
@@ -69,6 +90,7 @@ class Status:
     failing: list[str] = field(default_factory=list)  # conditions under which every configuration has failed
     failing_share: float = 0.0
     best: dict[str, Any] | None = None  # of a search
+    hosts: dict[str, dict[str, Any]] = field(default_factory=dict)  # the state and work of each
 
     @property
     def has_target(self) -> bool:

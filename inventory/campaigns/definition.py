@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from inventory.campaigns.options import read_options
-from inventory.campaigns.program import Program, read_program
+from inventory.campaigns.program import Program
 from inventory.campaigns.schema import CampaignSection
 from inventory.campaigns.source import Source
+from inventory.campaigns.system import read_program
 from inventory.errors import InputError, listing, suggest
 from inventory.feature_models import read_feature_model
 from inventory.names import BUILT_IN_METRICS, check_name
@@ -48,6 +49,7 @@ def load_campaign(campaign: str | os.PathLike[str]) -> Definition:
     name, path = _locate(os.fspath(campaign))
     source = Source(path)
     settings = source.settings
+    _check_repeats(source)
     options, constraints = _read_space(source)
     system: Program | Measurements | None = None
     notices = []
@@ -79,6 +81,15 @@ def load_campaign(campaign: str | os.PathLike[str]) -> Definition:
     return Definition(
         name, path, space, system, metrics, learned, strategy, places, learner, settings, notices
     )
+
+
+def _check_repeats(source: Source) -> None:
+    measure = source.settings.measure
+    if {
+        "min_repeats",
+        "max_repeats",
+    } <= measure.model_fields_set and measure.min_repeats > measure.max_repeats:
+        raise source.error(("measure", "min_repeats"), "is above `max_repeats`", "Lower it.")
 
 
 def _read_space(source: Source) -> tuple[list[Option], list[Condition]]:
@@ -149,7 +160,7 @@ def _learned(source: Source, metrics: list[str]) -> list[str]:
 
 
 def _check_mentions(source: Source, space: Space, program: Program) -> list[str]:
-    passed = set().union(*(step.mentions for step in program.steps.values()))
+    passed = program.mentions
     if not passed and source.settings.space is not None:
         remedy = "Write {*} for every option of the feature model, or name some: {name}."
         raise source.error(("system", "run"), "mentions no option", remedy)

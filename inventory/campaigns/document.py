@@ -34,7 +34,7 @@ class Document:
                 raise RecursionError  # the parser would take quadratic time
             return cls(path, text, tomllib.loads(text))
         except RecursionError:
-            raise InputError(path, "is nested too deeply", "A campaign needs three levels at most.") from None
+            raise InputError(path, "is nested too deeply", "Three levels are enough.") from None
         except ValueError as error:
             raise _syntax_error(path, text, str(error)) from None
 

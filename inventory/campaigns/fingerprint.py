@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from inventory.campaigns.definition import Definition
 from inventory.campaigns.program import Program
+from inventory.campaigns.schema import SystemSection
 from inventory.errors import shorten
 from inventory.spaces.expressions import unparse
 from inventory.spaces.options import Option, Steps
@@ -26,6 +27,11 @@ def fingerprint(definition: Definition) -> dict[str, str]:
         for step_name, step in system.steps.items():
             for what, text in step.described().items() if step.commands else ():
                 things[f"the {step_name} {what}"] = _digest(text) if what.startswith("template") else text
+        if system.settings.stdin:
+            things["the standard input"] = system.settings.stdin
+        for key in ("exit_codes", "expect", "inherit_env"):
+            if (value := getattr(system.settings, key)) != SystemSection.model_fields[key].default:
+                things[f"`{key}`"] = json.dumps(value)
         things |= {f"the shipped file {name}": _DIGEST + file.digest for name, file in system.files.items()}
         things |= {f"the metric '{name}'": " from ".join(sought) for name, sought in system.patterns.items()}
     elif isinstance(system, Measurements):

@@ -9,7 +9,7 @@ from inventory.errors import InputError, shorten, suggest
 from inventory.spaces.options import Configuration, Option
 
 # Only a host knows these values. They travel between NUL characters, which no other text can hold.
-HOST_VALUES = {"_python": "\0python\0", "_data": "\0data\0"}
+HOST_VALUES = {"_python": "\0python\0", "_data": "\0data\0", "_port": "\0port\0"}
 
 _BRACES = re.compile(r"\{\{|\}\}|\{([^{}\n]*)\}|[{}]")
 _LITERAL_BRACES = "Write {{ and }} for braces that the program should see."

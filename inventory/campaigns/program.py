@@ -1,22 +1,15 @@
 """The program that a campaign measures: how it is set up, built and run, and what is read from it."""
 
-import os
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from inventory.campaigns.commands import Command
-from inventory.campaigns.document import Place
-from inventory.campaigns.files import ShippedFile, shipped_files
-from inventory.campaigns.placeholders import HOST_VALUES, Part, describe, fill, mentioned, scan, words_of
-from inventory.campaigns.source import Source
-from inventory.names import check_name
+from inventory.campaigns.files import ShippedFile
+from inventory.campaigns.placeholders import HOST_VALUES, Part, describe, fill, mentioned, words_of
+from inventory.campaigns.schema import SystemSection
 from inventory.spaces.options import Configuration, Option
-from inventory.text import read_text
-
-_TEMPLATE_MEGABYTES = 4
-_BUILD_VARIABLES = re.compile(r"CC|CXX|FC|(C|CXX|CPP|F|LD|RUST|GO|MAKE)FLAGS")
 
 Text = tuple[Part, ...]
 
@@ -65,127 +58,29 @@ class Program:
     options: Mapping[str, Option]
     files: dict[str, ShippedFile]
     needs: dict[str, str]  # a tool, and the package that has it
-    steps: dict[str, Step]  # setup, build and run
+    steps: dict[str, Step]  # setup, build, run, and those around it that are used
     patterns: dict[str, tuple[str, str]]  # a metric's pattern, and where it is sought
-    shell: bool
+    stdin: Text
+    settings: SystemSection
+
+    @property
+    def mentions(self) -> set[str]:
+        return mentioned(self.stdin).union(*(step.mentions for step in self.steps.values()))
+
+    @cached_property
+    def _uses_port(self) -> bool:
+        return any("{_port}" in str(step.described()) for step in self.steps.values())
 
     def job(self, configuration: Configuration) -> dict[str, Any]:
         """One run, as plain data for an agent."""
         words = words_of(self.options, configuration)
-        steps = {name: self.steps[name].filled(words) for name in ("build", "run")}
-        return {**steps, "patterns": self.patterns}
-
-
-def read_program(source: Source, options: Mapping[str, Option]) -> Program:
-    system = source.settings.system
-    if not system.run:
-        raise source.error(
-            ("system", "run"), "is missing", 'Add the command to time: run = "./app {option}".'
-        )
-    reader = _StepReader(source, options)
-    env = reader.env("env", system.env)
-    constant = {name: text for name, text in env.items() if not mentioned(text)}
-    steps = {
-        "setup": Step(reader.commands("setup", system.setup), constant, {}, None),
-        "build": Step(
-            reader.commands("build", system.build),
-            constant | reader.env("build_env", system.build_env),
-            reader.templates("build_templates", system.build_templates),
-            system.build_timeout,
-        ),
-        "run": Step(
-            reader.commands("run", system.run),
-            env,
-            reader.templates("templates", system.templates),
-            system.timeout,
-        ),
-    }
-    _check_steps(source, steps)
-    files = shipped_files(source)
-    for name in (*system.templates, *system.build_templates):
-        if name in files and not files[name].digest:
-            raise source.error(("system", "files"), f"the folder {name} has a template's name", "Rename one.")
-    return Program(options, files, system.needs, steps, _patterns(source, options), system.shell)
-
-
-class _StepReader:
-    def __init__(self, source: Source, options: Mapping[str, Option]) -> None:
-        self._source, self._options = source, options
-
-    def commands(self, key: str, texts: list[str]) -> list[Command]:
-        shell, where = self._source.settings.system.shell, self._source.where(("system", key))
-        if len(texts) > 1 and any(text.startswith(("-", "{")) and " " not in text for text in texts[1:]):
-            remedy = f'A list is several commands in turn. Write one command as one string: {key} = "...".'
-            raise self._source.error(("system", key), "lists words, not commands", remedy)
-        return [Command(text, shell, self._options, where) for text in texts]
-
-    def env(self, key: str, variables: dict[str, str]) -> dict[str, Text]:
-        texts = {}
-        for name, value in variables.items():
-            place = ("system", key, name)
-            if not re.fullmatch(r"[^=\0]+", name):
-                raise self._source.error(place, "is not a variable's name", "Use letters, digits and _.")
-            texts[name] = tuple(scan(value, self._options, self._source.where(place)))
-        return texts
-
-    def templates(self, key: str, paths: dict[str, str]) -> dict[str, list[Text]]:
-        templates = {}
-        for name, written in paths.items():
-            _check_inside(self._source, ("system", key), name)
-            path = self._source.folder(("system", key, name)) / written
-            lines = enumerate(re.findall(r".*\n|.+", read_text(path, _TEMPLATE_MEGABYTES)), 1)
-            templates[name] = [tuple(scan(line, self._options, f"{path}, line {n}")) for n, line in lines]
-        return templates
-
-
-def _check_inside(source: Source, place: Place, name: str) -> None:
-    if "\0" in name or os.path.isabs(name) or os.path.normpath(name).split(os.sep)[0] in (".", ".."):
-        raise source.error(
-            place, f"'{name}' is not a file in the scratch folder", "Give a relative path within it."
-        )
-
-
-def _check_steps(source: Source, steps: dict[str, Step]) -> None:
-    """Catches options that would never reach the step that they were meant for."""
-    build, run = steps["build"], steps["run"]
-    if options := steps["setup"].mentions:
-        why = f"mentions the option '{min(options)}', but it runs once for all configurations"
-        raise source.error(("system", "setup"), why, "Move that command to `build`.")
-    if not steps["setup"].commands and any("{_data}" in str(step.described()) for step in (build, run)):
-        raise source.error(("system",), "mentions {_data}, which nothing fills", "Add a `setup` command.")
-    if not build.commands:
-        for key in {"build_env", "build_templates"} & source.settings.system.model_fields_set:
-            raise source.error(("system", key), "is set, but there is no `build`", "Add one, or remove this.")
-        return
-    commands = build.described()["command"]
-    for name in run.env.keys() - build.env.keys():
-        if _BUILD_VARIABLES.fullmatch(name) or re.search(rf"\$\{{*{re.escape(name)}\b", commands):
-            why = "mentions an option, so only `run` would see it"
-            raise source.error(("system", "env", name), why, "Set it in [system.build_env].")
-    for name in run.templates.keys() - build.templates.keys():
-        if name in commands.split():
-            why = f"`build` uses {name}, which is written only before `run`"
-            raise source.error(("system", "templates"), why, "List it in `build_templates`.")
-
-
-def _patterns(source: Source, options: Mapping[str, Option]) -> dict[str, tuple[str, str]]:
-    patterns = {}
-    for name, metric in source.settings.metrics.items():
-        place = ("metrics", name)
-        check_name(name, source.where(place))
-        if name in options:
-            raise source.error(place, f"'{name}' is also an option", "Rename one of them.")
-        example = "Put the number in parentheses, as in pattern = 'wrote (\\d+) bytes'."
-        if metric.pattern is None:
-            raise source.error(place, "has no `pattern`", example)
-        try:
-            groups = re.compile(metric.pattern).groups
-        except (re.error, RecursionError, OverflowError) as error:
-            raise source.error(
-                (*place, "pattern"), f"is not a regular expression: {error}", example
-            ) from None
-        if not groups:
-            raise source.error((*place, "pattern"), "has no group", example)
-        _check_inside(source, (*place, "from"), metric.source)
-        patterns[name] = (metric.pattern, metric.source)
-    return patterns
+        steps = {name: step.filled(words) for name, step in self.steps.items() if name != "setup"}
+        steps["run"]["exit_codes"] = self.settings.exit_codes
+        return {
+            **steps,
+            "patterns": self.patterns,
+            "stdin": fill(self.stdin, words),
+            "expect": self.settings.expect,
+            "memory_limit": self.settings.memory_limit or None,
+            "port": self._uses_port,
+        }

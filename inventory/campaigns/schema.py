@@ -14,7 +14,7 @@ def is_number(value: object) -> bool:
     return type(value) is int or (type(value) is float and math.isfinite(value))
 
 
-def _seconds(value: Any) -> float:
+def seconds(value: Any) -> float:
     if isinstance(value, str) and not _AMOUNT.sub("", value):
         value = sum(float(amount) * _UNITS[unit] for amount, unit in _AMOUNT.findall(value))
     elif isinstance(value, str) and re.fullmatch(r"\d+(\.\d+)?", value):
@@ -22,6 +22,16 @@ def _seconds(value: Any) -> float:
     if not is_number(value) or not 0 < value < 1e9:
         raise ValueError('Write seconds above zero, or a time such as "90s", "10m" or "1h30m".')
     return float(value)
+
+
+def _bytes(value: Any) -> int:
+    if isinstance(value, str) and (
+        size := re.fullmatch(r"\s*(\d{1,9}(?:\.\d+)?)\s*([KMGT])i?B?\s*", value, re.I)
+    ):
+        return int(float(size[1]) * 1024 ** (1 + "KMGT".index(size[2].upper())))
+    if type(value) is not int or not (value == 0 or 1 << 20 <= value < 1 << 62):
+        raise ValueError('Write a size with its unit, such as "500MB" or "2GB".')
+    return value
 
 
 def fraction(value: Any) -> float:
@@ -42,6 +52,21 @@ def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
+def _codes(value: Any) -> list[int]:
+    codes = value if isinstance(value, list) else [value]
+    if not codes or any(type(code) is not int or not 0 <= code < 256 for code in codes):
+        raise ValueError("List whole numbers from 0 to 255, such as [0, 10].")
+    return codes
+
+
+def _inherited(value: Any) -> list[str] | None:
+    if isinstance(value, bool):
+        return None if value else []
+    if not (isinstance(names := _listed(value), list) and all(isinstance(name, str) for name in names)):
+        raise ValueError('Write true, false, or the names of variables: ["LD_LIBRARY_PATH"].')
+    return names
+
+
 def _as_text(value: Any) -> Any:
     return str(value).lower() if isinstance(value, int | float) else value
 
@@ -53,7 +78,9 @@ def _by_own_name(value: Any) -> Any:
     return value
 
 
-Seconds = Annotated[float, BeforeValidator(_seconds)]
+Seconds = Annotated[float, BeforeValidator(seconds)]
+Bytes = Annotated[int, BeforeValidator(_bytes)]
+Fraction = Annotated[float, BeforeValidator(fraction)]
 Texts = Annotated[list[str], BeforeValidator(_listed)]
 Text = Annotated[str, BeforeValidator(_as_text)]
 Templates = Annotated[dict[str, str], BeforeValidator(_by_own_name)]
@@ -85,7 +112,19 @@ class SystemSection(Section):
     build_env: dict[str, Text] = {}
     build_templates: Templates = {}
     build_timeout: Seconds | None = None
+    build_cache: Bytes = 2 << 30
+    service: Texts = []
+    ready: Texts = []
+    ready_timeout: Seconds = 30
+    before: Texts = []
     run: Texts = []
+    stdin: str | None = None
+    exit_codes: Annotated[list[int], BeforeValidator(_codes)] = [0]
+    expect: str | None = None
+    check: Texts = []
+    after: Texts = []
+    memory_limit: Bytes | None = None
+    inherit_env: Annotated[list[str] | None, BeforeValidator(_inherited)] = None
     env: dict[str, Text] = {}
     templates: Templates = {}
     timeout: Seconds | None = None
@@ -99,7 +138,12 @@ class MetricSection(Section):
 
 class MeasureSection(Section):
     repeats: Annotated[int | Literal["auto"], BeforeValidator(_repeats)] = "auto"
+    precision: Fraction | None = None
+    min_repeats: int = Field(default=3, ge=2)
+    max_repeats: int = Field(default=20, ge=2)
     warmup: int = Field(default=0, ge=0)
+    pin: bool = True
+    calibrate: bool = True
 
 
 class LearnSection(Section):
@@ -112,7 +156,7 @@ class LearnSection(Section):
 
 
 class StopSection(Section):
-    error: Annotated[float, BeforeValidator(fraction)] = 0.1
+    error: Fraction = 0.1
     rule: Literal["validation", "budget", "confident"] = "confident"
     max_configurations: int | None = Field(default=None, ge=1)
     max_time: Seconds | None = None

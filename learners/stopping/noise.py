@@ -24,46 +24,54 @@ class Noise:
     @property
     def floor(self) -> float:
         """The mean relative error that a perfect model would have on such measurements."""
-        return self.deviation * _median_error(self.repeats)
+        return self.deviation * median_error(self.repeats)
 
     def is_above(self, target: float) -> bool:
-        return self.least * _median_error(self.repeats) > target
+        return self.least * median_error(self.repeats) > target
 
     def repeats_for(self, target: float) -> int | None:
         """None if it would take more than a thousand."""
         enough = (
-            n for n in range(self.repeats + 1, 1001) if ROOM * self.deviation * _median_error(n) <= target
+            n for n in range(self.repeats + 1, 1001) if ROOM * self.deviation * median_error(n) <= target
         )
         return next(enough, None)
 
 
-def noise_of(runs: Iterable[Sequence[float]], repeats: int) -> Noise | None:
-    """From each configuration's runs, for measurements that will have `repeats`. None if none was repeated.
+def noise_of(runs: Iterable[Sequence[float]], repeats: int | None) -> Noise | None:
+    """From each configuration's runs, for measurements that will have `repeats`, or as many as these had.
 
+    None if none was repeated.
     A lone wild run is disregarded at first, as the median disregards it. In a large sample it counts, since
     noise of two distinct speeds looks just the same.
     """
     repeated = [values for values in runs if len(values) > 1 and min(values) > 0]
     if not repeated:
         return None
-    spread = _robust_deviation if len(repeated) <= _ROBUST_UP_TO else _plain_deviation
+    spread = robust_deviation if len(repeated) <= _ROBUST_UP_TO else plain_deviation
     deviations = [spread(values) / statistics.median(values) for values in repeated]
     mean = statistics.fmean(deviations)
     doubt = _SURE * statistics.stdev(deviations) / math.sqrt(len(deviations)) if len(deviations) > 1 else mean
+    if repeats is None:  # the fixed count that would be as precise
+        floor = statistics.fmean(
+            one * median_error(len(values)) for one, values in zip(deviations, repeated, strict=True)
+        )
+        repeats = min(
+            range(2, max(map(len, repeated)) + 1), key=lambda count: abs(mean * median_error(count) - floor)
+        )
     return Noise(mean, mean - doubt, repeats)
 
 
-def _robust_deviation(values: Sequence[float]) -> float:
+def robust_deviation(values: Sequence[float]) -> float:
     middle, count = statistics.median(values), len(values)
     typical = statistics.median(abs(value - middle) for value in values)
     return typical / _DEVIATIONS.get(count, 0.675 * (1 - 0.9 / count))
 
 
-def _plain_deviation(values: Sequence[float]) -> float:
+def plain_deviation(values: Sequence[float]) -> float:
     mean, count = statistics.fmean(values), len(values)
     return statistics.fmean(abs(value - mean) for value in values) / math.sqrt(2 / math.pi * (1 - 1 / count))
 
 
-def _median_error(count: int) -> float:
+def median_error(count: int) -> float:
     """The mean absolute error of the median of so many normal values, in deviations."""
     return 1 / math.sqrt(count + (0.5 if count % 2 else 1.25))

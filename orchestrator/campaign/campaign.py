@@ -15,7 +15,7 @@ from orchestrator.campaign.judging.learning import Recipe
 from orchestrator.campaign.ledger import Ledger
 from orchestrator.campaign.pilot import Pilot
 from orchestrator.campaign.resuming import start_or_resume
-from orchestrator.records import Job, Result, Status, StoreError
+from orchestrator.records import HostState, Job, Result, Status, StoreError
 from orchestrator.store.writer import Store
 
 
@@ -24,7 +24,8 @@ class Campaign:
 
     Call `ask` for a job, run it, and `tell` the result, until `ask` gives None. Several jobs may be
     out at once; None then means "not until you tell" for as long as `status.state` is "running".
-    While fewer than `slots` are out, a new round begins without waiting for the last of the old one.
+    While fewer than `slots` are out, a new round begins without waiting for the last of the old one,
+    unless `overlaps` is set to False.
     `learner`, a scikit-learn regressor, takes the place of the file's.
     """
 
@@ -42,7 +43,8 @@ class Campaign:
         learner: Any = None,
     ) -> None:
         self._definition = campaign if isinstance(campaign, Definition) else load_campaign(campaign)
-        self.slots = slots
+        self.slots, self.overlaps = slots, True
+        self._warned: set[str] = set()
         rounds, recipe = Rounds(self._definition), Recipe(self._definition, learner)
         self.directory = Path(directory or f"{self._definition.name}.perfcamp")
         self._store = Store(self.directory)
@@ -70,12 +72,38 @@ class Campaign:
         if self._status.state != "running":
             return None
         ledger, pilot, time_left = self._ledger, self._pilot, self.time_left
-        if time_left <= 0 or (not pilot.may_send(time_left) and len(ledger.sent) < max(self.slots, 1)):
+        turn = pilot.turn(time_left) if time_left > 0 else None
+        if time_left <= 0 or (not turn and len(ledger.sent) < max(self.slots if self.overlaps else 1, 1)):
             self._between_rounds()
-        if self._status.state != "running" or not pilot.may_send(time_left):
+            turn = pilot.turn(time_left) if self._status.state == "running" else None
+        if not turn:
             return None
         with self._store.transaction(durable=False):
-            return ledger.send()
+            return ledger.send(turn)
+
+    def withdraw(self, job: Job) -> None:
+        """Takes back a job that was not run."""
+        with self._store.transaction(durable=False):
+            self._ledger.withdraw(job)
+
+    def see_hosts(self, hosts: Mapping[str, HostState]) -> None:
+        """With hosts, a failure gets a second opinion, and hosts are calibrated. The first sets the scale."""
+        if hosts is not self._ledger.roster.states:
+            self._ledger.roster.states = hosts
+            with self._store.transaction(durable=False):
+                self._save_status()
+
+    @property
+    def set_aside(self) -> Mapping[str, str]:
+        """The hosts that fail what others pass, each with the reason."""
+        return self._ledger.roster.set_aside
+
+    def new_warnings(self) -> list[str]:
+        found = {
+            name: text for name, text in self._ledger.conditions.warnings(False) if name not in self._warned
+        }
+        self._warned.update(found)
+        return list(found.values())
 
     def tell(
         self, job: Job, metrics: float | Mapping[str, float] | None = None, status: str = "ok", **details: Any
@@ -139,8 +167,16 @@ class Campaign:
 
     def _save_status(self) -> None:
         ledger = self._ledger
-        self._status = replace(self._status, measured=ledger.measured, failed=ledger.failed, runs=ledger.runs)
-        self._store.set({"status": asdict(self._status)})
+        hosts, factors = (
+            ledger.roster.figures(),
+            ledger.calibration.scale.stretches.get(self._definition.learned[0], {}),
+        )
+        for name, host in hosts.items():
+            host["factor"] = factors[name][-1].factor if name in factors else 1.0
+        self._status = replace(
+            self._status, measured=ledger.measured, failed=ledger.failed, runs=ledger.runs, hosts=hosts
+        )
+        self._store.set({"status": vars(self._status)})
         self._saved_elapsed = self._status.elapsed
 
     def _checked(self, metrics: float | Mapping[str, float] | None, status: str) -> dict[str, float]:

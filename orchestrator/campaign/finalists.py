@@ -3,6 +3,7 @@
 from inventory.campaigns.definition import Definition
 from inventory.spaces.space import Key
 from orchestrator.campaign.ledger import Ledger
+from orchestrator.campaign.measuring import medians
 
 _FINALISTS = 3
 
@@ -21,12 +22,12 @@ def best(ledger: Ledger, definition: Definition) -> dict[str, object] | None:
     metric, keys = definition.learned[0], finalists(ledger, definition)
     if not keys:
         return None
-    confirmed = all(key in ledger.confirming and ledger.confirming[key].status for key in keys)
-    values = {
-        key: (ledger.confirming[key].metrics if confirmed else ledger.values[key])[metric] for key in keys
-    }
+    scale = ledger.calibration.scale
+    confirmed = all(key in ledger.confirming and ledger.confirming[key].status(scale) for key in keys)
+    timings = {key: ledger.confirming[key].runs if confirmed else ledger.timings[key] for key in keys}
+    values = {key: medians(runs, scale)[metric] for key, runs in timings.items()}
     key = (max if definition.goal(metric) == "max" else min)(values, key=values.__getitem__)
-    runs = [run[metric] for run in (ledger.confirming[key].results if confirmed else ledger.results[key])]
+    runs = scale.values(metric, timings[key]) or [values[key]]
     return {
         "configuration": definition.space.configuration(key),
         "metric": metric,

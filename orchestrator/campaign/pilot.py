@@ -10,11 +10,13 @@ from orchestrator.campaign.drawing.composing import Composer
 from orchestrator.campaign.drawing.rounds import Rounds
 from orchestrator.campaign.drawing.survey import Survey
 from orchestrator.campaign.finalists import best, finalists
+from orchestrator.campaign.hosts.notes import host_notes
 from orchestrator.campaign.imports import Imports
 from orchestrator.campaign.judging.judge import Judge, Judgement
 from orchestrator.campaign.judging.learning import Learning, Recipe, Sample
 from orchestrator.campaign.judging.scope import Scope
 from orchestrator.campaign.ledger import Ledger
+from orchestrator.campaign.measuring import Measuring
 from orchestrator.campaign.notes import notes
 from orchestrator.records import CHOSEN, Draw, Status
 from orchestrator.store.writer import Store
@@ -35,6 +37,7 @@ class Pilot:
         self, store: Store, definition: Definition, ledger: Ledger, rounds: Rounds, recipe: Recipe, seed: int
     ) -> None:
         self._definition, self._ledger, self._rounds, self._seed = definition, ledger, rounds, seed
+        self._store = store
         self._stop, self._rule = definition.settings.stop, definition.rule
         self._imports = Imports(store, definition, ledger)
         model = [recipe.identity, definition.learned, self._imports.identity]
@@ -52,19 +55,29 @@ class Pilot:
         """Those of the last judgement that still hold, as fields of the status."""
         return {**self._judge.figures, "imported": self._imports.count}
 
-    def may_send(self, time_left: float) -> bool:
-        if not self._ledger.waiting:
-            return False
-        first = self._ledger.waiting[0]
+    def turn(self, time_left: float) -> Measuring | None:
+        """What to send a job of next."""
+        ledger = self._ledger
         if self._all_fail:  # unless one of those that have begun works to its end
-            return first.has_worked
-        return first.purpose == "confirm" or self._room(time_left) > 0
+            return next((one for one in ledger.waiting if one.has_worked), None)
+        has_room = self._room(time_left) > 0
+        first = next(
+            (one for one in ledger.waiting if has_room or one.is_begun or one.purpose != "measure"), None
+        )
+        is_warm = first and first.host
+        return (
+            ledger.reference() if (first or ledger.calibration.is_closing) and not is_warm else None
+        ) or first
 
     def step(self, status: Status, time_left: float, slots: int) -> Step | None:
         """None while there is nothing to do but wait for the jobs that are out."""
         ledger, rounds, room = self._ledger, self._rounds, self._room(time_left)
         waits = bool(ledger.sent) and time_left > 0
         if waits and (self._draining or self._all_fail or room <= 0):
+            return None
+        with self._store.transaction():
+            ledger.rescale()
+        if time_left > 0 and self.turn(time_left):
             return None
         imported = self._imports.rows()
         survey = Survey(self._definition, ledger, rounds, imported, self._seed, self._scope.draws_since)
@@ -74,27 +87,34 @@ class Pilot:
         self._draining = spent or at_limit or self._all_fail
         if waits and self._draining:
             return None
+        if self._draining and self._checks_hosts(time_left):
+            return None
         if self._draining and self._rule == "search" and time_left > 0:
             ledger.confirm(finalists(ledger, self._definition))
-            if self.may_send(time_left):
+            if self.turn(time_left):
                 return None
         if not self._draining and (checks := self._imports.unchecked()):
             checks = checks[: int(min(room, len(checks)))]
             return Step(status, [Draw(survey.space.configuration(key), CHOSEN) for key in checks])
         complete = spent and not (ledger.waiting or ledger.sent)
         rows = {**imported, **ledger.measurements()}
-        sample = Sample(rows, ledger.measured, self._imports.used(), survey.failing.texts, complete)
+        sample = Sample(
+            rows, ledger.measured, self._imports.used(), survey.failing.texts, complete, ledger.rescalings
+        )
         misfit = self._imports.misfit(rounds.size - ledger.settled)
         judgement = self._judge.judge(survey, sample, misfit, complete or at_limit, status.elapsed)
         status = replace(status, **judgement.figures, imported=self._imports.count)
         state = self._state(judgement, complete, at_limit, planned)
         if state is None:
+            ledger.calibration.is_closing = False
             composer = Composer(
                 self._definition, ledger, rounds, survey, rows, judgement.model, judgement.audits
             )
             draws = composer.compose(self._seed, max(slots - len(ledger.sent), slots // 2), room)
             return Step(self._foreseen(status, judgement), draws)
-        if waits:  # it may end, but the jobs that are out have their say first
+        if waits or self._checks_hosts(
+            time_left
+        ):  # it may end, but the jobs that are out have their say first
             self._draining = True
             return Step(status, [])
         return Step(self._ended(status, state, judgement, survey), [])
@@ -103,12 +123,17 @@ class Pilot:
     def _all_fail(self) -> bool:
         return not self._ledger.measured and self._ledger.failed >= FIRST_FAILURES
 
+    def _checks_hosts(self, time_left: float) -> bool:
+        """Whether a last reference run is due before the campaign may end."""
+        self._ledger.calibration.is_closing = True
+        return time_left > 0 and not self._all_fail and self._ledger.calibration.due() is not None
+
     def _room(self, time_left: float) -> float:
         """How many more configurations may be begun."""
         late = time_left < _TIME_TO_CONFIRM * (self._stop.max_time or 0)
         if self._rule == "search" and late and self._ledger.measured:
             return 0
-        return self._budget - self._ledger.settled - len(self._ledger.sent)
+        return self._budget - self._ledger.settled - self._ledger.begun
 
     def _state(self, judgement: Judgement, complete: bool, at_limit: bool, planned: bool) -> str | None:
         ledger, ending = self._ledger, complete or at_limit
@@ -148,4 +173,6 @@ class Pilot:
         if status.best and status.best["confirmed"]:
             status = replace(status, state="found")
         found = notes(status, self._definition, self._ledger, self._rounds, judgement.noise, survey)
-        return replace(status, notes=[*found, *self._imports.notes()])
+        return replace(
+            status, notes=[*found, *self._imports.notes(), *host_notes(self._ledger, self._definition)]
+        )

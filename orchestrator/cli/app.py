@@ -7,6 +7,7 @@ import typer
 
 from inventory.errors import InputError
 from orchestrator.cli import printing
+from orchestrator.cli.cluster_flags import check, clean, run
 from orchestrator.cli.flags import LEARNERS, Data, Folder, Json, Seed, Source
 from orchestrator.cli.study_flags import study
 from orchestrator.dispatch.runner import HostError
@@ -48,31 +49,8 @@ def _perfcamp(
     """Learn how fast every configuration of a program is from a few benchmark runs."""
 
 
-@app.command()
-def run(
-    campaign: Annotated[
-        str, typer.Argument(metavar="CAMPAIGN", help="A campaign file, or a built-in such as demo.")
-    ],
-    folder: Annotated[
-        Path | None,
-        typer.Option("--dir", metavar="DIR", help="Where results are kept. [default: ./NAME.perfcamp]"),
-    ] = None,
-    seed: Annotated[
-        int | None,
-        typer.Option(min=0, max=2**32 - 1, metavar="N", help="[default: 0, or that of the last run]"),
-    ] = None,
-    slots: Annotated[
-        int,
-        typer.Option(
-            min=1, max=256, metavar="N", help="Runs at a time. They may disturb each other's timings."
-        ),
-    ] = 1,
-    as_json: Json = False,
-) -> None:
-    """Start or resume a campaign."""
-    from orchestrator.cli.run import run_campaign
-
-    raise typer.Exit(run_campaign(campaign, folder, seed, slots, as_json))
+app.command()(run)
+app.command()(check)
 
 
 @app.command()
@@ -206,3 +184,6 @@ def sample(
     from orchestrator.cli.sample import print_sample
 
     print_sample(source, strategy, numeric, n, seed, as_json)
+
+
+app.command()(clean)

@@ -12,4 +12,22 @@ Source = Annotated[
 Data = Annotated[Path, typer.Argument(metavar="DATA", help="Measurements: CSV, or SPL Conqueror's XML.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N")]
 LEARNERS = "auto, decart, cart, influence, gp, or a class such as sklearn.svm.SVR."
+CampaignFile = Annotated[
+    str, typer.Argument(metavar="CAMPAIGN", help="A campaign file, or a built-in such as demo.")
+]
+Hosts = Annotated[
+    str | None,
+    typer.Option(metavar="A,B|FILE", help="SSH hosts, or a TOML file of hosts or of Slurm settings."),
+]
+SshConfig = Annotated[Path | None, typer.Option(metavar="FILE", help="[default: ~/.ssh/config]")]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler, whose workers are the hosts.")
+]
+TlsCa = Annotated[Path | None, typer.Option(metavar="FILE", help="The certificate authority of --scheduler.")]
+TlsCert = Annotated[Path | None, typer.Option(metavar="FILE", help="Your certificate for --scheduler.")]
+TlsKey = Annotated[Path | None, typer.Option(metavar="FILE", help="That certificate's key.")]
+Slots = Annotated[int, typer.Option(min=1, max=256, metavar="N", help="Runs at a time on each host.")]
+Wait = Annotated[
+    str | None, typer.Option(metavar="TIME", help="How long to wait when no host is left. [default: 10m]")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]

@@ -34,7 +34,8 @@ class Progress:
 
     def ended(self, job: Job, result: Result) -> None:
         if result.status != "ok":
-            self.announce(f"{result.status}: {settings(job.configuration)}: it {result.reason}")
+            where = f" on {result.host}" if self._shown and len(self._shown.hosts) > 1 else ""
+            self.announce(f"{result.status}{where}: {settings(job.configuration)}: it {result.reason}")
         elif result.reason and result.reason not in self._warned:
             self._warned.add(result.reason)
             self.announce(f"warning: {result.reason}")

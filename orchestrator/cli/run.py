@@ -5,7 +5,7 @@ import signal
 from pathlib import Path
 from types import FrameType
 
-from inventory.campaigns.definition import load_campaign
+from inventory.campaigns.definition import Definition, load_campaign
 from inventory.errors import InputError
 from orchestrator.campaign.campaign import Campaign
 from orchestrator.cli import INTERRUPTED
@@ -13,6 +13,7 @@ from orchestrator.cli.printing import say
 from orchestrator.cli.progress import progress
 from orchestrator.cli.summary import last_failure, print_summary
 from orchestrator.cli.wording import counted, failure
+from orchestrator.clusters.choice import Choice
 from orchestrator.dispatch.loop import drive, open_runner
 from orchestrator.dispatch.runner import HostError
 from orchestrator.store.reader import StoreReader
@@ -21,21 +22,26 @@ _TIDYING_SECONDS = 8
 _EXIT_CODES = {"met": 0, "exhausted": 0, "found": 0, "budget": 3, "noisy": 3, "failed": 1}
 
 
-def run_campaign(name: str, folder: Path | None, seed: int | None, slots: int, as_json: bool) -> int:
+def run_campaign(name: str, folder: Path | None, seed: int | None, choice: Choice, as_json: bool) -> int:
     """Returns the exit code."""
-    _stop_on_signals()
-    definition = load_campaign(name)
-    if (system := definition.system) is None:
-        remedy = 'Add [system] with the command to time: run = "./app {option}".'
-        raise InputError(definition.path, "has no [system] run", remedy)
+    stop_on_signals()
+    definition, opener, wait = runnable(name), choice.opener(), choice.wait
     host_failed = False
     with Campaign(definition, folder, seed) as campaign, progress() as watcher:
         try:
             runs = campaign.status.runs
             doing = f"Resuming after {counted(runs, 'run')}" if runs else "Starting"
-            for message in (*campaign.notices, f"{doing}. Results go to {campaign.directory}"):
+            for message in (
+                *campaign.notices,
+                *choice.notices,
+                f"{doing}. Results go to {campaign.directory}",
+            ):
                 watcher.announce(message)
-            drive(campaign, lambda: open_runner(system, slots, watcher.announce), watcher)
+            drive(
+                campaign,
+                lambda: open_runner(definition, opener, campaign.directory, wait, watcher.announce),
+                watcher,
+            )
         except KeyboardInterrupt:
             pass
         except HostError as error:
@@ -51,7 +57,15 @@ def run_campaign(name: str, folder: Path | None, seed: int | None, slots: int, a
     return 1 if host_failed else _EXIT_CODES.get(status.state, INTERRUPTED)
 
 
-def _stop_on_signals() -> None:
+def runnable(name: str) -> Definition:
+    definition = load_campaign(name)
+    if definition.system is None:
+        remedy = 'Add [system] with the command to time: run = "./app {option}".'
+        raise InputError(definition.path, "has no [system] run", remedy)
+    return definition
+
+
+def stop_on_signals() -> None:
     """Makes a polite kill or a closed terminal act like Ctrl-C, which may be pressed more than once."""
     signals = [signal.SIGINT, signal.SIGTERM]
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup

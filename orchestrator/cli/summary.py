@@ -2,6 +2,7 @@
 
 import shlex
 import shutil
+import socket
 import sys
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -38,7 +39,7 @@ def print_summary(folder: Path, as_json: bool) -> Status:
     if as_json:
         printing.print_json({**asdict(status), "directory": str(folder)})
         return status
-    sections = [_figures(status), *status.notes]
+    sections = [_figures(status), *_hosts(status), *status.notes]
     if last and status.state != "failed":
         sections.append(last_failure(last))
     print(printable("\n\n".join([*sections, _next_steps(status, folder)])))
@@ -67,6 +68,28 @@ def _figures(status: Status) -> str:
         rows += [("fails if", text) for text in status.failing]
     return "\n".join(
         [f"{status.name}: {status.state} ({headline})", *(f"  {name:9} {text}" for name, text in rows)]
+    )
+
+
+def _hosts(status: Status) -> Iterator[str]:
+    """Nothing for this machine alone."""
+    hosts, is_live = status.hosts, status.state == "running"
+    if set(hosts) <= {socket.gethostname(), "replay"} and not any(one["reason"] for one in hosts.values()):
+        return
+    rows = (
+        [
+            name,
+            host["state"] if is_live or host["state"] not in ("ready", "starting") else "done",
+            *(f"{host[count]:,}" for count in ("runs", "failed", "lost")),
+            duration(host["seconds"]),
+            f"{host['factor']:.2f}",
+        ]
+        for name, host in hosts.items()
+    )
+    yield printing.aligned(["host", "state", "runs", "failed", "lost", "time", "factor"], rows)
+    told = "set-aside" if status.notes else ""
+    yield from (
+        f"{name}: {one['reason']}" for name, one in hosts.items() if one["reason"] and one["state"] != told
     )
 
 

@@ -1,31 +1,38 @@
-"""Finding a missing program before anything is measured."""
+"""The programs that must be there before anything is measured."""
 
 import os
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from inventory.campaigns.placeholders import HOST_VALUES
 from inventory.campaigns.program import Program, Step
 from inventory.errors import InputError
 
-HasProgram = Callable[[str, dict[str, Any], bool], bool]
+
+class Need(NamedTuple):
+    program: str
+    env: dict[str, Any]  # in which it is sought
+    shell: bool
+    error: InputError  # if it is missing
 
 
-def check_programs(program: Program, has_program: HasProgram) -> None:
-    """Asks the host for each tool in `needs`, and for the first word of each command."""
+def needs(program: Program) -> Iterator[Need]:
+    """Each tool in `needs`, and the first word of each command."""
     run = program.steps["run"]
     for tool, package in program.needs.items():
-        if not has_program(tool, run.constant_env(), False):
-            why = f"the program '{tool}' was not found"
-            raise InputError(run.commands[0].where, why, f"Install it. On Debian: apt install {package}")
+        why = f"the {'file' if os.path.isabs(tool) else 'program'} '{tool}' was not found"
+        remedy = f"Install it. On Debian: apt install {package}"
+        yield Need(tool, run.constant_env(), False, InputError(run.commands[0].where, why, remedy))
+    earlier = any(
+        name in program.steps and program.steps[name].commands for name in ("build", "service", "before")
+    )
     for name, step in program.steps.items():
-        built = name == "run" and bool(program.steps["build"].commands)
+        made = earlier if name == "run" else name not in ("setup", "build")
         for position, command in enumerate(step.commands):
             for word in command.programs(program.options, HOST_VALUES):
-                if _can_tell(word, step, made_by_then=built or position > 0) and not has_program(
-                    word, step.constant_env(), program.shell
-                ):
-                    raise InputError(command.where, *_missing(word, program))
+                if _can_tell(word, step, made_by_then=made or position > 0):
+                    error = InputError(command.where, *_missing(word, program))
+                    yield Need(word, step.constant_env(), program.settings.shell, error)
 
 
 def _can_tell(word: str, step: Step, made_by_then: bool) -> bool:

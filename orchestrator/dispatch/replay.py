@@ -3,14 +3,16 @@
 from collections import deque
 
 from inventory.tables.measurements import Measurements
-from orchestrator.records import Job, Result
+from orchestrator.records import HostState, Job, Result
 
 
 class ReplayRunner:
     slots = 1
+    shares_cores = False
 
     def __init__(self, table: Measurements) -> None:
         self._table = table
+        self.hosts: dict[str, HostState] = {}
         self._jobs: deque[Job] = deque()
 
     def submit(self, job: Job) -> None:
@@ -23,3 +25,6 @@ class ReplayRunner:
             reason = f"has no measurement in {self._table.path}"
             return job, Result(self._table.failures[key], host="replay", reason=reason)
         return job, Result("ok", self._table.values[key], host="replay")
+
+    def set_aside(self, host: str, reason: str) -> None:
+        """It has no hosts."""

@@ -1,8 +1,9 @@
 """What the loop needs from whatever runs jobs."""
 
+from collections.abc import Mapping
 from typing import Protocol
 
-from orchestrator.records import Job, Result
+from orchestrator.records import HostState, Job, Result
 
 
 class HostError(Exception):
@@ -14,9 +15,24 @@ class HostError(Exception):
 
 
 class Runner(Protocol):
-    slots: int
+    @property
+    def hosts(self) -> Mapping[str, HostState]:
+        """A new object whenever one has changed."""
 
-    def submit(self, job: Job) -> None: ...
+    @property
+    def slots(self) -> int: ...
 
-    def collect(self, timeout: float) -> tuple[Job, Result] | None:
-        """The next job to end, or None if none has within the timeout."""
+    @property
+    def shares_cores(self) -> bool:
+        """Whether learning would disturb a timed run."""
+
+    def submit(self, job: Job) -> None:
+        """It waits until a slot is free."""
+
+    def collect(self, timeout: float) -> tuple[Job, Result | None] | None:
+        """The next job to end, or None if none has within the timeout.
+
+        One whose host has left has no result.
+        """
+
+    def set_aside(self, host: str, reason: str) -> None: ...

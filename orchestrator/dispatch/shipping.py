@@ -1,35 +1,38 @@
 """Cutting a campaign's files into parcels that are small enough to send."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 
+from agents.keeping.shipped import Piece
 from inventory.campaigns.files import ShippedFile
 from inventory.errors import InputError
 
-_PARCEL_BYTES = 8 << 20
-
-Piece = tuple[str, bytes | None, bool, int]
+_PARCEL_BYTES = 2 << 20
 
 
-def parcels(files: Mapping[str, ShippedFile]) -> Iterator[list[Piece]]:
+def parcels(files: Iterable[ShippedFile]) -> Iterator[list[Piece]]:
     parcel: list[Piece] = []
     size = 0
-    for name, file in files.items():
-        for data in _contents(file) if file.digest else [None]:
-            parcel.append((name, data, file.executable, file.modified))
-            size += len(data or b"")
+    for file in files:
+        for piece in _pieces(file):
+            parcel.append(piece)
+            size += len(piece[1])
             if size >= _PARCEL_BYTES:
                 yield parcel
                 parcel, size = [], 0
-    yield parcel
+    if parcel:
+        yield parcel
 
 
-def _contents(file: ShippedFile) -> Iterator[bytes]:
+def _pieces(file: ShippedFile) -> Iterator[Piece]:
     digest = hashlib.sha256()
-    yield b""  # so that an empty file arrives too
-    with file.path.open("rb") as opened:
-        while data := opened.read(_PARCEL_BYTES):
-            digest.update(data)
-            yield data
+    try:
+        with file.path.open("rb") as opened:
+            while data := opened.read(_PARCEL_BYTES):
+                digest.update(data)
+                yield file.digest, data, False
+    except OSError as error:
+        raise InputError(file.path, f"cannot be read any more: {error.strerror}", "Put it back.") from None
     if digest.hexdigest() != file.digest:
-        raise InputError(file.path, "changed while the campaign was starting", "Run it again.")
+        raise InputError(file.path, "has changed since the campaign started", "Put it back as it was.")
+    yield file.digest, b"", True

@@ -4,6 +4,7 @@ import json
 import os
 import sqlite3
 from collections.abc import Iterator
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from inventory.spaces.space import Space
 
 _BUSY_SECONDS = 60
+_DETAILS = [one.name for one in fields(Result)][2:]
 
 
 class StoredConfiguration(NamedTuple):
@@ -103,13 +105,39 @@ class StoreReader:
     def last_failure(self) -> StoredRun | None:
         return next(self._runs("runs.status != 'ok' ORDER BY runs.id DESC LIMIT 1"), None)
 
+    def outcomes(self) -> Iterator[tuple[int, str, Result]]:
+        """As `runs`, with a configuration's number and no output, which is much quicker."""
+        rows = self._results(
+            "configuration, purpose", "", "status IS NOT NULL ORDER BY id", "'', '', NULL, '', ''"
+        )
+        return ((number, purpose, result) for (number, purpose), result in rows)
+
     def _runs(self, condition: str) -> Iterator[StoredRun]:
-        query = f"""
-            SELECT configuration, options, purpose, runs.status, runs.metrics,
-                   host, reason, command, exit_code, stdout, stderr
-            FROM runs JOIN configurations ON configuration = configurations.id WHERE {condition}"""
-        for number, options, purpose, status, metrics, *rest in self._database.execute(query):
-            yield StoredRun(number, json.loads(options), purpose, Result(status, json.loads(metrics), *rest))
+        joined, output = (
+            "JOIN configurations ON configuration = configurations.id",
+            "reason, command, exit_code, stdout, stderr",
+        )
+        for (number, purpose, options), result in self._results(
+            "configuration, purpose, options", joined, condition, output
+        ):
+            yield StoredRun(number, json.loads(options), purpose, result)
+
+    def _results(
+        self, columns: str, joined: str, condition: str, output: str
+    ) -> Iterator[tuple[Any, Result]]:
+        machines, provenance = {}, "NULL, NULL, NULL, NULL, NULL"
+        if self.version > 2:
+            machines = {
+                number: json.loads(facts)
+                for number, facts in self._database.execute("SELECT * FROM machines")
+            }
+            provenance = "started, seconds, load, busy, machine"
+        query = f"""SELECT runs.status, runs.metrics, host, {output}, {provenance}, {columns}
+                    FROM runs {joined} WHERE {condition}"""
+        for row in self._database.execute(query):
+            details: dict[str, Any] = dict(zip(_DETAILS, row[2:], strict=False))
+            details["machine"] = machines.get(details["machine"], {})
+            yield row[2 + len(_DETAILS) :], Result(row[0], json.loads(row[1]), **details)
 
     def _connect(self, mode: str) -> None:
         address = f"{self.path.absolute().as_uri()}?mode={mode}"

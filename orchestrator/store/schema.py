@@ -19,7 +19,7 @@ CREATE TABLE configurations (
     round   INTEGER NOT NULL,
     options TEXT NOT NULL UNIQUE,      -- JSON, by name
     status  TEXT,                      -- NULL until its last run has ended
-    metrics TEXT                       -- JSON: the medians of its runs
+    metrics TEXT                       -- JSON: the medians of its runs, on one scale
 );
 
 CREATE TABLE runs (
@@ -54,6 +54,17 @@ CREATE TABLE imports (
     source  TEXT NOT NULL,
     metrics TEXT NOT NULL              -- JSON, as they were in the source
 );
+""",
+    """
+CREATE TABLE machines (
+    id    INTEGER PRIMARY KEY,
+    facts TEXT NOT NULL UNIQUE         -- JSON: the processor, kernel, governor and tools
+);
+ALTER TABLE runs ADD started REAL;     -- by its host's clock, in seconds since 1970
+ALTER TABLE runs ADD seconds REAL;     -- that it held its slot
+ALTER TABLE runs ADD load REAL;
+ALTER TABLE runs ADD busy REAL;
+ALTER TABLE runs ADD machine INTEGER REFERENCES machines;
 """,
 ]
 VERSION = len(STEPS)

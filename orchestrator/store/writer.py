@@ -91,12 +91,23 @@ class Store(StoreReader):
         return self._database.execute(query, (configuration, purpose)).lastrowid or 0
 
     def add_result(self, job: int, result: Result) -> None:
+        machine = json.dumps(result.machine, sort_keys=True)
+        if result.machine:
+            self._database.execute("INSERT OR IGNORE INTO machines (facts) VALUES (?)", (machine,))
         self._database.execute(
             """UPDATE runs SET status = :status, metrics = :metrics, host = :host, reason = :reason,
-                   command = :command, exit_code = :exit_code, stdout = :stdout, stderr = :stderr
+                   command = :command, exit_code = :exit_code, stdout = :stdout, stderr = :stderr,
+                   started = :started, seconds = :seconds, load = :load, busy = :busy,
+                   machine = (SELECT id FROM machines WHERE facts = :machine)
                WHERE id = :job AND status IS NULL""",
-            {name: _storable(value) for name, value in {**vars(result), "job": job}.items()},
+            {
+                name: _storable(value)
+                for name, value in {**vars(result), "job": job, "machine": machine}.items()
+            },
         )
+
+    def drop_job(self, job: int) -> None:
+        self._database.execute("DELETE FROM runs WHERE id = ? AND status IS NULL", (job,))
 
     def drop_unanswered_jobs(self) -> None:
         self._database.execute("DELETE FROM runs WHERE status IS NULL")

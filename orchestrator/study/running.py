@@ -7,7 +7,7 @@ from pathlib import Path
 
 from distributed import KilledWorker, as_completed
 
-from orchestrator.dispatch.local import process_cluster
+from orchestrator.clusters.local import process_cluster
 from orchestrator.dispatch.runner import HostError
 from orchestrator.study.design import Trial
 from orchestrator.study.subject import Source

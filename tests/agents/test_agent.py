@@ -1,42 +1,12 @@
-import os
 import resource
 import sys
 import threading
-from pathlib import Path
 
 import pytest
 
-from agents import searching
-from agents.agent import Agent
-from agents.builds import Builds
-from tests.support import eventually, marked_processes
-
-
-@pytest.fixture
-def agent(tmp_path):
-    made = Agent(str(tmp_path / "scratch"), 2, "key", dict(os.environ))
-    yield made
-    made.close()
-    assert not (tmp_path / "scratch").exists()
-
-
-def step(*scripts, timeout=None, env=None, files=None):
-    commands = [["sh", "-c", script] if isinstance(script, str) else script for script in scripts]
-    return {"commands": commands, "env": env or {}, "files": files or {}, "timeout": timeout}
-
-
-def run(agent, *scripts, build=None, patterns=None, **settings):
-    return agent.run(
-        {"build": build or step(), "run": step(*scripts, **settings), "patterns": patterns or {}}
-    )
-
-
-def python(code):
-    return [sys.executable, "-I", "-S", "-c", code]
-
-
-def sleepers():
-    return [process for process in marked_processes() if process.name() == "sleep"]
+from agents.timing import searching
+from tests.agents.jobs import python, run, ship, sleepers, started, step
+from tests.support import eventually
 
 
 def test_time_covers_the_whole_list_and_never_the_build(agent):
@@ -110,45 +80,16 @@ def test_a_metric_that_is_missing_fails_the_run(agent, script, source, reason):
 
 
 def test_a_program_gets_its_variables_files_and_default_signals(agent):
-    agent.receive([("in/a", b"one ", False, 0), ("in/a", b"two\n", False, 0), ("empty", None, False, 0)])
+    ship(agent, {"in/a": "one two\n", "empty": None})
     script = 'cat in/a etc/conf; echo "$A ${HOME-unset}"; ls -d empty; cat; yes | head -1'
     result = run(agent, script, env={"A": "b", "HOME": None}, files={"etc/conf": "\0python\0\n"})
     assert (result["stdout"], result["stderr"]) == (f"one two\n{sys.executable}\nb unset\nempty\ny\n", "")
 
 
-def test_a_build_is_made_once_and_a_run_cannot_spoil_it(agent):
-    log = Path("log").absolute()
-    builds = [step(f"echo {name} >> {log}; echo {name} > product") for name in "abab"]
-    outputs = [run(agent, "cat product; rm product", build=build)["stdout"] for build in builds]
-    assert (outputs, log.read_text()) == (["a\n", "b\n", "a\n", "b\n"], "a\nb\n")
-
-
-def test_a_build_that_fails_or_hangs_is_not_tried_again(agent):
-    log = Path("log").absolute()
-    for build in [step(f"echo x >> {log}; false"), step(f"echo y >> {log}; sleep 100", timeout=0.5)] * 2:
-        assert run(agent, "true", build=build)["status"] == "build-failed"
-    assert log.read_text() == "x\ny\n"
-
-
-def test_the_builds_used_longest_ago_make_room(tmp_path):
-    (tmp_path / "files").mkdir()
-    builds, made = Builds(tmp_path / "files", tmp_path / "builds", max_bytes=250), []
-    for number, name in enumerate("abacab"):
-
-        def build(folder, name=name):
-            made.append(name)
-            (folder / "product").write_text(name * 100)
-            return {"status": "ok"}
-
-        builds.copy_to(tmp_path / str(number), step(name), build)
-        assert (tmp_path / str(number) / "product").read_text() == name * 100
-    assert made == list("abcb")
-
-
 def test_set_up_happens_once_it_has_worked(agent):
-    assert agent.set_up(step("touch \0data\0/half; false"))["status"] == "failed"
+    assert agent.set_up(step("touch \0data\0/half; false"), 0)["status"] == "failed"
     for _ in range(2):
-        assert agent.set_up(step("echo x >> \0data\0/made"))["status"] == "ok"
+        assert agent.set_up(step("echo x >> \0data\0/made"), 0)["status"] == "ok"
     assert run(agent, "cat \0data\0/*; ls \0data\0")["stdout"] == "x\nmade\n"
 
 
@@ -158,8 +99,8 @@ def test_a_program_that_kills_its_warden_is_lost_and_the_next_one_runs(agent):
     assert [run(agent, "true")["status"] for _ in range(2)] == ["ok", "ok"]
 
 
-def test_closing_ends_a_run(tmp_path):
-    agent, results = Agent(str(tmp_path / "scratch"), 1, "key", dict(os.environ)), []
+def test_closing_ends_a_run():
+    agent, results = started(), []
     thread = threading.Thread(target=lambda: results.append(run(agent, "sleep 100")))
     thread.start()
     assert eventually(sleepers)

@@ -20,7 +20,11 @@ def campaign(seconds, configurations=1000):
     script = f"(setsid sleep 100 &); sleep {seconds}; : {{n}}"
     stop = f"rule = 'budget'\nmax_configurations = {configurations}"
     options = "n = { min = 1, max = 9999 }"
-    return write("c.toml", f"[options]\n{options}\n[system]\nshell = true\nrun = '{script}'\n[stop]\n{stop}")
+    return write(
+        "c.toml",
+        f"[options]\n{options}\n[system]\nshell = true\nrun = '{script}'\n[measure]\nrepeats = "
+        f"3\n[stop]\n{stop}",
+    )
 
 
 def launch(path):
@@ -54,7 +58,9 @@ def test_kill_9_loses_nothing_doubles_nothing_and_leaves_no_process():
         assert answer("status", "c.perfcamp")["state"] == "interrupted"
     total = answer("status", "c.perfcamp")["measured"] + 3
     assert answer("run", campaign(0.02, total))["measured"] == total
-    counts = Counter(row["n"] for row in table("export", "c.perfcamp", "--runs"))
+    counts = Counter(
+        row["n"] for row in table("export", "c.perfcamp", "--runs") if row["purpose"] == "measure"
+    )
     assert list(counts.values()) == [3] * total
 
 

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from learners.stopping.audit import Audit
     from orchestrator.model import Model
 
+_SLOW_TO_FIT = 2000  # rows
+
 
 @dataclass
 class Judgement:
@@ -61,6 +63,8 @@ class Judge:
         due = ending or worth_refitting(
             learning.measured, sample.measured, self._rule, elapsed - self._fitted_at
         )
+        if auditing and not learning.model and learning.is_current(sample) and rows > _SLOW_TO_FIT:
+            learning.restore()
         if auditing and not (learning.model and learning.is_current(sample)):
             learning.fit(sample, validate=False)
         elif rows and due and not learning.is_current(sample):
@@ -86,8 +90,10 @@ class Judge:
 
     def _by_validation(self, survey: Survey, sample: Sample) -> Judgement:
         ledger, learning = self._ledger, self._learning
+        scale, repeats = ledger.calibration.scale, ledger.method.repeats
+        fixed = repeats.most if repeats.least == repeats.most else None
         noises = (
-            noise_of(([run[name] for run in runs] for runs in ledger.results.values()), ledger.repeats)
+            noise_of((scale.values(name, runs) for runs in ledger.timings.values()), fixed)
             for name in self._metrics
         )
         noise = max(filter(None, noises), key=lambda one: one.floor, default=None)

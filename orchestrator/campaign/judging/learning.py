@@ -1,5 +1,6 @@
 """Fitting a campaign's model, and remembering across resumes what it was fitted to."""
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from inventory.campaigns.definition import Definition
@@ -21,10 +22,17 @@ class Sample(NamedTuple):
     sources: list[Any]  # of those imported
     failing: list[str]
     complete: bool  # nothing is left to measure
+    rescalings: int  # how often the values have been corrected
 
     @property
     def mark(self) -> list[Any]:
-        return [self.measured, self.sources, self.failing, self.complete]
+        return [
+            self.measured,
+            self.sources,
+            self.failing,
+            self.complete,
+            *[self.rescalings] * bool(self.rescalings),
+        ]
 
 
 class Recipe:
@@ -77,6 +85,13 @@ class Learning:
 
     def is_current(self, sample: Sample) -> bool:
         return self._mark == sample.mark
+
+    def restore(self) -> None:
+        """Reads the last fit from the store, which is quicker than making it again."""
+        from orchestrator.model import Model
+
+        with suppress(InputError):  # a learner of the user's own is not opened unasked
+            self.model = Model.from_json(self._store.get("model"), self._store.path)
 
     def fit(self, sample: Sample, validate: bool) -> None:
         from orchestrator.model import Model  # late: it takes a second, and the first round need not wait

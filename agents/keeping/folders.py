@@ -14,13 +14,23 @@ def copy(source: Path, target: Path) -> None:
         if os.path.isfile(file):
             shutil.copy2(file, to)
 
-    shutil.copytree(source, target, symlinks=True, copy_function=copy_file)
+    def note_links(folder: str, names: list[str]) -> list[str]:
+        links.extend(path for name in names if (path := Path(folder, name)).is_symlink())
+        return []
+
+    links: list[Path] = []
+    shutil.copytree(source, target, symlinks=True, ignore=note_links, copy_function=copy_file)
+    for link in links:  # one that leads into the original would let a run write to it
+        if (goal := link.readlink()).is_relative_to(source):
+            copied = target / link.relative_to(source)
+            copied.unlink()
+            copied.symlink_to(target / goal.relative_to(source))
 
 
-def contents(folder: Path) -> dict[str, tuple[int, int]]:
+def contents(folder: Path) -> dict[str, list[int]]:
     """Each file's size, and when it was last changed."""
     paths = (os.path.join(top, name) for top, _, names in os.walk(folder) for name in names)
-    return {path: ((found := os.lstat(path)).st_size, found.st_mtime_ns) for path in paths}
+    return {path: [(found := os.lstat(path)).st_size, found.st_mtime_ns] for path in paths}
 
 
 def remove(folder: Path) -> None:

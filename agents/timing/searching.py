@@ -39,7 +39,7 @@ def _search(pattern: str, text: str, start: int, stop: int) -> Found:
         if match.start() > stop:
             break
         last = match
-    return (last[1], last.end()) if last else None
+    return (last[1] if last.re.groups else last[0], last.end()) if last else None
 
 
 if __name__ == "__main__":

@@ -2,8 +2,9 @@
 
 import codecs
 from collections.abc import Mapping
+from typing import IO
 
-from agents.searching import SlowPatternError, last_match
+from .searching import SlowPatternError, last_match
 
 TAIL_BYTES = 4096
 LONGEST_MATCH = 1 << 16
@@ -13,8 +14,8 @@ _BATCH_BYTES = 8 << 20
 
 
 class Output:
-    def __init__(self, patterns: Mapping[str, str]) -> None:
-        self._patterns = dict(patterns)
+    def __init__(self, patterns: Mapping[str, str], copy: IO[bytes] | None = None) -> None:
+        self._patterns, self._copy = dict(patterns), copy
         self.too_slow: str | None = None  # a pattern whose search was given up
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._tail = b""
@@ -25,6 +26,8 @@ class Output:
 
     def add(self, data: bytes) -> None:
         self._tail = (self._tail + data[-TAIL_BYTES:])[-TAIL_BYTES:]
+        if self._copy:
+            self._copy.write(data)
         if self._patterns:
             self._unsearched += data
             if len(self._unsearched) > _BATCH_BYTES:

@@ -3,6 +3,7 @@
 import marshal
 import os
 import selectors
+import signal
 import socket
 import subprocess
 import sys
@@ -12,16 +13,30 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from agents import warden
-from agents.output import Output
+from . import warden
+from .cgroups import Cgroup
+from .memory import MemoryWatch
+from .output import Output
 
 _READ_SIZE = 1 << 20
 _FULL_PIPE = 1 << 15
 _WAKE_SECONDS = 1.0
+_WARDENS_SECONDS = 0.01  # the most CPU time that a warden takes for itself in a run
 
 
 class LostRunError(Exception):
     """A run says nothing about its configuration, and is worth making again."""
+
+
+@dataclass(frozen=True)
+class Terms:
+    """How a list of commands is run."""
+
+    cpus: Sequence[int] = ()  # all, if empty
+    stdin: str = ""
+    memory_limit: int | None = None
+    memory_matters: bool = False
+    hold: bool = False  # keep what they leave running until the warden is stopped
 
 
 @dataclass(frozen=True)
@@ -36,11 +51,14 @@ class Ending:
 class Warden:
     """One warden process. When this process dies, it ends what it runs and removes `scratch`."""
 
-    def __init__(self, scratch: Path) -> None:
+    def __init__(self, scratch: Path | None) -> None:
         self._channel, theirs = socket.socketpair()
+        self._cgroup = Cgroup()
+        self._parents: dict[int, int] = {}
         with theirs:
+            arguments = [str(theirs.fileno()), str(scratch or ""), str(self._cgroup.path or "")]
             self._process = subprocess.Popen(
-                [sys.executable, "-I", "-S", warden.__file__, str(theirs.fileno()), scratch],
+                [sys.executable, "-I", "-S", warden.__file__, *arguments],
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
@@ -48,6 +66,8 @@ class Warden:
                 cwd="/",
                 start_new_session=True,
             )
+        self._cgroup.adopt(self._process.pid)
+        self._has_run = False
 
     @property
     def alive(self) -> bool:
@@ -60,24 +80,64 @@ class Warden:
         env: dict[str, str],
         timeout: float | None,
         outputs: Sequence[Output],
+        terms: Terms,
     ) -> Ending:
         """Runs the commands in turn until one fails. `outputs` take standard output and error."""
+        request = (commands, str(folder), env, timeout, terms.stdin, list(terms.cpus), terms.hold)
         pipes = [os.pipe() for _ in outputs]
         readers = {reader: output for (reader, _), output in zip(pipes, outputs, strict=True)}
+        self._parents.clear()
+        counted = self._cgroup.cpu_seconds()
         try:
             try:
                 socket.send_fds(self._channel, [b"\0"], [writer for _, writer in pipes])
             finally:
                 for _, writer in pipes:
                     os.close(writer)
-            self._channel.sendall(marshal.dumps((commands, str(folder), env, timeout)))
-            return Ending(*marshal.loads(self._await_reply(readers)))
+            watch = MemoryWatch(self.members, terms.memory_limit, terms.memory_matters)
+            self._channel.sendall(marshal.dumps(request))
+            code, command, seconds, cpu, memory = marshal.loads(self._await_reply(readers, watch))
         except (ConnectionError, EOFError):
             self._clear_up_after()
             raise LostRunError("lost the process that watched it") from None
+        except OSError:  # its output could not be kept, and the warden's reply would answer the next request
+            self._process.kill()
+            self._clear_up_after()
+            raise
         finally:
             for reader in readers:
                 os.close(reader)
+        # Only a cgroup sees children that nobody waited for. At first it also sees the warden start.
+        counted = self._cgroup.cpu_seconds() - counted
+        if counted > 1.01 * cpu + _WARDENS_SECONDS * (1 if self._has_run else 10):
+            cpu = counted
+        self._has_run = True
+        return Ending(code, command, seconds, cpu, max(memory, watch.peak))
+
+    def members(self) -> list[int]:
+        """The processes under the warden."""
+        own = self._process.pid
+        if self._cgroup.path:
+            return [pid for pid in self._cgroup.members() if pid != own]
+        known = self._parents
+        self._parents = parents = {pid: known.get(pid) or warden.family(pid)[0] for pid in warden.pids()}
+        parents |= {
+            pid: warden.family(pid)[0] for pid, parent in parents.items() if parent and parent not in parents
+        }
+        found: list[int] = []
+        generation = {own}
+        while generation := {pid for pid, parent in parents.items() if parent in generation} - {*found}:
+            found += generation
+        return found
+
+    def ask_to_end(self, seconds: float) -> None:
+        """Gives what is running the chance to tidy up."""
+        for pid in self.members():
+            with suppress(OSError):
+                os.kill(pid, signal.SIGTERM)
+        deadline = time.monotonic() + seconds
+        while self.members() and time.monotonic() < deadline:
+            time.sleep(0.005)
 
     def stop(self) -> None:
         """Ends what is running, from any thread, and waits until it has gone."""
@@ -88,15 +148,18 @@ class Warden:
     def close(self) -> None:
         self.stop()
         self._channel.close()
+        self._cgroup.remove()
 
-    def _await_reply(self, readers: dict[int, Output]) -> bytes:
+    def _await_reply(self, readers: dict[int, Output], watch: MemoryWatch) -> bytes:
         with selectors.DefaultSelector() as selector:
             for source in (*readers, self._channel.fileno()):
                 selector.register(source, selectors.EVENT_READ)
             reply, held_up = b"", False
             while True:
                 asked = time.monotonic()
-                ready = selector.select(0 if reply else _WAKE_SECONDS) or selector.select(0)
+                ready = selector.select(0 if reply else min(watch.look(), _WAKE_SECONDS)) or selector.select(
+                    0
+                )
                 overslept = time.monotonic() - asked > _WAKE_SECONDS + 0.5  # as after Ctrl-Z
                 if reply and not ready:  # every process has ended, and the pipes are drained
                     break
@@ -114,9 +177,9 @@ class Warden:
         return reply
 
     def _clear_up_after(self) -> None:
-        """A killed warden leaves its commands running. They are still in its session."""
+        """A killed warden leaves its commands running. They are still in its cgroup, or in its session."""
         self._process.wait()
         for _ in range(3):
-            for pid, (_parent, session) in warden.processes().items():
-                if session == self._process.pid:
-                    warden.kill(pid)
+            in_session = [pid for pid in warden.pids() if warden.family(pid)[1] == self._process.pid]
+            for pid in {*in_session, *self._cgroup.members()}:
+                warden.kill(pid)

@@ -29,10 +29,12 @@ class Tree:
         self.memory = 0
 
     def run(
-        self, arguments: list[str], env: dict[str, str], outputs: list[int], limit: float | None
+        self, arguments: list[str], env: dict[str, str], stdin: str, outputs: list[int], limit: float | None
     ) -> int | str:
         """The command's exit code, negative for a signal, or why there is none."""
         actions: list[tuple[object, ...]] = [(os.POSIX_SPAWN_DUP2, fd, n) for n, fd in enumerate(outputs, 1)]
+        if stdin:
+            actions.append((os.POSIX_SPAWN_OPEN, 0, stdin, os.O_RDONLY, 0))
         try:
             program = find(arguments[0], env.get("PATH", os.defpath))
             started = time.perf_counter()
@@ -55,6 +57,13 @@ class Tree:
                 self.time += elapsed
                 return os.waitstatus_to_exitcode(ended[child]) if child in ended else "timeout"
 
+    def hold(self) -> None:
+        """Keeps a service's daemons until the agent hangs up."""
+        while self.channel not in select.select([self.wakeup, self.channel], [], [])[0]:
+            os.read(self.wakeup, 4096)
+            self.reap()
+        raise EOFError
+
     def reap(self) -> dict[int, int] | None:
         """The status of each child that has ended. None if there was no child at all."""
         ended: dict[int, int] = {}
@@ -74,8 +83,8 @@ class Tree:
             kill(-group)
         deadline = time.monotonic() + _PATIENCE
         while self.reap() is not None and time.monotonic() < deadline:
-            for pid, (parent, _) in processes().items():
-                if parent == os.getpid():
+            for pid in pids():
+                if family(pid)[0] == os.getpid():
                     kill(pid)
             time.sleep(0.001)
 
@@ -87,17 +96,19 @@ def kill(pid: int) -> None:
         pass
 
 
-def processes() -> dict[int, tuple[int, int]]:
-    """Each process's parent and session. Empty where there is no /proc."""
-    found = {}
-    for name in filter(str.isdigit, os.listdir("/proc") if os.path.isdir("/proc") else ()):
-        try:
-            with open(f"/proc/{name}/stat", "rb") as stat:
-                _, parent, _, session = stat.read().rpartition(b")")[2].split()[:4]
-        except (OSError, ValueError):
-            continue
-        found[int(name)] = (int(parent), int(session))
-    return found
+def pids() -> list[int]:
+    """Empty where there is no /proc."""
+    return [int(name) for name in (os.listdir("/proc") if os.path.isdir("/proc") else ()) if name.isdigit()]
+
+
+def family(pid: int) -> tuple[int, int]:
+    """A process's parent and session, or zeros if it has gone."""
+    try:
+        with open(f"/proc/{pid}/stat", "rb") as stat:
+            _, parent, _, session = stat.read().rpartition(b")")[2].split()[:4]
+    except (OSError, ValueError):
+        return 0, 0
+    return int(parent), int(session)
 
 
 def find(program: str, path: str) -> str:
@@ -118,26 +129,45 @@ def serve(channel: _socket.socket) -> None:
     _signal.signal(_signal.SIGCHLD, lambda *_: None)
     _signal.signal(_signal.SIGTERM, lambda *_: sys.exit())
     os.set_inheritable(channel.fileno(), False)
+    everywhere = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set()
     stream = open(channel.fileno(), "rb", closefd=False)
     while passed := channel.recvmsg(1, _socket.CMSG_SPACE(8))[1]:
         outputs = list(memoryview(passed[0][2]).cast("i"))
         for output in outputs:
             os.set_inheritable(output, False)
-        commands, folder, env, limit = marshal.load(stream)
+        commands, folder, env, limit, stdin, cpus, hold = marshal.load(stream)
         tree = Tree(channel.fileno(), wakeup)
         ending: int | str = 0
         last = 0
         try:
             os.chdir(folder)
+            if hasattr(os, "sched_setaffinity"):
+                os.sched_setaffinity(0, cpus or everywhere)
             for last, arguments in enumerate(commands):  # noqa: B007 - the reply names the last one
-                if ending := tree.run(arguments, env, outputs, limit):
+                if ending := tree.run(arguments, env, stdin, outputs, limit):
                     break
+            if hold and not ending:
+                tree.hold()
         finally:
             tree.end()
             os.chdir("/")
             for output in outputs:
                 os.close(output)
         channel.sendall(marshal.dumps((ending, last, tree.time, tree.cpu, tree.memory)))
+
+
+def tidy_up(scratch: str, cgroup: str) -> None:
+    if scratch:
+        import shutil
+
+        shutil.rmtree(scratch, ignore_errors=True)
+    if cgroup:
+        try:
+            with open(os.path.join(os.path.dirname(cgroup), "cgroup.procs"), "w") as outer:
+                outer.write("0")
+            os.rmdir(cgroup)
+        except OSError:
+            pass
 
 
 def main() -> None:
@@ -152,9 +182,7 @@ def main() -> None:
     except (EOFError, ConnectionError):
         pass
     # The agent has gone, perhaps without the chance to tidy up.
-    import shutil
-
-    shutil.rmtree(sys.argv[2], ignore_errors=True)
+    tidy_up(*sys.argv[2:4])
 
 
 if __name__ == "__main__":

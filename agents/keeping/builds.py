@@ -1,0 +1,135 @@
+"""A host's builds, each made once and shared by the runs and campaigns that need it.
+
+A build is a folder, a lock, and a record that is written last. Without its record it does not count.
+"""
+
+import hashlib
+import json
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ..steps import Host, Result, Step, failed
+from . import folders, inputs
+from .locks import locked
+
+_NOTHING_BUILT = "The build changed no file. If an old product was shipped, every run is of that one."
+
+
+def digest(data: object) -> str:
+    return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()[:20]
+
+
+def build_name(step: Step) -> str:
+    return digest([step["commands"], step["env"], step["files"]])
+
+
+class Builds:
+    """`basis` stands for all that every build starts from: the machine, the files and the set-up data."""
+
+    def __init__(self, files: Path, root: Path, basis: str, host: Host, max_bytes: int) -> None:
+        self._files, self._root, self._basis, self._host, self._max_bytes = (
+            files,
+            root,
+            basis,
+            host,
+            max_bytes,
+        )
+        self._words = inputs.script_words(files)
+        self._current: set[str] = set()  # whose inputs have been looked at in this campaign
+        self._failures: dict[str, Result] = {}
+
+    def held(self) -> dict[str, float]:
+        """The seconds that each build that is here has taken."""
+        paths = self._root.glob(f"{self._basis}-*.json")
+        return {path.stem.split("-")[1]: record["seconds"] for path in paths if (record := _read(path))}
+
+    def copy_to(self, target: Path, step: Step, build_in: Callable[[Path], Result]) -> Result:
+        """Fills `target` with the files and the build's products, unless the result is a failure."""
+        if not step["commands"]:
+            folders.copy(self._files, target)
+            return {"status": "ok"}
+        folder = self._root / f"{self._basis}-{build_name(step)}"
+        with locked(folder.with_suffix(".lock"), shared=True):
+            if record := self._record(folder, step):
+                return self._copy(folder, record, target)
+        try:
+            with locked(folder.with_suffix(".lock")):
+                if folder.name not in self._failures:
+                    record = self._record(folder, step) or self._make(folder, step, build_in)
+                return self._copy(folder, record, target) if record else self._failures[folder.name]
+        finally:
+            self._make_room(spare=folder)
+
+    def _copy(self, folder: Path, record: dict[str, Any], target: Path) -> Result:
+        os.utime(folder.with_suffix(".json"))
+        folders.copy(folder, target)
+        return {"status": "ok", "reason": record["warning"], "build_seconds": record["seconds"]}
+
+    def _record(self, folder: Path, step: Step) -> dict[str, Any] | None:
+        """None unless the build is whole, untouched, and made from what is here now."""
+        record = _read(folder.with_suffix(".json"))
+        if not record or not folder.is_dir() or digest(folders.contents(folder)) != record["products"]:
+            return None
+        if folder.name not in self._current:
+            if _without(inputs.stamps(step, self._host, self._words), record["written"]) != record["inputs"]:
+                return None
+            self._current.add(folder.name)
+        return record
+
+    def _make(self, folder: Path, step: Step, build_in: Callable[[Path], Result]) -> dict[str, Any] | None:
+        folder.with_suffix(".json").unlink(missing_ok=True)
+        folders.remove(folder)
+        folders.copy(self._files, folder)
+        before, shipped = inputs.stamps(step, self._host, self._words), folders.contents(folder)
+        started = time.monotonic()
+        result = build_in(folder)
+        if result["status"] != "ok":
+            self._failures[folder.name] = failed(result, result["reason"], "build-failed")
+            return None
+        seconds, products = time.monotonic() - started, folders.contents(folder)
+        after = inputs.stamps(step, self._host, self._words)
+        # A file that the build itself wrote, such as a log, is no input.
+        written = [name for name in after if name.startswith("file") and before.get(name) != after[name]]
+        record = {
+            "inputs": _without(before, written),
+            "written": written,
+            "products": digest(products),
+            "bytes": sum(size for size, _ in products.values()),
+            "seconds": seconds,
+            "warning": _NOTHING_BUILT if products == shipped else "",
+        }
+        folder.with_suffix(".json").write_text(json.dumps(record))
+        self._current.add(folder.name)
+        return record
+
+    def _make_room(self, spare: Path) -> None:
+        """Removes unfinished builds, and those used longest ago. One that is in use stays."""
+        builds = []
+        for lock in self._root.glob("*.lock"):
+            used, record = 0.0, _read(lock.with_suffix(".json"))
+            with suppress(OSError):
+                used = lock.with_suffix(".json").stat().st_mtime
+            builds.append((used, record["bytes"] if record else None, lock))
+        total = sum(size or 0 for _, size, _ in builds)
+        for _, size, lock in sorted(builds, key=lambda build: build[0]):
+            if size is None or (total > self._max_bytes and lock.stem != spare.name):
+                with locked(lock, wait=False) as unused:
+                    if unused and (size is not None or not _read(lock.with_suffix(".json"))):
+                        lock.with_suffix(".json").unlink(missing_ok=True)
+                        folders.remove(lock.with_suffix(""))
+                        lock.unlink()
+                        total -= size or 0
+
+
+def _without(stamps: dict[str, str], names: list[str]) -> str:
+    return digest({name: stamps[name] for name in stamps.keys() - names})
+
+
+def _read(path: Path) -> dict[str, Any] | None:
+    with suppress(OSError, ValueError):
+        return dict(json.loads(path.read_text()))
+    return None

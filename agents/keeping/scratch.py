@@ -1,0 +1,73 @@
+"""An agent's scratch folder, and what agents that were killed have left of theirs."""
+
+import os
+import shutil
+import socket
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from ..remote.bootstrap import work_folder
+from ..timing import cgroups, warden
+from . import folders
+from .locks import locked
+
+# Every command gets the scratch folder's path in this variable.
+MARK = "PERFCAMP_SCRATCH"
+
+_PREFIX, _OWNER = "perfcamp-", "owner"
+_LEAST_FREE = 4 << 20
+_PROBE_BYTES = 1 << 20
+
+
+def create(workdir: str | None) -> Path:
+    """In the work folder if the user named one, and else with other temporary files."""
+    parent = Path(work_folder(workdir, {}), "scratch") if workdir else None
+    if parent:
+        parent.mkdir(parents=True, exist_ok=True)
+    return Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
+
+
+@contextmanager
+def owning(scratch: Path) -> Iterator[None]:
+    sweep(scratch.parent)
+    try:
+        with locked(scratch / _OWNER):
+            (scratch / _OWNER).write_text(socket.gethostname())
+            yield
+    finally:
+        folders.remove(scratch)
+
+
+def sweep(parent: Path) -> None:
+    """Ends the commands of agents that were killed together with their wardens, and removes their folders."""
+    for owner in parent.glob(f"{_PREFIX}*/{_OWNER}"):
+        with suppress(OSError):
+            if owner.stat().st_uid == os.getuid() and owner.read_text() == socket.gethostname():
+                with locked(owner, wait=False) as abandoned:
+                    if abandoned:
+                        _end_commands(owner.parent)
+                        folders.remove(owner.parent)
+    cgroups.remove_stale()
+
+
+def is_full(folder: Path, probe: bool) -> bool:
+    """`probe` writes to find out, since a quota does not show in the free space."""
+    if shutil.disk_usage(folder).free < _LEAST_FREE:
+        return True
+    try:
+        if probe:
+            with tempfile.TemporaryFile(dir=folder) as file:
+                file.write(os.urandom(_PROBE_BYTES))
+    except OSError:
+        return True
+    return False
+
+
+def _end_commands(scratch: Path) -> None:
+    mark = os.fsencode(f"{MARK}={scratch}")
+    for pid in warden.pids():
+        with suppress(OSError):
+            if mark in Path(f"/proc/{pid}/environ").read_bytes().split(b"\0"):
+                warden.kill(pid)

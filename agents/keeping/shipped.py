@@ -1,0 +1,59 @@
+"""Shipped files, kept by their content so that each is sent to a host once."""
+
+import hashlib
+import os
+import shutil
+import time
+import uuid
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+_KEPT_SECONDS = 30 * 86400
+
+Piece = tuple[str, bytes, bool]  # a digest, the next bytes of that content, and whether they are the last
+Entry = tuple[
+    str, str, bool, int
+]  # a name, its digest or "" for a folder, whether it is executable, its time
+
+
+class Contents:
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._suffix = folder, f".{uuid.uuid4().hex}"
+        folder.mkdir(parents=True, exist_ok=True)
+
+    def missing(self, digests: Iterable[str]) -> list[str]:
+        return [digest for digest in digests if not self._has(digest)]
+
+    def receive(self, pieces: Iterable[Piece]) -> None:
+        for digest, data, last in pieces:
+            partial = self._folder / (digest + self._suffix)
+            with partial.open("ab") as file:
+                file.write(data)
+            if last:
+                partial.replace(self._folder / digest)
+
+    def lay_out(self, entries: Iterable[Entry], target: Path) -> None:
+        for name, digest, executable, modified in entries:
+            path = target / name
+            (path.parent if digest else path).mkdir(parents=True, exist_ok=True)
+            if digest:
+                shutil.copyfile(self._folder / digest, path)
+                path.chmod(0o755 if executable else 0o644)
+                os.utime(path, ns=(modified, modified))  # `make` goes by these
+
+    def tidy(self) -> None:
+        """Removes what has long been unused, and what this agent did not finish receiving."""
+        for path in self._folder.glob("*"):
+            with suppress(OSError):
+                if path.suffix == self._suffix or time.time() - path.stat().st_mtime > _KEPT_SECONDS:
+                    path.unlink()
+
+    def _has(self, digest: str) -> bool:
+        found = hashlib.sha256()
+        with suppress(FileNotFoundError), (self._folder / digest).open("rb") as file:
+            os.utime(file.fileno())
+            while data := file.read(1 << 20):
+                found.update(data)
+            return found.hexdigest() == digest
+        return False

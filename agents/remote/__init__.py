@@ -1,0 +1,1 @@
+"""Being a Dask worker on a host that has only sshd and Python."""

@@ -1,0 +1,96 @@
+"""One timed run, with the untimed steps around it."""
+
+import shutil
+import tempfile
+import time
+from collections.abc import Mapping
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from pathlib import Path
+from typing import IO, Any
+
+from .metrics import NoMetricError, Reading
+from .service import Service, free_port, is_listening
+from .steps import Host, Result, carry_out, failed
+from .timing import cores
+from .timing.processes import Terms, Warden
+
+_SPOOL_BYTES = 32 << 20
+_LONG_ENOUGH = 0.05  # seconds. The kernel counts busy time in hundredths.
+
+
+class Run:
+    def __init__(
+        self, job: Mapping[str, Any], folder: Path, host: Host, warden: Warden, terms: Terms
+    ) -> None:
+        self._job, self._folder, self._host, self._warden, self._terms = job, folder, host, warden, terms
+
+    def make(self) -> Result:
+        """The order is service, before, run, check, after. `after` follows a failure too."""
+        job = self._job
+        with ExitStack() as stack:
+            port = stack.enter_context(free_port()) if job.get("port") else 0
+            self._host = replace(self._host, values={**self._host.values, "port": str(port)})
+            self._host.write_files(job["run"], self._folder)
+            service = None
+            if "service" in job:
+                service = Service(job["service"], self._folder, self._host, self._terms)
+                stack.enter_context(closing(service))
+                if failure := service.wait(lambda: self._is_ready(port), job["ready"]["timeout"]):
+                    return failure
+            copy = None
+            if "check" in job:
+                copy = stack.enter_context(
+                    tempfile.SpooledTemporaryFile(_SPOOL_BYTES, dir=str(self._folder.parent))
+                )
+            reading = Reading(job["patterns"], job.get("expect"), copy)
+            result = self._untimed("before") or self._timed(reading)
+            result = (service and service.failure()) or result
+            if result["status"] == "ok":
+                result = self._wrong_output(result, reading, copy) or result
+            failure = self._untimed("after")
+        if result["status"] != "ok":
+            return result
+        try:
+            return failure or {**result, "metrics": result["metrics"] | reading.metrics(self._folder)}
+        except NoMetricError as error:
+            return failed(result, str(error))
+
+    def _is_ready(self, port: int) -> bool:
+        if self._job["ready"]["commands"]:
+            return self._untimed("ready") is None
+        return not port or is_listening(port)
+
+    def _untimed(self, name: str, stdin: str = "", status: str = "failed") -> Result | None:
+        """A failure, or None."""
+        if not (step := self._job.get(name)) or not step["commands"]:
+            return None
+        result = carry_out(step, self._folder, self._host, self._warden, replace(self._terms, stdin=stdin))
+        if result["status"] == "ok":
+            return None
+        return failed(result, f"has a step `{name}` that {result['reason']}", status)
+
+    def _timed(self, reading: Reading) -> Result:
+        job, cpus = self._job, self._terms.cpus
+        stdin = self._host.fill(job.get("stdin") or "")
+        if stdin and not (self._folder / stdin).exists():
+            return failed({}, f"has no file {stdin} for its standard input")
+        terms = Terms(cpus, stdin, job.get("memory_limit"), job.get("memory_matters", False))
+        busy, started = cores.busy_seconds(cpus), time.monotonic()
+        result = carry_out(job["run"], self._folder, self._host, self._warden, terms, reading.streams)
+        seconds = time.monotonic() - started
+        if result["status"] == "ok" and seconds > _LONG_ENOUGH and "service" not in job:
+            others = cores.busy_seconds(cpus) - busy - result["metrics"]["cpu"]
+            result["busy"] = round(max(others, 0) / seconds, 2)
+        return result
+
+    def _wrong_output(self, result: Result, reading: Reading, copy: IO[bytes] | None) -> Result | None:
+        if not reading.is_as_expected():
+            return failed(result, f"wrote nothing that matches '{self._job['expect']}'", "wrong-output")
+        if copy is None:
+            return None
+        with tempfile.NamedTemporaryFile(dir=str(self._folder.parent)) as output:
+            copy.seek(0)
+            shutil.copyfileobj(copy, output)
+            output.flush()
+            return self._untimed("check", output.name, "wrong-output")

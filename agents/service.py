@@ -1,0 +1,75 @@
+"""A background service that a run talks to: its port, the wait until it is ready, and its end."""
+
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from .steps import STREAMS, Host, Result, Step, carry_out, failed
+from .timing.output import Output
+from .timing.processes import LostRunError, Terms, Warden
+
+_LOOPBACK = "127.0.0.1"
+_GRACE_SECONDS = 2
+
+_ports: set[int] = set()
+_ports_lock = threading.Lock()
+
+
+@contextmanager
+def free_port() -> Iterator[int]:
+    """One that nothing listens on, and that no other slot has been given."""
+    port = 0
+    with _ports_lock:
+        while not port or port in _ports:
+            with socket.create_server((_LOOPBACK, 0)) as probe:
+                port = probe.getsockname()[1]
+        _ports.add(port)
+    try:
+        yield port
+    finally:
+        _ports.discard(port)
+
+
+def is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        probe.settimeout(1)
+        return probe.connect_ex((_LOOPBACK, port)) == 0 and probe.getsockname() != probe.getpeername()
+
+
+class Service:
+    """It has a warden of its own, so that it counts in no metric and ends even if the agent is killed."""
+
+    def __init__(self, step: Step, folder: Path, host: Host, terms: Terms) -> None:
+        self._warden = Warden(None)
+        self._outputs = [Output({}) for _ in STREAMS]
+        self._ended: Result | None = None
+        arguments = (step, folder, host, replace(terms, hold=True))
+        self._thread = threading.Thread(target=self._serve, args=arguments, daemon=True)
+        self._thread.start()
+
+    def wait(self, is_ready: Callable[[], bool], seconds: float) -> Result | None:
+        """A failure, or None once it is ready."""
+        started = time.monotonic()
+        while not self._ended and not is_ready():
+            if (waited := time.monotonic() - started) > seconds:
+                tails = {name: output.tail for name, output in zip(STREAMS, self._outputs, strict=True)}
+                return failed(tails, f"has a `service` that was not ready within {seconds:g} s")
+            time.sleep(min(0.005 + waited / 10, 0.5))
+        return self.failure()
+
+    def failure(self) -> Result | None:
+        return self._ended and failed(self._ended, f"has a `service` that {self._ended['reason']}")
+
+    def close(self) -> None:
+        self._warden.ask_to_end(_GRACE_SECONDS)
+        self._warden.stop()
+        self._thread.join()
+        self._warden.close()
+
+    def _serve(self, step: Step, folder: Path, host: Host, terms: Terms) -> None:
+        with suppress(LostRunError):  # which is how it ends when it is told to
+            self._ended = carry_out(step, folder, host, self._warden, terms, self._outputs)

@@ -1,0 +1,1 @@
+"""Starting processes, measuring them, and making sure that they end."""

@@ -1,0 +1,60 @@
+"""The memory that a run's processes hold together. The kernel tells only the peak of each."""
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from . import warden
+
+_PAGE = os.sysconf("SC_PAGE_SIZE")
+_CLOSE_SECONDS, _EARLY_SECONDS, _LATE_SECONDS = 0.01, 0.05, 0.2
+_EARLY = 0.5  # seconds into a run
+_MOST_EFFORT = 0.02  # of the time
+
+
+class MemoryWatch:
+    """Takes samples, and kills the processes if they pass `limit`.
+
+    It looks `closely` where memory matters.
+    """
+
+    def __init__(self, members: Callable[[], list[int]], limit: int | None, closely: bool) -> None:
+        self._members, self._limit, self._closely = members, limit, closely or limit is not None
+        self.peak = 0
+        self._started = time.monotonic()
+        self._due = self._started + self._pause(0)
+
+    def look(self) -> float:
+        """Takes a sample if one is due. Returns the seconds until the next."""
+        if (now := time.monotonic()) >= self._due:
+            effort = time.thread_time()
+            self._sample(self._members())
+            self._due = now + max(
+                self._pause(now - self._started), (time.thread_time() - effort) / _MOST_EFFORT
+            )
+        return self._due - now
+
+    def _pause(self, age: float) -> float:
+        return _CLOSE_SECONDS if self._closely else _EARLY_SECONDS if age < _EARLY else _LATE_SECONDS
+
+    def _sample(self, pids: list[int]) -> None:
+        sizes = list(map(_resident, pids))
+        if len(pids) > 1 and sum(sizes) > self.peak:  # the sum counts shared pages many times
+            sizes.append(sum(map(_proportional, pids)))
+        self.peak = max(self.peak, *sizes, 0)
+        if self._limit is not None and self.peak > self._limit:
+            for pid in pids:
+                warden.kill(pid)
+
+
+def _resident(pid: int) -> int:
+    with suppress(OSError, IndexError), open(f"/proc/{pid}/statm", "rb") as file:
+        return int(file.read().split()[1]) * _PAGE
+    return 0
+
+
+def _proportional(pid: int) -> int:
+    with suppress(OSError, IndexError), open(f"/proc/{pid}/smaps_rollup", "rb") as file:
+        return int(file.read().partition(b"\nPss:")[2].split()[0]) * 1024
+    return 0

@@ -1,0 +1,1 @@
+"""The machines that a campaign runs on, and how SSH reaches them."""

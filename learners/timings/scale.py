@@ -1,0 +1,66 @@
+"""Putting runs from several hosts and times on one scale."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from learners.timings.speeds import Stretch
+
+_SAME = 0.005
+
+
+class Timing(NamedTuple):
+    """A run that worked, as it was measured."""
+
+    host: str
+    when: float | None
+    metrics: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Scale:
+    stretches: Mapping[str, Mapping[str, Sequence[Stretch]]] = field(
+        default_factory=dict
+    )  # by metric and host
+
+    @classmethod
+    def from_data(cls, data: Any) -> "Scale":
+        return cls(
+            {
+                metric: {host: [Stretch(*one) for one in stretches] for host, stretches in hosts.items()}
+                for metric, hosts in (data or {}).items()
+            }
+        )
+
+    def factor(self, metric: str, host: str, when: float | None) -> float | None:
+        """None for a run that was made while its host's speed was changing."""
+        stretches = self.stretches.get(metric, {}).get(host)
+        if not stretches or when is None:
+            return 1.0
+        for first, last, factor in reversed(stretches):
+            if first is None or when >= first:
+                return factor if last is None or when <= last else None
+        return None
+
+    def values(self, metric: str, runs: Sequence[Timing]) -> list[float]:
+        """Of the runs whose factor is known."""
+        if metric not in self.stretches:
+            return [run.metrics[metric] for run in runs if metric in run.metrics]
+        factors = ((run, self.factor(metric, run.host, run.when)) for run in runs if metric in run.metrics)
+        return [
+            run.metrics[metric] if factor == 1 else run.metrics[metric] / factor
+            for run, factor in factors
+            if factor
+        ]
+
+    def is_like(self, other: "Scale") -> bool:
+        ours, theirs = self._flat(), other._flat()
+        return ours.keys() == theirs.keys() and all(abs(ours[key] / theirs[key] - 1) < _SAME for key in ours)
+
+    def _flat(self) -> dict[tuple[str, str, float | None], float]:
+        return {
+            (metric, host, one.first): one.factor
+            for metric, hosts in self.stretches.items()
+            for host, stretches in hosts.items()
+            for one in stretches
+        }

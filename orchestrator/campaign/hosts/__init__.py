@@ -1,0 +1,1 @@
+"""What a campaign knows of its hosts: their work, their faults, and their speed."""

@@ -1,0 +1,82 @@
+"""The cluster that the flags ask for."""
+
+import os
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from inventory.errors import InputError
+
+if TYPE_CHECKING:
+    from orchestrator.clusters.cluster import Cluster
+
+# Taken on import, before any numerical library has added variables of its own.
+_USERS_ENVIRONMENT = dict(os.environ)
+
+Opener = Callable[[Path], AbstractContextManager["Cluster"]]  # takes a folder for its files
+
+
+@dataclass(frozen=True)
+class Choice:
+    hosts: str | None = None
+    ssh_config: Path | None = None
+    scheduler: str | None = None
+    tls: tuple[Path | None, Path | None, Path | None] = (None, None, None)  # authority, certificate, key
+    slots: int = 1
+    waiting: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.hosts is not None and self.scheduler is not None:
+            raise InputError("--scheduler", "cannot stand beside --hosts", "Give one of them.")
+        if self.ssh_config and self.hosts is None:
+            raise InputError("--ssh-config", "is given without --hosts", "Name the hosts, or leave it out.")
+        if any(self.tls) and self.scheduler is None:
+            remedy = "Leave them out: perfcamp's own clusters make their certificate."
+            raise InputError("--tls-ca, --tls-cert and --tls-key", "are only for --scheduler", remedy)
+
+    @property
+    def wait(self) -> float | None:
+        from inventory.campaigns.schema import seconds
+
+        try:
+            return None if self.waiting is None else 0.0 if self.waiting == "0" else seconds(self.waiting)
+        except ValueError as error:
+            raise InputError("--wait", f"cannot be '{self.waiting}'", str(error)) from None
+
+    @property
+    def notices(self) -> list[str]:
+        if self.scheduler is None or any(self.tls) or self.scheduler.startswith(("tls://", "wss://")):
+            return []
+        return [
+            f"warning: {self.scheduler} has no TLS, so anyone who can reach it can run code on its workers."
+        ]
+
+    def opener(self) -> Opener:
+        """Reads and checks the files now. Dask is imported only when the cluster is opened."""
+        if self.hosts is None:
+            return self._open_scheduler if self.scheduler is not None else self._open_local
+        from inventory.hosts.listing import read_hosts
+
+        hosts = read_hosts(self.hosts)
+        if hosts.slurm:
+            from orchestrator.clusters.slurm import slurm_cluster
+
+            return partial(slurm_cluster, hosts.slurm, self.slots)
+        from inventory.hosts.ssh_config import SshConfig
+        from orchestrator.clusters.ssh.hosts import logins, ssh_cluster
+
+        found = logins(hosts.ssh, SshConfig(self.ssh_config))
+        return lambda _: ssh_cluster(found, self.slots)
+
+    def _open_local(self, _: Path) -> AbstractContextManager["Cluster"]:
+        from orchestrator.clusters.local import local_cluster
+
+        return local_cluster(self.slots, _USERS_ENVIRONMENT)
+
+    def _open_scheduler(self, _: Path) -> AbstractContextManager["Cluster"]:
+        from orchestrator.clusters.existing import existing_cluster
+
+        return existing_cluster(str(self.scheduler), self.slots, *self.tls)

@@ -1,0 +1,115 @@
+"""The workers of a Dask scheduler, whoever started them."""
+
+import asyncio
+import logging
+import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from distributed import Client, Security
+
+from inventory.errors import InputError
+from orchestrator.clusters.cluster import LEASE_SECONDS, Cluster, Crew, Seat, keep_trying
+from orchestrator.clusters.scheduler import hurry
+from orchestrator.dispatch.runner import HostError
+
+PATIENCE = 600.0
+
+_POLL_SECONDS = 1
+_CONNECT_SECONDS = 15
+
+
+@dataclass
+class Workers:
+    """Each worker is a host. It goes by its own name if it was given one, and else by its machine's."""
+
+    client: Client
+    slots: int
+    workdir: str | None = None
+    uses_names: bool = True
+    is_fixed = False
+    patience = PATIENCE
+    _tasks: "dict[str, asyncio.Task[None]]" = field(default_factory=dict)  # by address
+    _names: dict[str, str] = field(default_factory=dict)
+    _seats: dict[str, Seat] = field(default_factory=dict)
+
+    async def supply(self, crew: Crew) -> None:
+        try:
+            while True:
+                workers = await self._present()
+                for address in self._tasks.keys() - workers:
+                    del self._tasks[address]
+                    self._names.pop(address, None)
+                    if seat := self._seats.pop(address, None):
+                        seat.lose("its Dask worker has gone")
+                for address in sorted(workers.keys() - self._tasks):
+                    self._tasks[address] = asyncio.create_task(self._tend(crew, address, workers[address]))
+                await asyncio.sleep(_POLL_SECONDS)
+        finally:
+            for task in self._tasks.values():
+                task.cancel()
+            await asyncio.gather(*self._tasks.values(), return_exceptions=True)
+
+    async def _present(self) -> dict[str, Any]:
+        with suppress(OSError, AttributeError, RuntimeError):  # the scheduler itself has gone
+            scheduler: Any = self.client.scheduler
+            return dict((await asyncio.wait_for(scheduler.identity(), LEASE_SECONDS))["workers"])
+        return {}
+
+    async def _tend(self, crew: Crew, address: str, worker: dict[str, Any]) -> None:
+        name = worker["name"]
+        if not (self.uses_names and isinstance(name, str) and "://" not in name):
+            try:
+                asking = self.client.run(eval, "__import__('socket').gethostname()", {}, workers=[address])
+                name = (await asking)[address]
+            except (OSError, KeyError):
+                name = worker["host"]
+        numbered = (name if number == 1 else f"{name}/{number}" for number in count(1))
+        name = self._names[address] = next(one for one in numbered if one not in self._names.values())
+
+        async def attempt() -> None:
+            slots, settings = min(self.slots, worker["nthreads"]), {"workdir": self.workdir}
+            seat = self._seats[address] = Seat(name, address, slots, agent=settings, is_foreign=True)
+            hurry(self.client)
+            await crew.serve(seat)
+
+        await keep_trying(crew, name, attempt, lambda: address in self._tasks)
+
+
+@contextmanager
+def existing_cluster(
+    address: str, slots: int, ca: Path | None, certificate: Path | None, key: Path | None
+) -> Iterator[Cluster]:
+    """TLS settings that are not given are those of Dask's own configuration."""
+    files = {"tls_ca_file": ca, "tls_client_cert": certificate, "tls_client_key": key}
+    given = {name: str(path) for name, path in files.items() if path}
+    address = address if "://" in address else f"{'tls' if given else 'tcp'}://{address}"
+    flags = "Give --tls-ca, --tls-cert and --tls-key, as PEM files."
+    if given and not address.startswith(("tls://", "wss://")):
+        raise InputError(
+            "--scheduler", f"{address} is not encrypted, but TLS files are given", "Write tls://."
+        )
+    try:
+        security = Security(**given)
+        context = security.get_connection_args("client")["ssl_context"]
+    except (OSError, ssl.SSLError) as error:
+        raise InputError("--scheduler", f"its TLS files cannot be used: {error}", flags) from None
+    if address.startswith("tls://") and context is None:
+        raise InputError("--scheduler", f"{address} needs a certificate", flags)
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    try:
+        client = Client(address, security=security, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except ValueError as error:
+        raise InputError("--scheduler", f"is not an address: {error}", "Write tls://HOST:PORT.") from None
+    except Exception as error:
+        remedy = "Check the address, that the scheduler is running, and that it trusts the certificate."
+        raise HostError(f"{address} does not answer as a Dask scheduler: {error}\n{remedy}") from None
+    try:
+        yield Workers(client, slots)
+    finally:
+        with suppress(Exception):
+            client.close(timeout=2)

@@ -1,0 +1,73 @@
+"""Dask clusters on this machine."""
+
+import logging
+import shutil
+import socket
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from distributed import Client, Nanny
+
+from agents.remote.quiet import WORKER_OPTIONS, QuietWorker
+from orchestrator.clusters.cluster import Cluster, Crew, HostDownError, Seat
+from orchestrator.clusters.scheduler import new_credentials, own_scheduler, scheduler_of, tls_settings
+from orchestrator.dispatch.runner import HostError
+
+
+class _Nanny(Nanny):
+    def start_http_server(self, *_: Any, **__: Any) -> None:
+        """Opens no HTTP port."""
+
+
+@dataclass
+class _Local:
+    client: Client
+    slots: int
+    agent: dict[str, Any]
+    is_fixed = True
+    patience = 0.0
+
+    async def supply(self, crew: Crew) -> None:
+        name, (address,) = socket.gethostname(), scheduler_of(self.client).workers
+        crew.report(name, "starting")
+        try:
+            await crew.serve(Seat(name, address, self.slots, agent=self.agent))
+        except HostDownError as error:
+            remedy = "If its disk is full, free some space or set TMPDIR. Then run the same command."
+            crew.refuse(name, HostError(f"The host cannot go on: {error}\n{remedy}"))
+        except Exception as error:
+            crew.refuse(name, error)
+
+
+@contextmanager
+def local_cluster(slots: int, env: Mapping[str, str]) -> Iterator[Cluster]:
+    """The worker is a thread of this process, so it cannot outlive it."""
+    with (
+        tempfile.TemporaryDirectory(prefix="perfcamp-", ignore_cleanup_errors=True) as scratch,
+        _with_workers(QuietWorker, 1, scratch, nthreads=slots) as client,
+    ):
+        yield _Local(client, slots, {"folder": scratch, "env": dict(env), "keep_files": False})
+
+
+@contextmanager
+def process_cluster(workers: int, scratch: Path) -> Iterator[Client]:
+    """For work in Python itself. Each worker is a process, which ends when this one does."""
+    options = {"nthreads": 1, "worker_class": QuietWorker, "silence_logs": logging.CRITICAL}
+    try:
+        with _with_workers(_Nanny, workers, str(scratch), **options) as client:
+            yield client
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+@contextmanager
+def _with_workers(kind: type, count: int, scratch: str, **options: Any) -> Iterator[Client]:
+    workers = [{"cls": kind, "options": {**WORKER_OPTIONS, **options}}] * count
+    with own_scheduler(
+        tls_settings(*new_credentials()), workers=workers, temporary_directory=scratch
+    ) as client:
+        yield client

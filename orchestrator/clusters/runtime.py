@@ -1,0 +1,73 @@
+"""The code that is sent to hosts: the agent alone, or with Dask and all that it needs."""
+
+import hashlib
+import io
+import zipfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache, cached_property
+from importlib import metadata
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+import agents
+
+_OLDEST = {"python_version": "3.10", "python_full_version": "3.10.0", "extra": "", "sys_platform": "linux"}
+_UNNEEDED = {"tests", "__pycache__", "static", "dataframe", "array", "bag"}
+
+
+@dataclass(frozen=True)
+class Runtime:
+    files: dict[str, bytes]
+
+    @cached_property
+    def name(self) -> str:
+        digest = hashlib.sha256()
+        for name, data in self.files.items():
+            digest.update(f"{name}\0{len(data)}\0".encode() + data)
+        return digest.hexdigest()[:16]
+
+    @cached_property
+    def archive(self) -> bytes:
+        buffer = io.BytesIO()
+        with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive:
+            for name, data in self.files.items():
+                archive.writestr(name, data)
+        return buffer.getvalue()
+
+
+@cache
+def agent_alone() -> Runtime:
+    folder = Path(agents.__file__).parent
+    return _read((str(path.relative_to(folder.parent)), path) for path in folder.rglob("*.py"))
+
+
+@cache
+def agent_with_dask() -> Runtime:
+    """Without compiled code, which suits only one Python. psutil's suits all, and has a stand-in."""
+    paths = (
+        (str(file), Path(str(file.locate())))
+        for package in _needed("distributed", set())
+        for file in package.files or ()
+        if file.parts[0] != ".." and not _UNNEEDED & set(file.parts[1:-1]) and file.suffix != ".pyc"
+        if file.suffix != ".so" or file.name.endswith(".abi3.so")
+    )
+    return Runtime({**_read(paths).files, **agent_alone().files})
+
+
+def _needed(name: str, seen: set[str]) -> Iterator[metadata.Distribution]:
+    try:
+        package = metadata.distribution(name)
+    except metadata.PackageNotFoundError:  # only an older Python needs it, and will say so
+        return
+    if package.name not in seen:
+        seen.add(package.name)
+        yield package
+        for required in map(Requirement, package.requires or ()):
+            if not required.marker or required.marker.evaluate(_OLDEST):
+                yield from _needed(required.name, seen)
+
+
+def _read(paths: Iterable[tuple[str, Path]]) -> Runtime:
+    return Runtime({name: path.read_bytes() for name, path in sorted(paths) if path.is_file()})

@@ -1,0 +1,82 @@
+"""A Dask scheduler in this process, under mutual TLS, and quiet while a program is timed."""
+
+import datetime
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import dask.config
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from distributed import Client, Scheduler, Security, SpecCluster
+
+from agents.remote.quiet import SETTINGS
+from agents.remote.tunnel import LOOPBACK
+
+_VALID = datetime.timedelta(days=20 * 365)  # either way, whatever a host's clock says
+
+
+class _Scheduler(Scheduler):
+    def start_http_server(self, *_: Any, **__: Any) -> None:
+        """Opens no HTTP port."""
+
+
+def new_credentials() -> tuple[str, str]:
+    """A certificate that vouches for itself, and its key. Whoever has both may use the cluster."""
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.UTC)
+    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "perfcamp")])
+    builder = x509.CertificateBuilder(
+        name, name, key.public_key(), x509.random_serial_number(), now - _VALID, now + _VALID
+    )
+    pem = serialization.Encoding.PEM
+    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    return builder.sign(key, hashes.SHA256()).public_bytes(pem).decode(), private.decode()
+
+
+def tls_settings(certificate: str, key: str) -> dict[str, str]:
+    """For `Security`. They may be the texts themselves, or paths."""
+    roles = ("client", "scheduler", "worker")
+    return {
+        "tls_ca_file": certificate,
+        **{f"tls_{role}_cert": certificate for role in roles},
+        **{f"tls_{role}_key": key for role in roles},
+    }
+
+
+@contextmanager
+def own_scheduler(
+    tls: dict[str, str], host: str = LOOPBACK, workers: list[dict[str, Any]] | None = None, **settings: Any
+) -> Iterator[Client]:
+    """`workers` are those to start with it, as Dask specifies them."""
+    security = Security(require_encryption=True, **tls)
+    shared = {"host": host, "protocol": "tls", "security": security, "dashboard": False}
+    specified = [{**one, "options": {**one["options"], **shared}} for one in workers or ()]
+    with (
+        dask.config.set({**SETTINGS, **settings}),
+        SpecCluster(
+            # With no extensions, since one of them keeps a record of every task.
+            scheduler={"cls": _Scheduler, "options": {**shared, "port": 0, "extensions": {}}},
+            workers=dict(enumerate(specified)),
+            security=security,
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+        Client(cluster, security=security, set_as_default=False) as client,
+    ):
+        hurry(client)
+        yield client
+
+
+def scheduler_of(client: Client) -> Any:
+    """None unless it is in this process."""
+    return getattr(client.cluster, "scheduler", None)
+
+
+def hurry(client: Client) -> None:
+    """Dask holds messages back for up to 10 ms to send them together. Here they come one at a time."""
+    streams: list[Any] = [client.scheduler_comm]
+    if scheduler := scheduler_of(client):
+        streams += [*scheduler.stream_comms.values(), *scheduler.client_comms.values()]
+    for stream in filter(None, streams):
+        stream.interval = 0

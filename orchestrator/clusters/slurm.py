@@ -1,0 +1,165 @@
+"""Workers in Slurm jobs, through dask-jobqueue. A job that ends is replaced."""
+
+import asyncio
+import os
+import shlex
+import shutil
+import socket
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from distributed import Client
+
+from inventory.errors import InputError, shorten
+from inventory.hosts.listing import SlurmSection
+from orchestrator.clusters.cluster import Cluster, Crew
+from orchestrator.clusters.existing import PATIENCE, Workers
+from orchestrator.clusters.scheduler import new_credentials, own_scheduler, scheduler_of, tls_settings
+from orchestrator.dispatch.runner import HostError
+
+_NAME = "slurm"
+_POLL_SECONDS = 5
+_MOST_DUDS = 3  # jobs in a row whose worker never came
+
+
+def new_job(settings: SlurmSection, slots: int, address: str, name: str, keys: Path, logs: Path) -> Any:
+    from dask_jobqueue.slurm import SLURMJob
+
+    certificate, key = (shlex.quote(str(keys / one)) for one in ("certificate.pem", "key.pem"))
+    return SLURMJob(
+        address,
+        name,
+        job_name="perfcamp",
+        queue=settings.partition,
+        account=settings.account,
+        walltime=settings.walltime,
+        cores=slots,
+        processes=1,
+        job_cpu=settings.cores or slots,
+        memory=settings.memory or 0,
+        job_directives_skip=[] if settings.memory else ["--mem"],
+        job_extra_directives=[f'--output="{logs}/%j.log"', *settings.directives],
+        job_script_prologue=settings.prologue,
+        python=shlex.quote(settings.python or sys.executable),
+        nanny=False,
+        death_timeout=60,
+        protocol="tls",
+        worker_extra_args=[
+            *("--tls-ca-file", certificate, "--tls-cert", certificate, "--tls-key", key),
+            *("--no-dashboard", "--dashboard-address", "127.0.0.1:0"),
+        ],
+    )
+
+
+@dataclass
+class _Slurm:
+    client: Client
+    settings: SlurmSection
+    slots: int
+    keys: Path
+    logs: Path
+    is_fixed = False
+    patience = PATIENCE
+
+    async def supply(self, crew: Crew) -> None:
+        workers = asyncio.create_task(
+            Workers(self.client, self.slots, self.settings.workdir, False).supply(crew)
+        )
+        jobs: dict[str, Any] = {}
+        try:
+            await self._keep_jobs(crew, jobs)
+        finally:
+            workers.cancel()
+            await asyncio.gather(workers, return_exceptions=True)
+            await asyncio.gather(*(job.close() for job in jobs.values()))
+
+    async def _keep_jobs(self, crew: Crew, jobs: dict[str, Any]) -> None:
+        scheduler, names = scheduler_of(self.client), (f"perfcamp-{number}" for number in count())
+        came: set[str] = set()
+        duds = 0
+        while True:
+            while len(jobs) < self.settings.jobs:
+                job = new_job(self.settings, self.slots, scheduler.address, next(names), self.keys, self.logs)
+                try:
+                    await job.start()
+                except (RuntimeError, ValueError) as error:
+                    why = str(error).rpartition("stderr:")[2].strip()
+                    if not came and not jobs:
+                        raise InputError("[slurm]", f"sbatch refused the job: {why}", "Correct it.") from None
+                    break
+                jobs[job.job_id] = job
+            if scheduler.workers:
+                crew.forget(_NAME)
+            elif jobs:
+                crew.report(_NAME, "starting", "waiting in the queue")
+            else:
+                crew.report(_NAME, "down", "sbatch takes no job")
+            for _ in range(_POLL_SECONDS):
+                came |= {worker.name for worker in scheduler.workers.values()}
+                await asyncio.sleep(1)
+            for ended in await _ended(list(jobs)):
+                duds = 0 if jobs.pop(ended).name in came else duds + 1
+                if duds >= _MOST_DUDS and not scheduler.workers:
+                    raise HostError(self._why_none_came(ended, scheduler.address))
+
+    def _why_none_came(self, job: str, address: str) -> str:
+        log = self.logs / f"{job}.log"
+        said = log.read_text(errors="replace").strip().splitlines()[-3:] if log.exists() else []
+        return "\n".join(
+            [
+                f"{_MOST_DUDS} Slurm jobs in a row ended before their worker came. See {log}",
+                *(f"  {shorten(line, 300)}" for line in said),
+                f"The nodes must see that folder and this Python, and reach {address}. Set `python` or "
+                f"`listen`.",
+            ]
+        )
+
+
+async def _ended(jobs: list[str]) -> set[str]:
+    """None has if Slurm does not answer."""
+    pipes: Any = {"stdout": asyncio.subprocess.PIPE, "stderr": asyncio.subprocess.DEVNULL}
+    process = await asyncio.create_subprocess_exec("squeue", "-h", "-a", "-o%A", f"-u{os.getuid()}", **pipes)
+    listed = (await process.communicate())[0].decode().split()
+    return set() if process.returncode else set(jobs) - set(listed)
+
+
+@contextmanager
+def slurm_cluster(settings: SlurmSection, slots: int, folder: Path) -> Iterator[Cluster]:
+    """`folder` takes the jobs' logs, and their key for as long as the cluster lasts.
+
+    The nodes must see it.
+    """
+    try:
+        import dask_jobqueue  # noqa: F401
+    except ImportError:
+        remedy = "In perfcamp's folder: pip install '.[slurm]'"
+        raise InputError("[slurm]", "needs the package dask-jobqueue", remedy) from None
+    if not shutil.which("sbatch"):
+        raise InputError(
+            "[slurm]", "the program 'sbatch' was not found", "Run this on the cluster's login node."
+        )
+    listen = settings.listen or socket.gethostname()
+    try:
+        socket.create_server((listen, 0)).close()
+    except OSError as error:
+        remedy = "Set `listen` to the address by which the nodes reach this machine."
+        raise InputError("[slurm]", f"cannot listen at {listen}: {error.strerror}", remedy) from None
+    logs = folder.absolute() / "slurm"
+    logs.mkdir(parents=True, exist_ok=True)
+    credentials = new_credentials()
+    try:
+        with tempfile.TemporaryDirectory(prefix="keys-", dir=logs) as keys:  # which only its owner can open
+            for name, text in zip(("certificate.pem", "key.pem"), credentials, strict=True):
+                Path(keys, name).touch(0o600)
+                Path(keys, name).write_text(text)
+            with own_scheduler(tls_settings(*credentials), listen) as client:
+                yield _Slurm(client, settings, settings.slots or slots, Path(keys), logs)
+    finally:
+        with suppress(OSError):
+            logs.rmdir()

@@ -1,0 +1,1 @@
+"""Workers on hosts that have only sshd and Python."""

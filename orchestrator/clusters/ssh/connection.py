@@ -1,0 +1,148 @@
+"""Logging in: through jump hosts, with the host's key checked, by the user's keys or agent."""
+
+import logging
+import socket
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, suppress
+from typing import Any
+
+import paramiko
+from cryptography.exceptions import UnsupportedAlgorithm
+
+from inventory.errors import InputError
+from inventory.hosts.known_hosts import KnownKey, known_keys
+from inventory.hosts.ssh_config import Login
+from orchestrator.clusters.cluster import HostDownError
+
+logging.getLogger("paramiko").addHandler(logging.NullHandler())
+logging.getLogger("paramiko").propagate = False
+
+
+class _PromptSocket(socket.socket):
+    """Acknowledges at once. Otherwise sshd holds each small answer back for 40 ms."""
+
+    def recv(self, size: int, flags: int = 0) -> bytes:
+        data = super().recv(size, flags)
+        if hasattr(socket, "TCP_QUICKACK"):
+            self.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+        return data
+
+
+class _Agent(paramiko.agent.AgentSSH):
+    """paramiko's own knows only SSH_AUTH_SOCK."""
+
+    def __init__(self, path: str, closing_all: ExitStack) -> None:
+        super().__init__()
+        connection = closing_all.enter_context(socket.socket(socket.AF_UNIX))
+        connection.connect(path)
+        self._connect(connection)  # type: ignore[attr-defined]
+
+
+def connect(login: Login, closing_all: ExitStack) -> paramiko.Transport:
+    """Raises InputError for what the user must mend, and HostDownError for what may pass."""
+    line: Any
+    jump = login.jump and connect(login.jump, closing_all)
+    try:
+        if jump:
+            line = jump.open_channel(
+                "direct-tcpip", (login.hostname, login.port), ("", 0), timeout=login.timeout
+            )
+        elif login.proxy_command:
+            line = paramiko.ProxyCommand(login.proxy_command)
+            closing_all.callback(line.process.wait)
+        else:
+            line = _PromptSocket(
+                fileno=socket.create_connection((login.hostname, login.port), login.timeout).detach()
+            )
+            line.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        closing_all.callback(_close, line)
+        transport = closing_all.enter_context(closing(paramiko.Transport(line)))
+        known = known_keys(login.known_as, login.known_hosts)
+        kinds = {one.kind for one in known if not one.marker}
+        kinds |= {"rsa-sha2-512", "rsa-sha2-256"} if "ssh-rsa" in kinds else set()
+        options = transport.get_security_options()
+        options.key_types = sorted(options.key_types, key=lambda kind: kind not in kinds)
+        transport.start_client(timeout=login.timeout)
+        _check_key(login, transport.get_remote_server_key(), known)
+        _authenticate(login, transport)
+    except (OSError, EOFError, paramiko.SSHException) as error:
+        why = getattr(error, "strerror", None) or str(error) or "it hung up"
+        raise HostDownError(f"cannot connect to {login.hostname}, port {login.port}: {why}") from error
+    return transport
+
+
+def _close(line: Any) -> None:
+    with suppress(OSError, EOFError):
+        line.close()
+
+
+def _check_key(login: Login, offered: paramiko.PKey, known: list[KnownKey]) -> None:
+    same = [one for one in known if one.key == offered.get_base64()]
+    shown = f"{offered.get_name()} {offered.fingerprint}"
+    accept = f"log in once with `ssh -p {login.port} {login.user}@{login.alias}` and accept it"
+    if revoked := next((one for one in same if one.marker == "@revoked"), None):
+        why = f"its host key ({shown}) is revoked in {revoked.path}, line {revoked.line}"
+        raise InputError(login.alias, why, "Ask its administrator.")
+    if any(not one.marker for one in same):
+        return
+    if old := next((one for one in known if not one.marker), None):
+        raise InputError(
+            login.alias,
+            f"its host key has changed. It is now {shown}, not that in {old.path}, line {old.line}",
+            "Someone may be in between. If its administrator confirms the new key, remove the old one with "
+            f"`ssh-keygen -R '{login.known_as}' -f {old.path}`, then {accept}.",
+        )
+    file = login.known_hosts[0] if login.known_hosts else "known_hosts"
+    raise InputError(
+        login.alias,
+        f"its host key ({shown}) is unknown" + ", and host certificates are not supported" * bool(known),
+        f"If that is its fingerprint, {accept}, or add this line to {file}:\n"
+        f"{login.known_as} {offered.get_name()} {offered.get_base64()}",
+    )
+
+
+def _authenticate(login: Login, transport: paramiko.Transport) -> None:
+    unusable: list[str] = []
+    with ExitStack() as closing_agent:
+        for key in _keys(login, unusable, closing_agent):
+            with suppress(paramiko.AuthenticationException):
+                transport.auth_publickey(login.user, key)
+            if transport.is_authenticated():
+                return
+            if not transport.is_active():
+                raise EOFError("it hung up during the login. If you have many keys, set IdentitiesOnly")
+    remedy = (
+        f"Install a key with `ssh-copy-id {login.alias}`. A key with a passphrase must be in the agent: "
+        f"ssh-add."
+    )
+    raise InputError(
+        login.alias, f"accepts none of your keys for the user '{login.user}'" + "".join(unusable), remedy
+    )
+
+
+def _keys(login: Login, unusable: list[str], closing_agent: ExitStack) -> Iterator[paramiko.PKey]:
+    public = ""
+    for path in login.keys:
+        with suppress(OSError):
+            public += path.with_name(path.name.removesuffix(".pub") + ".pub").read_text(errors="replace")
+        try:
+            key = paramiko.PKey.from_path(path)
+        except FileNotFoundError:
+            continue
+        except (
+            OSError,
+            ValueError,
+            TypeError,
+            UnsupportedAlgorithm,
+            paramiko.SSHException,
+            paramiko.pkey.UnknownKeyType,
+        ):
+            unusable.append(f"; {path} has a passphrase or cannot be read")
+        else:
+            yield key
+    held: tuple[paramiko.AgentKey, ...] = ()
+    with suppress(OSError, paramiko.SSHException):
+        held = _Agent(login.agent, closing_agent).get_keys() if login.agent else ()
+    named = [key for key in held if key.get_base64() in public]
+    yield from named
+    yield from (key for key in held if key not in named and not login.only_these_keys)

@@ -1,0 +1,113 @@
+import subprocess
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from inventory.errors import InputError
+from inventory.hosts.known_hosts import known_keys
+from inventory.hosts.listing import read_hosts
+from inventory.hosts.ssh_config import SshConfig
+from tests.support import require_tools, write
+
+CONFIG = """
+Host inner*
+  Include {folder}/inner
+  ProxyJump me@first:2200,second
+Host gate? !gate2
+  Port=2222
+Include {folder}/conf.d/*
+Match host far.example
+  User matched
+Host *
+  User everyone
+"""
+
+
+def test_names_on_the_command_line():
+    hosts = read_hosts("node1, me@node2:2222,[::1]:22,").ssh
+    found = [(one.address, one.user, one.port) for one in hosts.values()]
+    assert found == [("node1", None, None), ("node2", "me", 2222), ("::1", None, 22)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[defaults]\nuser = 'me'\n[hosts.a]\n[hosts.b]\ncores = '2-3,5'",
+        "hosts = ['me@a', { name = 'b', user = 'me', cores = [2, 3, 5] }]",
+        "[[hosts]]\nname = 'a'\nuser = 'me'\n[[hosts]]\nname = 'b'\naddress = 'me@b'\ncores = [5, 3, 2]",
+    ],
+)
+def test_the_forms_of_a_file(text):
+    hosts = read_hosts(str(write("hosts.toml", text))).ssh
+    assert [(one.address, one.user, one.cores) for one in hosts.values()] == [
+        ("a", "me", None),
+        ("b", "me", [2, 3, 5]),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("", "names no host"),
+        ("[hosts.a]\nslot = 2", "line 2, hosts.a.slot.*\n.*'slots'"),
+        ("slots = 2\nhosts = ['a']", "defaults"),
+        ("[hosts.a.example.org]", "Quote it"),
+        ("hosts = ['a', 'a']", "twice"),
+        ("hosts = ['-oProxyCommand=x']", "not a host"),
+        ("[hosts.a]\nport = 70000", "up to 65535"),
+        ("[hosts.a]\ncores = 0", "which CPUs"),
+        ("[slurm]\nwalltime = 60", "02:00:00"),
+        ("hosts = ['a']\n[slurm]", "beside"),
+    ],
+)
+def test_a_bad_file_is_refused(text, said):
+    with pytest.raises(InputError, match=said):
+        read_hosts(str(write("hosts.toml", text)))
+
+
+@given(st.text("ab@:[]1,- é\0", max_size=12))
+def test_any_list_is_read_or_refused(text):
+    try:
+        hosts = read_hosts(text).ssh
+    except InputError:
+        return
+    assert all(one.address and one.address[0] != "-" for one in hosts.values())
+
+
+@pytest.mark.parametrize("alias", ["inner1", "gate1", "gate2", "far", "other"])
+def test_a_config_is_read_as_ssh_reads_it(alias):
+    require_tools("ssh")
+    write("inner", "User included\nHost *\n  Port 7")
+    write("conf.d/1", "Host far\n  HostName %h.example  # a comment\n  HostKeyAlias old")
+    path = write("config", CONFIG.format(folder=Path.cwd()))
+    lines = subprocess.run(
+        ["ssh", "-G", "-F", path, alias], capture_output=True, text=True, check=True
+    ).stdout
+    theirs, ours = dict(line.split(" ", 1) for line in lines.splitlines()), SshConfig(path).login(alias)
+    assert (ours.hostname, str(ours.port), ours.user) == (theirs["hostname"], theirs["port"], theirs["user"])
+    if alias == "inner1":
+        assert (ours.jump.alias, ours.jump.jump.user, ours.jump.jump.known_as) == (
+            "second",
+            "me",
+            "[first]:2200",
+        )
+
+
+@pytest.mark.parametrize(("text", "said"), [("Include {}", "includes itself"), ("ProxyJump gate", "circle")])
+def test_a_config_that_goes_round_is_refused(text, said):
+    with pytest.raises(InputError, match=said):
+        SshConfig(write("config", text.format(Path("config").absolute()))).login("node")
+
+
+def test_known_hosts_have_patterns_and_markers():
+    path = write(
+        "known",
+        "# a b c\n*.lab,!bad.lab ssh-rsa one\nbroken\n@revoked * ssh-rsa two\n[x.lab]:2 ssh-rsa three",
+    )
+    found = {
+        name: [one.key for one in known_keys(name, [path, Path("none")])]
+        for name in ("x.lab", "bad.lab", "[x.lab]:2")
+    }
+    assert found == {"x.lab": ["one", "two"], "bad.lab": ["two"], "[x.lab]:2": ["two", "three"]}

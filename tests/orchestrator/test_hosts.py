@@ -1,0 +1,124 @@
+"""Unequal, drifting and faulty hosts, played by the test itself."""
+
+import itertools
+import random
+import statistics
+from collections import Counter
+
+import pytest
+
+from orchestrator.records import HostState
+from tests.orchestrator.campaigns import cost, start, stored
+from tests.support import table
+
+BUDGET = "rule = 'budget'\nmax_configurations = {}"
+PLAIN = "learner = 'cart'\nsampling = 'random'"
+_clock = itertools.count(1_800_000_000)
+
+
+def play(hosts, speed, count=60, measure="repeats = 2", noise=0.02, seed=0, most=None):
+    """`speed` gives the factor of a host's nth run of a configuration, or None for a failure."""
+    rng, made = random.Random(seed), Counter()
+    with start(BUDGET.format(count), measure, learn=PLAIN) as campaign:
+        campaign.see_hosts(dict.fromkeys(hosts, HostState("ready", 1)))
+        while made.total() != most and (job := campaign.ask()):
+            usable = [one for one in hosts if one not in campaign.set_aside]
+            host = job.host or rng.choice([one for one in usable if one not in job.avoid] or usable)
+            made[host] += 1
+            factor = speed(host, made[host], job.configuration)
+            value = factor and cost(job.configuration) * factor * rng.lognormvariate(0, noise)
+            campaign.tell(job, value, "ok" if value else "failed", host=host, started=next(_clock))
+    return campaign.status
+
+
+def worst():
+    return max(
+        abs(one.metrics["time"] / cost(one.options) - 1) for one in stored("configurations") if one.metrics
+    )
+
+
+def said(status, words):
+    return any(words in note for note in status.notes)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_slow_host_is_put_on_the_first_hosts_scale_and_raw_values_are_kept(seed):
+    status = play("abc", lambda host, *_: 1.5 if host == "b" else 1, seed=seed)
+    assert worst() < 0.07
+    assert [host["factor"] for host in status.hosts.values()] == pytest.approx([1, 1.5, 1], rel=0.03)
+    assert (said(status, "times as much on b"), said(status, "more than a factor")) == (True, False)
+    raw = [
+        row
+        for row in table("export", "c.perfcamp", "--runs")
+        if row["host"] == "b" and row["c"] == "x" and row["a"] == "0"
+    ]
+    assert statistics.median(float(row["time"]) for row in raw) == pytest.approx(15, rel=0.03)
+    assert float(raw[0]["_factor"]) == pytest.approx(1.5, rel=0.03)
+
+
+@pytest.mark.parametrize(("repeats", "when"), [(1, 30), (1, 70), (3, 100), (3, 205)])
+def test_a_host_that_slows_down_is_corrected_and_doubtful_runs_are_made_again(repeats, when):
+    status = play("a", lambda _, made, __: 1.3 if made > when else 1, measure=f"repeats = {repeats}")
+    assert worst() < 0.08
+    assert said(status, "drifted")
+    assert set(Counter(run.configuration for run in stored("runs") if run.purpose == "measure").values()) == {
+        repeats
+    }
+
+
+def test_a_change_between_two_openings_is_seen_and_the_scale_stays():
+    play("ab", lambda host, *_: 2 if host == "b" else 1, most=70)
+    status = play("ba", lambda host, *_: 2 if host == "b" else 1.4)
+    assert worst() < 0.08
+    assert said(status, "The speed of a drifted")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_steady_equal_hosts_are_left_alone(seed):
+    status = play("ab", lambda *_: 1, 100, noise=0.05, seed=seed)
+    assert not said(status, "drifted")
+    assert not said(status, "more than a factor")
+    assert status.hosts["b"]["factor"] == pytest.approx(1, abs=0.06)
+    assert sum(run.purpose == "reference" for run in stored("runs")) < 50
+
+
+def test_without_calibration_the_values_are_raw_and_it_says_so():
+    status = play("ab", lambda host, *_: 1.5 if host == "b" else 1, measure="repeats = 1\ncalibrate = false")
+    assert (worst() > 0.4, said(status, "not calibrated"), status.runs) == (True, True, 60)
+
+
+def test_hosts_that_differ_by_more_than_a_factor_get_a_warning():
+    assert said(play("ab", lambda host, _, one: 2 if host == "b" and one["a"] else 1), "more than a factor")
+
+
+def test_two_broken_hosts_do_not_outvote_one_that_works():
+    status = play("abc", lambda host, _, one: 1 if host == "c" and one["n"] > 5 else None)
+    assert [host["state"] for host in status.hosts.values()] == ["set-aside", "set-aside", "ready"]
+    assert all((one.status == "ok") == (one.options["n"] > 5) for one in stored("configurations"))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_flaky_program_gets_no_host_set_aside(seed):
+    rng = random.Random(seed)
+    status = play("abc", lambda *_: 1 if rng.random() > 0.1 else None, 100, seed=seed)
+    assert {host["state"] for host in status.hosts.values()} == {"ready"}
+
+
+def test_a_host_that_fails_only_some_configurations_is_found_too():
+    status = play("abc", lambda host, _, one: None if host == "b" and one["n"] % 3 == 0 else 1, 120)
+    assert (status.failed, status.hosts["b"]["state"]) == (0, "set-aside")
+
+
+def test_auto_gives_noisy_configurations_more_runs_shuffled_and_marks_outliers():
+    rng, order = random.Random(0), []
+    with start(BUDGET.format(40), "repeats = 'auto'\nmax_repeats = 15", learn=PLAIN) as campaign:
+        while job := campaign.ask():
+            order.append(str(job.configuration))
+            wild = 5 if len(order) % 50 == 0 else 1
+            campaign.tell(job, wild * rng.lognormvariate(0, 0.3 if job.configuration["a"] else 0.005))
+    rows = table("export", "c.perfcamp", "--runs")
+    counts = Counter((row["a"], row["n"], row["c"]) for row in rows)
+    assert [statistics.median(n for key, n in counts.items() if key[0] == a) for a in "01"] == [3, 15]
+    assert sum(one == other for one, other in itertools.pairwise(order)) < len(order) / 3
+    assert {float(row["time"]) > 2 for row in rows if row["a"] == "0" and row["_outlier"] == "1"} == {True}
+    assert said(campaign.status, "Outliers")
