@@ -1,5 +1,6 @@
 """The agent: one campaign's files, builds and slots on one host."""
 
+import json
 import os
 import shutil
 import socket
@@ -12,10 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from . import machine
-from .keeping import folders, scratch
-from .keeping.builds import Builds, digest
-from .keeping.inputs import COMPILERS
+from .keeping import folders, inputs, scratch
+from .keeping.builds import Builds
 from .keeping.locks import locked
+from .keeping.records import digest, read_record
 from .keeping.shipped import Contents, Entry, Piece
 from .remote.bootstrap import LOCK_NAME, work_folder
 from .runs import Run
@@ -90,7 +91,11 @@ class Agent:
 
     def describe(self, needed: list[str], started: list[str]) -> dict[str, Any]:
         """`needed` are the tools that the campaign names, and `started` the first words of its commands."""
-        tools = [*needed, *(name for name in started if name in COMPILERS), *["cc"] * ("make" in started)]
+        tools = [
+            *needed,
+            *(name for name in started if name in inputs.COMPILERS),
+            *["cc"] * ("make" in started),
+        ]
         return {
             "facts": machine.facts(machine.versions(tools, started, self._env)),
             "machine": machine.identity(),
@@ -134,7 +139,8 @@ class Agent:
         except OSError as error:
             result = {"status": "lost", "reason": f"could not be made: {error}", "restart": True}
         # With the run's own files gone. On a full disk, not even a run that seems to have worked is believed.
-        self._check_disk(probe=result["status"] != "ok")
+        if not self._slots.are_closed:
+            self._check_disk(probe=result["status"] != "ok")
         return {**result, "started": started, "seconds": time.monotonic() - clock, "load": round(load, 2)}
 
     def close(self) -> None:
@@ -151,9 +157,13 @@ class Agent:
         return any(path.is_file() and os.access(path, os.X_OK) for path in paths)
 
     def _fill(self, data: Path, step: Step, terms: Terms) -> Result:
+        def stamps() -> dict[str, str]:
+            return inputs.file_stamps(step, Host(self._env, {**self._host.values, "data": "data"}))
+
         done = data.with_suffix(".done")
         with locked(data.with_suffix(".lock")):
-            if done.exists() and data.exists():
+            before = stamps()
+            if (record := read_record(done)) and data.exists() and inputs.are_unchanged(record, before):
                 return {"status": "ok"}
             done.unlink(missing_ok=True)
             folders.remove(data)
@@ -162,7 +172,7 @@ class Agent:
                 folders.copy(self._files, folder)
                 result = carry_out(step, folder, self._host, warden, terms)
             if result["status"] == "ok":
-                done.touch()
+                done.write_text(json.dumps(inputs.record(before, stamps())))
             return result
 
     def _build(self, step: Step, folder: Path, warden: Warden, terms: Terms) -> Result:

@@ -16,7 +16,7 @@ class Slots:
         self._scratch, self._count = scratch, count
         self._numbers = itertools.count()
         self._lock = threading.Lock()
-        self._closed = False
+        self.are_closed = False
         self._wardens = {0: Warden(scratch)}  # the others when needed. This one tidies up after a kill.
         self._idle: queue.SimpleQueue[int] = queue.SimpleQueue()
         for slot in range(count):
@@ -29,7 +29,7 @@ class Slots:
         folder = self._scratch / f"run-{next(self._numbers):08}"  # the length of a path can change a timing
         try:
             with self._lock:
-                if self._closed:
+                if self.are_closed:
                     raise LostRunError("came after the agent had closed")
                 if slot in self._wardens and not self._wardens[slot].alive:
                     self._wardens.pop(slot).close()
@@ -43,7 +43,7 @@ class Slots:
     def close(self) -> None:
         """Ends whatever is running."""
         with self._lock:
-            self._closed = True
+            self.are_closed = True
         for warden in self._wardens.values():
             warden.stop()
         taken = [self._idle.get() for _ in range(self._count)]

@@ -35,10 +35,8 @@ flag = ["a", "b", "c"]
 [system]
 shell = true
 build = "sleep 0.1; echo {{flag}} > product"
-run = (
-    "set -e; (setsid sleep 1000 &); cp product copy; sleep 0.2; echo {{n}} serial $(od -An -N4 -tu4 "
-    "/dev/urandom)"
-)
+run = '''set -e; (setsid sleep 1000 &); cp product copy; sleep 0.2
+         echo {{n}} serial $(od -An -N4 -tu4 /dev/urandom)'''
 [metrics.serial]
 pattern = 'serial (\\d+)'
 [measure]

@@ -3,7 +3,6 @@
 A build is a folder, a lock, and a record that is written last. Without its record it does not count.
 """
 
-import hashlib
 import json
 import os
 import time
@@ -15,12 +14,9 @@ from typing import Any
 from ..steps import Host, Result, Step, failed
 from . import folders, inputs
 from .locks import locked
+from .records import digest, read_record
 
 _NOTHING_BUILT = "The build changed no file. If an old product was shipped, every run is of that one."
-
-
-def digest(data: object) -> str:
-    return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()[:20]
 
 
 def build_name(step: Step) -> str:
@@ -45,7 +41,7 @@ class Builds:
     def held(self) -> dict[str, float]:
         """The seconds that each build that is here has taken."""
         paths = self._root.glob(f"{self._basis}-*.json")
-        return {path.stem.split("-")[1]: record["seconds"] for path in paths if (record := _read(path))}
+        return {path.stem.split("-")[1]: record["seconds"] for path in paths if (record := read_record(path))}
 
     def copy_to(self, target: Path, step: Step, build_in: Callable[[Path], Result]) -> Result:
         """Fills `target` with the files and the build's products, unless the result is a failure."""
@@ -71,11 +67,11 @@ class Builds:
 
     def _record(self, folder: Path, step: Step) -> dict[str, Any] | None:
         """None unless the build is whole, untouched, and made from what is here now."""
-        record = _read(folder.with_suffix(".json"))
+        record = read_record(folder.with_suffix(".json"))
         if not record or not folder.is_dir() or digest(folders.contents(folder)) != record["products"]:
             return None
         if folder.name not in self._current:
-            if _without(inputs.stamps(step, self._host, self._words), record["written"]) != record["inputs"]:
+            if not inputs.are_unchanged(record, inputs.stamps(step, self._host, self._words)):
                 return None
             self._current.add(folder.name)
         return record
@@ -91,12 +87,8 @@ class Builds:
             self._failures[folder.name] = failed(result, result["reason"], "build-failed")
             return None
         seconds, products = time.monotonic() - started, folders.contents(folder)
-        after = inputs.stamps(step, self._host, self._words)
-        # A file that the build itself wrote, such as a log, is no input.
-        written = [name for name in after if name.startswith("file") and before.get(name) != after[name]]
         record = {
-            "inputs": _without(before, written),
-            "written": written,
+            **inputs.record(before, inputs.stamps(step, self._host, self._words)),
             "products": digest(products),
             "bytes": sum(size for size, _ in products.values()),
             "seconds": seconds,
@@ -110,7 +102,7 @@ class Builds:
         """Removes unfinished builds, and those used longest ago. One that is in use stays."""
         builds = []
         for lock in self._root.glob("*.lock"):
-            used, record = 0.0, _read(lock.with_suffix(".json"))
+            used, record = 0.0, read_record(lock.with_suffix(".json"))
             with suppress(OSError):
                 used = lock.with_suffix(".json").stat().st_mtime
             builds.append((used, record["bytes"] if record else None, lock))
@@ -118,18 +110,8 @@ class Builds:
         for _, size, lock in sorted(builds, key=lambda build: build[0]):
             if size is None or (total > self._max_bytes and lock.stem != spare.name):
                 with locked(lock, wait=False) as unused:
-                    if unused and (size is not None or not _read(lock.with_suffix(".json"))):
+                    if unused and (size is not None or not read_record(lock.with_suffix(".json"))):
                         lock.with_suffix(".json").unlink(missing_ok=True)
                         folders.remove(lock.with_suffix(""))
                         lock.unlink()
                         total -= size or 0
-
-
-def _without(stamps: dict[str, str], names: list[str]) -> str:
-    return digest({name: stamps[name] for name in stamps.keys() - names})
-
-
-def _read(path: Path) -> dict[str, Any] | None:
-    with suppress(OSError, ValueError):
-        return dict(json.loads(path.read_text()))
-    return None

@@ -1,15 +1,16 @@
-"""What a build may depend on outside its folder: programs, variables, and files named by absolute path."""
+"""What a build or a set-up may depend on outside its folder: programs, variables, and files named by absolute path."""
 
-import hashlib
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from ..steps import Host, Step
+from .records import digest
 
 COMPILERS = (
     *("cc", "c++", "gcc", "g++", "clang", "clang++", "gfortran", "as", "ld"),
@@ -40,24 +41,47 @@ def script_words(files: Path) -> set[str]:
 def stamps(step: Step, host: Host, words: set[str]) -> dict[str, str]:
     """A text for each thing, which changes when it does. `words` are those of the shipped scripts."""
     env = host.environment(step)
-    arguments = [word for command in step["commands"] for word in command]
-    texts = [*arguments, *step["files"].values(), *filter(None, step["env"].values())]
-    words = words.union(*map(_WORD.findall, texts))
+    words = words.union(*map(_WORD.findall, _texts(step)))
     variables = {
         name: value
         for name, value in env.items()
         if (name in words or _BUILD_VARIABLES.fullmatch(name)) and not _PASSING.fullmatch(name)
     }
     # As a digest, since a variable may hold a secret.
-    found = {"variables": hashlib.sha256(os.fsencode(repr(sorted(variables.items())))).hexdigest()}
+    found = {"variables": digest(variables)}
     compilers = [word for name in ("CC", "CXX", "FC") for word in env.get(name, "").split()]
     path = env.get("PATH", os.defpath)
     for name in {*COMPILERS, *compilers, *(words & _names_on(path))}:
         found[f"program {name}"] = _stamp(shutil.which(name, path=path) or "")
-    named = {one for text in texts for one in _ABSOLUTE.findall(re.sub("\0.*?\0", "x", text))}
-    for one in sorted(named.union(word for word in arguments if os.path.isabs(word) and "\0" not in word)):
-        found |= {f"file {file}": _stamp(file) for file in islice(_files(one), _MOST_FILES)}
-    return found
+    return found | file_stamps(step, host)
+
+
+def file_stamps(step: Step, host: Host) -> dict[str, str]:
+    """Of the files that a step names by absolute path, and of those in the folders that it names."""
+    texts = list(map(host.fill, _texts(step)))
+    named = {one for text in texts for one in (*_ABSOLUTE.findall(text), *[text] * os.path.isabs(text))}
+    return {f"file {file}": _stamp(file) for one in named for file in islice(_files(one), _MOST_FILES)}
+
+
+def record(before: dict[str, str], after: dict[str, str]) -> dict[str, Any]:
+    """From the stamps around a step. A file that the step itself wrote, such as a log, is no input."""
+    written = [
+        name for name in {*before, *after} if name.startswith("file") and before.get(name) != after.get(name)
+    ]
+    return {"inputs": _without(before, written), "written": written}
+
+
+def are_unchanged(recorded: Mapping[str, Any], now: dict[str, str]) -> bool:
+    return bool(_without(now, recorded["written"]) == recorded["inputs"])
+
+
+def _without(stamps: dict[str, str], names: list[str]) -> str:
+    return digest({name: stamps[name] for name in stamps.keys() - names})
+
+
+def _texts(step: Step) -> list[str]:
+    words = (word for command in step["commands"] for word in command)
+    return [*words, *step["files"].values(), *filter(None, step["env"].values())]
 
 
 def _names_on(path: str) -> set[str]:
@@ -79,7 +103,7 @@ def _files(path: str) -> Iterator[str]:
 
 
 def _stamp(path: str) -> str:
-    with suppress(OSError):
+    with suppress(OSError, ValueError):
         found = os.stat(path)
         return f"{os.path.realpath(path)} {found.st_size} {found.st_mtime_ns}"
     return ""

@@ -38,3 +38,7 @@ def virtual_memory() -> SimpleNamespace:
 
 def net_io_counters() -> SimpleNamespace:
     return SimpleNamespace(bytes_recv=0, bytes_sent=0)
+
+
+def disk_io_counters() -> None:
+    return None

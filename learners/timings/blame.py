@@ -3,12 +3,12 @@
 import math
 
 _IN_A_ROW = 3
-_CHANCE = 0.002
+_CHANCE = 0.0005
 
 
 def is_faulty(in_a_row: int, strikes: int, runs: int, all_strikes: int, all_runs: int) -> bool:
     """A strike is a failure of a configuration that then worked on another host."""
-    others = (all_strikes - strikes) / max(all_runs - runs, 1)
+    others = (all_strikes - strikes + 1) / (all_runs - runs + 2)
     if in_a_row >= _IN_A_ROW and others**in_a_row * runs <= _CHANCE:
         return True
     share = runs / max(all_runs, 1)

@@ -42,7 +42,7 @@ def new_job(settings: SlurmSection, slots: int, address: str, name: str, keys: P
         cores=slots,
         processes=1,
         job_cpu=settings.cores or slots,
-        memory=settings.memory or 0,
+        memory=settings.memory or "1GB",
         job_directives_skip=[] if settings.memory else ["--mem"],
         job_extra_directives=[f'--output="{logs}/%j.log"', *settings.directives],
         job_script_prologue=settings.prologue,
@@ -52,6 +52,7 @@ def new_job(settings: SlurmSection, slots: int, address: str, name: str, keys: P
         protocol="tls",
         worker_extra_args=[
             *("--tls-ca-file", certificate, "--tls-cert", certificate, "--tls-key", key),
+            *("--memory-limit", "0"),  # Slurm holds the job to its memory. Dask would only pause it.
             *("--no-dashboard", "--dashboard-address", "127.0.0.1:0"),
         ],
     )

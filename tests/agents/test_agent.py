@@ -93,6 +93,15 @@ def test_set_up_happens_once_it_has_worked(agent):
     assert run(agent, "cat \0data\0/*; ls \0data\0")["stdout"] == "x\nmade\n"
 
 
+def test_set_up_happens_again_when_a_file_that_it_names_has_changed(agent):
+    source, log = Path("source").absolute(), Path("log").absolute()
+    for text in ("one", None, "other"):
+        if text:
+            source.write_text(text)
+        agent.set_up(step(f"cat {source} >> {log}"), 0)
+    assert log.read_text() == "oneother"
+
+
 def test_a_program_that_kills_its_warden_is_lost_and_the_next_one_runs(agent):
     assert run(agent, "kill -9 $PPID; sleep 100")["status"] == "lost"
     assert eventually(lambda: not sleepers())

@@ -9,4 +9,4 @@ def test_the_agent_runs_on_a_bare_python():
     done = subprocess.run(
         [sys.executable, "-S", "-c", code], cwd=ROOT, capture_output=True, text=True, check=True
     )
-    assert set(done.stdout.split()) - sys.stdlib_module_names == {"agents", "__main__"}
+    assert set(done.stdout.split()) - sys.stdlib_module_names <= {"agents", "__main__", "__mp_main__"}

@@ -3,6 +3,7 @@
 import json
 import shutil
 import sqlite3
+from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
@@ -27,7 +28,12 @@ def stored_campaign(version=schema.VERSION):
 def test_a_store_of_each_version_opens_whole_and_resumes(version):
     stored_campaign(version)
     before = table("export", "old", "--runs")
-    assert [row["purpose"] for row in before] == ["measure"] * 23 + ["import"] * (version > 1)
+    purposes = Counter(row["purpose"] for row in before)
+    assert [purposes[name] for name in ("measure", "import", "reference")] == [
+        23,
+        version > 1,
+        3 * (version > 2),
+    ]
     assert {row["status"] for row in before} == {"ok", "failed"}
     campaign = (
         (DATA / "campaign.toml").read_text().replace("max_configurations = 12", "max_configurations = 14")

@@ -56,7 +56,7 @@ def test_a_slow_host_is_put_on_the_first_hosts_scale_and_raw_values_are_kept(see
     assert float(raw[0]["_factor"]) == pytest.approx(1.5, rel=0.03)
 
 
-@pytest.mark.parametrize(("repeats", "when"), [(1, 30), (1, 70), (3, 100), (3, 205)])
+@pytest.mark.parametrize(("repeats", "when"), [(1, 30), (1, 60), (3, 100), (3, 190)])
 def test_a_host_that_slows_down_is_corrected_and_doubtful_runs_are_made_again(repeats, when):
     status = play("a", lambda _, made, __: 1.3 if made > when else 1, measure=f"repeats = {repeats}")
     assert worst() < 0.08
@@ -114,7 +114,7 @@ def test_auto_gives_noisy_configurations_more_runs_shuffled_and_marks_outliers()
     with start(BUDGET.format(40), "repeats = 'auto'\nmax_repeats = 15", learn=PLAIN) as campaign:
         while job := campaign.ask():
             order.append(str(job.configuration))
-            wild = 5 if len(order) % 50 == 0 else 1
+            wild = 5 if order.count(order[-1]) == 1 and job.configuration["n"] % 5 == 0 else 1
             campaign.tell(job, wild * rng.lognormvariate(0, 0.3 if job.configuration["a"] else 0.005))
     rows = table("export", "c.perfcamp", "--runs")
     counts = Counter((row["a"], row["n"], row["c"]) for row in rows)

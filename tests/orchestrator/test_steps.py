@@ -11,7 +11,8 @@ from tests.orchestrator.clusters.support import background, campaign, runs
 from tests.support import answer, perfcamp
 
 SERVER = "{_python} -m http.server -b 127.0.0.1 {_port}"
-FETCH = """{_python} -c "import urllib.request as u; print(u.urlopen('http://127.0.0.1:{_port}/page').read())" {n}"""
+FETCH = """{_python} -c "import urllib.request as u
+print(u.urlopen('http://127.0.0.1:{_port}/page').read())" {n}"""
 
 
 def outcomes(run, system, n="[1]", code=0):

@@ -42,6 +42,7 @@ class Calibration:
         saved = store.get("calibration") or {"references": [], "base": None, "breaks": {}, "scale": {}}
         self.references: list[int] = saved["references"]
         self.base: str | None = saved["base"]
+        self._base_is_new = self.base is None
         self._speeds = {metric: Speeds(saved["breaks"].get(metric, {})) for metric in definition.metrics}
         self.scale = Scale.from_data(saved["scale"] if self._is_on else {})
         if saved["scale"] and not self._is_on:
@@ -121,9 +122,7 @@ class Calibration:
     def _rescale(self) -> None:
         seen = [name for name, turn in self._turns.items() if turn.made]
         first = next(iter(self._roster.states), None)
-        if self.base is None or (
-            first in seen and self.base in self._roster.states and self._count < _BASE_IS_FIXED
-        ):
+        if self.base is None or (first in seen and self._base_is_new and self._count < _BASE_IS_FIXED):
             self.base = first if first in seen else seen[0]
         stretches: dict[str, Any] = {}
         for metric, speeds in self._speeds.items():

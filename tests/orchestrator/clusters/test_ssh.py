@@ -62,7 +62,7 @@ def test_a_build_on_three_bare_hosts_one_behind_a_jump_and_one_on_another_python
 
 
 def test_a_hosts_file_and_a_login_as_people_have_them(bed):
-    """An included config, a hashed host key, a key that only the agent has, and a login script that prints."""
+    """An included config, a hashed host key, a key that only the agent has, and a talkative login."""
     host = bed.add("node")
     write(host.disk / ".bashrc", "echo Welcome; echo tip of the day >&2")
     call("ssh-keygen", "-H", "-f", bed.known_hosts)

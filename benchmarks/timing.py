@@ -1,0 +1,92 @@
+"""The agent's timings beside hyperfine's, its memory beside GNU time's, and the end of a run that hides."""
+
+import json
+import statistics
+import subprocess
+import tempfile
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from agents.agent import Agent
+from benchmarks.common import print_table
+
+TURNS, RUNS = 20, 3
+WORK = """
+#include <stdlib.h>
+#include <string.h>
+int main(int count, char **words) {
+    size_t bytes = (size_t)atol(words[2]) << 20;
+    char *volatile block = malloc(bytes + 1);
+    memset(block, 1, bytes);
+    volatile unsigned long state = 1;
+    for (long left = atol(words[1]); left; left--) state = state * 6364136223846793005u + 1;
+}
+"""
+HIDING = "trap '' TERM; for i in 1 2 3; do (setsid sh -c 'sleep 987 & sleep 987' &); done; sleep 987"
+
+
+def step(command: list[str], timeout: float | None = None) -> dict[str, Any]:
+    return {"commands": [command] * bool(command), "env": {}, "files": {}, "timeout": timeout}
+
+
+def run(agent: Agent, command: list[str], timeout: float | None = None) -> dict[str, Any]:
+    return agent.run({"build": step([]), "run": step(command, timeout), "patterns": {}})
+
+
+def hyperfine(command: list[str], runs: int, folder: Path) -> list[float]:
+    flags = ["-N", f"-r{runs}", "--output=pipe", f"--export-json={folder}/times"]
+    subprocess.run(["hyperfine", *flags, " ".join(command)], capture_output=True, check=True)
+    return list(json.loads((folder / "times").read_text())["results"][0]["times"])
+
+
+def timed(agent: Agent, command: list[str], folder: Path) -> list[object]:
+    ours, theirs = [], []
+    for _ in range(TURNS):
+        ours += [run(agent, command)["metrics"]["time"] * 1000 for _ in range(RUNS)]
+        theirs += [seconds * 1000 for seconds in hyperfine(command, RUNS, folder)]
+    one, other = statistics.median(ours), statistics.median(theirs)
+    return [
+        Path(command[0]).name,
+        f"{other:.2f}",
+        f"{one:.2f}",
+        f"{one - other:+.2f} ms, {one / other - 1:+.1%}",
+    ]
+
+
+def memory(agent: Agent, command: list[str]) -> list[object]:
+    said = subprocess.run(["/usr/bin/time", "-f%M", *command], capture_output=True, text=True, check=True)
+    return [f"{int(said.stderr) / 1024:.1f}", f"{run(agent, command)['metrics']['memory'] / 2**20:.1f}"]
+
+
+def hiding() -> int:
+    count = 0
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            count += process.cmdline() == ["sleep", "987"]
+    return count
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as name, closing(Agent(1, workdir=name)) as agent:
+        folder, work = Path(name), f"{name}/loop"
+        agent.set_up(step([]), 0)
+        subprocess.run(["cc", "-O1", "-xc", "-", "-o", work], input=WORK, text=True, check=True)
+        each = 10**8 / min(hyperfine([work, str(10**8), "0"], 3, folder))
+        commands = [[work, str(int(each * seconds)), "0"] for seconds in (0.005, 0.05, 0.5)]
+        commands += [["sleep", seconds] for seconds in ("0.005", "0.05", "0.5")]
+        header = ["Command", "hyperfine, ms", "perfcamp, ms", "Difference"]
+        print_table(header, (timed(agent, command, folder) for command in commands))
+        sizes = (memory(agent, [work, "1", str(megabytes)]) for megabytes in (0, 20, 200, 2000))
+        print_table(["GNU time, MB", "perfcamp, MB"], sizes)
+        started, status = time.monotonic(), run(agent, ["sh", "-c", HIDING], timeout=1)["status"]
+        print(
+            f"\n{status}: {hiding()} processes left, {time.monotonic() - started - 1:.3f} s after the timeout"
+        )
+
+
+if __name__ == "__main__":
+    main()
