@@ -21,9 +21,9 @@ from orchestrator.store.reader import StoreReader
 
 REPEATS, PARTITION_SECONDS, DEADLINE = 2, 60, 120
 COUNTS = {
-    "agent killed": 24,
+    "agent killed": 26,
     "sshd killed": 22,
-    "partition": 10,
+    "partition": 8,
     "host's disk full": 16,
     "store's disk full": 12,
     "orchestrator killed": 18,

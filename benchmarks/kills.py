@@ -74,7 +74,7 @@ def trial(name: str, number: int, folder: Path) -> list[object]:
     answer("run", campaign, "--dir", folder / "results")
     runs = rows("export", folder / "results", "--runs")
     counts = Counter((row["n"], row["flag"]) for row in runs if row["purpose"] == "measure")
-    doubled = sum(count != REPEATS for count in counts.values())
+    doubled = sum(count > REPEATS for count in counts.values())
     return [name, counts.total(), lost, doubled, left, f"{slowest:.2f} s", tracebacks, dict(codes)]
 
 

@@ -19,7 +19,8 @@ PROGRAM = """
 #include <sys/stat.h>
 #include <unistd.h>
 int main(int count, char **words) {
-    double a = atof(words[1]), b = atof(words[2]), c = atof(words[3]), d = atof(words[4]), noise = atof(words[5]);
+    double a = atof(words[1]), b = atof(words[2]), c = atof(words[3]), d = atof(words[4]);
+    double noise = atof(words[5]);
     struct stat made;
     FILE *log = fopen(words[6], "a");
     fputc('.', log);

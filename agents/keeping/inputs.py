@@ -1,4 +1,4 @@
-"""What a build or a set-up may depend on outside its folder: programs, variables, and files named by absolute path."""
+"""What a build or a set-up depends on outside its folder: programs, variables, and named files."""
 
 import os
 import re

@@ -1,5 +1,6 @@
 """An agent's scratch folder, and what agents that were killed have left of theirs."""
 
+import errno
 import os
 import shutil
 import socket
@@ -60,8 +61,8 @@ def is_full(folder: Path, probe: bool) -> bool:
         if probe:
             with tempfile.TemporaryFile(dir=folder) as file:
                 file.write(os.urandom(_PROBE_BYTES))
-    except OSError:
-        return True
+    except OSError as error:
+        return error.errno != errno.EFBIG
     return False
 
 

@@ -79,9 +79,9 @@ class Ledger:
             if (measuring := self._confirmation(key)).status(self.calibration.scale) is None:
                 self.waiting.appendleft(measuring)
 
-    def reference(self) -> Measuring | None:
+    def reference(self, closing: bool) -> Measuring | None:
         """The reference run that is due."""
-        if not (due := self.calibration.due()):
+        if not (due := self.calibration.due(closing)):
             return None
         configuration = self.drawn[self._keys[due[1]]].configuration
         return Measuring(due[1], configuration, self._confirming, purpose="reference", host=due[0])

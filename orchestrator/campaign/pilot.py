@@ -43,7 +43,7 @@ class Pilot:
         model = [recipe.identity, definition.learned, self._imports.identity]
         self._scope = scope = Scope(store, len(ledger.drawn), store.get("fingerprint"), model)
         self._judge = Judge(store, definition, ledger, Learning(store, definition, recipe, seed), scope)
-        self._draining = False
+        self._draining = self._closing = False
         unlimited = not (self._stop.max_configurations or self._stop.max_time)
         self._budget = self._stop.max_configurations or math.inf
         if unlimited and self._rule == "search":
@@ -64,10 +64,10 @@ class Pilot:
         first = next(
             (one for one in ledger.waiting if has_room or one.is_begun or one.purpose != "measure"), None
         )
-        is_warm = first and first.host
-        return (
-            ledger.reference() if (first or ledger.calibration.is_closing) and not is_warm else None
-        ) or first
+        if first:
+            return first if first.host else ledger.reference(closing=False) or first
+        is_last = self._closing and all(one.purpose == "reference" for one in ledger.sent.values())
+        return ledger.reference(closing=True) if is_last else None
 
     def step(self, status: Status, time_left: float, slots: int) -> Step | None:
         """None while there is nothing to do but wait for the jobs that are out."""
@@ -106,7 +106,7 @@ class Pilot:
         status = replace(status, **judgement.figures, imported=self._imports.count)
         state = self._state(judgement, complete, at_limit, planned)
         if state is None:
-            ledger.calibration.is_closing = False
+            self._closing = False
             composer = Composer(
                 self._definition, ledger, rounds, survey, rows, judgement.model, judgement.audits
             )
@@ -125,8 +125,8 @@ class Pilot:
 
     def _checks_hosts(self, time_left: float) -> bool:
         """Whether a last reference run is due before the campaign may end."""
-        self._ledger.calibration.is_closing = True
-        return time_left > 0 and not self._all_fail and self._ledger.calibration.due() is not None
+        self._closing = True
+        return time_left > 0 and not self._all_fail and self._ledger.reference(closing=True) is not None
 
     def _room(self, time_left: float) -> float:
         """How many more configurations may be begun."""

@@ -29,7 +29,7 @@ def configuration_rows(store: StoreReader) -> Rows:
 def run_rows(store: StoreReader, output: bool) -> Rows:
     """With the values as they were measured. `_factor` is what the first learned metric is divided by."""
     options, metrics = store.get("options"), store.get("metrics")
-    scale, learned = stored_scale(store), store.get("learned")
+    scale, learned = stored_scale(store), store.get("learned") or metrics[:1]
     wild = outlying(store, scale, learned)
     imported = (
         StoredRun(0, row.options, "import", Result("ok", row.metrics, row.source)) for row in store.imported()

@@ -1,6 +1,7 @@
 import resource
 import sys
 import threading
+from pathlib import Path
 
 import pytest
 

@@ -81,6 +81,7 @@ def test_a_job_holds_commands_variables_and_templates_without_inactive_options()
         "env": {"THREADS": "4", "WINDOW": None, "FIXED": "1"},
         "files": {"app.conf": "level 2 {}\nend"},
         "timeout": 60,
+        "exit_codes": [0],
     }
 
 

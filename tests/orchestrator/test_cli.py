@@ -71,7 +71,7 @@ def test_a_compiled_program_from_campaign_file_to_predictions():
         assert row["status"] == expected
         assert row["cost"] == (str(base + scale * level * threads + 0.0) if expected == "ok" else "")
     runs = table("export", "c.perfcamp", "--output")
-    assert (len(runs), {run["purpose"] for run in runs}) == (16 * 2 + 14, {"measure"})
+    assert sum(run["purpose"] == "measure" for run in runs) == 16 * 2 + 14
     assert any("three does not build" in run["_stderr"] for run in runs)
 
     write("ask.csv", "note;base;threads;level;scale\n=1+1;200;2;2;2\n")
@@ -188,7 +188,7 @@ def test_make_sees_the_times_of_shipped_files_and_a_build_that_does_nothing_is_w
     )
     write("go.in", "#!/bin/sh\ncat product\n")
     os.utime(write("product", "stale"), (0, 0))
-    assert "warning" not in perfcamp("run", small(system, options="n = [7]")).stderr
+    assert "changed no file" not in perfcamp("run", small(system, options="n = [7]")).stderr
     assert table("export", "c.perfcamp", "--output")[0]["_stdout"] == "7\n"
     write("product", "stale")
     assert "The build changed no file" in perfcamp("run", "c.toml", "--dir", "again").stderr

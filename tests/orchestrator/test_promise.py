@@ -2,6 +2,7 @@
 
 import random
 import re
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -123,7 +124,7 @@ def test_noise_above_the_target_ends_it_and_the_repeats_that_it_names_help():
     def shaky(configuration):
         return cost(configuration) * rng.lognormvariate(0, 0.4)
 
-    status, _ = finish(start(measure="", n=WIDE), shaky)
+    status, _ = finish(start(measure="repeats = 3", n=WIDE), shaky)
     assert status.state == "noisy"
     assert status.noise == pytest.approx(0.21, rel=0.4)
     repeats = re.search(r"`(repeats = \d+)`", status.notes[0])[1]
@@ -132,11 +133,13 @@ def test_noise_above_the_target_ends_it_and_the_repeats_that_it_names_help():
 
 
 def test_one_slow_run_in_three_is_not_taken_for_noise():
-    runs = iter(range(10**6))
-    assert (
-        finish(start(measure="", n=WIDE), lambda one: sloped(one) * (1 + (next(runs) % 3 == 0)))[0].state
-        == "met"
-    )
+    runs = Counter()
+
+    def sometimes_slow(configuration):
+        runs[str(configuration)] += 1
+        return sloped(configuration) * (1 + (runs[str(configuration)] % 3 == 2))
+
+    assert finish(start(measure="repeats = 3", n=WIDE), sometimes_slow)[0].state == "met"
 
 
 def test_a_failing_region_is_learned_named_avoided_and_left_out_of_the_bound():

@@ -58,7 +58,5 @@ def test_a_real_program_is_maximized():
     text += "[metrics.rate]\npattern = 'rate (\\d+)'\ngoal = 'max'\n[stop]\nmax_configurations = 16\n"
     status = answer("run", write("c.toml", f"{text}[learn]\nmetric = 'rate'\n{SEARCH}"))
     assert (status["state"], status["best"]["configuration"]) == ("found", {"n": 40})
-    assert Counter(row["purpose"] for row in table("export", FOLDER, "--runs")) == {
-        "measure": 16,
-        "confirm": 15,
-    }
+    purposes = Counter(row["purpose"] for row in table("export", FOLDER, "--runs"))
+    assert (purposes["measure"], purposes["confirm"], purposes["reference"] < 10) == (16, 15, True)

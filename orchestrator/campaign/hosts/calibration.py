@@ -49,9 +49,6 @@ class Calibration:
             store.set({"calibration": {**saved, "scale": {}}})
         self._turns: dict[str, _Turn] = {}
         self._count = 0
-        self.is_closing = (
-            False  # then every host that has run anything is due, so that no late change goes unseen
-        )
 
     @property
     def uncalibrated(self) -> list[str]:
@@ -59,11 +56,14 @@ class Calibration:
             return []
         return [name for name, turn in self._turns.items() if not turn.made]
 
-    def due(self) -> tuple[str, int] | None:
-        """A host, and the reference that it should run."""
+    def due(self, closing: bool) -> tuple[str, int] | None:
+        """A host, and the reference that it should run.
+
+        When `closing`, every host that has run anything is due, so that no late change goes unseen.
+        """
         for name in self._roster.usable("ready") if self._is_on else ():
             turn = self._turns.get(name, _Turn())
-            if not turn.is_out and turn.in_a_row < _MOST_IN_A_ROW and self._wants(name, turn):
+            if not turn.is_out and turn.in_a_row < _MOST_IN_A_ROW and self._wants(name, turn, closing):
                 working = [one for one in self.references if turn.failed[one] < 2]
                 if working:
                     return name, min(working, key=lambda one: turn.last.get(one, -1))
@@ -88,9 +88,9 @@ class Calibration:
         if worked and purpose != "warmup" and configuration in self.references:
             self._observe(turn, configuration, result, is_new)
 
-    def _wants(self, name: str, turn: _Turn) -> bool:
+    def _wants(self, name: str, turn: _Turn, closing: bool) -> bool:
         several = len({*self._turns, *self._roster.usable("ready")}) > 1
-        if len(self.references) < _REFERENCES and not self.is_closing:
+        if len(self.references) < _REFERENCES and not closing:
             return False
         if not (several or turn.since >= _EVERY or turn.in_a_row or turn.made.total() > _TO_KNOW):
             return False  # a short campaign on one host needs none
@@ -98,10 +98,10 @@ class Calibration:
             len(self._speeds[metric].current(name)) or _TO_KNOW * bool(turn.made) for metric in self._learned
         )
         unseen = several and any(not turn.made[one] and not turn.failed[one] for one in self.references)
-        if self.is_closing and not (turn.since or turn.made):
+        if closing and not (turn.since or turn.made):
             return False
         enough = 2 * len(self.references)
-        return unseen or known < enough or turn.is_suspect or turn.since >= (1 if self.is_closing else _EVERY)
+        return unseen or known < enough or turn.is_suspect or turn.since >= (1 if closing else _EVERY)
 
     def _observe(self, turn: _Turn, reference: int, result: Result, is_new: bool) -> None:
         self._count += 1

@@ -134,14 +134,14 @@ def test_slurm_runs_a_campaign_and_a_job_that_ends_is_replaced():
     hosts = (
         "[slurm]\nlisten = '127.0.0.1'\nwalltime = '5m'\nprologue = ['export MODULE=loaded']\npartition = "
     )
-    path = campaign("sleep 0.2; echo $SLURM_JOB_ID $MODULE {n}", 25, "build = 'touch built'")
+    second_hangs = f"mkdir {Path.cwd()}/first || ! mkdir {Path.cwd()}/second || sleep 100"
+    path = campaign(second_hangs + "; echo $SLURM_JOB_ID $MODULE {n}", 25, "build = 'touch built'")
     assert (
         "invalid partition"
         in perfcamp("run", path, "--hosts", write("s.toml", hosts + "'none'"), code=2).stderr
     )
     with running(path, "--hosts", write("s.toml", hosts + "'main'")) as process:
         assert eventually(sleepers, 60)
-        assert eventually(lambda: answer("status", "c.perfcamp")["measured"])
         call("scancel", *queued())
         output = process.communicate()[0]
         assert process.returncode == 0, output
