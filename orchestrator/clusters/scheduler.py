@@ -22,6 +22,10 @@ class _Scheduler(Scheduler):
     def start_http_server(self, *_: Any, **__: Any) -> None:
         """Opens no HTTP port."""
 
+    def heartbeat_worker(self, **beat: Any) -> Any:
+        """A stock worker also reports to extensions, of which this scheduler has none."""
+        return super().heartbeat_worker(**{**beat, "extensions": None})
+
 
 def new_credentials() -> tuple[str, str]:
     """A certificate that vouches for itself, and its key. Whoever has both may use the cluster."""

@@ -7,6 +7,7 @@ import shutil
 import socket
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -26,6 +27,8 @@ from orchestrator.dispatch.runner import HostError
 _NAME = "slurm"
 _POLL_SECONDS = 5
 _MOST_DUDS = 3  # jobs in a row whose worker never came
+_MOST_BRIEF = 10  # or was gone in a few seconds. A configuration that kills its worker costs three.
+_BRIEF_SECONDS = 10
 
 
 def new_job(settings: SlurmSection, slots: int, address: str, name: str, keys: Path, logs: Path) -> Any:
@@ -82,8 +85,8 @@ class _Slurm:
 
     async def _keep_jobs(self, crew: Crew, jobs: dict[str, Any]) -> None:
         scheduler, names = scheduler_of(self.client), (f"perfcamp-{number}" for number in count())
-        came: set[str] = set()
-        duds = 0
+        came: Counter[str] = Counter()  # each worker's seconds
+        duds = brief = 0
         while True:
             while len(jobs) < self.settings.jobs:
                 job = new_job(self.settings, self.slots, scheduler.address, next(names), self.keys, self.logs)
@@ -102,11 +105,12 @@ class _Slurm:
             else:
                 crew.report(_NAME, "down", "sbatch takes no job")
             for _ in range(_POLL_SECONDS):
-                came |= {worker.name for worker in scheduler.workers.values()}
+                came.update(worker.name for worker in scheduler.workers.values())
                 await asyncio.sleep(1)
             for ended in await _ended(list(jobs)):
-                duds = 0 if jobs.pop(ended).name in came else duds + 1
-                if duds >= _MOST_DUDS and not scheduler.workers:
+                seconds = came[jobs.pop(ended).name]
+                duds, brief = 0 if seconds else duds + 1, 0 if seconds > _BRIEF_SECONDS else brief + 1
+                if (duds >= _MOST_DUDS or brief >= _MOST_BRIEF) and not scheduler.workers:
                     raise HostError(self._why_none_came(ended, scheduler.address))
 
     def _why_none_came(self, job: str, address: str) -> str:
@@ -114,7 +118,7 @@ class _Slurm:
         said = log.read_text(errors="replace").strip().splitlines()[-3:] if log.exists() else []
         return "\n".join(
             [
-                f"{_MOST_DUDS} Slurm jobs in a row ended before their worker came. See {log}",
+                f"Slurm's jobs keep ending before their worker can do anything. See {log}",
                 *(f"  {shorten(line, 300)}" for line in said),
                 f"The nodes must see that folder and this Python, and reach {address}. Set `python` or "
                 f"`listen`.",
