@@ -75,7 +75,9 @@ def _hosts(status: Status) -> Iterator[str]:
     """Nothing for this machine alone."""
     is_live = status.state == "running"
     hosts = {
-        name: one for name, one in status.hosts.items() if is_live or one["runs"] or one["state"] != "starting"
+        name: one
+        for name, one in status.hosts.items()
+        if is_live or one["runs"] or one["state"] != "starting"
     }
     if set(hosts) <= {socket.gethostname(), "replay"} and not any(one["reason"] for one in hosts.values()):
         return

@@ -35,6 +35,7 @@ class Workers:
     patience = PATIENCE
     _tasks: "dict[str, asyncio.Task[None]]" = field(default_factory=dict)  # by address
     _names: dict[str, str] = field(default_factory=dict)
+    _leaving: "dict[str, asyncio.Task[None]]" = field(default_factory=dict)  # by name
     _seats: dict[str, Seat] = field(default_factory=dict)
 
     async def supply(self, crew: Crew) -> None:
@@ -42,8 +43,9 @@ class Workers:
             while True:
                 workers = await self._present()
                 for address in self._tasks.keys() - workers:
-                    del self._tasks[address]
-                    self._names.pop(address, None)
+                    task = self._tasks.pop(address)
+                    if name := self._names.pop(address, None):
+                        self._leaving[name] = task
                     if seat := self._seats.pop(address, None):
                         seat.lose("its Dask worker has gone")
                 for address in sorted(workers.keys() - self._tasks):
@@ -70,6 +72,8 @@ class Workers:
                 name = worker["host"]
         numbered = (name if number == 1 else f"{name}/{number}" for number in count(1))
         name = self._names[address] = next(one for one in numbered if one not in self._names.values())
+        if earlier := self._leaving.pop(name, None):  # its last report must not undo this worker's
+            await asyncio.wait([earlier])
 
         async def attempt() -> None:
             slots, settings = min(self.slots, worker["nthreads"]), {"workdir": self.workdir}
