@@ -24,7 +24,8 @@ class _Scheduler(Scheduler):
 
     def heartbeat_worker(self, **beat: Any) -> Any:
         """A stock worker also reports to extensions, of which this scheduler has none."""
-        return super().heartbeat_worker(**{**beat, "extensions": None})
+        beat["extensions"] = None
+        return super().heartbeat_worker(**beat)
 
 
 def new_credentials() -> tuple[str, str]:
