@@ -6,6 +6,7 @@ BIN := .venv/bin
 # Exit code 3 means that the time ran out before the target was met. perfcamp has then said why.
 demo: install
 	@$(BIN)/perfcamp run demo || [ $$? -eq 3 ]
+	@$(BIN)/perfcamp report demo.perfcamp
 
 test: .venv/has-test
 	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal

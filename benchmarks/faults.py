@@ -143,7 +143,9 @@ class Trial:
 
     def _end(self) -> int:
         code = self._process.wait(DEADLINE)
-        self.tracebacks += "Traceback" in (self._bed.folder / "output").read_text()
+        if "Traceback" in (output := (self._bed.folder / "output").read_text()):
+            self.tracebacks += 1
+            print(output, file=sys.stderr)
         return code
 
     def _abandon(self) -> None:

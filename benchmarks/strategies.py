@@ -4,7 +4,6 @@ import random
 import time
 from collections.abc import Iterator
 from itertools import combinations_with_replacement, islice
-from pathlib import Path
 
 import numpy as np
 from pysat.formula import CNF
@@ -16,7 +15,7 @@ from inventory.spaces.options import Configuration
 from inventory.spaces.solving.population import Population
 from learners import sample
 
-MULTIGRID = load_space(Path(__file__).parent.parent / "examples" / "multigrid-space.toml")
+MULTIGRID = load_space("multigrid")
 HEURISTICS = ("option-wise", "pair-wise", "negative-option-wise")
 
 

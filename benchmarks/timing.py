@@ -17,11 +17,10 @@ from benchmarks.common import print_table
 TURNS, RUNS = 20, 3
 WORK = """
 #include <stdlib.h>
-#include <string.h>
 int main(int count, char **words) {
     size_t bytes = (size_t)atol(words[2]) << 20;
-    char *volatile block = malloc(bytes + 1);
-    memset(block, 1, bytes);
+    volatile char *block = malloc(bytes + 1);
+    for (size_t at = 0; at < bytes; at += 1024) block[at] = 1;
     volatile unsigned long state = 1;
     for (long left = atol(words[1]); left; left--) state = state * 6364136223846793005u + 1;
 }

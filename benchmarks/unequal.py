@@ -2,14 +2,18 @@
 
 The program sleeps for a time that depends on its options, with 3% noise, so that three hosts on one machine
 do not disturb each other. The truth is 100 fresh configurations, measured without noise on a steady host.
+For one seed, every case measures the same configurations.
 """
 
+import random
 import statistics
 import tempfile
+from itertools import product
 from pathlib import Path
 
 from benchmarks.common import answer, perfcamp, print_table, rows
 from benchmarks.testbed import Testbed
+from inventory.tables.writing import write_csv
 
 SEEDS, CONFIGURATIONS = 4, 60
 PROGRAM = """
@@ -47,7 +51,7 @@ repeats = 3
 pin = false
 calibrate = {calibrate}
 [learn]
-sampling = "random"
+sampling = "list:sample.csv"
 [stop]
 rule = "budget"
 max_configurations = {count}
@@ -65,6 +69,9 @@ CASES = {
 def campaign(bed: Testbed, name: str, hosts: str, seed: int, **settings: object) -> Path:
     folder = bed.folder / f"{name}-{seed}"
     (bed.folder / "c.toml").write_text(CAMPAIGN.format(log=f"{folder}.log", **settings))
+    drawn = product(range(1, 13), range(1, 13), range(2), range(3))
+    with (bed.folder / "sample.csv").open("w") as file:
+        write_csv(file, "abcd", random.Random(seed).sample(list(drawn), 100))
     answer("run", bed.folder / "c.toml", "--dir", folder, "--seed", seed, "--hosts", hosts, *bed.flags[2:])
     return folder
 

@@ -6,6 +6,9 @@ from inventory.errors import InputError
 
 BUILT_IN_METRICS = ("time", "cpu", "memory")
 
+# The purposes of runs, in an export, that are no part of a configuration's value.
+UNCOUNTED = ("warmup", "reference", "confirm")
+
 # The files that mark a campaign's folder.
 STORE_NAME, LOCK_NAME = "store.sqlite", "lock"
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from learners.errors import Indices
+from learners.errors import Floats, Indices, error_scales
 
 Split = tuple[Indices, Indices]
 
@@ -37,3 +37,18 @@ RESAMPLINGS: dict[str, Callable[[int, np.random.Generator], list[Split]]] = {
     "hold-out": hold_out,
     "bootstrap": bootstrap,
 }
+
+
+def validation_error(
+    values: Floats,
+    predict: Callable[[Indices, Indices], Floats],
+    rng: np.random.Generator,
+    all_folds_up_to: int,
+) -> float:
+    """By cross-validation, or with more rows on its first fold. `predict` takes the training and the test rows."""
+    scales, splits = error_scales(values), cross_validation(len(values), rng)
+    errors = [
+        np.abs(predict(train, test) - values[test]) / scales[test]
+        for train, test in splits[: None if len(values) <= all_folds_up_to else 1]
+    ]
+    return float(np.concatenate(errors).mean())

@@ -8,11 +8,12 @@ from inventory.errors import InputError
 if TYPE_CHECKING:
     from orchestrator.campaign.campaign import Campaign
     from orchestrator.records import Job, Status
+    from orchestrator.store.export import results
 
-__all__ = ["Campaign", "InputError", "Job", "Status"]
+__all__ = ["Campaign", "InputError", "Job", "Status", "results"]
 
 # Imported on first use, so that `perfcamp status` does not wait for what only a campaign needs.
-_MODULES = {"Campaign": "campaign.campaign", "Job": "records", "Status": "records"}
+_MODULES = {"Campaign": "campaign.campaign", "Job": "records", "Status": "records", "results": "store.export"}
 
 
 def __getattr__(name: str) -> Any:

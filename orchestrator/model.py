@@ -36,6 +36,7 @@ class Model:
     measured: dict[Key, dict[str, float]]  # what it was trained on
     complete: bool  # nothing is left to measure, so measurements are the best answers
     failing: Regions  # where every configuration that was tried has failed
+    tabular: bool = False  # its space was a table's rows, whose constraints nobody stated
 
     @classmethod
     def fit(
@@ -53,7 +54,7 @@ class Model:
             metric: create(learner).fit(frame, [values[metric] for values in rows.values()])
             for metric in goals
         }
-        return cls(space, learners, goals, rows, complete, Regions(space, failing))
+        return cls(space, learners, goals, rows, complete, Regions(space, failing), space.rows is not None)
 
     @property
     def errors(self) -> dict[str, float | None]:
@@ -98,6 +99,7 @@ class Model:
             "measured": list(self.measured.items()),
             "complete": self.complete,
             "failing": self.failing.texts,
+            "tabular": self.tabular,
         }
         return json.dumps(data, allow_nan=False)
 
@@ -142,6 +144,7 @@ class Model:
             {tuple(key): values for key, values in data["measured"]},
             data["complete"],
             Regions(space, data["failing"]),
+            data.get("tabular", False),
         )
         for learner in model.learners.values():  # so that damage shows now, not in the middle of an answer
             learner.predict(to_frame(model.space, list(model.measured)[:100]))

@@ -25,7 +25,7 @@ class Draw(NamedTuple):
 
 @dataclass(frozen=True)
 class Job:
-    """One run to be made. Its `purpose` is "measure", "warmup", or "confirm" at the end of a search.
+    """One run to be made. Its `purpose` is "measure", "warmup", or "confirm" for the best once more.
 
     A campaign that knows its hosts also asks for "reference" and "remeasure" runs, and says where.
     """

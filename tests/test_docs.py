@@ -5,10 +5,12 @@ import shlex
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from inventory.campaigns.definition import load_campaign
+from inventory.hosts.listing import read_hosts
 from tests.support import PERFCAMP, ROOT, require_tools, write
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -36,16 +38,25 @@ def test_a_python_example_runs(code):
     assert subprocess.run([sys.executable, "-c", code], check=True, capture_output=True).stdout
 
 
-def test_the_readmes_campaign_runs_as_written():
-    require_tools("shuf", "sort")
-    readme, example = PAGES[0].read_text(), (ROOT / "examples" / "sort.toml").read_text()
-    assert example in readme
-    shutil.copytree(ROOT / "examples", "examples")
-    write("examples/sort.toml", example + "max_configurations = 5\n")
-    commands = re.findall(r"^perfcamp( .*sort\..*)", readme, re.MULTILINE)
-    done = [subprocess.run(shlex.join(PERFCAMP) + one, shell=True, capture_output=True) for one in commands]
-    assert [one.returncode for one in done] == [3, 0, 0, 0]
-    assert len(done[-1].stdout.splitlines()) == 6
+@pytest.mark.parametrize("code", examples("toml hosts"))
+def test_a_hosts_file_loads(code):
+    hosts = read_hosts(str(write("hosts.toml", code)))
+    assert hosts.ssh or hosts.slurm
+
+
+@pytest.mark.parametrize(("page", "name"), [("README.md", "sort"), ("docs/tutorial.md", "xz")])
+def test_a_walk_through_runs_as_written(page, name):
+    require_tools("shuf", name)
+    text, example = (ROOT / page).read_text(), (ROOT / "examples" / f"{name}.toml").read_text()
+    assert example in text
+    write(f"examples/{name}.toml", example + "max_configurations = 10\n")
+    commands = re.findall(
+        r"^perfcamp( .*)", "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)), re.MULTILINE
+    )
+    for command in commands:
+        done = subprocess.run(shlex.join(PERFCAMP) + command, shell=True, capture_output=True, text=True)
+        assert done.returncode == 3 * command.startswith(" run"), command + done.stderr
+    assert "The best configurations" in Path(f"{name}.html").read_text()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

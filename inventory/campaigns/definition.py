@@ -19,6 +19,7 @@ from inventory.spaces.space import Space
 from inventory.systems import built_ins
 from inventory.tables.lists import resolve_strategy
 from inventory.tables.measurements import Measurements, read_measurements
+from inventory.tables.settings import read_settings
 
 
 @dataclass(frozen=True)
@@ -34,10 +35,23 @@ class Definition:
     learner_place: str
     settings: CampaignSection
     notices: list[str]
+    baseline: Configuration | None  # what the user runs today
+    text: str  # of its file
 
     @property
     def rule(self) -> str:
         return "search" if self.settings.learn.mode == "search" else self.settings.stop.rule
+
+    @property
+    def reference(self) -> str:
+        """What loads it again, from any folder."""
+        return self.name if built_ins().get(self.name) == self.path else str(self.path.absolute())
+
+    def runnable(self) -> "Definition":
+        if self.system is None:
+            remedy = 'Add [system] with the command to time: run = "./app {option}".'
+            raise InputError(self.path, "has no [system] run", remedy)
+        return self
 
     def goal(self, metric: str) -> str:
         declared = self.settings.metrics.get(metric)
@@ -59,7 +73,10 @@ def load_campaign(campaign: str | os.PathLike[str]) -> Definition:
         learned = metrics[: len(set(settings.learn.metric)) or 1]
         if not settings.learn.metric:
             notices = [f"Learning the column '{learned[0]}'. For another, set `metric` under [learn]."]
+        notices += system.notes
     else:
+        if settings.system.where:
+            raise source.error(("system", "where"), "selects rows, but there is no `replay`", "Remove it.")
         if not options:
             remedy = (
                 'List the options, such as level = [1, 5, 9], or name a feature model: space = "model.xml".'
@@ -78,9 +95,11 @@ def load_campaign(campaign: str | os.PathLike[str]) -> Definition:
     strategy = resolve_strategy(settings.learn.sampling, folder, space, crossed)
     places = source.where(("learn", "sampling")), source.where(("learn", "numeric"))
     learner = source.where(("learn", "learner"))
-    return Definition(
-        name, path, space, system, metrics, learned, strategy, places, learner, settings, notices
-    )
+    baseline = None
+    if settings.baseline is not None:
+        baseline = read_settings(settings.baseline, space, source.where(("baseline",)))
+    details = places, learner, settings, notices, baseline, source.documents[0].text
+    return Definition(name, path, space, system, metrics, learned, strategy, *details)
 
 
 def _check_repeats(source: Source) -> None:
@@ -137,11 +156,12 @@ def _locate(campaign: str) -> tuple[str, Path]:
 
 def _read_replay(source: Source, options: list[Option], constraints: list[Condition]) -> Measurements:
     settings = source.settings
-    for key in sorted(settings.system.model_fields_set - {"replay"}):
+    for key in sorted(settings.system.model_fields_set - {"replay", "where"}):
         raise source.error(("system", key), "cannot stand beside `replay`", "Remove one of them.")
     path = source.folder(("system", "replay")) / os.path.expanduser(str(settings.system.replay))
     _check_metric_is_named(source)
-    return read_measurements(path, [*settings.learn.metric, *settings.metrics], options, constraints)
+    metrics = [*settings.learn.metric, *settings.metrics]
+    return read_measurements(path, metrics, options, constraints, settings.system.where)
 
 
 def _check_metric_is_named(source: Source) -> None:

@@ -104,6 +104,7 @@ class OptionSection(Section):
 class SystemSection(Section):
     use: str | None = None
     replay: str | None = None
+    where: dict[str, Text] = {}
     files: Texts = []
     needs: dict[str, str] = {}
     shell: bool = False
@@ -167,6 +168,7 @@ class CampaignSection(Section):
     constraints: Texts = []
     options: dict[str, Any] = {}
     system: SystemSection = SystemSection()
+    baseline: dict[str, Text] | None = None
     metrics: dict[str, MetricSection] = {}
     measure: MeasureSection = MeasureSection()
     learn: LearnSection = LearnSection()

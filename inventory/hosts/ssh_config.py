@@ -87,6 +87,7 @@ class SshConfig:
                 raise InputError(self._paths[0], f"'{alias}' jumps by '{jumps[-1]}'", "Write USER@HOST:PORT.")
             name, last_port = last["host"] or last["v6"], int(last["port"] or 0)
             jump = self._login(name, last["user"], last_port, jumps[:-1], depth + 1)
+        command = found.get("proxycommand") if proxy == "proxycommand" and not jump else None
         return Login(
             alias,
             hostname,
@@ -99,7 +100,7 @@ class SshConfig:
             paths([word for text in known for word in _files(text)]),
             int(timeout) if timeout.isdigit() and int(timeout) else 15,
             jump,
-            found.get("proxycommand") if proxy == "proxycommand" and not jump else None,
+            command and command.replace("%n", shlex.quote(alias)),
         )
 
     def _read(self, path: Path, alias: str, lines: list[str], depth: int) -> None:

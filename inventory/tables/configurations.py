@@ -23,7 +23,7 @@ def read_configurations(table: Table, space: Space) -> list[Configuration]:
                 raise InputError(table.where(row, name), why, suggest(value, map(str, option.values)))
         if constraint := space.broken(configuration):
             why = f'breaks the constraint "{shorten(constraint.text)}"'
-            raise InputError(table.where(row), why, "Change or remove this row.")
+            raise InputError(table.where(row), why, "Change its values.")
         configurations.append(configuration)
     return configurations
 

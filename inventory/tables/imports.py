@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from inventory.errors import InputError, listing, shorten
-from inventory.names import is_reserved
+from inventory.names import UNCOUNTED, is_reserved
 from inventory.spaces.options import Configuration
 from inventory.spaces.space import Key, Space
 from inventory.tables.cells import write_cell
 from inventory.tables.configurations import column_of, read_values
-from inventory.tables.measurements import plain_name, read_any_table
-from inventory.tables.table import Table
+from inventory.tables.formats import read_rows
+from inventory.tables.table import Table, plain_name
 
 
 @dataclass
@@ -24,13 +24,13 @@ class Imported:
 
 def read_imports(path: Path, space: Space, metrics: Sequence[str], column: str | None = None) -> Imported:
     """`column` holds the first metric, if that has another name in the table."""
-    table, found = read_any_table(path), Imported()
+    table, found = read_rows(path, {}), Imported()
     configurations = read_values(table, space.options.values(), strict=False)
     columns = _metric_columns(table, space, metrics, column, found.notices)
     numbers = {metric: table.numbers(name) for metric, name in columns.items()}
     runs: dict[Key, list[int]] = {}
     for row, values in enumerate(configurations):
-        if "purpose" in table.columns and table.columns["purpose"][row] == "warmup":
+        if "purpose" in table.columns and table.columns["purpose"][row] in UNCOUNTED:
             continue
         status = table.columns["status"][row] if "status" in table.columns else "ok"
         problems = [

@@ -6,7 +6,7 @@ from inventory.errors import InputError
 from inventory.spaces.options import Configuration
 from inventory.spaces.space import Space
 from inventory.tables.configurations import read_configurations, read_values
-from inventory.tables.table import read_table
+from inventory.tables.formats import read_table
 
 
 def resolve_strategy(text: str, folder: Path, space: Space, crossed: bool) -> str | list[Configuration]:

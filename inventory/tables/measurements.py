@@ -1,21 +1,20 @@
 """A table of measurements: its rows are a space, and its metric columns are their results."""
 
-import re
 import statistics
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from inventory.errors import InputError, shorten, suggest
-from inventory.names import BUILT_IN_METRICS, is_reserved
+from inventory.errors import InputError, known, listing, shorten, suggest
+from inventory.names import BUILT_IN_METRICS, UNCOUNTED, is_reserved
 from inventory.spaces.expressions import Condition
 from inventory.spaces.options import Option
 from inventory.spaces.space import Key, Space
+from inventory.tables import roles
 from inventory.tables.cells import has_no_value, read_number, read_switch
 from inventory.tables.configurations import read_values
-from inventory.tables.conqueror import read_results
-from inventory.tables.table import MAX_MEGABYTES, Table, parse_table
-from inventory.text import read_text
+from inventory.tables.formats import read_rows
+from inventory.tables.table import Table, plain_name
 
 
 @dataclass(frozen=True)
@@ -27,6 +26,7 @@ class Measurements:
     metrics: list[str]
     values: dict[Key, dict[str, float]]
     failures: dict[Key, str]  # its status
+    notes: list[str] = field(default_factory=list)  # on columns that were left out
 
 
 def read_measurements(
@@ -34,11 +34,21 @@ def read_measurements(
     metrics: Sequence[str] = (),
     options: Sequence[Option] = (),
     constraints: Sequence[Condition] = (),
+    where: Mapping[str, str] | None = None,
+    as_options: Sequence[str] = (),
 ) -> Measurements:
-    """Options are inferred unless given. Rows outside them or the constraints are left out."""
-    table = read_any_table(path)
-    columns = _metric_columns(table, metrics, {option.name for option in options})
-    space = Space(options or _infer_options(table, list(columns.values())), constraints)
+    """Options are inferred unless given. Rows outside them, the constraints or `where` are left out.
+
+    `as_options` are columns that are options, whatever they look like.
+    """
+    table = read_rows(path, where or {})
+    for name in as_options:
+        known(name, list(map(plain_name, table.columns)), "--option")
+    declared = {*as_options, *(option.name for option in options)}
+    measured, labels = _unmarked(table, {*declared, *metrics})
+    columns = _metric_columns(table, metrics, measured, labels, declared)
+    unread = [] if options else [one for one in (*measured, *labels) if one not in columns.values()]
+    space = Space(options or _infer_options(table, [*columns.values(), *unread]), constraints)
     results = _results(table, columns)
     statuses = table.columns.get("status")
     purposes = table.columns.get("purpose")
@@ -47,7 +57,7 @@ def read_measurements(
     for row, values in enumerate(read_values(table, space.options.values())):
         configuration = space.deactivate(values)
         key = space.canonical(configuration)
-        if not space.holds(configuration) or set(key) == {None} or (purposes and purposes[row] != "measure"):
+        if not space.holds(configuration) or set(key) == {None} or (purposes and purposes[row] in UNCOUNTED):
             continue
         status = statuses[row].lower() if statuses else "ok"
         complete = rows.setdefault(key, [])
@@ -63,41 +73,53 @@ def read_measurements(
         if found
     }
     failures = {key: status for key, status in failures.items() if key not in medians}
-    return Measurements(
-        path, Space(space.options.values(), constraints, list(rows)), list(columns), medians, failures
-    )
+    notes = [
+        f"These columns look like results or labels, and are left out: {listing(unread)}. If one is an "
+        f"option, name it with --option, or put $ before its name."
+    ]
+    space = Space(space.options.values(), constraints, list(rows))
+    return Measurements(path, space, list(columns), medians, failures, notes if unread else [])
 
 
-def read_any_table(path: Path) -> Table:
-    text = read_text(path, MAX_MEGABYTES)
-    table = read_results(path, text) if re.match(r"\s*<[?!\w]", text) else parse_table(path, text)
-    if not table.lines:
-        raise InputError(path, "has a header and no rows", "Add a row for each measured configuration.")
-    return table
+def _unmarked(table: Table, taken: Collection[str]) -> tuple[list[str], list[str]]:
+    """The results and the labels among the other columns. A table that marks its metrics has none."""
+    if _marked(table):
+        return [], []
+    columns = [one for one in table.columns if not is_reserved(one)]
+    labels = [one for one in roles.labels(table, columns) if one not in taken]
+    results = roles.results(table, [one for one in columns if one not in labels])
+    return [one for one in results if one not in taken and not one.startswith("$")], labels
 
 
-def plain_name(column: str) -> str:
-    return column.removeprefix("<$").removeprefix("$<").removeprefix("$")
+def _marked(table: Table) -> list[str]:
+    """The metrics that are marked, or those of an export."""
+    columns = [one for one in table.columns if not is_reserved(one)]
+    if "status" in table.columns and all(name in columns for name in BUILT_IN_METRICS):
+        return columns[columns.index(BUILT_IN_METRICS[0]) :]
+    return [one for one in columns if one.startswith(("$<", "<$"))]
 
 
-def _metric_columns(table: Table, wanted: Sequence[str], options: set[str]) -> dict[str, str]:
-    """Each metric's column: those named, those marked, those of an export, or else the last."""
+def _metric_columns(
+    table: Table, wanted: Sequence[str], results: list[str], labels: list[str], options: Collection[str]
+) -> dict[str, str]:
+    """Each metric's column: those named, those marked, the one that looks like a result, or else the last."""
     columns = {plain_name(column): column for column in table.columns if not is_reserved(column)}
     for name in wanted:
         if plain_name(name) not in columns:
             raise InputError(table.path, f"has no column for the metric '{name}'", suggest(name, columns))
-    names = list(columns)
-    marked = [name for name, column in columns.items() if column.startswith(("$<", "<$"))]
-    if "status" in table.columns and all(name in columns for name in BUILT_IN_METRICS):
-        marked += names[names.index(BUILT_IN_METRICS[0]) :]
-    found = [name for name in (*map(plain_name, wanted), *marked) if name not in options]
+    names, marked = [name for name in columns if name not in labels], list(map(plain_name, _marked(table)))
+    remedy = "Name the metric, with --metric or under [learn]."
+    unclear = results if marked[:1] == ["time"] else results or marked
+    if not wanted and len(unclear) > 1:
+        raise InputError(
+            table.path, f"has several columns that could be the metric: {listing(unclear)}", remedy
+        )
+    found = [name for name in (*map(plain_name, wanted), *marked) if name not in options] or results
     if not found:
         found = names[-1:]
         if found and all(read_switch(cell) is not None for cell in table.columns[columns[found[0]]]):
             why = f"its last column, '{found[0]}', looks like a switch and not like the metric"
-            raise InputError(table.path, why, "Name the metric, with --metric or under [learn].")
-    if not set(names) - set(found):
-        raise InputError(table.path, "has no option columns", "Give a column an option, and the metric last.")
+            raise InputError(table.path, why, remedy)
     return {name: columns[name] for name in found}
 
 
@@ -118,8 +140,11 @@ def _results(table: Table, columns: dict[str, str]) -> list[dict[str, float] | N
     return results
 
 
-def _infer_options(table: Table, metric_columns: list[str]) -> list[Option]:
-    columns = [one for one in table.columns if one not in metric_columns and not is_reserved(one)]
+def _infer_options(table: Table, others: list[str]) -> list[Option]:
+    columns = [one for one in table.columns if one not in others and not is_reserved(one)]
+    if not columns:
+        remedy = "Give a column an option, and the metric last. --option names one that looks like a result."
+        raise InputError(table.path, "has no option columns", remedy)
     return [_infer_option(table, column) for column in columns]
 
 

@@ -8,7 +8,7 @@ from learners.errors import Floats, Indices, error_scales, has_relative_error
 from learners.models.learner import Learner
 from learners.models.selection import select_terms
 from learners.models.terms import Factor, Term, factors_of, term_matrix
-from learners.resampling import cross_validation
+from learners.resampling import validation_error
 
 _SELECTION_ROWS = 1000  # terms are chosen on at most so many, and their coefficients fitted on all
 _ALL_FOLDS_UP_TO = 500
@@ -35,12 +35,16 @@ class Influence(Learner):
     def _fit(self, features: Floats, values: Floats) -> None:
         rng, scales = np.random.default_rng(self.seed), error_scales(values)
         self._floor = float(values.min()) / 10 if has_relative_error(values) else None
-        splits = cross_validation(len(values), rng) if self.validate and len(values) > 1 else []
-        errors: list[float] = []
-        for train, test in splits[: None if len(values) <= _ALL_FOLDS_UP_TO else 1]:
+
+        def held_out(train: Indices, test: Indices) -> Floats:
             self._solve(features, values, scales, train)
-            errors.extend(np.abs(self._predict(features[test]) - values[test]) / scales[test])
-        self.validation_error_ = float(np.mean(errors)) if errors else None
+            return self._predict(features[test])
+
+        self.validation_error_ = (
+            validation_error(values, held_out, rng, _ALL_FOLDS_UP_TO)
+            if self.validate and len(values) > 1
+            else None
+        )
         self._solve(features, values, scales, np.arange(len(values)))
 
     def _solve(self, features: Floats, values: Floats, scales: Floats, rows: Indices) -> None:

@@ -11,9 +11,9 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 
 from inventory.errors import InputError, shorten
-from learners.errors import Floats, error_scales
+from learners.errors import Floats, Indices
 from learners.models.learner import Learner
-from learners.resampling import cross_validation
+from learners.resampling import validation_error
 
 _ALL_FOLDS_UP_TO = 2000
 _CLASS = "__class__"
@@ -31,14 +31,16 @@ class Own(Learner):
         return f"{self.regressor_!r} on {len(self._values):,} rows."
 
     def _fit(self, features: Floats, values: Floats) -> None:
+        def held_out(train: Indices, test: Indices) -> Floats:
+            return self._answers(self._fitted(features[train], values[train]), features[test])
+
         self._train(features, values)
-        splits = cross_validation(len(values), np.random.default_rng(self.seed))
-        errors: list[float] = []
-        if self.validate and len(values) > 1:
-            for train, test in splits[: None if len(values) <= _ALL_FOLDS_UP_TO else 1]:
-                predicted = self._answers(self._fitted(features[train], values[train]), features[test])
-                errors.extend(np.abs(predicted - values[test]) / error_scales(values)[test])
-        self.validation_error_ = float(np.mean(errors)) if errors else None
+        rng = np.random.default_rng(self.seed)
+        self.validation_error_ = (
+            validation_error(values, held_out, rng, _ALL_FOLDS_UP_TO)
+            if self.validate and len(values) > 1
+            else None
+        )
 
     def _train(self, features: Floats, values: Floats) -> None:
         self._rows, self._values, self.regressor_ = features, values, self._fitted(features, values)

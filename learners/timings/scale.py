@@ -1,5 +1,6 @@
 """Putting runs from several hosts and times on one scale."""
 
+import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -52,6 +53,16 @@ class Scale:
             for run, factor in factors
             if factor
         ]
+
+    def guesses(self, metric: str, runs: Sequence[Timing]) -> list[float]:
+        """Of runs that were made during a change, by the mean of the factors before and after it."""
+        found = []
+        for run in (run for run in runs if metric in run.metrics):
+            stretches = self.stretches[metric][run.host]
+            after = sum(one.first is None or one.first <= (run.when or 0) for one in stretches)
+            around = [one.factor for one in stretches[after - 1 : after + 1]]
+            found.append(run.metrics[metric] / statistics.geometric_mean(around))
+        return found
 
     def is_like(self, other: "Scale") -> bool:
         ours, theirs = self._flat(), other._flat()

@@ -68,6 +68,10 @@ class Campaign:
         """Seconds until `max_time`."""
         return (self._definition.settings.stop.max_time or math.inf) - self._status.elapsed
 
+    @property
+    def warms_up(self) -> bool:
+        return self._ledger.method.warmups > 0
+
     def ask(self) -> Job | None:
         if self._status.state != "running":
             return None
@@ -111,7 +115,7 @@ class Campaign:
         """Stores a job's result. A lone number is the value of the one metric that is learned.
 
         A run that failed has another `status` and no metrics. `details` are kept with the run:
-        host, reason, command, exit_code, stdout and stderr.
+        they are the other fields of `Result`, such as host, reason and stdout.
         """
         if job.id not in self._ledger.sent:
             raise ValueError(f"Job {job.id} was not asked of this campaign, or has been told already.")

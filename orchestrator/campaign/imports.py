@@ -19,7 +19,7 @@ _MOST_MISFIT = 0.25
 Rows = dict[Key, dict[str, float]]
 
 
-class Scale(NamedTuple):
+class Conversion(NamedTuple):
     factor: float
     misfit: float  # the mean relative error that is left after scaling
     pairs: int
@@ -100,11 +100,11 @@ class Imports:
                         f"{scale.misfit:.1%} {how}. It trains the model, and has no part in the audit."
                     )
 
-    def _usable(self, rows: Rows) -> dict[str, Scale]:
+    def _usable(self, rows: Rows) -> dict[str, Conversion]:
         scales = self._scales(rows)
         return {} if any(scale.misfit > self._most_misfit for scale in scales.values()) else scales
 
-    def _scales(self, rows: Rows) -> dict[str, Scale]:
+    def _scales(self, rows: Rows) -> dict[str, Conversion]:
         here = self._ledger.values
         shared = [key for key in rows if key in here]
         return {
@@ -114,8 +114,8 @@ class Imports:
         }
 
 
-def _scale(pairs: list[tuple[float, float]]) -> Scale:
+def _scale(pairs: list[tuple[float, float]]) -> Conversion:
     ratios = [math.log(ours / theirs) for theirs, ours in pairs if ours * theirs > 0]
     factor = math.exp(statistics.median(ratios)) if ratios else 1.0
     there, here = np.array(pairs, dtype=float).T
-    return Scale(factor, mean_error(here, there * factor), len(pairs))
+    return Conversion(factor, mean_error(here, there * factor), len(pairs))

@@ -161,7 +161,7 @@ class Ledger:
         self.roster.count(result)
         self.conditions.see(result)
         self.calibration.see(number, purpose, result, is_new)
-        if purpose == "reference" and result.status == "ok":
+        if purpose == "reference" and result.status == "ok" and not self.method.warmups:
             timing = Timing(result.host, result.started, result.metrics)
             self.reference_timings.setdefault(self._keys[number], []).append(timing)
 

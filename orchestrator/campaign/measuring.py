@@ -114,10 +114,9 @@ class Measuring:
 
 
 def medians(runs: list[Timing], scale: Scale) -> dict[str, float]:
-    """Of the raw values where no run has a known factor."""
     if len(runs) == 1 and not scale.stretches:
         return runs[0].metrics
     return {
-        name: statistics.median(scale.values(name, runs) or Scale().values(name, runs))
+        name: statistics.median(scale.values(name, runs) or scale.guesses(name, runs))
         for name in runs[0].metrics
     }

@@ -22,6 +22,7 @@ from orchestrator.records import CHOSEN, Draw, Status
 from orchestrator.store.writer import Store
 
 _SEARCH_BUDGET = 50
+_MANY_JOBS = 16
 _TIME_TO_CONFIRM = 0.15  # of a search's `max_time`
 
 
@@ -101,6 +102,9 @@ class Pilot:
         sample = Sample(
             rows, ledger.measured, self._imports.used(), survey.failing.texts, complete, ledger.rescalings
         )
+        if self._tops_up(slots) and not self._draining:
+            composer = Composer(self._definition, ledger, rounds, survey, rows, None, [])
+            return Step(status, composer.compose(self._seed, slots - len(ledger.sent), room))
         misfit = self._imports.misfit(rounds.size - ledger.settled)
         judgement = self._judge.judge(survey, sample, misfit, complete or at_limit, status.elapsed)
         status = replace(status, **judgement.figures, imported=self._imports.count)
@@ -122,6 +126,14 @@ class Pilot:
     @property
     def _all_fail(self) -> bool:
         return not self._ledger.measured and self._ledger.failed >= FIRST_FAILURES
+
+    def _tops_up(self, slots: int) -> bool:
+        """The first fit loads its libraries, which takes seconds. Many slots need more work before that."""
+        return (
+            self._rule == "confident"
+            and self._ledger.rounds == 1
+            and slots >= 2 * len(self._ledger.sent) >= _MANY_JOBS
+        )
 
     def _checks_hosts(self, time_left: float) -> bool:
         """Whether a last reference run is due before the campaign may end."""

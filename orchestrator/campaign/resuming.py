@@ -21,6 +21,7 @@ def start_or_resume(store: Store, definition: Definition, blank: Status) -> list
         "space": space_to_data(space),
         "options": list(space.options),
         "learned": definition.learned,
+        "origin": _origin(definition),
     }
     if not store.is_new:
         keeps = store.status().state != "failed"
@@ -42,6 +43,23 @@ def start_or_resume(store: Store, definition: Definition, blank: Status) -> list
         with store.transaction():
             store.set(now)
     return notices
+
+
+def _origin(definition: Definition) -> dict[str, object]:
+    """What answers and reports need of the campaign file, which may be elsewhere by then."""
+    system = definition.settings.system
+    commands = system.model_dump(include={"shell", "build", "build_env", "run", "env", "stdin"})
+    return {
+        "campaign": definition.reference,
+        "text": definition.text,
+        "goals": {metric: definition.goal(metric) for metric in definition.metrics},
+        "baseline": definition.baseline,
+        "commands": commands if system.run else None,
+        "besides": [
+            key for key in ("templates", "build_templates", "service", "before") if getattr(system, key)
+        ],
+        "replay": system.replay is not None,
+    }
 
 
 def _is_wider(store: Store, definition: Definition) -> bool:

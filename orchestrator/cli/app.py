@@ -7,12 +7,13 @@ import typer
 
 from inventory.errors import InputError
 from orchestrator.cli import printing
+from orchestrator.cli.answer_flags import best, explain, predict, report
 from orchestrator.cli.cluster_flags import check, clean, run
-from orchestrator.cli.flags import LEARNERS, Data, Folder, Json, Seed, Source
+from orchestrator.cli.flags import LEARNERS, AsOptions, Data, Folder, Json, Maximize, Rows, Seed, Source
 from orchestrator.cli.study_flags import study
 from orchestrator.dispatch.runner import HostError
 from orchestrator.records import StoreError
-from orchestrator.store.reader import StoreReader
+from orchestrator.wording import error_text
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
@@ -24,7 +25,7 @@ def run_app() -> int:
     try:
         app(prog_name="perfcamp")
     except (InputError, StoreError, HostError) as error:
-        printing.say(f"error: {error}")
+        printing.say(f"error: {error_text(error)}")
         return 2 if isinstance(error, InputError) else 1
     except SystemExit as exit_:
         return int(exit_.code or 0)
@@ -49,8 +50,30 @@ def _perfcamp(
     """Learn how fast every configuration of a program is from a few benchmark runs."""
 
 
-app.command()(run)
-app.command()(check)
+@app.command()
+def init(
+    name: Annotated[
+        str | None, typer.Argument(metavar="[SYSTEM]", help="A built-in to copy. [default: a short example]")
+    ] = None,
+    folder: Annotated[Path, typer.Option("--dir", metavar="DIR", help="Where to write it.")] = Path(),
+    as_json: Json = False,
+) -> None:
+    """Write a campaign file to edit."""
+    from orchestrator.cli.systems import write_copy
+
+    write_copy(name, folder, as_json)
+
+
+@app.command()
+def systems(as_json: Json = False) -> None:
+    """List the built-in systems, and what each needs."""
+    from orchestrator.cli.systems import print_systems
+
+    print_systems(as_json)
+
+
+for command in (check, run, report, best, explain, predict):
+    app.command()(command)
 
 
 @app.command()
@@ -86,38 +109,22 @@ def export(
     output: Annotated[
         bool, typer.Option("--output", help="A row a run, with its command and the end of its output.")
     ] = False,
+    xlsx: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a workbook instead.")] = None,
     as_json: Json = False,
 ) -> None:
     """Print a campaign's measurements as CSV."""
-    from orchestrator.store.export import configuration_rows, run_rows
+    from orchestrator.cli.export import export_measurements
 
-    with StoreReader(folder) as store:
-        printing.print_table(
-            *(run_rows(store, output) if runs or output else configuration_rows(store)), as_json
-        )
-
-
-@app.command()
-def predict(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A campaign's folder or a model file.")],
-    configurations: Annotated[Path, typer.Argument(metavar="CONFIGS.csv", help="A column for each option.")],
-    metric: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Which metric to predict. [default: the first learned]")
-    ] = None,
-    as_json: Json = False,
-) -> None:
-    """Predict the metric of each configuration in a table."""
-    from orchestrator.cli.predict import print_predictions
-
-    print_predictions(model, configurations, metric, as_json)
+    export_measurements(folder, runs, output, xlsx, as_json)
 
 
 @app.command()
 def learn(
     data: Data,
-    metric: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="A column to learn. [default: the last]")
-    ] = None,
+    metric: Annotated[list[str] | None, typer.Option(metavar="NAME", help="A column to learn.")] = None,
+    maximize: Maximize = None,
+    where: Rows = None,
+    as_options: AsOptions = None,
     learner: Annotated[str, typer.Option(metavar="NAME", help=LEARNERS)] = "auto",
     output: Annotated[
         Path | None, typer.Option("-o", "--output", metavar="MODEL", help="Where to save the model.")
@@ -128,7 +135,8 @@ def learn(
     """Learn a model from existing measurements."""
     from orchestrator.cli.learn import learn_model
 
-    learn_model(data, metric or [], learner, seed, output, as_json)
+    goals = dict.fromkeys(metric or (), "min") | dict.fromkeys(maximize or (), "max")
+    learn_model(data, goals, where or [], as_options or [], learner, seed, output, as_json)
 
 
 app.command()(study)

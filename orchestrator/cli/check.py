@@ -7,31 +7,30 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from inventory.campaigns.definition import Definition
+from inventory.campaigns.definition import Definition, load_campaign
 from inventory.campaigns.program import Program
 from inventory.errors import InputError
 from inventory.spaces.options import Configuration
 from inventory.spaces.solving.population import Population
 from inventory.tables.cells import printable
-from orchestrator.campaign.hosts.conditions import SHORTEST
+from orchestrator.campaign.hosts.conditions import BUSY_CORES, SHORTEST
 from orchestrator.cli import printing
-from orchestrator.cli.run import runnable, stop_on_signals
-from orchestrator.cli.wording import counted, failure, settings, size
+from orchestrator.cli.signals import stop_on_signals
 from orchestrator.clusters.choice import Choice
 from orchestrator.dispatch import preparing
 from orchestrator.dispatch.link import Link
-from orchestrator.dispatch.runner import HostError
 from orchestrator.dispatch.visiting import visit
 from orchestrator.records import Result
+from orchestrator.wording import counted, error_text, failure, quantity, settings
 
-_BUSY_CORES, _LITTLE_SPACE = 0.5, 500 << 20
+_LITTLE_SPACE = 500 << 20
 _CALM_SECONDS = 0.3
 
 
 def check_hosts(name: str, choice: Choice, as_json: bool) -> int:
     """Returns the exit code."""
     stop_on_signals()
-    definition = runnable(name)
+    definition = load_campaign(name).runnable()
     configuration = _configuration(definition)
     if not isinstance(program := definition.system, Program):
         rows = len(definition.space.rows or ())
@@ -53,9 +52,9 @@ def check_hosts(name: str, choice: Choice, as_json: bool) -> int:
 
 
 def _configuration(definition: Definition) -> Configuration:
-    drawn = next(Population(definition.space).fresh(random.Random(0), ()), None)
-    assert drawn is not None
-    return drawn
+    population = Population(definition.space)
+    population.refuse_if_empty()
+    return next(population.fresh(random.Random(0)))
 
 
 async def _try(link: Link, program: Program, configuration: Configuration) -> dict[str, Any]:
@@ -71,11 +70,10 @@ async def _try(link: Link, program: Program, configuration: Configuration) -> di
 
 def _findings(outcome: Any) -> dict[str, Any]:
     if isinstance(outcome, Exception):
-        result = outcome.result if isinstance(outcome, HostError) else None
-        return {"ok": False, "error": str(outcome) + (f"\n{failure(result)}" if result else "")}
+        return {"ok": False, "error": error_text(outcome)}
     run, facts = outcome["run"], outcome["facts"]
     warnings = {
-        "It is busy, which will disturb the timings.": outcome["busy_cores"] > _BUSY_CORES,
+        "It is busy, which will disturb the timings.": outcome["busy_cores"] > BUSY_CORES,
         "Its disk is nearly full.": outcome["free_bytes"] < _LITTLE_SPACE,
         "Its governor lets the speed vary. `performance` gives steadier timings.": facts["governor"]
         not in (None, "performance"),
@@ -103,7 +101,7 @@ def _lines(host: str, found: dict[str, Any]) -> Iterator[str]:
                 f"{found['cpu']}, {counted(found['cores'], 'core')}, {'no ' * (not found['cgroups'])}cgroups",
             ),
             *(("tool", f"{name}: {version}") for name, version in found["tools"].items()),
-            ("disk", f"{size(found['free_bytes'])} free"),
+            ("disk", f"{quantity(found['free_bytes'], 'B')} free"),
             ("load", f"{found['busy_cores']} cores busy, load average {found['load']}"),
             *([("build", f"{found['build_seconds']:.3g} s")] if found["build_seconds"] is not None else []),
             *(

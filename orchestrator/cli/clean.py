@@ -13,13 +13,13 @@ from inventory.hosts.listing import HostSection, read_hosts
 from inventory.hosts.ssh_config import Login, SshConfig
 from inventory.tables.cells import printable
 from orchestrator.cli import printing
-from orchestrator.cli.wording import size
 from orchestrator.clusters.choice import Choice
 from orchestrator.clusters.cluster import HostDownError
 from orchestrator.clusters.ssh.hosts import logins
 from orchestrator.clusters.ssh.session import Session
 from orchestrator.dispatch.link import Link
 from orchestrator.dispatch.visiting import visit
+from orchestrator.wording import quantity
 
 _AT_ONCE = 8
 
@@ -32,7 +32,8 @@ def clean_hosts(choice: Choice, as_json: bool) -> int:
     for name, found in () if as_json else hosts.items():
         print(
             printable(
-                f"{name}: " + (found["error"] or f"removed {size(found['bytes'])} from {found['folder']}")
+                f"{name}: "
+                + (found["error"] or f"removed {quantity(found['bytes'], 'B')} from {found['folder']}")
             )
         )
     return int(any(found["error"] for found in hosts.values()))

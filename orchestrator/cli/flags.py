@@ -9,7 +9,23 @@ Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A campaign's folder
 Source = Annotated[
     str, typer.Argument(metavar="SOURCE", help="A campaign file, a built-in or a feature model.")
 ]
-Data = Annotated[Path, typer.Argument(metavar="DATA", help="Measurements: CSV, or SPL Conqueror's XML.")]
+Data = Annotated[
+    Path,
+    typer.Argument(metavar="DATA", help="Measurements: CSV, xlsx, hyperfine's JSON or SPL Conqueror's XML."),
+]
+ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A campaign's folder or a model file.")]
+Metric = Annotated[str | None, typer.Option(metavar="NAME", help="[default: the first that was learned]")]
+Maximize = Annotated[
+    list[str] | None, typer.Option(metavar="NAME", help="As --metric, for one of which more is better.")
+]
+Rows = Annotated[
+    list[str] | None,
+    typer.Option("--where", metavar="COLUMN=VALUE", help="Read only the rows with this value."),
+]
+AsOptions = Annotated[
+    list[str] | None,
+    typer.Option("--option", metavar="COLUMN", help="An option, though it looks like a result."),
+]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N")]
 LEARNERS = "auto, decart, cart, influence, gp, or a class such as sklearn.svm.SVR."
 CampaignFile = Annotated[

@@ -13,9 +13,9 @@ from inventory.tables.imports import Imported, read_imports
 from orchestrator.campaign.campaign import Campaign
 from orchestrator.campaign.imports import CHECKS
 from orchestrator.cli.printing import print_json, say
-from orchestrator.cli.wording import counted
 from orchestrator.store.reader import ImportedRow, StoreReader
 from orchestrator.store.writer import Store
+from orchestrator.wording import counted
 
 _MOST_SHOWN = 50
 

@@ -1,5 +1,6 @@
 """`perfcamp predict`."""
 
+import os
 import warnings
 from collections import Counter
 from collections.abc import Iterator
@@ -7,29 +8,42 @@ from pathlib import Path
 
 from inventory.errors import listing
 from inventory.spaces.options import Configuration
-from inventory.tables.cells import write_cell
+from inventory.spaces.space import Space
+from inventory.tables.cells import unguarded, write_cell
 from inventory.tables.configurations import read_configurations
-from inventory.tables.table import read_table
+from inventory.tables.formats import read_table
+from inventory.tables.settings import read_pairs, read_settings
 from learners.models.features import UnseenLevelWarning
 from orchestrator.cli.printing import print_table, say
-from orchestrator.cli.wording import counted
 from orchestrator.model import Model
+from orchestrator.wording import counted, settings
 
 _ADDED = ["predicted", "predicted_low", "predicted_high"]
 
 
-def print_predictions(model_path: Path, table_path: Path, metric: str | None, as_json: bool) -> None:
+def print_predictions(model_path: Path, given: list[str], metric: str | None, as_json: bool) -> None:
     warnings.simplefilter("ignore", UnseenLevelWarning)  # said below, for every kind of option
     model = Model.load(model_path)
-    table = read_table(table_path, expected=model.space.options)
-    configurations = read_configurations(table, model.space)
+    columns, configurations = _read(given, model.space)
     predicted = model.predict(configurations, metric).tolist()
     for warning in (*_unmeasured(model, configurations), *_failing(model, configurations)):
         say(f"warning: {warning}")
-    kept = {name: cells for name, cells in table.columns.items() if name not in _ADDED}
+    kept = {name: cells for name, cells in columns.items() if name not in _ADDED}
     intervals = model.intervals(configurations, metric)
     rows = ([*row, *ends] for *row, ends in zip(*kept.values(), predicted, intervals, strict=True))
     print_table([*kept, *_ADDED], rows, as_json)
+
+
+def _read(given: list[str], space: Space) -> tuple[dict[str, list[str]], list[Configuration]]:
+    """A table's file, or one configuration as name=value. The columns are to be printed again."""
+    if len(given) == 1 and ("=" not in given[0] or os.path.isfile(given[0])):
+        table = read_table(Path(given[0]), expected=space.options)
+        return table.columns, read_configurations(table, space)
+    pairs = read_pairs(given, "the configuration")
+    configuration = read_settings(pairs, space, "the configuration")
+    if assumed := settings({name: value for name, value in configuration.items() if name not in pairs}):
+        say(f"Assuming {assumed}")
+    return {name: [unguarded(write_cell(value))] for name, value in configuration.items()}, [configuration]
 
 
 def _unmeasured(model: Model, configurations: list[Configuration]) -> Iterator[str]:

@@ -1,10 +1,12 @@
-"""Writing to standard output and standard error."""
+"""Where a command's output goes: standard output, standard error, or a file that was named."""
 
 import json
 import sys
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
+from inventory.errors import InputError
 from inventory.tables.cells import printable
 from inventory.tables.writing import write_csv
 
@@ -13,6 +15,14 @@ def say(message: str) -> None:
     """To standard error. A terminal that has gone away must not end a campaign."""
     with suppress(OSError):
         print(printable(message), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def writing_to(path: Path, flag: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(path, f"cannot be written: {error.strerror}", f"Give {flag} another path.") from None
 
 
 def print_json(data: object) -> None:

@@ -11,8 +11,8 @@ from rich.text import Text
 
 from inventory.tables.cells import printable
 from orchestrator.cli.printing import say
-from orchestrator.cli.wording import duration, forecast, percent, settings
 from orchestrator.records import Job, Result, Status
+from orchestrator.wording import duration, forecast, percent, settings
 
 _REDRAW_SECONDS = 0.4
 _LINE_SECONDS, _QUIET_SECONDS = 5, 60

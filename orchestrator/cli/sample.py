@@ -10,7 +10,7 @@ from inventory.spaces.space import Key
 from inventory.tables.lists import resolve_strategy
 from learners.sampling.plan import Plan
 from orchestrator.cli.printing import print_table, say
-from orchestrator.cli.wording import NEARLY_UNIFORM, counted
+from orchestrator.wording import NEARLY_UNIFORM, counted
 
 
 def print_sample(

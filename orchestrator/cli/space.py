@@ -8,13 +8,13 @@ from decimal import Decimal
 from inventory import load_space
 from inventory.errors import listing
 from inventory.spaces.expressions import names
-from inventory.spaces.options import Option, Steps, Value
+from inventory.spaces.options import Option, Steps
 from inventory.spaces.solving.analysis import Level, clashing, fixed_options
 from inventory.spaces.solving.population import Population
 from inventory.spaces.space import Space
 from inventory.tables.cells import printable
 from orchestrator.cli.printing import print_json, say
-from orchestrator.cli.wording import NEARLY_UNIFORM
+from orchestrator.wording import NEARLY_UNIFORM, value_text
 
 
 def print_space(source: str, seconds: float, as_json: bool) -> None:
@@ -96,13 +96,9 @@ def _describe(option: Option) -> str:
     elif isinstance(values, Steps):
         parts = [f"{values[0]} to {values[-1]}" + ("" if values.step == 1 else f" in steps of {values.step}")]
     else:
-        parts = [listing(map(_value, values))]
+        parts = [listing(map(value_text, values))]
     if option.default is not None and not option.role:
-        parts.append(f"default {_value(option.default)}")
+        parts.append(f"default {value_text(option.default)}")
     if option.when and not option.parent:
         parts.append(f"when {option.when.text}")
     return f"({'; '.join(parts)})"
-
-
-def _value(value: Value) -> str:
-    return {True: "on", False: "off"}[value] if isinstance(value, bool) else str(value) or "''"

@@ -9,16 +9,17 @@ import pandas as pd
 
 from inventory.errors import InputError
 from inventory.tables.cells import printable
+from inventory.tables.roles import suspect_options
 from inventory.tables.writing import write_csv
 from learners.errors import has_relative_error
 from orchestrator.cli.printing import aligned, print_json, say
-from orchestrator.cli.wording import counted, percent, suspect_options
 from orchestrator.study.design import Trial
 from orchestrator.study.plots import draw
 from orchestrator.study.results import open_results
 from orchestrator.study.running import run_all
 from orchestrator.study.subject import MAX_GENERATED, Source, Subject
 from orchestrator.study.tables import TABLES, label, tabulate
+from orchestrator.wording import counted, percent
 
 _LINE_SECONDS = 5
 

@@ -9,7 +9,7 @@ import typer
 from inventory.errors import InputError
 from inventory.tables.cells import read_number
 from orchestrator.cli import printing
-from orchestrator.cli.flags import LEARNERS, Json
+from orchestrator.cli.flags import LEARNERS, AsOptions, Json, Rows
 
 
 def study(
@@ -19,7 +19,9 @@ def study(
     formula: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Generates the values: a performance model of Thor.")
     ] = None,
-    metric: Annotated[str | None, typer.Option(metavar="NAME", help="[default: the last column]")] = None,
+    metric: Annotated[str | None, typer.Option(metavar="NAME", help="The column of results.")] = None,
+    where: Rows = None,
+    as_options: AsOptions = None,
     learner: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help=f"{LEARNERS} [default: auto,decart]")
     ] = None,
@@ -61,14 +63,15 @@ def study(
     from orchestrator.study.design import read_sizes, trials
     from orchestrator.study.subject import Source
 
-    source, error = Source(data, formula, metric, precision), _read_target(target)
+    source = Source(data, formula, metric, precision, tuple(where or ()), tuple(as_options or ()))
+    error = _read_target(target)
     subject = source.read()
     counts, notices = read_sizes(sizes, unit or len(subject.space.options), len(subject.keys))
     ways = _listed(learner or (["decart"] if resampling or tuning else ["auto", "decart"]))
     planned = trials(
         subject, ways, _listed(resampling), _listed(tuning), _listed(strategy or ["random"]), counts, seeds
     )
-    for notice in notices:
+    for notice in (*subject.notes, *notices):
         printing.say(notice)
     folder = folder or Path(f"{(formula or Path(data)).stem}.study")
     run_study(source, subject, planned, error, folder, workers or CPU_COUNT, as_json)

@@ -11,9 +11,9 @@ from typing import Any
 
 from inventory.tables.cells import printable
 from orchestrator.cli import printing
-from orchestrator.cli.wording import counted, duration, failure, forecast, percent, settings, validation_error
 from orchestrator.records import Status
 from orchestrator.store.reader import StoredRun, StoreReader
+from orchestrator.wording import counted, duration, failure, forecast, percent, settings, validation_error
 
 _HEADLINES = {
     "met": "the bound on its error meets the target",
@@ -136,10 +136,12 @@ def _next_steps(status: Status, folder: Path) -> str:
         steps.append(
             "Fix the cause, and run it again. If only some configurations can work, add a constraint."
         )
+    if status.error is not None:
+        steps.append(f"Read the report:       {command} report {place}")
+        steps.append(f"Find the best:         {command} best {place}")
+        steps.append(f"See what matters:      {command} explain {place}")
     if status.measured:
         steps.append(f"See the measurements:  {command} export {place} > measured.csv")
-    if status.error is not None:
-        steps.append(f"Predict any others:    {command} predict {place} measured.csv  (edit its rows first)")
     if status.failed:
         steps.append(f"See each failure:      {command} export {place} --output")
     return "\n".join(["Next:", *(f"  {step}" for step in steps or ["Wait for the first results."])])

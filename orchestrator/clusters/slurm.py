@@ -48,7 +48,7 @@ def new_job(settings: SlurmSection, slots: int, address: str, name: str, keys: P
         memory=settings.memory or "1GB",
         job_directives_skip=[] if settings.memory else ["--mem"],
         job_extra_directives=[f'--output="{logs}/%j.log"', *settings.directives],
-        job_script_prologue=settings.prologue,
+        job_script_prologue=[*settings.prologue, "export DASK_DISTRIBUTED__WORKER__HTTP__ROUTES='[]'"],
         python=shlex.quote(settings.python or sys.executable),
         nanny=False,
         death_timeout=60,

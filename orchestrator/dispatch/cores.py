@@ -18,6 +18,9 @@ class CoreKeeper:
         self._machine, self._allowed = machine.identity(), cores.allowed()
         self._claims: dict[str, tuple[Seat, pinning.Claim]] = {}
         self._plan = pinning.Plan()
+        self._confined: dict[
+            str, list[int]
+        ] = {}  # hosts that keep to some cores, though slots are not pinned
         self._own = self._allowed
         self._warned = False
 
@@ -27,7 +30,7 @@ class CoreKeeper:
 
     def of(self, host: str, slot: int) -> list[int]:
         """Empty for any."""
-        return self._plan.cpus[host][slot] if host in self._plan.cpus else []
+        return self._plan.cpus[host][slot] if host in self._plan.cpus else self._confined.get(host, [])
 
     def join(self, seat: Seat, description: dict[str, Any]) -> None:
         there = description["cores"]
@@ -39,6 +42,8 @@ class CoreKeeper:
         if self._pins:
             self._claims[seat.name] = seat, pinning.Claim(description["machine"], usable, seat.slots)
             self._share_out()
+        elif seat.cores:
+            self._confined[seat.name] = [cpu for core in usable for cpu in core]
 
     def leave(self, seat: Seat) -> None:
         if seat.name in self._claims and self._claims[seat.name][0] is seat:

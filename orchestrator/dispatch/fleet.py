@@ -22,6 +22,8 @@ from orchestrator.dispatch.link import AgentError, Link
 from orchestrator.dispatch.placement import Order, Post, choose
 from orchestrator.records import HostState, Job, Result
 
+_MOST_SETBACKS = 5
+
 
 @dataclass
 class _Host:
@@ -65,6 +67,7 @@ class Fleet:
         link, name = Link(self._client, seat), seat.name
         try:
             description = await preparing.start(link, self._program)
+            self.report(name, "starting")  # if it was down, since `setup` may outlast the wait for a host
             self.cores.join(seat, description)
             builds = await preparing.set_up(link, self._program, self.cores.of(name, 0), self._announce)
             if name not in self._set_aside:
@@ -121,12 +124,15 @@ class Fleet:
         name, seat = host.post.name, host.link.seat
         try:
             answer = await host.link.call("run", order.work, self.cores.of(name, slot))
-        except AgentError as error:  # the host's fault beyond doubt, so the job is as if it had never run
-            seat.lose(str(error))
-            self._queue.insert(0, order)
         except HostDownError as error:
             seat.lose(str(error))
-            self.ended.put((order.job, Result("lost", host=name, reason=f"was lost with its host: {error}")))
+            order.setbacks += 1
+            if isinstance(error, AgentError) and order.setbacks < _MOST_SETBACKS:
+                self._queue.insert(0, order)  # the host's fault, so the job is as if it had never run
+            else:
+                self.ended.put(
+                    (order.job, Result("lost", host=name, reason=f"was lost with its host: {error}"))
+                )
         else:
             if answer.pop("restart", False):
                 seat.lose(f"a run {answer['reason']}")

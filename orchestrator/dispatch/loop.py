@@ -44,7 +44,8 @@ def open_runner(
 class _Pace:
     """How many jobs to have out, so that the slots have work for as long as learning takes."""
 
-    def __init__(self) -> None:
+    def __init__(self, warms_up: bool) -> None:
+        self._warms_up = warms_up  # then no queued job may come between a warm-up and its run
         self._pause, self._run = _FIRST_PAUSE, math.inf
 
     def paused(self, seconds: float) -> None:
@@ -56,7 +57,7 @@ class _Pace:
 
     def capacity(self, runner: Runner) -> int:
         slots = max(runner.slots, 1)
-        if slots == 1 or runner.shares_cores:
+        if slots == 1 or runner.shares_cores or self._warms_up:
             return slots
         return slots + math.ceil(slots * min(max(2.5 * self._pause / self._run, 0.25), _MOST_AHEAD))
 
@@ -68,7 +69,7 @@ def drive(
     if not (first := campaign.ask()):
         return
     campaign.withdraw(first)  # until its hosts are known
-    pace, out, clock = _Pace(), 0, None
+    pace, out, clock = _Pace(campaign.warms_up), 0, None
     with opening() as runner:
         while campaign.time_left > 0:
             campaign.see_hosts(runner.hosts)

@@ -15,6 +15,7 @@ class Order:
     job: Job
     work: dict[str, Any]  # for the agent
     build: str | None
+    setbacks: int = 0  # how often an agent could not go on with it
 
 
 @dataclass(eq=False)

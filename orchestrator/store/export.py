@@ -1,13 +1,18 @@
 """A store's contents as tables."""
 
+import os
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from itertools import chain, compress
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from learners.timings.repeats import outliers
-from learners.timings.scale import Scale, Timing
-from orchestrator.records import COUNTED, Result
+from orchestrator.records import Result
 from orchestrator.store.reader import StoredRun, StoreReader
+from orchestrator.store.timings import outlying, stored_scale
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Rows = tuple[list[str], Iterator[Sequence[object]]]
 
@@ -15,7 +20,20 @@ _OUTPUT = ("reason", "command", "exit_code", "stdout", "stderr")
 _FACTS = ("cpu", "kernel", "governor")
 
 
-def configuration_rows(store: StoreReader) -> Rows:
+def results(directory: str | os.PathLike[str], runs: bool = False, output: bool = False) -> "pd.DataFrame":
+    """What `perfcamp export` prints, with the same flags."""
+    import pandas as pd
+
+    with StoreReader(Path(directory)) as store:
+        header, rows = exported(store, runs, output)
+        return pd.DataFrame(list(rows), columns=header)
+
+
+def exported(store: StoreReader, runs: bool, output: bool) -> Rows:
+    return _run_rows(store, output) if runs or output else _configuration_rows(store)
+
+
+def _configuration_rows(store: StoreReader) -> Rows:
     """A row for each configuration whose runs have ended."""
     options, metrics = store.get("options"), store.get("metrics")
     rows = (
@@ -26,7 +44,7 @@ def configuration_rows(store: StoreReader) -> Rows:
     return [*options, *metrics, "status"], rows
 
 
-def run_rows(store: StoreReader, output: bool) -> Rows:
+def _run_rows(store: StoreReader, output: bool) -> Rows:
     """With the values as they were measured. `_factor` is what the first learned metric is divided by."""
     options, metrics = store.get("options"), store.get("metrics")
     scale, learned = stored_scale(store), store.get("learned") or metrics[:1]
@@ -44,24 +62,10 @@ def run_rows(store: StoreReader, output: bool) -> Rows:
             place in wild,
             *_provenance(run.result),
         ]
-        for place, run in enumerate(chain(store.runs(), imported))
+        for place, run in enumerate(chain(store.runs(), store.contest_runs(), imported))
     )
     extra = (*(_OUTPUT if output else ()), "factor", "outlier", "started", "load", "busy", *_FACTS, "tools")
     return [*options, *metrics, "status", "host", "purpose", *(f"_{name}" for name in extra)], rows
-
-
-def stored_scale(store: StoreReader) -> Scale:
-    return Scale.from_data((store.get("calibration") or {}).get("scale"))
-
-
-def outlying(store: StoreReader, scale: Scale, metrics: Sequence[str]) -> set[int]:
-    """The places, among the runs, of those that are far from their configuration's others."""
-    repeats: dict[tuple[int, str], dict[int, float]] = {}
-    for place, (number, purpose, result) in enumerate(store.outcomes()):
-        for metric in metrics if purpose in COUNTED else ():
-            for value in scale.values(metric, [Timing(result.host, result.started, result.metrics)]):
-                repeats.setdefault((number, metric), {})[place] = value
-    return {place for runs in repeats.values() for place in compress(runs, outliers(list(runs.values())))}
 
 
 def _provenance(result: Result) -> list[object]:

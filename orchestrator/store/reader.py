@@ -98,6 +98,17 @@ class StoreReader:
         for options, source, metrics in self._database.execute(query) if self.version > 1 else ():
             yield ImportedRow(json.loads(options), source, json.loads(metrics))
 
+    def fits(self, metric: str) -> list[tuple[int, float | None, float | None]]:
+        """The rows, the error and the bound after each round."""
+        query = f"SELECT rows, error, {'bound' if self.version > 1 else 'NULL'} FROM fits WHERE metric = ?"
+        return sorted(self._database.execute(query, (metric,)))
+
+    def contest_runs(self) -> Iterator[StoredRun]:
+        """Those of `perfcamp best --confirm`, which are kept apart from the campaign's own."""
+        for number in range(self.get("contests") or 0):
+            for options, result in self.get(f"contest {number}"):
+                yield StoredRun(0, options, "confirm", Result(**result))
+
     def runs(self) -> Iterator[StoredRun]:
         """The runs that have ended, in the order in which they were sent."""
         return self._runs("runs.status IS NOT NULL ORDER BY runs.id")

@@ -2,14 +2,13 @@
 
 from itertools import cycle
 from pathlib import Path
-from typing import Any
 
-import matplotlib
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
+from orchestrator.plotting import as_svg, plain_style
 from orchestrator.study.tables import label, methods
 
 _TITLES = {
@@ -18,18 +17,11 @@ _TITLES = {
     "seconds": "Seconds to learn",
     "quality": "Sample's distance from the population",
 }
-_STYLE: Any = {
-    "text.parse_math": False,
-    "svg.fonttype": "none",
-    "svg.hashsalt": "perfcamp",
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-}
 
 
 def draw(tables: dict[str, pd.DataFrame], title: str, target: float, folder: Path) -> None:
     curves, front = tables["curves"], tables["pareto"]
-    with matplotlib.rc_context(_STYLE):
+    with plain_style():
         figure = Figure((10, 7.5), layout="constrained")
         for axes, name in zip(figure.subplots(2, 2).flat, _TITLES, strict=True):
             _plot(axes, curves, name, target, joined=True)
@@ -72,4 +64,4 @@ def _save(figure: Figure, title: str, path: Path) -> None:
     figure.legend(
         *figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False
     )
-    figure.savefig(path, metadata={"Date": None, "Creator": None})
+    path.write_text(as_svg(figure), encoding="utf-8")

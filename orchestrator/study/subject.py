@@ -3,6 +3,7 @@
 import hashlib
 import json
 import random
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -17,6 +18,7 @@ from inventory.spaces.solving.population import Population
 from inventory.spaces.space import Key, Space
 from inventory.tables.formulas import read_formula
 from inventory.tables.measurements import read_measurements
+from inventory.tables.settings import read_pairs
 from learners.errors import Floats
 from learners.frames import to_frame
 from learners.quality import Quality
@@ -32,6 +34,7 @@ class Subject:
     values: Floats
     metric: str
     precision: float
+    notes: Sequence[str] = ()
 
     @cached_property
     def frame(self) -> pd.DataFrame:
@@ -60,22 +63,27 @@ class Source:
     formula: Path | None = None
     metric: str | None = None
     precision: float = 1.0
+    where: tuple[str, ...] = ()  # each as column=value
+    as_options: tuple[str, ...] = ()
 
     def read(self) -> Subject:
-        space, values, metric = self._generated(self.formula) if self.formula else self._measured()
+        space, values, metric, notes = self._generated(self.formula) if self.formula else self._measured()
         if len(values) < 3:
             why = f"has {len(values)} configurations with a value, which is too few to study"
             raise InputError(self.data, why, "Give a population: every configuration, or many of them.")
         keys = list(values)
         rows = Space(space.options.values(), (), keys)
-        return Subject(rows, keys, np.array(list(values.values()), dtype=float), metric, self.precision)
+        return Subject(
+            rows, keys, np.array(list(values.values()), dtype=float), metric, self.precision, notes
+        )
 
-    def _measured(self) -> tuple[Space, dict[Key, float], str]:
-        table = read_measurements(Path(self.data), [self.metric] if self.metric else [])
+    def _measured(self) -> tuple[Space, dict[Key, float], str, list[str]]:
+        named, where = [self.metric] if self.metric else [], read_pairs(self.where, "--where")
+        table = read_measurements(Path(self.data), named, where=where, as_options=self.as_options)
         metric = table.metrics[0]
-        return table.space, {key: one[metric] for key, one in table.values.items()}, metric
+        return table.space, {key: one[metric] for key, one in table.values.items()}, metric, table.notes
 
-    def _generated(self, path: Path) -> tuple[Space, dict[Key, float], str]:
+    def _generated(self, path: Path) -> tuple[Space, dict[Key, float], str, list[str]]:
         space = load_space(self.data)
         formula, population = read_formula(path, space), Population(space)
         population.refuse_if_empty()
@@ -84,4 +92,4 @@ class Source:
             space.key(one): sum(number for names, number in formula if all(map(one.get, names)))
             for one in islice(population if small else population.fresh(random.Random(0)), MAX_GENERATED)
         }
-        return space, values, self.metric or path.stem
+        return space, values, self.metric or path.stem, []

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from learners.answers.optimum import pareto_front
 from orchestrator.study.design import Trial
 from orchestrator.study.trial import Figures
 
@@ -78,8 +79,5 @@ def _correlations(curve: pd.DataFrame) -> dict[str, float]:
 
 def _pareto(curves: pd.DataFrame) -> pd.DataFrame:
     """The points that no other beats in both measurements and true error."""
-    ordered = curves.sort_values(["measurements", "true_error"], kind="stable")
-    best_before = ordered["true_error"].cummin().shift(fill_value=np.inf)
-    return ordered.loc[
-        ordered["true_error"] < best_before, [*METHOD, "measurements", "true_error", "true_error_margin"]
-    ]
+    front = curves.iloc[pareto_front(curves[["measurements", "true_error"]].to_numpy(dtype=float))]
+    return front[[*METHOD, "measurements", "true_error", "true_error_margin"]]

@@ -9,8 +9,8 @@ from inventory.errors import InputError
 from inventory.spaces.parser import parse
 from inventory.tables.cells import write_cell
 from inventory.tables.configurations import read_configurations
+from inventory.tables.formats import read_table
 from inventory.tables.measurements import read_measurements
-from inventory.tables.table import read_table
 from inventory.tables.writing import write_csv
 from tests.spaces import SWITCH, option, space
 from tests.support import shared, write

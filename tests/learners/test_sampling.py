@@ -14,11 +14,11 @@ from inventory.spaces.space import Space
 from learners import sample
 from learners.sampling.names import DESIGNS, STRATEGIES, SamplingWarning
 from tests.spaces import SWITCH, brute_force, space, spaces
-from tests.support import ROOT, shared
+from tests.support import shared
 
 EVERY_STRATEGY = [f"{name}:{number}".rstrip(":") for name, number in STRATEGIES.items()]
 EVERY_DESIGN = [None, *(f"{name}:{numbers}".rstrip(":") for name, numbers in DESIGNS.items())]
-MULTIGRID = load_space(ROOT / "examples" / "multigrid-space.toml")
+MULTIGRID = load_space("multigrid")
 
 binary_spaces = st.lists(
     st.builds(

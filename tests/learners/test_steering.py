@@ -15,7 +15,8 @@ from learners.regions import find_regions, inside
 from learners.steering.active import most_instructive
 from learners.steering.coverage import as_good_as_uniform
 from learners.steering.failing import failing_regions
-from learners.steering.search import most_promising, neighbours
+from learners.steering.neighbours import neighbours
+from learners.steering.search import most_promising
 from tests.support import write
 
 SPACE = """

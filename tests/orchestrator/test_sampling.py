@@ -10,7 +10,7 @@ from orchestrator import Campaign, InputError
 from tests.support import ROOT, answer, perfcamp, table, write
 
 MODELS = ROOT / "tests" / "data" / "models"
-MULTIGRID = ROOT / "examples" / "multigrid-space.toml"
+MULTIGRID = "multigrid"
 
 
 def measure(learn, stop, interrupt_after=None):

@@ -8,7 +8,8 @@ from inventory.spaces.options import Configuration
 from inventory.spaces.space import Key
 from learners.frames import to_frame
 from learners.steering.active import most_instructive
-from learners.steering.search import most_promising, neighbours
+from learners.steering.neighbours import neighbours
+from learners.steering.search import most_promising
 from learners.steering.sizes import CANDIDATES
 from orchestrator.campaign.drawing.survey import Survey
 

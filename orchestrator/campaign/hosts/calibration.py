@@ -39,6 +39,7 @@ class Calibration:
     def __init__(self, store: Store, definition: Definition, roster: Roster) -> None:
         self._store, self._roster, self._learned = store, roster, definition.learned
         self._is_on = definition.settings.measure.calibrate
+        self._others_are_warm = definition.settings.measure.warmup > 0  # and so unlike a reference run
         saved = store.get("calibration") or {"references": [], "base": None, "breaks": {}, "scale": {}}
         self.references: list[int] = saved["references"]
         self.base: str | None = saved["base"]
@@ -85,7 +86,8 @@ class Calibration:
             turn.since += result.metrics["time"] >= SHORTEST or not {"time", "cpu"} >= set(self._learned)
             if is_new and len(self.references) < _REFERENCES and configuration not in self.references:
                 self.references.append(configuration)
-        if worked and purpose != "warmup" and configuration in self.references:
+        is_alike = purpose == "reference" or not self._others_are_warm
+        if worked and is_alike and configuration in self.references:
             self._observe(turn, configuration, result, is_new)
 
     def _wants(self, name: str, turn: _Turn, closing: bool) -> bool:
@@ -108,7 +110,8 @@ class Calibration:
         turn.made[reference] += 1
         turn.last[reference], changed = self._count, False
         for metric, value in result.metrics.items():
-            if value > 0 and metric in self._speeds:
+            # Memory differs between hosts by a floor, and not by a factor.
+            if value > 0 and metric in self._speeds and metric != "memory":
                 observation = Observation(result.started or 0.0, reference, math.log(value))
                 if is_new:
                     changed |= self._speeds[metric].add(result.host, observation)

@@ -8,7 +8,7 @@ from orchestrator.records import Result
 
 SHORTEST = 0.005  # seconds. Below it, starting the process is much of what is timed.
 
-_BUSY_CORES, _BUSY_SECONDS = 0.5, 3
+BUSY_CORES, _BUSY_SECONDS = 0.5, 3
 _LEAST_RUNS = 10
 
 
@@ -58,7 +58,7 @@ class Conditions:
                 ),
             )
         for name, host in self._hosts.items():
-            if host.seconds >= _BUSY_SECONDS and host.others > _BUSY_CORES * host.seconds:
+            if host.seconds >= _BUSY_SECONDS and host.others > BUSY_CORES * host.seconds:
                 yield (
                     f"busy {name}",
                     (

@@ -56,8 +56,8 @@ def _on_scale(ledger: Ledger, metric: str) -> Iterator[str]:
         if changes:
             yield (
                 f"The speed of {name} drifted: {metric} changed by {listing(changes, _MOST_CHANGES)}. Its "
-                f"runs are corrected to the scale of {base} at the start. Those made during a change do not "
-                f"count, and were made again."
+                f"runs are corrected to the scale of {base} at the start. Those made during a change were "
+                f"made again, as far as time allowed."
             )
 
 

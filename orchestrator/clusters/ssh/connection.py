@@ -1,6 +1,7 @@
 """Logging in: through jump hosts, with the host's key checked, by the user's keys or agent."""
 
 import logging
+import shlex
 import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
@@ -48,7 +49,9 @@ def connect(login: Login, closing_all: ExitStack) -> paramiko.Transport:
                 "direct-tcpip", (login.hostname, login.port), ("", 0), timeout=login.timeout
             )
         elif login.proxy_command:
-            line = paramiko.ProxyCommand(login.proxy_command)
+            line = paramiko.ProxyCommand(
+                shlex.join(["sh", "-c", "exec " + login.proxy_command.removeprefix("exec ")])
+            )
             closing_all.callback(line.process.wait)
         else:
             line = _PromptSocket(

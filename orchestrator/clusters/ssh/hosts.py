@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
@@ -27,6 +28,7 @@ from orchestrator.clusters.scheduler import hurry, new_credentials, own_schedule
 from orchestrator.clusters.ssh.session import Session
 
 _AT_ONCE = 8  # logins, since a jump host drops more than ten
+_MOST_LOOKUPS = 3  # of a name, while the resolver says to try again
 
 
 @dataclass
@@ -38,6 +40,7 @@ class _Hosts:
     is_fixed = True
     patience = PATIENCE
     _reached: set[str] = field(default_factory=set)
+    _lookups: Counter[str] = field(default_factory=Counter)
     _jumping: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_AT_ONCE))
 
     async def supply(self, crew: Crew) -> None:
@@ -54,8 +57,12 @@ class _Hosts:
                         partial(session.start_worker, slots, self.tls, scheduler.port)
                     )
             except HostDownError as error:
-                if isinstance(error.__cause__, socket.gaierror) and name not in self._reached:
-                    raise InputError(name, str(error), "Check its spelling, and your SSH config.") from None
+                if isinstance(cause := error.__cause__, socket.gaierror) and name not in self._reached:
+                    self._lookups[name] += 1
+                    if cause.errno != socket.EAI_AGAIN or self._lookups[name] >= _MOST_LOOKUPS:
+                        raise InputError(
+                            name, str(error), "Check its spelling, and your SSH config."
+                        ) from None
                 raise
             self._reached.add(name)
             settings = {"folder": scratch, "workdir": host.workdir}

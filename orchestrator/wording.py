@@ -1,21 +1,21 @@
 """Figures, configurations and failures in words."""
 
+import shlex
 import textwrap
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from inventory.errors import shorten
-from inventory.spaces.options import Configuration
-from inventory.tables.cells import write_cell
+from inventory.spaces.options import Configuration, Value
+from inventory.tables.cells import unguarded, write_cell
+from orchestrator.dispatch.runner import HostError
 from orchestrator.records import Result, Status
-
-if TYPE_CHECKING:
-    from inventory.spaces.space import Space
 
 NEARLY_UNIFORM = "These constraints allow only nearly uniform random sampling."
 
 _OUTPUT_LINES = 15
-_ENOUGH_ROWS = 20
+_SCALES: dict[str, list[tuple[float, str]]] = {
+    "s": [(1, "s"), (1e-3, "ms"), (1e-6, "µs")],
+    "B": [(2**30, "GB"), (2**20, "MB"), (2**10, "KB"), (1, "B")],
+}
 
 
 def percent(fraction: float | None) -> str:
@@ -34,10 +34,6 @@ def duration(seconds: float) -> str:
     return f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
 
 
-def size(count: int) -> str:
-    return f"{count / 2**30:,.1f} GB" if count >= 2**30 else f"{count / 2**20:,.1f} MB"
-
-
 def forecast(status: Status) -> str | None:
     if status.forecast is None:
         lost = (
@@ -54,19 +50,26 @@ def counted(number: int, noun: str) -> str:
 
 
 def settings(configuration: Configuration, most: int = 400) -> str:
-    pairs = (f"{name}={write_cell(value)}" for name, value in configuration.items() if value is not None)
-    return shorten(" ".join(pairs), most)
+    """As `predict` and `explain` take them."""
+    pairs = (f"{name}={unguarded(write_cell(one))}" for name, one in configuration.items() if one is not None)
+    return shorten(shlex.join(pairs), most)
 
 
-def suspect_options(space: "Space") -> Iterator[str]:
-    """Columns of a table that were read as options, and look like metrics."""
-    rows = len(space.rows or ())
-    for option in space.numeric_options if rows >= _ENOUGH_ROWS and len(space.options) > 1 else ():
-        if len(option.values) > 0.9 * rows and isinstance(option.values[0], float):
-            yield (
-                f"'{option.name}' is read as an option, but differs in nearly every row. If it is a result, "
-                f"the error is far too low: remove the column, or head it $<{option.name}."
-            )
+def value_text(value: Value | None) -> str:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    return "inactive" if value is None else str(value) or "''"
+
+
+def quantity(value: float, unit: str = "", signed: bool = False) -> str:
+    """To three digits. Seconds ("s") and bytes ("B") get the prefix that suits them."""
+    scales = _SCALES.get(unit, [(1, "")])
+    scale, name = next(
+        (one for one in scales if abs(value) >= 0.9995 * one[0]), scales[-1] if value else (1, unit)
+    )
+    number = float(f"{value / scale:.3g}")
+    digits = f"{abs(number):,.0f}" if 1000 <= abs(number) < 1e9 else f"{abs(number):g}"
+    return f"{'-' if number < 0 else '+' * signed}{digits} {name}".rstrip()
 
 
 def failure(result: Result) -> str:
@@ -78,3 +81,9 @@ def failure(result: Result) -> str:
             lines.append(f"the end of its {name}:")
             lines += (f"  {shorten(line, 300)}" for line in text.rstrip().splitlines()[-_OUTPUT_LINES:])
     return textwrap.indent("\n".join(lines), "  ")
+
+
+def error_text(error: Exception) -> str:
+    """With the output of the step that failed, if there is one."""
+    result = error.result if isinstance(error, HostError) else None
+    return str(error) + (f"\n{failure(result)}" if result else "")

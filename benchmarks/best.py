@@ -1,0 +1,69 @@
+"""How near `best` comes to the true best, in replay campaigns that met 5%. It may be given a number of seeds.
+
+The peers are its own first choice before confirming, and the best configuration that the campaign measured.
+"""
+
+import sys
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from itertools import product
+
+import pandas as pd
+
+from benchmarks.common import print_table
+from benchmarks.systems import PUBLIC, replayed, table
+from inventory.campaigns.schema import LearnSection, StopSection
+from inventory.spaces.options import Configuration
+from learners.answers.domain import Domain
+from learners.threads import one_thread
+from orchestrator.answers.best import find_best
+from orchestrator.answers.contest import Contest
+from orchestrator.answers.knowledge import Knowledge
+from orchestrator.records import Result
+
+SEEDS, TARGET, LIMIT, NEAR = 20, 0.05, 500, 0.05
+WAYS = ("confirmed", "unconfirmed", "measured")
+
+
+def trial(case: tuple[str, int]) -> dict[str, object]:
+    warnings.simplefilter("ignore", UserWarning)
+    system, seed = case
+    rows, goal = table(system), "max" if system == "apache" else "min"
+    metric, extreme = rows.metrics[0], max if goal == "max" else min
+
+    def measure(configuration: Configuration) -> Result:
+        return Result("ok", rows.values[rows.space.key(configuration)])
+
+    with (
+        one_thread(),
+        replayed(
+            system, seed, LearnSection(), StopSection(error=TARGET, max_configurations=LIMIT)
+        ) as campaign,
+    ):
+        if campaign.status.state != "met":
+            return {"system": system, "met": False}
+        known = Knowledge.load(campaign.directory)
+        known.domain = Domain(rows.space, known.model.failing, known.failed, list(rows.values))
+        top = [pick.configuration for pick in find_best(known, {metric: goal}).configurations]
+    chosen = Contest(measure, metric, goal, 1).hold(top, None).standings[0].value
+    values = (chosen, measure(top[0]).metrics[metric], extreme(one[metric] for one in known.values.values()))
+    best = extreme(one[metric] for one in rows.values.values())
+    near = {way: abs(value / best - 1) <= NEAR for way, value in zip(WAYS, values, strict=True)}
+    return {"system": system, "met": True, **near}
+
+
+def main() -> None:
+    with ProcessPoolExecutor() as pool:
+        trials = pd.DataFrame(
+            pool.map(trial, product(PUBLIC, range(int(sys.argv[1]) if sys.argv[1:] else SEEDS)))
+        )
+    met = trials[trials["met"]]
+    groups = [*((system, met[met["system"] == system]) for system in PUBLIC), ("All", met)]
+    header = ["System", "Met", "Within 5%, confirmed", "Before confirming", "The best measured"]
+    print_table(
+        header, ([name, len(group), *(int(group[way].sum()) for way in WAYS)] for name, group in groups)
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,127 @@
+"""The multigrid paper's Table I on our solver, its hypotheses, and the default campaign beside them.
+
+All configurations are measured once, in one shuffled campaign. A folder may be named to keep them in.
+"""
+
+import random
+import statistics
+import sys
+import tempfile
+import warnings
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+import learners
+from benchmarks.common import answer, measure_listed, print_table
+from benchmarks.hypotheses import hypotheses
+from inventory import load_space
+from inventory.spaces.space import Key
+from learners.answers.optimum import pareto_front
+from learners.errors import mean_error
+from learners.frames import to_frame
+from learners.models.influence import Influence
+from orchestrator.answers.knowledge import Knowledge
+
+SPACE, METRIC = load_space("multigrid"), "iteration"
+TESTS, REPEATED, SEEDS = 2000, 300, 2  # the seeds are those of the random designs
+STRATEGIES = ("option-wise", "pair-wise", "negative-option-wise")
+PAPER = {  # its errors in percent, by strategy
+    "random:49": (7.2, 5.4, 7.7),
+    "random:125": (5.6, 4.8, 7.2),
+    "plackett-burman:9,3": (5.9, 5.4, 6.9),
+    "plackett-burman:49,7": (5.4, 4.4, 6.6),
+    "plackett-burman:125,5": (5.7, 4.4, 7.1),
+    "central-composite": (8.5, 4.9, 12.9),
+    "d-optimal:49": (5.7, 4.4, 6.9),
+    "d-optimal:125": (5.6, 4.1, 6.9),
+}
+
+
+def drawn(strategy: str, design: str | None, seed: int, count: int | None = None) -> list[Key]:
+    return list(map(SPACE.key, learners.sample(SPACE, strategy, design, count, seed)))
+
+
+def measured(keys: list[Key], folder: Path) -> dict[Key, float]:
+    shuffled = random.Random(0).sample(keys, len(keys))
+    values = measure_listed("multigrid", shuffled, folder, "[measure]\nrepeats = 1")
+    return {key: one[METRIC] for key, one in values.items()}
+
+
+def report(folder: Path) -> None:
+    samples = {
+        (design, strategy): [
+            drawn(strategy, design, seed) for seed in range(SEEDS if "random" in design else 1)
+        ]
+        for design, strategy in product(PAPER, STRATEGIES)
+    }
+    trained = dict.fromkeys(key for seeds in samples.values() for keys in seeds for key in keys)
+    tests = [key for key in drawn("random", None, 99, 2 * TESTS) if key not in trained][:TESTS]
+    values = measured([*trained, *tests], folder / "all")
+    status = answer("run", "multigrid", "--dir", folder / "default")
+    again = measured(tests[:REPEATED], folder / "again")
+    frame, truth = to_frame(SPACE, tests), np.array([values[key] for key in tests])
+
+    def fitted(keys: list[Key]) -> Influence:
+        return Influence(validate=False).fit(to_frame(SPACE, keys), [values[key] for key in keys])
+
+    models = {cell: list(map(fitted, seeds)) for cell, seeds in samples.items()}
+    errors = {
+        cell: statistics.fmean(mean_error(truth, one.predict(frame)) for one in models[cell])
+        for cell in models
+    }
+    sizes = {cell: len(seeds[0]) for cell, seeds in samples.items()}
+    cells = (
+        [
+            f"`{design}`",
+            *(
+                f"{errors[design, one]:.1%} ({sizes[design, one]:,}); {paper}%"
+                for one, paper in zip(STRATEGIES, PAPER[design], strict=True)
+            ),
+        ]
+        for design in PAPER
+    )
+    print_table(["Error (configurations); the paper's", *STRATEGIES], cells)
+    front = [
+        list(errors)[place] for place in pareto_front(np.array([[sizes[one], errors[one]] for one in errors]))
+    ]
+    print_table(
+        ["Pareto front", "Configurations", "Error"],
+        ([" + ".join(one[::-1]), sizes[one], f"{errors[one]:.2%}"] for one in front),
+    )
+    floor = statistics.fmean(abs(again[key] / values[key] - 1) for key in again) / 2**0.5
+    print(
+        f"\n{len(values):,} measured. Noise floor: {floor:.2%}, from {len(again)} that were measured again."
+    )
+
+    best = models[front[-1]][0]
+    print(f"\nThe formula of {front[-1]}:\n{best.describe()}")
+    print_table(["Hypothesis", "Verdict", "Evidence"], hypotheses(best, frame))
+    clean = sum(next(hypotheses(seeds[0], frame))[2].endswith("none") for seeds in models.values())
+    print(f"\n{clean} of {len(models)} formulas have none of the options that should not matter.")
+
+    predicted = Knowledge.load(folder / "default").model.predict(list(map(SPACE.configuration, tests)))
+    figures = [f"{status[name]:.2%}" for name in ("error", "error_bound")]
+    row = [
+        status["state"],
+        status["measured"],
+        *figures,
+        f"{mean_error(truth, predicted):.2%}",
+        f"{errors[front[-1]]:.2%}",
+    ]
+    print_table(
+        ["The default campaign", "Measured", "Error", "Bound", "True error", "The table's best"], [row]
+    )
+
+
+def main() -> None:
+    warnings.simplefilter("ignore", UserWarning)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(sys.argv[1] if sys.argv[1:] else scratch)
+        folder.mkdir(exist_ok=True)
+        report(folder)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,103 @@
+"""Finding the separator, the header and the rows of a table, as people lay them out."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from itertools import islice
+from pathlib import Path
+
+from inventory.errors import InputError
+from inventory.tables.cells import read_number, unguarded
+from inventory.tables.table import Table
+
+_SEPARATORS = ",;\t|"
+_SNIFFED_ROWS = 200
+
+_Row = tuple[int, list[str]]
+
+
+def parse_table(path: Path, text: str, expected: Collection[str] = ()) -> Table:
+    if declared := re.match(r"sep=(.)\n", text):
+        separator, text = declared[1], text[declared.end() - 1 :]
+    else:
+        separator = max(_SEPARATORS, key=lambda one: _regularity(text, one))
+    return table_of(path, separator, list(_rows(path, text, separator)), expected)
+
+
+def table_of(path: Path, separator: str, rows: list[_Row], expected: Collection[str]) -> Table:
+    """Skips title rows and unnamed columns. `expected` are names that mark the header."""
+    if not rows:
+        raise InputError(path, "is empty", "Give a header row, then a row for each configuration.")
+    start = _header_position(rows[:_SNIFFED_ROWS], expected)
+    (line, header), body = rows[start], rows[start + 1 :]
+    _check_header(f"{path}, line {line}", header, expected)
+    body = [(line, cells) for line, cells in body if cells != header and not _is_summary(cells)]
+    width = _extent(header)
+    for line, cells in body:
+        if len(cells) < width or any(cells[width:]):
+            raise InputError(
+                f"{path}, line {line}",
+                f"has {len(cells)} cells where the header has {width}",
+                "Give each row a cell for every column, and quote a cell that holds the separator.",
+            )
+    columns = {name: [cells[place] for _, cells in body] for place, name in enumerate(header) if name}
+    return Table(path, separator, [line for line, _ in body], columns)
+
+
+def _rows(path: Path, text: str, separator: str) -> Iterator[_Row]:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    line = 1
+    try:
+        for row in reader:
+            cells = [unguarded(cell.strip()) for cell in row]
+            if any(cells) and not (cells[0].startswith("#") and not any(cells[1:])):
+                yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{path}, line {line}", f"is not valid CSV: {error}", "Close each quote.") from None
+
+
+def _regularity(text: str, separator: str) -> tuple[int, int]:
+    """How many of the first rows this separator cuts to one width, and that width."""
+    try:
+        rows = list(islice(_rows(Path(), text[: 1 << 22], separator), _SNIFFED_ROWS))
+    except InputError:
+        return 0, 0
+    widths = Counter(len(cells) for _, cells in rows if len(cells) > 1)
+    return max(((count, width) for width, count in widths.items()), default=(0, 0))
+
+
+def _header_position(rows: list[_Row], expected: Collection[str]) -> int:
+    known = [sum(cell.lstrip("$") in expected for cell in cells) for _, cells in rows]
+    if any(known):
+        return known.index(max(known))
+    filled = [sum(map(bool, cells)) for _, cells in rows]
+    usual = max(Counter(filled).items(), key=lambda item: item[::-1])[0]
+    for position, (_, cells) in enumerate(rows):
+        unnamed_index = filled[position] > 1 and not cells[0]
+        if filled[position] + unnamed_index >= usual:
+            return position
+    return 0
+
+
+def _check_header(where: str, header: list[str], expected: Collection[str]) -> None:
+    names = [name for name in header if name]
+    if all(read_number(name) is not None and name not in expected for name in names):
+        raise InputError(where, "has numbers where the header should be", "Add a row that names the columns.")
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise InputError(
+                where, f"the header names '{name}' {count} times", "Give each column its own name."
+            )
+
+
+def _is_summary(cells: list[str]) -> bool:
+    """A spreadsheet's row of totals. A configuration whose first value is such a word has no gaps."""
+    label = cells[0].lower().rstrip(":")
+    return label in ("total", "totals", "sum", "average", "mean") and not all(cells[: _extent(cells)])
+
+
+def _extent(cells: list[str]) -> int:
+    return max(place for place, cell in enumerate(cells) if cell) + 1

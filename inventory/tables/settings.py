@@ -1,0 +1,47 @@
+"""Words of the form name=value, and the configuration that they stand for."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from inventory.errors import InputError, shorten, suggest
+from inventory.spaces.options import Configuration, Option, Value
+from inventory.spaces.space import Space
+from inventory.tables.cells import write_cell
+from inventory.tables.configurations import read_configurations
+from inventory.tables.table import Table
+
+
+class _Settings(Table):
+    def where(self, row: int, column: str | None = None) -> str:
+        return str(self.path) + (f", {column}" if column else "")
+
+
+def read_settings(
+    given: Mapping[str, Value], space: Space, where: str, rest: Configuration | None = None
+) -> Configuration:
+    """An option that is not given is as in `rest`, or else has its default. A switch's default is off."""
+    for name in given:
+        if name not in space.options:
+            raise InputError(where, f"there is no option '{name}'", suggest(name, space.options))
+    known = {name: value for name, value in (rest or {}).items() if value is not None} | dict(given)
+    values = {name: known.get(name, _usual(option)) for name, option in space.options.items()}
+    cells = {name: [one if isinstance(one, str) else write_cell(one)] for name, one in values.items()}
+    return read_configurations(_Settings(Path(where), ",", [0], cells), space)[0]
+
+
+def _usual(option: Option) -> Value | None:
+    if option.default is None and (option.kind == "switch" or len(option.values) == 1):
+        return option.values[0]
+    return option.default
+
+
+def read_pairs(words: Sequence[str], where: str) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for word in words:
+        name, equals, value = map(str.strip, word.partition("="))
+        if not (name and equals):
+            raise InputError(where, f"cannot be '{shorten(word)}'", "Write name=value.")
+        if name in pairs:
+            raise InputError(where, f"names '{name}' twice", "Give it one value.")
+        pairs[name] = value
+    return pairs

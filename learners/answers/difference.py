@@ -1,0 +1,31 @@
+"""Sharing out the predicted difference between two configurations among the options in which they differ."""
+
+import math
+import random
+from itertools import permutations
+
+from inventory.spaces.options import Configuration
+from learners.answers.effects import Predict
+
+_PREDICTIONS = 5000
+
+
+def contributions(start: Configuration, end: Configuration, predict: Predict) -> dict[str, float]:
+    """Shapley values: each option's step, averaged over the orders of making the changes. They sum to the whole."""
+    differing = [name for name in start if start[name] != end[name]]
+    count, rng = max(_PREDICTIONS // (len(differing) + 1), 1), random.Random(0)
+    if math.factorial(len(differing)) <= count:
+        orders = list(map(list, permutations(differing)))
+    else:
+        drawn = (rng.sample(differing, len(differing)) for _ in range(-(-count // 2)))
+        orders = [order for one in drawn for order in (one, one[::-1])]
+    stages = list({frozenset(order[:done]) for order in orders for done in range(len(order) + 1)})
+    predicted = predict([start | {name: end[name] for name in stage} for stage in stages])
+    values = dict(zip(stages, predicted.tolist(), strict=True))
+    shares = dict.fromkeys(differing, 0.0)
+    for order in orders:
+        for done, name in enumerate(order):
+            shares[name] += (values[frozenset(order[: done + 1])] - values[frozenset(order[:done])]) / len(
+                orders
+            )
+    return dict(sorted(shares.items(), key=lambda pair: -abs(pair[1])))

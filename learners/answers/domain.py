@@ -1,0 +1,120 @@
+"""The configurations that an answer may speak of."""
+
+import random
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import null_space
+
+from inventory.spaces.evaluation import Evaluation
+from inventory.spaces.expressions import Condition, names
+from inventory.spaces.options import Configuration, Value
+from inventory.spaces.regions import Regions
+from inventory.spaces.solving.population import Population
+from inventory.spaces.space import Key, Space
+
+_EXPECTED = 5  # rows with a pair of values. If fewer were to be expected, its absence says nothing.
+_SPARE_ROWS = 8  # beyond the rank, so that an equation does not hold by chance
+_MOST_VALUES = 3000
+
+
+class Pattern:
+    """The rules that a table's switches and choices keep, such as that just one of some columns is on."""
+
+    def __init__(self, space: Space, keys: Sequence[Key]) -> None:
+        columns = zip(space.options.values(), zip(*keys, strict=True), strict=True)
+        self._values = [
+            (place, value)
+            for place, (option, cells) in enumerate(columns)
+            for value in (dict.fromkeys(cells) if option.kind != "number" else [None] * (None in cells))
+        ][:_MOST_VALUES]
+        marks = self._marks(keys)
+        together, counts = marks.T @ marks, marks.sum(axis=0)
+        self._clashes = (together == 0) & (np.outer(counts, counts) >= _EXPECTED * len(keys))
+        equations = null_space(together, 1e-10)
+        has_evidence = len(keys) >= len(together) - equations.shape[1] + _SPARE_ROWS
+        self._equations = equations if has_evidence else equations[:, :0]
+
+    def fits(self, keys: Sequence[Key]) -> NDArray[np.bool_]:
+        marks = self._marks(keys)
+        clashing = ((marks @ self._clashes) * marks).any(axis=1)
+        return np.asarray(~clashing & (np.abs(marks @ self._equations) < 1e-6).all(axis=1))
+
+    def _marks(self, keys: Sequence[Key]) -> NDArray[np.float64]:
+        marks = np.ones((len(keys), len(self._values) + 1))
+        cells = np.array(keys, dtype=object)
+        for column, (place, value) in enumerate(self._values if keys else ()):
+            marks[:, column] = cells[:, place] == value
+        return marks
+
+
+class Domain:
+    """A space without its failures. `table` holds the rows of one whose constraints nobody stated."""
+
+    def __init__(
+        self, space: Space, failing: Regions, failed: Iterable[Key] = (), table: Sequence[Key] = ()
+    ) -> None:
+        self.space, self._failing, self._failed, self._table = space, failing, set(failed), table
+        self._pattern = Pattern(space, table) if table else None
+        self._constraints: dict[str, list[Condition]] = defaultdict(list)
+        for constraint in space.constraints:
+            for name in set(names(constraint.expression)):
+                self._constraints[name].append(constraint)
+
+    @property
+    def is_tabular(self) -> bool:
+        return bool(self._table)
+
+    @cached_property
+    def population(self) -> Population:
+        return Population(self.space)
+
+    def narrowed(self, conditions: Sequence[Condition]) -> "Domain":
+        """Rows are left as they are."""
+        if not conditions or self.space.rows is not None:
+            return self
+        space = Space(self.space.options.values(), [*self.space.constraints, *conditions])
+        return Domain(space, self._failing, self._failed, self._table)
+
+    def admits(self, configurations: Sequence[Configuration]) -> list[bool]:
+        """Of configurations that keep the stated constraints."""
+        keys = list(map(self.space.key, configurations))
+        fitting = self._pattern.fits(keys) if self._pattern else [True] * len(keys)
+        return [
+            bool(fits)
+            and key not in self._failed
+            and not (self._failing.texts and self._failing.holding(one))
+            for one, key, fits in zip(configurations, keys, fitting, strict=True)
+        ]
+
+    def admitted(self, configurations: Iterable[Configuration]) -> list[Configuration]:
+        listed = list(configurations)
+        return [one for one, admitted in zip(listed, self.admits(listed), strict=True) if admitted]
+
+    def typical(self, count: int, rng: random.Random) -> list[Configuration]:
+        """Uniform draws, or some of the table's rows."""
+        if self._table:
+            rows = rng.sample(self._table, min(count, len(self._table)))
+            return self.admitted(map(self.space.configuration, rows))
+        return self.admitted(islice(self.population.fresh(rng), count))
+
+    def changed(
+        self, base: Configuration, values: dict[str, Value | None], spare: Configuration
+    ) -> Configuration | None:
+        """None if that breaks a stated constraint. An option that becomes active takes its value from `spare`."""
+        filled = {
+            name: spare[name] if value is None and self.space.options[name].when else value
+            for name, value in base.items()
+        }
+        moved = self.space.deactivate(filled | values)
+        if any(moved[name] != value for name, value in values.items()):
+            return None
+        evaluation = Evaluation(self.space.options, moved)
+        touched = (
+            one for name in self._constraints if moved[name] != base[name] for one in self._constraints[name]
+        )
+        return None if any(evaluation.truth(one.expression) is False for one in touched) else moved

@@ -1,0 +1,170 @@
+"""What changing an option does to a model's prediction, all else being equal."""
+
+import random
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations, product
+
+import numpy as np
+
+from inventory.spaces.options import Configuration, Option, Value
+from learners.answers.domain import Domain
+from learners.errors import Floats
+
+Predict = Callable[[Sequence[Configuration]], Floats]
+Change = dict[str, Value | None]
+
+_POOL = 600
+_PREDICTIONS = 6000  # for the effects, and as many for the interactions
+_FEWEST_BASES, _MOST_BASES = 8, 200
+_NUMBERS, _CHOICES = 7, 24  # values of an option that are compared
+_PAIRED = 8  # options whose interactions are looked at
+_EVIDENCE = 20  # typical configurations that must agree before a value is taken to force another
+
+
+@dataclass(frozen=True)
+class Level:
+    value: Value
+    change: float  # from the reference, on average
+    low: float  # in nine configurations of ten, it lies between these
+    high: float
+
+
+@dataclass(frozen=True)
+class Effect:
+    option: str
+    reference: Value
+    levels: list[Level]
+    swing: float  # between its best and worst value, on average
+    share: float  # that, as a share of the prediction
+    largest_share: float  # that one configuration in a hundred exceeds
+
+
+@dataclass(frozen=True)
+class Interaction:
+    """Changing the first option costs `without` at the second's first value, and `within` at its second."""
+
+    options: tuple[str, str]
+    values: tuple[tuple[Value, Value], tuple[Value, Value]]
+    without: float
+    within: float
+
+    @property
+    def extra(self) -> float:
+        return self.within - self.without
+
+
+class Probe:
+    """Changes typical configurations. Where a value forces others, as in a group of which one is on, so do they."""
+
+    def __init__(self, domain: Domain, predict: Predict) -> None:
+        self._domain, self._predict = domain, predict
+        self.pool = domain.typical(_POOL, random.Random(0))
+        self._spare: Configuration = {name: option.values[0] for name, option in domain.space.options.items()}
+        self._is_bound = bool(domain.space.constraints) or domain.is_tabular
+
+    def effects(self) -> list[Effect]:
+        """The largest first. An option that cannot be changed has none."""
+        levels = {name: _levels(option) for name, option in self._domain.space.options.items()}
+        count = _bases(sum(map(len, levels.values())))
+        trials = {
+            name: self._trials([self._change(name, one) for one in values], count)
+            for name, values in levels.items()
+            if len(values) > 1
+        }
+        tables = zip(trials, self._predicted(list(trials.values())), strict=True)
+        found = (_effect(name, levels[name], table) for name, table in tables if len(table))
+        return sorted(filter(None, found), key=lambda effect: -effect.swing)
+
+    def interactions(self, effects: Sequence[Effect]) -> list[Interaction]:
+        """Among the largest effects, each between its best and worst value. The largest first."""
+        ends = {effect.option: _ends(effect) for effect in effects[:_PAIRED]}
+        changes = {name: [self._change(name, value) for value in values] for name, values in ends.items()}
+        pairs = list(combinations(ends, 2))
+        trials = [
+            self._trials(
+                [_joined(*both) for both in product(changes[first], changes[second])],
+                _bases(4 * len(pairs)),
+                4,
+            )
+            for first, second in pairs
+        ]
+        found = []
+        for (first, second), table in zip(pairs, self._predicted(trials), strict=True):
+            if len(table):
+                neither, other, one, both = table.mean(axis=0).tolist()
+                found.append(
+                    Interaction((first, second), (ends[first], ends[second]), one - neither, both - other)
+                )
+        return sorted(found, key=lambda interaction: -abs(interaction.extra))
+
+    def _change(self, name: str, value: Value) -> Change:
+        alike = [one for one in self.pool if one[name] == value] if self._is_bound else []
+        if len(alike) < (_EVIDENCE if len(self.pool) > 4 * _EVIDENCE else 2):
+            return {name: value}
+        forced = (other for other in alike[0] if all(one[other] == alike[0][other] for one in alike))
+        return {other: alike[0][other] for other in forced}
+
+    def _trials(
+        self, changes: Sequence[Change | None], count: int, least: int = 2
+    ) -> list[list[Configuration | None]]:
+        """For each of some typical configurations, what each change makes of it, if `least` of them are valid."""
+        rows: list[list[Configuration | None]] = []
+        for start in range(0, min(len(self.pool), 8 * count), count):
+            moved = [
+                None if change is None else self._domain.changed(base, change, self._spare)
+                for base in self.pool[start : start + count]
+                for change in changes
+            ]
+            verdicts = iter(self._domain.admits([one for one in moved if one]))
+            valid = [one if one and next(verdicts) else None for one in moved]
+            found = (valid[place : place + len(changes)] for place in range(0, len(valid), len(changes)))
+            rows += [row for row in found if sum(map(bool, row)) >= least]
+            if len(rows) >= count / 2:
+                break
+        return rows[:count]
+
+    def _predicted(self, trials: list[list[list[Configuration | None]]]) -> Iterator[Floats]:
+        key = self._domain.space.key
+        distinct = {key(one): one for rows in trials for row in rows for one in row if one}
+        values = dict(zip(distinct, self._predict(list(distinct.values())).tolist(), strict=True))
+        for rows in trials:
+            yield np.array([[values[key(one)] if one else np.nan for one in row] for row in rows])
+
+
+def _bases(trials: int) -> int:
+    return min(max(_PREDICTIONS // max(trials, 1), _FEWEST_BASES), _MOST_BASES)
+
+
+def _levels(option: Option) -> list[Value]:
+    """The reference comes first."""
+    last, most = len(option.values) - 1, _NUMBERS if option.kind == "number" else _CHOICES
+    places = range(last + 1) if last < most + 2 else (last * step // (most - 1) for step in range(most))
+    usual = [] if option.default is None else [option.default]
+    return list(dict.fromkeys([*usual, *(option.values[place] for place in places)]))
+
+
+def _joined(one: Change, other: Change) -> Change | None:
+    return one | other if one | other == other | one else None
+
+
+def _effect(name: str, values: list[Value], table: Floats) -> Effect | None:
+    is_valid = ~np.isnan(table)
+    first = int(is_valid.any(axis=0).argmax())
+    levels = []
+    for place, value in enumerate(values):
+        changes = (table[:, place] - table[:, first])[is_valid[:, place] & is_valid[:, first]]
+        if place != first and len(changes):
+            levels.append(Level(value, float(changes.mean()), *np.quantile(changes, [0.05, 0.95]).tolist()))
+    swings = np.nanmax(table, axis=1) - np.nanmin(table, axis=1)
+    shares = swings / np.maximum(np.nanmean(np.abs(table), axis=1), 1e-300)
+    figures = float(swings.mean()), float(shares.mean()), float(np.quantile(shares, 0.99))
+    return Effect(name, values[first], levels, *figures) if levels else None
+
+
+def _ends(effect: Effect) -> tuple[Value, Value]:
+    """The values with the lowest and the highest prediction, in the order of the levels."""
+    changes = {effect.reference: 0.0} | {level.value: level.change for level in effect.levels}
+    ordered = sorted(changes, key=changes.__getitem__)
+    first, second = (value for value in changes if value in (ordered[0], ordered[-1]))
+    return first, second

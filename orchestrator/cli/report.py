@@ -1,0 +1,37 @@
+"""`perfcamp report`."""
+
+import warnings
+from pathlib import Path
+
+from inventory.errors import InputError
+from inventory.names import LOCK_NAME, STORE_NAME
+from orchestrator.cli.printing import print_json, writing_to
+from orchestrator.report.page import make_page
+from orchestrator.store.schema import MODEL_NAME
+
+
+def write_report(
+    path: Path, output: Path | None, svg: Path | None, metric: str | None, as_json: bool
+) -> None:
+    warnings.simplefilter("ignore", UserWarning)  # of values never measured, and letters that a font lacks
+    output = output or Path(f"{path.resolve().stem}.html")
+    if output.resolve() in (
+        one.resolve() for one in (path, *(path / name for name in (STORE_NAME, LOCK_NAME, MODEL_NAME)))
+    ):
+        raise InputError(output, "holds the results themselves", "Give -o another name, such as report.html.")
+    page, plots = make_page(path, metric)
+    with writing_to(output, "-o"):
+        output.write_text(page, encoding="utf-8", errors="replace")
+    files = {svg / f"{name}.svg": plot for name, plot in plots.items()} if svg else {}
+    for file, plot in files.items():
+        with writing_to(file, "--svg"):
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(plot, encoding="utf-8", errors="replace")
+    if as_json:
+        print_json({"report": str(output), "plots": list(map(str, files))})
+    else:
+        print(
+            f"Wrote {output}"
+            + (f", and {len(files)} plots in {svg}" if svg else "")
+            + ". Open it in a browser."
+        )

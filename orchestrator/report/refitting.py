@@ -1,0 +1,73 @@
+"""Further fits to a model's rows: ones that a person can read, and ones that leave rows out."""
+
+import random
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from inventory.errors import InputError
+from learners import create
+from learners.errors import Floats, mean_error
+from learners.frames import to_frame
+from orchestrator.model import Model
+
+_TRAINING_ROWS, _TEST_ROWS, _FEWEST_ROWS = 250, 500, 8
+_FOLDS = 4
+
+
+@dataclass(frozen=True)
+class Readable:
+    text: str
+    error: float | None
+    is_own: bool  # it is the model itself, and not a simpler one beside it
+
+
+def readable(model: Model, metric: str, names: tuple[str, ...]) -> Readable | None:
+    """The model itself if its learner has one of these names, and else one by the first."""
+    if (own := model.learners[metric]).name in names:
+        return Readable(own.describe(), own.validation_error_, True)
+    frame, values = _rows(model, metric)
+    if len(values) < _FEWEST_ROWS:
+        return None
+    learner, has_spare = create(names[0]), len(values) >= _TRAINING_ROWS + 50
+    if has_spare and "validate" in learner.get_params():
+        learner.set_params(validate=False)
+    rows = _TRAINING_ROWS if has_spare else len(values)
+    try:
+        learner.fit(frame[:rows], values[:rows])
+        error = (
+            mean_error(values[rows:], learner.predict(frame[rows:]))
+            if has_spare
+            else learner.validation_error_
+        )
+    except InputError:  # a factor has no value at some row
+        return None
+    return Readable(learner.describe(), error, False)
+
+
+def held_out(model: Model, metric: str) -> list[tuple[float, float]]:
+    """Measured values, each with its prediction by the same learner without that row."""
+    frame, values = _rows(model, metric)
+    if len(values) < _FEWEST_ROWS:
+        return []
+    learner, places = create(model.learners[metric]), np.arange(len(values))
+    if "validate" in learner.get_params():
+        learner.set_params(validate=False)
+    tests = [places % _FOLDS == fold for fold in range(_FOLDS)]
+    pairs: list[tuple[float, float]] = []
+    for test in (
+        tests if len(values) <= _TRAINING_ROWS / 2 else [places >= min(_TRAINING_ROWS, 0.75 * len(values))]
+    ):
+        with suppress(InputError):  # as above
+            predicted = learner.fit(frame[~test], values[~test]).predict(frame[test])
+            pairs += zip(values[test].tolist(), predicted.tolist(), strict=True)
+    return pairs
+
+
+def _rows(model: Model, metric: str) -> tuple[pd.DataFrame, Floats]:
+    keys = random.Random(0).sample(
+        list(model.measured), min(len(model.measured), _TRAINING_ROWS + _TEST_ROWS)
+    )
+    return to_frame(model.space, keys), np.array([model.measured[key][metric] for key in keys], dtype=float)
