@@ -50,7 +50,10 @@ def print_table(header: Sequence[str], body: Iterable[Sequence[object]]) -> None
 def measure_listed(
     system: str, keys: Sequence[Key], folder: Path, settings: str = "", flags: Sequence[object] = ()
 ) -> dict[Key, dict[str, float]]:
-    """These configurations of a built-in, in a campaign of their own. `settings` are further tables of its file."""
+    """These configurations of a built-in, in a campaign of their own.
+
+    `settings` are further tables of its file.
+    """
     from inventory import load_space
     from inventory.tables.writing import write_csv
     from orchestrator.answers.knowledge import Knowledge
@@ -58,7 +61,8 @@ def measure_listed(
     with folder.with_suffix(".csv").open("w") as file:
         write_csv(file, list(load_space(system).options), keys)
     folder.with_suffix(".toml").write_text(
-        f"[system]\nuse = '{system}'\n{settings}\n[learn]\nlearner = 'cart'\nsampling = 'list:{folder.name}.csv'\n"
+        f"[system]\nuse = '{system}'\n{settings}\n"
+        f"[learn]\nlearner = 'cart'\nsampling = 'list:{folder.name}.csv'\n"
         f"[stop]\nrule = 'budget'\nmax_configurations = {len(keys)}\nmax_time = '1d'"
     )
     answer("run", folder.with_suffix(".toml"), "--dir", folder, *flags)

@@ -14,7 +14,7 @@ STEPS, IDLE = ("pre", "post"), ("alpha", "beta", "relaxation")
 def hypotheses(model: Influence, configurations: pd.DataFrame) -> Iterator[list[str]]:
     """Each with whether it holds, and the evidence. Comparisons are made on all the configurations given."""
 
-    def with_(option: str, value: object) -> Floats:
+    def with_(option: str, value: str | int) -> Floats:
         return model.predict(configurations.assign(**{option: value}))
 
     def share(holds: object) -> float:

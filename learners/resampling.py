@@ -45,7 +45,10 @@ def validation_error(
     rng: np.random.Generator,
     all_folds_up_to: int,
 ) -> float:
-    """By cross-validation, or with more rows on its first fold. `predict` takes the training and the test rows."""
+    """By cross-validation, or with more rows on its first fold.
+
+    `predict` takes the training and the test rows.
+    """
     scales, splits = error_scales(values), cross_validation(len(values), rng)
     errors = [
         np.abs(predict(train, test) - values[test]) / scales[test]

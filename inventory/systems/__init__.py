@@ -12,7 +12,10 @@ def built_ins() -> dict[str, Path]:
 
 
 def editable_copy(name: str | None) -> dict[str, bytes]:
-    """The files of a built-in, for one folder, with the campaign first. With no name, a campaign to start from."""
+    """The files of a built-in, for one folder, with the campaign first.
+
+    With no name, a campaign to start from.
+    """
     if not name:
         return {"campaign.toml": (_HOME / "starter.toml").read_bytes()}
     campaign = built_ins()[name]

@@ -56,7 +56,10 @@ def from_summary(table: Table) -> Table:
 
 
 def _options(commands: list[str], parameters: list[dict[str, str]]) -> list[dict[str, str]]:
-    """Where the parameters do not tell results apart, there are several commands. Each goes by its first form."""
+    """Where the parameters do not tell results apart, there are several commands.
+
+    Each goes by its first form.
+    """
     seen: Counter[str] = Counter()
     names: dict[int, str] = {}
     rows = []

@@ -12,10 +12,12 @@ from inventory.tables.cells import has_no_value, read_number
 from inventory.tables.table import Table
 
 _LABELS = re.compile(
-    r"#|id|index|row|(run|rep|repeat|repetition|replicate|trial)([ _]?(id|no|number))?|date|timestamp|notes?|comments?"
+    r"#|id|index|row|date|timestamp|notes?|comments?"
+    r"|(run|rep|repeat|repetition|replicate|trial)([ _]?(id|no|number))?"
 )
-_RESULT_WORDS = frozenset(
-    ["time", "runtime", "seconds", "secs", "ms", "elapsed", "duration", "wall", "cpu", "user", "sys", "memory", "mem", "rss", "energy", "joules", "latency", "throughput", "perf", "performance", "score", "mean", "median", "avg", "stddev", "std", "stdev"]
+_RESULT_WORDS = re.compile(
+    r"(run)?time|sec(ond)?s|ms|elapsed|duration|wall|cpu|user|sys|mem(ory)?|rss|energy|joules|latency"
+    r"|throughput|perf(ormance)?|score|mean|median|avg|std(d?ev)?"
 )
 _SIGNIFICANT, _ENOUGH_ROWS = 0.01, 20
 _MANY, _ROWS_A_COLUMN, _MOST_ROWS, _MOST_LEVELS = 8, 4, 2000, 20
@@ -27,7 +29,7 @@ def labels(table: Table, columns: Sequence[str]) -> list[str]:
 
 
 def results(table: Table, columns: Sequence[str]) -> list[str]:
-    """Those whose numbers look measured, and that are named like a result, come last, or follow the options."""
+    """Those that look measured, and are named like a result, come last, or follow the options."""
     measured = [column for column in columns if _looks_measured(table, column)]
     options = [column for column in columns if column not in measured]
     found = []
@@ -42,9 +44,8 @@ def results(table: Table, columns: Sequence[str]) -> list[str]:
 
 
 def _is_named_as_result(column: str) -> bool:
-    return not _RESULT_WORDS.isdisjoint(
-        re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", column).lower())
-    )
+    words = re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", column).lower())
+    return any(map(_RESULT_WORDS.fullmatch, words))
 
 
 def _looks_measured(table: Table, column: str) -> bool:

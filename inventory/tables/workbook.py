@@ -74,7 +74,7 @@ def _sheets(path: Path, formulas: bool) -> dict[str, list[tuple[Any, ...]]]:
 
 
 def _refuse_uncalculated(path: Path, values: list[tuple[Any, ...]], written: list[tuple[Any, ...]]) -> None:
-    """A formula may give empty text, but not one in the whole sheet has a value if no spreadsheet saved it."""
+    """One formula may give empty text. If all do, no spreadsheet has saved the file."""
     formulas = [
         (number, value)
         for number, (row, cells) in enumerate(zip(values, written, strict=False), 1)

@@ -1,1 +1,1 @@
-"""What a model says about a space, whatever its learner: the best configurations, and the options' effects."""
+"""What a model says about a space: the best configurations, and the options' effects."""

@@ -11,7 +11,10 @@ _PREDICTIONS = 5000
 
 
 def contributions(start: Configuration, end: Configuration, predict: Predict) -> dict[str, float]:
-    """Shapley values: each option's step, averaged over the orders of making the changes. They sum to the whole."""
+    """Shapley values: each option's step, averaged over the orders of making the changes.
+
+    They sum to the whole.
+    """
     differing = [name for name in start if start[name] != end[name]]
     count, rng = max(_PREDICTIONS // (len(differing) + 1), 1), random.Random(0)
     if math.factorial(len(differing)) <= count:

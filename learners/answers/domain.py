@@ -105,7 +105,10 @@ class Domain:
     def changed(
         self, base: Configuration, values: dict[str, Value | None], spare: Configuration
     ) -> Configuration | None:
-        """None if that breaks a stated constraint. An option that becomes active takes its value from `spare`."""
+        """None if that breaks a stated constraint.
+
+        An option that becomes active takes its value from `spare`.
+        """
         filled = {
             name: spare[name] if value is None and self.space.options[name].when else value
             for name, value in base.items()

@@ -55,7 +55,10 @@ class Interaction:
 
 
 class Probe:
-    """Changes typical configurations. Where a value forces others, as in a group of which one is on, so do they."""
+    """Changes typical configurations.
+
+    Where a value forces others, as in a group of which one is on, so do they.
+    """
 
     def __init__(self, domain: Domain, predict: Predict) -> None:
         self._domain, self._predict = domain, predict
@@ -108,7 +111,9 @@ class Probe:
     def _trials(
         self, changes: Sequence[Change | None], count: int, least: int = 2
     ) -> list[list[Configuration | None]]:
-        """For each of some typical configurations, what each change makes of it, if `least` of them are valid."""
+        """For each of some typical configurations, what each change makes of it, if `least` of them are
+        valid.
+        """
         rows: list[list[Configuration | None]] = []
         for start in range(0, min(len(self.pool), 8 * count), count):
             moved = [

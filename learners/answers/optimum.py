@@ -27,7 +27,10 @@ class Found:
 
 
 def cheapest(domain: Domain, judge: Judge, known: Iterable[Key], count: int, effort: int) -> Found:
-    """`known` are valid for sure. A space of up to `effort` is listed, and a larger one gets about that many tries."""
+    """`known` are valid for sure.
+
+    A space of up to `effort` is listed, and a larger one gets about that many tries.
+    """
     space, rng = domain.space, random.Random(0)
     seen: dict[Key, Floats] = {}
 

@@ -1,6 +1,5 @@
 """Bayesian optimization: the candidates that are most likely to improve on the best so far."""
 
-
 import numpy as np
 import pandas as pd
 from scipy.special import log_ndtr, ndtr

@@ -87,7 +87,8 @@ def find_best(
         )
     if guesses and knowledge.domain.is_tabular and knowledge.domain.space.rows is None:
         notes.append(
-            "A table states no constraints. These keep the patterns of its rows, but check that your program takes them."
+            "A table states no constraints. These keep the patterns of its rows, but check that your "
+            "program takes them."
         )
     if guesses:
         notes.append("The best of many predictions tends to be too hopeful. Only measuring it settles that.")
@@ -101,7 +102,9 @@ def _values(knowledge: Knowledge, metric: str, configurations: Sequence[Configur
     keys = map(knowledge.model.space.key, configurations)
     values = np.array([knowledge.values.get(key, {}).get(metric, np.nan) for key in keys], dtype=float)
     if len(unknown := np.flatnonzero(np.isnan(values))):
-        values[unknown] = knowledge.model_of(metric).predict([configurations[row] for row in unknown], metric)
+        values[unknown] = knowledge.model_of(metric).predict(
+            [configurations[row] for row in unknown.tolist()], metric
+        )
     return values
 
 

@@ -46,7 +46,8 @@ class Outcome:
         said = f"{amount} {'less' if self.change < 0 else 'more'} {self.metric}"
         if abs(self.change) <= (self.margin or 0):
             return f"The first choice cannot be told from the baseline: {said}."
-        return f"The first choice {'takes' if self.metric in ('time', 'cpu') else 'has'} {said} than the baseline."
+        verb = "takes" if self.metric in ("time", "cpu") else "has"
+        return f"The first choice {verb} {said} than the baseline."
 
 
 class Contest:

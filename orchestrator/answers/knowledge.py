@@ -78,12 +78,15 @@ class Knowledge:
         """How far to trust a prediction."""
         if self.model.complete:
             return "Every configuration that can work is measured."
-        if self.status and (bound := self.status.bounds.get(metric)) is not None:
-            error = percent(self.error(metric))
-            return f"Predictions of {metric} were off by {error} on average, and the bound on that is {percent(bound)}."
-        if (estimate := self.error(metric)) is None:
+        if (error := self.error(metric)) is None:
             return f"The error in {metric} is not known yet."
-        return f"Predictions of {metric} are off by about {percent(estimate)} on average: an estimate, not a bound."
+        said = f"Predictions of {metric} are off by about {percent(error)} on average"
+        bound = self.status.bounds.get(metric) if self.status else None
+        return (
+            f"{said}: an estimate, not a bound."
+            if bound is None
+            else f"{said}, with a bound of {percent(bound)}."
+        )
 
     def unit(self, metric: str) -> str:
         """Known only of what perfcamp has measured itself."""

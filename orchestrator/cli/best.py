@@ -80,12 +80,14 @@ def _lines(knowledge: Knowledge, best: Best) -> Iterator[str]:
     yield f"The {aims}" + (": none of these is beaten in all of them" if len(best.goals) > 1 else "")
     labelled = [(f"{rank}.", pick) for rank, pick in enumerate(best.configurations, 1)]
     for label, pick in [*labelled, *([("Baseline:", best.baseline)] if best.baseline else [])]:
-        figures = (
-            f"{name} {knowledge.text(name, one.value)} ({', '.join(filter(None, [one.source, interval_text(knowledge, name, one)]))})"
-            for name, one in pick.metrics.items()
-        )
+        figures = (_figure(knowledge, name, one) for name, one in pick.metrics.items())
         yield f"\n{label:3} {'; '.join(figures)}"
         yield f"    {settings(pick.configuration, most=100_000)}"
         yield from (f"    $ {line}" for line in pick.commands.values())
     yield ""
     yield from best.notes
+
+
+def _figure(knowledge: Knowledge, metric: str, found: Estimate) -> str:
+    remarks = filter(None, [found.source, interval_text(knowledge, metric, found)])
+    return f"{metric} {knowledge.text(metric, found.value)} ({', '.join(remarks)})"

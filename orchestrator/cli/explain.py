@@ -53,7 +53,9 @@ def _sections(knowledge: Knowledge, found: Explanation) -> Iterator[str]:
         texts = (interaction_text(knowledge, found.metric, one) for one in found.interactions)
         yield "\n  ".join(["Interactions:", *texts])
     if found.irrelevant:
-        yield f"These do not matter (under {percent(found.threshold)} on average): {', '.join(found.irrelevant)}"
+        yield f"These do not matter (under {percent(found.threshold)} on average): " + ", ".join(
+            found.irrelevant
+        )
     if found.unknown:
         yield f"Nothing is known of these, which were never varied alone: {', '.join(found.unknown)}"
     yield knowledge.caveat(found.metric)

@@ -133,7 +133,8 @@ def _scale(axis: Axis, values: Floats, unit: str, from_zero: bool = False) -> No
 
 
 def _finished(axes: Axes, legend: bool = False) -> str:
-    assert isinstance(figure := axes.figure, Figure)
+    figure = axes.figure
+    assert isinstance(figure, Figure)
     if legend:
         figure.legend(loc="outside upper center", ncols=3, frameon=False, columnspacing=1)
     return as_svg(figure)

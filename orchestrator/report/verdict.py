@@ -55,7 +55,8 @@ def _sentences(knowledge: Knowledge, explanation: Explanation, best: Best) -> It
         else f", of more than 10^{len(str(size)) - 1}"
     )
     imported = f", and {len(knowledge.imported):,} imported" * bool(knowledge.imported)
-    yield f"It rests on {counted(len(knowledge.values) - len(knowledge.imported), 'measured configuration')}{among}{imported}. {knowledge.caveat(metric)}"
+    measured = counted(len(knowledge.values) - len(knowledge.imported), "measured configuration")
+    yield f"It rests on {measured}{among}{imported}. {knowledge.caveat(metric)}"
     first = best.configurations[0].metrics[metric]
     other, what = explanation.typical, "a typical one"
     if best.baseline:
@@ -64,8 +65,8 @@ def _sentences(knowledge: Knowledge, explanation: Explanation, best: Best) -> It
             f"the baseline ({best.baseline.metrics[metric].source})",
         )
     yield (
-        f"The best configuration has {metric} {knowledge.text(metric, first.value)} ({first.source}), against "
-        f"{knowledge.text(metric, other)} for {what}."
+        f"The best configuration has {metric} {knowledge.text(metric, first.value)} ({first.source}), "
+        f"against {knowledge.text(metric, other)} for {what}."
     )
     if explanation.effects:
         most = listing([effect.option for effect in explanation.effects[:3]])

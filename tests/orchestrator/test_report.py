@@ -37,7 +37,8 @@ error = 0.001
 """
 SMALLEST_TEXT = """
 return Math.min(...[...document.querySelectorAll('svg text')].map(
-    text => parseFloat(getComputedStyle(text).fontSize) * Math.hypot(text.getScreenCTM().a, text.getScreenCTM().b)))
+    text => parseFloat(getComputedStyle(text).fontSize)
+        * Math.hypot(text.getScreenCTM().a, text.getScreenCTM().b)))
 """
 
 
@@ -72,7 +73,7 @@ def test_the_page_is_whole_offline_and_readable_and_shows_hostile_text_as_text(b
 
     assert browser.find_elements("css selector", "script, img") == []
     sections = {one.get_attribute("id"): one.text for one in browser.find_elements("css selector", "section")}
-    assert list(sections) == ["verdict", "accuracy", "effects", "models", "best", "trade-off", "hosts", "failures", "reproduce"]
+    assert " ".join(sections) == "verdict accuracy effects models best trade-off hosts failures reproduce"
     assert "before it had shown that the model meets the target" in sections["verdict"]
     assert SCRIPT in sections["effects"]
     assert IMAGE in sections["failures"]

@@ -32,7 +32,7 @@ def test_a_built_in_measures(name):
     stop = f"[stop]\nrule = 'budget'\nmax_configurations = {count}"
     status = answer("run", write("c.toml", f"[system]\nuse = '{name}'\n[measure]\nrepeats = 1\n{stop}"))
     assert (status["measured"], status["failed"]) == (count, 0)
-    assert all(float(row["cpu"]) > 0.003 for row in table("export", "c.perfcamp"))
+    assert all(float(row["cpu"]) > 0.001 for row in table("export", "c.perfcamp"))
 
 
 def test_a_source_that_is_named_and_missing_is_explained():

@@ -26,6 +26,7 @@ endif
 
 # The source defines a function under a name that compilers have since taken.
 FLAGS = $(OPTIMIZE) -w $(CPPFLAGS) $(FEATURES) $(THREADS) -D__atomic_compare_exchange=db_compare_exchange
+override CC = cc
 override topdir = db
 override builddir = db
 override CFLAGS = -c $(FLAGS) -include common.h

@@ -9,7 +9,7 @@
 #include "grid.h"
 #include "smoothers.h"
 
-#define USAGE "usage: [LEVELS=8] [CYCLES=15] multigrid jacobi|three-colour|line|zebra V|F on|off PRE POST ALPHA BETA"
+#define USAGE "usage: [LEVELS=7] [CYCLES=15] multigrid jacobi|three-colour|line|zebra V|F on|off PRE POST ALPHA BETA"
 #define REDUCTION 1e-8 /* of the residual, at which the problem counts as solved */
 #define SLOWEST 0.9999 /* the convergence factor that is assumed of a cycle that makes no progress */
 
@@ -147,7 +147,7 @@ int main(int count, char **words) {
     method.post = whole(words[5], !method.pre, 100, "POST is from 0 to 100, and not 0 if PRE is.");
     int alpha = whole(words[6], 1, 178, "ALPHA is in whole degrees, from 1 to 178.");
     Triangle triangle = triangle_with(alpha, whole(words[7], 1, 179 - alpha, "BETA is from 1 to 179 - ALPHA."));
-    int levels = whole(setting("LEVELS", "8"), 3, 12, "LEVELS is from 3 to 12.");
+    int levels = whole(setting("LEVELS", "7"), 3, 12, "LEVELS is from 3 to 12.");
     int cycles = whole(setting("CYCLES", "15"), 1, MOST_CYCLES, "CYCLES is from 1 to 1000.");
 
     Grid *grid = new_grid(1 << levels, stencil_of(triangle));
