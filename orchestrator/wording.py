@@ -14,7 +14,7 @@ NEARLY_UNIFORM = "These constraints allow only nearly uniform random sampling."
 _OUTPUT_LINES = 15
 _SCALES: dict[str, list[tuple[float, str]]] = {
     "s": [(1, "s"), (1e-3, "ms"), (1e-6, "µs")],
-    "B": [(2**30, "GB"), (2**20, "MB"), (2**10, "KB"), (1, "B")],
+    "B": [(2**30, "GiB"), (2**20, "MiB"), (2**10, "KiB"), (1, "B")],
 }
 
 

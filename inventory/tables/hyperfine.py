@@ -33,7 +33,7 @@ def read_json(path: Path, text: str) -> Table:
             for place, (values, result) in enumerate(zip(options, results, strict=True), 1)
             for run in _runs(result)
         ]
-    except (LookupError, TypeError, AttributeError):
+    except (LookupError, TypeError, AttributeError, ValueError):
         remedy = "Name the file of `hyperfine --export-json`, or a CSV file."
         raise InputError(path, "is JSON, but not hyperfine's results", remedy) from None
     columns = dict.fromkeys(name for _, row in rows for name in row)
@@ -75,7 +75,7 @@ def _runs(result: dict[str, Any]) -> list[dict[str, object]]:
     return [
         {
             "$<time": time,
-            "$<cpu": result["user"] + result["system"],
+            "$<cpu": float(result["user"]) + float(result["system"]),
             "status": "ok" if code == 0 else "failed",
         }
         for time, code in zip(times, codes, strict=False)

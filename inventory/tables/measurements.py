@@ -1,7 +1,8 @@
 """A table of measurements: its rows are a space, and its metric columns are their results."""
 
 import statistics
-from collections.abc import Collection, Mapping, Sequence
+import unicodedata
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -26,7 +27,7 @@ class Measurements:
     metrics: list[str]
     values: dict[Key, dict[str, float]]
     failures: dict[Key, str]  # its status
-    notes: list[str] = field(default_factory=list)  # on columns that were left out
+    notes: list[str] = field(default_factory=list)  # on what may have been misread
 
 
 def read_measurements(
@@ -78,7 +79,8 @@ def read_measurements(
         f"option, name it with --option, or put $ before its name."
     ]
     space = Space(space.options.values(), constraints, list(rows))
-    return Measurements(path, space, list(columns), medians, failures, notes if unread else [])
+    notes = [*(notes if unread else []), *_near_twins(space)]
+    return Measurements(path, space, list(columns), medians, failures, notes)
 
 
 def _unmarked(table: Table, taken: Collection[str]) -> tuple[list[str], list[str]]:
@@ -162,3 +164,18 @@ def _infer_option(table: Table, column: str) -> Option:
     if all(read_switch(cell) is not None for cell in stated):
         return Option(name, "switch", (False, True), gaps=gaps)
     return Option(name, "choice", tuple(sorted(filled)), gaps=filled != cells)
+
+
+def _near_twins(space: Space) -> Iterator[str]:
+    """They may be one value typed in two ways, or two flags such as -o and -O."""
+    for option in (one for one in space.options.values() if one.kind == "choice"):
+        spellings: dict[str, str] = {}
+        for value in map(str, option.values):
+            if (
+                other := spellings.setdefault(unicodedata.normalize("NFKC", value).casefold(), value)
+            ) != value:
+                yield (
+                    f"'{other}' and '{value}' are read as two values of '{option.name}'. If they are one, "
+                    f"spell it one way."
+                )
+                break

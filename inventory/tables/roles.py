@@ -12,7 +12,7 @@ from inventory.tables.cells import has_no_value, read_number
 from inventory.tables.table import Table
 
 _LABELS = re.compile(
-    r"#|id|index|row|date|timestamp|notes?|comments?"
+    r"#|id|index|row|date|timestamp|notes?|comments?|remarks?"
     r"|(run|rep|repeat|repetition|replicate|trial)([ _]?(id|no|number))?"
 )
 _RESULT_WORDS = re.compile(

@@ -81,7 +81,10 @@ class Probe:
 
     def interactions(self, effects: Sequence[Effect]) -> list[Interaction]:
         """Among the largest effects, each between its best and worst value. The largest first."""
-        ends = {effect.option: _ends(effect) for effect in effects[:_PAIRED]}
+        distinct = {
+            f"{effect.swing:.9g}": effect for effect in reversed(effects)
+        }  # one of those that go together
+        ends = {effect.option: _ends(effect) for effect in list(distinct.values())[::-1][:_PAIRED]}
         changes = {name: [self._change(name, value) for value in values] for name, values in ends.items()}
         pairs = list(combinations(ends, 2))
         trials = [

@@ -82,9 +82,7 @@ def find_best(
     guesses = any(one.source == "predicted" for pick in picks for one in pick.metrics.values())
     if not found.is_exhaustive:
         looked = counted(found.looked_at, "configuration")
-        notes.append(
-            f"The space is too large to list. A search looked at {looked}, and may have missed a better one."
-        )
+        notes.append(f"This is a search, which looked at {looked} and may have missed a better one.")
     if guesses and knowledge.domain.is_tabular and knowledge.domain.space.rows is None:
         notes.append(
             "A table states no constraints. These keep the patterns of its rows, but check that your "

@@ -137,5 +137,15 @@ def _environment() -> Environment:
         wording.value_text,
         wording.failure,
     )
-    environment.filters |= {one.__name__: one for one in (*words, shorten, shlex.quote)}
+    environment.filters |= {one.__name__: one for one in (*words, shorten, shlex.quote)} | {
+        "with_code": _with_code
+    }
     return environment
+
+
+def _with_code(text: str) -> Markup:
+    """What stands in backticks is set as code."""
+    parts = printable(text).split("`")
+    return Markup().join(
+        Markup("<code>{}</code>").format(part) if place % 2 else part for place, part in enumerate(parts)
+    )

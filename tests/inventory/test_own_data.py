@@ -168,3 +168,9 @@ def test_rows_are_selected_by_a_columns_value():
     assert list(table.values) == [(1, "lz4"), (3, "xz")]
     with pytest.raises(InputError, match=r"no row in which 'codec' is 'zsdt'\nDid you mean 'zstd'"):
         read_measurements(path, where={"codec": "zsdt"})
+
+
+def test_a_value_in_two_spellings_is_pointed_out_and_a_last_label_is_no_metric():
+    table = read_measurements(csv([["codec", "cost", "run"], ["xz", 5, 1], ["XZ", 6, 2], ["lz4", 2, 3]]))
+    assert (list(table.space.options), table.metrics) == (["codec"], ["cost"])
+    assert "'XZ' and 'xz' are read as two values" in table.notes[1]

@@ -7,6 +7,9 @@ from collections import Counter
 
 import pytest
 
+from learners.timings.scale import Scale, Timing
+from learners.timings.speeds import Stretch
+from orchestrator.campaign.measuring import medians
 from orchestrator.records import HostState
 from tests.orchestrator.campaigns import cost, start, stored
 from tests.support import table
@@ -122,3 +125,20 @@ def test_auto_gives_noisy_configurations_more_runs_shuffled_and_marks_outliers()
     assert sum(one == other for one, other in itertools.pairwise(order)) < len(order) / 3
     assert {float(row["time"]) > 2 for row in rows if row["a"] == "0" and row["_outlier"] == "1"} == {True}
     assert said(campaign.status, "Outliers")
+
+
+def test_cold_reference_runs_are_not_taken_for_drift_among_warm_ones():
+    before = []
+
+    def speed(host, count, configuration):
+        before.append(configuration)
+        return 1 if before[-2:-1] == [configuration] else 1.3
+
+    status = play("a", speed, measure="repeats = 3\nwarmup = 1", noise=0.005)
+    assert not said(status, "drifted")
+    assert worst() < 0.05
+
+
+def test_a_value_with_no_known_factor_is_on_the_scale_between_its_neighbours():
+    scale = Scale({"time": {"a": [Stretch(None, 10, 1.5), Stretch(20, None, 6)]}})
+    assert medians([Timing("a", 15, {"time": 12})], scale) == {"time": pytest.approx(4)}
