@@ -22,7 +22,7 @@ from orchestrator.records import CHOSEN, Draw, Status
 from orchestrator.store.writer import Store
 
 _SEARCH_BUDGET = 50
-_MANY_JOBS = 16
+_MANY_SLOTS = 64  # with the jobs that are queued ahead
 _TIME_TO_CONFIRM = 0.15  # of a search's `max_time`
 
 
@@ -44,7 +44,7 @@ class Pilot:
         model = [recipe.identity, definition.learned, self._imports.identity]
         self._scope = scope = Scope(store, len(ledger.drawn), store.get("fingerprint"), model)
         self._judge = Judge(store, definition, ledger, Learning(store, definition, recipe, seed), scope)
-        self._draining = self._closing = False
+        self._draining = self._closing = self._topped_up = False
         unlimited = not (self._stop.max_configurations or self._stop.max_time)
         self._budget = self._stop.max_configurations or math.inf
         if unlimited and self._rule == "search":
@@ -102,7 +102,10 @@ class Pilot:
         sample = Sample(
             rows, ledger.measured, self._imports.used(), survey.failing.texts, complete, ledger.rescalings
         )
-        if self._tops_up(slots) and not self._draining:
+        # The first fit loads its libraries, which takes seconds. Many slots need more work before that.
+        is_starved = waits and slots >= max(2 * len(ledger.sent), _MANY_SLOTS)
+        if is_starved and self._rule == "confident" and status.error is None and not self._topped_up:
+            self._topped_up = True
             composer = Composer(self._definition, ledger, rounds, survey, rows, None, [])
             return Step(status, composer.compose(self._seed, slots - len(ledger.sent), room))
         misfit = self._imports.misfit(rounds.size - ledger.settled)
@@ -126,14 +129,6 @@ class Pilot:
     @property
     def _all_fail(self) -> bool:
         return not self._ledger.measured and self._ledger.failed >= FIRST_FAILURES
-
-    def _tops_up(self, slots: int) -> bool:
-        """The first fit loads its libraries, which takes seconds. Many slots need more work before that."""
-        return (
-            self._rule == "confident"
-            and self._ledger.rounds == 1
-            and slots >= 2 * len(self._ledger.sent) >= _MANY_JOBS
-        )
 
     def _checks_hosts(self, time_left: float) -> bool:
         """Whether a last reference run is due before the campaign may end."""

@@ -49,7 +49,7 @@ def new_job(settings: SlurmSection, slots: int, address: str, name: str, keys: P
         job_directives_skip=[] if settings.memory else ["--mem"],
         job_extra_directives=[f'--output="{logs}/%j.log"', *settings.directives],
         job_script_prologue=[*settings.prologue, "export DASK_DISTRIBUTED__WORKER__HTTP__ROUTES='[]'"],
-        python=shlex.quote(settings.python or sys.executable),
+        python=f"exec {shlex.quote(settings.python or sys.executable)}",  # so that it cannot outlive its job
         nanny=False,
         death_timeout=60,
         protocol="tls",
@@ -81,7 +81,16 @@ class _Slurm:
         finally:
             workers.cancel()
             await asyncio.gather(workers, return_exceptions=True)
+            await self._dismiss()
             await asyncio.gather(*(job.close() for job in jobs.values()))
+
+    async def _dismiss(self) -> None:
+        """A worker that leaves after its scheduler spends half a minute trying to say so."""
+        scheduler = scheduler_of(self.client)
+        for address in list(scheduler.workers):
+            scheduler.close_worker(address)
+        for _ in range(20):
+            await asyncio.sleep(0.1 if scheduler.workers else 0)
 
     async def _keep_jobs(self, crew: Crew, jobs: dict[str, Any]) -> None:
         scheduler, names = scheduler_of(self.client), (f"perfcamp-{number}" for number in count())

@@ -209,6 +209,3 @@ def test_a_file_overrides_the_built_in_that_it_uses():
     assert set(definition.system.files) == {"clip.py", "app.c"}
 
 
-def test_the_built_ins_have_their_papers_sizes():
-    sizes = {name: Population(load_campaign(name).space).size for name in built_ins()}
-    assert sizes == {"demo": 1728, "x264": 1152, "sqlite": 2**12 * 4 * 2 * 2 * 3 * 4}

@@ -190,5 +190,5 @@ def test_make_sees_the_times_of_shipped_files_and_a_build_that_does_nothing_is_w
     os.utime(write("product", "stale"), (0, 0))
     assert "changed no file" not in perfcamp("run", small(system, options="n = [7]")).stderr
     assert table("export", "c.perfcamp", "--output")[0]["_stdout"] == "7\n"
-    write("product", "stale")
+    write("product", "stale, and newer than its source")
     assert "The build changed no file" in perfcamp("run", "c.toml", "--dir", "again").stderr

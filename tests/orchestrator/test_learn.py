@@ -41,9 +41,10 @@ def test_the_formula_is_printed():
         (CSV, ["--learner", "kart"], "Did you mean 'cart'"),
         (CSV, ["-o", "t.csv"], "is the file of measurements"),
         ("n,seconds\n1,2\n1,3\n", [], "too few"),
-        (XML.replace(">14<", ">big<"), [], "line 4"),
+        (XML.replace(">14<", ">big<"), ["--metric", "size"], "line 4"),
+        (XML, [], "several columns that could be the metric: seconds, size"),
     ],
-    ids=["metric", "learner", "output", "rows", "xml"],
+    ids=["metric", "learner", "output", "rows", "xml", "unclear"],
 )
 def test_bad_input(text, flags, message):
     assert message in perfcamp("learn", write("t.csv", text), *flags, code=2).stderr

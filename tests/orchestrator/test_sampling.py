@@ -1,5 +1,6 @@
 """Spaces and strategies through the command line and in campaigns."""
 
+from inventory.systems import built_ins
 from pathlib import Path
 
 import pytest
@@ -11,10 +12,11 @@ from tests.support import ROOT, answer, perfcamp, table, write
 
 MODELS = ROOT / "tests" / "data" / "models"
 MULTIGRID = "multigrid"
+SPACE = built_ins()[MULTIGRID].read_text().partition("[system]")[0]
 
 
 def measure(learn, stop, interrupt_after=None):
-    write("c.toml", f"{MULTIGRID.read_text()}[measure]\nrepeats = 1\n[learn]\n{learn}\n[stop]\n{stop}")
+    write("c.toml", f"{SPACE}[measure]\nrepeats = 1\n[learn]\n{learn}\n[stop]\n{stop}")
     asked = []
     with Campaign("c.toml", seed=4) as campaign:
         while len(asked) != interrupt_after and (job := campaign.ask()):
