@@ -1,6 +1,7 @@
 """The multigrid paper's Table I on our solver, its hypotheses, and the default campaign beside them.
 
-All configurations are measured once, in one shuffled campaign. A folder may be named to keep them in.
+Each set is measured in shuffled order and without calibration, so that a machine's slow spells are only
+noise. A folder may be named to keep the measurements in.
 """
 
 import random
@@ -26,6 +27,8 @@ from orchestrator.answers.knowledge import Knowledge
 
 SPACE, METRIC = load_space("multigrid"), "iteration"
 TESTS, REPEATED, SEEDS = 2000, 300, 2  # the seeds are those of the random designs
+TEST_REPEATS = 5
+PAPERS_BEST = ("d-optimal:125", "pair-wise")  # the cell whose formula it discusses
 STRATEGIES = ("option-wise", "pair-wise", "negative-option-wise")
 PAPER = {  # its errors in percent, by strategy
     "random:49": (7.2, 5.4, 7.7),
@@ -43,9 +46,11 @@ def drawn(strategy: str, design: str | None, seed: int, count: int | None = None
     return list(map(SPACE.key, learners.sample(SPACE, strategy, design, count, seed)))
 
 
-def measured(keys: list[Key], folder: Path) -> dict[Key, float]:
+def measured(keys: list[Key], repeats: int, folder: Path) -> dict[Key, float]:
     shuffled = random.Random(0).sample(keys, len(keys))
-    values = measure_listed("multigrid", shuffled, folder, "[measure]\nrepeats = 1")
+    values = measure_listed(
+        "multigrid", shuffled, folder, f"[measure]\nrepeats = {repeats}\ncalibrate = false"
+    )
     return {key: one[METRIC] for key, one in values.items()}
 
 
@@ -58,9 +63,9 @@ def report(folder: Path) -> None:
     }
     trained = dict.fromkeys(key for seeds in samples.values() for keys in seeds for key in keys)
     tests = [key for key in drawn("random", None, 99, 2 * TESTS) if key not in trained][:TESTS]
-    values = measured([*trained, *tests], folder / "all")
+    values = measured(list(trained), 1, folder / "all") | measured(tests, TEST_REPEATS, folder / "tests")
     status = answer("run", "multigrid", "--dir", folder / "default")
-    again = measured(tests[:REPEATED], folder / "again")
+    again = measured(tests[:REPEATED], TEST_REPEATS, folder / "again")
     frame, truth = to_frame(SPACE, tests), np.array([values[key] for key in tests])
 
     def fitted(keys: list[Key]) -> Influence:
@@ -95,8 +100,8 @@ def report(folder: Path) -> None:
         f"\n{len(values):,} measured. Noise floor: {floor:.2%}, from {len(again)} that were measured again."
     )
 
-    best = models[front[-1]][0]
-    print(f"\nThe formula of {front[-1]}:\n{best.describe()}")
+    best = models[PAPERS_BEST][0]
+    print(f"\nThe formula of {PAPERS_BEST}:\n{best.describe()}")
     print_table(["Hypothesis", "Verdict", "Evidence"], hypotheses(best, frame))
     clean = sum(next(hypotheses(seeds[0], frame))[2].endswith("none") for seeds in models.values())
     print(f"\n{clean} of {len(models)} formulas have none of the options that should not matter.")
@@ -106,12 +111,14 @@ def report(folder: Path) -> None:
     row = [
         status["state"],
         status["measured"],
+        f"{status['elapsed']:.0f} s",
         *figures,
         f"{mean_error(truth, predicted):.2%}",
         f"{errors[front[-1]]:.2%}",
     ]
     print_table(
-        ["The default campaign", "Measured", "Error", "Bound", "True error", "The table's best"], [row]
+        ["The default campaign", "Measured", "Time", "Error", "Bound", "True error", "The table's best"],
+        [row],
     )
 
 

@@ -1,7 +1,7 @@
 """A real campaign on each built-in named, and its model's true error on 30 fresh configurations.
 
 The peer is the simplest model there is: the median of the campaign's own measurements.
-Systems that spend their time building, or in one long step, get two slots.
+NAME:SECONDS limits a campaign to that time, and to three repeats.
 """
 
 import random
@@ -16,18 +16,20 @@ from inventory.spaces.solving.population import Population
 from inventory.systems import built_ins
 from orchestrator.answers.knowledge import Knowledge
 
-FRESH = 30
-SLOTS = {"sqlite": 2, "bdb-c": 2, "lrzip": 2}
+FRESH, SLOTS = 30, 2
 
 
-def trial(name: str, folder: Path) -> list[object]:
-    slots = ("--slots", SLOTS.get(name, 1))
-    status = answer("run", name, "--dir", folder / "model", *slots)
+def trial(name: str, seconds: str, folder: Path) -> list[object]:
+    slots = ("--slots", SLOTS)
+    repeats = "[measure]\nrepeats = 3" * bool(seconds)
+    limit = f"[stop]\nmax_time = '{seconds}'" * bool(seconds)
+    folder.with_suffix(".toml").write_text(f"[system]\nuse = '{name}'\n{repeats}\n{limit}")
+    status = answer("run", folder.with_suffix(".toml"), "--dir", folder / "model", *slots)
     known = Knowledge.load(folder / "model")
     space, metric = known.model.space, known.metric(None)
     population = Population(space)
     fresh = list(islice(population.fresh(random.Random(1), {*known.values, *known.failed}), FRESH))
-    values = measure_listed(name, list(map(space.key, fresh)), folder / "fresh", flags=slots)
+    values = measure_listed(name, list(map(space.key, fresh)), folder / "fresh", repeats, slots)
     truth = {key: one[metric] for key, one in values.items()}
     predicted = known.model.predict(list(map(space.configuration, truth)))
     constant = statistics.median(one[metric] for one in known.values.values())
@@ -62,7 +64,8 @@ def main() -> None:
         "A constant's",
     ]
     with tempfile.TemporaryDirectory() as folder:
-        print_table(header, (trial(name, Path(folder, name)) for name in sys.argv[1:] or built_ins()))
+        cases = (word.partition(":") for word in sys.argv[1:] or built_ins())
+        print_table(header, (trial(name, seconds, Path(folder, name)) for name, _, seconds in cases))
 
 
 if __name__ == "__main__":

@@ -2,11 +2,12 @@
 
 The program sleeps for a time that depends on its options, with 3% noise, so that three hosts on one machine
 do not disturb each other. The truth is 100 fresh configurations, measured without noise on a steady host.
-For one seed, every case measures the same configurations.
+For one seed, every case measures the same configurations. `hosts` or `drift` runs only that part.
 """
 
 import random
 import statistics
+import sys
 import tempfile
 from itertools import product
 from pathlib import Path
@@ -64,6 +65,7 @@ CASES = {
     "It slows by 30% halfway": ("drifting", True),
     "That, uncorrected": ("drifting", False),
 }
+PARTS = {"hosts": slice(3), "drift": slice(3, None)}
 
 
 def campaign(bed: Testbed, name: str, hosts: str, seed: int, **settings: object) -> Path:
@@ -103,7 +105,8 @@ def main() -> None:
             ]
             return [case, f"{statistics.fmean(errors):.2%}", ", ".join(f"{error:.1%}" for error in errors)]
 
-        print_table(["Hosts", "True error", "By seed"], (row(*pair) for pair in enumerate(CASES)))
+        cases = list(enumerate(CASES))[PARTS[sys.argv[1]] if sys.argv[1:] else slice(None)]
+        print_table(["Hosts", "True error", "By seed"], (row(*pair) for pair in cases))
 
 
 if __name__ == "__main__":

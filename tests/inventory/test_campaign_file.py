@@ -9,7 +9,6 @@ from inventory.campaigns.definition import load_campaign
 from inventory.campaigns.fingerprint import changes, fingerprint
 from inventory.errors import InputError
 from inventory.spaces.solving.population import Population
-from inventory.systems import built_ins
 from tests.support import write
 
 FULL = """\
@@ -207,5 +206,3 @@ def test_a_file_overrides_the_built_in_that_it_uses():
     definition = load('[options]\nref = { min = 1, max = 2 }\n[system]\nuse = "x264"\nfiles = "app.c"\n')
     assert Population(definition.space).size == 1152 // 3 * 2
     assert set(definition.system.files) == {"clip.py", "app.c"}
-
-

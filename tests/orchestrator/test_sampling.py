@@ -1,11 +1,11 @@
 """Spaces and strategies through the command line and in campaigns."""
 
-from inventory.systems import built_ins
 from pathlib import Path
 
 import pytest
 
 from inventory import load_space
+from inventory.systems import built_ins
 from learners import sample
 from orchestrator import Campaign, InputError
 from tests.support import ROOT, answer, perfcamp, table, write
