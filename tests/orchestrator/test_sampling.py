@@ -105,6 +105,6 @@ def test_a_list_from_a_file():
 
 
 def test_a_wrong_strategy_is_reported_before_a_folder_is_made():
-    with pytest.raises(InputError, match=r"line 17, learn\.sampling"):
+    with pytest.raises(InputError, match=r"line 18, learn\.sampling"):
         measure("sampling = 'pairwise'", "")
     assert not Path("c.perfcamp").exists()
