@@ -1,8 +1,8 @@
 """Logging in: through jump hosts, with the host's key checked, by the user's keys or agent."""
 
 import logging
-import shlex
 import socket
+import subprocess
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
 from typing import Any
@@ -49,10 +49,7 @@ def connect(login: Login, closing_all: ExitStack) -> paramiko.Transport:
                 "direct-tcpip", (login.hostname, login.port), ("", 0), timeout=login.timeout
             )
         elif login.proxy_command:
-            line = paramiko.ProxyCommand(
-                shlex.join(["sh", "-c", "exec " + login.proxy_command.removeprefix("exec ")])
-            )
-            closing_all.callback(line.process.wait)
+            line = _proxied(login.proxy_command, closing_all)
         else:
             line = _PromptSocket(
                 fileno=socket.create_connection((login.hostname, login.port), login.timeout).detach()
@@ -72,6 +69,17 @@ def connect(login: Login, closing_all: ExitStack) -> paramiko.Transport:
         why = getattr(error, "strerror", None) or str(error) or "it hung up"
         raise HostDownError(f"cannot connect to {login.hostname}, port {login.port}: {why}") from error
     return transport
+
+
+def _proxied(command: str, closing_all: ExitStack) -> socket.socket:
+    """paramiko's own proxy misses its command's end, and signals a process number that it has given up."""
+    ours, theirs = socket.socketpair()
+    with theirs:
+        words = ["sh", "-c", "exec " + command.removeprefix("exec ")]
+        process = subprocess.Popen(words, stdin=theirs, stdout=theirs, stderr=subprocess.DEVNULL)
+    closing_all.callback(process.wait)
+    closing_all.callback(process.terminate)
+    return ours
 
 
 def _close(line: Any) -> None:
