@@ -1,6 +1,7 @@
 """A real campaign on each built-in named, and its model's true error on 30 fresh configurations.
 
 The peer is the simplest model there is: the median of the campaign's own measurements.
+Some of those are measured again among the fresh ones, which shows how far the machine has drifted since.
 NAME:SECONDS limits a campaign to that time, and to three repeats.
 """
 
@@ -11,61 +12,55 @@ import tempfile
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
+
 from benchmarks.common import answer, measure_listed, print_table
 from inventory.spaces.solving.population import Population
 from inventory.systems import built_ins
+from learners.errors import mean_error
 from orchestrator.answers.knowledge import Knowledge
 
-FRESH, SLOTS = 30, 2
+FRESH, AGAIN, SLOTS = 30, 15, 2
+HEADER = [
+    *("System", "Space", "State", "Measured", "Failed", "Time", "Noise", "Bound"),
+    *("True error", "Drift", "Without it", "A constant's"),
+]
 
 
 def trial(name: str, seconds: str, folder: Path) -> list[object]:
-    slots = ("--slots", SLOTS)
+    slots, rng = ("--slots", SLOTS), random.Random(1)
     repeats = "[measure]\nrepeats = 3" * bool(seconds)
     limit = f"[stop]\nmax_time = '{seconds}'" * bool(seconds)
     folder.with_suffix(".toml").write_text(f"[system]\nuse = '{name}'\n{repeats}\n{limit}")
     status = answer("run", folder.with_suffix(".toml"), "--dir", folder / "model", *slots)
     known = Knowledge.load(folder / "model")
     space, metric = known.model.space, known.metric(None)
-    population = Population(space)
-    fresh = list(islice(population.fresh(random.Random(1), {*known.values, *known.failed}), FRESH))
-    values = measure_listed(name, list(map(space.key, fresh)), folder / "fresh", repeats, slots)
-    truth = {key: one[metric] for key, one in values.items()}
-    predicted = known.model.predict(list(map(space.configuration, truth)))
-    constant = statistics.median(one[metric] for one in known.values.values())
-    errors = (
-        status["noise"],
-        status["error_bound"],
-        statistics.fmean(
-            abs(guess / value - 1) for guess, value in zip(predicted, truth.values(), strict=True)
-        ),
-        statistics.fmean(abs(constant / value - 1) for value in truth.values()),
-    )
-    counts = [f"{population.size:,}", status["state"], status["measured"], status["failed"]]
+    before, population = {key: one[metric] for key, one in known.values.items()}, Population(space)
+    keys = list(map(space.key, islice(population.fresh(rng, {*before, *known.failed}), FRESH)))
+    keys += rng.sample(list(before), min(AGAIN, len(before)))
+    measured = measure_listed(name, rng.sample(keys, len(keys)), folder / "fresh", repeats, slots)
+
+    drift = statistics.median(one[metric] / before[key] for key, one in measured.items() if key in before)
+    fresh = [key for key in measured if key not in before]
+    truth = np.array([measured[key][metric] for key in fresh])
+    predicted = known.model.predict(list(map(space.configuration, fresh)))
+    constant = np.full(len(fresh), statistics.median(before.values()))
     return [
         f"`{name}`",
-        *counts,
+        f"{population.size:,}",
+        *(status[field] for field in ("state", "measured", "failed")),
         f"{status['elapsed']:.0f} s",
-        *("none" if one is None else f"{one:.1%}" for one in errors),
+        *("none" if status[field] is None else f"{status[field]:.1%}" for field in ("noise", "error_bound")),
+        f"{mean_error(truth, predicted):.1%}",
+        f"{drift - 1:+.0%}",
+        *(f"{mean_error(truth, guesses * drift):.1%}" for guesses in (predicted, constant)),
     ]
 
 
 def main() -> None:
-    header = [
-        "System",
-        "Space",
-        "State",
-        "Measured",
-        "Failed",
-        "Time",
-        "Noise",
-        "Bound",
-        "True error",
-        "A constant's",
-    ]
     with tempfile.TemporaryDirectory() as folder:
         cases = (word.partition(":") for word in sys.argv[1:] or built_ins())
-        print_table(header, (trial(name, seconds, Path(folder, name)) for name, _, seconds in cases))
+        print_table(HEADER, (trial(name, seconds, Path(folder, name)) for name, _, seconds in cases))
 
 
 if __name__ == "__main__":
