@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from .metrics import NoMetricError, Reading
-from .service import Service, free_port, is_listening
+from .ports import is_listening, reserved_port
+from .service import Service
 from .steps import Host, Result, carry_out, failed
 from .timing import cores
 from .timing.processes import Terms, Warden
@@ -29,7 +30,7 @@ class Run:
         """The order is service, before, run, check, after. `after` follows a failure too."""
         job = self._job
         with ExitStack() as stack:
-            port = stack.enter_context(free_port()) if job.get("port") else 0
+            port = stack.enter_context(reserved_port()) if job.get("port") else 0
             self._host = replace(self._host, values={**self._host.values, "port": str(port)})
             self._host.write_files(job["run"], self._folder)
             service = None

@@ -1,10 +1,9 @@
-"""A background service that a run talks to: its port, the wait until it is ready, and its end."""
+"""A background service that a run talks to: the wait until it is ready, and its end."""
 
-import socket
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,32 +11,7 @@ from .steps import STREAMS, Host, Result, Step, carry_out, failed
 from .timing.output import Output
 from .timing.processes import LostRunError, Terms, Warden
 
-_LOOPBACK = "127.0.0.1"
 _GRACE_SECONDS = 2
-
-_ports: set[int] = set()
-_ports_lock = threading.Lock()
-
-
-@contextmanager
-def free_port() -> Iterator[int]:
-    """One that nothing listens on, and that no other slot has been given."""
-    port = 0
-    with _ports_lock:
-        while not port or port in _ports:
-            with socket.create_server((_LOOPBACK, 0)) as probe:
-                port = probe.getsockname()[1]
-        _ports.add(port)
-    try:
-        yield port
-    finally:
-        _ports.discard(port)
-
-
-def is_listening(port: int) -> bool:
-    with socket.socket() as probe:
-        probe.settimeout(1)
-        return probe.connect_ex((_LOOPBACK, port)) == 0 and probe.getsockname() != probe.getpeername()
 
 
 class Service:

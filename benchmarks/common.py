@@ -5,12 +5,18 @@ import io
 import json
 import subprocess
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+import psutil
+
+from inventory.errors import InputError
 from inventory.spaces.space import Key
+from orchestrator.store.reader import StoreReader
 
+_T = TypeVar("_T")
 PERFCAMP = [sys.executable, "-m", "orchestrator"]
 SHARED = Path(__file__).parent.parent.parent / "shared" / "data"
 
@@ -38,6 +44,27 @@ def measured(*arguments: object) -> tuple[float, float]:
         sys.exit(done.stderr)
     seconds, kilobytes = done.stderr.split()[-2:]
     return float(seconds), int(kilobytes) / 1024
+
+
+def public_table(system: str) -> Path:
+    return min(SHARED.glob(f"measurements/{system}.*")).absolute()
+
+
+def processes_with(variable: str, value: object) -> list[psutil.Process]:
+    """Whatever a process starts inherits its variables, so it is found however it hides."""
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.environ().get(variable) == str(value):
+                found.append(process)
+    return found
+
+
+def stored(folder: Path, read: Callable[[StoreReader], _T], otherwise: _T) -> _T:
+    """`otherwise` if the campaign has not made its store yet."""
+    with suppress(InputError), StoreReader(folder) as store:
+        return read(store)
+    return otherwise
 
 
 def print_table(header: Sequence[str], body: Iterable[Sequence[object]]) -> None:

@@ -15,7 +15,7 @@ from typing import Any
 
 import pandas as pd
 
-from benchmarks.common import SHARED, answer, print_table
+from benchmarks.common import SHARED, answer, print_table, public_table
 from benchmarks.systems import population
 from learners.models.features import encode, learn_columns
 from learners.models.growing import Grower, Setting
@@ -79,7 +79,7 @@ def studies_of(system: str, folder: Path) -> dict[str, Any]:
             folder / name,
         )
 
-    table = min(SHARED.glob(f"measurements/{system}.*"))
+    table = public_table(system)
     model = SHARED / "models" / "papers" / f"{system}{'-2019' * (system == 'hipacc')}.xml"
     found = {
         "main": study(system, table, "--learner", "decart,cart", "--sizes", f"N-{LARGEST.get(system, 9)}N")

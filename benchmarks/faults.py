@@ -11,12 +11,10 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
-from benchmarks.common import PERFCAMP, answer, print_table
+from benchmarks.common import PERFCAMP, answer, print_table, stored
 from benchmarks.testbed import Host, Testbed, full_disk, other_python
-from inventory.errors import InputError
 from orchestrator.store.reader import StoreReader
 
 REPEATS, PARTITION_SECONDS, DEADLINE = 2, 60, 120
@@ -155,20 +153,14 @@ class Trial:
             timer.cancel()
 
     def _runs(self) -> list[Run]:
-        with suppress(InputError), StoreReader(self._folder) as store:
-            return [
-                (n, purpose, one.status, one.host, one.metrics.get("serial"))
-                for n, purpose, one in store.outcomes()
-            ]
-        return []
+        def read(store: StoreReader) -> list[Run]:
+            runs = store.outcomes()
+            return [(n, purpose, one.status, one.host, one.metrics.get("serial")) for n, purpose, one in runs]
 
-    def _host(self, host: Host) -> dict[str, object]:
-        with suppress(InputError), StoreReader(self._folder) as store:
-            return store.status().hosts.get(host.name, {})
-        return {}
+        return stored(self._folder, read, [])
 
     def _state(self, host: Host) -> object:
-        return self._host(host).get("state")
+        return stored(self._folder, lambda store: store.status().hosts.get(host.name, {}).get("state"), None)
 
     def _await_results(self, host: Host) -> None:
         def worked() -> int:

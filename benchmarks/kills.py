@@ -7,14 +7,10 @@ import subprocess
 import tempfile
 import time
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
-from benchmarks.common import PERFCAMP, answer, print_table, rows
-from inventory.errors import InputError
-from orchestrator.store.reader import StoredRun, StoreReader
+from benchmarks.common import PERFCAMP, answer, print_table, processes_with, rows, stored
+from orchestrator.store.reader import StoredRun
 
 STRIKES, REPEATS = 20, 3
 CAMPAIGN = """
@@ -33,20 +29,8 @@ max_configurations = {limit}
 """
 
 
-def stored(folder: Path) -> list[StoredRun]:
-    try:
-        with StoreReader(folder / "results") as store:
-            return list(store.runs())
-    except InputError:  # killed before it had made one
-        return []
-
-
-def survivors(folder: Path) -> int:
-    count = 0
-    for process in psutil.process_iter():
-        with suppress(psutil.Error):
-            count += process.environ().get("TMPDIR") == str(folder)
-    return count
+def runs_in(folder: Path) -> list[StoredRun]:
+    return stored(folder / "results", lambda store: list(store.runs()), [])
 
 
 def trial(name: str, number: int, folder: Path) -> list[object]:
@@ -59,15 +43,15 @@ def trial(name: str, number: int, folder: Path) -> list[object]:
         env = {**os.environ, "TMPDIR": str(folder)}
         process = subprocess.Popen(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
         time.sleep(rng.uniform(0.1, 6))
-        before = stored(folder)
+        before = runs_in(folder)
         process.send_signal(number)
         struck = time.monotonic()
         tracebacks += b"Traceback" in process.communicate()[0]
-        while survivors(folder) and time.monotonic() < struck + 5:
+        while processes_with("TMPDIR", folder) and time.monotonic() < struck + 5:
             time.sleep(0.01)
         slowest = max(slowest, time.monotonic() - struck)
-        left += survivors(folder)
-        after = stored(folder)
+        left += len(processes_with("TMPDIR", folder))
+        after = runs_in(folder)
         lost += sum(run not in after for run in before)
         codes[process.returncode] += 1
     campaign.write_text(CAMPAIGN.format(limit=answer("status", folder / "results")["measured"] + 5))

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks.common import SHARED, answer, print_table
+from benchmarks.common import answer, print_table, public_table
 
 RUNS, TRIALS = 500, 3
 
@@ -37,7 +37,7 @@ def campaign(rule: str, learn: str = "") -> Callable[[], object]:
 def replay(system: str) -> list[object]:
     """With the default learner, sampling and rule, and a target that takes more than 100 measurements."""
     with tempfile.TemporaryDirectory() as folder:
-        table = min(SHARED.glob(f"measurements/{system}.*")).absolute()
+        table = public_table(system)
         Path(folder, "c.toml").write_text(
             f"[system]\nreplay = '{table}'\n[stop]\nerror = 0.02\nmax_configurations = 100"
         )

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import SHARED
+from benchmarks.common import public_table
 from inventory.campaigns.definition import Definition, load_campaign
 from inventory.campaigns.schema import LearnSection, StopSection
 from inventory.tables.measurements import Measurements
@@ -53,7 +53,7 @@ def definition(system: str) -> Definition:
         if system in GENERATED:
             _generate(*GENERATED[system]).to_csv(table, index=False)
         else:
-            table = min(SHARED.glob(f"measurements/{system}.*")).absolute()
+            table = public_table(system)
         Path(folder, "c.toml").write_text(f"[system]\nreplay = '{table}'")
         return load_campaign(Path(folder, "c.toml"))
 

@@ -8,7 +8,6 @@ import glob
 import os
 import random
 import shutil
-import socket
 import subprocess
 import sys
 import time
@@ -18,16 +17,14 @@ from pathlib import Path
 
 import psutil
 
+from agents.ports import unused_port
+from benchmarks.common import processes_with
+
 SSHD = shutil.which("sshd", path="/usr/sbin:/usr/local/sbin") or "sshd"
 
 
 def call(*words: object) -> None:
     subprocess.run(list(map(str, words)), check=True, capture_output=True)
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
 
 
 def other_python() -> str | None:
@@ -79,12 +76,7 @@ class Host:
 
     def processes(self) -> list[psutil.Process]:
         """All that were started through its sshd."""
-        found = []
-        for process in psutil.process_iter():
-            with suppress(psutil.Error):
-                if process.environ().get("TESTBED") == str(self.folder):
-                    found.append(process)
-        return found
+        return processes_with("TESTBED", self.folder)
 
     def kill_agent(self) -> bool:
         for process in self.processes():
@@ -150,7 +142,7 @@ class Testbed(ExitStack):
         """Its PATH leads to `python` first. Only a host called "jump" forwards ports."""
         folder, own = self.folder / name, f"pc{self._net}x{len(self.hosts)}" if namespace else None
         address = self._connect(own, behind) if own else "127.0.0.1"
-        host = self.hosts[name] = Host(name, folder, address, 22 if own else free_port(), own)
+        host = self.hosts[name] = Host(name, folder, address, 22 if own else unused_port(), own)
         (folder / "bin").mkdir(parents=True)
         (folder / "bin" / "python3").symlink_to(os.path.realpath(python or sys.executable))
         self.small_disk(host.disk) if own else host.disk.mkdir()

@@ -6,14 +6,12 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
-from benchmarks.common import PERFCAMP, answer, print_table
+from benchmarks.common import PERFCAMP, answer, print_table, stored
 from benchmarks.testbed import Testbed
-from inventory.errors import InputError
 from orchestrator.store.reader import StoreReader
 
 SLOTS, STEP, RUNS = 32, 10_000, 100_000
@@ -50,10 +48,8 @@ def busy(name: str, folder: Path, *flags: object) -> list[object]:
     return [name, len(runs), rounds, f"{sum(seconds for _, seconds in runs) / SLOTS / span:.1%}"]
 
 
-def stored(folder: Path) -> int:
-    with suppress(InputError), StoreReader(folder) as store:
-        return store.status().runs
-    return 0
+def runs_in(folder: Path) -> int:
+    return stored(folder, lambda store: store.status().runs, 0)
 
 
 def long(folder: Path) -> Iterator[list[object]]:
@@ -64,7 +60,7 @@ def long(folder: Path) -> Iterator[list[object]]:
         watched, clock, count, cpu = psutil.Process(process.pid), time.monotonic(), 0, 0.0
         while count < RUNS and process.poll() is None:
             time.sleep(1)
-            if (now := stored(results)) // STEP > count // STEP:
+            if (now := runs_in(results)) // STEP > count // STEP:
                 used, status = sum(watched.cpu_times()[:2]), Path(f"/proc/{process.pid}/status").read_text()
                 sizes = (int(status.split(name)[1].split()[0]) // 1024 for name in ("VmRSS:", "VmHWM:"))
                 times = (
@@ -74,9 +70,9 @@ def long(folder: Path) -> Iterator[list[object]]:
                 yield [f"{now // STEP * STEP:,}", *times, *sizes]
                 clock, count, cpu = time.monotonic(), now, used
         process.kill()
-    count, clock = stored(results), time.monotonic()
+    count, clock = runs_in(results), time.monotonic()
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        while stored(results) == count and process.poll() is None:
+        while runs_in(results) == count and process.poll() is None:
             time.sleep(0.05)
         print(
             f"\nAfter kill -9, the next result was stored {time.monotonic() - clock:.1f} s after the command."

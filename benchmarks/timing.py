@@ -5,14 +5,12 @@ import statistics
 import subprocess
 import tempfile
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 from agents.agent import Agent
-from benchmarks.common import print_table
+from benchmarks.common import print_table, processes_with
 
 TURNS, RUNS = 20, 3
 WORK = """
@@ -61,14 +59,6 @@ def memory(agent: Agent, command: list[str]) -> list[object]:
     return [f"{int(said.stderr) / 1024:.1f}", f"{run(agent, command)['metrics']['memory'] / 2**20:.1f}"]
 
 
-def hiding() -> int:
-    count = 0
-    for process in psutil.process_iter():
-        with suppress(psutil.Error):
-            count += process.cmdline() == ["sleep", "987"]
-    return count
-
-
 def main() -> None:
     with tempfile.TemporaryDirectory() as name, closing(Agent(1, workdir=name)) as agent:
         folder, work = Path(name), f"{name}/loop"
@@ -81,10 +71,10 @@ def main() -> None:
         print_table(header, (timed(agent, command, folder) for command in commands))
         sizes = (memory(agent, [work, "1", str(megabytes)]) for megabytes in (0, 20, 200, 2000))
         print_table(["GNU time, MB", "perfcamp, MB"], sizes)
-        started, status = time.monotonic(), run(agent, ["sh", "-c", HIDING], timeout=1)["status"]
-        print(
-            f"\n{status}: {hiding()} processes left, {time.monotonic() - started - 1:.3f} s after the timeout"
-        )
+        command = ["env", f"HIDING={name}", "sh", "-c", HIDING]
+        started, status = time.monotonic(), run(agent, command, timeout=1)["status"]
+        left = len(processes_with("HIDING", name))
+        print(f"\n{status}: {left} processes left, {time.monotonic() - started - 1:.3f} s after the timeout")
 
 
 if __name__ == "__main__":

@@ -33,6 +33,11 @@ def known(word: str, words: Collection[str], where: str) -> str:
     return word
 
 
+def too_new(path: object, kind: str, version: int, newest: int) -> InputError:
+    why = f"has {kind} format {version}, and this perfcamp reads up to {newest}"
+    return InputError(path, why, "Upgrade perfcamp.")
+
+
 def listing(items: Iterable[object], most: int = 12) -> str:
     """The items with commas between, cut short if there are many."""
     texts = [str(item) for item in items]

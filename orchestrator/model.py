@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from inventory.errors import InputError, suggest
+from inventory.errors import InputError, known, too_new
 from inventory.spaces.options import Configuration
 from inventory.spaces.regions import Regions
 from inventory.spaces.serial import space_from_data, space_to_data
@@ -18,8 +18,8 @@ from inventory.text import read_text
 from learners import create
 from learners.errors import Floats
 from learners.frames import to_frame
+from learners.models.estimators import untrusted
 from learners.models.learner import Learner
-from learners.models.own import untrusted
 from orchestrator.store.models import upgraded
 from orchestrator.store.reader import StoreReader
 
@@ -84,9 +84,7 @@ class Model:
         ]
 
     def _metric(self, name: str | None) -> str:
-        if name is not None and name not in self.learners:
-            raise InputError("--metric", f"the model has no metric '{name}'", suggest(name, self.learners))
-        return name or next(iter(self.learners))
+        return next(iter(self.learners)) if name is None else known(name, self.learners, "--metric")
 
     def to_json(self) -> str:
         data = {
@@ -106,14 +104,18 @@ class Model:
     @classmethod
     def load(cls, path: Path) -> "Model":
         """From a model file, or from a campaign's folder."""
-        if path.is_dir():
-            with StoreReader(path) as store:
-                text = store.get("model")
-            if text is None:
-                raise InputError(path, "has no model yet", "Run the campaign until it has measured a round.")
-        else:
-            text = read_text(path, _MAX_MEGABYTES)
-        return cls.from_json(text, path)
+        if not path.is_dir():
+            return cls.from_json(read_text(path, _MAX_MEGABYTES), path)
+        with StoreReader(path) as store:
+            return cls.of_store(store)
+
+    @classmethod
+    def of_store(cls, store: StoreReader) -> "Model":
+        if (text := store.get("model")) is None:
+            raise InputError(
+                store.folder, "has no model yet", "Run the campaign until it has measured a round."
+            )
+        return cls.from_json(text, store.folder)
 
     @classmethod
     def from_json(cls, text: str, path: Path) -> "Model":
@@ -130,8 +132,7 @@ class Model:
         if data["format"] != FORMAT or data.get("metrics") == {}:
             raise ValueError(data["format"])
         if data["version"] > VERSION:
-            why = f"has model format {data['version']}, and this perfcamp reads up to {VERSION}"
-            raise InputError(path, why, "Upgrade perfcamp.")
+            raise too_new(path, "model", data["version"], VERSION)
         trusted = os.environ.get(_TRUST, "").split(",")
         for package in untrusted([one["parameters"] for one in data["metrics"].values()], trusted):
             why = f"was learned with the Python package '{package}', and opening it would run that code"

@@ -1,12 +1,16 @@
 """The look that all plots share, and saving one as SVG."""
 
 import io
+from collections.abc import Collection
 from contextlib import AbstractContextManager
 from typing import Any
 
 import matplotlib
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 
+_WIDE = 12
 _STYLE: Any = {
     "text.parse_math": False,
     "svg.fonttype": "none",
@@ -19,6 +23,18 @@ _STYLE: Any = {
 def plain_style() -> AbstractContextManager[Any]:
     """Text stays text, and the same plot gives the same file."""
     return matplotlib.rc_context(_STYLE)
+
+
+def logarithmic_if_wide(axis: Axis, values: Collection[float]) -> bool:
+    """Whether it has made the axis logarithmic, as it does if these values span a wide range."""
+    low, high = min(values, default=0), max(values, default=0)
+    if not high > _WIDE * low > 0:
+        return False
+    assert axis.axes is not None
+    axis.axes.set(**{"xscale" if axis is axis.axes.xaxis else "yscale": "log"})
+    axis.set_major_locator(LogLocator(subs=(1, 3) if high < 300 * low else (1,), numticks=6))
+    axis.set_minor_formatter(NullFormatter())
+    return True
 
 
 def as_svg(figure: Figure) -> str:

@@ -6,17 +6,14 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 import time
-from contextlib import suppress
 from pathlib import Path
 
-import psutil
 import pytest
 
+from benchmarks.common import PERFCAMP, SHARED, processes_with
+
 ROOT = Path(__file__).parent.parent
-SHARED = ROOT.parent / "shared" / "data"
-PERFCAMP = [sys.executable, "-m", "orchestrator"]
 
 # Every process that a test starts inherits this variable, so it can be found wherever it goes.
 MARK = "PERFCAMP_TEST_MARK"
@@ -61,12 +58,7 @@ def write(name, text):
 
 
 def marked_processes():
-    found = []
-    for process in psutil.process_iter():
-        with suppress(psutil.Error):
-            if process.pid != os.getpid() and process.environ().get(MARK) == os.environ[MARK]:
-                found.append(process)
-    return found
+    return [one for one in processes_with(MARK, os.environ[MARK]) if one.pid != os.getpid()]
 
 
 def eventually(condition, seconds=30):

@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-LOOPBACK = "127.0.0.1"
+from ..ports import LOOPBACK
 
 _HEADER = struct.Struct("!BQI")  # kind, connection, length
 _OPEN, _DATA, _CLOSE, _BEAT = range(4)

@@ -3,13 +3,13 @@
 import asyncio
 import logging
 import os
-import socket
 import sys
 from typing import IO, Any
 
 from ..keeping import folders, scratch
+from ..ports import LOOPBACK, unused_port
 from .bootstrap import say
-from .tunnel import LOOPBACK, Tunnel
+from .tunnel import Tunnel
 
 
 def main(request: dict[str, Any], stdin: IO[bytes]) -> None:
@@ -55,8 +55,7 @@ async def _work(request: dict[str, Any], tunnel: Tunnel) -> None:
         await worker.finished()
 
     dask.config.set({**SETTINGS, "temporary-directory": request["scratch"]})
-    with socket.create_server((LOOPBACK, 0)) as probe:
-        tunnel.target = probe.getsockname()[1]
+    tunnel.target = unused_port()
     worker: Any = QuietWorker(
         f"tls://{LOOPBACK}:{tunnel.port}",
         host=LOOPBACK,

@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from inventory.campaigns.amounts import is_number
 from inventory.campaigns.document import Place
-from inventory.campaigns.schema import OptionSection, is_number
+from inventory.campaigns.schema import OptionSection
 from inventory.campaigns.source import Source
 from inventory.errors import shorten
 from inventory.names import check_name

@@ -73,6 +73,11 @@ def mentioned(parts: tuple[Part, ...]) -> set[str]:
     return {name for part in parts if isinstance(part, Placeholder) for name in part.names} - set(HOST_VALUES)
 
 
+def constants(variables: Mapping[str, tuple[Part, ...]]) -> dict[str, tuple[Part, ...]]:
+    """Those that mention no option. Of `env`, a set-up and a build see only these."""
+    return {name: text for name, text in variables.items() if not mentioned(text)}
+
+
 def fill(parts: tuple[Part, ...], words: Mapping[str, str | None]) -> str | None:
     """A variable's value or a template's line. None if it mentions an inactive option."""
     pieces = []

@@ -7,7 +7,7 @@ from typing import Any
 
 from inventory.campaigns.commands import Command
 from inventory.campaigns.files import ShippedFile
-from inventory.campaigns.placeholders import HOST_VALUES, Part, describe, fill, mentioned, words_of
+from inventory.campaigns.placeholders import HOST_VALUES, Part, constants, describe, fill, mentioned, words_of
 from inventory.campaigns.schema import SystemSection
 from inventory.spaces.options import Configuration, Option
 
@@ -40,9 +40,7 @@ class Step:
 
     def constant_env(self) -> dict[str, Any]:
         """As `filled`, with only the variables that mention no option."""
-        return {
-            "env": {name: fill(text, HOST_VALUES) for name, text in self.env.items() if not mentioned(text)}
-        }
+        return {"env": {name: fill(text, HOST_VALUES) for name, text in constants(self.env).items()}}
 
     def described(self) -> dict[str, str]:
         """What decides its results, by name, to tell later whether that has changed."""

@@ -1,45 +1,10 @@
 """The keys of a campaign file, with their types and defaults."""
 
-import math
-import re
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-_UNITS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
-_AMOUNT = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(ms|min|s|m|h|d)\s*")
-
-
-def is_number(value: object) -> bool:
-    return type(value) is int or (type(value) is float and math.isfinite(value))
-
-
-def seconds(value: Any) -> float:
-    if isinstance(value, str) and not _AMOUNT.sub("", value):
-        value = sum(float(amount) * _UNITS[unit] for amount, unit in _AMOUNT.findall(value))
-    elif isinstance(value, str) and re.fullmatch(r"\d+(\.\d+)?", value):
-        value = float(value)
-    if not is_number(value) or not 0 < value < 1e9:
-        raise ValueError('Write seconds above zero, or a time such as "90s", "10m" or "1h30m".')
-    return float(value)
-
-
-def _bytes(value: Any) -> int:
-    if isinstance(value, str) and (
-        size := re.fullmatch(r"\s*(\d{1,9}(?:\.\d+)?)\s*([KMGT])i?B?\s*", value, re.I)
-    ):
-        return int(float(size[1]) * 1024 ** (1 + "KMGT".index(size[2].upper())))
-    if type(value) is not int or not (value == 0 or 1 << 20 <= value < 1 << 62):
-        raise ValueError('Write a size with its unit, such as "500MB" or "2GB".')
-    return value
-
-
-def fraction(value: Any) -> float:
-    if isinstance(value, str) and (percent := re.fullmatch(r"\s*(\d*\.?\d+)\s*%\s*", value)):
-        value = float(percent[1] + "e-2")
-    if not is_number(value) or not 0 <= value < 1:
-        raise ValueError('Write a fraction below 1 such as 0.1, or a percentage in quotes such as "10%".')
-    return float(value)
+from inventory.campaigns.amounts import byte_count, fraction, seconds
 
 
 def _repeats(value: Any) -> int | str:
@@ -79,7 +44,7 @@ def _by_own_name(value: Any) -> Any:
 
 
 Seconds = Annotated[float, BeforeValidator(seconds)]
-Bytes = Annotated[int, BeforeValidator(_bytes)]
+Bytes = Annotated[int, BeforeValidator(byte_count)]
 Fraction = Annotated[float, BeforeValidator(fraction)]
 Texts = Annotated[list[str], BeforeValidator(_listed)]
 Text = Annotated[str, BeforeValidator(_as_text)]

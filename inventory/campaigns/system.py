@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from inventory.campaigns.commands import Command
 from inventory.campaigns.document import Place
 from inventory.campaigns.files import shipped_files
-from inventory.campaigns.placeholders import describe, mentioned, scan
+from inventory.campaigns.placeholders import constants, describe, scan
 from inventory.campaigns.program import Program, Step, Text
 from inventory.campaigns.source import Source
 from inventory.names import check_name
@@ -28,7 +28,7 @@ def read_program(source: Source, options: Mapping[str, Option]) -> Program:
         )
     reader = _StepReader(source, options)
     env = reader.env("env", system.env)
-    constant = {name: text for name, text in env.items() if not mentioned(text)}
+    constant = constants(env)
     steps = {
         "setup": Step(reader.commands("setup", system.setup), constant, {}, None),
         "build": Step(

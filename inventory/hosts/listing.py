@@ -7,8 +7,9 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from inventory.campaigns.amounts import seconds
 from inventory.campaigns.document import Document, Place
-from inventory.campaigns.schema import Bytes, Section, Text, Texts, seconds
+from inventory.campaigns.schema import Bytes, Section, Text, Texts
 from inventory.campaigns.validation import validate
 from inventory.errors import InputError, shorten
 

@@ -101,6 +101,10 @@ class Option:
             return self._positions.get(value)
         return self.values.position(value) if isinstance(value, int | float) else None
 
+    def spaced(self, count: int) -> list[int]:
+        """So many places in `values`, evenly spaced from the first to the last."""
+        return [(len(self.values) - 1) * step // (count - 1) for step in range(count)]
+
     def word(self, value: Value) -> str:
         """What reaches the program."""
         if self.kind == "switch":

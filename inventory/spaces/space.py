@@ -39,6 +39,12 @@ class Space:
         """The constraints, and every option's `when`."""
         return [*self.constraints, *(option.when for option in self.options.values() if option.when)]
 
+    @property
+    def links(self) -> list[list[str]]:
+        """For each condition, the options that it ties together."""
+        whens = [[name, *names(one.when.expression)] for name, one in self.options.items() if one.when]
+        return [*(names(constraint.expression) for constraint in self.constraints), *whens]
+
     def key(self, configuration: Mapping[str, Value | None]) -> Key:
         return tuple(map(configuration.__getitem__, self.options))
 

@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import replace
-from itertools import compress
 from pathlib import Path
 
-from inventory.errors import InputError, shorten, suggest
+from inventory.errors import InputError, listing, shorten, suggest
+from inventory.names import UNCOUNTED
 from inventory.tables import hyperfine
 from inventory.tables.cells import read_number, read_switch
 from inventory.tables.conqueror import read_results
@@ -31,10 +30,9 @@ def read_table(path: Path, expected: Collection[str] = ()) -> Table:
 
 
 def read_rows(path: Path, where: Mapping[str, str]) -> Table:
-    """The rows that have these values, without the columns that select them. There is at least one."""
+    """The rows that count and have these values, without the columns that select them. At least one."""
     table = read_table(path)
-    if not table.lines:
-        raise InputError(path, "has a header and no rows", "Add a row for each measured configuration.")
+    table.refuse_if_empty()
     for name, wanted in where.items():
         names = {plain_name(column): column for column in table.columns}
         if name not in names:
@@ -45,11 +43,12 @@ def read_rows(path: Path, where: Mapping[str, str]) -> Table:
             raise InputError(
                 path, f"has no row in which '{name}' is '{shorten(wanted)}'", suggest(wanted, set(cells))
             )
-        kept = [cell in alike for cell in cells]
-        columns = {
-            one: list(compress(table.columns[one], kept)) for one in table.columns if one != names[name]
-        }
-        table = replace(table, lines=list(compress(table.lines, kept)), columns=columns)
+        table = table.keeping([cell in alike for cell in cells], without=names[name])
+    if purposes := table.columns.get("purpose"):
+        table = table.keeping([purpose not in UNCOUNTED for purpose in purposes])
+    if not table.lines:
+        remedy = "Export the campaign once it has measured something."
+        raise InputError(path, f"has only runs that do not count: {listing(UNCOUNTED)}", remedy)
     return table
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from inventory.errors import InputError, listing, shorten
-from inventory.names import UNCOUNTED, is_reserved
+from inventory.names import is_reserved
 from inventory.spaces.options import Configuration
 from inventory.spaces.space import Key, Space
 from inventory.tables.cells import write_cell
@@ -20,21 +20,21 @@ class Imported:
     values: dict[Key, dict[str, float]] = field(default_factory=dict)  # repeated rows give their median
     rejected: list[tuple[int, str]] = field(default_factory=list)  # a line, and why
     notices: list[str] = field(default_factory=list)
+    unit: str = "line"  # what the lines count
 
 
 def read_imports(path: Path, space: Space, metrics: Sequence[str], column: str | None = None) -> Imported:
     """`column` holds the first metric, if that has another name in the table."""
-    table, found = read_rows(path, {}), Imported()
+    table = read_rows(path, {})
+    found = Imported(unit=table.unit)
     configurations = read_values(table, space.options.values(), strict=False)
     columns = _metric_columns(table, space, metrics, column, found.notices)
     numbers = {metric: table.numbers(name) for metric, name in columns.items()}
     runs: dict[Key, list[int]] = {}
     for row, values in enumerate(configurations):
-        if "purpose" in table.columns and table.columns["purpose"][row] in UNCOUNTED:
-            continue
-        status = table.columns["status"][row] if "status" in table.columns else "ok"
+        status = table.status(row)
         problems = [
-            *([] if status.lower() == "ok" else [f"its status is '{shorten(status)}'"]),
+            *([] if status == "ok" else [f"its status is '{shorten(status)}'"]),
             *_outside(space, values),
             *(
                 f"'{name}' holds no number"
@@ -59,13 +59,10 @@ def _outside(space: Space, values: Configuration) -> list[str]:
         if isinstance(value, str) and space.options[name].kind != "choice":
             return [f"'{shorten(value)}' is not a value of '{name}'"]
     configuration = space.deactivate(values)
-    if name := space.misfit(configuration) or "":
-        value = configuration[name]
-        return [
-            f"'{name}' has no value"
-            if value is None
-            else f"'{shorten(write_cell(value))}' is not a value of '{name}'"
-        ]
+    if option := space.misfit(configuration):
+        if (value := configuration[option]) is None:
+            return [f"'{option}' has no value"]
+        return [f"'{shorten(write_cell(value))}' is not a value of '{option}'"]
     broken = space.broken(configuration)
     return [f'it breaks the constraint "{shorten(broken.text)}"'] if broken else []
 

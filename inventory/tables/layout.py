@@ -15,7 +15,7 @@ from inventory.tables.table import Table
 _SEPARATORS = ",;\t|"
 _SNIFFED_ROWS = 200
 
-_Row = tuple[int, list[str]]
+Row = tuple[int, list[str]]  # its line, and its cells
 
 
 def parse_table(path: Path, text: str, expected: Collection[str] = ()) -> Table:
@@ -26,7 +26,7 @@ def parse_table(path: Path, text: str, expected: Collection[str] = ()) -> Table:
     return table_of(path, separator, list(_rows(path, text, separator)), expected)
 
 
-def table_of(path: Path, separator: str, rows: list[_Row], expected: Collection[str]) -> Table:
+def table_of(path: Path, separator: str, rows: list[Row], expected: Collection[str]) -> Table:
     """Skips title rows and unnamed columns. `expected` are names that mark the header."""
     if not rows:
         raise InputError(path, "is empty", "Give a header row, then a row for each configuration.")
@@ -46,7 +46,7 @@ def table_of(path: Path, separator: str, rows: list[_Row], expected: Collection[
     return Table(path, separator, [line for line, _ in body], columns)
 
 
-def _rows(path: Path, text: str, separator: str) -> Iterator[_Row]:
+def _rows(path: Path, text: str, separator: str) -> Iterator[Row]:
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     line = 1
     try:
@@ -69,7 +69,7 @@ def _regularity(text: str, separator: str) -> tuple[int, int]:
     return max(((count, width) for width, count in widths.items()), default=(0, 0))
 
 
-def _header_position(rows: list[_Row], expected: Collection[str]) -> int:
+def _header_position(rows: list[Row], expected: Collection[str]) -> int:
     known = [sum(cell.lstrip("$") in expected for cell in cells) for _, cells in rows]
     if any(known):
         return known.index(max(known))

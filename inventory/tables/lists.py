@@ -14,8 +14,7 @@ def resolve_strategy(text: str, folder: Path, space: Space, crossed: bool) -> st
     if not (text.startswith("list:") or text.lower().endswith((".csv", ".tsv"))):
         return text
     table = read_table(folder / Path(text.removeprefix("list:")).expanduser(), expected=space.options)
-    if not table.lines:
-        raise InputError(table.path, "has a header and no rows", "Add a row for each configuration.")
+    table.refuse_if_empty()
     if crossed:
         options = [space.options[name] for name in space.discrete_names]
         return read_values(table, options) if options else [{}]

@@ -1,20 +1,19 @@
 """A table of measurements: its rows are a space, and its metric columns are their results."""
 
 import statistics
-import unicodedata
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from inventory.errors import InputError, known, listing, shorten, suggest
-from inventory.names import BUILT_IN_METRICS, UNCOUNTED, is_reserved
+from inventory.errors import InputError, known, listing, shorten
 from inventory.spaces.expressions import Condition
 from inventory.spaces.options import Option
 from inventory.spaces.space import Key, Space
-from inventory.tables import roles
-from inventory.tables.cells import has_no_value, read_number, read_switch
+from inventory.tables.cells import has_no_value
+from inventory.tables.columns import metric_columns
 from inventory.tables.configurations import read_values
 from inventory.tables.formats import read_rows
+from inventory.tables.inference import infer_options, near_twins
 from inventory.tables.table import Table, plain_name
 
 
@@ -45,22 +44,17 @@ def read_measurements(
     table = read_rows(path, where or {})
     for name in as_options:
         known(name, list(map(plain_name, table.columns)), "--option")
-    declared = {*as_options, *(option.name for option in options)}
-    measured, labels = _unmarked(table, {*declared, *metrics})
-    columns = _metric_columns(table, metrics, measured, labels, declared)
-    unread = [] if options else [one for one in (*measured, *labels) if one not in columns.values()]
-    space = Space(options or _infer_options(table, [*columns.values(), *unread]), constraints)
+    columns, unread = metric_columns(table, metrics, {*as_options, *(option.name for option in options)})
+    space = Space(options or infer_options(table, [*columns.values(), *unread]), constraints)
     results = _results(table, columns)
-    statuses = table.columns.get("status")
-    purposes = table.columns.get("purpose")
     rows: dict[Key, list[dict[str, float]]] = {}
     failures: dict[Key, str] = {}
     for row, values in enumerate(read_values(table, space.options.values())):
         configuration = space.deactivate(values)
         key = space.canonical(configuration)
-        if not space.holds(configuration) or set(key) == {None} or (purposes and purposes[row] in UNCOUNTED):
+        if not space.holds(configuration) or set(key) == {None}:
             continue
-        status = statuses[row].lower() if statuses else "ok"
+        status = table.status(row)
         complete = rows.setdefault(key, [])
         if status == "ok" and (result := results[row]):
             complete.append(result)
@@ -74,55 +68,17 @@ def read_measurements(
         if found
     }
     failures = {key: status for key, status in failures.items() if key not in medians}
-    notes = [
-        f"These columns look like results or labels, and are left out: {listing(unread)}. If one is an "
-        f"option, name it with --option, or put $ before its name."
-    ]
     space = Space(space.options.values(), constraints, list(rows))
-    notes = [*(notes if unread else []), *_near_twins(space)]
+    notes = [*_on_unread([] if options else unread), *near_twins(space)]
     return Measurements(path, space, list(columns), medians, failures, notes)
 
 
-def _unmarked(table: Table, taken: Collection[str]) -> tuple[list[str], list[str]]:
-    """The results and the labels among the other columns. A table that marks its metrics has none."""
-    if _marked(table):
-        return [], []
-    columns = [one for one in table.columns if not is_reserved(one)]
-    labels = [one for one in roles.labels(table, columns) if one not in taken]
-    results = roles.results(table, [one for one in columns if one not in labels])
-    return [one for one in results if one not in taken and not one.startswith("$")], labels
-
-
-def _marked(table: Table) -> list[str]:
-    """The metrics that are marked, or those of an export."""
-    columns = [one for one in table.columns if not is_reserved(one)]
-    if "status" in table.columns and all(name in columns for name in BUILT_IN_METRICS):
-        return columns[columns.index(BUILT_IN_METRICS[0]) :]
-    return [one for one in columns if one.startswith(("$<", "<$"))]
-
-
-def _metric_columns(
-    table: Table, wanted: Sequence[str], results: list[str], labels: list[str], options: Collection[str]
-) -> dict[str, str]:
-    """Each metric's column: those named, those marked, the one that looks like a result, or else the last."""
-    columns = {plain_name(column): column for column in table.columns if not is_reserved(column)}
-    for name in wanted:
-        if plain_name(name) not in columns:
-            raise InputError(table.path, f"has no column for the metric '{name}'", suggest(name, columns))
-    names, marked = [name for name in columns if name not in labels], list(map(plain_name, _marked(table)))
-    remedy = "Name the metric, with --metric or under [learn]."
-    unclear = results if marked[:1] == ["time"] else results or marked
-    if not wanted and len(unclear) > 1:
-        raise InputError(
-            table.path, f"has several columns that could be the metric: {listing(unclear)}", remedy
+def _on_unread(columns: list[str]) -> Iterator[str]:
+    if columns:
+        yield (
+            f"These columns look like results or labels, and are left out: {listing(columns)}. If one is an "
+            f"option, name it with --option, or put $ before its name."
         )
-    found = [name for name in (*map(plain_name, wanted), *marked) if name not in options] or results
-    if not found:
-        found = names[-1:]
-        if found and all(read_switch(cell) is not None for cell in table.columns[columns[found[0]]]):
-            why = f"its last column, '{found[0]}', looks like a switch and not like the metric"
-            raise InputError(table.path, why, remedy)
-    return {name: columns[name] for name in found}
 
 
 def _results(table: Table, columns: dict[str, str]) -> list[dict[str, float] | None]:
@@ -140,42 +96,3 @@ def _results(table: Table, columns: dict[str, str]) -> list[dict[str, float] | N
                 raise InputError(table.where(row, column), f"'{shorten(cell)}' is not a number", remedy)
         results.append(result if len(result) == len(columns) else None)
     return results
-
-
-def _infer_options(table: Table, others: list[str]) -> list[Option]:
-    columns = [one for one in table.columns if one not in others and not is_reserved(one)]
-    if not columns:
-        remedy = "Give a column an option, and the metric last. --option names one that looks like a result."
-        raise InputError(table.path, "has no option columns", remedy)
-    return [_infer_option(table, column) for column in columns]
-
-
-def _infer_option(table: Table, column: str) -> Option:
-    name, cells = plain_name(column), set(table.columns[column])
-    filled = {cell for cell in cells if cell}
-    # Words such as "none" are values of a choice, while NA among numbers is a gap.
-    stated = {cell for cell in cells if not has_no_value(cell) or cell.lower() == "none"}
-    gaps = stated != cells
-    if all(read_number(cell, ".") is not None or read_number(cell, ",") is not None for cell in stated):
-        numbers = {number for number in table.numbers(column) if number is not None}
-        if not numbers <= {0, 1}:
-            whole = all(number == int(number) for number in numbers)
-            return Option(name, "number", tuple(sorted(map(int if whole else float, numbers))), gaps=gaps)
-    if all(read_switch(cell) is not None for cell in stated):
-        return Option(name, "switch", (False, True), gaps=gaps)
-    return Option(name, "choice", tuple(sorted(filled)), gaps=filled != cells)
-
-
-def _near_twins(space: Space) -> Iterator[str]:
-    """They may be one value typed in two ways, or two flags such as -o and -O."""
-    for option in (one for one in space.options.values() if one.kind == "choice"):
-        spellings: dict[str, str] = {}
-        for value in map(str, option.values):
-            if (
-                other := spellings.setdefault(unicodedata.normalize("NFKC", value).casefold(), value)
-            ) != value:
-                yield (
-                    f"'{other}' and '{value}' are read as two values of '{option.name}'. If they are one, "
-                    f"spell it one way."
-                )
-                break

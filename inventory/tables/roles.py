@@ -4,10 +4,9 @@ A result that is taken for an option makes a model look far better than it is, a
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 
-from inventory.spaces.space import Space
 from inventory.tables.cells import has_no_value, read_number
 from inventory.tables.table import Table
 
@@ -19,7 +18,7 @@ _RESULT_WORDS = re.compile(
     r"(run)?time|sec(ond)?s|ms|elapsed|duration|wall|cpu|user|sys|mem(ory)?|rss|energy|joules|latency"
     r"|throughput|perf(ormance)?|score|mean|median|avg|std(d?ev)?"
 )
-_SIGNIFICANT, _ENOUGH_ROWS = 0.01, 20
+_SIGNIFICANT = 0.01
 _MANY, _ROWS_A_COLUMN, _MOST_ROWS, _MOST_LEVELS = 8, 4, 2000, 20
 
 
@@ -94,14 +93,3 @@ def _follows(table: Table, column: str, options: Sequence[str]) -> bool | None:
     if stats.f.sf(ratio, rank - 1, len(rows) - rank) < _SIGNIFICANT:
         return True
     return False if len(rows) >= _ROWS_A_COLUMN * rank + _MANY else None
-
-
-def suspect_options(space: Space) -> Iterator[str]:
-    """Columns of a table that were read as options, and look like metrics."""
-    rows = len(space.rows or ())
-    for option in space.numeric_options if rows >= _ENOUGH_ROWS and len(space.options) > 1 else ():
-        if len(option.values) > 0.9 * rows and isinstance(option.values[0], float):
-            yield (
-                f"'{option.name}' is read as an option, but differs in nearly every row. If it is a result, "
-                f"the error is far too low: remove the column, or head it $<{option.name}."
-            )

@@ -1,8 +1,9 @@
 """A table of text, and its columns as numbers."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 
 from inventory.errors import InputError
@@ -19,6 +20,20 @@ class Table:
 
     def where(self, row: int, column: str | None = None) -> str:
         return f"{self.path}, {self.unit} {self.lines[row]}" + (f", column '{column}'" if column else "")
+
+    def status(self, row: int) -> str:
+        return self.columns["status"][row].lower() if "status" in self.columns else "ok"
+
+    def keeping(self, kept: Sequence[bool], without: str | None = None) -> "Table":
+        """Some of its rows. `without` names a column to leave out."""
+        columns = {
+            name: list(compress(cells, kept)) for name, cells in self.columns.items() if name != without
+        }
+        return replace(self, lines=list(compress(self.lines, kept)), columns=columns)
+
+    def refuse_if_empty(self) -> None:
+        if not self.lines:
+            raise InputError(self.path, "has a header and no rows", "Add a row for each configuration.")
 
     def numbers(self, column: str) -> list[int | float | None]:
         """The column as numbers, with None for a cell that is not one."""

@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from inventory.errors import InputError, listing, suggest
+from inventory.tables.layout import Row
 from inventory.text import MEGABYTE
 
 _MAX_MEGABYTES = 128  # unpacked
 _MAX_CELLS = 20_000_000
 _SHEET_MARK = "#"
-
-Rows = list[tuple[int, list[str]]]
 
 
 def locate_sheet(path: Path) -> tuple[Path, str | None] | None:
@@ -25,7 +24,7 @@ def locate_sheet(path: Path) -> tuple[Path, str | None] | None:
     return file, None if file == path else sheet
 
 
-def read_sheet(path: Path, name: str | None) -> Rows:
+def read_sheet(path: Path, name: str | None) -> list[Row]:
     """The rows that are not empty, each with its number."""
     sheets = _sheets(path, formulas=False)
     if name is None:

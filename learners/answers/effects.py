@@ -146,8 +146,8 @@ def _bases(trials: int) -> int:
 
 def _levels(option: Option) -> list[Value]:
     """The reference comes first."""
-    last, most = len(option.values) - 1, _NUMBERS if option.kind == "number" else _CHOICES
-    places = range(last + 1) if last < most + 2 else (last * step // (most - 1) for step in range(most))
+    count, most = len(option.values), _NUMBERS if option.kind == "number" else _CHOICES
+    places = range(count) if count <= most + 2 else option.spaced(most)
     usual = [] if option.default is None else [option.default]
     return list(dict.fromkeys([*usual, *(option.values[place] for place in places)]))
 

@@ -11,6 +11,7 @@ from inventory.spaces.options import Configuration
 from inventory.spaces.space import Key
 from learners.answers.domain import Domain
 from learners.errors import Floats, Indices
+from learners.spacing import spread
 from learners.steering.neighbours import neighbours
 
 # A row for each configuration: its costs, and last how far it is from being allowed, which is 0 if it is.
@@ -63,7 +64,7 @@ def cheapest(domain: Domain, judge: Judge, known: Iterable[Key], count: int, eff
     allowed = [key for key in ranked() if not seen[key][-1]]
     if allowed and len(seen[allowed[0]]) > 2:
         front = pareto_front(np.array([seen[key][:-1] for key in allowed]))
-        allowed = [allowed[place] for place in _spread(front, count)]
+        allowed = [allowed[place] for place in spread(front, count)]
     return Found(list(map(space.configuration, allowed[:count])), len(seen), is_exhaustive)
 
 
@@ -82,9 +83,5 @@ def _order(judged: Floats) -> Indices:
     allowed = order[judged[order, -1] == 0]
     if judged.shape[1] == 2 or not len(allowed):
         return order
-    leading = allowed[_spread(pareto_front(judged[allowed, :-1]), _LEADERS)]
+    leading = allowed[spread(pareto_front(judged[allowed, :-1]), _LEADERS)]
     return np.concatenate([leading, order[~np.isin(order, leading)]])
-
-
-def _spread(places: Indices, count: int) -> Indices:
-    return places[np.linspace(0, len(places) - 1, min(count, len(places))).round().astype(np.intp)]

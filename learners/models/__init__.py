@@ -42,8 +42,9 @@ def create(name: Any = "auto", **parameters: Any) -> "Learner":
 def _own(regressor: Any, parameters: dict[str, Any]) -> "Learner":
     from sklearn.base import clone
 
+    from learners.models.estimators import build
     from learners.models.learner import Learner
-    from learners.models.own import Own, build
+    from learners.models.own import Own
 
     if isinstance(regressor, Learner):
         return _set(clone(regressor), parameters, regressor.name)  # type: ignore[no-any-return]

@@ -45,6 +45,12 @@ class Learner(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
     def describe(self) -> str:
         """The fitted model, for a person to read."""
 
+    def validating(self, validate: bool) -> Self:
+        """Sets `validate`, unless it is a learner that always validates."""
+        if "validate" in self.get_params():
+            self.set_params(validate=validate)
+        return self
+
     def saved_parameters(self) -> dict[str, Any]:
         return dict(self.get_params(deep=False))
 

@@ -23,7 +23,7 @@ def covering_array(
 ) -> Iterator[Configuration]:
     solver = Solver(space)
     literals = {solver.literal(*level): level for level in levels}
-    can = possible(solver, [sign * literal for literal in literals for sign in (1, -1)])
+    can = possible(solver, literals)
     # A value that always holds is covered along with the others.
     varying = {literal: name for literal, (name, _) in literals.items() if literal in can and -literal in can}
     strength = min(strength, len(set(varying.values())))

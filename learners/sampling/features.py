@@ -17,10 +17,8 @@ def discrete(space: Space, configuration: Mapping[str, Value | None]) -> Configu
 
 def positions(option: Option) -> list[int]:
     """Of the values that stand for an option: all of them, or five spread over a long range of numbers."""
-    last = len(option.values) - 1
-    if option.kind != "number" or last < _MOST_LEVELS:
-        return list(range(last + 1))
-    return [last * step // (_SPREAD_LEVELS - 1) for step in range(_SPREAD_LEVELS)]
+    is_long = option.kind == "number" and len(option.values) > _MOST_LEVELS
+    return option.spaced(_SPREAD_LEVELS) if is_long else list(range(len(option.values)))
 
 
 class Features:
@@ -34,7 +32,7 @@ class Features:
             if option.kind != "number"
             for value in ([True] if option.kind == "switch" else option.values)
         ]
-        can = possible(self.solver, [sign * literal for literal in every for sign in (1, -1)])
+        can = possible(self.solver, every)
         self.literals = [literal for literal in every if literal in can and -literal in can]
         # Ties go to each option's default, or else to its first value.
         first = {

@@ -25,10 +25,7 @@ Spot = tuple[int | None, ...]
 def deciding_options(space: Space) -> list[str]:
     """The switches and choices on which the region depends."""
     numbers = {option.name for option in space.numeric_options}
-    links = [names(constraint.expression) for constraint in space.constraints]
-    links += [[name, *names(option.when.expression)] for name, option in space.options.items() if option.when]
-    if space.rows is not None:
-        links = [list(space.options)]
+    links = space.links if space.rows is None else [list(space.options)]
     linked = {name for link in links if numbers.intersection(link) for name in link}
     return [name for name in space.options if name in linked - numbers]
 

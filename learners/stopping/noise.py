@@ -72,6 +72,11 @@ def plain_deviation(values: Sequence[float]) -> float:
     return statistics.fmean(abs(value - mean) for value in values) / math.sqrt(2 / math.pi * (1 - 1 / count))
 
 
+def deviation_by_steps(steps: Sequence[float]) -> float:
+    """Of one run, from the distances between successive ones, which drift hardly widens. Raised for few."""
+    return statistics.median(steps) / 0.954 * (1 + 3 / len(steps)) if steps else math.inf
+
+
 def median_error(count: int) -> float:
     """The mean absolute error of the median of so many normal values, in deviations."""
     return 1 / math.sqrt(count + (0.5 if count % 2 else 1.25))

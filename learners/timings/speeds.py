@@ -6,8 +6,9 @@ A run is taken to be its configuration's value times a factor for its host and s
 import math
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import pairwise
 from typing import NamedTuple
+
+from learners.stopping.noise import deviation_by_steps
 
 _WINDOWS = (4, 8, 16, 32)  # the latest so many are compared with those before
 _LEAST_BEFORE, _LEAST_AFTER = 4, 3
@@ -91,9 +92,7 @@ class Speeds:
         return found
 
     def _deviation(self) -> float:
-        """Of one run, raised while it rests on few."""
-        count = len(self._differences)
-        return statistics.median(self._differences) / 0.954 * (1 + 3 / count) if count else math.inf
+        return deviation_by_steps(self._differences)
 
     def _change(self, stretch: list[Observation]) -> int | None:
         for size in (size for size in _WINDOWS if len(stretch) >= size + _LEAST_BEFORE):
@@ -149,23 +148,3 @@ def _medians(pairs: Iterable[tuple[int, float]]) -> dict[int, float]:
     for name, value in pairs:
         groups.setdefault(name, []).append(value)
     return {name: statistics.median(values) for name, values in groups.items()}
-
-
-def misfit(shared: Iterable[tuple[Sequence[float], Sequence[float]]], least: float) -> tuple[int, int, float]:
-    """From the corrected runs of configurations on one host and on the others.
-
-    Returns how many differ by more than noise and `least`, of how many, and the largest ratio.
-    """
-    pairs = [[list(map(math.log, side)) for side in pair] for pair in shared if min(*pair[0], *pair[1]) > 0]
-    steps = [abs(one - other) for pair in pairs for side in pair for one, other in pairwise(side)]
-    if len(steps) < _LEAST_BEFORE:
-        return 0, len(pairs), 1.0
-    deviation = statistics.median(steps) / 0.954 * (1 + 3 / len(steps))
-    gaps = [
-        gap
-        for here, there in pairs
-        if (gap := abs(statistics.median(here) - statistics.median(there)))
-        > max(math.log1p(least), _SURE_CHANGE * deviation * math.sqrt(1 / len(here) + 1 / len(there)))
-        and (min(here) > max(there) or max(here) < min(there))
-    ]
-    return len(gaps), len(pairs), math.exp(max(gaps, default=0.0))

@@ -1,6 +1,6 @@
 """The best configurations by one metric, or the Pareto set of several."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -77,7 +77,7 @@ def find_best(
         )
         raise InputError("--where", why, "Loosen it. Times are in seconds, and memory is in bytes.")
     usual = knowledge.origin.get("baseline")
-    picks = [_pick(knowledge, one, metrics) for one in found.configurations]
+    picks = _picks(knowledge, found.configurations, metrics)
     notes = list(dict.fromkeys(map(knowledge.caveat, metrics)))
     guesses = any(one.source == "predicted" for pick in picks for one in pick.metrics.values())
     if not found.is_exhaustive:
@@ -92,7 +92,7 @@ def find_best(
         notes.append("The best of many predictions tends to be too hopeful. Only measuring it settles that.")
     if besides := knowledge.origin.get("besides"):
         notes.append(f"The commands are not all: the campaign also has {listing(besides)}.")
-    baseline = _pick(knowledge, usual, metrics) if usual else None
+    baseline = _picks(knowledge, [usual], metrics)[0] if usual else None
     return Best(dict(goals), picks, baseline, found.looked_at, found.is_exhaustive, notes)
 
 
@@ -106,24 +106,34 @@ def _values(knowledge: Knowledge, metric: str, configurations: Sequence[Configur
     return values
 
 
-def _pick(knowledge: Knowledge, configuration: Configuration, metrics: Sequence[str]) -> Pick:
+def _picks(knowledge: Knowledge, configurations: list[Configuration], metrics: Sequence[str]) -> list[Pick]:
     commands, options = knowledge.origin.get("commands"), knowledge.model.space.options
-    return Pick(
-        {name: configuration[name] for name in options},
-        {metric: _estimate(knowledge, configuration, metric) for metric in metrics},
-        command_lines(commands, options, configuration) if commands else {},
-    )
+    estimates = {metric: list(_estimates(knowledge, configurations, metric)) for metric in metrics}
+    return [
+        Pick(
+            {name: configuration[name] for name in options},
+            {metric: estimates[metric][row] for metric in metrics},
+            command_lines(commands, options, configuration) if commands else {},
+        )
+        for row, configuration in enumerate(configurations)
+    ]
 
 
-def _estimate(knowledge: Knowledge, configuration: Configuration, metric: str) -> Estimate:
-    key = knowledge.model.space.key(configuration)
-    if metric in knowledge.values.get(key, {}):
-        runs = [run.metrics[metric] for run in knowledge.runs.get(key, ()) if metric in run.metrics]
-        source = "imported" if key in knowledge.imported else "measured"
-        return Estimate.of_runs(knowledge.values[key][metric], runs, source)
-    model = knowledge.model_of(metric)
-    value = float(model.predict([configuration], metric)[0])
-    return Estimate(value, *model.intervals([configuration], metric)[0], "predicted")
+def _estimates(knowledge: Knowledge, configurations: list[Configuration], metric: str) -> Iterator[Estimate]:
+    keys = list(map(knowledge.model.space.key, configurations))
+    unknown = {
+        key: one
+        for key, one in zip(keys, configurations, strict=True)
+        if metric not in knowledge.values.get(key, {})
+    }
+    ends = knowledge.model_of(metric).intervals(list(unknown.values()), metric) if unknown else []
+    intervals = dict(zip(unknown, ends, strict=True))
+    for key, value in zip(keys, _values(knowledge, metric, configurations).tolist(), strict=True):
+        if key in intervals:
+            yield Estimate(value, *intervals[key], "predicted")
+        else:
+            source = "imported" if key in knowledge.imported else "measured"
+            yield Estimate.of_runs(value, knowledge.runs(key, metric), source)
 
 
 def interval_text(knowledge: Knowledge, metric: str, found: Estimate) -> str:

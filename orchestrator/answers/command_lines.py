@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from inventory.campaigns.commands import Command
-from inventory.campaigns.placeholders import fill, mentioned, scan, words_of
+from inventory.campaigns.placeholders import constants, fill, scan, words_of
 from inventory.spaces.options import Configuration, Option
 
 _PLACE = "the stored campaign"
@@ -23,8 +23,7 @@ def command_lines(
         {name: tuple(scan(text, options, _PLACE)) for name, text in commands[key].items()}
         for key in ("env", "build_env")
     )
-    constant = {name: text for name, text in env.items() if not mentioned(text)}
-    for step, variables in (("build", constant | build_env), ("run", env)):
+    for step, variables in (("build", constants(env) | build_env), ("run", env)):
         filled = {name: fill(text, words) for name, text in variables.items()}
         setting = [f"{name}={shlex.quote(value)}" for name, value in filled.items() if value is not None]
         arguments = (

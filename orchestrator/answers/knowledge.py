@@ -12,11 +12,11 @@ from inventory.errors import InputError, known, listing
 from inventory.spaces.space import Key
 from learners import create
 from learners.answers.domain import Domain
-from learners.timings.scale import Timing
+from learners.timings.scale import Scale, Timing
 from orchestrator.model import Model
 from orchestrator.records import COUNTED, Status
 from orchestrator.store.reader import StoreReader
-from orchestrator.store.timings import stored_scale
+from orchestrator.store.timings import stored_scale, timing_of
 from orchestrator.wording import percent, quantity
 
 
@@ -27,23 +27,36 @@ class Knowledge:
     values: dict[Key, dict[str, float]]  # every metric that was measured, also since the model was fitted
     status: Status | None = None
     origin: dict[str, Any] = field(default_factory=dict)  # empty for a model file or an older store
-    runs: dict[Key, list[Timing]] = field(default_factory=dict)  # on one scale
     failed: set[Key] = field(default_factory=set)
     imported: set[Key] = field(default_factory=set)  # and not measured here
     _fingerprint: dict[str, str] = field(default_factory=dict)
+    _timings: dict[Key, list[Timing]] = field(default_factory=dict)
+    _scale: Scale = field(default_factory=Scale)
     _extra: dict[str, Model] = field(default_factory=dict)
 
     @classmethod
     def load(cls, path: Path, campaign: str | None = None) -> "Knowledge":
         """`campaign` is its file, if that has moved."""
-        model = Model.load(path)
-        found = cls(path, model, dict(model.measured))
         if path.is_dir():
             with StoreReader(path) as store:
-                found._read(store)
+                found = cls.of_store(store)
+        else:
+            model = Model.load(path)
+            found = cls(path, model, dict(model.measured))
         if campaign:
             found.origin["campaign"] = campaign
         return found
+
+    @classmethod
+    def of_store(cls, store: StoreReader) -> "Knowledge":
+        model = Model.of_store(store)
+        found = cls(store.folder, model, dict(model.measured))
+        found._read(store)
+        return found
+
+    def runs(self, key: Key, metric: str) -> list[float]:
+        """On one scale."""
+        return self._scale.values(metric, self._timings.get(key, []))
 
     @cached_property
     def metrics(self) -> list[str]:
@@ -121,7 +134,7 @@ class Knowledge:
 
     def _read(self, store: StoreReader) -> None:
         self.status, self.origin = store.status(), store.get("origin") or {}
-        self._fingerprint, scale = store.get("fingerprint"), stored_scale(store)
+        self._fingerprint, self._scale = store.get("fingerprint"), stored_scale(store)
         self.model = replace(
             self.model, tabular=self.model.tabular or "the replay table" in self._fingerprint
         )
@@ -135,6 +148,4 @@ class Knowledge:
                 self.failed.add(key)
         for number, purpose, result in store.outcomes():
             if purpose in COUNTED and result.metrics:
-                run = Timing(result.host, result.started, result.metrics)
-                scaled = {name: value for name in run.metrics for value in scale.values(name, [run])}
-                self.runs.setdefault(keys[number], []).append(run._replace(metrics=scaled))
+                self._timings.setdefault(keys[number], []).append(timing_of(result))

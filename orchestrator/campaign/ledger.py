@@ -14,6 +14,7 @@ from orchestrator.campaign.hosts.conditions import Conditions
 from orchestrator.campaign.hosts.roster import Roster
 from orchestrator.campaign.measuring import Measuring, Method, medians
 from orchestrator.records import COUNTED, Draw, Job, Result
+from orchestrator.store.timings import timing_of
 from orchestrator.store.writer import Store
 
 _MOST_INTERLEAVED = 8
@@ -162,8 +163,7 @@ class Ledger:
         self.conditions.see(result)
         self.calibration.see(number, purpose, result, is_new)
         if purpose == "reference" and result.status == "ok" and not self.method.warmups:
-            timing = Timing(result.host, result.started, result.metrics)
-            self.reference_timings.setdefault(self._keys[number], []).append(timing)
+            self.reference_timings.setdefault(self._keys[number], []).append(timing_of(result))
 
     def _confirmation(self, key: Key) -> Measuring:
         fresh = Measuring(self._ids[key], self.drawn[key].configuration, self._confirming, purpose="confirm")
@@ -194,7 +194,7 @@ class Ledger:
         for number, purpose, result in self._store.outcomes():
             self._see(number, purpose, result, is_new=False)
             if purpose in COUNTED and result.status == "ok":
-                timings.setdefault(number, []).append(Timing(result.host, result.started, result.metrics))
+                timings.setdefault(number, []).append(timing_of(result))
             elif purpose == "confirm":
                 self._confirmation(self._keys[number]).add(result, self.roster)
         for stored in configurations:

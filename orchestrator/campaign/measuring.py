@@ -10,6 +10,7 @@ from learners.timings.repeats import Repeats
 from learners.timings.scale import Scale, Timing
 from orchestrator.campaign.hosts.roster import Roster
 from orchestrator.records import Job, Result
+from orchestrator.store.timings import timing_of
 
 MAX_LOSSES = 3
 
@@ -110,7 +111,7 @@ class Measuring:
             self._warmed += 1
             self.host = result.host if result.host in roster.states else None
         else:
-            self.runs.append(Timing(result.host, result.started, result.metrics))
+            self.runs.append(timing_of(result))
 
 
 def medians(runs: list[Timing], scale: Scale) -> dict[str, float]:

@@ -59,7 +59,7 @@ def init(
     as_json: Json = False,
 ) -> None:
     """Write a campaign file to edit."""
-    from orchestrator.cli.systems import write_copy
+    from orchestrator.cli.init import write_copy
 
     write_copy(name, folder, as_json)
 

@@ -10,7 +10,7 @@ from orchestrator.answers.knowledge import Knowledge
 from orchestrator.cli.printing import say
 from orchestrator.cli.signals import stop_on_signals
 from orchestrator.clusters.choice import Choice
-from orchestrator.dispatch.loop import open_runner
+from orchestrator.dispatch.opening import open_runner
 from orchestrator.dispatch.single import SingleRuns
 from orchestrator.records import Result
 from orchestrator.store.writer import Store
@@ -52,24 +52,17 @@ class Confirmation:
             Store(folder) as store,
             open_runner(definition, self.choice.opener(), folder, None, say) as runner,
         ):
-            runs, number = SingleRuns(runner, warmup), store.get("contests") or 0
-            made: list[tuple[Configuration, dict[str, object]]] = []
+            runs = SingleRuns(runner, warmup)
             say(f"Measuring {counted(len(configurations), 'configuration')} in {counted(turns, 'turn')}.")
 
             def measure(configuration: Configuration) -> Result:
                 result = runs.make(configuration)
-                output = {"stdout": "", "stderr": ""} if result.status == "ok" else {}
-                made.append((configuration, vars(result) | output))
                 with store.transaction():
-                    store.set({"contests": number + 1, f"contest {number}": made})
+                    store.add_contest_run(configuration, result)
                 return result
 
             outcome = Contest(measure, metric, goal, turns).hold(configurations, definition.baseline)
+            asked = {"verdict": outcome.verdict, "goal": goal, "where": where}
             with store.transaction():
-                store.set(
-                    {
-                        "confirmed": asdict(outcome)
-                        | {"verdict": outcome.verdict, "goal": goal, "where": where}
-                    }
-                )
+                store.set({"confirmed": asdict(outcome) | asked})
         return outcome

@@ -84,6 +84,6 @@ def _campaign_of(folder: Path) -> str:
 
 
 def _rejections(found: Imported) -> list[str]:
-    lines = [f"line {line}: {reason}" for line, reason in found.rejected[:_MOST_SHOWN]]
+    lines = [f"{found.unit} {line}: {reason}" for line, reason in found.rejected[:_MOST_SHOWN]]
     rest = len(found.rejected) - len(lines)
     return lines + [f"and {rest:,} more, which --json lists"] * bool(rest)

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from inventory.errors import InputError
 from inventory.tables.cells import printable
+from inventory.tables.inference import suspect_options
 from inventory.tables.measurements import read_measurements
-from inventory.tables.roles import suspect_options
 from inventory.tables.settings import read_pairs
 from learners.models import check_name, create
 from orchestrator.campaign.notes import sample_notes

@@ -4,6 +4,7 @@ import os
 import warnings
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from inventory.errors import listing
@@ -14,6 +15,7 @@ from inventory.tables.configurations import read_configurations
 from inventory.tables.formats import read_table
 from inventory.tables.settings import read_pairs, read_settings
 from learners.models.features import UnseenLevelWarning
+from orchestrator.answers.knowledge import Knowledge
 from orchestrator.cli.printing import print_table, say
 from orchestrator.model import Model
 from orchestrator.wording import counted, settings
@@ -24,6 +26,9 @@ _ADDED = ["predicted", "predicted_low", "predicted_high"]
 def print_predictions(model_path: Path, given: list[str], metric: str | None, as_json: bool) -> None:
     warnings.simplefilter("ignore", UnseenLevelWarning)  # said below, for every kind of option
     model = Model.load(model_path)
+    if metric is not None and metric not in model.learners:
+        knowledge = Knowledge.load(model_path)
+        model = replace(knowledge.model_of(knowledge.metric(metric)), failing=model.failing)
     columns, configurations = _read(given, model.space)
     predicted = model.predict(configurations, metric).tolist()
     for warning in (*_unmeasured(model, configurations), *_failing(model, configurations)):

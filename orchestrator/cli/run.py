@@ -10,7 +10,8 @@ from orchestrator.cli.progress import progress
 from orchestrator.cli.signals import stop_on_signals
 from orchestrator.cli.summary import last_failure, print_summary
 from orchestrator.clusters.choice import Choice
-from orchestrator.dispatch.loop import drive, open_runner
+from orchestrator.dispatch.loop import drive
+from orchestrator.dispatch.opening import open_runner
 from orchestrator.dispatch.runner import HostError
 from orchestrator.store.reader import StoreReader
 from orchestrator.wording import counted, error_text

@@ -1,31 +1,30 @@
 """`perfcamp study`."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from inventory.errors import InputError
 from inventory.tables.cells import printable
-from inventory.tables.roles import suspect_options
+from inventory.tables.inference import suspect_options
 from inventory.tables.writing import write_csv
 from learners.errors import has_relative_error
-from orchestrator.cli.printing import aligned, print_json, say
+from orchestrator.cli.printing import print_json, say
 from orchestrator.study.design import Trial
 from orchestrator.study.plots import draw
 from orchestrator.study.results import open_results
 from orchestrator.study.running import run_all
-from orchestrator.study.subject import MAX_GENERATED, Source, Subject
-from orchestrator.study.tables import TABLES, label, tabulate
-from orchestrator.wording import counted, percent
+from orchestrator.study.subject import MAX_GENERATED, Subject, SubjectSource
+from orchestrator.study.tables import TABLES, tabulate
+from orchestrator.study.text import records, sections
+from orchestrator.wording import counted
 
 _LINE_SECONDS = 5
 
 
 def run_study(
-    source: Source,
+    source: SubjectSource,
     subject: Subject,
     trials: list[Trial],
     target: float,
@@ -57,67 +56,21 @@ def run_study(
     if not has_relative_error(subject.values):
         notes.append("The metric is zero or negative somewhere, so errors are absolute, over its mean size.")
     if as_json:
-        shown = {name: _records(table) for name, table in tables.items() if name != "trials"}
+        shown = {name: records(table) for name, table in tables.items() if name != "trials"}
         about = {"population": len(subject.keys), "metric": subject.metric, "trials": len(trials)}
         print_json({**about, **shown, "notes": notes, "directory": str(folder)})
     else:
         heading = f"{title}: {counted(len(subject.keys), 'configuration')}. Means ± their 95% margins."
         files = f"The tables are in {folder} as CSV, and the plots as curves.svg and pareto.svg."
-        print(printable("\n\n".join([heading, *_sections(tables, target), *notes, files])))
+        print(printable("\n\n".join([heading, *sections(tables, target), *notes, files])))
 
 
 def _write(tables: dict[str, pd.DataFrame], title: str, target: float, folder: Path) -> None:
     try:
         for name, table in tables.items():
             with (folder / f"{name}.csv").open("w", encoding="utf-8") as file:
-                write_csv(file, list(table.columns), (list(row.values()) for row in _records(table)))
+                write_csv(file, list(table.columns), (list(row.values()) for row in records(table)))
         draw(tables, title, target, folder)
     except OSError as error:
         remedy = "The trials are kept. Make room or close the file, then run the same command."
         raise InputError(error.filename or folder, f"cannot be written: {error.strerror}", remedy) from None
-
-
-def _records(table: pd.DataFrame) -> list[dict[Any, Any]]:
-    """With None for what is unknown, and sizes as whole numbers."""
-    table = table.astype({name: "Int64" for name in table.columns if name.startswith("size_")})
-    return table.astype(object).where(table.notna(), None).to_dict("records")
-
-
-def _sections(tables: dict[str, pd.DataFrame], target: float) -> Iterable[str]:
-    def section(name: str, header: Sequence[str], cells: Callable[[dict[Any, Any]], Sequence[object]]) -> str:
-        rows = ([label(row, tables["curves"]), *cells(row)] for row in _records(tables[name]))
-        return aligned(header, ([("-" if cell is None else cell) for cell in row] for row in rows))
-
-    yield section(
-        "curves",
-        ["Learning curves", "size", "validation error", "true error", "seconds", "distance"],
-        lambda row: [
-            row["measurements"],
-            *(_with_margin(row, name, percent) for name in ("validation_error", "true_error")),
-            f"{row['seconds']:.2f}",
-            _with_margin(row, "quality", "{:.1f}".format),
-        ],
-    )
-    yield section(
-        "targets",
-        [f"Size for {percent(target)}", "by validation error", "true error there", "by true error"],
-        lambda row: [
-            row["size_by_validation_error"],
-            row["true_error_there"] and percent(row["true_error_there"]),
-            row["size_by_true_error"],
-        ],
-    )
-    yield section(
-        "correlations",
-        ["Correlation with true error", "validation: Pearson", "Spearman", "distance: Pearson", "Spearman"],
-        lambda row: [None if one is None else f"{one:.2f}" for one in list(row.values())[-4:]],
-    )
-    yield section(
-        "pareto",
-        ["Pareto front", "size", "true error"],
-        lambda row: [row["measurements"], _with_margin(row, "true_error", percent)],
-    )
-
-
-def _with_margin(row: dict[Any, Any], name: str, write: Callable[[float], str]) -> str:
-    return " ± ".join(write(one) for one in (row[name], row[f"{name}_margin"]) if one is not None) or "-"

@@ -61,9 +61,9 @@ def study(
 
     from orchestrator.cli.study import run_study
     from orchestrator.study.design import read_sizes, trials
-    from orchestrator.study.subject import Source
+    from orchestrator.study.subject import SubjectSource
 
-    source = Source(data, formula, metric, precision, tuple(where or ()), tuple(as_options or ()))
+    source = SubjectSource(data, formula, metric, precision, tuple(where or ()), tuple(as_options or ()))
     error = _read_target(target)
     subject = source.read()
     counts, notices = read_sizes(sizes, unit or len(subject.space.options), len(subject.keys))
@@ -83,7 +83,7 @@ def _listed(flags: list[str] | None) -> list[str]:
 
 
 def _read_target(text: str) -> float:
-    from inventory.campaigns.schema import fraction
+    from inventory.campaigns.amounts import fraction
 
     try:
         return fraction(read_number(text) or text)

@@ -1,17 +1,16 @@
-"""`perfcamp systems` and `perfcamp init`."""
+"""`perfcamp systems`."""
 
 import os
-import shlex
 import shutil
 from pathlib import Path
 from typing import Any
 
 from inventory.campaigns.definition import load_campaign
 from inventory.campaigns.program import Program
-from inventory.errors import InputError, known, listing
+from inventory.errors import listing
 from inventory.spaces.solving.population import Population
-from inventory.systems import built_ins, editable_copy
-from orchestrator.cli.printing import aligned, print_json, writing_to
+from inventory.systems import built_ins
+from orchestrator.cli.printing import aligned, print_json
 
 
 def print_systems(as_json: bool) -> None:
@@ -49,22 +48,3 @@ def _facts(name: str, path: Path) -> dict[str, Any]:
         "missing": list(missing),
         "install": list(dict.fromkeys(missing.values())),
     }
-
-
-def write_copy(name: str | None, folder: Path, as_json: bool) -> None:
-    """It replaces no file. One that is already as it would be written is left alone."""
-    files = editable_copy(name and known(name, built_ins(), "NAME"))
-    paths = {folder / file: content for file, content in files.items()}
-    with writing_to(folder, "--dir"):
-        for path, content in paths.items():
-            if os.path.lexists(path) and not (path.is_file() and path.read_bytes() == content):
-                raise InputError(path, "exists already", "Move it away, or name another folder with --dir.")
-        folder.mkdir(parents=True, exist_ok=True)
-        for path, content in paths.items():
-            if not path.exists():
-                path.write_bytes(content)
-    campaign = str(next(iter(paths)))
-    if as_json:
-        print_json({"campaign": campaign, "files": list(map(str, paths))})
-    else:
-        print(f"Wrote {listing(paths)}.\nEdit it, and then: perfcamp run {shlex.quote(campaign)}")

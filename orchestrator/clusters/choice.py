@@ -39,7 +39,7 @@ class Choice:
 
     @property
     def wait(self) -> float | None:
-        from inventory.campaigns.schema import seconds
+        from inventory.campaigns.amounts import seconds
 
         try:
             return None if self.waiting is None else 0.0 if self.waiting == "0" else seconds(self.waiting)

@@ -1,15 +1,11 @@
 """What every kind of cluster offers: a Dask client, and workers that come and go."""
 
 import asyncio
-import threading
-from collections.abc import Awaitable, Callable, Coroutine
-from concurrent.futures import Future
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from distributed import Client
-
-_T = TypeVar("_T")
 
 # A host ends its runs when it has heard nothing for so long, and by then it has been given up.
 LEASE_SECONDS = 30
@@ -81,28 +77,3 @@ async def keep_trying(
             return
         pause = _FIRST_PAUSE if loop.time() - began > _LONGEST_PAUSE / 3 else min(2 * pause, _LONGEST_PAUSE)
         await asyncio.sleep(pause)
-
-
-async def in_thread(work: Callable[[], _T]) -> _T:
-    """Unlike `asyncio.to_thread`, it has no limit and does not hold up the end of the process."""
-    future: Future[_T] = Future()
-
-    def run() -> None:
-        if future.set_running_or_notify_cancel():
-            try:
-                future.set_result(work())
-            except Exception as error:
-                future.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return await asyncio.wrap_future(future)
-
-
-def on_loop(client: Client, work: Coroutine[Any, Any, _T]) -> "Future[_T]":
-    return asyncio.run_coroutine_threadsafe(work, event_loop(client))
-
-
-def event_loop(client: Client) -> asyncio.AbstractEventLoop:
-    loop: Any = client.loop
-    found: asyncio.AbstractEventLoop = loop.asyncio_loop
-    return found

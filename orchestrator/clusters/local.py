@@ -14,7 +14,8 @@ from distributed import Client, Nanny
 
 from agents.remote.quiet import WORKER_OPTIONS, QuietWorker
 from orchestrator.clusters.cluster import Cluster, Crew, HostDownError, Seat
-from orchestrator.clusters.scheduler import new_credentials, own_scheduler, scheduler_of, tls_settings
+from orchestrator.clusters.scheduler import own_scheduler, scheduler_of
+from orchestrator.clusters.tls import new_credentials, tls_settings
 from orchestrator.dispatch.runner import HostError
 
 

@@ -21,7 +21,8 @@ from inventory.errors import InputError, shorten
 from inventory.hosts.listing import SlurmSection
 from orchestrator.clusters.cluster import Cluster, Crew
 from orchestrator.clusters.existing import PATIENCE, Workers
-from orchestrator.clusters.scheduler import new_credentials, own_scheduler, scheduler_of, tls_settings
+from orchestrator.clusters.scheduler import own_scheduler, scheduler_of
+from orchestrator.clusters.tls import new_credentials, tls_settings
 from orchestrator.dispatch.runner import HostError
 
 _NAME = "slurm"

@@ -1,23 +1,14 @@
 """The loop that carries jobs from a campaign to a runner and results back, and keeps the time."""
 
-import math
 import time
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from pathlib import Path
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Protocol
 
-from inventory.campaigns.definition import Definition
-from inventory.tables.measurements import Measurements
 from orchestrator.campaign.campaign import Campaign
-from orchestrator.clusters.choice import Opener
-from orchestrator.dispatch.replay import ReplayRunner
-from orchestrator.dispatch.runner import Runner
+from orchestrator.dispatch.pace import Pace
+from orchestrator.dispatch.runner import TICK_SECONDS, Runner
 from orchestrator.records import Job, Result, Status
-
-_TICK_SECONDS = 0.5
-_FIRST_PAUSE = 2.0  # seconds that learning is expected to take, before it has
-_MOST_AHEAD = 8  # jobs for each slot
 
 
 class Watcher(Protocol):
@@ -28,40 +19,6 @@ class Watcher(Protocol):
     def update(self, status: Status) -> None: ...
 
 
-@contextmanager
-def open_runner(
-    definition: Definition, opener: Opener, folder: Path, wait: float | None, announce: Callable[[str], None]
-) -> Iterator[Runner]:
-    if isinstance(definition.system, Measurements):
-        yield ReplayRunner(definition.system)
-        return
-    from orchestrator.dispatch.running import cluster_runner
-
-    with opener(folder) as cluster, cluster_runner(cluster, definition, wait, announce) as runner:
-        yield runner
-
-
-class _Pace:
-    """How many jobs to have out, so that the slots have work for as long as learning takes."""
-
-    def __init__(self, warms_up: bool) -> None:
-        self._warms_up = warms_up  # then no queued job may come between a warm-up and its run
-        self._pause, self._run = _FIRST_PAUSE, math.inf
-
-    def paused(self, seconds: float) -> None:
-        self._pause = max(self._pause, seconds)
-
-    def ran(self, seconds: float | None) -> None:
-        if seconds:
-            self._run = seconds if self._run == math.inf else 0.95 * self._run + 0.05 * seconds
-
-    def capacity(self, runner: Runner) -> int:
-        slots = max(runner.slots, 1)
-        if slots == 1 or runner.shares_cores or self._warms_up:
-            return slots
-        return slots + math.ceil(slots * min(max(2.5 * self._pause / self._run, 0.25), _MOST_AHEAD))
-
-
 def drive(
     campaign: Campaign, opening: Callable[[], AbstractContextManager[Runner]], watcher: Watcher
 ) -> None:
@@ -69,7 +26,7 @@ def drive(
     if not (first := campaign.ask()):
         return
     campaign.withdraw(first)  # until its hosts are known
-    pace, out, clock = _Pace(campaign.warms_up), 0, None
+    pace, out, clock = Pace(campaign.warms_up), 0, None
     with opening() as runner:
         while campaign.time_left > 0:
             campaign.see_hosts(runner.hosts)
@@ -85,7 +42,7 @@ def drive(
                 clock = clock or asked  # starting the first host is no running time
                 watcher.update(campaign.status)
             try:
-                ended = runner.collect(min(_TICK_SECONDS, campaign.time_left))
+                ended = runner.collect(min(TICK_SECONDS, campaign.time_left))
             finally:
                 campaign.see_hosts(runner.hosts)
             if clock:

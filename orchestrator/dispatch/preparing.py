@@ -6,7 +6,8 @@ from typing import Any
 
 from inventory.campaigns.placeholders import HOST_VALUES
 from inventory.campaigns.program import Program
-from orchestrator.clusters.cluster import HostDownError, in_thread
+from orchestrator.clusters.cluster import HostDownError
+from orchestrator.clusters.threads import in_thread
 from orchestrator.dispatch.link import Link
 from orchestrator.dispatch.preflight import needs
 from orchestrator.dispatch.runner import HostError

@@ -5,6 +5,8 @@ from typing import Protocol
 
 from orchestrator.records import HostState, Job, Result
 
+TICK_SECONDS = 0.5  # how long to wait in `collect`, which also looks after the hosts
+
 
 class HostError(Exception):
     """A host can run nothing, through no fault of any configuration."""

@@ -1,22 +1,20 @@
 """A runner over a cluster: the campaign's side of the fleet, and the wait when no host is left."""
 
-import asyncio
 import queue
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import Any
 
 from inventory.campaigns.definition import Definition
-from orchestrator.clusters.cluster import Cluster, Crew, event_loop, on_loop
+from orchestrator.clusters.cluster import Cluster
+from orchestrator.clusters.threads import event_loop
 from orchestrator.dispatch.fleet import Fleet
 from orchestrator.dispatch.runner import HostError
+from orchestrator.dispatch.supplying import supplying
 from orchestrator.records import HostState, Job, Result
 
 _FIRST_PATIENCE = 60.0  # for a cluster that has never had a host, whose user is still there to mend it
-_CLOSING_SECONDS = 7
 # While the campaign learns, Python lets the threads that feed the slots run this often.
 _SWITCH_SECONDS = 0.0003
 
@@ -95,39 +93,6 @@ class ClusterRunner:
             raise HostError(f"No host could be used for {patience:g} s.\n{remedy}")
         if waited > 2:
             self._announce_once(f"No host can be used. Waiting up to {patience:g} s for one.")
-
-
-@contextmanager
-def supplying(cluster: Cluster, crew: Crew, close: Callable[[], Any] | None = None) -> Iterator[None]:
-    """Has the cluster's hosts served, and at the end their agents stopped.
-
-    Its own failure has the name "".
-    """
-    done = threading.Event()
-
-    async def supply() -> None:
-        try:
-            await cluster.supply(crew)
-        except Exception as error:
-            crew.refuse("", error)
-            crew.forget("")
-
-    async def start() -> "asyncio.Task[None]":
-        task = asyncio.create_task(supply())
-        task.add_done_callback(lambda _: done.set())
-        return task
-
-    async def stop() -> None:
-        if close:
-            await close()
-        task.cancel()
-
-    task = on_loop(cluster.client, start()).result()
-    try:
-        yield
-    finally:
-        on_loop(cluster.client, stop())
-        done.wait(_CLOSING_SECONDS)
 
 
 @contextmanager

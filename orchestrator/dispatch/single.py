@@ -4,17 +4,15 @@ from itertools import count
 
 from inventory.spaces.options import Configuration
 from orchestrator.campaign.measuring import MAX_LOSSES
-from orchestrator.dispatch.runner import HostError, Runner
+from orchestrator.dispatch.runner import TICK_SECONDS, HostError, Runner
 from orchestrator.records import Job, Result
-
-_TICK_SECONDS = 0.5
 
 
 class SingleRuns:
     def __init__(self, runner: Runner, warmup: int) -> None:
         self._runner, self._warmup, self._numbers = runner, warmup, count()
         while not runner.slots:
-            runner.collect(_TICK_SECONDS)
+            runner.collect(TICK_SECONDS)
         self._host = next((name for name, host in runner.hosts.items() if host.slots), None)
 
     def make(self, configuration: Configuration) -> Result:
@@ -27,7 +25,7 @@ class SingleRuns:
 
     def _run(self, configuration: Configuration) -> Result:
         self._runner.submit(Job(next(self._numbers), configuration, "confirm", self._host))
-        while not (ended := self._runner.collect(_TICK_SECONDS)):
+        while not (ended := self._runner.collect(TICK_SECONDS)):
             pass
         if ended[1] is None:
             raise HostError(f"{self._host} has gone, and runs on another would not compare.\nTry again.")

@@ -7,7 +7,7 @@ from typing import Any
 from orchestrator.clusters.cluster import Cluster, HostDownError, Seat
 from orchestrator.dispatch.link import Link
 from orchestrator.dispatch.runner import HostError
-from orchestrator.dispatch.running import supplying
+from orchestrator.dispatch.supplying import supplying
 
 _QUIET_SECONDS, _EMPTY_SECONDS = 2, 10
 

@@ -1,19 +1,15 @@
-"""Gathering a report's parts, and filling the page with them."""
+"""Gathering a report's parts."""
 
-import shlex
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from inventory.errors import known, shorten
-from inventory.tables.cells import printable
+from inventory.errors import known
 from learners.threads import one_thread
-from orchestrator import wording
 from orchestrator.answers.best import find_best, interval_text
 from orchestrator.answers.explanation import explain, interaction_text
 from orchestrator.answers.knowledge import Knowledge
@@ -21,6 +17,7 @@ from orchestrator.plotting import plain_style
 from orchestrator.report import plots
 from orchestrator.report.history import History, read_history
 from orchestrator.report.refitting import held_out, readable
+from orchestrator.report.template import filled_page
 from orchestrator.report.verdict import Verdict, headline, verdict
 from orchestrator.store.reader import StoreReader
 
@@ -32,17 +29,9 @@ _LEAST_SPREAD = 1.1  # of a metric that nobody asked for, to be worth a plot
 
 def make_page(path: Path, metric: str | None) -> tuple[str, dict[str, str]]:
     """The page, and its plots by name."""
-    history, has_model = None, True
-    if path.is_dir():
-        with StoreReader(path) as store:
-            metric = (
-                known(metric, store.get("metrics"), "--metric")
-                if metric
-                else (store.get("learned") or store.get("metrics"))[0]
-            )
-            history, has_model = read_history(store, metric), store.get("model") is not None
+    knowledge, history = _read(path, metric)
     with plain_style(), one_thread():
-        parts, drawn = _answers(Knowledge.load(path), metric, history) if has_model else _no_answers(history)
+        parts, drawn = _answers(knowledge, metric, history) if knowledge else _no_answers(history)
         if history:
             target = history.status.target if history.status.has_target else None
             drawn |= {
@@ -50,18 +39,24 @@ def make_page(path: Path, metric: str | None) -> tuple[str, dict[str, str]]:
                 "drift": plots.drift(history.deviations),
             }
     svgs = {name: svg for name, svg in drawn.items() if svg}
-    page = (
-        _environment()
-        .get_template("page.html")
-        .render(
-            **parts,
-            name=history.status.name if history else path.name,
-            history=history,
-            plots={name: Markup(svg) for name, svg in svgs.items()},
-            version=version("perfcamp"),
-        )
-    )
-    return page, svgs
+    parts |= {
+        "name": history.status.name if history else path.name,
+        "history": history,
+        "plots": {name: Markup(svg) for name, svg in svgs.items()},
+        "version": version("perfcamp"),
+    }
+    return filled_page(parts), svgs
+
+
+def _read(path: Path, metric: str | None) -> tuple[Knowledge | None, History | None]:
+    """Both as of one moment, though the campaign may be running."""
+    if not path.is_dir():
+        return Knowledge.load(path), None
+    with StoreReader(path) as store:
+        knowledge = None if store.get("model") is None else Knowledge.of_store(store)
+        metrics = store.get("metrics")
+        usual = knowledge.metric(None) if knowledge else (store.get("learned") or metrics)[0]
+        return knowledge, read_history(store, known(metric or usual, metrics, "--metric"))
 
 
 def _no_answers(history: History | None) -> tuple[dict[str, Any], dict[str, str | None]]:
@@ -118,34 +113,3 @@ def _trade_off(knowledge: Knowledge, metric: str) -> str | None:
             signs = [-1 if knowledge.goal(name) == "max" else 1 for name in pair]
             return plots.trade_off(points, signs, [(name, knowledge.unit(name)) for name in pair])
     return None
-
-
-def _environment() -> Environment:
-    environment = Environment(
-        loader=FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=lambda value: printable(value) if type(value) is str else value,
-    )
-    words = (
-        wording.percent,
-        wording.duration,
-        wording.counted,
-        wording.settings,
-        wording.value_text,
-        wording.failure,
-    )
-    environment.filters |= {one.__name__: one for one in (*words, shorten, shlex.quote)} | {
-        "with_code": _with_code
-    }
-    return environment
-
-
-def _with_code(text: str) -> Markup:
-    """What stands in backticks is set as code."""
-    parts = printable(text).split("`")
-    return Markup().join(
-        Markup("<code>{}</code>").format(part) if place % 2 else part for place, part in enumerate(parts)
-    )

@@ -8,14 +8,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from inventory.errors import shorten
 from inventory.tables.cells import printable
 from learners.answers.effects import Effect
 from learners.answers.optimum import pareto_front
 from learners.errors import Floats
-from orchestrator.plotting import as_svg
+from orchestrator.plotting import as_svg, logarithmic_if_wide
 from orchestrator.report.history import Deviation
 from orchestrator.wording import quantity
 
@@ -117,13 +117,7 @@ def _axes(height: float = _HEIGHT) -> Axes:
 
 def _scale(axis: Axis, values: Floats, unit: str, from_zero: bool = False) -> None:
     assert axis.axes is not None
-    if values.max() > 12 * values.min() > 0:
-        axis.axes.set(**{"xscale" if axis is axis.axes.xaxis else "yscale": "log"})
-        axis.set_major_locator(
-            LogLocator(subs=(1, 3) if values.max() < 300 * values.min() else (1,), numticks=6)
-        )
-        axis.set_minor_formatter(NullFormatter())
-    else:
+    if not logarithmic_if_wide(axis, [values.min(), values.max()]):
         axis.set_major_locator(MaxNLocator(4 if axis is axis.axes.xaxis else 6, steps=[1, 2, 5, 10]))
         if from_zero:
             axis.axes.set_ylim(bottom=0)

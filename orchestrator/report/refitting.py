@@ -31,9 +31,8 @@ def readable(model: Model, metric: str, names: tuple[str, ...]) -> Readable | No
     frame, values = _rows(model, metric)
     if len(values) < _FEWEST_ROWS:
         return None
-    learner, has_spare = create(names[0]), len(values) >= _TRAINING_ROWS + 50
-    if has_spare and "validate" in learner.get_params():
-        learner.set_params(validate=False)
+    has_spare = len(values) >= _TRAINING_ROWS + 50
+    learner = create(names[0]).validating(not has_spare)
     rows = _TRAINING_ROWS if has_spare else len(values)
     try:
         learner.fit(frame[:rows], values[:rows])
@@ -52,9 +51,7 @@ def held_out(model: Model, metric: str) -> list[tuple[float, float]]:
     frame, values = _rows(model, metric)
     if len(values) < _FEWEST_ROWS:
         return []
-    learner, places = create(model.learners[metric]), np.arange(len(values))
-    if "validate" in learner.get_params():
-        learner.set_params(validate=False)
+    learner, places = create(model.learners[metric]).validating(False), np.arange(len(values))
     tests = [places % _FOLDS == fold for fold in range(_FOLDS)]
     pairs: list[tuple[float, float]] = []
     for test in (

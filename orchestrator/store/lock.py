@@ -2,6 +2,7 @@
 
 import fcntl
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
@@ -12,20 +13,30 @@ _TRIES, _PAUSE = 20, 0.05
 
 
 def take_lock(folder: Path, holder: str = "campaign") -> IO[bytes]:
-    """The lock is held until the file that is returned is closed."""
-    file = (folder / LOCK_NAME).open("ab")
-    for _ in range(_TRIES):  # `is_locked` holds it for an instant
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            time.sleep(_PAUSE)
-        else:
-            return file
+    """Makes the folder if need be. The lock is held until the file that is returned is closed."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        file = (folder / LOCK_NAME).open("ab")
+        is_taken = _acquired(file)
+    except OSError as error:
+        remedy = "Name a folder that you can write to, with --dir."
+        raise InputError(folder, f"cannot hold a {holder}: {error.strerror}", remedy) from None
+    if is_taken:
+        return file
     file.close()
     watch = f"Watch it with `perfcamp status {folder}`" if holder == "campaign" else "Wait for it"
     raise InputError(
         folder, f"this {holder} is already running", f"{watch}, stop it first, or give another --dir."
     )
+
+
+def _acquired(file: IO[bytes]) -> bool:
+    for _ in range(_TRIES):  # `is_locked` holds it for an instant
+        with suppress(BlockingIOError):
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return True
+        time.sleep(_PAUSE)
+    return False
 
 
 def is_locked(folder: Path) -> bool:

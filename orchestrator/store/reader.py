@@ -8,7 +8,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from inventory.errors import InputError
+from inventory.errors import InputError, too_new
 from inventory.names import STORE_NAME
 from inventory.spaces.options import Configuration
 from orchestrator.records import CHOSEN, Prediction, Result, Status
@@ -173,8 +173,7 @@ class StoreReader:
         self._database.close()
         if application != APPLICATION_ID:
             raise InputError(self.path, "is not a perfcamp store", "Name another folder.")
-        why = f"has store format {version}, and this perfcamp reads up to {VERSION}"
-        raise InputError(self.path, why, "Upgrade perfcamp.")
+        raise too_new(self.path, "store", version, VERSION)
 
     def _no_campaign(self) -> InputError:
         remedy = "Name the folder that `perfcamp run` made. By default it is ./NAME.perfcamp."

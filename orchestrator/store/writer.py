@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-from inventory.errors import InputError
 from inventory.names import STORE_NAME
+from inventory.spaces.options import Configuration
 from orchestrator.records import Draw, Result, StoreError
 from orchestrator.store.lock import take_lock
 from orchestrator.store.reader import ImportedRow, StoreReader
@@ -21,12 +21,7 @@ class Store(StoreReader):
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.path = folder, folder / STORE_NAME
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            self._lock = take_lock(folder)
-        except OSError as error:
-            remedy = "Name a folder that you can write to, with --dir."
-            raise InputError(folder, f"cannot hold a campaign: {error.strerror}", remedy) from None
+        self._lock = take_lock(folder)
         try:
             self._open()
         except BaseException:
@@ -105,6 +100,12 @@ class Store(StoreReader):
                 for name, value in {**vars(result), "job": job, "machine": machine}.items()
             },
         )
+
+    def add_contest_run(self, configuration: Configuration, result: Result) -> None:
+        """An entry is a list of runs. Output is kept only of a failure."""
+        number, output = self.get("contests") or 0, {"stdout": "", "stderr": ""}
+        run = vars(result) | (output if result.status == "ok" else {})
+        self.set({"contests": number + 1, f"contest {number}": [(configuration, run)]})
 
     def drop_job(self, job: int) -> None:
         self._database.execute("DELETE FROM runs WHERE id = ? AND status IS NULL", (job,))

@@ -6,9 +6,9 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter
 
-from orchestrator.plotting import as_svg, plain_style
+from orchestrator.plotting import as_svg, logarithmic_if_wide, plain_style
 from orchestrator.study.tables import label, methods
 
 _TITLES = {
@@ -48,11 +48,8 @@ def _plot(axes: Axes, curves: pd.DataFrame, name: str, target: float, joined: bo
         )
     axes.set(xlabel="Measurements", ylabel=_TITLES[name])
     axes.grid(alpha=0.25)
-    if curves[name].max() > 8 * curves[name].min() > 0:
-        axes.set_yscale("log")
+    if logarithmic_if_wide(axes.yaxis, curves[name].dropna()):
         axes.set_ylim(bottom=curves[name].min() * 0.7)
-        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        axes.yaxis.set_minor_formatter(NullFormatter())
     is_error = name.endswith("error")
     axes.yaxis.set_major_formatter(FuncFormatter(lambda y, _: f"{100 * y:g}%" if is_error else f"{y:g}"))
     if is_error:

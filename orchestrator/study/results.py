@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from inventory.errors import InputError
+from inventory.errors import InputError, too_new
 from orchestrator.records import StoreError
 from orchestrator.store.lock import take_lock
 from orchestrator.study.design import Trial
@@ -32,13 +32,7 @@ class Results:
 @contextmanager
 def open_results(folder: Path, digest: str) -> Iterator[Results]:
     """Refuses a folder that holds the study of another population."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock = take_lock(folder, "study")
-    except OSError as error:
-        remedy = "Name a folder that you can write to, with --dir."
-        raise InputError(folder, f"cannot hold a study: {error.strerror}", remedy) from None
-    path = folder / _NAME
+    lock, path = take_lock(folder, "study"), folder / _NAME
     try:
         with lock, closing(sqlite3.connect(path)) as database:
             _prepare(database, path, digest)
@@ -52,8 +46,7 @@ def open_results(folder: Path, digest: str) -> Iterator[Results]:
 def _prepare(database: sqlite3.Connection, path: Path, digest: str) -> None:
     (version,) = database.execute("PRAGMA user_version").fetchone()
     if version > _VERSION:
-        why = f"has study format {version}, and this perfcamp reads up to {_VERSION}"
-        raise InputError(path, why, "Upgrade perfcamp.")
+        raise too_new(path, "study", version, _VERSION)
     if not version:
         with database:
             database.execute("BEGIN")

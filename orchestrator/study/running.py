@@ -10,14 +10,14 @@ from distributed import KilledWorker, as_completed
 from orchestrator.clusters.local import process_cluster
 from orchestrator.dispatch.runner import HostError
 from orchestrator.study.design import Trial
-from orchestrator.study.subject import Source
+from orchestrator.study.subject import SubjectSource
 from orchestrator.study.trial import Figures, run_trials
 
 _BATCH = 10
 
 
 def run_all(
-    source: Source, digest: str, trials: Sequence[Trial], workers: int, folder: Path
+    source: SubjectSource, digest: str, trials: Sequence[Trial], workers: int, folder: Path
 ) -> Iterator[list[tuple[Trial, Figures]]]:
     """Batches of results as they end. A batch has one sample, which is dear to draw for some strategies."""
     if not trials:

@@ -56,7 +56,7 @@ class Subject:
 
 
 @dataclass(frozen=True)
-class Source:
+class SubjectSource:
     """Where a subject comes from. Small, so that each worker can be sent it and read the files itself."""
 
     data: str

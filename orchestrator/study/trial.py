@@ -16,7 +16,7 @@ from learners.sampling.plan import ACTIVE
 from learners.steering.active import active_order
 from learners.threads import one_thread
 from orchestrator.study.design import WHOLE_DESIGN, Trial, plan_of
-from orchestrator.study.subject import Source, Subject
+from orchestrator.study.subject import Subject, SubjectSource
 
 
 class Figures(NamedTuple):
@@ -39,12 +39,12 @@ class _Sample:
         return np.array(self._drawn[: size or None], dtype=np.intp)
 
 
-def run_trials(source: Source, digest: str, trials: list[Trial]) -> list[tuple[Trial, Figures]]:
+def run_trials(source: SubjectSource, digest: str, trials: list[Trial]) -> list[tuple[Trial, Figures]]:
     with one_thread(), warnings.catch_warnings(action="ignore"):
         return [(trial, _run(source, digest, trial)) for trial in trials]
 
 
-def _run(source: Source, digest: str, trial: Trial) -> Figures:
+def _run(source: SubjectSource, digest: str, trial: Trial) -> Figures:
     subject = _subject(source, digest)
     train = _sample(source, digest, trial.strategy, trial.seed).first(trial.size)
     test = np.setdiff1d(np.arange(len(subject.values)), train)
@@ -68,7 +68,7 @@ def _run(source: Source, digest: str, trial: Trial) -> Figures:
 
 
 @lru_cache(1)
-def _subject(source: Source, digest: str) -> Subject:
+def _subject(source: SubjectSource, digest: str) -> Subject:
     subject = source.read()
     if subject.digest != digest:
         raise InputError(source.data, "changed while it was being studied", "Start again with another --dir.")
@@ -76,7 +76,7 @@ def _subject(source: Source, digest: str) -> Subject:
 
 
 @lru_cache(16)
-def _sample(source: Source, digest: str, strategy: str, seed: int) -> _Sample:
+def _sample(source: SubjectSource, digest: str, strategy: str, seed: int) -> _Sample:
     subject = _subject(source, digest)
     if strategy == ACTIVE:
         return _Sample(active_order(subject.frame, subject.values, seed))

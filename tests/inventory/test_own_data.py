@@ -174,3 +174,9 @@ def test_a_value_in_two_spellings_is_pointed_out_and_a_last_label_is_no_metric()
     table = read_measurements(csv([["codec", "cost", "run"], ["xz", 5, 1], ["XZ", 6, 2], ["lz4", 2, 3]]))
     assert (list(table.space.options), table.metrics) == (["codec"], ["cost"])
     assert "'XZ' and 'xz' are read as two values" in table.notes[1]
+
+
+def test_an_export_with_no_run_that_counts_says_so():
+    path = write("runs.csv", "n,time,status,purpose\n1,0.5,ok,warmup\n2,0.7,ok,reference\n")
+    with pytest.raises(InputError, match="only runs that do not count"):
+        read_measurements(path)

@@ -194,6 +194,9 @@ def test_confirming_measures_the_best_beside_the_baseline_and_keeps_the_runs():
     assert read_table(Path("c.xlsx")).columns["word"] == [row["word"] for row in before]
     assert "less time than the baseline" in Path(answer("report", "c.perfcamp")["report"]).read_text()
 
+    (memory,) = table("predict", "c.perfcamp", "n=1", "word=a b", "--metric", "memory")
+    assert float(memory["predicted"]) in {float(row["memory"]) for row in before}
+
     write("c.toml", PROGRAM.replace("echo", "printf"))
     assert "the run command changed" in perfcamp("best", "c.perfcamp", "--confirm", code=2).stderr
     assert "$ LOUD=" in perfcamp("best", "c.perfcamp").stdout

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from orchestrator import InputError
 from orchestrator.model import Model
 from orchestrator.store.reader import StoreReader
-from tests.orchestrator.campaigns import FOLDER, finish, noisy, start, stored
+from tests.orchestrator.campaigns import FOLDER, cost, finish, noisy, start, stored
 
 PAPER = "learner = 'decart'\nsampling = 'random'"
 
@@ -194,3 +194,13 @@ def test_a_metric_that_was_never_told_cannot_be_learned_later():
     finish(start("max_configurations = 2", learn=learn.format("time")))
     with pytest.raises(InputError, match="without the metric 'size'"):
         start(learn=learn.format("size"))
+
+
+def test_many_slots_get_more_work_before_the_first_fit():
+    with start(n="{ min = 1, max = 500 }", slots=64) as campaign:
+        jobs = list(iter(campaign.ask, None))
+        for job in jobs[:40]:
+            campaign.tell(job, cost(job.configuration))
+        assert campaign.ask()
+        assert campaign.status.error is None
+        assert not (campaign.directory / "model.json").exists()

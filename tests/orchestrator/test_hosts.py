@@ -142,3 +142,13 @@ def test_cold_reference_runs_are_not_taken_for_drift_among_warm_ones():
 def test_a_value_with_no_known_factor_is_on_the_scale_between_its_neighbours():
     scale = Scale({"time": {"a": [Stretch(None, 10, 1.5), Stretch(20, None, 6)]}})
     assert medians([Timing("a", 15, {"time": 12})], scale) == {"time": pytest.approx(4)}
+
+
+def test_runs_may_say_when_and_where_they_were_made_though_they_have_no_time():
+    with start(BUDGET.format(30), learn=f"{PLAIN}\nmetric = 'latency'") as campaign:
+        campaign.see_hosts(dict.fromkeys("ab", HostState("ready", 1)))
+        while job := campaign.ask():
+            host = job.host or "ab"[job.id % 2]
+            value = cost(job.configuration) * (2 if host == "b" else 1)
+            campaign.tell(job, value, host=host, started=next(_clock), machine={"cpu": "any"})
+    assert campaign.status.hosts["b"]["factor"] == pytest.approx(2, rel=0.02)

@@ -1,5 +1,9 @@
+from types import SimpleNamespace
+
 import pytest
 
+from orchestrator.dispatch.cores import CoreKeeper
+from orchestrator.dispatch.pace import Pace
 from orchestrator.dispatch.pinning import Claim, plan, usable
 from orchestrator.dispatch.placement import Order, Post, choose
 from orchestrator.records import Job
@@ -50,3 +54,20 @@ def test_hosts_on_one_machine_share_it_out_and_too_many_slots_are_not_pinned():
     assert plan({name: claims[name] for name in "ab"}, "here", {0}).cpus == {"a": [[1, 9]], "b": [[0, 8]]}
     assert plan(claims, "here", {0}).crowded == ["a", "b", "c"]
     assert (usable(SMT, 2), usable(SMT, [1, 2, 9])) == (SMT[-2:], [[1, 9], [2]])
+
+
+@pytest.mark.parametrize(
+    ("slots", "shares_cores", "warms_up", "ahead"),
+    [(4, False, False, True), (1, False, False, False), (4, True, False, False), (4, False, True, False)],
+)
+def test_jobs_are_queued_ahead_only_where_learning_cannot_disturb_a_run(slots, shares_cores, warms_up, ahead):
+    pace = Pace(warms_up)
+    pace.ran(1.0)
+    assert (pace.capacity(SimpleNamespace(slots=slots, shares_cores=shares_cores)) > slots) == ahead
+
+
+def test_without_pinning_a_host_still_keeps_to_its_cores():
+    keeper, description = CoreKeeper(False, print), {"cores": [[0], [1], [2], [3]], "machine": "other"}
+    keeper.join(SimpleNamespace(name="kept", cores=[1, 2], slots=2), description)
+    keeper.join(SimpleNamespace(name="free", cores=None, slots=2), description)
+    assert [keeper.of("kept", 0), keeper.of("kept", 1), keeper.of("free", 0)] == [[1, 2], [1, 2], []]

@@ -12,9 +12,9 @@ Level = tuple[str, Value | None]
 
 
 def possible(solver: Solver, literals: Iterable[int]) -> set[int]:
-    """Those of the literals that hold in some configuration."""
+    """Those of the literals, and of their negations, that hold in some configuration."""
     found: set[int] = set()
-    open_ = list(dict.fromkeys(literals))
+    open_ = list(dict.fromkeys(sign * literal for literal in literals for sign in (1, -1)))
     while open_:
         solver.lean(open_)  # so that each solution settles many
         if solver.solve([literal := open_.pop()]):
@@ -33,7 +33,7 @@ def fixed_options(space: Space) -> tuple[list[Level], list[Level]]:
             literals |= {(name, value): solver.literal(name, value) for value in values}
         elif option.conditional:
             literals[name, True] = -solver.literal(name, None)
-    can = possible(solver, [sign * literal for literal in literals.values() for sign in (1, -1)])
+    can = possible(solver, literals.values())
     never_on = [level for level, literal in literals.items() if literal not in can]
     return never_on, [level for level, literal in literals.items() if -literal not in can]
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 
-from inventory.spaces.expressions import Condition, names
+from inventory.spaces.expressions import Condition
 from inventory.spaces.options import Configuration, Option
 from inventory.spaces.solving.counter import count_solutions
 from inventory.spaces.solving.decisions import DecisionGraph, TooHardError
@@ -122,14 +122,13 @@ def _groups(space: Space) -> list[tuple[list[Option], list[Condition]]]:
             name = above
         return name
 
-    mentioned = [names(constraint.expression) for constraint in space.constraints]
-    links = [[name, *names(option.when.expression)] for name, option in space.options.items() if option.when]
-    for linked in mentioned + links:
+    links = space.links
+    for linked in links:
         for name in linked[1:]:
             leaders[leader(name)] = leader(linked[0])
     groups: dict[str | None, tuple[list[Option], list[Condition]]] = {}
     for name, option in space.options.items():
         groups.setdefault(leader(name), ([], []))[0].append(option)
-    for constraint, linked in zip(space.constraints, mentioned, strict=True):
+    for constraint, linked in zip(space.constraints, links, strict=False):
         groups.setdefault(leader(linked[0] if linked else None), ([], []))[1].append(constraint)
     return list(groups.values())

@@ -7,6 +7,7 @@ import numpy as np
 
 from learners.errors import Floats
 from learners.models.gaussian.process import WEIGHT_PRIOR
+from learners.spacing import spread
 
 _MOST_KNOTS = 256
 _MOST_STEPS = 8
@@ -25,7 +26,7 @@ class Inputs:
 
     @classmethod
     def learn(cls, features: Floats) -> "Inputs":
-        knots = [_spread(np.unique(column), _MOST_KNOTS) for column in features.T]
+        knots = [spread(np.unique(column), _MOST_KNOTS) for column in features.T]
         return cls([one.tolist() for one in knots], list(map(_evenest_scale, knots)))
 
     @cached_property
@@ -35,7 +36,7 @@ class Inputs:
             (feature, threshold)
             for feature, knots in enumerate(self.knots)
             if len(knots) > 2
-            for threshold in _spread(np.add(knots[1:], knots[:-1]) / 2, _MOST_STEPS)
+            for threshold in spread(np.add(knots[1:], knots[:-1]) / 2, _MOST_STEPS)
         ]
 
     @cached_property
@@ -85,7 +86,3 @@ def _evenest_scale(knots: Floats) -> str:
     gaps = {scale: np.abs(_scaled(knots, knots.tolist(), scale) - ranks).max() for scale in scales}
     best = min(gaps, key=gaps.__getitem__)
     return best if gaps[best] <= min(_EVEN / np.sqrt(len(knots)) + 0.1, 0.4) else "rank"
-
-
-def _spread(values: Floats, most: int) -> Floats:
-    return np.take(values, np.unique(np.linspace(0, len(values) - 1, most).round()).astype(np.intp))

@@ -83,7 +83,8 @@ class Calibration:
             turn.failed[configuration] += is_new and not worked
         elif worked and purpose != "warmup":
             turn.in_a_row = 0
-            turn.since += result.metrics["time"] >= SHORTEST or not {"time", "cpu"} >= set(self._learned)
+            is_brief = result.metrics.get("time", SHORTEST) < SHORTEST
+            turn.since += not (is_brief and {"time", "cpu"} >= set(self._learned))
             if is_new and len(self.references) < _REFERENCES and configuration not in self.references:
                 self.references.append(configuration)
         is_alike = purpose == "reference" or not self._others_are_warm

@@ -27,7 +27,7 @@ class Conditions:
         self._runs = self._short = 0
 
     def see(self, result: Result) -> None:
-        if result.status != "ok" or not result.machine:
+        if "time" not in result.metrics or not result.machine:
             return
         host, seconds = self._hosts.setdefault(result.host, _Seen()), result.metrics["time"]
         self._runs += 1

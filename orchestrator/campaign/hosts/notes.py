@@ -6,8 +6,8 @@ from itertools import pairwise
 
 from inventory.campaigns.definition import Definition
 from inventory.errors import listing
+from learners.timings.agreement import misfit
 from learners.timings.repeats import outliers
-from learners.timings.speeds import misfit
 from orchestrator.campaign.ledger import Ledger
 
 _LEAST_MISFIT, _MISFIT_SHARE = 0.1, 0.1

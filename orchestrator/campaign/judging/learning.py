@@ -57,8 +57,7 @@ class Recipe:
                 ) from None
 
     def make(self, seed: int, validate: bool) -> "Learner":
-        learner = create(self._learner, **{"seed": seed, **self._parameters})
-        return create(learner, validate=validate) if "validate" in learner.get_params() else learner
+        return create(self._learner, **{"seed": seed, **self._parameters}).validating(validate)
 
 
 class Learning:
@@ -91,7 +90,7 @@ class Learning:
         from orchestrator.model import Model
 
         with suppress(InputError):  # a learner of the user's own is not opened unasked
-            self.model = Model.from_json(self._store.get("model"), self._store.path)
+            self.model = Model.of_store(self._store)
 
     def fit(self, sample: Sample, validate: bool) -> None:
         from orchestrator.model import Model  # late: it takes a second, and the first round need not wait

@@ -10,22 +10,17 @@ from functools import partial
 
 from distributed import Client
 
-from agents.remote.tunnel import LOOPBACK, Tunnel
+from agents.ports import LOOPBACK
+from agents.remote.tunnel import Tunnel
 from inventory.errors import InputError
 from inventory.hosts.listing import HostSection
 from inventory.hosts.ssh_config import Login, SshConfig
-from orchestrator.clusters.cluster import (
-    LEASE_SECONDS,
-    Cluster,
-    Crew,
-    HostDownError,
-    Seat,
-    in_thread,
-    keep_trying,
-)
+from orchestrator.clusters.cluster import LEASE_SECONDS, Cluster, Crew, HostDownError, Seat, keep_trying
 from orchestrator.clusters.existing import PATIENCE
-from orchestrator.clusters.scheduler import hurry, new_credentials, own_scheduler, scheduler_of, tls_settings
+from orchestrator.clusters.scheduler import hurry, own_scheduler, scheduler_of
 from orchestrator.clusters.ssh.session import Session
+from orchestrator.clusters.threads import in_thread
+from orchestrator.clusters.tls import new_credentials, tls_settings
 
 _AT_ONCE = 8  # logins, since a jump host drops more than ten
 _MOST_LOOKUPS = 3  # of a name, while the resolver says to try again

@@ -9,8 +9,9 @@ from typing import Any
 
 import paramiko
 
+from agents.ports import LOOPBACK
 from agents.remote import bootstrap
-from agents.remote.tunnel import LOOPBACK, Tunnel
+from agents.remote.tunnel import Tunnel
 from inventory.errors import InputError, shorten
 from inventory.hosts.listing import HostSection
 from inventory.hosts.ssh_config import Login

@@ -10,8 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.testbed import call, free_port
-from orchestrator.clusters.scheduler import new_credentials
+from agents.ports import unused_port
+from benchmarks.testbed import call
+from orchestrator.clusters.tls import new_credentials
 from tests.orchestrator.clusters.support import background, campaign, running, runs
 from tests.support import answer, eventually, marked_processes, perfcamp, require_tools, write
 
@@ -38,7 +39,7 @@ def dask(*arguments):
 def address():
     for name, text in zip(("cert.pem", "key.pem"), new_credentials(), strict=True):
         write(name, text)
-    port = free_port()
+    port = unused_port()
     with dask("scheduler", "--port", port):
         yield f"tls://127.0.0.1:{port}"
 
@@ -95,8 +96,8 @@ def _slurm(_root, tmp_path, monkeypatch):
     settings = f"""
         ClusterName=test
         SlurmctldHost={node}(127.0.0.1)
-        SlurmctldPort={free_port()}
-        SlurmdPort={free_port()}
+        SlurmctldPort={unused_port()}
+        SlurmdPort={unused_port()}
         CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
         AuthInfo=socket={tmp_path}/munge
         StateSaveLocation={tmp_path}/state

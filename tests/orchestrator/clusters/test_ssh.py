@@ -10,7 +10,7 @@ from distributed import Client, Security
 
 from benchmarks.faults import COUNTS, Trial
 from benchmarks.testbed import call, other_python
-from orchestrator.clusters.scheduler import new_credentials, tls_settings
+from orchestrator.clusters.tls import new_credentials, tls_settings
 from tests.orchestrator.clusters.support import background, campaign, running, runs
 from tests.support import ROOT, answer, eventually, perfcamp, require, require_tools, table, write
 
@@ -203,4 +203,19 @@ async def main():
 asyncio.run(main())"""
     assert (
         subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True).stdout == "3\n"
+    )
+
+
+def test_a_proxy_command_goes_through_a_shell(bed):
+    host = bed.add("node")
+    relay = f"ssh -F {bed.config} -W {host.address}:{host.port} $JUMP"
+    bed.add("jump")
+    with bed.config.open("a") as config:
+        config.write(f"Host node\n  ProxyCommand env JUMP=jump sh -c '{relay}' 2>$PWD/proxied\n")
+    assert answer("check", campaign(), *bed.flags)["ok"]
+    assert Path("proxied").exists()
+    write("config", "ProxyCommand true\nConnectTimeout 600")
+    assert (
+        "cannot connect"
+        in perfcamp("check", "c.toml", "--hosts", "node", "--ssh-config", "config", code=1).stdout
     )

@@ -1,0 +1,28 @@
+"""`perfcamp init`."""
+
+import os
+import shlex
+from pathlib import Path
+
+from inventory.errors import InputError, known, listing
+from inventory.systems import built_ins, editable_copy
+from orchestrator.cli.printing import print_json, writing_to
+
+
+def write_copy(name: str | None, folder: Path, as_json: bool) -> None:
+    """It replaces no file. One that is already as it would be written is left alone."""
+    files = editable_copy(name and known(name, built_ins(), "NAME"))
+    paths = {folder / file: content for file, content in files.items()}
+    with writing_to(folder, "--dir"):
+        for path, content in paths.items():
+            if os.path.lexists(path) and not (path.is_file() and path.read_bytes() == content):
+                raise InputError(path, "exists already", "Move it away, or name another folder with --dir.")
+        folder.mkdir(parents=True, exist_ok=True)
+        for path, content in paths.items():
+            if not path.exists():
+                path.write_bytes(content)
+    campaign = str(next(iter(paths)))
+    if as_json:
+        print_json({"campaign": campaign, "files": list(map(str, paths))})
+    else:
+        print(f"Wrote {listing(paths)}.\nEdit it, and then: perfcamp run {shlex.quote(campaign)}")
