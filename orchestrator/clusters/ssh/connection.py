@@ -76,7 +76,8 @@ def _proxied(command: str, closing_all: ExitStack) -> socket.socket:
     ours, theirs = socket.socketpair()
     with theirs:
         words = ["sh", "-c", "exec " + command.removeprefix("exec ")]
-        process = subprocess.Popen(words, stdin=theirs, stdout=theirs, stderr=subprocess.DEVNULL)
+        end = theirs.fileno()
+        process = subprocess.Popen(words, stdin=end, stdout=end, stderr=subprocess.DEVNULL)
     closing_all.callback(process.wait)
     closing_all.callback(process.terminate)
     return ours
