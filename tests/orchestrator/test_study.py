@@ -15,7 +15,7 @@ from inventory import load_space
 from inventory.errors import InputError
 from inventory.tables.formulas import read_formula
 from orchestrator.study.design import read_sizes
-from orchestrator.study.subject import Source
+from orchestrator.study.subject import SubjectSource
 from tests.support import PERFCAMP, answer, eventually, perfcamp, shared, write
 
 
@@ -80,7 +80,7 @@ def test_a_stopped_study_goes_on_where_it_was(sign):
 
 def test_a_formula_generates_a_population():
     space = write("s.toml", "constraints = ['a or b']\n[options]\na = [false, true]\nb = [false, true]")
-    subject = Source(str(space), write("f.txt", "root: 10\r\na: 1,5\n\n a # b : -4E-1\n")).read()
+    subject = SubjectSource(str(space), write("f.txt", "root: 10\r\na: 1,5\n\n a # b : -4E-1\n")).read()
     assert dict(zip(subject.keys, subject.values, strict=True)) == {
         (False, True): 10,
         (True, False): 11.5,
