@@ -6,12 +6,15 @@ import numpy as np
 
 from learners.errors import Floats, Indices, error_scales, has_relative_error
 from learners.models.learner import Learner
-from learners.models.selection import select_terms
+from learners.models.selection import Selection
 from learners.models.terms import Factor, Term, factors_of, term_matrix
 from learners.resampling import validation_error
 
 _SELECTION_ROWS = 1000  # terms are chosen on at most so many, and their coefficients fitted on all
 _ALL_FOLDS_UP_TO = 500
+_FAR = 3  # median errors, which is two standard deviations of normal noise
+_ROUNDING = 1e-9
+_REWEIGHTINGS = 8
 
 
 class Influence(Learner):
@@ -48,20 +51,16 @@ class Influence(Learner):
         self._solve(features, values, scales, np.arange(len(values)))
 
     def _solve(self, features: Floats, values: Floats, scales: Floats, rows: Indices) -> None:
-        """Least squares on the relative errors of these rows."""
-        some = np.random.default_rng(self.seed).permutation(rows)[:_SELECTION_ROWS]
+        """A first formula shows which of these rows are outliers. They have less say in the final one."""
         factors = factors_of(features, self.features_)
-        self.terms_: list[Term] = select_terms(
-            {one: one.values(features[some], self.features_) for one in factors},
-            self.features_,
-            values[some],
-            scales[some],
-        )
-        columns = term_matrix(self.terms_, features[rows], self.features_) / scales[rows, None]
-        sizes = np.linalg.norm(columns, axis=0)
-        self.coefficients_ = (
-            np.linalg.lstsq(columns / sizes, values[rows] / scales[rows], rcond=None)[0] / sizes
-        )
+        features, values, scales = features[rows], values[rows], scales[rows]
+        some = np.random.default_rng(self.seed).permutation(len(rows))[:_SELECTION_ROWS]
+        columns = {one: one.values(features[some], self.features_) for one in factors}
+        widened = scales
+        for search in (Selection.quick, Selection.thorough):
+            self.terms_: list[Term] = search(Selection(columns, self.features_, values[some], widened[some]))
+            matrix = term_matrix(self.terms_, features, self.features_)
+            self.coefficients_, widened = _huber_fit(matrix, values, scales)
 
     def _predict(self, features: Floats) -> Floats:
         """A metric that was always positive is not predicted below a tenth of its lowest value."""
@@ -74,3 +73,15 @@ class Influence(Learner):
     def _restore(self, state: dict[str, Any]) -> None:
         self.terms_ = [tuple(Factor(*factor) for factor in term) for term in state["terms"]]
         self.coefficients_, self._floor = np.array(state["coefficients"]), state["floor"]
+
+
+def _huber_fit(matrix: Floats, values: Floats, scales: Floats) -> tuple[Floats, Floats]:
+    """The coefficients, and the scales widened for the rows that lie far off, such as a disturbed run."""
+    widened = scales
+    for _ in range(_REWEIGHTINGS):
+        columns = matrix / widened[:, None]
+        sizes = np.linalg.norm(columns, axis=0)
+        coefficients = np.linalg.lstsq(columns / sizes, values / widened, rcond=None)[0] / sizes
+        errors = np.abs(matrix @ coefficients - values) / scales
+        widened = scales * np.sqrt(np.maximum(1, errors / max(_FAR * np.median(errors), _ROUNDING)))
+    return coefficients, widened

@@ -6,6 +6,7 @@ term must gain more than the best useless one would, or noise would put idle opt
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -21,14 +22,9 @@ _REDUNDANT = 1e-7
 _EXACT = 1e-18  # a mean squared relative error that is only rounding
 
 
-def select_terms(
-    factors: Mapping[Factor, Floats], features: Sequence[Feature], values: Floats, scales: Floats
-) -> list[Term]:
-    """The constant first. Errors are divided by `scales`."""
-    return _Selection(factors, features, values, scales).run()
+class Selection:
+    """Errors are divided by `scales`. The constant is the first term."""
 
-
-class _Selection:
     def __init__(
         self, factors: Mapping[Factor, Floats], features: Sequence[Feature], values: Floats, scales: Floats
     ) -> None:
@@ -36,36 +32,50 @@ class _Selection:
         self._target, self._weights = values / scales, 1 / scales
         self._price = 3 * math.log(len(self._factors) + 1) + 2
         self._most = min(MAX_TERMS, len(values) // 2 + 1)
+        self._fitted: list[Term] = []  # the terms of the last fit, which is often asked for twice
 
-    def run(self) -> list[Term]:
-        terms: list[Term] = [()]
+    def quick(self) -> list[Term]:
+        return self._grown([()], MAX_FACTORS)
+
+    def thorough(self) -> list[Term]:
+        """An early long product can stand in for two short ones, so this also tries the short first."""
+        short_first: list[Term] = [()]
+        for longest in (1, 2, MAX_FACTORS):
+            short_first = self._grown(short_first, longest)
+        return min(self.quick(), short_first, key=self._cost)
+
+    def _grown(self, terms: list[Term], longest: int) -> list[Term]:
         best, best_cost, idle = terms, self._cost(terms), 0
-        while idle < _PATIENCE and len(terms) < self._most and (step := self._best_addition(terms, terms)):
+        while idle < _PATIENCE and len(terms) < self._most:
+            if not (step := self._best_addition(terms, terms, longest)):
+                break
             cost, terms = step
             if cost < best_cost:
-                cost, terms = self._revised(cost, terms)
+                cost, terms = self._revised(cost, terms, longest)
                 best, best_cost, idle = terms, cost, 0
             else:
                 idle += 1
         return best
 
-    def _revised(self, cost: float, terms: list[Term]) -> tuple[float, list[Term]]:
+    def _revised(self, cost: float, terms: list[Term], longest: int) -> tuple[float, list[Term]]:
         """Drops or replaces each term that later ones have made a poor choice."""
         for term in terms[1:]:
             rest = [one for one in terms if one != term]
-            for step in ((self._cost(rest), rest), self._best_addition(rest, _shortened(term))):
+            for step in ((self._cost(rest), rest), self._best_addition(rest, _shortened(term), longest)):
                 if step and step[0] < cost - 1e-6:
                     cost, terms = step
         return cost, terms
 
-    def _best_addition(self, terms: list[Term], stems: list[Term]) -> tuple[float, list[Term]] | None:
+    def _best_addition(
+        self, terms: list[Term], stems: list[Term], longest: int
+    ) -> tuple[float, list[Term]] | None:
         """Tries each stem, and each stem with one more factor."""
         known = {factor.feature for term in terms for factor in term}
         few = len(self._factors) <= _MANY_FACTORS
         candidates = dict.fromkeys(stems)
         for stem in stems:
             options = {self._features[factor.feature].option for factor in stem}
-            for factor in self._factors if len(stem) < MAX_FACTORS else ():
+            for factor in self._factors if len(stem) < longest else ():
                 if self._features[factor.feature].option not in options and (
                     few or not stem or factor.feature in known
                 ):
@@ -92,7 +102,9 @@ class _Selection:
         return float(self._misfit(residuals[:, None], leverages[:, None])[0]) + self._penalty(terms)
 
     def _fit(self, terms: list[Term]) -> tuple[Floats, Floats, Floats]:
-        basis = np.linalg.qr(self._columns(terms))[0]
+        if terms != self._fitted:
+            self._fitted, self._basis = terms, np.linalg.qr(self._columns(terms))[0]
+        basis = self._basis
         return basis, self._target - basis @ (basis.T @ self._target), (basis**2).sum(axis=1)
 
     def _columns(self, terms: list[Term]) -> Floats:
@@ -109,7 +121,12 @@ class _Selection:
 
     def _penalty(self, terms: list[Term]) -> float:
         """Of two terms that fit alike, the simpler wins."""
-        return sum(self._price + sum(1 + (factor.shape != "{}") for factor in term) for term in terms)
+        return self._price * len(terms) + sum(map(_complexity, terms))
+
+
+@lru_cache(maxsize=10_000)
+def _complexity(term: Term) -> int:
+    return sum(1 + (factor.shape != "{}") for factor in term)
 
 
 def _shortened(term: Term) -> list[Term]:

@@ -14,6 +14,7 @@ from learners.frames import to_frame
 from orchestrator.model import Model
 
 _TRAINING_ROWS, _TEST_ROWS, _FEWEST_ROWS = 250, 500, 8
+_FEWEST_SPARE = 40  # rows to test on, which spares the ten fits of a cross-validation
 _FOLDS = 4
 
 
@@ -31,9 +32,9 @@ def readable(model: Model, metric: str, names: tuple[str, ...]) -> Readable | No
     frame, values = _rows(model, metric)
     if len(values) < _FEWEST_ROWS:
         return None
-    has_spare = len(values) >= _TRAINING_ROWS + 50
+    has_spare = len(values) >= 3 * _FEWEST_SPARE
     learner = create(names[0]).validating(not has_spare)
-    rows = _TRAINING_ROWS if has_spare else len(values)
+    rows = min(_TRAINING_ROWS, len(values) - _FEWEST_SPARE) if has_spare else len(values)
     try:
         learner.fit(frame[:rows], values[:rows])
         error = (
