@@ -27,7 +27,7 @@ from orchestrator.answers.knowledge import Knowledge
 
 SPACE, METRIC = load_space("multigrid"), "iteration"
 TESTS, REPEATED, SEEDS = 2000, 300, 2  # the seeds are those of the random designs
-TEST_REPEATS = 5
+SAMPLE_REPEATS, TEST_REPEATS = 3, 5
 PAPERS_BEST = ("d-optimal:125", "pair-wise")  # the cell whose formula it discusses
 STRATEGIES = ("option-wise", "pair-wise", "negative-option-wise")
 PAPER = {  # its errors in percent, by strategy
@@ -63,7 +63,8 @@ def report(folder: Path) -> None:
     }
     trained = dict.fromkeys(key for seeds in samples.values() for keys in seeds for key in keys)
     tests = [key for key in drawn("random", None, 99, 2 * TESTS) if key not in trained][:TESTS]
-    values = measured(list(trained), 1, folder / "all") | measured(tests, TEST_REPEATS, folder / "tests")
+    values = measured(list(trained), SAMPLE_REPEATS, folder / "all")
+    values |= measured(tests, TEST_REPEATS, folder / "tests")
     status = answer("run", "multigrid", "--dir", folder / "default")
     again = measured(tests[:REPEATED], TEST_REPEATS, folder / "again")
     frame, truth = to_frame(SPACE, tests), np.array([values[key] for key in tests])
