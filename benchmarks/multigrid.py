@@ -1,7 +1,8 @@
 """The multigrid paper's Table I on our solver, its hypotheses, and the default campaign beside them.
 
-Each set is measured in shuffled order and without calibration, so that a machine's slow spells are only
-noise. A folder may be named to keep the measurements in.
+Everything is measured once in each of a few shuffled passes, without calibration. A configuration's runs
+are then minutes apart, and their median leaves out a slow spell of the machine.
+A folder may be named to keep the measurements in.
 """
 
 import random
@@ -9,6 +10,7 @@ import statistics
 import sys
 import tempfile
 import warnings
+from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
 
@@ -27,7 +29,7 @@ from orchestrator.answers.knowledge import Knowledge
 
 SPACE, METRIC = load_space("multigrid"), "iteration"
 TESTS, REPEATED, SEEDS = 2000, 300, 2  # the seeds are those of the random designs
-SAMPLE_REPEATS, TEST_REPEATS = 3, 5
+PASSES = 3
 PAPERS_BEST = ("d-optimal:125", "pair-wise")  # the cell whose formula it discusses
 STRATEGIES = ("option-wise", "pair-wise", "negative-option-wise")
 PAPER = {  # its errors in percent, by strategy
@@ -46,12 +48,15 @@ def drawn(strategy: str, design: str | None, seed: int, count: int | None = None
     return list(map(SPACE.key, learners.sample(SPACE, strategy, design, count, seed)))
 
 
-def measured(keys: list[Key], repeats: int, folder: Path) -> dict[Key, float]:
-    shuffled = random.Random(0).sample(keys, len(keys))
-    values = measure_listed(
-        "multigrid", shuffled, folder, f"[measure]\nrepeats = {repeats}\ncalibrate = false"
-    )
-    return {key: one[METRIC] for key, one in values.items()}
+def measured(sets: dict[str, list[Key]], folder: Path) -> Iterator[dict[Key, float]]:
+    """The sets take turns within each pass."""
+    runs: dict[str, list[dict[Key, dict[str, float]]]] = {name: [] for name in sets}
+    for turn, (name, keys) in product(range(PASSES), sets.items()):
+        shuffled = random.Random(turn).sample(keys, len(keys))
+        settings = "[measure]\nrepeats = 1\ncalibrate = false"
+        runs[name].append(measure_listed("multigrid", shuffled, folder / f"{name}-{turn}", settings))
+    for name, keys in sets.items():
+        yield {key: statistics.median(one[key][METRIC] for one in runs[name]) for key in keys}
 
 
 def report(folder: Path) -> None:
@@ -63,10 +68,8 @@ def report(folder: Path) -> None:
     }
     trained = dict.fromkeys(key for seeds in samples.values() for keys in seeds for key in keys)
     tests = [key for key in drawn("random", None, 99, 2 * TESTS) if key not in trained][:TESTS]
-    values = measured(list(trained), SAMPLE_REPEATS, folder / "all")
-    values |= measured(tests, TEST_REPEATS, folder / "tests")
+    values, again = measured({"all": [*trained, *tests], "again": tests[:REPEATED]}, folder)
     status = answer("run", "multigrid", "--dir", folder / "default")
-    again = measured(tests[:REPEATED], TEST_REPEATS, folder / "again")
     frame, truth = to_frame(SPACE, tests), np.array([values[key] for key in tests])
 
     def fitted(keys: list[Key]) -> Influence:
