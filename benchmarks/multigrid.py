@@ -22,14 +22,14 @@ from benchmarks.hypotheses import hypotheses
 from inventory import load_space
 from inventory.spaces.space import Key
 from learners.answers.optimum import pareto_front
-from learners.errors import Floats, mean_error
+from learners.errors import mean_error
 from learners.frames import to_frame
 from learners.models.influence import Influence
 from orchestrator.answers.knowledge import Knowledge
 
 SPACE, METRIC = load_space("multigrid"), "iteration"
 TESTS, REPEATED, SEEDS = 2000, 300, 2  # the seeds are those of the random designs
-PASSES, DEFAULT_CAMPAIGNS = 3, 5
+PASSES = 3
 PAPERS_BEST = ("d-optimal:125", "pair-wise")  # the cell whose formula it discusses
 STRATEGIES = ("option-wise", "pair-wise", "negative-option-wise")
 PAPER = {  # its errors in percent, by strategy
@@ -69,6 +69,7 @@ def report(folder: Path) -> None:
     trained = dict.fromkeys(key for seeds in samples.values() for keys in seeds for key in keys)
     tests = [key for key in drawn("random", None, 99, 2 * TESTS) if key not in trained][:TESTS]
     values, again = measured({"all": [*trained, *tests], "again": tests[:REPEATED]}, folder)
+    status = answer("run", "multigrid", "--dir", folder / "default")
     frame, truth = to_frame(SPACE, tests), np.array([values[key] for key in tests])
 
     def fitted(keys: list[Key]) -> Influence:
@@ -109,18 +110,20 @@ def report(folder: Path) -> None:
     clean = sum(next(hypotheses(seeds[0], frame))[2].endswith("none") for seeds in models.values())
     print(f"\n{clean} of {len(models)} formulas have none of the options that should not matter.")
 
+    predicted = Knowledge.load(folder / "default").model.predict(list(map(SPACE.configuration, tests)))
+    figures = [f"{status[name]:.2%}" for name in ("error", "error_bound")]
+    row = [
+        status["state"],
+        status["measured"],
+        f"{status['elapsed']:.0f} s",
+        *figures,
+        f"{mean_error(truth, predicted):.2%}",
+        f"{errors[front[-1]]:.2%}",
+    ]
     print_table(
-        ["The default campaign's seed", "State", "Measured", "Time", "Bound", "True error"],
-        (default_campaign(seed, folder, tests, truth) for seed in range(DEFAULT_CAMPAIGNS)),
+        ["The default campaign", "Measured", "Time", "Error", "Bound", "True error", "The table's best"],
+        [row],
     )
-
-
-def default_campaign(seed: int, folder: Path, tests: list[Key], truth: Floats) -> list[object]:
-    place = folder / f"default-{seed}"
-    status = answer("run", "multigrid", "--dir", place, "--seed", seed)
-    predicted = Knowledge.load(place).model.predict(list(map(SPACE.configuration, tests)))
-    figures = (f"{one:.1%}" for one in (status["error_bound"], mean_error(truth, predicted)))
-    return [seed, status["state"], status["measured"], f"{status['elapsed']:.0f} s", *figures]
 
 
 def main() -> None:
