@@ -42,7 +42,7 @@ def forecast(status: Status) -> str | None:
         return "the target is not in sight" if lost else None
     rounded = int(float(f"{status.forecast:.2g}"))
     seconds = f", in {duration(status.forecast_seconds)}" if status.forecast_seconds else ""
-    return f"about {rounded:,} more{seconds}"
+    return f"about {rounded:,} more to measure{seconds}"
 
 
 def counted(number: int, noun: str) -> str:

@@ -1,5 +1,6 @@
 """Reading a table's rows as configurations of a known space."""
 
+import unicodedata
 from collections.abc import Iterable
 
 from inventory.errors import InputError, listing, shorten, suggest
@@ -83,6 +84,10 @@ def _choice(cell: str, option: Option) -> str | None:
     alike = [
         value
         for value in map(str, option.values)
-        if value.strip().lower() == cell.lower() or (number is not None and read_number(value) == number)
+        if _folded(value) == _folded(cell) or (number is not None and read_number(value) == number)
     ]
     return alike[0] if len(alike) == 1 else cell or None
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFC", text).strip().lower()

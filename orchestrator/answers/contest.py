@@ -3,12 +3,14 @@
 import random
 import statistics
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from inventory.spaces.options import Configuration
 from learners.timings.comparison import relative_change
 from orchestrator.records import Result
 from orchestrator.wording import percent
+
+_WIDE = 0.2  # a margin from which an interval is too lopsided to be written with ±
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Outcome:
     baseline: Entrant | None = None
     change: float | None = None  # of the winner, as a share of the baseline
     margin: float | None = None  # of its 95% interval
+    notes: list[str] = field(default_factory=list)  # reasons to trust it less
 
     @property
     def verdict(self) -> str:
@@ -40,14 +43,20 @@ class Outcome:
             return f"The baseline could not be compared: it {self.baseline.failure}."
         if self.change is None:
             return "The baseline itself is the first choice."
-        amount = percent(round(abs(self.change), 3)) + (
-            f" ± {percent(round(self.margin, 3))}" if self.margin is not None else ""
-        )
-        said = f"{amount} {'less' if self.change < 0 else 'more'} {self.metric}"
-        if abs(self.change) <= (self.margin or 0):
-            return f"The first choice cannot be told from the baseline: {said}."
+        return self._comparison(self.change)
+
+    def _comparison(self, change: float) -> str:
+        size, margin, way = abs(change), self.margin or 0, "less" if change < 0 else "more"
+        amount, is_wide = percent(round(size, 3)), margin >= _WIDE
+        if self.margin is not None and not is_wide:
+            amount += f" ± {percent(round(margin, 3))}"
+        said = f"{amount} {way} {self.metric}"
+        if size <= margin:
+            why = "their runs vary too much" if is_wide else said
+            return f"The first choice cannot be told from the baseline: {why}."
         verb = "takes" if self.metric in ("time", "cpu") else "has"
-        return f"The first choice {verb} {said} than the baseline."
+        least = f": with 95% confidence, at least {percent(round(size - margin, 3))} {way}" * is_wide
+        return f"The first choice {verb} {said} than the baseline{least}."
 
 
 class Contest:
@@ -66,8 +75,9 @@ class Contest:
         )
         usual = next((one for one in standings if one.configuration == baseline), None)
         ranked = sorted(standings[: len(configurations)], key=self._rank)
+        notes = ["The first two cannot be told apart in so few turns."] * _are_tied(ranked)
         if usual is None or usual is ranked[0] or usual.failure or ranked[0].failure:
-            return Outcome(self._metric, ranked, usual)
+            return Outcome(self._metric, ranked, usual, notes=notes)
         winner, usual = self._race([ranked[0].configuration, usual.configuration])
         if winner.failure:
             rest = [one.configuration for one in ranked[1:] if not one.failure]
@@ -76,8 +86,11 @@ class Contest:
                 outcome, standings=[*outcome.standings, winner, *(one for one in ranked if one.failure)]
             )
         if usual.failure:
-            return Outcome(self._metric, ranked, usual)
-        return Outcome(self._metric, [winner, *ranked[1:]], usual, *relative_change(winner.runs, usual.runs))
+            return Outcome(self._metric, ranked, usual, notes=notes)
+        if any(self._rank(one) < self._rank(winner) for one in ranked[1:]):
+            notes.append("The first choice won the first turns. Its figures are from the later ones.")
+        change, margin = relative_change(winner.runs, usual.runs)
+        return Outcome(self._metric, [winner, *ranked[1:]], usual, change, margin, notes)
 
     def _rank(self, standing: Entrant) -> tuple[bool, float]:
         return bool(standing.failure), 0 if standing.failure else self._sign * standing.value
@@ -96,3 +109,11 @@ class Contest:
                         standing.configuration, standing.runs, result.reason or "failed"
                     )
         return standings
+
+
+def _are_tied(ranked: list[Entrant]) -> bool:
+    """The first two. A single turn cannot show it."""
+    if len(ranked) < 2 or ranked[1].failure:
+        return False
+    change, margin = relative_change(ranked[0].runs, ranked[1].runs)
+    return margin is not None and abs(change) <= margin

@@ -7,7 +7,7 @@ import numpy as np
 
 from learners.answers.effects import Effect, Interaction, Probe
 from orchestrator.answers.knowledge import Knowledge
-from orchestrator.wording import value_text
+from orchestrator.wording import percent, value_text
 
 _LEAST_SHARE, _MOST_SHARE = 0.01, 0.05
 _ANYWHERE = 4  # times the threshold, which an option that does not matter exceeds in hardly any configuration
@@ -55,6 +55,14 @@ def explain(knowledge: Knowledge, metric: str) -> Explanation:
             if name not in effects and len(option.values) > 1
         ],
     )
+
+
+def irrelevance(knowledge: Knowledge, explanation: Explanation) -> str:
+    """What may be said of `irrelevant`. A rough model can miss an effect above the threshold."""
+    error = knowledge.error(explanation.metric)
+    if not knowledge.model.complete and (error is None or error > 2 * _MOST_SHARE):
+        return "These show no effect, but the model is too rough to rule one out"
+    return f"These do not matter (under {percent(explanation.threshold)} on average)"
 
 
 def interaction_text(knowledge: Knowledge, metric: str, interaction: Interaction) -> str:

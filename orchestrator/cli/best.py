@@ -70,7 +70,9 @@ def _confirmed(best: Best, outcome: Outcome) -> Best:
     usual, standing = best.baseline, outcome.baseline
     is_same = usual and standing and not standing.failure and usual.configuration == standing.configuration
     baseline = measured(usual, standing) if usual and standing and is_same else None
-    return replace(best, configurations=picks, baseline=baseline, notes=[*failed, outcome.verdict])
+    return replace(
+        best, configurations=picks, baseline=baseline, notes=[*failed, *outcome.notes, outcome.verdict]
+    )
 
 
 def _lines(knowledge: Knowledge, best: Best) -> Iterator[str]:

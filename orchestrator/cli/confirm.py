@@ -1,12 +1,13 @@
 """`perfcamp best --confirm`."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 from inventory.errors import InputError
 from inventory.spaces.options import Configuration
 from inventory.tables.measurements import Measurements
 from orchestrator.answers.contest import Contest, Outcome
 from orchestrator.answers.knowledge import Knowledge
+from orchestrator.campaign.hosts.conditions import Conditions
 from orchestrator.cli.printing import say
 from orchestrator.cli.signals import stop_on_signals
 from orchestrator.clusters.choice import Choice
@@ -52,16 +53,18 @@ class Confirmation:
             Store(folder) as store,
             open_runner(definition, self.choice.opener(), folder, None, say) as runner,
         ):
-            runs = SingleRuns(runner, warmup)
+            runs, conditions = SingleRuns(runner, warmup), Conditions([metric])
             say(f"Measuring {counted(len(configurations), 'configuration')} in {counted(turns, 'turn')}.")
 
             def measure(configuration: Configuration) -> Result:
                 result = runs.make(configuration)
+                conditions.see(result)
                 with store.transaction():
                     store.add_contest_run(configuration, result)
                 return result
 
             outcome = Contest(measure, metric, goal, turns).hold(configurations, definition.baseline)
+            outcome = replace(outcome, notes=[*outcome.notes, *(text for _, text in conditions.warnings())])
             asked = {"verdict": outcome.verdict, "goal": goal, "where": where}
             with store.transaction():
                 store.set({"confirmed": asdict(outcome) | asked})

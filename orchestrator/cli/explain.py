@@ -13,10 +13,10 @@ from inventory.tables.cells import printable
 from inventory.tables.settings import read_pairs, read_settings
 from learners.answers.difference import contributions
 from orchestrator.answers.best import find_best
-from orchestrator.answers.explanation import Explanation, explain, interaction_text
+from orchestrator.answers.explanation import Explanation, explain, interaction_text, irrelevance
 from orchestrator.answers.knowledge import Knowledge
 from orchestrator.cli.printing import aligned, print_json
-from orchestrator.wording import percent, settings, value_text
+from orchestrator.wording import settings, value_text
 
 
 def print_explanation(
@@ -53,9 +53,7 @@ def _sections(knowledge: Knowledge, found: Explanation) -> Iterator[str]:
         texts = (interaction_text(knowledge, found.metric, one) for one in found.interactions)
         yield "\n  ".join(["Interactions:", *texts])
     if found.irrelevant:
-        yield f"These do not matter (under {percent(found.threshold)} on average): " + ", ".join(
-            found.irrelevant
-        )
+        yield f"{irrelevance(knowledge, found)}: {', '.join(found.irrelevant)}"
     if found.unknown:
         yield f"Nothing is known of these, which were never varied alone: {', '.join(found.unknown)}"
     yield knowledge.caveat(found.metric)

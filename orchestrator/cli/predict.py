@@ -31,6 +31,8 @@ def print_predictions(model_path: Path, given: list[str], metric: str | None, as
         model = replace(knowledge.model_of(knowledge.metric(metric)), failing=model.failing)
     columns, configurations = _read(given, model.space)
     predicted = model.predict(configurations, metric).tolist()
+    if len(model.learners) > 1 and metric is None:
+        say(f"Predicting {next(iter(model.learners))}. Name another metric with --metric.")
     for warning in (*_unmeasured(model, configurations), *_failing(model, configurations)):
         say(f"warning: {warning}")
     kept = {name: cells for name, cells in columns.items() if name not in _ADDED}

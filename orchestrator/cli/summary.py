@@ -15,6 +15,7 @@ from orchestrator.records import Status
 from orchestrator.store.reader import StoredRun, StoreReader
 from orchestrator.wording import counted, duration, failure, forecast, percent, settings, validation_error
 
+_MANY_RUNS = 10  # for each configuration
 _HEADLINES = {
     "met": "the bound on its error meets the target",
     "found": "the best configuration is confirmed",
@@ -130,6 +131,8 @@ def _next_steps(status: Status, folder: Path) -> str:
         steps.append(
             "To go on, set a higher `max_configurations` or `max_time` under [stop], and run it again."
         )
+        if status.has_target and status.error_bound is None and status.runs > _MANY_RUNS * status.measured:
+            steps.append("Most of its runs were repeats. `repeats = 3` under [measure] gets further sooner.")
     elif status.state == "noisy":
         steps.append("Change the target or the repeats, and run it again. Its results are kept.")
     elif status.state == "failed":

@@ -11,7 +11,7 @@ from markupsafe import Markup
 from inventory.errors import known
 from learners.threads import one_thread
 from orchestrator.answers.best import find_best, interval_text
-from orchestrator.answers.explanation import explain, interaction_text
+from orchestrator.answers.explanation import explain, interaction_text, irrelevance
 from orchestrator.answers.knowledge import Knowledge
 from orchestrator.plotting import plain_style
 from orchestrator.report import plots
@@ -77,6 +77,7 @@ def _answers(
         "knowledge": knowledge,
         "metric": metric,
         "explanation": explanation,
+        "irrelevance": irrelevance(knowledge, explanation),
         "best": best,
         "is_audited": bool(audit),
         "formula": readable(model, metric, ("influence",)),

@@ -45,7 +45,8 @@ def learning_curve(
     figures = [figure for points in lines.values() for _, figure in points] + [target] * bool(target)
     _scale(axes.yaxis, np.array(figures), "%", from_zero=True)
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    axes.set(xlabel="Configurations measured", ylabel="Mean error")
+    most = max(fit[0] for fit in fits)
+    axes.set(xlabel="Configurations measured", ylabel="Mean error", xlim=(0, 1.05 * most))
     return _finished(axes, legend=True)
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from inventory.errors import listing
 from orchestrator.answers.best import Best
-from orchestrator.answers.explanation import Explanation
+from orchestrator.answers.explanation import Explanation, irrelevance
 from orchestrator.answers.knowledge import Knowledge
 from orchestrator.records import Status
 from orchestrator.wording import counted, percent
@@ -70,7 +70,10 @@ def _sentences(knowledge: Knowledge, explanation: Explanation, best: Best) -> It
     )
     if explanation.effects:
         most = listing([effect.option for effect in explanation.effects[:3]])
-        idle = f" What does not matter: {listing(explanation.irrelevant, 8)}." * bool(explanation.irrelevant)
-        yield f"What matters most: {most}.{idle}"
+        idle = f" {irrelevance(knowledge, explanation)}: {listing(explanation.irrelevant, 8)}."
+        yield f"What matters most: {most}.{idle * bool(explanation.irrelevant)}"
     else:
-        yield f"No option changes {metric} by more than {percent(explanation.threshold)} on average."
+        yield f"No option was seen to change {metric} by over {percent(explanation.threshold)} on average."
+    for name in knowledge.model.learners:
+        if name != metric:
+            yield f"For {name}, make a report with --metric {name}. {knowledge.caveat(name)}"

@@ -184,6 +184,7 @@ def test_confirming_measures_the_best_beside_the_baseline_and_keeps_the_runs():
     assert (first["configuration"]["n"], first["metrics"]["time"]["source"]) == (1, "confirmed")
     assert -0.95 < found["confirmed"]["change"] < -0.6
     assert "less time than the baseline" in found["confirmed"]["verdict"]
+    assert found["notes"][-1] == found["confirmed"]["verdict"]
     printed = subprocess.run(first["commands"]["run"], shell=True, capture_output=True, text=True).stdout
     assert printed == f"{first['configuration']['word']} 1!\n"
 
@@ -209,6 +210,44 @@ def test_a_winner_by_luck_is_not_said_to_beat_an_equal_baseline():
         outcome = contest.hold([{"n": n} for n in range(10)], {"n": 99})
         claims += "less time than" in outcome.verdict
     assert claims <= 12
+
+
+def contested(runs, baseline):
+    """Each named configuration's runs come from its list, in order."""
+    left = {name: iter(times) for name, times in runs.items()}
+    contest = Contest(lambda one: Result("ok", {"time": next(left[one["n"]])}), "time", "min", 4)
+    return contest.hold([{"n": name} for name in runs if name != baseline], {"n": baseline})
+
+
+def test_a_tie_and_a_winner_that_then_ran_slower_are_said():
+    tied = contested({"a": [1, 2, 1, 2, 3, 3, 3, 3], "b": [2, 1, 2, 1.2], "usual": [9] * 8}, "usual")
+    assert [one.value for one in tied.standings] == [3, 1.6]
+    assert "cannot be told apart" in tied.notes[0]
+    assert "from the later ones" in tied.notes[1]
+    assert contested({"a": [1] * 8, "b": [2] * 4, "usual": [9] * 8}, "usual").notes == []
+
+
+def test_a_wide_interval_does_not_reach_below_no_time_at_all():
+    outcome = contested({"a": [2, 5, 3, 6] * 2, "usual": [9] * 8}, "usual")
+    assert outcome.verdict.endswith(
+        "59.3% less time than the baseline: with 95% confidence, at least 10% less."
+    )
+
+
+def test_a_rough_model_does_not_rule_an_effect_out():
+    rng = random.Random(0)
+    rows = [
+        f"{a},{b},{c},{(1 + 9 * a) * rng.uniform(0.6, 1.4)}" for a, b, c in product((0, 1), (0, 1), range(9))
+    ]
+    data = write("m.csv", "\n".join(["a,b,c,time", *rows]))
+    perfcamp("learn", data, "--learner", "influence", "-o", "m.json")
+    assert "too rough to rule one out: b" in perfcamp("explain", "m.json").stdout
+
+
+def test_an_accent_is_the_same_however_it_is_encoded():
+    perfcamp("learn", write("m.csv", "word,time\n\u00e9,1.5\na,2.5\nb,3.5"), "-o", "m.json")
+    composed, apart = (table("predict", "m.json", f"word={word}") for word in ("\u00e9", "e\u0301"))
+    assert composed == apart
 
 
 def test_one_that_fails_on_being_confirmed_gives_way():

@@ -112,7 +112,7 @@ def test_the_forecast_is_near_what_it_then_takes():
             campaign.spend(2)
     early = campaign.status
     assert early.forecast_seconds == pytest.approx(2 * early.forecast)
-    assert re.search(r"forecast +about \d+ more, in 0:0", perfcamp("status", FOLDER).stdout)
+    assert re.search(r"forecast +about \d+ more to measure, in 0:0", perfcamp("status", FOLDER).stdout)
     final, asked = finish(start("error = 0.05", n=WIDE), sloped)
     assert len(asked) == pytest.approx(early.forecast, rel=0.4)
     assert final.forecast is None

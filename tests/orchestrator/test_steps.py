@@ -76,6 +76,7 @@ def test_a_busy_machine_gets_a_warning():
         background(sys.executable, "-c", "while True: pass"),
     ):
         assert "was busy" in perfcamp("run", campaign("sleep 0.5; : {n}", 8)).stderr
+        assert "was busy" in perfcamp("best", "c.perfcamp", "--confirm", "-n", 2, "--turns", 4).stdout
 
 
 @pytest.mark.parametrize("pin", ["true", "false"])

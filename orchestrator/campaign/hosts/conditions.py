@@ -62,8 +62,8 @@ class Conditions:
                 yield (
                     f"busy {name}",
                     (
-                        f"{name} was busy: other processes used {host.others / host.seconds:.1f} of the "
-                        f"cores that runs were timed on. Stop them, or use fewer slots."
+                        f"{name} was busy: other processes took {host.others / host.seconds:.1f} cores' "
+                        f"worth of time where runs were timed. Stop them, or leave them a core."
                     ),
                 )
             for thing, change in host.changes.items():
