@@ -75,7 +75,7 @@ class Contest:
         )
         usual = next((one for one in standings if one.configuration == baseline), None)
         ranked = sorted(standings[: len(configurations)], key=self._rank)
-        notes = ["The first two cannot be told apart in so few turns."] * _are_tied(ranked)
+        notes = ["It takes more turns to tell the first choice from the runner-up."] * _are_tied(ranked)
         if usual is None or usual is ranked[0] or usual.failure or ranked[0].failure:
             return Outcome(self._metric, ranked, usual, notes=notes)
         winner, usual = self._race([ranked[0].configuration, usual.configuration])

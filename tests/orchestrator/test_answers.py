@@ -222,7 +222,7 @@ def contested(runs, baseline):
 def test_a_tie_and_a_winner_that_then_ran_slower_are_said():
     tied = contested({"a": [1, 2, 1, 2, 3, 3, 3, 3], "b": [2, 1, 2, 1.2], "usual": [9] * 8}, "usual")
     assert [one.value for one in tied.standings] == [3, 1.6]
-    assert "cannot be told apart" in tied.notes[0]
+    assert "from the runner-up" in tied.notes[0]
     assert "from the later ones" in tied.notes[1]
     assert contested({"a": [1] * 8, "b": [2] * 4, "usual": [9] * 8}, "usual").notes == []
 
