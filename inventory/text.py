@@ -1,19 +1,14 @@
 """Reading a text file, however an editor or a spreadsheet saved it."""
 
-import codecs
 from pathlib import Path
+
+import chardet
 
 from inventory.errors import InputError
 
 MEGABYTE = 1 << 20
 
-# UTF-32's little-endian mark starts with UTF-16's, so it comes first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
 
 def read_text(path: Path, megabytes: int) -> str:
@@ -34,12 +29,9 @@ def read_text(path: Path, megabytes: int) -> str:
 
 
 def _decode(data: bytes) -> str | None:
-    encodings = [name for mark, name in _MARKS if data.startswith(mark)][:1]
-    if not encodings and b"\0" in data[:2]:
-        encodings = ["utf-16-be" if data[0] == 0 else "utf-16-le"]
-    for encoding in encodings or ["utf-8", "cp1252"]:
-        try:
-            return data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-    return None
+    """chardet names no encoding for text with many control characters, such as terminal colours."""
+    detected = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)
+    try:
+        return data.decode(detected["encoding"] or "utf-8")
+    except UnicodeDecodeError:
+        return None
