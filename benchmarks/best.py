@@ -14,7 +14,7 @@ from benchmarks.common import print_table
 from benchmarks.systems import PUBLIC, replayed, table
 from inventory.campaigns.schema import LearnSection, StopSection
 from inventory.spaces.options import Configuration
-from learners.answers.domain import Domain
+from learners.analysis.domain import Domain
 from learners.threads import one_thread
 from orchestrator.answers.best import find_best
 from orchestrator.answers.contest import Contest

@@ -18,7 +18,7 @@ import pandas as pd
 from benchmarks.common import SHARED, answer, print_table, public_table
 from benchmarks.systems import population
 from learners.models.features import encode, learn_columns
-from learners.models.growing import Grower, Setting
+from learners.models.growing import TreeBuilder, TreeParameters
 
 SEEDS = 30
 UNITS = {
@@ -94,7 +94,9 @@ def studies_of(system: str, folder: Path) -> dict[str, Any]:
 def worked_example() -> None:
     frame, values = population("x264-worked-example")
     columns = learn_columns(frame)
-    tree = Grower(encode(columns, frame), values, 0).tree(Setting(minsplit=4, minbucket=2, cp=1e-6))
+    tree = TreeBuilder(encode(columns, frame), values, 0).tree(
+        TreeParameters(minsplit=4, minbucket=2, cp=1e-6)
+    )
     print("```", *tree.lines([feature for column in columns for feature in column.features]), "```", sep="\n")
 
 

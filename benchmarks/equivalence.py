@@ -31,7 +31,7 @@ def compare(expected: Path, found: Path, seeds: Sequence[int]) -> Iterator[str]:
         traces = (json.loads((folder / name).read_text()) for folder in (expected, found))
         for step, (theirs, ours) in enumerate(zip_longest(*traces)):
             if theirs != ours:
-                yield f"{found.name}/{name}, step {step}:\n  expected {theirs!s:.900}\n  found    {ours!s:.900}"
+                yield f"{found.name}/{name}, step {step}:\n- {theirs!s:.900}\n+ {ours!s:.900}"
                 break
 
 

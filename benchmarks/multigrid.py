@@ -21,7 +21,7 @@ from benchmarks.common import answer, measure_listed, print_table
 from benchmarks.hypotheses import hypotheses
 from inventory import load_space
 from inventory.spaces.space import Key
-from learners.answers.optimum import pareto_front
+from learners.analysis.optimum import pareto_front
 from learners.errors import mean_error
 from learners.frames import to_frame
 from learners.models.influence import Influence

@@ -37,7 +37,11 @@ def command(*arguments: object) -> list[object]:
             cli.main()
         except SystemExit as ended:
             code = ended.code
-    return [arguments, code, re.sub(r'"(elapsed|forecast_seconds)": [^,]+|\d:\d\d:\d\d', "", output.getvalue())]
+    return [
+        arguments,
+        code,
+        re.sub(r'"(elapsed|forecast_seconds)": [^,]+|\d:\d\d:\d\d', "", output.getvalue()),
+    ]
 
 
 class SimulatedCampaign:
@@ -49,7 +53,9 @@ class SimulatedCampaign:
         self.imports, self.fails = seed // 4 % 2 == 0, seed % 3 != 2
         self.slots = rng.choice([1, 3, 8, 70] if seed // 4 % 2 else [1, 3, 4])
         self.hosts = rng.choice(["", "a", "abc"])
-        self.measure = rng.choice(["repeats = 1", "repeats = 2", "max_repeats = 6", "repeats = 2\nwarmup = 1"])
+        self.measure = rng.choice(
+            ["repeats = 1", "repeats = 2", "max_repeats = 6", "repeats = 2\nwarmup = 1"]
+        )
         self.learn = rng.choice(
             ["", "", "sampling = 'random'\nlearner = 'decart'", "sampling = 'pair-wise'\nlearner = 'cart'"]
         )
@@ -120,7 +126,9 @@ def play_commands(seed: int, part: int) -> list[object]:
     """A replay through the command line, with a confirmation, a report and a study."""
     rng = random.Random(seed)
     rows = [{"n": n, "a": a, "c": c} for n in range(1, 31) for a in (0, 1) for c in "xy"]
-    lines = (f"{one['n']},{one['a']},{one['c']},{true_time(one) if rng.random() > 0.1 else ''}" for one in rows)
+    lines = (
+        f"{one['n']},{one['a']},{one['c']},{true_time(one) if rng.random() > 0.1 else ''}" for one in rows
+    )
     Path("t.csv").write_text("\n".join(["n,a,c,time", *lines]))
     Path("c.toml").write_text(
         "[system]\nreplay = 't.csv'\n[baseline]\nn = 3\na = 1\nc = 'x'\n"

@@ -17,6 +17,8 @@ MAX_DEPTH = 500
 
 @dataclass(slots=True)
 class Element:
+    """An XML element that knows its file and line."""
+
     tag: str
     attributes: dict[str, str]
     path: Path
@@ -57,6 +59,8 @@ class Element:
 
 
 class _Handler(ContentHandler):
+    """Builds the tree of elements from the parser's events."""
+
     def __init__(self, path: Path, parser: DefusedExpatParser) -> None:
         super().__init__()
         self._path, self._parser = path, parser

@@ -6,8 +6,10 @@ import pandas as pd
 from learners.errors import Floats, Indices
 
 
-class Quality:
-    """A switch counts when it is on. Each value of a choice or a number counts as a feature of its own.
+class SampleQuality:
+    """Measures how far a sample's distribution is from its population's.
+
+    A switch counts when it is on. Each value of a choice or a number counts as a feature of its own.
 
     Values of the metric count as the same if they round to the same multiple of `precision`.
     """

@@ -15,6 +15,8 @@ _BEAM, _MOST_BOUNDS, _MOST_REGIONS, _MOST_THRESHOLDS = 12, 7, 8, 12
 
 
 class Bound(NamedTuple):
+    """A lower or upper limit on one feature. A region is a list of them."""
+
     feature: int
     is_lower: bool
     value: float  # which is itself inside

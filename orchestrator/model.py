@@ -18,6 +18,7 @@ from inventory.text import read_text
 from learners import create
 from learners.errors import Floats
 from learners.frames import to_frame
+from learners.models import from_data
 from learners.models.estimators import untrusted
 from learners.models.learner import Learner
 from orchestrator.store.models import upgraded
@@ -140,7 +141,7 @@ class Model:
         data, space = upgraded(data), space_from_data(data["space"], str(path))
         model = cls(
             space,
-            {name: Learner.from_data(one) for name, one in data["metrics"].items()},
+            {name: from_data(one) for name, one in data["metrics"].items()},
             {name: one["goal"] for name, one in data["metrics"].items()},
             {tuple(key): values for key, values in data["measured"]},
             data["complete"],

@@ -4,7 +4,7 @@ from itertools import product
 
 from hypothesis import strategies as st
 
-from inventory.spaces.options import Option, Steps
+from inventory.spaces.options import NumberRange, Option
 from inventory.spaces.parser import parse
 from inventory.spaces.space import Space
 
@@ -12,7 +12,7 @@ from inventory.spaces.space import Space
 def option(name, values, when=None):
     kind = {bool: "switch", str: "choice"}.get(type(values[0]), "number")
     return Option(
-        name, kind, values if isinstance(values, Steps) else tuple(values), when and parse(when, name)
+        name, kind, values if isinstance(values, NumberRange) else tuple(values), when and parse(when, name)
     )
 
 
@@ -64,8 +64,8 @@ spaces = st.builds(
         a=SWITCH,
         b=SWITCH,
         c="pqr",
-        x=Steps(-2, 1, 5),
-        y=Steps(0, 0.5, 3),
+        x=NumberRange(-2, 1, 5),
+        y=NumberRange(0, 0.5, 3),
         z=(1, 4, 9),
     ),
     st.lists(conditions, max_size=3),

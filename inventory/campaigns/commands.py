@@ -17,6 +17,8 @@ _HARMLESS = re.compile(r"[\w@%+=:,./-]*", re.ASCII)
 
 @dataclass
 class _Word:
+    """One word of a command, with its placeholders still unfilled."""
+
     parts: list[Part] = field(default_factory=list)
     quotes: list[str] = field(default_factory=list)  # the quote that is open at each placeholder
     quoted: bool = False
@@ -35,6 +37,8 @@ class _Word:
 
 
 class Command:
+    """One command line of a campaign file, which gives its arguments for any configuration."""
+
     def __init__(self, text: str, shell: bool, options: Mapping[str, Option], where: str) -> None:
         self.where, self._shell = where, shell
         lexer = _Lexer(shell)

@@ -7,7 +7,7 @@ from pathlib import Path
 from inventory.campaigns.options import read_options
 from inventory.campaigns.program import Program
 from inventory.campaigns.schema import CampaignSection
-from inventory.campaigns.source import Source
+from inventory.campaigns.source import CampaignSource
 from inventory.campaigns.system import read_program
 from inventory.errors import InputError, listing, suggest
 from inventory.feature_models import read_feature_model
@@ -24,6 +24,8 @@ from inventory.tables.settings import read_settings
 
 @dataclass(frozen=True)
 class Definition:
+    """Everything that a campaign file says, checked and ready to use."""
+
     name: str
     path: Path
     space: Space
@@ -61,7 +63,7 @@ class Definition:
 def load_campaign(campaign: str | os.PathLike[str]) -> Definition:
     """`campaign` is a file or a built-in's name."""
     name, path = _locate(os.fspath(campaign))
-    source = Source(path)
+    source = CampaignSource(path)
     settings = source.settings
     _check_repeats(source)
     options, constraints = _read_space(source)
@@ -102,7 +104,7 @@ def load_campaign(campaign: str | os.PathLike[str]) -> Definition:
     return Definition(name, path, space, system, metrics, learned, strategy, *details)
 
 
-def _check_repeats(source: Source) -> None:
+def _check_repeats(source: CampaignSource) -> None:
     measure = source.settings.measure
     if {
         "min_repeats",
@@ -111,7 +113,7 @@ def _check_repeats(source: Source) -> None:
         raise source.error(("measure", "min_repeats"), "is above `max_repeats`", "Lower it.")
 
 
-def _read_space(source: Source) -> tuple[list[Option], list[Condition]]:
+def _read_space(source: CampaignSource) -> tuple[list[Option], list[Condition]]:
     """`[options]` and `constraints` add to a feature model. An option of the model may be redefined."""
     settings = source.settings
     options: dict[str, Option] = {}
@@ -154,7 +156,7 @@ def _locate(campaign: str) -> tuple[str, Path]:
     return path.stem, path
 
 
-def _read_replay(source: Source, options: list[Option], constraints: list[Condition]) -> Measurements:
+def _read_replay(source: CampaignSource, options: list[Option], constraints: list[Condition]) -> Measurements:
     settings = source.settings
     for key in sorted(settings.system.model_fields_set - {"replay", "where"}):
         raise source.error(("system", key), "cannot stand beside `replay`", "Remove one of them.")
@@ -164,13 +166,13 @@ def _read_replay(source: Source, options: list[Option], constraints: list[Condit
     return read_measurements(path, metrics, options, constraints, settings.system.where)
 
 
-def _check_metric_is_named(source: Source) -> None:
+def _check_metric_is_named(source: CampaignSource) -> None:
     if source.settings.metrics and not source.settings.learn.metric:
         remedy = f'Say which to learn: under [learn], metric = "{next(iter(source.settings.metrics))}".'
         raise source.error(("learn", "metric"), "is required once [metrics] declares any", remedy)
 
 
-def _learned(source: Source, metrics: list[str]) -> list[str]:
+def _learned(source: CampaignSource, metrics: list[str]) -> list[str]:
     _check_metric_is_named(source)
     learned = list(dict.fromkeys(source.settings.learn.metric)) or ["time"]
     for name in learned:
@@ -179,7 +181,7 @@ def _learned(source: Source, metrics: list[str]) -> list[str]:
     return learned
 
 
-def _check_mentions(source: Source, space: Space, program: Program) -> list[str]:
+def _check_mentions(source: CampaignSource, space: Space, program: Program) -> list[str]:
     passed = program.mentions
     if not passed and source.settings.space is not None:
         remedy = "Write {*} for every option of the feature model, or name some: {name}."

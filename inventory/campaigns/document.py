@@ -22,6 +22,8 @@ _MAX_KEY_PARTS = 100
 
 @dataclass(frozen=True)
 class Document:
+    """A parsed TOML file that can name the line of each key, for messages."""
+
     path: Path
     text: str
     data: dict[str, Any]

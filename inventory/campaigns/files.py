@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from inventory.campaigns.source import Source
+from inventory.campaigns.source import CampaignSource
 from inventory.errors import InputError, suggest
 from inventory.names import LOCK_NAME, STORE_NAME
 
@@ -16,13 +16,15 @@ MAX_FILES = 200_000
 
 @dataclass(frozen=True)
 class ShippedFile:
+    """A file or folder of the user's that is copied to each host."""
+
     path: Path
     digest: str  # empty for a folder
     executable: bool = False
     modified: int = 0  # nanoseconds
 
 
-def shipped_files(source: Source) -> dict[str, ShippedFile]:
+def shipped_files(source: CampaignSource) -> dict[str, ShippedFile]:
     """Each file and folder by its name in the scratch folder. The user's files join a built-in's."""
     files: dict[str, ShippedFile] = {}
     for document in reversed(source.documents):

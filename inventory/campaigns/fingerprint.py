@@ -9,7 +9,7 @@ from inventory.campaigns.program import Program
 from inventory.campaigns.schema import SystemSection
 from inventory.errors import shorten
 from inventory.spaces.expressions import unparse
-from inventory.spaces.options import Option, Steps
+from inventory.spaces.options import NumberRange, Option
 from inventory.spaces.space import Space
 from inventory.spaces.widening import keeps_configurations, keeps_values
 from inventory.tables.measurements import Measurements
@@ -78,11 +78,11 @@ def _digest(text: str) -> str:
 
 def _option(option: Option) -> str:
     values = option.values
-    if isinstance(values, Steps):
+    if isinstance(values, NumberRange):
         text = f"{option.word(values[0])} to {option.word(values[-1])} in steps of {values.step}"
     else:
         words = [option.word(value) for value in values]
         text = json.dumps(sorted(words) if option.kind == "choice" else words, ensure_ascii=False)
     if option.silent:
-        text += f", not written: {values}"
+        text += f", not written: {values}".replace(NumberRange.__name__ + "(", "Steps(", 1)
     return text + (f" when {unparse(option.when.expression)}" if option.when else "")

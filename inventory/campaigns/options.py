@@ -5,20 +5,20 @@ from typing import Any
 from inventory.campaigns.amounts import is_number
 from inventory.campaigns.document import Place
 from inventory.campaigns.schema import OptionSection
-from inventory.campaigns.source import Source
+from inventory.campaigns.source import CampaignSource
 from inventory.errors import shorten
 from inventory.names import check_name
-from inventory.spaces.options import Kind, Option, Steps, Value, exact, number_text
+from inventory.spaces.options import Kind, NumberRange, Option, Value, exact, number_text
 from inventory.spaces.parser import parse
 
 _FORMS = 'Write a list such as [1, 2, 4], a range { min = 1, max = 9 }, or a switch { on = "--flag" }.'
 
 
-def read_options(source: Source) -> list[Option]:
+def read_options(source: CampaignSource) -> list[Option]:
     return [_read(source, name, written) for name, written in source.settings.options.items()]
 
 
-def _read(source: Source, name: str, written: Any) -> Option:
+def _read(source: CampaignSource, name: str, written: Any) -> Option:
     place = ("options", name)
     if name == "constraints" or (name == "space" and isinstance(written, str)):
         remedy = f"Move `{name}` to the top of the file, before the first [table]."
@@ -60,7 +60,7 @@ def _is_value(value: object) -> bool:
     return is_number(value) or isinstance(value, bool | str)
 
 
-def _listed(source: Source, place: Place, written: list[Any]) -> tuple[Kind, tuple[Value, ...]]:
+def _listed(source: CampaignSource, place: Place, written: list[Any]) -> tuple[Kind, tuple[Value, ...]]:
     if not written:
         raise source.error(place, "has no values", _FORMS)
     for value in written:
@@ -86,7 +86,7 @@ def _spelled(value: bool | int | float) -> str:
     return str(value).lower() if isinstance(value, bool) else number_text(value)
 
 
-def _range(source: Source, place: Place, table: OptionSection) -> Steps:
+def _range(source: CampaignSource, place: Place, table: OptionSection) -> NumberRange:
     low, high, step = table.min, table.max, 1 if table.step is None else table.step
     for key, value in (("min", low), ("max", high), ("step", step)):
         if not is_number(value):
@@ -98,7 +98,7 @@ def _range(source: Source, place: Place, table: OptionSection) -> Steps:
         raise source.error(place, f"min {low} is above max {high}", "Swap them.")
     if table.step is None and exact(low) < exact(high) < exact(low) + 1:
         raise source.error(place, f"the default step of 1 never gets past {low}", "Add a smaller `step`.")
-    steps = Steps.between(low, high, step)
+    steps = NumberRange.between(low, high, step)
     if steps.is_too_fine:
         raise source.error(place, "has more values than can be told apart", "Use a larger `step`.")
     return steps

@@ -17,6 +17,8 @@ _LITERAL_BRACES = "Write {{ and }} for braces that the program should see."
 
 @dataclass(frozen=True)
 class Placeholder:
+    """A `{name}` in a text, which stands for the value of one option or of several."""
+
     names: tuple[str, ...]
     many: bool = False  # written as a pattern, such as {f_*}
 

@@ -15,7 +15,9 @@ Text = tuple[Part, ...]
 
 
 @dataclass(frozen=True)
-class Step:
+class StepTemplate:
+    """One step, such as build or run, before a configuration's values are filled in."""
+
     commands: list[Command]
     env: dict[str, Text]
     templates: dict[str, list[Text]]  # the lines of each
@@ -53,10 +55,12 @@ class Step:
 
 @dataclass(frozen=True)
 class Program:
+    """The program that a campaign measures: its steps, its files and the metrics that it prints."""
+
     options: Mapping[str, Option]
     files: dict[str, ShippedFile]
     needs: dict[str, str]  # a tool, and the package that has it
-    steps: dict[str, Step]  # setup, build, run, and those around it that are used
+    steps: dict[str, StepTemplate]  # setup, build, run, and those around it that are used
     patterns: dict[str, tuple[str, str]]  # a metric's pattern, and where it is sought
     stdin: Text
     settings: SystemSection

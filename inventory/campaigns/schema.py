@@ -52,10 +52,14 @@ Templates = Annotated[dict[str, str], BeforeValidator(_by_own_name)]
 
 
 class Section(BaseModel):
+    """A table of a TOML file. It refuses unknown keys, and values of the wrong type."""
+
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
 
 
 class OptionSection(Section):
+    """An entry of `[options]`, written as a table."""
+
     values: list[Any] | None = None
     min: Any = None
     max: Any = None
@@ -67,6 +71,8 @@ class OptionSection(Section):
 
 
 class SystemSection(Section):
+    """`[system]`: how the program is built and run, or the table that is replayed."""
+
     use: str | None = None
     replay: str | None = None
     where: dict[str, Text] = {}
@@ -97,12 +103,16 @@ class SystemSection(Section):
 
 
 class MetricSection(Section):
+    """`[metrics.NAME]`: where a metric is read, and whether more or less is better."""
+
     pattern: str | None = None
     goal: Literal["min", "max"] = "min"
     source: str = Field("stdout", alias="from")
 
 
 class MeasureSection(Section):
+    """`[measure]`: the runs that each configuration gets."""
+
     repeats: Annotated[int | Literal["auto"], BeforeValidator(_repeats)] = "auto"
     precision: Fraction | None = None
     min_repeats: int = Field(default=3, ge=2)
@@ -113,6 +123,8 @@ class MeasureSection(Section):
 
 
 class LearnSection(Section):
+    """`[learn]`: the metrics, the learner and the sampling strategy."""
+
     metric: Texts = []
     learner: str = "auto"
     parameters: dict[str, Any] = {}
@@ -122,6 +134,8 @@ class LearnSection(Section):
 
 
 class StopSection(Section):
+    """`[stop]`: the target and the limits."""
+
     error: Fraction = 0.1
     rule: Literal["validation", "budget", "confident"] = "confident"
     max_configurations: int | None = Field(default=None, ge=1)
@@ -129,6 +143,8 @@ class StopSection(Section):
 
 
 class CampaignSection(Section):
+    """The top level of a campaign file."""
+
     space: str | None = None
     constraints: Texts = []
     options: dict[str, Any] = {}

@@ -10,7 +10,9 @@ from inventory.errors import InputError, suggest
 from inventory.systems import built_ins
 
 
-class Source:
+class CampaignSource:
+    """A campaign file's settings, with the file and line that each came from."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.documents = [Document.read(path)]  # the user's first

@@ -8,8 +8,8 @@ from inventory.campaigns.commands import Command
 from inventory.campaigns.document import Place
 from inventory.campaigns.files import shipped_files
 from inventory.campaigns.placeholders import constants, describe, scan
-from inventory.campaigns.program import Program, Step, Text
-from inventory.campaigns.source import Source
+from inventory.campaigns.program import Program, StepTemplate, Text
+from inventory.campaigns.source import CampaignSource
 from inventory.names import check_name
 from inventory.spaces.options import Option
 from inventory.text import read_text
@@ -20,7 +20,7 @@ _BUILD_VARIABLES = re.compile(r"CC|CXX|FC|(C|CXX|CPP|F|LD|RUST|GO|MAKE)FLAGS")
 _AROUND = ("service", "ready", "before", "check", "after")  # the untimed steps around a run
 
 
-def read_program(source: Source, options: Mapping[str, Option]) -> Program:
+def read_program(source: CampaignSource, options: Mapping[str, Option]) -> Program:
     system = source.settings.system
     if not system.run:
         raise source.error(
@@ -30,14 +30,14 @@ def read_program(source: Source, options: Mapping[str, Option]) -> Program:
     env = reader.env("env", system.env)
     constant = constants(env)
     steps = {
-        "setup": Step(reader.commands("setup", system.setup), constant, {}, None),
-        "build": Step(
+        "setup": StepTemplate(reader.commands("setup", system.setup), constant, {}, None),
+        "build": StepTemplate(
             reader.commands("build", system.build),
             constant | reader.env("build_env", system.build_env),
             reader.templates("build_templates", system.build_templates),
             system.build_timeout,
         ),
-        "run": Step(
+        "run": StepTemplate(
             reader.commands("run", system.run),
             env,
             reader.templates("templates", system.templates),
@@ -47,7 +47,7 @@ def read_program(source: Source, options: Mapping[str, Option]) -> Program:
     for name in _AROUND:
         if getattr(system, name) or (name == "ready" and system.service):
             timeout = {"service": None, "ready": system.ready_timeout}.get(name, system.timeout)
-            steps[name] = Step(reader.commands(name, getattr(system, name)), env, {}, timeout)
+            steps[name] = StepTemplate(reader.commands(name, getattr(system, name)), env, {}, timeout)
     stdin = tuple(scan(system.stdin or "", options, source.where(("system", "stdin"))))
     _check_steps(source, steps, stdin)
     if system.expect is not None:
@@ -60,7 +60,9 @@ def read_program(source: Source, options: Mapping[str, Option]) -> Program:
 
 
 class _StepReader:
-    def __init__(self, source: Source, options: Mapping[str, Option]) -> None:
+    """Parses the commands, variables and templates of the steps in `[system]`."""
+
+    def __init__(self, source: CampaignSource, options: Mapping[str, Option]) -> None:
         self._source, self._options = source, options
 
     def commands(self, key: str, texts: list[str]) -> list[Command]:
@@ -89,14 +91,14 @@ class _StepReader:
         return templates
 
 
-def _check_inside(source: Source, place: Place, name: str) -> None:
+def _check_inside(source: CampaignSource, place: Place, name: str) -> None:
     if "\0" in name or os.path.isabs(name) or os.path.normpath(name).split(os.sep)[0] in (".", ".."):
         raise source.error(
             place, f"'{name}' is not a file in the scratch folder", "Give a relative path within it."
         )
 
 
-def _check_steps(source: Source, steps: dict[str, Step], stdin: Text) -> None:
+def _check_steps(source: CampaignSource, steps: dict[str, StepTemplate], stdin: Text) -> None:
     """Catches options that would never reach the step that they were meant for."""
     build, run = steps["build"], steps["run"]
     if options := steps["setup"].mentions:
@@ -129,7 +131,7 @@ def _check_steps(source: Source, steps: dict[str, Step], stdin: Text) -> None:
             raise source.error(("system", "templates"), why, "List it in `build_templates`.")
 
 
-def _patterns(source: Source, options: Mapping[str, Option]) -> dict[str, tuple[str, str]]:
+def _patterns(source: CampaignSource, options: Mapping[str, Option]) -> dict[str, tuple[str, str]]:
     patterns = {}
     for name, metric in source.settings.metrics.items():
         place = ("metrics", name)
@@ -146,7 +148,7 @@ def _patterns(source: Source, options: Mapping[str, Option]) -> dict[str, tuple[
     return patterns
 
 
-def _compiled(source: Source, place: Place, pattern: str, remedy: str) -> re.Pattern[str]:
+def _compiled(source: CampaignSource, place: Place, pattern: str, remedy: str) -> re.Pattern[str]:
     try:
         return re.compile(pattern)
     except (re.error, RecursionError, OverflowError) as error:

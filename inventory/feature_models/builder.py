@@ -25,7 +25,9 @@ def feature(
     )
 
 
-class Builder:
+class FeatureTreeBuilder:
+    """Collects the features, groups and constraints that a reader finds, and makes a space of them."""
+
     def __init__(self) -> None:
         self.options: dict[str, Option] = {}
         self._places: dict[str, str] = {}

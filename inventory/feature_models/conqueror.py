@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from inventory.errors import suggest
-from inventory.feature_models.builder import Builder, feature
-from inventory.feature_models.conqueror_text import Translator, number, numeric_values
+from inventory.feature_models.builder import FeatureTreeBuilder, feature
+from inventory.feature_models.conqueror_text import ConstraintTranslator, number, numeric_values
 from inventory.markup import Element
 from inventory.spaces.expressions import Name, call, joined, names
 from inventory.spaces.options import Option
@@ -23,17 +23,17 @@ _FIELDS = (
 _UNUSED_FIELDS = ("children", "deselectedFlag", "description")
 
 
-def read(root: Element) -> Builder:
+def read(root: Element) -> FeatureTreeBuilder:
     for section in root.only(_SECTIONS):
         for element in section.only(["configurationOption" if "Options" in section.tag else "constraint"]):
             if element.tag == "configurationOption":
                 element.only(_FIELDS, _UNUSED_FIELDS)
-    builder = Builder()
+    builder = FeatureTreeBuilder()
     binary = list(root.all("binaryOptions", "*"))
     _add_binary_options(builder, binary)
     for element in root.all("numericOptions", "*"):
         _add_numeric_option(builder, element)
-    translator = Translator(builder.options)
+    translator = ConstraintTranslator(builder.options)
     for element in root.all("booleanConstraints", "*"):
         if element.text:
             builder.constrain(translator.logic(element), element.where)
@@ -65,7 +65,7 @@ def _related(element: Element, tag: str) -> list[tuple[list[str], str]]:
     return [([name.strip() for name in entry.text.split("|")], entry.where) for entry in entries]
 
 
-def _add_binary_options(builder: Builder, elements: list[Element]) -> None:
+def _add_binary_options(builder: FeatureTreeBuilder, elements: list[Element]) -> None:
     has_root = any(element.field("name") == "root" for element in elements)
     mandatory = {one.field("name"): _parent(one, has_root) for one in elements if not _is_optional(one)}
     # Mandatory siblings that exclude each other are an alternative group.
@@ -96,7 +96,7 @@ def _add_binary_options(builder: Builder, elements: list[Element]) -> None:
         builder.constrain(call("not", call("and", *map(Name, pair))), where)
 
 
-def _add_numeric_option(builder: Builder, element: Element) -> None:
+def _add_numeric_option(builder: FeatureTreeBuilder, element: Element) -> None:
     name, parent = element.field("name"), _parent(element, "root" in builder.options)
     if _related(element, "impliedOptions") or _related(element, "excludedOptions"):
         raise element.error(
@@ -115,7 +115,9 @@ def _add_numeric_option(builder: Builder, element: Element) -> None:
     builder.add(replace(option, parent=parent, default=default, silent=output == "noOutput"), element.where)
 
 
-def _add_mixed_constraint(builder: Builder, translator: Translator, element: Element) -> None:
+def _add_mixed_constraint(
+    builder: FeatureTreeBuilder, translator: ConstraintTranslator, element: Element
+) -> None:
     expression = translator.arithmetic(element.text, element.where)
     if _setting(element, element.attributes.get("exprKind", ""), "exprKind", ("pos", "neg")) == "neg":
         expression = call("not", expression)

@@ -1,8 +1,8 @@
 """SPL Conqueror's older models: <plm>, whose elements refer to each other by id."""
 
 from inventory.errors import suggest
-from inventory.feature_models.builder import Builder, feature
-from inventory.feature_models.conqueror_text import Translator
+from inventory.feature_models.builder import FeatureTreeBuilder, feature
+from inventory.feature_models.conqueror_text import ConstraintTranslator
 from inventory.markup import Element
 from inventory.spaces.expressions import Name, call
 
@@ -10,19 +10,19 @@ _GROUPS = {"alternative": "alternative", "commulative": "or"}
 _RELATIONS = (*_GROUPS, "requires", "excludes")
 
 
-def read(root: Element) -> Builder:
-    builder = Builder()
+def read(root: Element) -> FeatureTreeBuilder:
+    builder = FeatureTreeBuilder()
     named = {one.attributes.get("id", ""): one.attributes.get("name", "") for one in root.all("element")}
     for element in root.all("element"):
         _add(builder, element, named)
-    translator = Translator(builder.options)
+    translator = ConstraintTranslator(builder.options)
     for clause in root.all("furtherConstraints", "*"):
         if clause.text:
             builder.constrain(translator.logic(clause), clause.where)
     return builder
 
 
-def _add(builder: Builder, element: Element, named: dict[str, str]) -> None:
+def _add(builder: FeatureTreeBuilder, element: Element, named: dict[str, str]) -> None:
     def name_of(reference: Element) -> str:
         key = reference.field("id") or reference.text
         if key not in named and not reference.field("name"):

@@ -8,7 +8,7 @@ from inventory.markup import Element
 from inventory.spaces.checking import check
 from inventory.spaces.evaluation import UNDEFINED, Evaluation
 from inventory.spaces.expressions import Call, Expression, Name, call, names, unparse
-from inventory.spaces.options import Option, Steps, exact, plain
+from inventory.spaces.options import NumberRange, Option, exact, plain
 from inventory.spaces.parser import parse
 from inventory.tables.cells import read_number
 
@@ -18,8 +18,11 @@ _LOGIC = {"-": "!", "implies": "=>", "iff": "<=>", "¬": "!", "∧": "&", "∨":
 _ARITHMETIC = {"=": "==", "^": "**", "[": "(", "]": ")", ",": "."}
 
 
-class Translator:
-    """Its names are never quoted, so unusual ones are found by looking for those declared."""
+class ConstraintTranslator:
+    """Translates SPL Conqueror's constraints into perfcamp's.
+
+    Their names are never quoted, so unusual ones are found by looking for those declared.
+    """
 
     def __init__(self, declared: Iterable[str]) -> None:
         unusual = sorted((name for name in declared if unparse(Name(name)) != name), key=len, reverse=True)
@@ -68,7 +71,7 @@ def numeric_values(name: str, element: Element) -> Sequence[int | float]:
 
 def _stepped(name: str, low: int | float, high: int | float, element: Element) -> Sequence[int | float]:
     text = element.text if element.tag == "stepFunction" else "n + 1"
-    function = Translator([name]).arithmetic(text, element.where)
+    function = ConstraintTranslator([name]).arithmetic(text, element.where)
     options = {alias: Option(alias, "number", (low,)) for alias in (name, "n")}
     check(parse(unparse(call("==", function, function)), element.where), options)
     remedy = f"Write a function that rises from {low} to {high}, such as {name} + 1 or {name} * 2."
@@ -88,7 +91,7 @@ def _stepped(name: str, low: int | float, high: int | float, element: Element) -
     values = [low]
     terms = function.operands if isinstance(function, Call) and function.operator == "+" else ()
     if [type(term) for term in terms if names(term)] == [Name]:  # even steps, which need no listing
-        steps = Steps.between(low, high, plain(exact(after(low)) - exact(low)))
+        steps = NumberRange.between(low, high, plain(exact(after(low)) - exact(low)))
         if not steps.is_too_fine:
             return steps
     while (value := after(values[-1])) <= high:

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from inventory.errors import InputError, shorten
-from inventory.feature_models.builder import MAX_OPTIONS, Builder, feature, too_many
+from inventory.feature_models.builder import MAX_OPTIONS, FeatureTreeBuilder, feature, too_many
 from inventory.spaces.expressions import Name, call, joined
 
 _HEADER = re.compile(r"p\s+cnf\s+(\d{1,15})\s+(\d{1,15})")
@@ -12,7 +12,7 @@ _NAMING = re.compile(r"c\s+(\d{1,15})\$?\s+(\S.*)")
 _LITERAL = re.compile(r"[-+]?\d{1,15}", re.ASCII)
 
 
-def read(path: Path, text: str) -> Builder:
+def read(path: Path, text: str) -> FeatureTreeBuilder:
     header: tuple[int, int, str] | None = None
     named: dict[int, tuple[str, str]] = {}
     clauses: list[tuple[list[int], str]] = []
@@ -45,7 +45,7 @@ def read(path: Path, text: str) -> Builder:
             where, why, "Is the file cut off? If not, correct the header, and end each clause with 0."
         )
 
-    builder = Builder()
+    builder = FeatureTreeBuilder()
     for variable in range(1, variables + 1):
         name, place = named.get(variable, (f"x{variable}", where))
         builder.add(feature(name, role=""), place)

@@ -1,6 +1,6 @@
 """FeatureIDE's XML."""
 
-from inventory.feature_models.builder import MAX_NESTING, Builder, feature, too_deep
+from inventory.feature_models.builder import MAX_NESTING, FeatureTreeBuilder, feature, too_deep
 from inventory.markup import Element
 from inventory.spaces.expressions import Call, Expression, Name, call, joined
 
@@ -11,8 +11,8 @@ _CHAINS = {"conj": "and", "disj": "or"}
 _OPERATORS = ("var", "atmost1", "choose1", *_FIXED, *_CHAINS)
 
 
-def read(root: Element) -> Builder:
-    builder = Builder()
+def read(root: Element) -> FeatureTreeBuilder:
+    builder = FeatureTreeBuilder()
     tops = [one for struct in root.all("struct") for one in struct.only(tuple(_FEATURES), _REMARKS)]
     pending: list[tuple[Element, str | None, str]] = [(top, None, "mandatory") for top in reversed(tops)]
     while pending:

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from inventory.errors import shorten, suggest
-from inventory.feature_models.builder import Builder, feature
+from inventory.feature_models.builder import FeatureTreeBuilder, feature
 from inventory.feature_models.uvl_lines import Line, read_lines
 from inventory.spaces.expressions import FUNCTIONS, Name, unparse
 from inventory.spaces.parser import parse
@@ -23,7 +23,7 @@ _GROUPS = ("mandatory", "optional", "alternative", "or")
 _SECTIONS = ("namespace", "include", "features", "constraints")
 
 
-def read(path: Path, text: str) -> Builder:
+def read(path: Path, text: str) -> FeatureTreeBuilder:
     reader = _Reader()
     for section in read_lines(path, text):
         keyword = section.text.split()[0]
@@ -52,8 +52,10 @@ def read(path: Path, text: str) -> Builder:
 
 
 class _Reader:
+    """Reads the tree and the constraints of a UVL model."""
+
     def __init__(self) -> None:
-        self.builder = Builder()
+        self.builder = FeatureTreeBuilder()
         self.constraints: list[Line] = []
         self._numbers: dict[str, dict[str, str]] = {}  # an attribute's value for each feature that has it
 

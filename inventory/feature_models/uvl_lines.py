@@ -14,6 +14,8 @@ _PIECE = re.compile(r"""//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)|"[^"\n]*"|'[^'\n]*'|[^\n"
 
 @dataclass(slots=True)
 class Line:
+    """A line of UVL, with the lines that are indented under it."""
+
     text: str
     where: str
     children: list["Line"] = field(default_factory=list)

@@ -11,6 +11,8 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class KnownKey:
+    """A host key in a known_hosts file, and where it stands there."""
+
     kind: str
     key: str  # in base 64
     marker: str  # "", "@revoked" or "@cert-authority"

@@ -42,6 +42,8 @@ def _walltime(value: Any) -> str:
 
 
 class HostSection(Section):
+    """The settings of one SSH host in a hosts file."""
+
     address: str | None = None
     user: str | None = None
     port: int | None = Field(default=None, ge=1, le=65535)
@@ -52,6 +54,8 @@ class HostSection(Section):
 
 
 class SlurmSection(Section):
+    """`[slurm]` in a hosts file: the jobs to submit."""
+
     jobs: int = Field(default=1, ge=1, le=MAX_HOSTS)
     slots: int | None = Field(default=None, ge=1, le=MAX_SLOTS)
     cores: int | None = Field(default=None, ge=1)
@@ -67,34 +71,36 @@ class SlurmSection(Section):
 
 
 class _File(Section):
+    """The top level of a hosts file."""
+
     defaults: dict[str, Any] = {}
     hosts: Any = {}
     slurm: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
-class Hosts:
-    """One or the other."""
+class HostList:
+    """What `--hosts` names: either SSH hosts or Slurm jobs."""
 
     ssh: dict[str, HostSection]  # by the name that results carry
     slurm: SlurmSection | None = None
 
 
-def read_hosts(given: str) -> Hosts:
+def read_hosts(given: str) -> HostList:
     path = Path(given).expanduser()
     if path.suffix.lower() == ".toml" or "/" in given:
         return _read_file(Document.read(path))
     names = [name for name in re.split(r"[,\s]+", given) if name]
-    return Hosts(_hosts([(name, {}, ()) for name in names], {}, lambda _: "--hosts"))
+    return HostList(_hosts([(name, {}, ()) for name in names], {}, lambda _: "--hosts"))
 
 
-def _read_file(document: Document) -> Hosts:
+def _read_file(document: Document) -> HostList:
     where = document.where
     file = validate(_File, document.data, where, _home)
     if file.slurm is not None:
         if file.hosts or file.defaults:
             raise InputError(where(("slurm",)), "cannot stand beside SSH hosts", "Put them in two files.")
-        return Hosts({}, validate(SlurmSection, file.slurm, lambda inner: where(("slurm", *inner))))
+        return HostList({}, validate(SlurmSection, file.slurm, lambda inner: where(("slurm", *inner))))
     validate(HostSection, file.defaults, lambda inner: where(("defaults", *inner)))
     entries: list[tuple[Any, Any, Place]]
     if isinstance(file.hosts, dict):
@@ -103,7 +109,7 @@ def _read_file(document: Document) -> Hosts:
         entries = [(*_named(one), ("hosts", number)) for number, one in enumerate(file.hosts)]
     else:
         raise InputError(where(("hosts",)), f"cannot be {shorten(repr(file.hosts), 60)}", _EXAMPLE)
-    return Hosts(_hosts(entries, file.defaults, where))
+    return HostList(_hosts(entries, file.defaults, where))
 
 
 def _named(entry: Any) -> tuple[Any, Any]:

@@ -41,6 +41,8 @@ class Login:
 
 
 class SshConfig:
+    """The user's SSH configuration, which tells how to log in to a host."""
+
     def __init__(self, path: Path | None) -> None:
         usual = [Path(one).expanduser() for one in (_USERS, _SYSTEMS)]
         self._paths = [path] if path else [one for one in usual if one.exists()]

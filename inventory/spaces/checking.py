@@ -22,6 +22,8 @@ def check(condition: Condition, options: Mapping[str, Option]) -> None:
 
 
 class _Checker:
+    """Checks the names and the types in one condition."""
+
     def __init__(self, condition: Condition, options: Mapping[str, Option]) -> None:
         self._condition, self._options = condition, options
 

@@ -19,11 +19,15 @@ PLAIN_NAME = re.compile(r"[^\W\d]\w*")
 
 @dataclass(frozen=True, slots=True)
 class Name:
+    """An option that an expression mentions."""
+
     name: str
 
 
 @dataclass(frozen=True, slots=True)
 class Constant:
+    """A number, text or truth value in an expression."""
+
     value: bool | int | Fraction | str
 
 

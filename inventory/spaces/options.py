@@ -35,7 +35,7 @@ def number_text(number: int | float) -> str:
 
 
 @dataclass(frozen=True)
-class Steps(Sequence[int | float]):
+class NumberRange(Sequence[int | float]):
     """Evenly spaced numbers, computed on demand and without rounding drift."""
 
     first: int | float
@@ -43,7 +43,7 @@ class Steps(Sequence[int | float]):
     length: int
 
     @classmethod
-    def between(cls, low: int | float, high: int | float, step: int | float) -> "Steps":
+    def between(cls, low: int | float, high: int | float, step: int | float) -> "NumberRange":
         return cls(low, step, (exact(high) - exact(low)) // exact(step) + 1)
 
     @property
@@ -97,7 +97,7 @@ class Option:
 
     def position(self, value: Value | None) -> int | None:
         """Where the value stands in `values`, or None if it is not one of them."""
-        if not isinstance(self.values, Steps):
+        if not isinstance(self.values, NumberRange):
             return self._positions.get(value)
         return self.values.position(value) if isinstance(value, int | float) else None
 

@@ -45,6 +45,8 @@ _INVERSES = {"-": "neg", "/": "inv"}
 
 @dataclass(frozen=True, slots=True)
 class _Token:
+    """A word or sign of a constraint, with its column."""
+
     kind: str
     text: str
     column: int
@@ -58,6 +60,8 @@ def parse(text: str, where: str, implies_to_the_right: bool = True) -> Condition
 
 
 class _Parser:
+    """Turns the tokens of one constraint into its syntax tree."""
+
     def __init__(self, text: str, where: str, to_the_right: tuple[str, ...]) -> None:
         self._text, self._where, self._to_the_right = text, where, to_the_right
         self._position = self._depth = 0

@@ -9,6 +9,8 @@ from inventory.spaces.space import Space
 
 
 class Regions:
+    """Parts of a space, each given by a condition. Tells which of them a configuration is in."""
+
     def __init__(self, space: Space, texts: Iterable[str] = ()) -> None:
         self._options, self.texts = space.options, list(texts)
         self._conditions = [parse(text, "a failing region") for text in self.texts]

@@ -3,7 +3,7 @@
 from dataclasses import asdict, fields
 from typing import Any
 
-from inventory.spaces.options import Option, Steps
+from inventory.spaces.options import NumberRange, Option
 from inventory.spaces.parser import parse
 from inventory.spaces.space import Space
 
@@ -22,13 +22,13 @@ def space_from_data(data: dict[str, Any], where: str) -> Space:
 
 def _option_to_data(option: Option) -> dict[str, Any]:
     data = {one.name: value for one in fields(option) if (value := getattr(option, one.name)) != one.default}
-    data["values"] = asdict(option.values) if isinstance(option.values, Steps) else list(option.values)
+    data["values"] = asdict(option.values) if isinstance(option.values, NumberRange) else list(option.values)
     if option.when:
         data["when"] = option.when.text
     return data
 
 
 def _option_from_data(data: dict[str, Any], where: str) -> Option:
-    values = Steps(**data["values"]) if isinstance(data["values"], dict) else tuple(data["values"])
+    values = NumberRange(**data["values"]) if isinstance(data["values"], dict) else tuple(data["values"])
     when = parse(data["when"], where) if "when" in data else None
     return Option(**{**data, "values": values, "when": when})

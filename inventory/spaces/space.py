@@ -68,7 +68,7 @@ class Space:
         evaluation = Evaluation(self.options, configuration)
         return next((one for one in self.constraints if evaluation.truth(one.expression) is False), None)
 
-    def misfit(self, configuration: Configuration) -> str | None:
+    def invalid_option(self, configuration: Configuration) -> str | None:
         """The first option whose value is not one of its own, or is missing though the option is active."""
         for name, option in self.options.items():
             value = configuration[name]
@@ -80,7 +80,7 @@ class Space:
 
     def holds(self, configuration: Configuration) -> bool:
         """Whether it is valid, leaving aside a table's rows."""
-        return self.misfit(configuration) is None and self.broken(configuration) is None
+        return self.invalid_option(configuration) is None and self.broken(configuration) is None
 
     def canonical(self, configuration: Configuration) -> Key:
         """Its key, with the options' own values, so that 2.0 is 2."""

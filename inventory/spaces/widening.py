@@ -3,7 +3,7 @@
 import random
 from itertools import islice
 
-from inventory.spaces.options import Option, Steps
+from inventory.spaces.options import NumberRange, Option
 from inventory.spaces.solving.population import Population
 from inventory.spaces.space import Space
 
@@ -13,7 +13,9 @@ _DRAWS = 2000
 def keeps_values(new: Option, old: Option) -> bool:
     values = old.values
     telling = (
-        [*values[:2], values[-1]] if isinstance(values, Steps) and isinstance(new.values, Steps) else values
+        [*values[:2], values[-1]]
+        if isinstance(values, NumberRange) and isinstance(new.values, NumberRange)
+        else values
     )
     return new.kind == old.kind and all(new.position(value) is not None for value in telling)
 

@@ -16,17 +16,21 @@ from inventory.tables.table import Table, plain_name
 
 
 @dataclass
-class Imported:
+class ImportedTable:
+    """The rows of a table that fit a campaign's space, and the reason for each that does not."""
+
     values: dict[Key, dict[str, float]] = field(default_factory=dict)  # repeated rows give their median
     rejected: list[tuple[int, str]] = field(default_factory=list)  # a line, and why
     notices: list[str] = field(default_factory=list)
     unit: str = "line"  # what the lines count
 
 
-def read_imports(path: Path, space: Space, metrics: Sequence[str], column: str | None = None) -> Imported:
+def read_imports(
+    path: Path, space: Space, metrics: Sequence[str], column: str | None = None
+) -> ImportedTable:
     """`column` holds the first metric, if that has another name in the table."""
     table = read_rows(path, {})
-    found = Imported(unit=table.unit)
+    found = ImportedTable(unit=table.unit)
     configurations = read_values(table, space.options.values(), strict=False)
     columns = _metric_columns(table, space, metrics, column, found.notices)
     numbers = {metric: table.numbers(name) for metric, name in columns.items()}
@@ -59,7 +63,7 @@ def _outside(space: Space, values: Configuration) -> list[str]:
         if isinstance(value, str) and space.options[name].kind != "choice":
             return [f"'{shorten(value)}' is not a value of '{name}'"]
     configuration = space.deactivate(values)
-    if option := space.misfit(configuration):
+    if option := space.invalid_option(configuration):
         if (value := configuration[option]) is None:
             return [f"'{option}' has no value"]
         return [f"'{shorten(write_cell(value))}' is not a value of '{option}'"]

@@ -19,7 +19,10 @@ from inventory.tables.table import Table, plain_name
 
 @dataclass(frozen=True)
 class Measurements:
-    """Repeated rows give their median. A configuration with no complete row is among the failures."""
+    """A table of measurements, read as a space and the metrics of each configuration.
+
+    Repeated rows give their median. A configuration with no complete row is among the failures.
+    """
 
     path: Path
     space: Space

@@ -12,6 +12,8 @@ from inventory.tables.table import Table
 
 
 class _Settings(Table):
+    """A table of one row, made of name=value words, so that they are read as cells are."""
+
     def where(self, row: int, column: str | None = None) -> str:
         return str(self.path) + (f", {column}" if column else "")
 

@@ -12,6 +12,8 @@ from inventory.tables.cells import read_number
 
 @dataclass(frozen=True)
 class Table:
+    """The cells of a file as text, by column, with the line of each row."""
+
     path: Path
     separator: str
     lines: list[int]  # where each row starts in the file

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from inventory.errors import InputError, suggest
+from inventory.errors import InputError, known, suggest
 
 if TYPE_CHECKING:
     from learners.models.learner import Learner
@@ -31,7 +31,7 @@ def create(name: Any = "auto", **parameters: Any) -> "Learner":
     `name` may also be a regressor of one's own, or the dotted name of its class.
     """
     if not isinstance(name, str) or "." in name:
-        return _own(name, parameters)
+        return _custom(name, parameters)
     check_name(name, "learner")
     module, _, kind = _CLASSES[_ALIASES.get(name, name)].rpartition(".")
     learner: Learner = getattr(import_module(f"{__name__}.{module}"), kind)()
@@ -39,12 +39,22 @@ def create(name: Any = "auto", **parameters: Any) -> "Learner":
     return learner
 
 
-def _own(regressor: Any, parameters: dict[str, Any]) -> "Learner":
+def from_data(data: dict[str, Any]) -> "Learner":
+    """The fitted learner that `Learner.to_data` saved."""
+    from learners.models.custom import CustomLearner
+
+    name, parameters = data["learner"], data["parameters"]
+    if name == CustomLearner.name:
+        return CustomLearner(**parameters).load(data)
+    return create(known(name, NAMES, "learner"), **parameters).load(data)
+
+
+def _custom(regressor: Any, parameters: dict[str, Any]) -> "Learner":
     from sklearn.base import clone
 
+    from learners.models.custom import CustomLearner
     from learners.models.estimators import build
     from learners.models.learner import Learner
-    from learners.models.own import Own
 
     if isinstance(regressor, Learner):
         return _set(clone(regressor), parameters, regressor.name)  # type: ignore[no-any-return]
@@ -52,12 +62,12 @@ def _own(regressor: Any, parameters: dict[str, Any]) -> "Learner":
     made = build(regressor, parameters) if isinstance(regressor, str) else regressor
     if not all(hasattr(made, method) for method in ("fit", "predict", "get_params")):
         raise InputError("learner", f"{made!r} is not a scikit-learn regressor", "Give one that can predict.")
-    return Own(_set(clone(made), parameters, type(made).__name__), **ours)
+    return CustomLearner(_set(clone(made), parameters, type(made).__name__), **ours)
 
 
 def _set(estimator: Any, parameters: dict[str, Any], name: str) -> Any:
-    known = estimator.get_params()
+    accepted = estimator.get_params()
     for key in parameters:
-        if key not in known:
-            raise InputError(name, f"has no parameter '{key}'", suggest(key, known))
+        if key not in accepted:
+            raise InputError(name, f"has no parameter '{key}'", suggest(key, accepted))
     return estimator.set_params(**parameters)

@@ -8,7 +8,7 @@ import numpy as np
 
 from inventory.errors import InputError, known
 from learners.errors import Floats
-from learners.models.growing import Grower, Setting
+from learners.models.growing import TreeBuilder, TreeParameters
 from learners.models.learner import Learner
 from learners.models.tree import Tree
 from learners.models.tuning import GRID, TUNINGS, Errors
@@ -16,17 +16,19 @@ from learners.resampling import RESAMPLINGS, cross_validation
 
 
 class _TreeLearner(Learner):
+    """What the two learners of a single regression tree share."""
+
     seed: int | None
 
     def describe(self) -> str:
         return "\n".join(self.tree_.lines(self.features_))
 
     @abstractmethod
-    def _search(self, grower: Grower, rows: int, rng: np.random.Generator) -> Errors:
+    def _search(self, grower: TreeBuilder, rows: int, rng: np.random.Generator) -> Errors:
         """The validation error of each setting that it tries."""
 
     def _fit(self, features: Floats, values: Floats) -> None:
-        grower = Grower(features, values, self.seed)
+        grower = TreeBuilder(features, values, self.seed)
         errors = (
             self._search(grower, len(values), np.random.default_rng(self.seed)) if len(values) > 1 else {}
         )
@@ -41,7 +43,7 @@ class _TreeLearner(Learner):
         return {"setting": self.setting_._asdict(), "tree": self.tree_.to_data()}
 
     def _restore(self, state: dict[str, Any]) -> None:
-        self.setting_, self.tree_ = Setting(**state["setting"]), Tree.from_data(state["tree"])
+        self.setting_, self.tree_ = TreeParameters(**state["setting"]), Tree.from_data(state["tree"])
 
 
 class Decart(_TreeLearner):
@@ -61,7 +63,7 @@ class Decart(_TreeLearner):
     ) -> None:
         self.seed, self.resampling, self.tuning, self.trials = seed, resampling, tuning, trials
 
-    def _search(self, grower: Grower, rows: int, rng: np.random.Generator) -> Errors:
+    def _search(self, grower: TreeBuilder, rows: int, rng: np.random.Generator) -> Errors:
         if self.trials < 1:
             raise InputError("trials", f"cannot be {self.trials}", "Write a whole number from 1.")
         splits = RESAMPLINGS[known(self.resampling, RESAMPLINGS, "resampling")](rows, rng)
@@ -77,8 +79,8 @@ class Cart(_TreeLearner):
     def __init__(self, seed: int | None = 0) -> None:
         self.seed = seed
 
-    def _search(self, grower: Grower, rows: int, rng: np.random.Generator) -> Errors:
+    def _search(self, grower: TreeBuilder, rows: int, rng: np.random.Generator) -> Errors:
         tenth = math.floor(rows / 10 + 0.5)
         minsplit, minbucket = (2 * tenth, tenth) if rows <= 100 else (tenth, tenth // 2)
-        setting = Setting(max(minsplit, 4), max(minbucket, 2), 0.001)
+        setting = TreeParameters(max(minsplit, 4), max(minbucket, 2), 0.001)
         return {setting: float(grower.validation_errors([setting], cross_validation(rows, rng))[0])}

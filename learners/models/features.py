@@ -35,7 +35,10 @@ class Feature(NamedTuple):
 
 @dataclass(frozen=True)
 class Column:
-    """A choice becomes a feature for each level. An inactive number stands in as `gap`, below all others."""
+    """How one option is encoded as features.
+
+    A choice becomes a feature for each level. An inactive number stands in as `gap`, below all others.
+    """
 
     name: str
     levels: list[str] | None = None

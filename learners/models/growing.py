@@ -19,7 +19,7 @@ from learners.resampling import Split
 _BATCH_NODES = 100_000
 
 
-class Setting(NamedTuple):
+class TreeParameters(NamedTuple):
     """The parameters of R's rpart, which the paper tunes."""
 
     minsplit: int  # the fewest rows in a node that is split
@@ -28,12 +28,16 @@ class Setting(NamedTuple):
 
 
 class _Trial(NamedTuple):
+    """A tree that was grown on one split of the rows, with the rows to test its prunings on."""
+
     tree: Any  # scikit-learn's
     settings: list[int]
     test: Indices
 
 
-class Grower:
+class TreeBuilder:
+    """Grows and prunes CART trees on one sample, and scores parameters on held-out rows."""
+
     def __init__(self, features: Floats, values: Floats, seed: int | None) -> None:
         # scikit-learn rounds features to float32 and takes tiny differences for none. Ranks are safe.
         ranked = [np.unique(column, return_inverse=True) for column in features.T]
@@ -44,7 +48,7 @@ class Grower:
         self._scales = error_scales(values) / spread
         self._regressor = DecisionTreeRegressor(random_state=np.random.RandomState(seed))
 
-    def validation_errors(self, settings: Sequence[Setting], splits: Sequence[Split]) -> Floats:
+    def validation_errors(self, settings: Sequence[TreeParameters], splits: Sequence[Split]) -> Floats:
         """Each setting's mean relative error over the validation rows of all splits."""
         totals = np.zeros(len(settings))
         for trials in self._batches(settings, splits):
@@ -57,7 +61,7 @@ class Grower:
                 totals[positions] += (1 / self._scales[test]) @ np.abs(found - self._values[test, None])
         return totals / sum(len(test) for _, test in splits)
 
-    def tree(self, setting: Setting) -> Tree:
+    def tree(self, setting: TreeParameters) -> Tree:
         """The pruned tree of all rows."""
         grown = self._grow(self._ranks, self._values, setting.minbucket)
         forest = _Forest([grown])
@@ -77,7 +81,7 @@ class Grower:
             rows=forest.rows[kept],
         )
 
-    def _batches(self, settings: Sequence[Setting], splits: Sequence[Split]) -> Iterator[list[_Trial]]:
+    def _batches(self, settings: Sequence[TreeParameters], splits: Sequence[Split]) -> Iterator[list[_Trial]]:
         batch: list[_Trial] = []
         nodes = 0
         for train, test in splits:

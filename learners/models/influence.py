@@ -18,7 +18,9 @@ _REWEIGHTINGS = 8
 
 
 class Influence(Learner):
-    """`terms_` and `coefficients_` are the formula, and `describe` prints it.
+    """The learner `influence`: a formula of a few terms.
+
+    `terms_` and `coefficients_` are the formula, and `describe` prints it.
 
     Terms are chosen anew in each fold of `validation_error_`, so it does not flatter the selection.
     """

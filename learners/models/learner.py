@@ -10,16 +10,19 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d
 
-from inventory.errors import known
 from learners.errors import Floats
-from learners.models import NAMES, create
 from learners.models.features import Column, encode, learn_columns
 
 COVERAGE = 0.9
 
+Interval = tuple[Floats, Floats]  # the low and the high ends
+
 
 class Learner(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
-    """After `fit`, `validation_error_` estimates the mean relative error. It is None for a single row."""
+    """The base of all learners: a scikit-learn regressor that can be saved as JSON data.
+
+    After `fit`, `validation_error_` estimates the mean relative error. It is None for a single row.
+    """
 
     name: ClassVar[str]
     validation_error_: float | None
@@ -37,9 +40,13 @@ class Learner(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
     def predict(self, X: Any) -> Floats:
         return self._predict(self._features(X))
 
-    def predict_interval(self, X: Any) -> tuple[Floats, Floats] | None:
+    def predict_interval(self, X: Any) -> Interval | None:
         """The low and high ends of a 90% interval, or None from a learner that has none."""
-        return self._interval(self._features(X))
+        return self.predict_with_interval(X)[1]
+
+    def predict_with_interval(self, X: Any) -> tuple[Floats, Interval | None]:
+        """`predict` and `predict_interval` for the price of one."""
+        return self._predict_with_interval(self._features(X))
 
     @abstractmethod
     def describe(self) -> str:
@@ -65,18 +72,12 @@ class Learner(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
             "state": self._state(),
         }
 
-    @staticmethod
-    def from_data(data: dict[str, Any]) -> "Learner":
-        from learners.models.own import Own  # which needs this module
-
-        name, parameters = data["learner"], data["parameters"]
-        learner = (
-            Own(**parameters) if name == Own.name else create(known(name, NAMES, "learner"), **parameters)
-        )
-        learner._set_columns([Column(**column) for column in data["columns"]], data["named"])
-        learner.validation_error_ = data["validation_error"]
-        learner._restore(data["state"])
-        return learner
+    def load(self, data: dict[str, Any]) -> Self:
+        """Takes on the fitted state that `to_data` gave."""
+        self._set_columns([Column(**column) for column in data["columns"]], data["named"])
+        self.validation_error_ = data["validation_error"]
+        self._restore(data["state"])
+        return self
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -95,8 +96,8 @@ class Learner(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
     @abstractmethod
     def _restore(self, state: dict[str, Any]) -> None: ...
 
-    def _interval(self, features: Floats) -> tuple[Floats, Floats] | None:
-        return None
+    def _predict_with_interval(self, features: Floats) -> tuple[Floats, Interval | None]:
+        return self._predict(features), None
 
     def _set_columns(self, columns: list[Column], named: bool) -> None:
         self.columns_, self.n_features_in_ = columns, len(columns)

@@ -23,7 +23,10 @@ _EXACT = 1e-18  # a mean squared relative error that is only rounding
 
 
 class Selection:
-    """Errors are divided by `scales`. The constant is the first term."""
+    """Chooses the terms of a formula, one after another, by their leave-one-out error.
+
+    Errors are divided by `scales`. The constant is the first term.
+    """
 
     def __init__(
         self, factors: Mapping[Factor, Floats], features: Sequence[Feature], values: Floats, scales: Floats

@@ -14,7 +14,10 @@ LEAF = -1
 
 @dataclass(frozen=True)
 class Tree:
-    """Node 0 is the root. A row goes left if its feature is at most the threshold."""
+    """A fitted regression tree.
+
+    Node 0 is the root. A row goes left if its feature is at most the threshold.
+    """
 
     left: Indices
     right: Indices

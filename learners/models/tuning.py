@@ -5,16 +5,16 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from learners.errors import Floats
-from learners.models.growing import Setting
+from learners.models.growing import TreeParameters
 
 GRID = [
-    Setting(minsplit, max(round(minsplit / 3), 1), cp)
+    TreeParameters(minsplit, max(round(minsplit / 3), 1), cp)
     for minsplit in range(1, 53)
     for cp in (1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
 ]
 
-Score = Callable[[Sequence[Setting]], Floats]
-Errors = dict[Setting, float]
+Score = Callable[[Sequence[TreeParameters]], Floats]
+Errors = dict[TreeParameters, float]
 
 _FIRST_TRIALS = 5
 
@@ -45,7 +45,7 @@ def bayesian_search(score: Score, trials: int, rng: np.random.Generator) -> Erro
     return errors
 
 
-def _scored(score: Score, settings: Sequence[Setting]) -> Errors:
+def _scored(score: Score, settings: Sequence[TreeParameters]) -> Errors:
     return dict(zip(settings, score(settings).tolist(), strict=True))
 
 

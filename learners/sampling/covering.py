@@ -15,7 +15,7 @@ MAX_CELLS = 300_000_000
 
 
 class TooManyCombinationsError(Exception):
-    pass
+    """A covering array would have more combinations to cover than can be handled."""
 
 
 def covering_array(

@@ -38,13 +38,15 @@ class SamplingWarning(UserWarning):
 
 
 @dataclass(frozen=True)
-class Named:
+class StrategyName:
+    """The parsed name of a strategy or design, such as `t-wise:3`, and where it was written."""
+
     name: str
     numbers: tuple[int, ...]
     where: str
 
     @classmethod
-    def parse(cls, text: str, known: dict[str, str], where: str) -> "Named":
+    def parse(cls, text: str, known: dict[str, str], where: str) -> "StrategyName":
         name, _, rest = text.strip().partition(":")
         if name not in known:
             raise InputError(where, f"unknown name '{name}'", suggest(name, known))

@@ -11,15 +11,15 @@ from inventory.spaces.options import Configuration, Option
 from inventory.spaces.space import Space
 from learners.sampling import designs
 from learners.sampling.features import positions
-from learners.sampling.names import Named, SamplingWarning
+from learners.sampling.names import SamplingWarning, StrategyName
 from learners.sampling.optimal import d_optimal
-from learners.sampling.region import Region, Spot, deciding_options
+from learners.sampling.region import NumericSubspace, Point, deciding_options
 
 MAX_POINTS = 100_000
 _EXTREME_CANDIDATES = 3_000
 
 
-def check_design(design: Named, space: Space) -> None:
+def check_design(design: StrategyName, space: Space) -> None:
     axes = len(_varying(space.numeric_options))
     if design.name == "plackett-burman":
         runs, levels = design.numbers
@@ -39,7 +39,7 @@ def check_design(design: Named, space: Space) -> None:
 
 
 def cross(
-    space: Space, settings: Iterable[Configuration], design: Named | None, seed: int
+    space: Space, settings: Iterable[Configuration], design: StrategyName | None, seed: int
 ) -> Iterator[Configuration]:
     """With no design, numbers are at their default or centre, or as near to it as is valid."""
     deciding, has_numbers = deciding_options(space), bool(space.numeric_options)
@@ -49,7 +49,7 @@ def cross(
         points: Iterable[Configuration] = laid_out.get(key, [{}])
         if has_numbers and key not in laid_out:
             rng = random.Random(f"numeric/{seed}")
-            region = Region(space, setting, rng)
+            region = NumericSubspace(space, setting, rng)
             points = map(region.values, _spots(region, design, rng))
             if design is None or design.name != "full-factorial":  # which may be too large to hold
                 points = laid_out[key] = list(points)
@@ -61,15 +61,15 @@ def _varying(options: list[Option]) -> list[Option]:
     return [option for option in options if len(option.values) > 1]
 
 
-def _spots(region: Region, design: Named | None, rng: random.Random) -> Iterable[Spot]:
+def _spots(region: NumericSubspace, design: StrategyName | None, rng: random.Random) -> Iterable[Point]:
     axes = len(_varying(region.options))
     if design is None or not axes:
         return region.place([_usual(region.options)])
     match design.name:
         case "full-factorial":
-            return region.spots(region.population)
+            return region.points(region.population)
         case "random":
-            return region.spots(islice(region.population.fresh(rng), design.numbers[0]))
+            return region.points(islice(region.population.fresh(rng), design.numbers[0]))
         case "one-at-a-time":
             return _one_at_a_time(region)
         case "d-optimal":
@@ -86,7 +86,7 @@ def _spots(region: Region, design: Named | None, rng: random.Random) -> Iterable
     return region.place([_spot(region.options, point) for point in points])
 
 
-def _spot(options: list[Option], point: designs.Point, strata: bool = False) -> Spot:
+def _spot(options: list[Option], point: designs.Point, strata: bool = False) -> Point:
     """A point's 0 and 1 are an option's first and last value, or with `strata` their outer edges."""
     shares = iter(point)
 
@@ -97,32 +97,32 @@ def _spot(options: list[Option], point: designs.Point, strata: bool = False) -> 
     return tuple(position(len(option.values)) for option in options)
 
 
-def _usual(options: list[Option]) -> Spot:
+def _usual(options: list[Option]) -> Point:
     return tuple(
         len(one.values) // 2 if one.default is None else one.position(one.default) for one in options
     )
 
 
-def _one_at_a_time(region: Region) -> list[Spot]:
+def _one_at_a_time(region: NumericSubspace) -> list[Point]:
     """A step that is invalid is left out, since moving it would change a second option."""
-    spots = dict.fromkeys(region.place([_usual(region.options)]))
-    for base in list(spots):
+    points = dict.fromkeys(region.place([_usual(region.options)]))
+    for base in list(points):
         for axis, option in enumerate(region.options):
             steps = (region.valid((*base[:axis], place, *base[axis + 1 :])) for place in positions(option))
-            spots |= dict.fromkeys(filter(None, steps))
-    return list(spots)
+            points |= dict.fromkeys(filter(None, steps))
+    return list(points)
 
 
-def _d_optimal(region: Region, size: int, rng: random.Random) -> list[Spot]:
+def _d_optimal(region: NumericSubspace, size: int, rng: random.Random) -> list[Point]:
     candidates = dict.fromkeys(region.pool)
     if not region.is_listed:
-        candidates |= dict.fromkeys(region.spots(islice(region.population.fresh(rng), size)))
+        candidates |= dict.fromkeys(region.points(islice(region.population.fresh(rng), size)))
         # Uniform draws seldom reach the extremes, where the best points are.
         for _ in range(_EXTREME_CANDIDATES):
             point = tuple(rng.choice((0, 0, 0.5, 1, 1)) for _ in region.options)
-            if spot := region.valid(_spot(region.options, point)):
-                candidates[spot] = None
-    spots = list(candidates)
-    values = np.array([list(region.values(spot).values()) for spot in spots], dtype=float)
+            if point := region.valid(_spot(region.options, point)):
+                candidates[point] = None
+    points = list(candidates)
+    values = np.array([list(region.values(point).values()) for point in points], dtype=float)
     values = np.where(np.isnan(values), [float(option.values[0]) for option in region.options], values)
-    return [spots[row] for row in d_optimal(values, size, np.random.default_rng(rng.getrandbits(64)))]
+    return [points[row] for row in d_optimal(values, size, np.random.default_rng(rng.getrandbits(64)))]

@@ -15,7 +15,7 @@ from learners.sampling.covering import TooManyCombinationsError, covering_array
 from learners.sampling.distance import distance_based
 from learners.sampling.features import Features, discrete, positions
 from learners.sampling.heuristics import option_wise, pair_wise
-from learners.sampling.names import DESIGNS, STRATEGIES, Named, SamplingWarning
+from learners.sampling.names import DESIGNS, STRATEGIES, SamplingWarning, StrategyName
 from learners.sampling.numeric import check_design, cross
 
 Strategy = str | Sequence[Mapping[str, Value | None]]
@@ -38,7 +38,10 @@ def sample(
 
 
 class Plan:
-    """`places` say where the strategy and the design were named, for messages."""
+    """Generates the configurations of a sampling strategy and its numeric design.
+
+    `places` say where the strategy and the design were named, for messages.
+    """
 
     def __init__(
         self,
@@ -49,14 +52,14 @@ class Plan:
     ) -> None:
         population.refuse_if_empty()
         self._population, self._space = population, population.space
-        self.design = None if numeric is None else Named.parse(numeric, DESIGNS, places[1])
+        self.design = None if numeric is None else StrategyName.parse(numeric, DESIGNS, places[1])
         if self.design:
             check_design(self.design, self._space)
         self._listed: list[Configuration] = []
         if isinstance(strategy, str):
-            self.strategy = Named.parse(strategy, STRATEGIES, places[0])
+            self.strategy = StrategyName.parse(strategy, STRATEGIES, places[0])
         else:
-            self.strategy = Named("list", (), places[0])
+            self.strategy = StrategyName("list", (), places[0])
             self._listed = self._checked(strategy)
         only_numbers = not self._space.discrete_names
         if only_numbers and self.design is None and self.strategy.name not in _CHOOSE_NUMBERS_TOO:

@@ -19,7 +19,7 @@ _DRAWN = 3_000
 _SWEEPS = 3
 
 # The position of each numeric option's value. None for an inactive one.
-Spot = tuple[int | None, ...]
+Point = tuple[int | None, ...]
 
 
 def deciding_options(space: Space) -> list[str]:
@@ -30,7 +30,9 @@ def deciding_options(space: Space) -> list[str]:
     return [name for name in space.options if name in linked - numbers]
 
 
-class Region:
+class NumericSubspace:
+    """The valid values of the numeric options under one setting of the switches and choices."""
+
     def __init__(self, space: Space, setting: Configuration, rng: random.Random) -> None:
         self._space, self._setting, self._rng = space, setting, rng
         self.options = space.numeric_options
@@ -49,22 +51,22 @@ class Region:
         return self._space.rows is not None or (size is not None and size <= MAX_LISTED)
 
     @cached_property
-    def pool(self) -> list[Spot]:
+    def pool(self) -> list[Point]:
         some = self.population if self.is_listed else islice(self.population.fresh(self._rng), _DRAWN)
-        return list(self.spots(some))
+        return list(self.points(some))
 
-    def spots(self, configurations: Iterable[Configuration]) -> Iterator[Spot]:
+    def points(self, configurations: Iterable[Configuration]) -> Iterator[Point]:
         return (tuple(option.position(one[option.name]) for option in self.options) for one in configurations)
 
-    def values(self, spot: Spot) -> Configuration:
-        pairs = zip(self.options, spot, strict=True)
+    def values(self, point: Point) -> Configuration:
+        pairs = zip(self.options, point, strict=True)
         return {option.name: None if place is None else option.values[place] for option, place in pairs}
 
-    def valid(self, spot: Spot) -> Spot | None:
-        """The spot with its inactive options emptied, or None if it is not in the region."""
+    def valid(self, point: Point) -> Point | None:
+        """The point with its inactive options emptied, or None if it is not in the region."""
         if self._space.rows is not None:
-            return spot if spot in self._rows else None
-        filled = self.values(tuple(place or 0 for place in spot))
+            return point if point in self._rows else None
+        filled = self.values(tuple(place or 0 for place in point))
         # A value for each switch and choice, to see whether these numbers leave the same ones active.
         stand_ins = {
             name: self._space.options[name].values[0] for name, one in self._setting.items() if one is None
@@ -75,60 +77,60 @@ class Region:
             evaluation.truth(constraint.expression) is False for constraint in self._constraints
         ):
             return None
-        return next(self.spots([configuration]))
+        return next(self.points([configuration]))
 
-    def place(self, targets: list[Spot]) -> list[Spot]:
-        """Each target that is valid, and for each other the nearest valid spot not yet taken."""
+    def place(self, targets: list[Point]) -> list[Point]:
+        """Each target that is valid, and for each other the nearest valid point not yet taken."""
         direct = [self.valid(target) for target in targets]
-        taken = {spot for spot in direct if spot is not None}
-        placed: dict[Spot, None] = {}
-        for target, spot in zip(targets, direct, strict=True):
-            if spot is None or spot in placed:
-                spot = self._nearest(target, taken)
-            if spot is not None:
-                taken.add(spot)
-                placed[spot] = None
+        taken = {point for point in direct if point is not None}
+        placed: dict[Point, None] = {}
+        for target, point in zip(targets, direct, strict=True):
+            if point is None or point in placed:
+                point = self._nearest(target, taken)
+            if point is not None:
+                taken.add(point)
+                placed[point] = None
         return list(placed)
 
-    def _nearest(self, target: Spot, taken: set[Spot]) -> Spot | None:
+    def _nearest(self, target: Point, taken: set[Point]) -> Point | None:
         if len(taken) == self.population.size:
             return None
         distances = np.nansum((self._coordinates - np.array(target, dtype=float) / self._spans) ** 2, axis=1)
-        spots = (self.pool[row] for row in np.argsort(distances.round(12), kind="stable"))
-        nearest = next((spot for spot in spots if spot not in taken), None)
+        points = (self.pool[row] for row in np.argsort(distances.round(12), kind="stable"))
+        nearest = next((point for point in points if point not in taken), None)
         if self.is_listed:
             return nearest
         if nearest is None:
             nearest = next(
-                (one for one in self.spots(self.population.fresh(self._rng)) if one not in taken), None
+                (one for one in self.points(self.population.fresh(self._rng)) if one not in taken), None
             )
         return nearest and self._approach(nearest, target, taken)
 
-    def _approach(self, spot: Spot, target: Spot, taken: set[Spot]) -> Spot:
+    def _approach(self, point: Point, target: Point, taken: set[Point]) -> Point:
         """Bisects the way to the target: along all axes at once, then along each."""
-        axes = range(len(spot))
+        axes = range(len(point))
         for moving in [axes, *([axis] for axis in axes)] * _SWEEPS:
             gaps = {
-                axis: (target[axis] or 0) - (spot[axis] or 0) for axis in moving if spot[axis] is not None
+                axis: (target[axis] or 0) - (point[axis] or 0) for axis in moving if point[axis] is not None
             }
             while any(gaps.values()):
                 moved = self.valid(
-                    tuple(_shifted(place, gaps.get(axis, 0)) for axis, place in enumerate(spot))
+                    tuple(_shifted(place, gaps.get(axis, 0)) for axis, place in enumerate(point))
                 )
                 if moved is not None and moved not in taken:
-                    spot = moved
+                    point = moved
                 gaps = {
-                    axis: min(int(gap / 2), (target[axis] or 0) - (spot[axis] or 0), key=abs)
+                    axis: min(int(gap / 2), (target[axis] or 0) - (point[axis] or 0), key=abs)
                     for axis, gap in gaps.items()
                 }
-        return spot
+        return point
 
     @cached_property
     def _coordinates(self) -> Floats:
         return np.asarray(np.array(self.pool, dtype=float).reshape(-1, len(self.options)) / self._spans)
 
     @cached_property
-    def _rows(self) -> set[Spot]:
+    def _rows(self) -> set[Point]:
         return set(self.pool)
 
 

@@ -21,14 +21,14 @@ _HORIZON = 50  # times the sample
 
 @dataclass(frozen=True)
 class Audit:
-    """Of one metric."""
+    """The evidence on one metric's error, and the estimate, bound and forecast that follow from it."""
 
     errors: Sequence[float]  # of uniform draws, in the order drawn
     rows: Sequence[int]  # the size of the sample from which each was predicted
     draws: float  # how many uniform draws the sample is worth, for coming across a small region
     remaining: float  # configurations that are not measured
     expected: float  # the error that the model itself expects on those
-    blunders: float  # the gross errors that the model makes on rows of its own sample, summed
+    gross_errors: float  # the gross errors that the model makes on rows of its own sample, summed
 
     @property
     def count(self) -> int:
@@ -52,7 +52,7 @@ class Audit:
             (more for more in range(first, most + 1) if self._after(more, self._guess) <= target), None
         )
 
-    def teaching_share(self, target: float) -> float:
+    def active_share(self, target: float) -> float:
         """How much of the next round should improve the model, and not test it."""
         if self._after(max(MIN_AUDITED, self.draws / 2), self._guess) > target or self.expected > target:
             return 0.75 if self._guess > target else 0.5
@@ -111,12 +111,12 @@ class Audit:
         """Allows for the luck of the draw, and by Jeffreys' limit for rare errors of 100%, seen or not."""
         spread, skewness = self._shape
         # A campaign looks after every round, so the longer it has gone on, the less risk each look may take.
-        reach = float(stdtrit(count - 1, 1 - (1 - _CONFIDENCE) * math.sqrt(MIN_AUDITED / count)))
-        reach += skewness * (2 * reach**2 + 1) / (6 * math.sqrt(count))  # Johnson's correction
-        margin = reach * spread * mean * math.sqrt(1 / count + 1 / max(self.remaining, 1))
+        quantile = float(stdtrit(count - 1, 1 - (1 - _CONFIDENCE) * math.sqrt(MIN_AUDITED / count)))
+        quantile += skewness * (2 * quantile**2 + 1) / (6 * math.sqrt(count))  # Johnson's correction
+        margin = quantile * spread * mean * math.sqrt(1 / count + 1 / max(self.remaining, 1))
         draws = max(draws, 1)
-        unseen = (float(gammaincinv(self.blunders + 0.5, _CONFIDENCE)) - self.blunders) / draws
-        unaudited = max(self.blunders / draws - self._gross, 0)
+        unseen = (float(gammaincinv(self.gross_errors + 0.5, _CONFIDENCE)) - self.gross_errors) / draws
+        unaudited = max(self.gross_errors / draws - self._gross, 0)
         return max(mean + unaudited + math.hypot(margin, unseen), _unseen_share(draws))
 
 

@@ -17,6 +17,8 @@ _DEVIATIONS = {2: 0.564, 3: 0.453, 4: 0.496, 5: 0.555}
 
 @dataclass(frozen=True)
 class Noise:
+    """How much the repeats of a configuration vary, and the error that this leaves in their median."""
+
     deviation: float  # of one run, as a fraction of its value
     least: float  # that it surely is
     repeats: int

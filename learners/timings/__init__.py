@@ -1,1 +1,1 @@
-"""From raw runs to measurements: how many to make, which are wild, and how fast a host was."""
+"""From raw runs to measurements: how many to make, which are outliers, and how fast a host was."""

@@ -11,7 +11,9 @@ _FEWEST_STEPS = 4
 _SURE = 4  # standard errors
 
 
-def misfit(shared: Iterable[tuple[Sequence[float], Sequence[float]]], least: float) -> tuple[int, int, float]:
+def disagreement(
+    shared: Iterable[tuple[Sequence[float], Sequence[float]]], least: float
+) -> tuple[int, int, float]:
     """From the corrected runs of configurations on one host and on the others.
 
     Returns how many differ by more than noise and `least`, of how many, and the largest ratio.

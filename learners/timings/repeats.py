@@ -7,12 +7,14 @@ from dataclasses import dataclass
 
 from learners.stopping.noise import median_error, plain_deviation, robust_deviation
 
-_WILD = 5  # deviations
-_LEAST_WILD = 0.1  # of the median
+_OUTLIER_DEVIATIONS = 5  # deviations
+_LEAST_OUTLIER = 0.1  # of the median
 
 
 @dataclass(frozen=True)
 class Repeats:
+    """The rule for when a configuration has had enough runs."""
+
     least: int
     most: int
     precision: float = 0.0  # the expected relative error of the median that is good enough
@@ -29,15 +31,15 @@ def outliers(values: Sequence[float]) -> list[bool]:
     if len(values) < 3:
         return [False] * len(values)
     middle = statistics.median(values)
-    limit = max(_WILD * robust_deviation(values), _LEAST_WILD * abs(middle))
+    limit = max(_OUTLIER_DEVIATIONS * robust_deviation(values), _LEAST_OUTLIER * abs(middle))
     return [abs(value - middle) > limit for value in values]
 
 
 def _uncertainty(values: Sequence[float]) -> float:
     """Raised for few runs, which may agree by luck. One in five may be an outlier, as the median allows."""
     count, middle = len(values), statistics.median(values)
-    wild = min(sum(outliers(values)), count // 5)
-    kept = sorted(values, key=lambda value: abs(value - middle))[: count - wild]
+    outlying = min(sum(outliers(values)), count // 5)
+    kept = sorted(values, key=lambda value: abs(value - middle))[: count - outlying]
     size = abs(middle) or statistics.fmean(map(abs, values)) or 1.0
-    luck = math.sqrt((len(kept) - 1) / max(len(kept) - 2, 0.25))
-    return plain_deviation(kept) / size * luck * median_error(count)
+    inflation = math.sqrt((len(kept) - 1) / max(len(kept) - 2, 0.25))
+    return plain_deviation(kept) / size * inflation * median_error(count)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from learners.timings.speeds import Stretch
+from learners.timings.speeds import SpeedPeriod
 
 _SAME = 0.005
 
@@ -20,7 +20,9 @@ class Timing(NamedTuple):
 
 @dataclass(frozen=True)
 class Scale:
-    stretches: Mapping[str, Mapping[str, Sequence[Stretch]]] = field(
+    """The factors by which runs are divided, so that all hosts and times compare."""
+
+    periods: Mapping[str, Mapping[str, Sequence[SpeedPeriod]]] = field(
         default_factory=dict
     )  # by metric and host
 
@@ -28,24 +30,24 @@ class Scale:
     def from_data(cls, data: Any) -> "Scale":
         return cls(
             {
-                metric: {host: [Stretch(*one) for one in stretches] for host, stretches in hosts.items()}
+                metric: {host: [SpeedPeriod(*one) for one in periods] for host, periods in hosts.items()}
                 for metric, hosts in (data or {}).items()
             }
         )
 
     def factor(self, metric: str, host: str, when: float | None) -> float | None:
         """None for a run that was made while its host's speed was changing."""
-        stretches = self.stretches.get(metric, {}).get(host)
-        if not stretches or when is None:
+        periods = self.periods.get(metric, {}).get(host)
+        if not periods or when is None:
             return 1.0
-        for first, last, factor in reversed(stretches):
+        for first, last, factor in reversed(periods):
             if first is None or when >= first:
                 return factor if last is None or when <= last else None
         return None
 
     def values(self, metric: str, runs: Sequence[Timing]) -> list[float]:
         """Of the runs whose factor is known."""
-        if metric not in self.stretches:
+        if metric not in self.periods:
             return [run.metrics[metric] for run in runs if metric in run.metrics]
         factors = ((run, self.factor(metric, run.host, run.when)) for run in runs if metric in run.metrics)
         return [
@@ -58,9 +60,9 @@ class Scale:
         """Of runs that were made during a change, by the mean of the factors before and after it."""
         found = []
         for run in (run for run in runs if metric in run.metrics):
-            stretches = self.stretches[metric][run.host]
-            after = sum(one.first is None or one.first <= (run.when or 0) for one in stretches)
-            around = [one.factor for one in stretches[after - 1 : after + 1]]
+            periods = self.periods[metric][run.host]
+            after = sum(one.first is None or one.first <= (run.when or 0) for one in periods)
+            around = [one.factor for one in periods[after - 1 : after + 1]]
             found.append(run.metrics[metric] / statistics.geometric_mean(around))
         return found
 
@@ -71,7 +73,7 @@ class Scale:
     def _flat(self) -> dict[tuple[str, str, float | None], float]:
         return {
             (metric, host, one.first): one.factor
-            for metric, hosts in self.stretches.items()
-            for host, stretches in hosts.items()
-            for one in stretches
+            for metric, hosts in self.periods.items()
+            for host, periods in hosts.items()
+            for one in periods
         }

@@ -1,6 +1,6 @@
 """How fast each host is, and when that changed, from reference configurations that are run again and again.
 
-A run is taken to be its configuration's value times a factor for its host and stretch of time.
+A run is taken to be its configuration's value times a factor for its host and period of time.
 """
 
 import math
@@ -14,46 +14,54 @@ _WINDOWS = (4, 8, 16, 32)  # the latest so many are compared with those before
 _LEAST_BEFORE, _LEAST_AFTER = 4, 3
 _LEAST_CHANGE, _LEAST_DIFFERENCE = math.log(1.05), math.log(1.01)
 _SURE_CHANGE, _SURE_DIFFERENCE, _SUSPECT = 4, 2, 3  # standard errors
-_ENOUGH = 120  # runs of a stretch. More would hardly change its factor.
+_ENOUGH = 120  # runs of a period. More would hardly change its factor.
 _FIT_ROUNDS = 4
 
 
 class Observation(NamedTuple):
+    """One run of a reference configuration."""
+
     when: float  # by its host's clock
     reference: int
     logarithm: float
 
 
-class Stretch(NamedTuple):
-    """Between one's `last` and the next one's `first`, nobody knows how fast the host was."""
+class SpeedPeriod(NamedTuple):
+    """A span of time in which a host kept one speed.
+
+    Between one period's `last` and the next one's `first`, the speed is unknown.
+    """
 
     first: float | None
     last: float | None
     factor: float
 
 
-class Speeds:
-    """Of one metric. `breaks` holds for each host the times at which its later stretches begin."""
+class HostSpeeds:
+    """Estimates each host's speed in one metric, and detects when it changes.
+
+    `breaks` holds for each host the times at which its later periods begin.
+    """
 
     def __init__(self, breaks: dict[str, list[float]]) -> None:
         self.breaks = breaks
-        self._stretches: dict[str, list[list[Observation]]] = {}
+        self._periods: dict[str, list[list[Observation]]] = {}
         self._differences: list[float] = []  # between two runs of a reference on a host, one after the other
         self._latest: dict[tuple[str, int], float] = {}
 
     @property
     def hosts(self) -> list[str]:
-        return list(self._stretches)
+        return list(self._periods)
 
     def current(self, host: str) -> list[Observation]:
-        return self._stretches.get(host, [[]])[-1]
+        return self._periods.get(host, [[]])[-1]
 
     def restore(self, host: str, observation: Observation) -> None:
         """Adds one that has been judged before."""
-        stretches, breaks = self._stretches.setdefault(host, [[]]), self.breaks.get(host, [])
-        if len(stretches) <= len(breaks) and observation.when >= breaks[len(stretches) - 1] and stretches[-1]:
-            stretches.append([])
-        stretches[-1].append(observation)
+        periods, breaks = self._periods.setdefault(host, [[]]), self.breaks.get(host, [])
+        if len(periods) <= len(breaks) and observation.when >= breaks[len(periods) - 1] and periods[-1]:
+            periods.append([])
+        periods[-1].append(observation)
         if (before := self._latest.get((host, observation.reference))) is not None:
             self._differences = [*self._differences[-_ENOUGH:], abs(observation.logarithm - before)]
         self._latest[host, observation.reference] = observation.logarithm
@@ -61,43 +69,47 @@ class Speeds:
     def add(self, host: str, observation: Observation) -> bool:
         """Whether that may have changed a factor."""
         self.restore(host, observation)
-        stretch = self.current(host)
-        if (place := self._change(stretch)) is not None:
-            self._stretches[host][-1:] = [stretch[:place], stretch[place:]]
-            self.breaks.setdefault(host, []).append(stretch[place].when)
+        period = self.current(host)
+        if (place := self._change(period)) is not None:
+            self._periods[host][-1:] = [period[:place], period[place:]]
+            self.breaks.setdefault(host, []).append(period[place].when)
         return len(self.current(host)) <= _ENOUGH
 
     def is_suspect(self, host: str) -> bool:
         """Whether the host's latest run was far enough off to look again at once."""
-        stretch = self.current(host)
-        off = _offsets(stretch[:-_LEAST_AFTER][:_ENOUGH], stretch[-1:])
+        period = self.current(host)
+        off = _offsets(period[:-_LEAST_AFTER][:_ENOUGH], period[-1:])
         return bool(off) and abs(off[0]) > max(_LEAST_CHANGE, _SUSPECT * self._deviation())
 
-    def factors(self, base: str) -> dict[str, list[Stretch]]:
-        """Over the first stretch of the host `base`. A difference that may be chance counts as none."""
+    def factors(self, base: str) -> dict[str, list[SpeedPeriod]]:
+        """Over the first period of the host `base`. A difference that may be chance counts as none."""
         samples = {
-            (host, number): stretch[:_ENOUGH]
-            for host, stretches in self._stretches.items()
-            for number, stretch in enumerate(stretches)
+            (host, number): period[:_ENOUGH]
+            for host, periods in self._periods.items()
+            for number, period in enumerate(periods)
         }
         levels = _levels(samples) if len(samples) > 1 else dict.fromkeys(samples, 0.0)
-        found: dict[str, list[Stretch]] = {}
+        found: dict[str, list[SpeedPeriod]] = {}
         for (host, number), sample in samples.items():
-            shift, stretches = levels[host, number] - levels[base, 0], self._stretches[host]
-            doubt = self._deviation() * math.sqrt(1 / len(sample) + 1 / len(samples[base, 0]))
-            factor = math.exp(shift) if abs(shift) > max(_LEAST_DIFFERENCE, _SURE_DIFFERENCE * doubt) else 1.0
+            shift, periods = levels[host, number] - levels[base, 0], self._periods[host]
+            standard_error = self._deviation() * math.sqrt(1 / len(sample) + 1 / len(samples[base, 0]))
+            factor = (
+                math.exp(shift)
+                if abs(shift) > max(_LEAST_DIFFERENCE, _SURE_DIFFERENCE * standard_error)
+                else 1.0
+            )
             first = sample[0].when if number else None
-            last = stretches[number][-1].when if number + 1 < len(stretches) else None
-            found.setdefault(host, []).append(Stretch(first, last, factor))
+            last = periods[number][-1].when if number + 1 < len(periods) else None
+            found.setdefault(host, []).append(SpeedPeriod(first, last, factor))
         return found
 
     def _deviation(self) -> float:
         return deviation_by_steps(self._differences)
 
-    def _change(self, stretch: list[Observation]) -> int | None:
-        for size in (size for size in _WINDOWS if len(stretch) >= size + _LEAST_BEFORE):
-            before = stretch[: min(len(stretch) - size, _ENOUGH)]
-            if len(off := _offsets(before, stretch[-size:])) < size:
+    def _change(self, period: list[Observation]) -> int | None:
+        for size in (size for size in _WINDOWS if len(period) >= size + _LEAST_BEFORE):
+            before = period[: min(len(period) - size, _ENOUGH)]
+            if len(off := _offsets(before, period[-size:])) < size:
                 continue
             shift, error = (
                 statistics.median(off),
@@ -105,8 +117,8 @@ class Speeds:
             )
             agreeing = sum(one / shift > 0.4 for one in off) if shift else 0
             if abs(shift) > max(_LEAST_CHANGE, _SURE_CHANGE * error) and agreeing > 0.75 * size:
-                start = max(len(stretch) - 2 * size, _LEAST_BEFORE)
-                return start + _best_split(_offsets(before, stretch[start:], missing=0.0), shift)
+                start = max(len(period) - 2 * size, _LEAST_BEFORE)
+                return start + _best_split(_offsets(before, period[start:], missing=0.0), shift)
         return None
 
 
@@ -127,7 +139,7 @@ def _best_split(offsets: Sequence[float], shift: float) -> int:
 
 
 def _levels(samples: Mapping[tuple[str, int], list[Observation]]) -> dict[tuple[str, int], float]:
-    """Fits the references' values and the stretches' levels in turn."""
+    """Fits the references' values and the periods' levels in turn."""
     levels = dict.fromkeys(samples, 0.0)
     fullest = sorted(samples, key=lambda name: len(samples[name]), reverse=True)[:8]
     for _ in range(_FIT_ROUNDS):

@@ -7,7 +7,7 @@ import numpy as np
 
 from inventory.errors import InputError, listing
 from inventory.spaces.options import Configuration
-from learners.answers.optimum import cheapest
+from learners.analysis.optimum import cheapest
 from learners.errors import Floats
 from orchestrator.answers.command_lines import command_lines
 from orchestrator.answers.knowledge import Knowledge

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from learners.answers.effects import Effect, Interaction, Probe
+from learners.analysis.effects import Effect, EffectEstimator, Interaction
 from orchestrator.answers.knowledge import Knowledge
 from orchestrator.wording import percent, value_text
 
@@ -28,7 +28,7 @@ class Explanation:
 def explain(knowledge: Knowledge, metric: str) -> Explanation:
     model = knowledge.model_of(metric)
     predict = partial(model.predict, metric=metric)
-    probe = Probe(knowledge.domain, predict)
+    probe = EffectEstimator(knowledge.domain, predict)
     threshold = min(max((knowledge.error(metric) or 0) / 2, _LEAST_SHARE), _MOST_SHARE)
     columns = zip(model.space.options, zip(*model.measured, strict=True), strict=True)
     varied = {name for name, cells in columns if len(set(cells) - {None}) > 1}

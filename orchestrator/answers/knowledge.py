@@ -11,7 +11,7 @@ from inventory.campaigns.fingerprint import changes, fingerprint
 from inventory.errors import InputError, known, listing
 from inventory.spaces.space import Key
 from learners import create
-from learners.answers.domain import Domain
+from learners.analysis.domain import Domain
 from learners.timings.scale import Scale, Timing
 from orchestrator.model import Model
 from orchestrator.records import COUNTED, Status

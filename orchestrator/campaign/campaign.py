@@ -173,7 +173,7 @@ class Campaign:
         ledger = self._ledger
         hosts, factors = (
             ledger.roster.figures(),
-            ledger.calibration.scale.stretches.get(self._definition.learned[0], {}),
+            ledger.calibration.scale.periods.get(self._definition.learned[0], {}),
         )
         for name, host in hosts.items():
             host["factor"] = factors[name][-1].factor if name in factors else 1.0

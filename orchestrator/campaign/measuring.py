@@ -115,7 +115,7 @@ class Measuring:
 
 
 def medians(runs: list[Timing], scale: Scale) -> dict[str, float]:
-    if len(runs) == 1 and not scale.stretches:
+    if len(runs) == 1 and not scale.periods:
         return runs[0].metrics
     return {
         name: statistics.median(scale.values(name, runs) or scale.guesses(name, runs))

@@ -11,7 +11,7 @@ from inventory.errors import InputError
 from inventory.spaces.options import Configuration
 from inventory.tables.cells import printable
 from inventory.tables.settings import read_pairs, read_settings
-from learners.answers.difference import contributions
+from learners.analysis.difference import contributions
 from orchestrator.answers.best import find_best
 from orchestrator.answers.explanation import Explanation, explain, interaction_text, irrelevance
 from orchestrator.answers.knowledge import Knowledge

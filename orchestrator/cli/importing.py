@@ -9,7 +9,7 @@ from inventory.errors import InputError
 from inventory.names import STORE_NAME
 from inventory.systems import built_ins
 from inventory.tables.cells import printable
-from inventory.tables.imports import Imported, read_imports
+from inventory.tables.imports import ImportedTable, read_imports
 from orchestrator.campaign.campaign import Campaign
 from orchestrator.campaign.imports import CHECKS
 from orchestrator.cli.printing import print_json, say
@@ -83,7 +83,7 @@ def _campaign_of(folder: Path) -> str:
     raise InputError(folder, "holds no campaign", "To import before its first run, add --campaign FILE.")
 
 
-def _rejections(found: Imported) -> list[str]:
+def _rejections(found: ImportedTable) -> list[str]:
     lines = [f"{found.unit} {line}: {reason}" for line, reason in found.rejected[:_MOST_SHOWN]]
     rest = len(found.rejected) - len(lines)
     return lines + [f"and {rest:,} more, which --json lists"] * bool(rest)

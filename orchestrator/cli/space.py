@@ -8,7 +8,7 @@ from decimal import Decimal
 from inventory import load_space
 from inventory.errors import listing
 from inventory.spaces.expressions import names
-from inventory.spaces.options import Option, Steps
+from inventory.spaces.options import NumberRange, Option
 from inventory.spaces.solving.analysis import Level, clashing, fixed_options
 from inventory.spaces.solving.population import Population
 from inventory.spaces.space import Space
@@ -93,7 +93,7 @@ def _describe(option: Option) -> str:
     values = option.values
     if option.kind == "switch":
         parts = [option.role or "switch"]
-    elif isinstance(values, Steps):
+    elif isinstance(values, NumberRange):
         parts = [f"{values[0]} to {values[-1]}" + ("" if values.step == 1 else f" in steps of {values.step}")]
     else:
         parts = [listing(map(value_text, values))]

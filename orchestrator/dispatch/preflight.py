@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from inventory.campaigns.placeholders import HOST_VALUES
-from inventory.campaigns.program import Program, Step
+from inventory.campaigns.program import Program, StepTemplate
 from inventory.errors import InputError
 
 
@@ -35,7 +35,7 @@ def needs(program: Program) -> Iterator[Need]:
                     yield Need(word, step.constant_env(), program.settings.shell, error)
 
 
-def _can_tell(word: str, step: Step, made_by_then: bool) -> bool:
+def _can_tell(word: str, step: StepTemplate, made_by_then: bool) -> bool:
     if os.path.isabs(word):
         return True
     if os.path.normpath(word) in step.templates:

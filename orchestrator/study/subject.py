@@ -21,7 +21,7 @@ from inventory.tables.measurements import read_measurements
 from inventory.tables.settings import read_pairs
 from learners.errors import Floats
 from learners.frames import to_frame
-from learners.quality import Quality
+from learners.quality import SampleQuality
 
 # Of a larger space, a generated population is a uniform draw of so many.
 MAX_GENERATED = 20_000
@@ -45,8 +45,8 @@ class Subject:
         return {key: place for place, key in enumerate(self.keys)}
 
     @cached_property
-    def quality(self) -> Quality:
-        return Quality(self.frame, self.values, self.precision)
+    def quality(self) -> SampleQuality:
+        return SampleQuality(self.frame, self.values, self.precision)
 
     @property
     def digest(self) -> str:

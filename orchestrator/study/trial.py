@@ -11,9 +11,9 @@ import numpy as np
 
 from inventory.errors import InputError
 from learners import create
+from learners.acquisition.active import active_order
 from learners.errors import Indices, error_scales, has_relative_error
 from learners.sampling.plan import ACTIVE
-from learners.steering.active import active_order
 from learners.threads import one_thread
 from orchestrator.study.design import WHOLE_DESIGN, Trial, plan_of
 from orchestrator.study.subject import Subject, SubjectSource

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from inventory.errors import InputError
 from inventory.spaces.evaluation import Evaluation
 from inventory.spaces.expressions import unparse
-from inventory.spaces.options import Steps
+from inventory.spaces.options import NumberRange
 from inventory.spaces.parser import parse
 from inventory.spaces.serial import space_from_data, space_to_data
 from tests.spaces import SWITCH, brute_force, space, spaces
@@ -104,7 +104,7 @@ def test_options_that_wait_for_each_other_are_refused():
 
 
 def test_decimal_steps_are_exact():
-    steps = Steps.between(0.1, 0.7, 0.1)
+    steps = NumberRange.between(0.1, 0.7, 0.1)
     assert list(steps) == [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7]
     assert (steps.position(0.3), steps.position(0.35), steps.position(0.8)) == (2, None, None)
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from scipy.stats import chisquare
 
 from inventory.errors import InputError
-from inventory.spaces.options import Steps
+from inventory.spaces.options import NumberRange
 from inventory.spaces.solving import comparisons, decisions, parts
 from inventory.spaces.solving.population import Population
 from inventory.spaces.solving.solver import Solver
@@ -55,7 +55,13 @@ def test_the_solver_knows_the_rows_of_a_table(made):
 LOPSIDED = {
     "binary": space("a => b and c and d and e", "b or f", **dict.fromkeys("abcdef", SWITCH)),
     "mixed": space(
-        "x + y <= 6", "c == 'p' => x > 2", a=SWITCH, c="pqr", x=Steps(0, 1, 6), y=(1, 2, 4), when={"y": "a"}
+        "x + y <= 6",
+        "c == 'p' => x > 2",
+        a=SWITCH,
+        c="pqr",
+        x=NumberRange(0, 1, 6),
+        y=(1, 2, 4),
+        when={"y": "a"},
     ),
 }
 
@@ -85,7 +91,7 @@ def test_a_space_that_does_not_compile_is_still_counted_drawn_uniformly_and_used
 
 @pytest.mark.usefixtures("no_compiling")
 def test_a_sparse_space_that_does_not_compile_says_that_it_is_not_uniform():
-    made = space("x + y == 1000000", x=Steps(0, 1, 10**6), y=Steps(0, 1, 10**6))
+    made = space("x + y == 1000000", x=NumberRange(0, 1, 10**6), y=NumberRange(0, 1, 10**6))
     population = Population(made)
     assert not population.uniform
     assert population.count(seconds=0) is None
@@ -104,7 +110,7 @@ def test_a_sparse_space_that_does_not_compile_says_that_it_is_not_uniform():
     ],
 )
 def test_wide_numbers_are_counted_without_being_listed(constraint, size):
-    made = space(constraint, x=Steps(0, 1, 10**9), y=Steps(0, 1, 10**9))
+    made = space(constraint, x=NumberRange(0, 1, 10**9), y=NumberRange(0, 1, 10**9))
     population = Population(made)
     assert population.count(seconds=60) == size
     assert not any(map(made.broken, islice(population.draws(random.Random(0)), 50)))
@@ -118,7 +124,7 @@ def test_a_long_chain_of_implications_compiles():
 
 def test_a_power_over_too_many_values_is_refused():
     with pytest.raises(InputError, match="too many values"):
-        Population(space("2 ** x < 9", x=Steps(0, 1, 10**6)))
+        Population(space("2 ** x < 9", x=NumberRange(0, 1, 10**6)))
 
 
 def test_an_empty_space_names_just_the_constraints_that_clash():

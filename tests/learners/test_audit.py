@@ -7,9 +7,14 @@ from learners.stopping.audit import Audit
 from learners.stopping.expectation import best_constant, expected_error
 
 
-def audit(errors, draws=None, remaining=math.inf, expected=0.0, blunders=0):
+def audit(errors, draws=None, remaining=math.inf, expected=0.0, gross_errors=0):
     return Audit(
-        list(errors), range(10, 10 + len(errors)), draws or len(errors) + 10, remaining, expected, blunders
+        list(errors),
+        range(10, 10 + len(errors)),
+        draws or len(errors) + 10,
+        remaining,
+        expected,
+        gross_errors,
     )
 
 
@@ -32,14 +37,14 @@ def test_the_bound_is_above_the_mean_nineteen_times_in_twenty(shape, count):
         "log-normal": 0.1 * rng.lognormal(-0.5, 1, (400, count)),
         "rare": rng.random((400, count)) < 0.1,
     }[shape]
-    assert np.mean([audit(one, count, blunders=(one == 1).sum()).bound < 0.1 for one in errors]) <= 0.05
+    assert np.mean([audit(one, count, gross_errors=(one == 1).sum()).bound < 0.1 for one in errors]) <= 0.05
 
 
 def test_what_else_is_known_raises_the_bound():
     errors = [0.01, 0.03] * 10
     plain = audit(errors, 100).bound
     assert audit(errors, 100, expected=0.2).bound == 0.2
-    assert audit(errors, 100, blunders=2).bound > plain + 0.02
+    assert audit(errors, 100, gross_errors=2).bound > plain + 0.02
     assert audit(errors, 100, remaining=2).bound > plain
 
 
@@ -51,8 +56,8 @@ def test_the_forecast_follows_the_learning_curve():
 
 
 def test_a_good_model_is_audited_and_a_poor_one_taught():
-    assert audit([0.01] * 8, 25, expected=0.01).teaching_share(0.1) == 0
-    assert audit([0.3] * 8, 25, expected=0.3).teaching_share(0.1) > 0.5
+    assert audit([0.01] * 8, 25, expected=0.01).active_share(0.1) == 0
+    assert audit([0.3] * 8, 25, expected=0.3).active_share(0.1) > 0.5
 
 
 def test_the_expected_error_is_that_of_values_spread_as_the_intervals_say():

@@ -5,7 +5,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import learners
 from learners.errors import mean_error
-from learners.models.growing import Grower, Setting
+from learners.models.growing import TreeBuilder, TreeParameters
 from learners.models.tuning import GRID, TUNINGS
 from learners.resampling import RESAMPLINGS, cross_validation
 from tests.support import shared
@@ -13,7 +13,7 @@ from tests.support import shared
 
 def test_the_papers_worked_example():
     table = pd.read_csv(shared("measurements/x264-worked-example.csv")).to_numpy(dtype=float)
-    tree = Grower(table[:, :-1], table[:, -1], seed=0).tree(Setting(4, 2, 1e-6))
+    tree = TreeBuilder(table[:, :-1], table[:, -1], seed=0).tree(TreeParameters(4, 2, 1e-6))
     assert tree.feature[0] == 13
     assert sorted(tree.value[tree.left < 0]) == pytest.approx(
         [255, 268, 402.5, 507.67, 570.67, 626], abs=0.01
@@ -36,7 +36,9 @@ def test_each_setting_scores_as_a_tree_grown_for_it_alone():
             )
             predicted[test] = tree.fit(features[train], values[train]).predict(features[test])
         expected.append(mean_error(values, predicted))
-    assert Grower(features, values, seed=0).validation_errors(settings, splits) == pytest.approx(expected)
+    assert TreeBuilder(features, values, seed=0).validation_errors(settings, splits) == pytest.approx(
+        expected
+    )
 
 
 def steps(rows):

@@ -6,7 +6,7 @@ from itertools import combinations, islice
 import numpy as np
 import pytest
 
-from inventory.spaces.options import Steps
+from inventory.spaces.options import NumberRange
 from inventory.spaces.solving.population import Population
 from inventory.spaces.space import Space
 from learners import sample
@@ -16,7 +16,7 @@ from tests.spaces import SWITCH, brute_force, option, space
 
 
 def points(design, *constraints, axes=2, values=9):
-    made = space(*constraints, **{f"x{n}": Steps(0, 1, values) for n in range(axes)})
+    made = space(*constraints, **{f"x{n}": NumberRange(0, 1, values) for n in range(axes)})
     return [made.key(one) for one in sample(made, "all", design)]
 
 
@@ -77,7 +77,7 @@ def test_a_design_leaves_out_inactive_numbers():
 @pytest.mark.parametrize("values", [9, 10**6])
 @pytest.mark.parametrize("second_order", [False, True])
 def test_d_optimal_beats_the_best_of_many_random_designs(values, second_order):
-    made = space("x >= y", **dict.fromkeys("xyz", Steps(0, 1, values)))
+    made = space("x >= y", **dict.fromkeys("xyz", NumberRange(0, 1, values)))
     population = Population(made)
 
     def determinant(configurations):

@@ -7,9 +7,9 @@ from scipy.optimize import approx_fprime
 
 import learners
 from learners.errors import mean_error
+from learners.models import from_data
 from learners.models.gaussian import learner as gaussian
 from learners.models.gaussian.process import Process
-from learners.models.learner import Learner
 
 
 def system(rows, seed, noise=0.02):
@@ -28,8 +28,10 @@ def some_process(tilts=0):
 
 def test_the_gradient_is_that_of_the_likelihood():
     process = some_process(tilts=2)
-    numeric = approx_fprime(process.logs, lambda logs: replace(process, logs=logs).surprise()[0])
-    assert process.surprise()[1] == pytest.approx(numeric, abs=1e-4)
+    numeric = approx_fprime(
+        process.logs, lambda logs: replace(process, logs=logs).negative_log_likelihood()[0]
+    )
+    assert process.negative_log_likelihood()[1] == pytest.approx(numeric, abs=1e-4)
 
 
 def test_leaving_a_row_out_is_as_fitting_without_it():
@@ -61,7 +63,7 @@ def test_many_rows_are_shared_among_several_processes(monkeypatch):
     data = json.loads(json.dumps(learners.create("auto").fit(*system(600, seed=0)).to_data()))
     assert len(data["state"]["committees"]) >= 4
     others, truth = system(500, seed=1, noise=0)
-    assert mean_error(truth, Learner.from_data(data).predict(others)) < 0.02
+    assert mean_error(truth, from_data(data).predict(others)) < 0.02
 
 
 def test_the_blend_also_learns_costs_that_add_up():
@@ -80,11 +82,11 @@ def test_a_rare_slow_region_is_never_drawn_too_wide(rows, learned):
         return options, times * np.where(slow, 200, 1)
 
     model = learners.create("auto").fit(*cliffed(rows, seed=0))
-    model = Learner.from_data(json.loads(json.dumps(model.to_data())))
+    model = from_data(json.loads(json.dumps(model.to_data())))
     others, truth = cliffed(2000, seed=1)
     assert (model.predict(others) / truth).max() < 3
     assert (mean_error(truth, model.predict(others)) < 0.03) is learned
-    assert (model.blunders_ <= 1) if learned else model.blunders_
+    assert (model.gross_errors_ <= 1) if learned else model.gross_errors_
 
 
 @pytest.mark.parametrize(
@@ -99,8 +101,10 @@ def test_a_number_with_many_values_has_a_smooth_effect(effect):
     assert mean_error(times, learners.create().fit(options[:60], times[:60]).predict(options)) < 0.02
 
 
-def test_scattered_slow_rows_count_as_blunders():
+def test_scattered_slow_rows_count_as_gross_errors():
     options, times = system(100, seed=0)
-    assert learners.create(validate=False).fit(options, times).blunders_ == 0
+    assert learners.create(validate=False).fit(options, times).gross_errors_ == 0
     times[:4] *= 3
-    assert learners.create(validate=False).fit(options, times).blunders_ == pytest.approx(4 * 2 / 3, rel=0.1)
+    assert learners.create(validate=False).fit(options, times).gross_errors_ == pytest.approx(
+        4 * 2 / 3, rel=0.1
+    )

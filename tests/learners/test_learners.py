@@ -8,8 +8,8 @@ import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import learners
+from learners.models import from_data
 from learners.models.features import UnseenLevelWarning
-from learners.models.learner import Learner
 
 NAMES = ["decart", "cart", "influence", "gp", "auto"]
 each_learner = pytest.mark.parametrize("name", NAMES)
@@ -31,7 +31,7 @@ def mixed(rows, seed=0):
 @each_learner
 def test_switches_choices_tiny_numbers_and_gaps_are_learned_and_survive_json(name):
     model = learners.create(name, seed=1).fit(*mixed(300))
-    restored = Learner.from_data(json.loads(json.dumps(model.to_data())))
+    restored = from_data(json.loads(json.dumps(model.to_data())))
     others, expected = mixed(50, seed=1)
     assert restored.predict(others[others.columns[::-1]]) == pytest.approx(model.predict(others), rel=1e-9)
     assert restored.describe() == model.describe()

@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import maximum_bipartite_matching
 
 from inventory import load_space
 from inventory.errors import InputError
-from inventory.spaces.options import Steps
+from inventory.spaces.options import NumberRange
 from inventory.spaces.space import Space
 from learners import sample
 from learners.sampling.names import DESIGNS, STRATEGIES, SamplingWarning
@@ -152,7 +152,7 @@ def test_distance_based_reaches_the_distances_that_random_misses():
 
 @pytest.mark.parametrize("strategy", EVERY_STRATEGY)
 def test_no_strategy_lists_a_huge_space(strategy):
-    wide = dict.fromkeys("xyz", Steps(0, 1, 10**9))
+    wide = dict.fromkeys("xyz", NumberRange(0, 1, 10**9))
     made = space("x + y < 900000000", "a => z > 1000", **dict.fromkeys("abcdef", SWITCH), **wide)
     for design in (None, "central-composite", "full-factorial"):
         found = sample(made, strategy, design, n=20)

@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 from learners.timings.scale import Scale, Timing
-from learners.timings.speeds import Stretch
+from learners.timings.speeds import SpeedPeriod
 from orchestrator.campaign.measuring import medians
 from orchestrator.records import HostState
 from tests.orchestrator.campaigns import cost, start, stored
@@ -140,7 +140,7 @@ def test_cold_reference_runs_are_not_taken_for_drift_among_warm_ones():
 
 
 def test_a_value_with_no_known_factor_is_on_the_scale_between_its_neighbours():
-    scale = Scale({"time": {"a": [Stretch(None, 10, 1.5), Stretch(20, None, 6)]}})
+    scale = Scale({"time": {"a": [SpeedPeriod(None, 10, 1.5), SpeedPeriod(20, None, 6)]}})
     assert medians([Timing("a", 15, {"time": 12})], scale) == {"time": pytest.approx(4)}
 
 

@@ -11,6 +11,8 @@ Word = tuple[int, ...]
 
 
 class Ratio(NamedTuple):
+    """A fraction whose numerator and denominator are binary numbers in a circuit."""
+
     top: Word
     bottom: Word  # positive
 
@@ -39,6 +41,8 @@ def _widen(bits: Word, width: int) -> Word:
 
 
 class Arithmetic:
+    """Adds the gates that compute with such fractions to a circuit."""
+
     def __init__(self, circuit: Circuit) -> None:
         self._gates = circuit
 

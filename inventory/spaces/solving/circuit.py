@@ -13,6 +13,8 @@ Clause = tuple[int, ...]
 
 
 class Circuit:
+    """A growing set of clauses, in which each logic gate is a literal."""
+
     def __init__(self) -> None:
         self.variables = 1
         self.clauses: list[Clause] = [(TRUE,)]

@@ -7,7 +7,7 @@ from fractions import Fraction
 
 from inventory.spaces.evaluation import UNDEFINED, Evaluation
 from inventory.spaces.expressions import Call, Constant, Expression, Name, names
-from inventory.spaces.options import Steps, exact
+from inventory.spaces.options import NumberRange, exact
 from inventory.spaces.solving.arithmetic import Arithmetic, Ratio, ratio, whole, word
 from inventory.spaces.solving.circuit import FALSE, TRUE, Circuit
 from inventory.spaces.solving.variables import Variables
@@ -22,6 +22,8 @@ class TooWideError(Exception):
 
 
 class Comparisons:
+    """Encodes the comparisons in constraints as literals of a circuit."""
+
     def __init__(self, circuit: Circuit, variables: Variables) -> None:
         self._circuit, self._variables, self._options = circuit, variables, variables.options
         self._arithmetic = Arithmetic(circuit)
@@ -89,7 +91,7 @@ class Comparisons:
         option = self._options[name.name]
         if option.kind == "switch":
             return whole([self._variables.equals(name.name, True)])
-        if not isinstance(option.values, Steps):
+        if not isinstance(option.values, NumberRange):
             return self._tabulated(name, defined)
         first, step = exact(option.values.first), exact(option.values.step)
         scale = math.lcm(first.denominator, step.denominator)

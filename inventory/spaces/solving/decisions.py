@@ -27,6 +27,8 @@ class TooHardError(Exception):
 
 
 class _Branch(NamedTuple):
+    """What remains of a formula after a decision: fixed and free variables, and independent parts."""
+
     solutions: int
     true: int  # the variables that it sets
     free: tuple[int, ...]
@@ -34,6 +36,8 @@ class _Branch(NamedTuple):
 
 
 class _Decision(NamedTuple):
+    """A variable's two branches, and the number of solutions under both."""
+
     solutions: int
     off: _Branch
     on: _Branch
@@ -43,6 +47,8 @@ _NO_SOLUTION = _Branch(0, 0, (), ())
 
 
 class DecisionGraph:
+    """A compiled formula, which counts its solutions and gives the one with any number."""
+
     def __init__(self, variables: int, clauses: Sequence[Clause]) -> None:
         if variables > _MAX_VARIABLES:
             raise TooHardError
@@ -68,6 +74,8 @@ class DecisionGraph:
 
 
 class _Compiler:
+    """Compiles clauses into a decision graph."""
+
     def __init__(self, variables: int, clauses: Sequence[Clause]) -> None:
         self._steps_left = MAX_STEPS // (1 + variables // 4096)  # wide masks make each step dearer
         order = elimination_order(variables, clauses, self._spend)

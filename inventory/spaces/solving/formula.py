@@ -15,7 +15,10 @@ _MAX_PAIRWISE = 64
 
 
 class Formula:
-    """With `guarded`, constraint i applies only while `guards[i]` holds, so a solver can try subsets."""
+    """A space as clauses, with one solution for each valid configuration.
+
+    With `guarded`, constraint i applies only while `guards[i]` holds, so a solver can try subsets.
+    """
 
     def __init__(self, space: Space, guarded: bool = False) -> None:
         self.circuit = Circuit()

@@ -19,6 +19,8 @@ _TRIAL_DRAWS, _TRIAL_HITS = 20_000, 10
 
 
 class Part(ABC):
+    """A group of options that no constraint links to the others, and its valid settings."""
+
     size: int | None  # None if only `count` can tell
     uniform = True
 
@@ -34,6 +36,8 @@ class Part(ABC):
 
 
 class _Numbered(Part):
+    """A group whose valid settings are numbered, so that draws are exactly uniform."""
+
     def __init__(self, size: int, configuration: Callable[[int], Configuration]) -> None:
         self.size = self._size = size
         self._configuration = configuration

@@ -15,6 +15,8 @@ _MAX_REPEATS = 1000
 
 
 class Population:
+    """The valid configurations of a space. Counts them, lists them, and draws from them."""
+
     def __init__(self, space: Space) -> None:
         self.space = space
         self._parts = solve_parts(space)

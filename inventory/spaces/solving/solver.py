@@ -11,7 +11,10 @@ from inventory.spaces.space import Space
 
 
 class Solver:
-    """Questions are put as assumptions: literals of `circuit`, which may be added to at any time."""
+    """Finds valid configurations of a space with a SAT solver.
+
+    Questions are put as assumptions: literals of `circuit`, which may be added to at any time.
+    """
 
     def __init__(self, space: Space, guarded: bool = False) -> None:
         formula = Formula(space, guarded)

@@ -8,7 +8,9 @@ from inventory.spaces.solving.circuit import TRUE, Circuit
 
 
 class Variables:
-    """Each option has bits that spell its value's position, and a literal that says it is active.
+    """The boolean variables that encode the options of a space.
+
+    Each option has bits that spell its value's position, and a literal that says it is active.
 
     An inactive option's bits are all zero, so a configuration is exactly one solution.
     """

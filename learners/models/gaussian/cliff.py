@@ -23,6 +23,8 @@ _MOST_ROWS = 5000  # with more, the edge is well enough known
 
 @dataclass(frozen=True)
 class Cliff:
+    """The regions in which a metric is many times its usual value, and by how much."""
+
     height: float  # in the metric's logarithm
     regions: list[Region]
     missed: int  # the slow rows that it would take for fast ones if it had not been told of them
@@ -41,10 +43,10 @@ class Cliff:
         regions, missed, alone = [], slow.copy(), slow.copy()
         for region in find_regions(features, slow, _CHANCE):
             members = np.flatnonzero(inside(region, features))
-            regions.append(_hugging(region, features, members))
+            regions.append(_tightened(region, features, members))
             alone[members] = False
             missed[members] &= _on_the_edge(features, members)
-        regions += [_hugging([], features, np.array([row])) for row in np.flatnonzero(alone)[:_MOST_ALONE]]
+        regions += [_tightened([], features, np.array([row])) for row in np.flatnonzero(alone)[:_MOST_ALONE]]
         return cls(
             float(np.median(levels[slow]) - np.median(levels[~slow])), regions, int(missed.sum())
         ), slow
@@ -61,7 +63,7 @@ class Cliff:
         return found
 
 
-def _hugging(region: Region, features: Floats, members: Indices) -> Region:
+def _tightened(region: Region, features: Floats, members: Indices) -> Region:
     own, bounds = np.sort(features[members], axis=0), list(region)
     for is_lower, ends in ((True, own[0]), (False, own[-1])):
         telling = np.flatnonzero(_keeps_out(features, own, ends, is_lower))

@@ -21,6 +21,8 @@ _OVERSHOOT = 0.25  # of the measured range
 
 @dataclass(frozen=True)
 class Inputs:
+    """Turns features into the inputs of a Gaussian process, and gives each a prior weight."""
+
     knots: list[list[float]]  # each feature's values, or quantiles of them
     scales: list[str]  # "rank", "linear" or "log"
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from learners.errors import GROSS_ERROR, Floats, Indices, error_scales, has_relative_error
 from learners.models.gaussian.cliff import Cliff
-from learners.models.gaussian.committee import Committee, Moments
+from learners.models.gaussian.ensemble import Ensemble, Moments
 from learners.models.gaussian.inputs import Inputs
 from learners.models.gaussian.process import TUNING_ROWS
-from learners.models.growing import Grower, Setting
-from learners.models.learner import COVERAGE, Learner
+from learners.models.growing import TreeBuilder, TreeParameters
+from learners.models.learner import COVERAGE, Interval, Learner
 from learners.models.tree import LEAF, Tree
 from learners.regions import Marks
 from learners.resampling import cross_validation
@@ -24,28 +24,29 @@ MAX_ROWS = 1500
 
 _SHRINK_UP_TO = 500  # with more rows, the variance is small and dear
 _FOLDS, _ENOUGH_HELD_OUT = 5, 100
-_NORMAL_REACH = 1.7
+_NORMAL_FACTOR = 1.7
 _OVERFITTING = 1.5
-_SURPRISE = 4  # deviations
+_UNEXPECTED = 4  # standard deviations, beyond which a large error is more than noise
 _CHUNK_CELLS = 5_000_000
 
 
 class GaussianProcess(Learner):
-    """Without `validate`, a fit is several times quicker, and `validation_error_` is None.
+    """The learner `gp`: Gaussian process regression on the metric's logarithm, with intervals.
 
-    `blunders_` sums the relative errors, up to 1 each, of the rows whose like it has not learned to foresee.
+    Without `validate`, a fit is several times quicker, and `validation_error_` is None. `gross_errors_`
+    sums the large and unexpected relative errors, up to 1 each, on rows left out in turn.
     """
 
     name = "gp"
     _POWERS: ClassVar[tuple[float, ...]] = (0,)
-    _reach: float | None
+    _interval_factor: float | None
     _cliff: Cliff | None
 
     def __init__(self, seed: int | None = 0, validate: bool = True) -> None:
         self.seed, self.validate = seed, validate
 
     def describe(self) -> str:
-        count = sum(len(committee.members) for committee in self._committees.values())
+        count = sum(len(ensemble.members) for ensemble in self._ensembles.values())
         what = "A Gaussian process" if count == 1 else f"{count} Gaussian processes"
         return f"{what} on {self._tree.rows[0]:,} rows. For a formula, use the learner `influence`."
 
@@ -53,7 +54,7 @@ class GaussianProcess(Learner):
         rng = np.random.default_rng(self.seed)
         self._logarithmic = has_relative_error(values)
         levels = np.log(values) if self._logarithmic else values
-        self.validation_error_, self._reach, self.blunders_ = None, None, 0.0
+        self.validation_error_, self._interval_factor, self.gross_errors_ = None, None, 0.0
         with one_thread():
             rows, tuned, means, variances = self._train(features, levels, rng)
             if len(values) == 1:
@@ -61,8 +62,8 @@ class GaussianProcess(Learner):
             scores = np.abs(levels[rows] - means) / np.sqrt(variances + 1e-300)
             self._calibrate(scores, tuned)
             misses = np.abs(self._value(means) - values[rows]) / error_scales(values)[rows]
-            gross = np.minimum(misses, 1)[(misses > GROSS_ERROR) & (scores > _SURPRISE)]
-            self.blunders_ = float(gross.sum()) + (self._cliff.missed if self._cliff else 0)
+            gross = np.minimum(misses, 1)[(misses > GROSS_ERROR) & (scores > _UNEXPECTED)]
+            self.gross_errors_ = float(gross.sum()) + (self._cliff.missed if self._cliff else 0)
             if not self.validate:
                 return
             if (~tuned).sum() >= _ENOUGH_HELD_OUT and not self._cliff:
@@ -81,12 +82,14 @@ class GaussianProcess(Learner):
             features, rises = np.column_stack([features, slow]), slow * self._cliff.height
         levels, powers = levels - rises, self._POWERS if self._logarithmic else [0]
         self._inputs = Inputs.learn(features)
-        self._tree = Grower(features, levels, self.seed).tree(Setting(MAX_ROWS + 1, MAX_ROWS // 5, 0))
-        self._committees, left_out = {}, []
+        self._tree = TreeBuilder(features, levels, self.seed).tree(
+            TreeParameters(MAX_ROWS + 1, MAX_ROWS // 5, 0)
+        )
+        self._ensembles, left_out = {}, []
         for leaf, rows in self._by_leaf(features):
             rows = rng.permutation(rows)[:MAX_ROWS]
-            self._committees[leaf] = Committee.fit(self._inputs, features[rows], levels[rows], powers)
-            means, variances = self._committees[leaf].left_out()
+            self._ensembles[leaf] = Ensemble.fit(self._inputs, features[rows], levels[rows], powers)
+            means, variances = self._ensembles[leaf].left_out()
             left_out.append((rows, np.arange(len(rows)) < TUNING_ROWS, means + rises[rows], variances))
         return _joined(left_out)
 
@@ -101,30 +104,31 @@ class GaussianProcess(Learner):
                 return
 
     def _calibrate(self, scores: Floats, tuned: Marks) -> None:
-        """How many of the committee's own deviations an interval reaches.
+        """Sets the half-width of an interval, in the ensemble's own standard deviations.
 
-        A row that was left out still had its say in the parameters, which flatters its score, and the more so
-        the more options there are for each row. Few scores are a poor guide, so a normal one has a say too.
+        A row that was left out still helped to tune the parameters, so its score is optimistic, the more so
+        the more options there are for each row. With few scores, a normal quantile is mixed in.
         """
         if (~tuned).sum() >= _ENOUGH_HELD_OUT:
-            self._reach = float(np.quantile(scores[~tuned], COVERAGE))
+            self._interval_factor = float(np.quantile(scores[~tuned], COVERAGE))
         else:
             varied = sum(len(knots) > 1 for knots in self._inputs.knots)
-            flattery = 1 + _OVERFITTING * min(varied / len(scores), 1.5)
-            self._reach = float(np.sqrt(np.quantile(scores, COVERAGE) * _NORMAL_REACH)) * flattery
+            optimism = 1 + _OVERFITTING * min(varied / len(scores), 1.5)
+            self._interval_factor = float(np.sqrt(np.quantile(scores, COVERAGE) * _NORMAL_FACTOR)) * optimism
 
     def _predict(self, features: Floats) -> Floats:
         return self._answer(*self._posterior(features, self._shrinks))
 
-    def _interval(self, features: Floats) -> tuple[Floats, Floats] | None:
-        if self._reach is None:
-            return None
+    def _predict_with_interval(self, features: Floats) -> tuple[Floats, Interval | None]:
+        if self._interval_factor is None:
+            return self._predict(features), None
         means, variances = self._posterior(features, True)
         rise: Any = 0.0
         if self._cliff and self._cliff.missed > (1 - COVERAGE) * self._tree.rows[0]:
             rise = self._cliff.height * ~self._cliff.above(features)  # too many are slow without warning
-        reach, answers = self._reach * np.sqrt(variances), self._answer(means, variances)
-        return np.minimum(self._value(means - reach), answers), self._value(means + reach + rise)
+        margins, answers = self._interval_factor * np.sqrt(variances), self._answer(means, variances)
+        low, high = self._value(means - margins), self._value(means + margins + rise)
+        return answers, (np.minimum(low, answers), high)
 
     @property
     def _shrinks(self) -> bool:
@@ -146,7 +150,7 @@ class GaussianProcess(Learner):
             for leaf, rows in self._by_leaf(features):
                 for some in np.split(rows, range(chunk, len(rows), chunk)):
                     inputs = self._inputs.of(features[some])
-                    means[some], variances[some] = self._committees[leaf].predict(inputs, with_variance)
+                    means[some], variances[some] = self._ensembles[leaf].predict(inputs, with_variance)
         return means + (features[:, -1] * self._cliff.height if self._cliff else 0), variances
 
     def _by_leaf(self, features: Floats) -> Iterator[tuple[int, Indices]]:
@@ -154,28 +158,32 @@ class GaussianProcess(Learner):
         return ((int(leaf), np.flatnonzero(leaves == leaf)) for leaf in np.unique(leaves))
 
     def _state(self) -> dict[str, Any]:
+        """Its keys are part of the model format."""
         return {
             "logarithmic": self._logarithmic,
-            "reach": self._reach,
-            "blunders": self.blunders_,
+            "reach": self._interval_factor,
+            "blunders": self.gross_errors_,
             "cliff": self._cliff and asdict(self._cliff),
             "knots": self._inputs.knots,
             "scales": self._inputs.scales,
             "tree": self._tree.to_data(),
-            "committees": [committee.to_data() for committee in self._committees.values()],
+            "committees": [ensemble.to_data() for ensemble in self._ensembles.values()],
         }
 
     def _restore(self, state: dict[str, Any]) -> None:
-        self._logarithmic, self._reach = state["logarithmic"], state["reach"]
+        self._logarithmic, self._interval_factor = state["logarithmic"], state["reach"]
         self._inputs, self._tree = Inputs(state["knots"], state["scales"]), Tree.from_data(state["tree"])
-        self.blunders_ = state["blunders"]
+        self.gross_errors_ = state["blunders"]
         self._cliff = state["cliff"] and Cliff.from_data(state["cliff"])
         leaves = np.flatnonzero(self._tree.left == LEAF).tolist()
-        self._committees = dict(zip(leaves, map(Committee.from_data, state["committees"]), strict=True))
+        self._ensembles = dict(zip(leaves, map(Ensemble.from_data, state["committees"]), strict=True))
 
 
 class Blend(GaussianProcess):
-    """Does not assume that effects multiply: they may also add up, as costs or nearly as rates."""
+    """The learner `auto`: an ensemble of Gaussian processes on three scales.
+
+    It does not assume that effects multiply: they may also add up, as costs or nearly as rates.
+    """
 
     name = "blend"
     _POWERS = (0, 1, -0.7)

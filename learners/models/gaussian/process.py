@@ -25,6 +25,8 @@ _CHUNK_CELLS = 60_000  # of a covariance matrix at a time, so that it stays in t
 
 @dataclass(frozen=True)
 class Process:
+    """A Gaussian process with its training rows and its hyperparameters."""
+
     inputs: Floats
     targets: Floats
     logs: Floats  # of each input's weight, the amplitude, the noise, and then the tilts
@@ -85,7 +87,7 @@ class Process:
         tilts: Floats = self._tilting(inputs) @ self.logs[self._width + 2 :]
         return np.exp(tilts + float(self.logs[self._width + 1]))
 
-    def surprise(self) -> tuple[float, Floats]:
+    def negative_log_likelihood(self) -> tuple[float, Floats]:
         """The negative log marginal likelihood, less a constant, and its gradient in `logs`."""
         signal, slopes = self._matern(self.inputs, self.inputs)
         noises = self.noise(self.inputs) * self.noisiness
@@ -161,9 +163,11 @@ class Process:
 
     def _tuned(self, means: Floats, deviations: Floats, steps: int) -> "tuple[Process, float]":
         def cost(logs: Floats) -> tuple[float, Floats]:
-            surprise, gradient = Process(self.inputs, self.targets, logs, self.noisiness).surprise()
+            negative_log_likelihood, gradient = Process(
+                self.inputs, self.targets, logs, self.noisiness
+            ).negative_log_likelihood()
             scores = (logs - means) / deviations
-            return surprise + float(scores @ scores) / 2, gradient + scores / deviations
+            return negative_log_likelihood + float(scores @ scores) / 2, gradient + scores / deviations
 
         bounds, options = [_BOUNDS] * len(means), {"maxiter": steps, "ftol": 1e-6}
         best = minimize(cost, self.logs, jac=True, method="L-BFGS-B", bounds=bounds, options=options)

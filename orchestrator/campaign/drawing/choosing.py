@@ -6,11 +6,11 @@ import numpy as np
 
 from inventory.spaces.options import Configuration
 from inventory.spaces.space import Key
+from learners.acquisition.active import most_informative
+from learners.acquisition.neighbours import neighbours
+from learners.acquisition.search import most_promising
+from learners.acquisition.sizes import CANDIDATES
 from learners.frames import to_frame
-from learners.steering.active import most_instructive
-from learners.steering.neighbours import neighbours
-from learners.steering.search import most_promising
-from learners.steering.sizes import CANDIDATES
 from orchestrator.campaign.drawing.survey import Survey
 
 Rows = Mapping[Key, Mapping[str, float]]
@@ -28,7 +28,7 @@ def instructive(
         return []
     frame = to_frame(survey.space, [*rows, *taken, *map(survey.space.key, candidates)])
     values = [np.array([row[metric] for row in rows.values()], dtype=float) for metric in metrics]
-    places = most_instructive(frame, values, len(taken), min(count, CANDIDATES // 4), _rng(survey))
+    places = most_informative(frame, values, len(taken), min(count, CANDIDATES // 4), _rng(survey))
     return [candidates[place] for place in places]
 
 

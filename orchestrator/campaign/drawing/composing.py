@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from inventory.campaigns.definition import Definition
 from inventory.spaces.options import Configuration
 from inventory.spaces.space import Key
-from learners.steering.sizes import FIRST_ROUND, round_size
+from learners.acquisition.sizes import FIRST_ROUND, round_size
 from orchestrator.campaign.drawing.rounds import MAX_ROUND, Rounds
 from orchestrator.campaign.drawing.survey import Survey
 from orchestrator.campaign.ledger import Ledger
@@ -68,7 +68,7 @@ class Composer:
         if rule != "confident":
             return max(size, rows // 4), 1.0
         target = self.definition.settings.stop.error
-        share = max((audit.teaching_share(target) for audit in self.audits), default=0.0) if steers else 0.0
+        share = max((audit.active_share(target) for audit in self.audits), default=0.0) if steers else 0.0
         if rows >= _MANY_ROWS and self.audits:  # far from the target, there is no need to look so often
             forecasts = (audit.forecast(target, len(self.rows), 0) or math.inf for audit in self.audits)
             size = max(size, int(min(max(forecasts) / 4, rows)))

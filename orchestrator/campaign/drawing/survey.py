@@ -43,7 +43,7 @@ class Survey:
         failed = self._ledger.unmeasurable(self._since)
         if len(failed) < _LEAST_FAILURES or not self._ledger.measured:
             return Regions(self.space)
-        from learners.steering.failing import failing_regions
+        from learners.acquisition.failing import failing_regions
 
         return Regions(self.space, failing_regions(self.space, list(self._ledger.measurements()), failed))
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from inventory.campaigns.definition import Definition
 from learners.timings.scale import Scale
-from learners.timings.speeds import Observation, Speeds
+from learners.timings.speeds import HostSpeeds, Observation
 from orchestrator.campaign.hosts.conditions import SHORTEST
 from orchestrator.campaign.hosts.roster import Roster
 from orchestrator.records import Result
@@ -44,7 +44,7 @@ class Calibration:
         self.references: list[int] = saved["references"]
         self.base: str | None = saved["base"]
         self._base_is_new = self.base is None
-        self._speeds = {metric: Speeds(saved["breaks"].get(metric, {})) for metric in definition.metrics}
+        self._speeds = {metric: HostSpeeds(saved["breaks"].get(metric, {})) for metric in definition.metrics}
         self.scale = Scale.from_data(saved["scale"] if self._is_on else {})
         if saved["scale"] and not self._is_on:
             store.set({"calibration": {**saved, "scale": {}}})
@@ -128,18 +128,18 @@ class Calibration:
         first = next(iter(self._roster.states), None)
         if self.base is None or (first in seen and self._base_is_new and self._count < _BASE_IS_FIXED):
             self.base = first if first in seen else seen[0]
-        stretches: dict[str, Any] = {}
+        periods: dict[str, Any] = {}
         for metric, speeds in self._speeds.items():
             factors = speeds.factors(self.base) if self.base in speeds.hosts else {}
             if unlike := {host: own for host, own in factors.items() if len(own) > 1 or own[0].factor != 1}:
-                stretches[metric] = unlike
-        if not self.scale.is_like(Scale(stretches)):
-            self.scale = Scale(stretches)
+                periods[metric] = unlike
+        if not self.scale.is_like(Scale(periods)):
+            self.scale = Scale(periods)
         breaks = {metric: speeds.breaks for metric, speeds in self._speeds.items()}
         saved = {
             "references": self.references,
             "base": self.base,
             "breaks": breaks,
-            "scale": self.scale.stretches,
+            "scale": self.scale.periods,
         }
         self._store.set({"calibration": saved})

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from inventory.campaigns.definition import Definition
 from inventory.errors import listing
-from learners.timings.agreement import misfit
+from learners.timings.agreement import disagreement
 from learners.timings.repeats import outliers
 from orchestrator.campaign.ledger import Ledger
 
@@ -39,7 +39,7 @@ def host_notes(ledger: Ledger, definition: Definition) -> Iterator[str]:
 
 
 def _on_scale(ledger: Ledger, metric: str) -> Iterator[str]:
-    hosts, base = ledger.calibration.scale.stretches.get(metric, {}), ledger.calibration.base
+    hosts, base = ledger.calibration.scale.periods.get(metric, {}), ledger.calibration.base
     if unequal := [
         f"{own[0].factor:.2f} times as much on {name}" for name, own in hosts.items() if own[0].factor != 1
     ]:
@@ -47,11 +47,11 @@ def _on_scale(ledger: Ledger, metric: str) -> Iterator[str]:
             f"The hosts differ: {metric} is {listing(unequal)}. The model and `export` are on the scale of "
             f"{base}, and `export --runs` has the raw values."
         )
-    for name, stretches in hosts.items():
+    for name, periods in hosts.items():
         changes = [
             f"{after.factor / before.factor - 1:+.0%} at "
             f"{datetime.fromtimestamp(after.first or 0):%Y-%m-%d %H:%M:%S}"
-            for before, after in pairwise(stretches)
+            for before, after in pairwise(periods)
         ]
         if changes:
             yield (
@@ -69,7 +69,7 @@ def _on_misfit(ledger: Ledger, metric: str, least: float) -> Iterator[str]:
             here = scale.values(metric, [run for run in runs if run.host == name]) if len(names) > 1 else []
             if here and (there := scale.values(metric, [run for run in runs if run.host != name])):
                 shared.setdefault(name, []).append((here, there))
-    found = {name: misfit(pairs, least) for name, pairs in shared.items()}
+    found = {name: disagreement(pairs, least) for name, pairs in shared.items()}
     odd = {name: one for name, one in found.items() if one[0] > _MISFIT_SHARE * one[1]}
     if odd:
         name = max(odd, key=lambda name: (odd[name][0] / odd[name][1], name != ledger.calibration.base))

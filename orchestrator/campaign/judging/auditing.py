@@ -8,10 +8,10 @@ import numpy as np
 
 from inventory.spaces.space import Key
 from learners import create
+from learners.acquisition.coverage import as_good_as_uniform
 from learners.errors import Floats, error_scales
 from learners.frames import to_frame
 from learners.models.gaussian.learner import GaussianProcess
-from learners.steering.coverage import as_good_as_uniform
 from learners.stopping.audit import Audit
 from learners.stopping.expectation import expected_error
 from learners.threads import one_thread
@@ -81,7 +81,7 @@ class Evidence:
             return as_good_as_uniform(to_frame(self._survey.space, keys + self._pool), len(keys), rng)
 
     def _outlook(self, metric: str, values: Floats) -> tuple[float, float]:
-        """The error that a Gaussian process expects of the model, and the blunders that it knows of."""
+        """The error that a Gaussian process expects of the model, and the gross_errors that it knows of."""
         if not self._pool:
             return 0.0, 0
         space, learner = self._survey.space, self._model.learners[metric]
@@ -90,4 +90,6 @@ class Evidence:
             process = create("auto", validate=False).fit(to_frame(space, list(self._model.measured)), values)
         pool = to_frame(space, self._pool[:_EXPECTING_ROWS])
         low, high = process.predict_interval(pool)
-        return max(expected_error(learner.predict(pool), low, high, values), self._misfit), process.blunders_
+        return max(
+            expected_error(learner.predict(pool), low, high, values), self._misfit
+        ), process.gross_errors_

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from inventory.campaigns.definition import Definition
-from learners.steering.sizes import FIRST_ROUND
+from learners.acquisition.sizes import FIRST_ROUND
 from learners.stopping.noise import Noise, noise_of
 from learners.stopping.verdict import MIN_ROWS, worth_refitting
 from orchestrator.campaign.drawing.survey import Survey

@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 import inventory
 import learners
 from inventory.spaces.regions import Regions
+from learners.acquisition.active import most_informative
+from learners.acquisition.coverage import as_good_as_uniform
+from learners.acquisition.failing import failing_regions
+from learners.acquisition.neighbours import neighbours
+from learners.acquisition.search import most_promising
 from learners.regions import find_regions, inside
-from learners.steering.active import most_instructive
-from learners.steering.coverage import as_good_as_uniform
-from learners.steering.failing import failing_regions
-from learners.steering.neighbours import neighbours
-from learners.steering.search import most_promising
 from tests.support import write
 
 SPACE = """
@@ -68,10 +68,10 @@ def test_failing_regions_hold_most_failures_and_nothing_that_worked(condition, s
 def test_active_choice_goes_where_nothing_is_known_and_not_where_a_job_is_out():
     measured, candidates = np.linspace(0, 3, 15), np.linspace(0.05, 10, 60)
     values, rng = [np.exp(np.sin(2 * measured))], np.random.default_rng(0)
-    picked = candidates[most_instructive(pd.DataFrame([*measured, *candidates]), values, 0, 3, rng)]
+    picked = candidates[most_informative(pd.DataFrame([*measured, *candidates]), values, 0, 3, rng)]
     assert picked.min() > 3
     assert np.diff(np.sort(picked)).min() > 0.7
-    again = most_instructive(pd.DataFrame([*measured, picked[0], *candidates]), values, 1, 1, rng)
+    again = most_informative(pd.DataFrame([*measured, picked[0], *candidates]), values, 1, 1, rng)
     assert abs(candidates[again[0]] - picked[0]) > 0.7
 
 

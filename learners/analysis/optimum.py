@@ -9,10 +9,10 @@ import numpy as np
 
 from inventory.spaces.options import Configuration
 from inventory.spaces.space import Key
-from learners.answers.domain import Domain
+from learners.acquisition.neighbours import neighbours
+from learners.analysis.domain import Domain
 from learners.errors import Floats, Indices
 from learners.spacing import spread
-from learners.steering.neighbours import neighbours
 
 # A row for each configuration: its costs, and last how far it is from being allowed, which is 0 if it is.
 Judge = Callable[[Sequence[Configuration]], Floats]
@@ -21,13 +21,15 @@ _LEADERS, _PATIENCE, _ROUNDS = 12, 3, 40
 
 
 @dataclass(frozen=True)
-class Found:
+class Optimum:
+    """The configurations of lowest cost that were found, and how thorough the search was."""
+
     configurations: list[Configuration]  # the cheapest first. With several costs, those that none dominates.
     looked_at: int
     is_exhaustive: bool
 
 
-def cheapest(domain: Domain, judge: Judge, known: Iterable[Key], count: int, effort: int) -> Found:
+def cheapest(domain: Domain, judge: Judge, known: Iterable[Key], count: int, effort: int) -> Optimum:
     """`known` are valid for sure.
 
     A space of up to `effort` is listed, and a larger one gets about that many tries.
@@ -65,7 +67,7 @@ def cheapest(domain: Domain, judge: Judge, known: Iterable[Key], count: int, eff
     if allowed and len(seen[allowed[0]]) > 2:
         front = pareto_front(np.array([seen[key][:-1] for key in allowed]))
         allowed = [allowed[place] for place in spread(front, count)]
-    return Found(list(map(space.configuration, allowed[:count])), len(seen), is_exhaustive)
+    return Optimum(list(map(space.configuration, allowed[:count])), len(seen), is_exhaustive)
 
 
 def pareto_front(costs: Floats) -> Indices:

@@ -1,4 +1,4 @@
-"""Processes on several scales of one metric, each heard as far as it is sure and has been right."""
+"""Gaussian processes on several scales of one metric, and their weighted average."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
@@ -14,14 +14,16 @@ from learners.models.gaussian.warp import Warp
 Moments = tuple[Floats, Floats]  # means and variances
 
 _TWO_UP_TO = 500  # rows. Above the tuning rows only the best two stay, and above these the best.
-_CHOOSINESS = 1.5
+_ERROR_EXPONENT = 1.5
 _WIDEST_BENT = 30  # a metric that spans more powers of e than this is only seen by its logarithm
-_MOST_DOUBT = 25  # times the least variance
+_MAX_VARIANCE_RATIO = 25  # times the least variance
 _TINY = 1e-30
 
 
 @dataclass(frozen=True)
 class Member:
+    """One Gaussian process of an ensemble, with the scale that it sees the metric on."""
+
     warp: Warp
     process: Process
     error: float  # on rows left out
@@ -32,11 +34,16 @@ class Member:
 
 
 @dataclass(frozen=True)
-class Committee:
+class Ensemble:
+    """Gaussian processes on several scales, whose predictions are averaged.
+
+    Each is weighted by the inverse of its predictive deviation, and by its leave-one-out error.
+    """
+
     members: list[Member]
 
     @classmethod
-    def fit(cls, inputs: Inputs, features: Floats, levels: Floats, powers: Sequence[float]) -> "Committee":
+    def fit(cls, inputs: Inputs, features: Floats, levels: Floats, powers: Sequence[float]) -> "Ensemble":
         rows, members = inputs.of(features), []
         for power in powers if np.ptp(levels) < _WIDEST_BENT else [0]:
             warp = Warp.learn(levels, power)
@@ -62,7 +69,7 @@ class Committee:
         ]
 
     @classmethod
-    def from_data(cls, data: list[dict[str, Any]]) -> "Committee":
+    def from_data(cls, data: list[dict[str, Any]]) -> "Ensemble":
         processes = (
             Process(**{key: np.array(cells) for key, cells in one["process"].items()}) for one in data
         )
@@ -73,14 +80,16 @@ class Committee:
             ]
         )
 
-    def _blend(self, opinions: list[Moments]) -> Moments:
+    def _blend(self, predictions: list[Moments]) -> Moments:
         """The variance includes the members' disagreement."""
-        undone = [one.warp.undo(*opinion) for one, opinion in zip(self.members, opinions, strict=True)]
+        undone = [
+            one.warp.undo(*prediction) for one, prediction in zip(self.members, predictions, strict=True)
+        ]
         means, variances = np.array(undone).swapaxes(0, 1)
         errors = np.array([[one.error + _TINY] for one in self.members])
-        weights = (errors.min() / errors) ** _CHOOSINESS / np.sqrt(variances + _TINY)
+        weights = (errors.min() / errors) ** _ERROR_EXPONENT / np.sqrt(variances + _TINY)
         weights /= weights.sum(axis=0)
         # A member that is at the end of its scale has a huge variance, which says nothing of the value.
-        variances = np.minimum(variances, _MOST_DOUBT * variances.min(axis=0))
+        variances = np.minimum(variances, _MAX_VARIANCE_RATIO * variances.min(axis=0))
         mean = (weights * means).sum(axis=0)
         return mean, (weights * (variances + (means - mean) ** 2)).sum(axis=0)

@@ -5,7 +5,7 @@ import random
 from itertools import permutations
 
 from inventory.spaces.options import Configuration
-from learners.answers.effects import Predict
+from learners.analysis.effects import Predict
 
 _PREDICTIONS = 5000
 

@@ -1,4 +1,4 @@
-"""A Gaussian process's belief about some candidates, which changes as they are picked."""
+"""The Gaussian process that active sampling and search choose by, and its posterior over their candidates."""
 
 import numpy as np
 import pandas as pd
@@ -9,12 +9,12 @@ from learners.models.gaussian.inputs import Inputs
 from learners.models.gaussian.process import Process
 from learners.models.gaussian.warp import Warp
 
-# Its parameters rest on at most so many rows, and its belief on at most so many.
+# Its parameters rest on at most so many rows, and its posterior on at most so many.
 _TUNING_ROWS, _MAX_ROWS = 150, 800
 
 
-class Guide:
-    """It is apart from the campaign's learner, so that every learner can be steered.
+class Surrogate:
+    """A Gaussian process to choose candidates by, apart from the campaign's own learner.
 
     `frame` has the measured rows, then `taken` rows without a value, then the candidates. Those taken have
     failed or are being measured, and are no use to pick again.
@@ -32,13 +32,16 @@ class Guide:
         self.taken, self.candidates = np.split(inputs.of(features[len(values) :]), [taken])
 
 
-class Uncertainty:
-    """About some of a guide's candidates. Measuring one would lessen it whatever the result."""
+class Posterior:
+    """A surrogate's covariance over some candidates, which shrinks as they are picked.
 
-    def __init__(self, guide: Guide, candidates: Floats) -> None:
-        inputs = np.vstack([candidates, guide.taken])
-        self.covariances = guide.process.posterior_covariances(inputs)
-        self.noises = guide.process.noise(inputs)
+    It does not depend on the results, so a whole batch can be picked before any is measured.
+    """
+
+    def __init__(self, surrogate: Surrogate, candidates: Floats) -> None:
+        inputs = np.vstack([candidates, surrogate.taken])
+        self.covariances = surrogate.process.posterior_covariances(inputs)
+        self.noises = surrogate.process.noise(inputs)
         for row in range(len(candidates), len(inputs)):
             self.pick(row)
         kept = slice(len(candidates))

@@ -17,8 +17,11 @@ from learners.resampling import validation_error
 _ALL_FOLDS_UP_TO = 2000
 
 
-class Own(Learner):
-    """`regressor` sees a matrix with a column for each switch, number, and value of a choice."""
+class CustomLearner(Learner):
+    """Makes a learner of a user's own scikit-learn regressor.
+
+    `regressor` sees a matrix with a column for each switch, number, and value of a choice.
+    """
 
     name = "own"
 

@@ -5,34 +5,34 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
+from learners.acquisition.sizes import CANDIDATES, FIRST_ROUND, round_size
+from learners.acquisition.surrogate import Posterior, Surrogate
 from learners.errors import Floats
-from learners.steering.guide import Guide, Uncertainty
-from learners.steering.sizes import CANDIDATES, FIRST_ROUND, round_size
 from learners.threads import one_thread
 
 
-def most_instructive(
+def most_informative(
     frame: pd.DataFrame, metrics: Sequence[Floats], taken: int, count: int, rng: np.random.Generator
 ) -> list[int]:
-    """Places among the candidates, which are a uniform draw. `frame` and `taken` are as for `Guide`."""
+    """Places among the candidates, which are a uniform draw. `frame` and `taken` are as for `Surrogate`."""
     with one_thread():
-        guides = [Guide(frame, values, taken, rng) for values in metrics]
-        beliefs = [Uncertainty(guide, guide.candidates) for guide in guides]
+        surrogates = [Surrogate(frame, values, taken, rng) for values in metrics]
+        posteriors = [Posterior(surrogate, surrogate.candidates) for surrogate in surrogates]
         picked: list[int] = []
-        for _ in range(min(count, len(guides[0].candidates))):
+        for _ in range(min(count, len(surrogates[0].candidates))):
             # Each metric has its turn, since their scales need not be comparable.
-            gains = _gains(beliefs[len(picked) % len(beliefs)])
+            gains = _gains(posteriors[len(picked) % len(posteriors)])
             gains[picked] = -np.inf
             picked.append(int(gains.argmax()))
-            for belief in beliefs:
-                belief.pick(picked[-1])
+            for posterior in posteriors:
+                posterior.pick(picked[-1])
     return picked
 
 
-def _gains(belief: Uncertainty) -> Floats:
+def _gains(posterior: Posterior) -> Floats:
     """How far each would lower the sum of deviations, which a mean absolute error is in proportion to."""
-    variances = belief.variances + belief.noises
-    return np.asarray(variances**-0.5 @ belief.covariances**2 / variances)
+    variances = posterior.variances + posterior.noises
+    return np.asarray(variances**-0.5 @ posterior.covariances**2 / variances)
 
 
 def active_order(frame: pd.DataFrame, values: Floats, seed: int) -> Iterator[int]:
@@ -44,7 +44,7 @@ def active_order(frame: pd.DataFrame, values: Floats, seed: int) -> Iterator[int
         pool = rng.permutation(rest)[:CANDIDATES].tolist()
         count = min(round_size(len(rows)), CANDIDATES // 4)
         picked = [
-            pool[place] for place in most_instructive(frame.iloc[rows + pool], [values[rows]], 0, count, rng)
+            pool[place] for place in most_informative(frame.iloc[rows + pool], [values[rows]], 0, count, rng)
         ]
         rows = rows + picked
         yield from picked

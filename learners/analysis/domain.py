@@ -22,7 +22,7 @@ _SPARE_ROWS = 8  # beyond the rank, so that an equation does not hold by chance
 _MOST_VALUES = 3000
 
 
-class Pattern:
+class ImpliedConstraints:
     """The rules that a table's switches and choices keep, such as that just one of some columns is on."""
 
     def __init__(self, space: Space, keys: Sequence[Key]) -> None:
@@ -53,13 +53,16 @@ class Pattern:
 
 
 class Domain:
-    """A space without its failures. `table` holds the rows of one whose constraints nobody stated."""
+    """The configurations that an answer may name: a space without its failures.
+
+    `table` holds the rows of a space whose constraints nobody stated.
+    """
 
     def __init__(
         self, space: Space, failing: Regions, failed: Iterable[Key] = (), table: Sequence[Key] = ()
     ) -> None:
         self.space, self._failing, self._failed, self._table = space, failing, set(failed), table
-        self._pattern = Pattern(space, table) if table else None
+        self._pattern = ImpliedConstraints(space, table) if table else None
         self._constraints: dict[str, list[Condition]] = defaultdict(list)
         for constraint in space.constraints:
             for name in set(names(constraint.expression)):

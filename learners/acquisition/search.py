@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import log_ndtr, ndtr
 
+from learners.acquisition.surrogate import Posterior, Surrogate
 from learners.errors import Floats
-from learners.steering.guide import Guide, Uncertainty
 from learners.threads import one_thread
 
 _SHORTLIST = 300
@@ -14,22 +14,22 @@ _SHORTLIST = 300
 def most_promising(
     frame: pd.DataFrame, values: Floats, taken: int, count: int, goal: str, rng: np.random.Generator
 ) -> list[int]:
-    """Places among the candidates, by expected improvement. `frame` and `taken` are as for `Guide`."""
+    """Places among the candidates, by expected improvement. `frame` and `taken` are as for `Surrogate`."""
     with one_thread():
-        guide = Guide(frame, values, taken, rng)
-        process, sign = guide.process, 1 if goal == "max" else -1
-        means, variances = process.predict(guide.candidates, True)
+        surrogate = Surrogate(frame, values, taken, rng)
+        process, sign = surrogate.process, 1 if goal == "max" else -1
+        means, variances = process.predict(surrogate.candidates, True)
         best = (sign * process.predict(process.inputs, False)[0]).max()
         gains = sign * means - best
-        doubts = np.maximum(variances - process.noise(guide.candidates), 1e-12)
-        shortlist = np.argsort(-_improvements(gains, doubts))[: max(_SHORTLIST, count)]
-        belief = Uncertainty(guide, guide.candidates[shortlist])
+        model_variances = np.maximum(variances - process.noise(surrogate.candidates), 1e-12)
+        shortlist = np.argsort(-_improvements(gains, model_variances))[: max(_SHORTLIST, count)]
+        posterior = Posterior(surrogate, surrogate.candidates[shortlist])
         picked: list[int] = []
         for _ in range(min(count, len(shortlist))):
-            improvements = _improvements(gains[shortlist], belief.variances)
+            improvements = _improvements(gains[shortlist], posterior.variances)
             improvements[picked] = -np.inf
             picked.append(int(improvements.argmax()))
-            belief.pick(picked[-1])
+            posterior.pick(picked[-1])
     return [int(shortlist[place]) for place in picked]
 
 

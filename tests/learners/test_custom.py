@@ -14,14 +14,14 @@ from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures
 
 import learners
 from inventory.errors import InputError
-from learners.models.learner import Learner
+from learners.models import from_data
 
 ROWS = np.random.default_rng(0).integers(1, 9, (40, 3))
 VALUES = 5.0 + ROWS[:, 0] * ROWS[:, 1]
 
 
 def reopened(model):
-    return Learner.from_data(json.loads(json.dumps(model.to_data(), allow_nan=False)))
+    return from_data(json.loads(json.dumps(model.to_data(), allow_nan=False)))
 
 
 def test_a_pipeline_is_validated_and_survives_json():
@@ -65,5 +65,5 @@ def test_opening_a_model_writes_no_cache():
         make_pipeline(PolynomialFeatures(), LinearRegression(), memory="x"), {"memory": ["y"]}
     )
     data = json.dumps(learners.create(search, validate=False).fit(ROWS, VALUES).to_data())
-    Learner.from_data(json.loads(data.replace('"x"', '"planted"').replace('"y"', '"planted"')))
+    from_data(json.loads(data.replace('"x"', '"planted"').replace('"y"', '"planted"')))
     assert not Path("planted").exists()

@@ -8,7 +8,7 @@ from itertools import combinations, product
 import numpy as np
 
 from inventory.spaces.options import Configuration, Option, Value
-from learners.answers.domain import Domain
+from learners.analysis.domain import Domain
 from learners.errors import Floats
 
 Predict = Callable[[Sequence[Configuration]], Floats]
@@ -24,6 +24,8 @@ _EVIDENCE = 20  # typical configurations that must agree before a value is taken
 
 @dataclass(frozen=True)
 class Level:
+    """What setting an option to one value changes in the prediction."""
+
     value: Value
     change: float  # from the reference, on average
     low: float  # in nine configurations of ten, it lies between these
@@ -32,6 +34,8 @@ class Level:
 
 @dataclass(frozen=True)
 class Effect:
+    """What an option changes in the prediction, value by value."""
+
     option: str
     reference: Value
     levels: list[Level]
@@ -42,7 +46,10 @@ class Effect:
 
 @dataclass(frozen=True)
 class Interaction:
-    """Changing the first option costs `without` at the second's first value, and `within` at its second."""
+    """How the effect of one option depends on another.
+
+    Changing the first option costs `without` at the second's first value, and `within` at its second.
+    """
 
     options: tuple[str, str]
     values: tuple[tuple[Value, Value], tuple[Value, Value]]
@@ -54,10 +61,10 @@ class Interaction:
         return self.within - self.without
 
 
-class Probe:
-    """Changes typical configurations.
+class EffectEstimator:
+    """Estimates effects and interactions by changing options in typical configurations.
 
-    Where a value forces others, as in a group of which one is on, so do they.
+    A change that forces others, as in a group of which one is on, includes them.
     """
 
     def __init__(self, domain: Domain, predict: Predict) -> None:
