@@ -14,9 +14,10 @@ def load_space(source: str | os.PathLike[str]) -> "Space":
     """The space of a campaign file, a built-in or a feature model."""
     # Late, so that `perfcamp status` does not wait for the readers.
     from inventory.campaigns.definition import load_campaign
-    from inventory.feature_models import is_feature_model, read_feature_model
+    from inventory.feature_models import try_feature_model
     from inventory.systems import built_ins
 
-    if os.fspath(source) not in built_ins() and is_feature_model(Path(source)):
-        return read_feature_model(Path(source))
-    return load_campaign(source).space
+    path = Path(source)
+    may_be_one = os.fspath(source) not in built_ins() and path.suffix != ".toml" and path.is_file()
+    model = try_feature_model(path) if may_be_one else None
+    return load_campaign(source).space if model is None else model

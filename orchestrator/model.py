@@ -70,18 +70,21 @@ class Model:
                 predicted[row] = self.measured[key][metric]
         return predicted
 
-    def intervals(
+    def predict_with_intervals(
         self, configurations: Sequence[Configuration], metric: str | None = None
-    ) -> list[tuple[float | None, float | None]]:
-        """The ends of each 90% interval. None where the learner has none, or the answer is a measurement."""
-        keys = [self.space.key(configuration) for configuration in configurations]
-        learner = self.learners[self._metric(metric)]
-        ends = learner.predict_interval(to_frame(self.space, keys)) if keys else None
+    ) -> list[tuple[float, float | None, float | None]]:
+        """Each value, and the ends of its 90% interval.
+
+        The ends are None if the learner has no intervals, or if the value is a measurement.
+        """
+        metric = self._metric(metric)
+        if not (keys := [self.space.key(configuration) for configuration in configurations]):
+            return []
+        values, interval = self.learners[metric].predict_with_interval(to_frame(self.space, keys))
+        lows, highs = (ends.tolist() for ends in interval) if interval else [[None] * len(keys)] * 2
         return [
-            (None, None)
-            if ends is None or (self.complete and key in self.measured)
-            else (float(ends[0][row]), float(ends[1][row]))
-            for row, key in enumerate(keys)
+            (float(self.measured[key][metric]), None, None) if self.complete and key in self.measured else row
+            for key, row in zip(keys, zip(values.tolist(), lows, highs, strict=True), strict=True)
         ]
 
     def _metric(self, name: str | None) -> str:

@@ -14,6 +14,11 @@ from inventory.spaces.options import Configuration, Option
 Text = tuple[Part, ...]
 
 
+def build_variables(env: Mapping[str, Text], build_env: Mapping[str, Text]) -> dict[str, Text]:
+    """A build is shared by many configurations, so of `env` it sees only what mentions no option."""
+    return {**constants(env), **build_env}
+
+
 @dataclass(frozen=True)
 class StepTemplate:
     """One step, such as build or run, before a configuration's values are filled in."""

@@ -8,7 +8,7 @@ from inventory.campaigns.commands import Command
 from inventory.campaigns.document import Place
 from inventory.campaigns.files import shipped_files
 from inventory.campaigns.placeholders import constants, describe, scan
-from inventory.campaigns.program import Program, StepTemplate, Text
+from inventory.campaigns.program import Program, StepTemplate, Text, build_variables
 from inventory.campaigns.source import CampaignSource
 from inventory.names import check_name
 from inventory.spaces.options import Option
@@ -28,12 +28,11 @@ def read_program(source: CampaignSource, options: Mapping[str, Option]) -> Progr
         )
     reader = _StepReader(source, options)
     env = reader.env("env", system.env)
-    constant = constants(env)
     steps = {
-        "setup": StepTemplate(reader.commands("setup", system.setup), constant, {}, None),
+        "setup": StepTemplate(reader.commands("setup", system.setup), constants(env), {}, None),
         "build": StepTemplate(
             reader.commands("build", system.build),
-            constant | reader.env("build_env", system.build_env),
+            build_variables(env, reader.env("build_env", system.build_env)),
             reader.templates("build_templates", system.build_templates),
             system.build_timeout,
         ),

@@ -21,15 +21,14 @@ _SUFFIXES = {".xml": "xml", ".uvl": "uvl", ".dimacs": "dimacs", ".cnf": "dimacs"
 _FORMATS = "perfcamp reads SPL Conqueror's and FeatureIDE's XML, UVL, and DIMACS."
 
 
-def is_feature_model(path: Path) -> bool:
-    return (
-        path.suffix != ".toml"
-        and path.is_file()
-        and _format(path, read_text(path, MAX_MEGABYTES)) is not None
-    )
-
-
 def read_feature_model(path: Path) -> Space:
+    if (space := try_feature_model(path)) is None:
+        raise InputError(path, "is not a feature model", _FORMATS)
+    return space
+
+
+def try_feature_model(path: Path) -> Space | None:
+    """None if the file is in none of the formats."""
     text = read_text(path, MAX_MEGABYTES)
     match _format(path, text):
         case "xml":
@@ -41,7 +40,7 @@ def read_feature_model(path: Path) -> Space:
             return uvl.read(path, text).space(path)
         case "dimacs":
             return dimacs.read(path, text).space(path)
-    raise InputError(path, "is not a feature model", _FORMATS)
+    return None
 
 
 def _format(path: Path, text: str) -> str | None:

@@ -13,15 +13,14 @@ def metric_columns(
     table: Table, wanted: Sequence[str], options: Collection[str]
 ) -> tuple[dict[str, str], list[str]]:
     """Each metric's column, and the other columns that are no options. `options` are known to be."""
-    results, labels = _unmarked(table, {*options, *wanted})
-    columns = _chosen(table, wanted, results, labels, options)
+    marked = list(map(plain_name, _marked(table)))
+    results, labels = ([], []) if marked else _unmarked(table, {*options, *wanted})
+    columns = _chosen(table, wanted, marked, results, labels, options)
     return columns, [one for one in (*results, *labels) if one not in columns.values()]
 
 
 def _unmarked(table: Table, taken: Collection[str]) -> tuple[list[str], list[str]]:
-    """The results and the labels among the other columns. A table that marks its metrics has none."""
-    if _marked(table):
-        return [], []
+    """The results and the labels among the other columns, in a table that marks no metric."""
     columns = [one for one in table.columns if not is_reserved(one)]
     labels = [one for one in roles.labels(table, columns) if one not in taken]
     results = roles.results(table, [one for one in columns if one not in labels])
@@ -37,14 +36,19 @@ def _marked(table: Table) -> list[str]:
 
 
 def _chosen(
-    table: Table, wanted: Sequence[str], results: list[str], labels: list[str], options: Collection[str]
+    table: Table,
+    wanted: Sequence[str],
+    marked: list[str],
+    results: list[str],
+    labels: list[str],
+    options: Collection[str],
 ) -> dict[str, str]:
     """Those named, those marked, the one that looks like a result, or else the last."""
     columns = {plain_name(column): column for column in table.columns if not is_reserved(column)}
     for name in wanted:
         if plain_name(name) not in columns:
             raise InputError(table.path, f"has no column for the metric '{name}'", suggest(name, columns))
-    names, marked = [name for name in columns if name not in labels], list(map(plain_name, _marked(table)))
+    names = [name for name in columns if name not in labels]
     remedy = "Name the metric, with --metric or under [learn]."
     unclear = results if marked[:1] == ["time"] else results or marked
     if not wanted and len(unclear) > 1:

@@ -1,7 +1,7 @@
 """A table of measurements: its rows are a space, and its metric columns are their results."""
 
 import statistics
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -72,16 +72,16 @@ def read_measurements(
     }
     failures = {key: status for key, status in failures.items() if key not in medians}
     space = Space(space.options.values(), constraints, list(rows))
-    notes = [*_on_unread([] if options else unread), *near_twins(space)]
+    notes = [_on_unread(unread)] if unread and not options else []
+    notes += near_twins(space)
     return Measurements(path, space, list(columns), medians, failures, notes)
 
 
-def _on_unread(columns: list[str]) -> Iterator[str]:
-    if columns:
-        yield (
-            f"These columns look like results or labels, and are left out: {listing(columns)}. If one is an "
-            f"option, name it with --option, or put $ before its name."
-        )
+def _on_unread(columns: list[str]) -> str:
+    return (
+        f"These columns look like results or labels, and are left out: {listing(columns)}. If one is an "
+        f"option, name it with --option, or put $ before its name."
+    )
 
 
 def _results(table: Table, columns: dict[str, str]) -> list[dict[str, float] | None]:

@@ -13,7 +13,7 @@ from learners.sampling import designs
 from learners.sampling.features import positions
 from learners.sampling.names import SamplingWarning, StrategyName
 from learners.sampling.optimal import d_optimal
-from learners.sampling.region import NumericSubspace, Point, deciding_options
+from learners.sampling.region import GridPoint, NumericSubspace, deciding_options
 
 MAX_POINTS = 100_000
 _EXTREME_CANDIDATES = 3_000
@@ -61,15 +61,15 @@ def _varying(options: list[Option]) -> list[Option]:
     return [option for option in options if len(option.values) > 1]
 
 
-def _spots(region: NumericSubspace, design: StrategyName | None, rng: random.Random) -> Iterable[Point]:
+def _spots(region: NumericSubspace, design: StrategyName | None, rng: random.Random) -> Iterable[GridPoint]:
     axes = len(_varying(region.options))
     if design is None or not axes:
         return region.place([_usual(region.options)])
     match design.name:
         case "full-factorial":
-            return region.points(region.population)
+            return region.grid_points(region.population)
         case "random":
-            return region.points(islice(region.population.fresh(rng), design.numbers[0]))
+            return region.grid_points(islice(region.population.fresh(rng), design.numbers[0]))
         case "one-at-a-time":
             return _one_at_a_time(region)
         case "d-optimal":
@@ -86,7 +86,7 @@ def _spots(region: NumericSubspace, design: StrategyName | None, rng: random.Ran
     return region.place([_spot(region.options, point) for point in points])
 
 
-def _spot(options: list[Option], point: designs.Point, strata: bool = False) -> Point:
+def _spot(options: list[Option], point: designs.Point, strata: bool = False) -> GridPoint:
     """A point's 0 and 1 are an option's first and last value, or with `strata` their outer edges."""
     shares = iter(point)
 
@@ -97,32 +97,32 @@ def _spot(options: list[Option], point: designs.Point, strata: bool = False) -> 
     return tuple(position(len(option.values)) for option in options)
 
 
-def _usual(options: list[Option]) -> Point:
+def _usual(options: list[Option]) -> GridPoint:
     return tuple(
         len(one.values) // 2 if one.default is None else one.position(one.default) for one in options
     )
 
 
-def _one_at_a_time(region: NumericSubspace) -> list[Point]:
+def _one_at_a_time(region: NumericSubspace) -> list[GridPoint]:
     """A step that is invalid is left out, since moving it would change a second option."""
-    points = dict.fromkeys(region.place([_usual(region.options)]))
-    for base in list(points):
+    grid_points = dict.fromkeys(region.place([_usual(region.options)]))
+    for base in list(grid_points):
         for axis, option in enumerate(region.options):
             steps = (region.valid((*base[:axis], place, *base[axis + 1 :])) for place in positions(option))
-            points |= dict.fromkeys(filter(None, steps))
-    return list(points)
+            grid_points |= dict.fromkeys(filter(None, steps))
+    return list(grid_points)
 
 
-def _d_optimal(region: NumericSubspace, size: int, rng: random.Random) -> list[Point]:
+def _d_optimal(region: NumericSubspace, size: int, rng: random.Random) -> list[GridPoint]:
     candidates = dict.fromkeys(region.pool)
     if not region.is_listed:
-        candidates |= dict.fromkeys(region.points(islice(region.population.fresh(rng), size)))
+        candidates |= dict.fromkeys(region.grid_points(islice(region.population.fresh(rng), size)))
         # Uniform draws seldom reach the extremes, where the best points are.
         for _ in range(_EXTREME_CANDIDATES):
             point = tuple(rng.choice((0, 0, 0.5, 1, 1)) for _ in region.options)
-            if point := region.valid(_spot(region.options, point)):
-                candidates[point] = None
-    points = list(candidates)
-    values = np.array([list(region.values(point).values()) for point in points], dtype=float)
+            if spot := region.valid(_spot(region.options, point)):
+                candidates[spot] = None
+    grid_points = list(candidates)
+    values = np.array([list(region.values(spot).values()) for spot in grid_points], dtype=float)
     values = np.where(np.isnan(values), [float(option.values[0]) for option in region.options], values)
-    return [points[row] for row in d_optimal(values, size, np.random.default_rng(rng.getrandbits(64)))]
+    return [grid_points[row] for row in d_optimal(values, size, np.random.default_rng(rng.getrandbits(64)))]

@@ -19,7 +19,7 @@ _DRAWN = 3_000
 _SWEEPS = 3
 
 # The position of each numeric option's value. None for an inactive one.
-Point = tuple[int | None, ...]
+GridPoint = tuple[int | None, ...]
 
 
 def deciding_options(space: Space) -> list[str]:
@@ -51,22 +51,22 @@ class NumericSubspace:
         return self._space.rows is not None or (size is not None and size <= MAX_LISTED)
 
     @cached_property
-    def pool(self) -> list[Point]:
+    def pool(self) -> list[GridPoint]:
         some = self.population if self.is_listed else islice(self.population.fresh(self._rng), _DRAWN)
-        return list(self.points(some))
+        return list(self.grid_points(some))
 
-    def points(self, configurations: Iterable[Configuration]) -> Iterator[Point]:
+    def grid_points(self, configurations: Iterable[Configuration]) -> Iterator[GridPoint]:
         return (tuple(option.position(one[option.name]) for option in self.options) for one in configurations)
 
-    def values(self, point: Point) -> Configuration:
-        pairs = zip(self.options, point, strict=True)
+    def values(self, spot: GridPoint) -> Configuration:
+        pairs = zip(self.options, spot, strict=True)
         return {option.name: None if place is None else option.values[place] for option, place in pairs}
 
-    def valid(self, point: Point) -> Point | None:
-        """The point with its inactive options emptied, or None if it is not in the region."""
+    def valid(self, spot: GridPoint) -> GridPoint | None:
+        """The spot with its inactive options emptied, or None if it is not in the region."""
         if self._space.rows is not None:
-            return point if point in self._rows else None
-        filled = self.values(tuple(place or 0 for place in point))
+            return spot if spot in self._rows else None
+        filled = self.values(tuple(place or 0 for place in spot))
         # A value for each switch and choice, to see whether these numbers leave the same ones active.
         stand_ins = {
             name: self._space.options[name].values[0] for name, one in self._setting.items() if one is None
@@ -77,60 +77,60 @@ class NumericSubspace:
             evaluation.truth(constraint.expression) is False for constraint in self._constraints
         ):
             return None
-        return next(self.points([configuration]))
+        return next(self.grid_points([configuration]))
 
-    def place(self, targets: list[Point]) -> list[Point]:
-        """Each target that is valid, and for each other the nearest valid point not yet taken."""
+    def place(self, targets: list[GridPoint]) -> list[GridPoint]:
+        """Each target that is valid, and for each other the nearest valid spot not yet taken."""
         direct = [self.valid(target) for target in targets]
-        taken = {point for point in direct if point is not None}
-        placed: dict[Point, None] = {}
-        for target, point in zip(targets, direct, strict=True):
-            if point is None or point in placed:
-                point = self._nearest(target, taken)
-            if point is not None:
-                taken.add(point)
-                placed[point] = None
+        taken = {spot for spot in direct if spot is not None}
+        placed: dict[GridPoint, None] = {}
+        for target, spot in zip(targets, direct, strict=True):
+            if spot is None or spot in placed:
+                spot = self._nearest(target, taken)
+            if spot is not None:
+                taken.add(spot)
+                placed[spot] = None
         return list(placed)
 
-    def _nearest(self, target: Point, taken: set[Point]) -> Point | None:
+    def _nearest(self, target: GridPoint, taken: set[GridPoint]) -> GridPoint | None:
         if len(taken) == self.population.size:
             return None
         distances = np.nansum((self._coordinates - np.array(target, dtype=float) / self._spans) ** 2, axis=1)
-        points = (self.pool[row] for row in np.argsort(distances.round(12), kind="stable"))
-        nearest = next((point for point in points if point not in taken), None)
+        grid_points = (self.pool[row] for row in np.argsort(distances.round(12), kind="stable"))
+        nearest = next((spot for spot in grid_points if spot not in taken), None)
         if self.is_listed:
             return nearest
         if nearest is None:
             nearest = next(
-                (one for one in self.points(self.population.fresh(self._rng)) if one not in taken), None
+                (one for one in self.grid_points(self.population.fresh(self._rng)) if one not in taken), None
             )
         return nearest and self._approach(nearest, target, taken)
 
-    def _approach(self, point: Point, target: Point, taken: set[Point]) -> Point:
+    def _approach(self, spot: GridPoint, target: GridPoint, taken: set[GridPoint]) -> GridPoint:
         """Bisects the way to the target: along all axes at once, then along each."""
-        axes = range(len(point))
+        axes = range(len(spot))
         for moving in [axes, *([axis] for axis in axes)] * _SWEEPS:
             gaps = {
-                axis: (target[axis] or 0) - (point[axis] or 0) for axis in moving if point[axis] is not None
+                axis: (target[axis] or 0) - (spot[axis] or 0) for axis in moving if spot[axis] is not None
             }
             while any(gaps.values()):
                 moved = self.valid(
-                    tuple(_shifted(place, gaps.get(axis, 0)) for axis, place in enumerate(point))
+                    tuple(_shifted(place, gaps.get(axis, 0)) for axis, place in enumerate(spot))
                 )
                 if moved is not None and moved not in taken:
-                    point = moved
+                    spot = moved
                 gaps = {
-                    axis: min(int(gap / 2), (target[axis] or 0) - (point[axis] or 0), key=abs)
+                    axis: min(int(gap / 2), (target[axis] or 0) - (spot[axis] or 0), key=abs)
                     for axis, gap in gaps.items()
                 }
-        return point
+        return spot
 
     @cached_property
     def _coordinates(self) -> Floats:
         return np.asarray(np.array(self.pool, dtype=float).reshape(-1, len(self.options)) / self._spans)
 
     @cached_property
-    def _rows(self) -> set[Point]:
+    def _rows(self) -> set[GridPoint]:
         return set(self.pool)
 
 

@@ -126,14 +126,15 @@ def _estimates(knowledge: Knowledge, configurations: list[Configuration], metric
         for key, one in zip(keys, configurations, strict=True)
         if metric not in knowledge.values.get(key, {})
     }
-    ends = knowledge.model_of(metric).intervals(list(unknown.values()), metric) if unknown else []
-    intervals = dict(zip(unknown, ends, strict=True))
-    for key, value in zip(keys, _values(knowledge, metric, configurations).tolist(), strict=True):
-        if key in intervals:
-            yield Estimate(value, *intervals[key], "predicted")
+    wanted = list(unknown.values())
+    predictions = knowledge.model_of(metric).predict_with_intervals(wanted, metric) if wanted else []
+    predicted = dict(zip(unknown, predictions, strict=True))
+    for key in keys:
+        if key in predicted:
+            yield Estimate(*predicted[key], "predicted")
         else:
             source = "imported" if key in knowledge.imported else "measured"
-            yield Estimate.of_runs(value, knowledge.runs(key, metric), source)
+            yield Estimate.of_runs(float(knowledge.values[key][metric]), knowledge.runs(key, metric), source)
 
 
 def interval_text(knowledge: Knowledge, metric: str, found: Estimate) -> str:

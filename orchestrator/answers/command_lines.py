@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from inventory.campaigns.commands import Command
-from inventory.campaigns.placeholders import constants, fill, scan, words_of
+from inventory.campaigns.placeholders import fill, scan, words_of
+from inventory.campaigns.program import build_variables
 from inventory.spaces.options import Configuration, Option
 
 _PLACE = "the stored campaign"
@@ -23,7 +24,7 @@ def command_lines(
         {name: tuple(scan(text, options, _PLACE)) for name, text in commands[key].items()}
         for key in ("env", "build_env")
     )
-    for step, variables in (("build", constants(env) | build_env), ("run", env)):
+    for step, variables in (("build", build_variables(env, build_env)), ("run", env)):
         filled = {name: fill(text, words) for name, text in variables.items()}
         setting = [f"{name}={shlex.quote(value)}" for name, value in filled.items() if value is not None]
         arguments = (

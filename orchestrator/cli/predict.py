@@ -30,14 +30,13 @@ def print_predictions(model_path: Path, given: list[str], metric: str | None, as
         knowledge = Knowledge.load(model_path)
         model = replace(knowledge.model_of(knowledge.metric(metric)), failing=model.failing)
     columns, configurations = _read(given, model.space)
-    predicted = model.predict(configurations, metric).tolist()
+    predicted = model.predict_with_intervals(configurations, metric)
     if len(model.learners) > 1 and metric is None:
         say(f"Predicting {next(iter(model.learners))}. Name another metric with --metric.")
     for warning in (*_unmeasured(model, configurations), *_failing(model, configurations)):
         say(f"warning: {warning}")
     kept = {name: cells for name, cells in columns.items() if name not in _ADDED}
-    intervals = model.intervals(configurations, metric)
-    rows = ([*row, *ends] for *row, ends in zip(*kept.values(), predicted, intervals, strict=True))
+    rows = ([*row, *figures] for *row, figures in zip(*kept.values(), predicted, strict=True))
     print_table([*kept, *_ADDED], rows, as_json)
 
 
