@@ -13,17 +13,17 @@ from pathlib import Path
 from typing import Any
 
 from . import machine
-from .keeping import folders, inputs, scratch
-from .keeping.builds import Builds
-from .keeping.locks import locked
-from .keeping.records import digest, read_record
-from .keeping.shipped import Contents, Entry, Piece
-from .remote.bootstrap import LOCK_NAME, work_folder
-from .runs import Run
+from .process import cgroups, cores
+from .process.processes import LostRunError, RunOptions, Supervisor
+from .run import Run
 from .slots import Slots
-from .steps import Host, Result, Step, carry_out
-from .timing import cgroups, cores
-from .timing.processes import LostRunError, Terms, Warden
+from .steps import HostEnvironment, Result, Step, run_step
+from .workspace import folders, inputs, scratch
+from .workspace.builds import BuildCache
+from .workspace.locks import locked
+from .workspace.records import digest, read_record
+from .workspace.shipped import FileCache, FileEntry, FilePiece
+from .workspace.work_folder import LOCK_NAME, work_folder
 
 _ALWAYS_INHERITED = ("PATH", "HOME", "USER", "LOGNAME", "TMPDIR")
 
@@ -51,8 +51,8 @@ class Agent:
         self._env = {name: env[name] for name in sorted(env) if name in kept} | {
             scratch.MARK: str(self._scratch)
         }
-        self._host = Host(self._env, {"python": sys.executable, "data": "", "port": "0"})
-        self._entries: Sequence[Entry] = []
+        self._environment = HostEnvironment(self._env, {"python": sys.executable, "data": "", "port": "0"})
+        self._entries: Sequence[FileEntry] = []
         with ExitStack() as stack:
             stack.enter_context(scratch.owning(self._scratch))
             self._files.mkdir()
@@ -61,20 +61,20 @@ class Agent:
             with suppress(OSError):  # a campaign with no build or set-up needs no work folder
                 stack.enter_context(locked(self._work / LOCK_NAME, shared=True))
             self._keeps_files = keep_files
-            self._contents = Contents(self._work / "files" if keep_files else self._scratch / "contents")
-            stack.callback(self._contents.tidy)
+            self._file_cache = FileCache(self._work / "files" if keep_files else self._scratch / "contents")
+            stack.callback(self._file_cache.tidy)
             self._closing = stack.pop_all()
 
     def missing(self, digests: list[str]) -> list[str]:
         self._check_disk(probe=True)
-        return self._contents.missing(digests)
+        return self._file_cache.missing(digests)
 
-    def receive(self, pieces: list[Piece]) -> None:
-        self._contents.receive(pieces)
+    def receive(self, pieces: list[FilePiece]) -> None:
+        self._file_cache.receive(pieces)
 
-    def lay_out(self, entries: list[Entry]) -> None:
+    def lay_out(self, entries: list[FileEntry]) -> None:
         self._entries = entries
-        self._contents.lay_out(entries, self._files)
+        self._file_cache.lay_out(entries, self._files)
         if not self._keeps_files:
             folders.remove(self._scratch / "contents")
 
@@ -111,29 +111,29 @@ class Agent:
         """Fills `{_data}`, unless this or another campaign has. The result names the builds that are here."""
         files = [entry[:3] for entry in self._entries]
         data = self._work / "data" / digest([socket.gethostname(), step, files])
-        self._host = Host(self._env, {**self._host.values, "data": str(data)})
+        self._environment = HostEnvironment(self._env, {**self._environment.values, "data": str(data)})
         filled = 0
         if step["commands"]:
-            if (result := self._fill(data, step, Terms(cpus)))["status"] != "ok":
+            if (result := self._fill(data, step, RunOptions(cpus)))["status"] != "ok":
                 self._check_disk(probe=True)
                 return result
             filled = data.with_suffix(".done").stat().st_mtime_ns
         basis = digest([data.name, filled, machine.processor(), sys.executable])
         root = (self._work if cache_bytes else self._scratch) / "builds"
-        self._builds = Builds(self._files, root, basis, self._host, cache_bytes or 2 << 30)
+        self._builds = BuildCache(self._files, root, basis, self._environment, cache_bytes or 2 << 30)
         return {"status": "ok", "builds": self._builds.held()}
 
     def run(self, job: Mapping[str, Any], cpus: Sequence[int] = ()) -> Result:
-        """Builds if need be, then runs once in a fresh folder. Raises OSError if the host is at fault."""
+        """BuildCache if need be, then runs once in a fresh folder. Raises OSError if the host is at fault."""
         started, clock, load = time.time(), time.monotonic(), os.getloadavg()[0]
         try:
-            with self._slots.take() as (warden, folder):
-                terms = Terms(cpus)
+            with self._slots.take() as (supervisor, folder):
+                options = RunOptions(cpus)
                 result = self._builds.copy_to(
-                    folder, job["build"], lambda place: self._build(job["build"], place, warden, terms)
+                    folder, job["build"], lambda place: self._build(job["build"], place, supervisor, options)
                 )
                 if result["status"] == "ok":
-                    result = result | Run(job, folder, self._host, warden, terms).make()
+                    result = result | Run(job, folder, self._environment, supervisor, options).make()
         except LostRunError as error:
             result = {"status": "lost", "reason": str(error)}
         except OSError as error:
@@ -148,7 +148,7 @@ class Agent:
         self._closing.close()
 
     def _can_start(self, program: str, step: Step, shell: bool) -> bool:
-        env = self._host.environment(step)
+        env = self._environment.environment(step)
         if os.sep not in program and shell:
             lookup = ["/bin/sh", "-c", 'command -v "$1"', "sh", program]
             return subprocess.run(lookup, env=env, cwd=self._files, capture_output=True).returncode == 0
@@ -156,9 +156,11 @@ class Agent:
         paths = (self._files / place / program for place in places)
         return any(path.is_file() and os.access(path, os.X_OK) for path in paths)
 
-    def _fill(self, data: Path, step: Step, terms: Terms) -> Result:
+    def _fill(self, data: Path, step: Step, options: RunOptions) -> Result:
         def stamps() -> dict[str, str]:
-            return inputs.file_stamps(step, Host(self._env, {**self._host.values, "data": "data"}))
+            return inputs.file_stamps(
+                step, HostEnvironment(self._env, {**self._environment.values, "data": "data"})
+            )
 
         done = data.with_suffix(".done")
         with locked(data.with_suffix(".lock")):
@@ -168,16 +170,16 @@ class Agent:
             done.unlink(missing_ok=True)
             folders.remove(data)
             data.mkdir()
-            with self._slots.take() as (warden, folder):
+            with self._slots.take() as (supervisor, folder):
                 folders.copy(self._files, folder)
-                result = carry_out(step, folder, self._host, warden, terms)
+                result = run_step(step, folder, self._environment, supervisor, options)
             if result["status"] == "ok":
                 done.write_text(json.dumps(inputs.record(before, stamps())))
             return result
 
-    def _build(self, step: Step, folder: Path, warden: Warden, terms: Terms) -> Result:
-        self._host.write_files(step, folder)
-        result = carry_out(step, folder, self._host, warden, terms)
+    def _build(self, step: Step, folder: Path, supervisor: Supervisor, options: RunOptions) -> Result:
+        self._environment.write_files(step, folder)
+        result = run_step(step, folder, self._environment, supervisor, options)
         if scratch.is_full(folder, probe=result["status"] != "ok"):  # it may have written half a product
             raise OSError(f"its build filled the disk of {self._work}")
         return result

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from .timing import cores
+from .process import cores
 
 _LOOK_SECONDS = 0.5
 # Dask's nanny sets these for its workers. Nobody meant them for a benchmark.

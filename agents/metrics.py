@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import IO
 
+from .process.output import OutputCapture
 from .steps import STREAMS
-from .timing.output import Output
 
 Patterns = Mapping[str, tuple[str, str]]  # a metric's pattern, and where it is sought
 
@@ -14,17 +14,20 @@ _EXPECTED = "_expected"  # no metric can have this name
 
 
 class NoMetricError(Exception):
-    pass
+    """A run did not print or write the number that a metric needs."""
 
 
-class Reading:
-    """`expect` is a pattern that standard output must match. `copy` takes all of standard output."""
+class MetricReader:
+    """Finds the metrics of one run in its output and its files.
+
+    `expect` is a pattern that standard output must match. `copy` takes all of standard output.
+    """
 
     def __init__(self, patterns: Patterns, expect: str | None, copy: IO[bytes] | None) -> None:
         self._patterns, self._expect = patterns, expect
         sought = {**patterns, **({_EXPECTED: (expect, "stdout")} if expect else {})}
         self._outputs = {
-            source: Output(
+            source: OutputCapture(
                 {name: pattern for name, (pattern, where) in sought.items() if where == source},
                 copy if source == "stdout" else None,
             )
@@ -32,7 +35,7 @@ class Reading:
         }
 
     @property
-    def streams(self) -> list[Output]:
+    def streams(self) -> list[OutputCapture]:
         return [self._outputs[name] for name in STREAMS]
 
     def is_as_expected(self) -> bool:

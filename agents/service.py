@@ -7,21 +7,24 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from .steps import STREAMS, Host, Result, Step, carry_out, failed
-from .timing.output import Output
-from .timing.processes import LostRunError, Terms, Warden
+from .process.output import OutputCapture
+from .process.processes import LostRunError, RunOptions, Supervisor
+from .steps import STREAMS, HostEnvironment, Result, Step, failed, run_step
 
 _GRACE_SECONDS = 2
 
 
 class Service:
-    """It has a warden of its own, so that it counts in no metric and ends even if the agent is killed."""
+    """The service of one run, from its start to its end.
 
-    def __init__(self, step: Step, folder: Path, host: Host, terms: Terms) -> None:
-        self._warden = Warden(None)
-        self._outputs = [Output({}) for _ in STREAMS]
+    It has a supervisor of its own, so that it counts in no metric and ends even if the agent is killed.
+    """
+
+    def __init__(self, step: Step, folder: Path, host: HostEnvironment, options: RunOptions) -> None:
+        self._supervisor = Supervisor(None)
+        self._outputs = [OutputCapture({}) for _ in STREAMS]
         self._ended: Result | None = None
-        arguments = (step, folder, host, replace(terms, hold=True))
+        arguments = (step, folder, host, replace(options, hold=True))
         self._thread = threading.Thread(target=self._serve, args=arguments, daemon=True)
         self._thread.start()
 
@@ -39,11 +42,11 @@ class Service:
         return self._ended and failed(self._ended, f"has a `service` that {self._ended['reason']}")
 
     def close(self) -> None:
-        self._warden.ask_to_end(_GRACE_SECONDS)
-        self._warden.stop()
+        self._supervisor.ask_to_end(_GRACE_SECONDS)
+        self._supervisor.stop()
         self._thread.join()
-        self._warden.close()
+        self._supervisor.close()
 
-    def _serve(self, step: Step, folder: Path, host: Host, terms: Terms) -> None:
+    def _serve(self, step: Step, folder: Path, host: HostEnvironment, options: RunOptions) -> None:
         with suppress(LostRunError):  # which is how it ends when it is told to
-            self._ended = carry_out(step, folder, host, self._warden, terms, self._outputs)
+            self._ended = run_step(step, folder, host, self._supervisor, options, self._outputs)

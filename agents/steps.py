@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .timing.output import Output
-from .timing.processes import Ending, Terms, Warden
+from .process.output import OutputCapture
+from .process.processes import ProcessExit, RunOptions, Supervisor
 
 Step = Mapping[str, Any]  # commands, env, files, timeout; perhaps exit_codes
 Result = dict[str, Any]  # status, metrics, reason, command, exit_code, stdout, stderr
@@ -17,7 +17,7 @@ STREAMS = ("stdout", "stderr")
 
 
 @dataclass(frozen=True)
-class Host:
+class HostEnvironment:
     """What a step takes from the machine that it runs on."""
 
     env: Mapping[str, str]
@@ -40,31 +40,36 @@ class Host:
                 (folder / name).chmod(0o755)
 
 
-def carry_out(
-    step: Step, folder: Path, host: Host, warden: Warden, terms: Terms, outputs: Sequence[Output] = ()
+def run_step(
+    step: Step,
+    folder: Path,
+    host: HostEnvironment,
+    supervisor: Supervisor,
+    options: RunOptions,
+    outputs: Sequence[OutputCapture] = (),
 ) -> Result:
     """`outputs` take standard output and error."""
     if not step["commands"]:
         return {"status": "failed", "reason": "has no command left once its empty words are dropped"}
     commands = [[host.fill(word) for word in command] for command in step["commands"]]
-    outputs = outputs or [Output({}) for _ in STREAMS]
+    outputs = outputs or [OutputCapture({}) for _ in STREAMS]
     env = {**host.environment(step), "PWD": str(folder)}
-    ending = warden.run(commands, folder, env, step["timeout"], outputs, terms)
-    accepted = ending.command == len(commands) - 1 and ending.code in step.get("exit_codes", [0])
+    ended = supervisor.run(commands, folder, env, step["timeout"], outputs, options)
+    accepted = ended.command == len(commands) - 1 and ended.code in step.get("exit_codes", [0])
     result: Result = {
-        "command": " && ".join(map(shlex.join, commands if accepted else commands[ending.command :][:1])),
-        "exit_code": ending.code if isinstance(ending.code, int) else None,
+        "command": " && ".join(map(shlex.join, commands if accepted else commands[ended.command :][:1])),
+        "exit_code": ended.code if isinstance(ended.code, int) else None,
         **{name: output.tail for name, output in zip(STREAMS, outputs, strict=True)},
     }
-    if terms.memory_limit is not None and ending.memory > terms.memory_limit:
+    if options.memory_limit is not None and ended.memory > options.memory_limit:
         reason = (
-            f"took {ending.memory / 2**20:,.0f} MB, past the limit of {terms.memory_limit / 2**20:,.0f} MB"
+            f"took {ended.memory / 2**20:,.0f} MB, past the limit of {options.memory_limit / 2**20:,.0f} MB"
         )
         return {**result, "status": "out-of-memory", "reason": reason}
     if not accepted:
-        status = "timeout" if ending.code == "timeout" else "failed"
-        return {**result, "status": status, "reason": _reason(ending, step["timeout"])}
-    metrics = {"time": round(ending.time, 9), "cpu": round(ending.cpu, 6), "memory": ending.memory}
+        status = "timeout" if ended.code == "timeout" else "failed"
+        return {**result, "status": status, "reason": _reason(ended, step["timeout"])}
+    metrics = {"time": round(ended.time, 9), "cpu": round(ended.cpu, 6), "memory": ended.memory}
     return {**result, "status": "ok", "metrics": metrics}
 
 
@@ -73,9 +78,9 @@ def failed(result: Result, reason: str, status: str = "failed") -> Result:
     return {**result, "status": status, "reason": reason, "metrics": {}}
 
 
-def _reason(ending: Ending, timeout: float | None) -> str:
-    if isinstance(ending.code, str):
-        return f"did not end within {timeout:g} s" if ending.code == "timeout" else ending.code
-    if ending.code >= 0:
-        return f"exited with code {ending.code}"
-    return f"was killed by signal {-ending.code} ({signal.strsignal(-ending.code)})"
+def _reason(ended: ProcessExit, timeout: float | None) -> str:
+    if isinstance(ended.code, str):
+        return f"did not end within {timeout:g} s" if ended.code == "timeout" else ended.code
+    if ended.code >= 0:
+        return f"exited with code {ended.code}"
+    return f"was killed by signal {-ended.code} ({signal.strsignal(-ended.code)})"

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from .agent import Agent
-from .keeping import scratch
-from .remote import bootstrap
+from .workspace import scratch
+from .workspace.work_folder import clean, work_folder
 
 _agents: dict[str, Agent] = {}
 _renewed: dict[str, float] = {}
@@ -61,7 +61,7 @@ def _stop(name: str) -> None:
 
 def _clean(workdir: str | None) -> tuple[str, int | None]:
     scratch.sweep(Path(tempfile.gettempdir()))
-    return bootstrap.clean(bootstrap.work_folder(workdir, os.environ))
+    return clean(work_folder(workdir, os.environ))
 
 
 _FUNCTIONS: dict[str, Any] = {

@@ -16,9 +16,9 @@ import zipfile
 
 def load(name: str, archive: bytes) -> None:
     loaded = sys.modules.get(name)
-    # The warden is started from its file, which may have been cleared away since.
+    # The supervisor is started from its file, which may have been cleared away since.
     folder = os.path.dirname(loaded.__path__[0]) if loaded else tempfile.mkdtemp(prefix="perfcamp_agent-")
-    if not os.path.exists(os.path.join(folder, "agents", "timing", "warden.py")):
+    if not os.path.exists(os.path.join(folder, "agents", "process", "supervisor.py")):
         os.makedirs(folder, mode=0o700, exist_ok=True)
         if os.stat(folder).st_uid != os.getuid():
             raise PermissionError(f"{folder} belongs to someone else")

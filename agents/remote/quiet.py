@@ -38,5 +38,7 @@ WORKER_OPTIONS: dict[str, Any] = {
 
 
 class QuietWorker(Worker):
+    """A Dask worker that serves no HTTP."""
+
     def start_http_server(self, *_: Any, **__: Any) -> None:
         """Opens no HTTP port."""

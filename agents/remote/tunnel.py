@@ -16,11 +16,14 @@ from ..ports import LOOPBACK
 _HEADER = struct.Struct("!BQI")  # kind, connection, length
 _OPEN, _DATA, _CLOSE, _BEAT = range(4)
 _CHUNK = 1 << 15
-_BEAT_SECONDS = 5
+_BEATS_PER_LEASE = 6
 
 
 class Tunnel:
-    """What connects to `port` here is connected to `target` at the other end. `end` is 0 or 1."""
+    """One end of the tunnel. What connects to `port` here is connected to `target` at the other end.
+
+    `end` is 0 or 1.
+    """
 
     def __init__(self, read: Callable[[int], bytes], write: Callable[[bytes], object], end: int) -> None:
         self._read, self._write, self._writing = read, write, threading.Lock()
@@ -33,9 +36,9 @@ class Tunnel:
         self.was_silent = False
         self._heard = time.monotonic()
 
-    def start(self, patience: float) -> None:
-        """It closes when the stream ends, or when the other end has been silent for `patience` seconds."""
-        for work in (self._accept, self._receive, self._beat, lambda: self._watch(patience)):
+    def start(self, lease: float) -> None:
+        """It closes when the stream ends, or when the other end has been silent for `lease` seconds."""
+        for work in (self._accept, self._receive, lambda: self._beat(lease), lambda: self._watch(lease)):
             threading.Thread(target=work, daemon=True).start()
 
     def close(self) -> None:
@@ -51,13 +54,13 @@ class Tunnel:
         except (OSError, EOFError):
             self.close()
 
-    def _beat(self) -> None:
-        while not self.closed.wait(_BEAT_SECONDS):
+    def _beat(self, lease: float) -> None:
+        while not self.closed.wait(lease / _BEATS_PER_LEASE):
             self._send(_BEAT)
 
-    def _watch(self, patience: float) -> None:
+    def _watch(self, lease: float) -> None:
         while not self.closed.wait(1):
-            if time.monotonic() - self._heard > patience:
+            if time.monotonic() - self._heard > lease:
                 self.was_silent = True
                 self.close()
 

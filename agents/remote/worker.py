@@ -1,24 +1,25 @@
-"""A Dask worker behind a tunnel. The process ends with the tunnel, and its wardens then end the rest."""
+"""A Dask worker behind a tunnel. The process ends with the tunnel, and its supervisors then end the rest."""
 
 import asyncio
 import logging
 import os
 import sys
+from collections.abc import Callable
 from typing import IO, Any
 
-from ..keeping import folders, scratch
 from ..ports import LOOPBACK, unused_port
-from .bootstrap import say
+from ..workspace import folders, scratch
 from .tunnel import Tunnel
 
 
-def main(request: dict[str, Any], stdin: IO[bytes]) -> None:
+def main(request: dict[str, Any], stdin: IO[bytes], say: Callable[..., None]) -> None:
+    """`say` answers the orchestrator, until the tunnel takes standard output over."""
     try:
         import psutil  # noqa: F401
     except Exception:  # it was compiled for the orchestrator's kind of machine
-        from . import psutil_stand_in
+        from . import psutil_stub
 
-        sys.modules["psutil"] = psutil_stand_in
+        sys.modules["psutil"] = psutil_stub
     import distributed  # noqa: F401 - so that a failure shows before the tunnel starts
 
     logging.disable(logging.CRITICAL)
@@ -65,6 +66,6 @@ async def _work(request: dict[str, Any], tunnel: Tunnel) -> None:
         security=Security(require_encryption=True, **request["security"]),
         **WORKER_OPTIONS,
     )
-    endings = [asyncio.ensure_future(one) for one in (serve(), asyncio.to_thread(tunnel.closed.wait))]
-    for ended in (await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED))[0]:
+    tasks = [asyncio.ensure_future(one) for one in (serve(), asyncio.to_thread(tunnel.closed.wait))]
+    for ended in (await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED))[0]:
         ended.result()

@@ -16,7 +16,7 @@ def stop_on_signals() -> None:
         signals.append(signal.SIGHUP)
 
     def leave(number: int, frame: FrameType | None) -> None:
-        # Leaving at once is safe, since the store is always whole and the wardens clean up.
+        # Leaving at once is safe, since the store is always whole and the supervisors clean up.
         os._exit(INTERRUPTED)
 
     def interrupt(number: int, frame: FrameType | None) -> None:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from agents import machine
-from agents.timing import cores
+from agents.process import cores
 from inventory.errors import InputError, listing
 from orchestrator.clusters.cluster import Seat
 from orchestrator.dispatch import pinning

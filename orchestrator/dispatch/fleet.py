@@ -12,7 +12,7 @@ from typing import Any
 
 from distributed import Client
 
-from agents.keeping.builds import build_name
+from agents.workspace.builds import build_name
 from inventory.campaigns.definition import Definition
 from inventory.campaigns.program import Program
 from orchestrator.clusters.cluster import HostDownError, Seat

@@ -3,15 +3,15 @@
 import hashlib
 from collections.abc import Iterable, Iterator
 
-from agents.keeping.shipped import Piece
+from agents.workspace.shipped import FilePiece
 from inventory.campaigns.files import ShippedFile
 from inventory.errors import InputError
 
 _PARCEL_BYTES = 2 << 20
 
 
-def parcels(files: Iterable[ShippedFile]) -> Iterator[list[Piece]]:
-    parcel: list[Piece] = []
+def parcels(files: Iterable[ShippedFile]) -> Iterator[list[FilePiece]]:
+    parcel: list[FilePiece] = []
     size = 0
     for file in files:
         for piece in _pieces(file):
@@ -24,7 +24,7 @@ def parcels(files: Iterable[ShippedFile]) -> Iterator[list[Piece]]:
         yield parcel
 
 
-def _pieces(file: ShippedFile) -> Iterator[Piece]:
+def _pieces(file: ShippedFile) -> Iterator[FilePiece]:
     digest = hashlib.sha256()
     try:
         with file.path.open("rb") as opened:

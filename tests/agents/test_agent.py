@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from agents.timing import searching
+from agents.process import searching
 from tests.agents.jobs import python, run, ship, sleepers, started, step
 from tests.support import eventually
 
@@ -103,7 +103,7 @@ def test_set_up_happens_again_when_a_file_that_it_names_has_changed(agent):
     assert log.read_text() == "oneother"
 
 
-def test_a_program_that_kills_its_warden_is_lost_and_the_next_one_runs(agent):
+def test_a_program_that_kills_its_supervisor_is_lost_and_the_next_one_runs(agent):
     assert run(agent, "kill -9 $PPID; sleep 100")["status"] == "lost"
     assert eventually(lambda: not sleepers())
     assert [run(agent, "true")["status"] for _ in range(2)] == ["ok", "ok"]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from agents.remote.bootstrap import clean, work_folder
+from agents.workspace.work_folder import clean, work_folder
 from tests.agents.jobs import run, ship, sleepers, started, step
 from tests.support import ROOT, eventually, write
 

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from agents.timing import cgroups, cores
+from agents.process import cgroups, cores
 from tests.agents.jobs import python, run, sleepers, started
 from tests.support import ROOT, eventually, marked_processes
 
@@ -62,7 +62,7 @@ def test_only_named_variables_are_inherited(monkeypatch):
             assert run(agent, script)["stdout"] == seen
 
 
-def test_the_next_agent_ends_what_one_killed_with_its_wardens_has_left():
+def test_the_next_agent_ends_what_one_killed_with_its_supervisors_has_left():
     code = "from tests.agents.jobs import *; run(started(), 'setsid sleep 100')"
     with subprocess.Popen([sys.executable, "-c", code], env={**os.environ, "PYTHONPATH": str(ROOT)}):
         assert eventually(sleepers)

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agents.timing import output
+from agents.process import output
 
 PIECES = [b"n=1", b"n=23", b"4", b"\n", b" ", b"\xff", "é".encode(), b"x" * 30]
 
@@ -16,7 +16,7 @@ def test_the_last_match_does_not_depend_on_how_the_output_arrives(pattern, piece
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(output, "_BATCH_BYTES", 8)
         patch.setattr(output, "LONGEST_MATCH", 16)
-        collected = output.Output({"n": pattern})
+        collected = output.OutputCapture({"n": pattern})
         for start in range(0, len(data), cut):
             collected.add(data[start : start + cut])
         found = collected.last_matches()

@@ -12,6 +12,7 @@ import paramiko
 from agents.ports import LOOPBACK
 from agents.remote import bootstrap
 from agents.remote.tunnel import Tunnel
+from agents.workspace import work_folder
 from inventory.errors import InputError, shorten
 from inventory.hosts.listing import HostSection
 from inventory.hosts.ssh_config import Login
@@ -98,7 +99,7 @@ class Session:
             raise HostDownError(f"cannot start a command: {error}") from error
         self._stdout = self._channel.makefile("rb")
         threading.Thread(target=self._read_errors, daemon=True).start()
-        script = Path(bootstrap.__file__).read_bytes()
+        script = b"\n".join(Path(str(module.__file__)).read_bytes() for module in (work_folder, bootstrap))
         self._send(b"%d\n%s" % (len(script), script))
         self._answer()
         self._send(f"{json.dumps({**request, 'workdir': self._host.workdir})}\n".encode())

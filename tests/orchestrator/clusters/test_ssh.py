@@ -183,11 +183,11 @@ def test_a_host_joins_late_and_with_none_left_the_campaign_waits_and_can_resume(
     assert answer("run", campaign("sleep 0.2; : {n}", status["measured"] + 1), *bed.flags)["failed"] == 0
 
 
-def test_dask_runs_on_the_stand_in_for_psutil():
+def test_dask_runs_on_the_stub_for_psutil():
     code = """
 import asyncio, sys
-from agents.remote import psutil_stand_in
-sys.modules["psutil"] = psutil_stand_in
+from agents.remote import psutil_stub
+sys.modules["psutil"] = psutil_stub
 import dask, distributed
 from agents.remote.quiet import SETTINGS, QuietWorker
 async def main():

@@ -6,13 +6,15 @@ from types import SimpleNamespace
 
 
 class NoSuchProcess(Exception):
-    pass
+    """Dask catches this by name."""
 
 
 AccessDenied = NoSuchProcess
 
 
 class Process:
+    """A process that seems to use nothing."""
+
     def __init__(self, pid: int | None = None) -> None:
         self.pid = pid
 

@@ -19,7 +19,7 @@ _PATIENCE = 10.0  # seconds to wait for a killed process that is stuck in the ke
 _DEFAULT_SIGNALS = (_signal.SIGINT, _signal.SIGQUIT, _signal.SIGHUP, _signal.SIGPIPE, _signal.SIGXFSZ)
 
 
-class Tree:
+class ProcessTree:
     """The processes of one list of commands."""
 
     def __init__(self, channel: int, wakeup: int) -> None:
@@ -136,24 +136,24 @@ def serve(channel: _socket.socket) -> None:
         for output in outputs:
             os.set_inheritable(output, False)
         commands, folder, env, limit, stdin, cpus, hold = marshal.load(stream)
-        tree = Tree(channel.fileno(), wakeup)
-        ending: int | str = 0
+        tree = ProcessTree(channel.fileno(), wakeup)
+        code: int | str = 0
         last = 0
         try:
             os.chdir(folder)
             if hasattr(os, "sched_setaffinity"):
                 os.sched_setaffinity(0, cpus or everywhere)
             for last, arguments in enumerate(commands):  # noqa: B007 - the reply names the last one
-                if ending := tree.run(arguments, env, stdin, outputs, limit):
+                if code := tree.run(arguments, env, stdin, outputs, limit):
                     break
-            if hold and not ending:
+            if hold and not code:
                 tree.hold()
         finally:
             tree.end()
             os.chdir("/")
             for output in outputs:
                 os.close(output)
-        channel.sendall(marshal.dumps((ending, last, tree.time, tree.cpu, tree.memory)))
+        channel.sendall(marshal.dumps((code, last, tree.time, tree.cpu, tree.memory)))
 
 
 def tidy_up(scratch: str, cgroup: str) -> None:

@@ -11,13 +11,15 @@ from pathlib import Path
 
 _KEPT_SECONDS = 30 * 86400
 
-Piece = tuple[str, bytes, bool]  # a digest, the next bytes of that content, and whether they are the last
-Entry = tuple[
+FilePiece = tuple[str, bytes, bool]  # a digest, the next bytes of that content, and whether they are the last
+FileEntry = tuple[
     str, str, bool, int
 ]  # a name, its digest or "" for a folder, whether it is executable, its time
 
 
-class Contents:
+class FileCache:
+    """The shipped files that a host has, each under the digest of its content."""
+
     def __init__(self, folder: Path) -> None:
         self._folder, self._suffix = folder, f".{uuid.uuid4().hex}"
         folder.mkdir(parents=True, exist_ok=True)
@@ -25,7 +27,7 @@ class Contents:
     def missing(self, digests: Iterable[str]) -> list[str]:
         return [digest for digest in digests if not self._has(digest)]
 
-    def receive(self, pieces: Iterable[Piece]) -> None:
+    def receive(self, pieces: Iterable[FilePiece]) -> None:
         for digest, data, last in pieces:
             partial = self._folder / (digest + self._suffix)
             with partial.open("ab") as file:
@@ -33,7 +35,7 @@ class Contents:
             if last:
                 partial.replace(self._folder / digest)
 
-    def lay_out(self, entries: Iterable[Entry], target: Path) -> None:
+    def lay_out(self, entries: Iterable[FileEntry], target: Path) -> None:
         for name, digest, executable, modified in entries:
             path = target / name
             (path.parent if digest else path).mkdir(parents=True, exist_ok=True)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from . import warden
+from . import supervisor
 
 _PAGE = os.sysconf("SC_PAGE_SIZE")
 _CLOSE_SECONDS, _EARLY_SECONDS, _LATE_SECONDS = 0.01, 0.05, 0.2
@@ -13,10 +13,10 @@ _EARLY = 0.5  # seconds into a run
 _MOST_EFFORT = 0.02  # of the time
 
 
-class MemoryWatch:
-    """Takes samples, and kills the processes if they pass `limit`.
+class MemorySampler:
+    """Samples the memory of a run's processes, and kills them if they pass `limit`.
 
-    It looks `closely` where memory matters.
+    It samples more often if it is to look `closely`, as where memory is a learned metric.
     """
 
     def __init__(self, members: Callable[[], list[int]], limit: int | None, closely: bool) -> None:
@@ -45,7 +45,7 @@ class MemoryWatch:
         self.peak = max(self.peak, *sizes, 0)
         if self._limit is not None and self.peak > self._limit:
             for pid in pids:
-                warden.kill(pid)
+                supervisor.kill(pid)
 
 
 def _resident(pid: int) -> int:

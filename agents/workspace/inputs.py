@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from ..steps import Host, Step
+from ..steps import HostEnvironment, Step
 from .records import digest
 
 COMPILERS = (
@@ -38,7 +38,7 @@ def script_words(files: Path) -> set[str]:
     return words
 
 
-def stamps(step: Step, host: Host, words: set[str]) -> dict[str, str]:
+def stamps(step: Step, host: HostEnvironment, words: set[str]) -> dict[str, str]:
     """A text for each thing, which changes when it does. `words` are those of the shipped scripts."""
     env = host.environment(step)
     words = words.union(*map(_WORD.findall, _texts(step)))
@@ -56,7 +56,7 @@ def stamps(step: Step, host: Host, words: set[str]) -> dict[str, str]:
     return found | file_stamps(step, host)
 
 
-def file_stamps(step: Step, host: Host) -> dict[str, str]:
+def file_stamps(step: Step, host: HostEnvironment) -> dict[str, str]:
     """Of the files that a step names by absolute path, and of those in the folders that it names."""
     texts = list(map(host.fill, _texts(step)))
     named = {one for text in texts for one in (*_ABSOLUTE.findall(text), *[text] * os.path.isabs(text))}

@@ -13,7 +13,9 @@ LONGEST_MATCH = 1 << 16
 _BATCH_BYTES = 8 << 20
 
 
-class Output:
+class OutputCapture:
+    """Takes one stream of a command: keeps its end, and searches it for patterns."""
+
     def __init__(self, patterns: Mapping[str, str], copy: IO[bytes] | None = None) -> None:
         self._patterns, self._copy = dict(patterns), copy
         self.too_slow: str | None = None  # a pattern whose search was given up

@@ -1,4 +1,4 @@
-"""A control group for a warden, where the user may make one. It holds processes however they hide."""
+"""A control group for a supervisor, where the user may make one. It holds processes however they hide."""
 
 import os
 import time
@@ -24,7 +24,7 @@ def own_group() -> Path | None:
 
 
 def remove_stale() -> None:
-    """Those that killed wardens have left. The kernel refuses to remove a group that is in use."""
+    """Those that killed supervisors have left. The kernel refuses to remove a group that is in use."""
     parent = own_group()
     for group in parent.glob("perfcamp-*") if parent else ():
         with suppress(OSError):
@@ -33,7 +33,10 @@ def remove_stale() -> None:
 
 
 class Cgroup:
-    """Without the right to make one, it holds nothing and has used nothing."""
+    """The control group of one supervisor.
+
+    Without the right to make one, it holds nothing and has used nothing.
+    """
 
     def __init__(self) -> None:
         parent = own_group()

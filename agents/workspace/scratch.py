@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ..remote.bootstrap import work_folder
-from ..timing import cgroups, warden
+from ..process import cgroups, supervisor
 from . import folders
 from .locks import locked
+from .work_folder import work_folder
 
 # Every command gets the scratch folder's path in this variable.
 MARK = "PERFCAMP_SCRATCH"
@@ -42,7 +42,7 @@ def owning(scratch: Path) -> Iterator[None]:
 
 
 def sweep(parent: Path) -> None:
-    """Ends the commands of agents that were killed together with their wardens, and removes their folders."""
+    """Ends the commands of agents that were killed together with their supervisors, and removes their folders."""
     for owner in parent.glob(f"{_PREFIX}*/{_OWNER}"):
         with suppress(OSError):
             if owner.stat().st_uid == os.getuid() and owner.read_text() == socket.gethostname():
@@ -68,7 +68,7 @@ def is_full(folder: Path, probe: bool) -> bool:
 
 def _end_commands(scratch: Path) -> None:
     mark = os.fsencode(f"{MARK}={scratch}")
-    for pid in warden.pids():
+    for pid in supervisor.pids():
         with suppress(OSError):
             if mark in Path(f"/proc/{pid}/environ").read_bytes().split(b"\0"):
-                warden.kill(pid)
+                supervisor.kill(pid)

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..steps import Host, Result, Step, failed
+from ..steps import HostEnvironment, Result, Step, failed
 from . import folders, inputs
 from .locks import locked
 from .records import digest, read_record
@@ -23,11 +23,14 @@ def build_name(step: Step) -> str:
     return digest([step["commands"], step["env"], step["files"]])
 
 
-class Builds:
-    """`basis` stands for all that every build starts from: the machine, the files and the set-up data."""
+class BuildCache:
+    """Makes each build once, and copies it into the folder of each run that needs it.
 
-    def __init__(self, files: Path, root: Path, basis: str, host: Host, max_bytes: int) -> None:
-        self._files, self._root, self._basis, self._host, self._max_bytes = (
+    `basis` stands for all that every build starts from: the machine, the files and the set-up data.
+    """
+
+    def __init__(self, files: Path, root: Path, basis: str, host: HostEnvironment, max_bytes: int) -> None:
+        self._files, self._root, self._basis, self._environment, self._max_bytes = (
             files,
             root,
             basis,
@@ -71,7 +74,7 @@ class Builds:
         if not record or not folder.is_dir() or digest(folders.contents(folder)) != record["products"]:
             return None
         if folder.name not in self._current:
-            if not inputs.are_unchanged(record, inputs.stamps(step, self._host, self._words)):
+            if not inputs.are_unchanged(record, inputs.stamps(step, self._environment, self._words)):
                 return None
             self._current.add(folder.name)
         return record
@@ -80,7 +83,7 @@ class Builds:
         folder.with_suffix(".json").unlink(missing_ok=True)
         folders.remove(folder)
         folders.copy(self._files, folder)
-        before, shipped = inputs.stamps(step, self._host, self._words), folders.contents(folder)
+        before, shipped = inputs.stamps(step, self._environment, self._words), folders.contents(folder)
         started = time.monotonic()
         result = build_in(folder)
         if result["status"] != "ok":
@@ -88,7 +91,7 @@ class Builds:
             return None
         seconds, products = time.monotonic() - started, folders.contents(folder)
         record = {
-            **inputs.record(before, inputs.stamps(step, self._host, self._words)),
+            **inputs.record(before, inputs.stamps(step, self._environment, self._words)),
             "products": digest(products),
             "bytes": sum(size for size, _ in products.values()),
             "seconds": seconds,

@@ -1,4 +1,4 @@
-"""Running commands through a warden, and collecting what they print."""
+"""Running commands through a supervisor, and collecting what they print."""
 
 import marshal
 import os
@@ -13,15 +13,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import warden
+from . import supervisor
 from .cgroups import Cgroup
-from .memory import MemoryWatch
-from .output import Output
+from .memory import MemorySampler
+from .output import OutputCapture
 
 _READ_SIZE = 1 << 20
 _FULL_PIPE = 1 << 15
 _WAKE_SECONDS = 1.0
-_WARDENS_SECONDS = 0.01  # the most CPU time that a warden takes for itself in a run
+_SUPERVISORS_SECONDS = 0.01  # the most CPU time that a supervisor takes for itself in a run
 
 
 class LostRunError(Exception):
@@ -29,18 +29,20 @@ class LostRunError(Exception):
 
 
 @dataclass(frozen=True)
-class Terms:
+class RunOptions:
     """How a list of commands is run."""
 
     cpus: Sequence[int] = ()  # all, if empty
     stdin: str = ""
     memory_limit: int | None = None
     memory_matters: bool = False
-    hold: bool = False  # keep what they leave running until the warden is stopped
+    hold: bool = False  # keep what they leave running until the supervisor is stopped
 
 
 @dataclass(frozen=True)
-class Ending:
+class ProcessExit:
+    """How a list of commands ended, and the time and memory that it used."""
+
     code: int | str  # the exit code, negative for a signal; "timeout"; or why it could not start
     command: int  # the position of the last command that ran
     time: float
@@ -48,8 +50,11 @@ class Ending:
     memory: int
 
 
-class Warden:
-    """One warden process. When this process dies, it ends what it runs and removes `scratch`."""
+class Supervisor:
+    """The agent's handle on one supervisor process.
+
+    If the agent dies, the supervisor ends what it runs and removes `scratch`.
+    """
 
     def __init__(self, scratch: Path | None) -> None:
         self._channel, theirs = socket.socketpair()
@@ -58,7 +63,7 @@ class Warden:
         with theirs:
             arguments = [str(theirs.fileno()), str(scratch or ""), str(self._cgroup.path or "")]
             self._process = subprocess.Popen(
-                [sys.executable, "-I", "-S", warden.__file__, *arguments],
+                [sys.executable, "-I", "-S", supervisor.__file__, *arguments],
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
@@ -79,11 +84,11 @@ class Warden:
         folder: Path,
         env: dict[str, str],
         timeout: float | None,
-        outputs: Sequence[Output],
-        terms: Terms,
-    ) -> Ending:
+        outputs: Sequence[OutputCapture],
+        options: RunOptions,
+    ) -> ProcessExit:
         """Runs the commands in turn until one fails. `outputs` take standard output and error."""
-        request = (commands, str(folder), env, timeout, terms.stdin, list(terms.cpus), terms.hold)
+        request = (commands, str(folder), env, timeout, options.stdin, list(options.cpus), options.hold)
         pipes = [os.pipe() for _ in outputs]
         readers = {reader: output for (reader, _), output in zip(pipes, outputs, strict=True)}
         self._parents.clear()
@@ -94,35 +99,41 @@ class Warden:
             finally:
                 for _, writer in pipes:
                     os.close(writer)
-            watch = MemoryWatch(self.members, terms.memory_limit, terms.memory_matters)
+            watch = MemorySampler(self.members, options.memory_limit, options.memory_matters)
             self._channel.sendall(marshal.dumps(request))
             code, command, seconds, cpu, memory = marshal.loads(self._await_reply(readers, watch))
         except (ConnectionError, EOFError):
             self._clear_up_after()
             raise LostRunError("lost the process that watched it") from None
-        except OSError:  # its output could not be kept, and the warden's reply would answer the next request
+        except (
+            OSError
+        ):  # its output could not be kept, and the supervisor's reply would answer the next request
             self._process.kill()
             self._clear_up_after()
             raise
         finally:
             for reader in readers:
                 os.close(reader)
-        # Only a cgroup sees children that nobody waited for. At first it also sees the warden start.
+        # Only a cgroup sees children that nobody waited for. At first it also sees the supervisor start.
         counted = self._cgroup.cpu_seconds() - counted
-        if counted > 1.01 * cpu + _WARDENS_SECONDS * (1 if self._has_run else 10):
+        if counted > 1.01 * cpu + _SUPERVISORS_SECONDS * (1 if self._has_run else 10):
             cpu = counted
         self._has_run = True
-        return Ending(code, command, seconds, cpu, max(memory, watch.peak))
+        return ProcessExit(code, command, seconds, cpu, max(memory, watch.peak))
 
     def members(self) -> list[int]:
-        """The processes under the warden."""
+        """The processes under the supervisor."""
         own = self._process.pid
         if self._cgroup.path:
             return [pid for pid in self._cgroup.members() if pid != own]
         known = self._parents
-        self._parents = parents = {pid: known.get(pid) or warden.family(pid)[0] for pid in warden.pids()}
+        self._parents = parents = {
+            pid: known.get(pid) or supervisor.family(pid)[0] for pid in supervisor.pids()
+        }
         parents |= {
-            pid: warden.family(pid)[0] for pid, parent in parents.items() if parent and parent not in parents
+            pid: supervisor.family(pid)[0]
+            for pid, parent in parents.items()
+            if parent and parent not in parents
         }
         found: list[int] = []
         generation = {own}
@@ -150,7 +161,7 @@ class Warden:
         self._channel.close()
         self._cgroup.remove()
 
-    def _await_reply(self, readers: dict[int, Output], watch: MemoryWatch) -> bytes:
+    def _await_reply(self, readers: dict[int, OutputCapture], watch: MemorySampler) -> bytes:
         with selectors.DefaultSelector() as selector:
             for source in (*readers, self._channel.fileno()):
                 selector.register(source, selectors.EVENT_READ)
@@ -177,9 +188,9 @@ class Warden:
         return reply
 
     def _clear_up_after(self) -> None:
-        """A killed warden leaves its commands running. They are still in its cgroup, or in its session."""
+        """A killed supervisor leaves its commands running. They are still in its cgroup, or in its session."""
         self._process.wait()
         for _ in range(3):
-            in_session = [pid for pid in warden.pids() if warden.family(pid)[1] == self._process.pid]
+            in_session = [pid for pid in supervisor.pids() if supervisor.family(pid)[1] == self._process.pid]
             for pid in {*in_session, *self._cgroup.members()}:
-                warden.kill(pid)
+                supervisor.kill(pid)

@@ -13,14 +13,14 @@ import sys
 MAX_SECONDS = 5
 _LONG_LINE = 2000
 
-Found = tuple[str | None, int] | None  # group 1, and where the match ends
+LastMatch = tuple[str | None, int] | None  # group 1, and where the match ends
 
 
 class SlowPatternError(Exception):
-    pass
+    """Searching for a pattern took too long, and was given up."""
 
 
-def last_match(pattern: str, text: str, start: int, stop: int) -> Found:
+def last_match(pattern: str, text: str, start: int, stop: int) -> LastMatch:
     """The last match that begins between the two positions."""
     stretches = range(start, len(text) - _LONG_LINE, _LONG_LINE)
     if all(text.find("\n", place, place + _LONG_LINE) >= 0 for place in stretches):
@@ -29,11 +29,11 @@ def last_match(pattern: str, text: str, start: int, stop: int) -> Found:
     done = subprocess.run([sys.executable, "-I", "-S", __file__], input=request, capture_output=True)
     if done.returncode:
         raise SlowPatternError(pattern)
-    found: Found = marshal.loads(done.stdout)
+    found: LastMatch = marshal.loads(done.stdout)
     return found
 
 
-def _search(pattern: str, text: str, start: int, stop: int) -> Found:
+def _search(pattern: str, text: str, start: int, stop: int) -> LastMatch:
     last = None
     for match in re.compile(pattern, re.MULTILINE).finditer(text, start):
         if match.start() > stop:
