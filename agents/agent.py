@@ -7,182 +7,176 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
 
 from . import machine
 from .process import cgroups, cores
 from .process.processes import LostRunError, RunOptions, Supervisor
+from .protocol import (
+    AgentSettings,
+    FileEntry,
+    FilePiece,
+    HostDescription,
+    Outcome,
+    ProgramLookup,
+    RunSpec,
+    SetUpOutcome,
+    Step,
+)
 from .run import Run
 from .slots import Slots
-from .steps import HostEnvironment, Result, Step, run_step
+from .statuses import RunStatus
+from .steps import HostEnvironment, run_step
 from .workspace import folders, inputs, scratch
 from .workspace.builds import BuildCache
 from .workspace.locks import locked
 from .workspace.records import digest, read_record
-from .workspace.shipped import FileCache, FileEntry, FilePiece
+from .workspace.shipped import FileCache
 from .workspace.work_folder import LOCK_NAME, work_folder
 
 _ALWAYS_INHERITED = ("PATH", "HOME", "USER", "LOGNAME", "TMPDIR")
 
 
 class Agent:
-    """Call `missing`, `receive`, `lay_out` and `set_up`, and then `run` from a thread for each slot.
+    """Makes one campaign's runs on one host.
 
-    `folder` is its scratch folder, which is removed at the end. What lasts is in the work folder.
+    Call `missing_files`, `receive`, `lay_out` and `set_up`, and then `run` from a thread for each slot.
     """
 
-    def __init__(
-        self,
-        slots: int,
-        folder: str | None = None,
-        workdir: str | None = None,
-        env: Mapping[str, str] | None = None,
-        inherit: Sequence[str] | None = None,
-        keep_files: bool = True,
-    ) -> None:
-        env = machine.own_environment() if env is None else env
-        self._work = Path(work_folder(workdir, env))
-        self._scratch = Path(folder) if folder else scratch.create(workdir)
+    def __init__(self, settings: AgentSettings) -> None:
+        env = machine.own_environment() if settings.env is None else settings.env
+        self._work = Path(work_folder(settings.workdir, env))
+        self._scratch = Path(settings.folder) if settings.folder else scratch.create(settings.workdir)
         self._files = self._scratch / "files"
-        kept = env.keys() if inherit is None else {*_ALWAYS_INHERITED, *inherit}
-        self._env = {name: env[name] for name in sorted(env) if name in kept} | {
-            scratch.MARK: str(self._scratch)
-        }
-        self._environment = HostEnvironment(self._env, {"python": sys.executable, "data": "", "port": "0"})
+        kept = env.keys() if settings.inherit is None else {*_ALWAYS_INHERITED, *settings.inherit}
+        inherited = {name: env[name] for name in sorted(env) if name in kept}
+        self._host = HostEnvironment(
+            inherited | {scratch.MARK: str(self._scratch)},
+            {"python": sys.executable, "data": "", "port": "0"},
+        )
         self._entries: Sequence[FileEntry] = []
+        self._keeps_files = settings.keep_files
         with ExitStack() as stack:
             stack.enter_context(scratch.owning(self._scratch))
             self._files.mkdir()
-            self._slots = Slots(self._scratch, slots)
+            self._slots = Slots(self._scratch, settings.slots)
             stack.callback(self._slots.close)
             with suppress(OSError):  # a campaign with no build or set-up needs no work folder
                 stack.enter_context(locked(self._work / LOCK_NAME, shared=True))
-            self._keeps_files = keep_files
-            self._file_cache = FileCache(self._work / "files" if keep_files else self._scratch / "contents")
-            stack.callback(self._file_cache.tidy)
+            self._cache = FileCache(self._work / "files" if self._keeps_files else self._scratch / "contents")
+            stack.callback(self._cache.tidy)
             self._closing = stack.pop_all()
 
-    def missing(self, digests: list[str]) -> list[str]:
+    def missing_files(self, digests: list[str]) -> list[str]:
         self._check_disk(probe=True)
-        return self._file_cache.missing(digests)
+        return self._cache.missing(digests)
 
     def receive(self, pieces: list[FilePiece]) -> None:
-        self._file_cache.receive(pieces)
+        self._cache.receive(pieces)
 
     def lay_out(self, entries: list[FileEntry]) -> None:
         self._entries = entries
-        self._file_cache.lay_out(entries, self._files)
+        self._cache.lay_out(entries, self._files)
         if not self._keeps_files:
             folders.remove(self._scratch / "contents")
 
-    def first_missing(self, programs: list[tuple[str, Step, bool]], files: list[str]) -> str | None:
-        """Of programs, each with a step and whether that has a shell. Those in `files` need only exist."""
-        return next(
-            (
-                one[0]
-                for one in programs
-                if not (os.path.exists(one[0]) if one[0] in files else self._can_start(*one))
-            ),
-            None,
+    def missing_program(self, lookups: list[ProgramLookup]) -> str | None:
+        return next((one.program for one in lookups if not self._finds(one)), None)
+
+    def describe(self, tools: list[str], programs: list[str]) -> HostDescription:
+        """`tools` are those that the campaign names, and `programs` the first words of its commands."""
+        compilers = [name for name in programs if name in inputs.COMPILERS] + ["cc"] * ("make" in programs)
+        return HostDescription(
+            facts=machine.facts(machine.versions([*tools, *compilers], programs, self._host.env)),
+            machine=machine.identity(),
+            cores=cores.physical(cores.allowed()),
+            has_cgroups=cgroups.own_group() is not None,
+            free_bytes=shutil.disk_usage(self._scratch).free,
         )
 
-    def describe(self, needed: list[str], started: list[str]) -> dict[str, Any]:
-        """`needed` are the tools that the campaign names, and `started` the first words of its commands."""
-        tools = [
-            *needed,
-            *(name for name in started if name in inputs.COMPILERS),
-            *["cc"] * ("make" in started),
-        ]
-        return {
-            "facts": machine.facts(machine.versions(tools, started, self._env)),
-            "machine": machine.identity(),
-            "cores": cores.physical(cores.allowed()),
-            "cgroups": cgroups.own_group() is not None,
-            "free_bytes": shutil.disk_usage(self._scratch).free,
-        }
-
-    def busy_cores(self) -> float:
-        return machine.busy_cores()
-
-    def set_up(self, step: Step, cache_bytes: int, cpus: Sequence[int] = ()) -> Result:
-        """Fills `{_data}`, unless this or another campaign has. The result names the builds that are here."""
-        files = [entry[:3] for entry in self._entries]
-        data = self._work / "data" / digest([socket.gethostname(), step, files])
-        self._environment = HostEnvironment(self._env, {**self._environment.values, "data": str(data)})
+    def set_up(self, step: Step, cache_bytes: int, cpus: Sequence[int] = ()) -> SetUpOutcome:
+        """Fills `{_data}`, unless this or another campaign has."""
+        files = [(entry.name, entry.digest, entry.executable) for entry in self._entries]
+        data = self._work / "data" / digest([socket.gethostname(), asdict(step), files])
+        self._host = self._host.with_values(data=str(data))
         filled = 0
-        if step["commands"]:
-            if (result := self._fill(data, step, RunOptions(cpus)))["status"] != "ok":
+        if step.commands:
+            if not (outcome := self._fill(data, step, cpus)).worked:
                 self._check_disk(probe=True)
-                return result
+                return SetUpOutcome(outcome)
             filled = data.with_suffix(".done").stat().st_mtime_ns
         basis = digest([data.name, filled, machine.processor(), sys.executable])
         root = (self._work if cache_bytes else self._scratch) / "builds"
-        self._builds = BuildCache(self._files, root, basis, self._environment, cache_bytes or 2 << 30)
-        return {"status": "ok", "builds": self._builds.held()}
+        self._builds = BuildCache(self._files, root, basis, self._host, cache_bytes or 2 << 30)
+        return SetUpOutcome(Outcome(), self._builds.held())
 
-    def run(self, job: Mapping[str, Any], cpus: Sequence[int] = ()) -> Result:
-        """BuildCache if need be, then runs once in a fresh folder. Raises OSError if the host is at fault."""
+    def run(self, spec: RunSpec, cpus: Sequence[int] = ()) -> Outcome:
+        """Builds if need be, then runs once in a fresh folder. Raises OSError if the host is at fault."""
         started, clock, load = time.time(), time.monotonic(), os.getloadavg()[0]
         try:
-            with self._slots.take() as (supervisor, folder):
-                options = RunOptions(cpus)
-                result = self._builds.copy_to(
-                    folder, job["build"], lambda place: self._build(job["build"], place, supervisor, options)
-                )
-                if result["status"] == "ok":
-                    result = result | Run(job, folder, self._environment, supervisor, options).make()
+            outcome = self._build_and_run(spec, cpus)
         except LostRunError as error:
-            result = {"status": "lost", "reason": str(error)}
+            outcome = Outcome(RunStatus.LOST, reason=str(error))
         except OSError as error:
-            result = {"status": "lost", "reason": f"could not be made: {error}", "restart": True}
+            outcome = Outcome(RunStatus.LOST, reason=f"could not be made: {error}", needs_restart=True)
         # With the run's own files gone. On a full disk, not even a run that seems to have worked is believed.
         if not self._slots.are_closed:
-            self._check_disk(probe=result["status"] != "ok")
-        return {**result, "started": started, "seconds": time.monotonic() - clock, "load": round(load, 2)}
+            self._check_disk(probe=not outcome.worked)
+        return replace(outcome, started=started, seconds=time.monotonic() - clock, load=round(load, 2))
 
     def close(self) -> None:
         """Ends whatever is running and removes the scratch folder."""
         self._closing.close()
 
-    def _can_start(self, program: str, step: Step, shell: bool) -> bool:
-        env = self._environment.environment(step)
-        if os.sep not in program and shell:
-            lookup = ["/bin/sh", "-c", 'command -v "$1"', "sh", program]
-            return subprocess.run(lookup, env=env, cwd=self._files, capture_output=True).returncode == 0
+    def _finds(self, lookup: ProgramLookup) -> bool:
+        program, env = lookup.program, self._host.variables(lookup.env)
+        if lookup.is_file:
+            return os.path.exists(program)
+        if os.sep not in program and lookup.shell:
+            command = ["/bin/sh", "-c", 'command -v "$1"', "sh", program]
+            return subprocess.run(command, env=env, cwd=self._files, capture_output=True).returncode == 0
         places = [""] if os.sep in program else env.get("PATH", os.defpath).split(os.pathsep)
         paths = (self._files / place / program for place in places)
         return any(path.is_file() and os.access(path, os.X_OK) for path in paths)
 
-    def _fill(self, data: Path, step: Step, options: RunOptions) -> Result:
+    def _fill(self, data: Path, step: Step, cpus: Sequence[int]) -> Outcome:
         def stamps() -> dict[str, str]:
-            return inputs.file_stamps(
-                step, HostEnvironment(self._env, {**self._environment.values, "data": "data"})
-            )
+            return inputs.file_stamps(step, self._host.with_values(data="data"))
 
         done = data.with_suffix(".done")
         with locked(data.with_suffix(".lock")):
             before = stamps()
             if (record := read_record(done)) and data.exists() and inputs.are_unchanged(record, before):
-                return {"status": "ok"}
+                return Outcome()
             done.unlink(missing_ok=True)
             folders.remove(data)
             data.mkdir()
             with self._slots.take() as (supervisor, folder):
                 folders.copy(self._files, folder)
-                result = run_step(step, folder, self._environment, supervisor, options)
-            if result["status"] == "ok":
+                outcome = run_step(step, folder, self._host, supervisor, RunOptions(cpus))
+            if outcome.worked:
                 done.write_text(json.dumps(inputs.record(before, stamps())))
-            return result
+            return outcome
 
-    def _build(self, step: Step, folder: Path, supervisor: Supervisor, options: RunOptions) -> Result:
-        self._environment.write_files(step, folder)
-        result = run_step(step, folder, self._environment, supervisor, options)
-        if scratch.is_full(folder, probe=result["status"] != "ok"):  # it may have written half a product
+    def _build_and_run(self, spec: RunSpec, cpus: Sequence[int]) -> Outcome:
+        with self._slots.take() as (supervisor, folder):
+            built = self._builds.copy_to(
+                folder, spec.build, lambda place: self._build(spec.build, place, supervisor, cpus)
+            )
+            if not built.worked:
+                return built
+            ran = Run(spec, folder, self._host, supervisor, cpus).make()
+            return replace(ran, reason=ran.reason or built.reason, build_seconds=built.build_seconds)
+
+    def _build(self, step: Step, folder: Path, supervisor: Supervisor, cpus: Sequence[int]) -> Outcome:
+        self._host.write_files(step, folder)
+        outcome = run_step(step, folder, self._host, supervisor, RunOptions(cpus))
+        if scratch.is_full(folder, probe=not outcome.worked):  # it may have written half a product
             raise OSError(f"its build filled the disk of {self._work}")
-        return result
+        return outcome
 
     def _check_disk(self, probe: bool) -> None:
         if not self._scratch.exists():

@@ -3,18 +3,20 @@
 import shutil
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from .metrics import MetricReader, NoMetricError
 from .ports import is_listening, reserved_port
 from .process import cores
 from .process.processes import RunOptions, Supervisor
+from .protocol import Outcome, RunSpec, Step
 from .service import Service
-from .steps import HostEnvironment, Result, failed, run_step
+from .statuses import RunStatus
+from .steps import HostEnvironment, run_step
 
 _SPOOL_BYTES = 32 << 20
 _LONG_ENOUGH = 0.05  # seconds. The kernel counts busy time in hundredths.
@@ -24,93 +26,79 @@ class Run:
     """Makes one run in its folder: the timed command, and the untimed steps around it."""
 
     def __init__(
-        self,
-        job: Mapping[str, Any],
-        folder: Path,
-        host: HostEnvironment,
-        supervisor: Supervisor,
-        options: RunOptions,
+        self, spec: RunSpec, folder: Path, host: HostEnvironment, supervisor: Supervisor, cpus: Sequence[int]
     ) -> None:
-        self._job, self._folder, self._environment, self._supervisor, self._options = (
-            job,
-            folder,
-            host,
-            supervisor,
-            options,
-        )
+        self._spec, self._folder, self._host = spec, folder, host
+        self._supervisor, self._cpus = supervisor, cpus
 
-    def make(self) -> Result:
+    def make(self) -> Outcome:
         """The order is service, before, run, check, after. `after` follows a failure too."""
-        job = self._job
+        spec = self._spec
         with ExitStack() as stack:
-            port = stack.enter_context(reserved_port()) if job.get("port") else 0
-            self._environment = replace(
-                self._environment, values={**self._environment.values, "port": str(port)}
-            )
-            self._environment.write_files(job["run"], self._folder)
+            port = stack.enter_context(reserved_port()) if spec.uses_port else 0
+            self._host = self._host.with_values(port=str(port))
+            self._host.write_files(spec.run, self._folder)
             service = None
-            if "service" in job:
-                service = Service(job["service"], self._folder, self._environment, self._options)
+            if spec.service:
+                service = Service(spec.service, self._folder, self._host, RunOptions(self._cpus))
                 stack.enter_context(closing(service))
-                if failure := service.wait(lambda: self._is_ready(port), job["ready"]["timeout"]):
+                if failure := service.wait(lambda: self._is_ready(port), spec.ready.timeout or 0):
                     return failure
             copy = None
-            if "check" in job:
+            if spec.check:
                 copy = stack.enter_context(
                     tempfile.SpooledTemporaryFile(_SPOOL_BYTES, dir=str(self._folder.parent))
                 )
-            reader = MetricReader(job["patterns"], job.get("expect"), copy)
-            result = self._untimed("before") or self._timed(reader)
-            result = (service and service.failure()) or result
-            if result["status"] == "ok":
-                result = self._wrong_output(result, reader, copy) or result
-            failure = self._untimed("after")
-        if result["status"] != "ok":
-            return result
+            reader = MetricReader(spec.patterns, spec.expect, copy)
+            outcome = self._untimed("before", spec.before) or self._timed(reader)
+            outcome = (service and service.failure()) or outcome
+            if outcome.worked:
+                outcome = self._wrong_output(outcome, reader, copy) or outcome
+            failure = self._untimed("after", spec.after)
+        if not outcome.worked:
+            return outcome
         try:
-            return failure or {**result, "metrics": result["metrics"] | reader.metrics(self._folder)}
+            return failure or replace(outcome, metrics=outcome.metrics | reader.metrics(self._folder))
         except NoMetricError as error:
-            return failed(result, str(error))
+            return outcome.as_failure(str(error))
 
     def _is_ready(self, port: int) -> bool:
-        if self._job["ready"]["commands"]:
-            return self._untimed("ready") is None
+        if self._spec.ready.commands:
+            return self._untimed("ready", self._spec.ready) is None
         return not port or is_listening(port)
 
-    def _untimed(self, name: str, stdin: str = "", status: str = "failed") -> Result | None:
+    def _untimed(
+        self, name: str, step: Step, stdin: str = "", status: RunStatus = RunStatus.FAILED
+    ) -> Outcome | None:
         """A failure, or None."""
-        if not (step := self._job.get(name)) or not step["commands"]:
+        if not step.commands:
             return None
-        result = run_step(
-            step, self._folder, self._environment, self._supervisor, replace(self._options, stdin=stdin)
-        )
-        if result["status"] == "ok":
+        outcome = run_step(step, self._folder, self._host, self._supervisor, RunOptions(self._cpus, stdin))
+        if outcome.worked:
             return None
-        return failed(result, f"has a step `{name}` that {result['reason']}", status)
+        return outcome.as_failure(f"has a step `{name}` that {outcome.reason}", status)
 
-    def _timed(self, reader: MetricReader) -> Result:
-        job, cpus = self._job, self._options.cpus
-        stdin = self._environment.fill(job.get("stdin") or "")
+    def _timed(self, reader: MetricReader) -> Outcome:
+        spec, cpus, stdin = self._spec, self._cpus, self._host.fill(self._spec.stdin)
         if stdin and not (self._folder / stdin).exists():
-            return failed({}, f"has no file {stdin} for its standard input")
-        options = RunOptions(cpus, stdin, job.get("memory_limit"), job.get("memory_matters", False))
+            return Outcome().as_failure(f"has no file {stdin} for its standard input")
+        options = RunOptions(cpus, stdin, spec.memory_limit, spec.memory_matters, spec.exit_codes)
         busy, started = cores.busy_seconds(cpus), time.monotonic()
-        result = run_step(
-            job["run"], self._folder, self._environment, self._supervisor, options, reader.streams
-        )
+        outcome = run_step(spec.run, self._folder, self._host, self._supervisor, options, reader.streams)
         seconds = time.monotonic() - started
-        if result["status"] == "ok" and seconds > _LONG_ENOUGH and "service" not in job:
-            others = cores.busy_seconds(cpus) - busy - result["metrics"]["cpu"]
-            result["busy"] = round(max(others, 0) / seconds, 2)
-        return result
+        if not outcome.worked or seconds <= _LONG_ENOUGH or spec.service:
+            return outcome
+        others = cores.busy_seconds(cpus) - busy - outcome.metrics["cpu"]
+        return replace(outcome, busy=round(max(others, 0) / seconds, 2))
 
-    def _wrong_output(self, result: Result, reader: MetricReader, copy: IO[bytes] | None) -> Result | None:
+    def _wrong_output(self, outcome: Outcome, reader: MetricReader, copy: IO[bytes] | None) -> Outcome | None:
+        spec = self._spec
         if not reader.is_as_expected():
-            return failed(result, f"wrote nothing that matches '{self._job['expect']}'", "wrong-output")
-        if copy is None:
+            return outcome.as_failure(f"wrote nothing that matches '{spec.expect}'", RunStatus.WRONG_OUTPUT)
+        if copy is None or spec.check is None:
             return None
         with tempfile.NamedTemporaryFile(dir=str(self._folder.parent)) as output:
             copy.seek(0)
             shutil.copyfileobj(copy, output)
             output.flush()
-            return self._untimed("check", output.name, "wrong-output")
+            return self._untimed("check", spec.check, output.name, RunStatus.WRONG_OUTPUT)

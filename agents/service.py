@@ -9,7 +9,8 @@ from pathlib import Path
 
 from .process.output import OutputCapture
 from .process.processes import LostRunError, RunOptions, Supervisor
-from .steps import STREAMS, HostEnvironment, Result, Step, failed, run_step
+from .protocol import Outcome, Step
+from .steps import STREAMS, HostEnvironment, run_step
 
 _GRACE_SECONDS = 2
 
@@ -23,23 +24,23 @@ class Service:
     def __init__(self, step: Step, folder: Path, host: HostEnvironment, options: RunOptions) -> None:
         self._supervisor = Supervisor(None)
         self._outputs = [OutputCapture({}) for _ in STREAMS]
-        self._ended: Result | None = None
+        self._ended: Outcome | None = None
         arguments = (step, folder, host, replace(options, hold=True))
         self._thread = threading.Thread(target=self._serve, args=arguments, daemon=True)
         self._thread.start()
 
-    def wait(self, is_ready: Callable[[], bool], seconds: float) -> Result | None:
+    def wait(self, is_ready: Callable[[], bool], seconds: float) -> Outcome | None:
         """A failure, or None once it is ready."""
         started = time.monotonic()
         while not self._ended and not is_ready():
             if (waited := time.monotonic() - started) > seconds:
-                tails = {name: output.tail for name, output in zip(STREAMS, self._outputs, strict=True)}
-                return failed(tails, f"has a `service` that was not ready within {seconds:g} s")
+                so_far = Outcome(stdout=self._outputs[0].tail, stderr=self._outputs[1].tail)
+                return so_far.as_failure(f"has a `service` that was not ready within {seconds:g} s")
             time.sleep(min(0.005 + waited / 10, 0.5))
         return self.failure()
 
-    def failure(self) -> Result | None:
-        return self._ended and failed(self._ended, f"has a `service` that {self._ended['reason']}")
+    def failure(self) -> Outcome | None:
+        return self._ended and self._ended.as_failure(f"has a `service` that {self._ended.reason}")
 
     def close(self) -> None:
         self._supervisor.ask_to_end(_GRACE_SECONDS)

@@ -1,4 +1,4 @@
-"""What the orchestrator calls on a Dask worker. Only plain data travels."""
+"""The entry point on a Dask worker: it takes a request for one of the worker's agents, and answers it."""
 
 import os
 import tempfile
@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+from . import machine, protocol
 from .agent import Agent
 from .workspace import scratch
 from .workspace.work_folder import clean, work_folder
@@ -15,18 +16,54 @@ _agents: dict[str, Agent] = {}
 _renewed: dict[str, float] = {}
 
 
-def handle(request: tuple[Any, ...]) -> tuple[bool, Any]:
-    """Whether the host could do it, and then the answer or else why not."""
-    function, *arguments = request
+def handle(name: str, request: bytes) -> bytes:
+    """`name` tells the agent from those of other campaigns on the same worker."""
     try:
-        return True, _FUNCTIONS[function](*arguments)
-    except Exception as error:  # as text, since the other side may have another Python
-        return False, str(error) if isinstance(error, OSError) else repr(error)
+        reply = protocol.Reply(_answer(name, protocol.decode(request)))
+    except Exception as error:
+        reply = protocol.Reply(error=str(error) if isinstance(error, OSError) else repr(error))
+    return protocol.encode(reply)
 
 
-def _start(name: str, settings: dict[str, Any], lease: float | None) -> None:
-    """With a `lease`, the agent closes when it has not been renewed for so many seconds."""
-    _agents[name] = Agent(**settings)
+def _clean(workdir: str | None) -> tuple[str, int | None]:
+    scratch.sweep(Path(tempfile.gettempdir()))
+    return clean(work_folder(workdir, os.environ))
+
+
+def _answer(name: str, request: protocol.Request[Any]) -> Any:
+    match request:
+        case protocol.Start(settings, lease):
+            _start(name, settings, lease)
+        case protocol.RenewLease():
+            _agent(name)
+            _renewed[name] = time.monotonic()
+        case protocol.Stop():
+            _stop(name)
+        case protocol.Clean(workdir):
+            return _clean(workdir)
+        case protocol.FindMissingFiles(digests):
+            return _agent(name).missing_files(digests)
+        case protocol.ReceiveFiles(pieces):
+            _agent(name).receive(pieces)
+        case protocol.LayOutFiles(entries):
+            _agent(name).lay_out(entries)
+        case protocol.FindMissingProgram(lookups):
+            return _agent(name).missing_program(lookups)
+        case protocol.Describe(tools, programs):
+            return _agent(name).describe(tools, programs)
+        case protocol.MeasureLoad():
+            return machine.busy_cores()
+        case protocol.SetUp(step, cache_bytes, cpus):
+            return _agent(name).set_up(step, cache_bytes, cpus)
+        case protocol.MakeRun(spec, cpus):
+            return _agent(name).run(spec, cpus)
+        case _:
+            raise TypeError(f"{type(request).__name__} is not a request that an agent answers")
+    return None
+
+
+def _start(name: str, settings: protocol.AgentSettings, lease: float | None) -> None:
+    _agents[name] = Agent(settings)
     if lease:
         _renewed[name] = time.monotonic()
         threading.Thread(target=_expire, args=(name, lease), daemon=True).start()
@@ -36,15 +73,6 @@ def _agent(name: str) -> Agent:
     if name not in _agents:
         raise OSError("its agent closed, having heard nothing from the campaign")
     return _agents[name]
-
-
-def _call(name: str, method: str, *arguments: Any) -> Any:
-    return getattr(_agent(name), method)(*arguments)
-
-
-def _renew(name: str) -> None:
-    _agent(name)
-    _renewed[name] = time.monotonic()
 
 
 def _expire(name: str, lease: float) -> None:
@@ -57,17 +85,3 @@ def _expire(name: str, lease: float) -> None:
 def _stop(name: str) -> None:
     if agent := _agents.pop(name, None):
         agent.close()
-
-
-def _clean(workdir: str | None) -> tuple[str, int | None]:
-    scratch.sweep(Path(tempfile.gettempdir()))
-    return clean(work_folder(workdir, os.environ))
-
-
-_FUNCTIONS: dict[str, Any] = {
-    "start": _start,
-    "call": _call,
-    "renew": _renew,
-    "stop": _stop,
-    "clean": _clean,
-}

@@ -16,10 +16,8 @@ from inventory.campaigns.schema import LearnSection, StopSection
 from inventory.spaces.options import Configuration
 from learners.analysis.domain import Domain
 from learners.threads import one_thread
-from orchestrator.answers.best import find_best
-from orchestrator.answers.contest import Contest
-from orchestrator.answers.knowledge import Knowledge
-from orchestrator.records import Result
+from orchestrator.analysis.best import find_best
+from orchestrator.analysis.results import Results
 
 SEEDS, TARGET, LIMIT, NEAR = 20, 0.05, 500, 0.05
 WAYS = ("confirmed", "unconfirmed", "measured")
@@ -31,8 +29,8 @@ def trial(case: tuple[str, int]) -> dict[str, object]:
     rows, goal = table(system), "max" if system == "apache" else "min"
     metric, extreme = rows.metrics[0], max if goal == "max" else min
 
-    def measure(configuration: Configuration) -> Result:
-        return Result("ok", rows.values[rows.space.key(configuration)])
+    def value(configuration: Configuration) -> float:
+        return rows.values[rows.space.key(configuration)][metric]
 
     with (
         one_thread(),
@@ -42,13 +40,13 @@ def trial(case: tuple[str, int]) -> dict[str, object]:
     ):
         if campaign.status.state != "met":
             return {"system": system, "met": False}
-        known = Knowledge.load(campaign.directory)
+        known = Results.load(campaign.directory)
         known.domain = Domain(rows.space, known.model.failing, known.failed, list(rows.values))
         top = [pick.configuration for pick in find_best(known, {metric: goal}).configurations]
-    chosen = Contest(measure, metric, goal, 1).hold(top, None).standings[0].value
-    values = (chosen, measure(top[0]).metrics[metric], extreme(one[metric] for one in known.values.values()))
+    chosen = extreme(map(value, top))  # what confirming finds, since a table answers the same every time
+    values = (chosen, value(top[0]), extreme(one[metric] for one in known.values.values()))
     best = extreme(one[metric] for one in rows.values.values())
-    near = {way: abs(value / best - 1) <= NEAR for way, value in zip(WAYS, values, strict=True)}
+    near = {way: abs(found / best - 1) <= NEAR for way, found in zip(WAYS, values, strict=True)}
     return {"system": system, "met": True, **near}
 
 

@@ -83,7 +83,7 @@ def measure_listed(
     """
     from inventory import load_space
     from inventory.tables.writing import write_csv
-    from orchestrator.answers.knowledge import Knowledge
+    from orchestrator.analysis.results import Results
 
     with folder.with_suffix(".csv").open("w") as file:
         write_csv(file, list(load_space(system).options), keys)
@@ -93,4 +93,4 @@ def measure_listed(
         f"[stop]\nrule = 'budget'\nmax_configurations = {len(keys)}\nmax_time = '1d'"
     )
     answer("run", folder.with_suffix(".toml"), "--dir", folder, *flags)
-    return Knowledge.load(folder).values
+    return Results.load(folder).values

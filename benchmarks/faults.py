@@ -15,9 +15,10 @@ from pathlib import Path
 
 from benchmarks.common import PERFCAMP, answer, print_table, stored
 from benchmarks.testbed import Host, Testbed, full_disk, other_python
+from orchestrator.clusters.spec import LEASE_SECONDS
 from orchestrator.store.reader import StoreReader
 
-REPEATS, PARTITION_SECONDS, DEADLINE = 2, 60, 120
+REPEATS, DEADLINE = 2, 120
 COUNTS = {
     "agent killed": 26,
     "sshd killed": 22,
@@ -51,8 +52,10 @@ Run = tuple[int, str, str, str, float | None]  # its configuration, purpose, sta
 
 
 class Trial:
-    def __init__(self, bed: Testbed, hosts: int) -> None:
-        self._bed, self._rng = bed, random.Random(0)
+    """A running campaign, the faults that are injected into it, and the count of what they cost."""
+
+    def __init__(self, bed: Testbed, hosts: int, lease: float = LEASE_SECONDS) -> None:
+        self._bed, self._lease, self._rng = bed, lease, random.Random(0)
         jump = bed.add("jump", namespace=True)
         self._hosts = [
             bed.add(f"node{n}", True, jump if n == 1 else None, other_python() if n == 2 else None)
@@ -89,7 +92,7 @@ class Trial:
             host.start()
         elif kind == "partition":
             host.set_cable(False)
-            self._cut[host] = threading.Timer(PARTITION_SECONDS, host.set_cable, [True])
+            self._cut[host] = threading.Timer(2 * self._lease, host.set_cable, [True])
             self._cut[host].start()
         elif kind == "host's disk full":
             with full_disk(host.disk):
@@ -137,6 +140,7 @@ class Trial:
         self._file.write_text(CAMPAIGN.format(limit=limit, repeats=REPEATS))
         with (self._bed.folder / "output").open("w") as output:
             command = [*PERFCAMP, "run", str(self._file), "--dir", str(self._folder), *self._bed.flags]
+            command += ["--lease", f"{self._lease}s"]
             self._process = subprocess.Popen(command, stdout=output, stderr=output)
 
     def _end(self) -> int:

@@ -25,7 +25,7 @@ from learners.analysis.optimum import pareto_front
 from learners.errors import mean_error
 from learners.frames import to_frame
 from learners.models.influence import Influence
-from orchestrator.answers.knowledge import Knowledge
+from orchestrator.analysis.results import Results
 
 SPACE, METRIC = load_space("multigrid"), "iteration"
 TESTS, REPEATED, SEEDS = 2000, 300, 2  # the seeds are those of the random designs
@@ -110,7 +110,7 @@ def report(folder: Path) -> None:
     clean = sum(next(hypotheses(seeds[0], frame))[2].endswith("none") for seeds in models.values())
     print(f"\n{clean} of {len(models)} formulas have none of the options that should not matter.")
 
-    predicted = Knowledge.load(folder / "default").model.predict(list(map(SPACE.configuration, tests)))
+    predicted = Results.load(folder / "default").model.predict(list(map(SPACE.configuration, tests)))
     figures = [f"{status[name]:.2%}" for name in ("error", "error_bound")]
     row = [
         status["state"],

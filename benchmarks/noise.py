@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.common import print_table
 from orchestrator.campaign.campaign import Campaign
-from orchestrator.records import Status
+from orchestrator.status import Status
 
 CAMPAIGNS, TARGET, LIMIT = 100, 0.1, 120
 STATES = ("met", "noisy", "budget")
@@ -42,7 +42,7 @@ def trial(times: float, seed: int) -> Status:
 def row(times: float) -> list[object]:
     with ProcessPoolExecutor() as pool:
         ends = list(pool.map(trial, [times] * CAMPAIGNS, range(CAMPAIGNS)))
-    states = Counter(one.state for one in ends)
+    states = Counter(str(one.state) for one in ends)
     return [
         times,
         *(states[state] for state in STATES),

@@ -18,7 +18,7 @@ from benchmarks.common import answer, measure_listed, print_table
 from inventory.spaces.solving.population import Population
 from inventory.systems import built_ins
 from learners.errors import mean_error
-from orchestrator.answers.knowledge import Knowledge
+from orchestrator.analysis.results import Results
 
 FRESH, AGAIN, SLOTS = 30, 15, 2
 HEADER = [
@@ -33,7 +33,7 @@ def trial(name: str, seconds: str, folder: Path) -> list[object]:
     limit = f"[stop]\nmax_time = '{seconds}'" * bool(seconds)
     folder.with_suffix(".toml").write_text(f"[system]\nuse = '{name}'\n{repeats}\n{limit}")
     status = answer("run", folder.with_suffix(".toml"), "--dir", folder / "model", *slots)
-    known = Knowledge.load(folder / "model")
+    known = Results.load(folder / "model")
     space, metric = known.model.space, known.metric(None)
     before, population = {key: one[metric] for key, one in known.values.items()}, Population(space)
     keys = list(map(space.key, islice(population.fresh(rng, {*before, *known.failed}), FRESH)))

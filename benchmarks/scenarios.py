@@ -156,7 +156,8 @@ def main() -> None:
         (folder := root / str(seed)).mkdir(parents=True, exist_ok=True)
         os.chdir(folder)
         trace = play_commands(-seed, part) if seed < 0 else SimulatedCampaign(seed).play(part)
-        Path(f"trace-{part}.json").write_text(json.dumps(trace, sort_keys=True))
+        text = re.sub(r"/[\w/.-]*/t\.csv", "t.csv", json.dumps(trace, sort_keys=True))
+        Path(f"trace-{part}.json").write_text(text)
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ from learners.errors import Floats, mean_error
 from learners.frames import to_frame
 from orchestrator.campaign.campaign import Campaign
 from orchestrator.model import Model
-from orchestrator.records import Status
+from orchestrator.status import Status
 
 PUBLIC = (
     *("ajstats", "apache", "bdb-c", "bdb-j", "clasp", "dune", "hipacc", "hipacc-numeric", "hsmgp", "llvm"),

@@ -40,6 +40,8 @@ def other_python() -> str | None:
 
 
 class Host:
+    """One sshd with a home folder of its own, perhaps in a network namespace."""
+
     def __init__(self, name: str, folder: Path, address: str, port: int, namespace: str | None) -> None:
         self.name, self.folder, self.address, self.port, self.namespace = (
             name,
@@ -104,6 +106,8 @@ def full_disk(disk: Path) -> Iterator[None]:
 
 
 class Testbed(ExitStack):
+    """A set of hosts, with the keys and the SSH config that reach them. Leaving it removes them."""
+
     __test__ = False
 
     def __init__(self, folder: Path) -> None:

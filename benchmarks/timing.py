@@ -7,9 +7,9 @@ import tempfile
 import time
 from contextlib import closing
 from pathlib import Path
-from typing import Any
 
 from agents.agent import Agent
+from agents.protocol import AgentSettings, Outcome, RunSpec, Step
 from benchmarks.common import print_table, processes_with
 
 TURNS, RUNS = 20, 3
@@ -26,12 +26,8 @@ int main(int count, char **words) {
 HIDING = "trap '' TERM; for i in 1 2 3; do (setsid sh -c 'sleep 987 & sleep 987' &); done; sleep 987"
 
 
-def step(command: list[str], timeout: float | None = None) -> dict[str, Any]:
-    return {"commands": [command] * bool(command), "env": {}, "files": {}, "timeout": timeout}
-
-
-def run(agent: Agent, command: list[str], timeout: float | None = None) -> dict[str, Any]:
-    return agent.run({"build": step([]), "run": step(command, timeout), "patterns": {}})
+def run(agent: Agent, command: list[str], timeout: float | None = None) -> Outcome:
+    return agent.run(RunSpec(Step([command], timeout=timeout)))
 
 
 def hyperfine(command: list[str], runs: int, folder: Path) -> list[float]:
@@ -43,7 +39,7 @@ def hyperfine(command: list[str], runs: int, folder: Path) -> list[float]:
 def timed(agent: Agent, command: list[str], folder: Path) -> list[object]:
     ours, theirs = [], []
     for _ in range(TURNS):
-        ours += [run(agent, command)["metrics"]["time"] * 1000 for _ in range(RUNS)]
+        ours += [run(agent, command).metrics["time"] * 1000 for _ in range(RUNS)]
         theirs += [seconds * 1000 for seconds in hyperfine(command, RUNS, folder)]
     one, other = statistics.median(ours), statistics.median(theirs)
     return [
@@ -56,13 +52,13 @@ def timed(agent: Agent, command: list[str], folder: Path) -> list[object]:
 
 def memory(agent: Agent, command: list[str]) -> list[object]:
     said = subprocess.run(["/usr/bin/time", "-f%M", *command], capture_output=True, text=True, check=True)
-    return [f"{int(said.stderr) / 1024:.1f}", f"{run(agent, command)['metrics']['memory'] / 2**20:.1f}"]
+    return [f"{int(said.stderr) / 1024:.1f}", f"{run(agent, command).metrics['memory'] / 2**20:.1f}"]
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as name, closing(Agent(1, workdir=name)) as agent:
+    with tempfile.TemporaryDirectory() as name, closing(Agent(AgentSettings(workdir=name))) as agent:
         folder, work = Path(name), f"{name}/loop"
-        agent.set_up(step([]), 0)
+        agent.set_up(Step(), 0)
         subprocess.run(["cc", "-O1", "-xc", "-", "-o", work], input=WORK, text=True, check=True)
         each = 10**8 / min(hyperfine([work, str(10**8), "0"], 3, folder))
         commands = [[work, str(int(each * seconds)), "0"] for seconds in (0.005, 0.05, 0.5)]
@@ -72,7 +68,7 @@ def main() -> None:
         sizes = (memory(agent, [work, "1", str(megabytes)]) for megabytes in (0, 20, 200, 2000))
         print_table(["GNU time, MB", "perfcamp, MB"], sizes)
         command = ["env", f"HIDING={name}", "sh", "-c", HIDING]
-        started, status = time.monotonic(), run(agent, command, timeout=1)["status"]
+        started, status = time.monotonic(), run(agent, command, timeout=1).status
         left = len(processes_with("HIDING", name))
         print(f"\n{status}: {left} processes left, {time.monotonic() - started - 1:.3f} s after the timeout")
 

@@ -7,13 +7,14 @@ from inventory.errors import InputError
 
 if TYPE_CHECKING:
     from orchestrator.campaign.campaign import Campaign
-    from orchestrator.records import Job, Status
+    from orchestrator.records import Job
+    from orchestrator.status import Status
     from orchestrator.store.export import results
 
 __all__ = ["Campaign", "InputError", "Job", "Status", "results"]
 
 # Imported on first use, so that `perfcamp status` does not wait for what only a campaign needs.
-_MODULES = {"Campaign": "campaign.campaign", "Job": "records", "Status": "records", "results": "store.export"}
+_MODULES = {"Campaign": "campaign.campaign", "Job": "records", "Status": "status", "results": "store.export"}
 
 
 def __getattr__(name: str) -> Any:

@@ -21,7 +21,7 @@ from learners.frames import to_frame
 from learners.models import from_data
 from learners.models.estimators import untrusted
 from learners.models.learner import Learner
-from orchestrator.store.models import upgraded
+from orchestrator.store.migrations import upgrade_model
 from orchestrator.store.reader import StoreReader
 
 FORMAT, VERSION = "perfcamp-model", 2
@@ -31,6 +31,8 @@ _TRUST = "PERFCAMP_TRUST"
 
 @dataclass(frozen=True)
 class Model:
+    """Predicts the metrics of any configuration of a space, and says where configurations fail."""
+
     space: Space
     learners: dict[str, Learner]
     goals: dict[str, str]
@@ -115,7 +117,7 @@ class Model:
 
     @classmethod
     def of_store(cls, store: StoreReader) -> "Model":
-        if (text := store.get("model")) is None:
+        if (text := store.model()) is None:
             raise InputError(
                 store.folder, "has no model yet", "Run the campaign until it has measured a round."
             )
@@ -141,7 +143,7 @@ class Model:
         for package in untrusted([one["parameters"] for one in data["metrics"].values()], trusted):
             why = f"was learned with the Python package '{package}', and opening it would run that code"
             raise InputError(path, why, f"If you trust both, set {_TRUST}={package}.")
-        data, space = upgraded(data), space_from_data(data["space"], str(path))
+        data, space = upgrade_model(data), space_from_data(data["space"], str(path))
         model = cls(
             space,
             {name: from_data(one) for name, one in data["metrics"].items()},

@@ -1,26 +1,78 @@
-"""The records that pass between a campaign, its store and whoever measures."""
+"""The records that pass between a campaign, its store and whoever measures.
 
+The values of the enums are stored and printed, so they never change.
+"""
+
+import statistics
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from agents.statuses import RunStatus as RunStatus
+from agents.statuses import TextEnum
 from inventory.spaces.options import Configuration
+from learners.timings.scale import Timing
 
-# How a configuration came to be drawn. Only uniform ones audit the model.
-UNIFORM, CHOSEN = "uniform", "chosen"
 
-# The purposes of the runs that make up a configuration's value.
-COUNTED = ("measure", "remeasure")
+class State(TextEnum):
+    """Where a campaign stands. docs/commands.md says what each means."""
+
+    RUNNING = "running"
+    INTERRUPTED = "interrupted"
+    MET = "met"
+    EXHAUSTED = "exhausted"
+    FOUND = "found"
+    NOISY = "noisy"
+    BUDGET = "budget"
+    FAILED = "failed"
+
+
+class Purpose(TextEnum):
+    """Why a run is made."""
+
+    MEASURE = "measure"
+    REMEASURE = "remeasure"  # replaces a run that was made while its host's speed was changing
+    WARMUP = "warmup"
+    REFERENCE = "reference"  # shows how fast a host is
+    CONFIRM = "confirm"  # measures one of the best afresh
+    IMPORT = "import"  # was made elsewhere
+
+    @property
+    def counts(self) -> bool:
+        """Whether such a run is part of its configuration's value."""
+        return self in (Purpose.MEASURE, Purpose.REMEASURE)
+
+
+class Role(TextEnum):
+    """How a configuration came to be drawn. Only uniform draws audit the model."""
+
+    UNIFORM = "uniform"
+    CHOSEN = "chosen"
+
+
+class HostState(TextEnum):
+    """Whether a host can be given jobs."""
+
+    STARTING = "starting"
+    READY = "ready"
+    DOWN = "down"  # for now. It is tried again.
+    REFUSED = "refused"  # until the user mends something
+    SET_ASIDE = "set-aside"  # it fails runs that work elsewhere
+    ABSENT = "absent"  # it made runs before a resume, and is not among the hosts now
 
 
 class Prediction(NamedTuple):
-    rows: int  # that the model had
+    """What the model said of a configuration before it was measured."""
+
+    rows: int  # that the model was fitted to
     metrics: dict[str, float]
 
 
 class Draw(NamedTuple):
+    """A configuration that a campaign has decided to measure."""
+
     configuration: Configuration
-    role: str
-    prediction: Prediction | None = None  # made before it was measured
+    role: Role
+    prediction: Prediction | None = None
 
 
 @dataclass(frozen=True)
@@ -32,15 +84,17 @@ class Job:
 
     id: int
     configuration: Configuration
-    purpose: str
+    purpose: Purpose
     host: str | None = None  # the only one that may run it
     avoid: frozenset[str] = frozenset()  # hosts to use only if there is no other
     alone: bool = False  # with nothing else running on its host
 
 
 @dataclass(frozen=True)
-class HostState:
-    state: str  # starting, ready, down, refused, set-aside, or absent
+class HostStatus:
+    """A host's state, with its slots if it is ready, and otherwise the reason why not."""
+
+    state: HostState
     slots: int = 0
     reason: str = ""
 
@@ -49,7 +103,7 @@ class HostState:
 class Result:
     """How a run ended. Only the status "ok" has metrics."""
 
-    status: str
+    status: RunStatus | str
     metrics: dict[str, float] = field(default_factory=dict)
     host: str = ""
     reason: str = ""
@@ -63,44 +117,38 @@ class Result:
     busy: float | None = None  # cores' worth of other work on its cores
     machine: dict[str, Any] = field(default_factory=dict)  # the processor, kernel, governor and tools
 
-
-@dataclass(frozen=True)
-class Status:
-    """Where a campaign stands. Errors are fractions, and None until they are known."""
-
-    name: str
-    state: str
-    target: float
-    rule: str
-    measured: int = 0  # configurations, as is `failed`
-    failed: int = 0
-    runs: int = 0
-    error: float | None = None  # of the worst metric: from the audit, or without one by validation
-    error_bound: float | None = None
-    errors: dict[str, float | None] = field(default_factory=dict)  # for each learned metric
-    noise: float | None = None
-    seed: int = 0
-    elapsed: float = 0.0  # seconds, summed over resumes
-    notes: list[str] = field(default_factory=list)  # what a reader of these figures should know
-    bounds: dict[str, float | None] = field(default_factory=dict)
-    audited: int = 0  # the configurations that `error` and its bound rest on
-    imported: int = 0
-    forecast: int | None = None  # about how many more configurations
-    forecast_seconds: float | None = None
-    failing: list[str] = field(default_factory=list)  # conditions under which every configuration has failed
-    failing_share: float = 0.0
-    best: dict[str, Any] | None = None  # of a search
-    hosts: dict[str, dict[str, Any]] = field(default_factory=dict)  # the state and work of each
+    @property
+    def worked(self) -> bool:
+        return self.status == RunStatus.OK
 
     @property
-    def has_target(self) -> bool:
-        return self.rule in ("confident", "validation")
+    def timing(self) -> Timing:
+        return Timing(self.host, self.started, self.metrics)
 
 
-class StoreError(Exception):
-    """The store could not be written to. What it held before is safe."""
+@dataclass(frozen=True)
+class Entrant:
+    """A configuration that competes to be the best, with the runs that it is judged by."""
 
-    @classmethod
-    def of(cls, path: object, error: Exception) -> "StoreError":
-        remedy = "What was stored is safe. Free some space or fix the disk, then run the same command."
-        return cls(f"{path}: cannot be written to: {error}\n{remedy}")
+    configuration: Configuration
+    runs: list[float]  # of one metric
+    failure: str = ""  # why it dropped out
+    is_done: bool = True  # it needs no more runs
+
+    @property
+    def value(self) -> float:
+        return statistics.median(self.runs)
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The result of `perfcamp best --confirm`."""
+
+    metric: str
+    goal: str  # "min" or "max"
+    entrants: list[Entrant]  # the winner first, and those that failed last
+    baseline: Entrant | None = None
+    change: float | None = None  # of the winner, as a share of the baseline
+    margin: float | None = None  # of its 95% interval
+    notes: list[str] = field(default_factory=list)  # reasons to trust it less
+    where: list[str] = field(default_factory=list)  # the conditions that the entrants were chosen under

@@ -2,16 +2,19 @@
 
 import shlex
 import textwrap
+from collections.abc import Iterable, Sequence
 
 from inventory.errors import shorten
 from inventory.spaces.options import Configuration, Value
 from inventory.tables.cells import unguarded, write_cell
-from orchestrator.dispatch.runner import HostError
-from orchestrator.records import Result, Status
+from orchestrator.errors import HostError
+from orchestrator.records import Ranking, Result, State
+from orchestrator.status import Status
 
 NEARLY_UNIFORM = "These constraints allow only nearly uniform random sampling."
 
 _OUTPUT_LINES = 15
+_WIDE_MARGIN = 0.2  # from which an interval is too lopsided to be written with ±
 _SCALES: dict[str, list[tuple[float, str]]] = {
     "s": [(1, "s"), (1e-3, "ms"), (1e-6, "µs")],
     "B": [(2**30, "GiB"), (2**20, "MiB"), (2**10, "KiB"), (1, "B")],
@@ -37,7 +40,8 @@ def duration(seconds: float) -> str:
 def forecast(status: Status) -> str | None:
     if status.forecast is None:
         lost = (
-            status.state in ("running", "interrupted", "budget") and (status.error_bound or 0) > status.target
+            status.state in (State.RUNNING, State.INTERRUPTED, State.BUDGET)
+            and (status.error_bound or 0) > status.target
         )
         return "the target is not in sight" if lost else None
     rounded = int(float(f"{status.forecast:.2g}"))
@@ -87,3 +91,33 @@ def error_text(error: Exception) -> str:
     """With the output of the step that failed, if there is one."""
     result = error.result if isinstance(error, HostError) else None
     return str(error) + (f"\n{failure(result)}" if result else "")
+
+
+def aligned(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """A table for a person to read. The first column is set left, and the others right."""
+    lines = [list(map(str, row)) for row in (header, *rows)]
+    first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
+    return "\n".join("  ".join([line[0].ljust(first), *map(str.rjust, line[1:], widths)]) for line in lines)
+
+
+def ranking_verdict(ranking: Ranking) -> str:
+    """How the winner of a confirmation stands to the baseline."""
+    if ranking.entrants[0].failure:
+        return "Every one of them failed when it was measured."
+    if ranking.baseline is None:
+        return "To compare it with what you use today, add [baseline] to the campaign file."
+    if ranking.baseline.failure:
+        return f"The baseline could not be compared: it {ranking.baseline.failure}."
+    if ranking.change is None:
+        return "The baseline itself is the first choice."
+    size, margin, way = abs(ranking.change), ranking.margin or 0, "less" if ranking.change < 0 else "more"
+    amount, is_wide = percent(round(size, 3)), margin >= _WIDE_MARGIN
+    if ranking.margin is not None and not is_wide:
+        amount += f" ± {percent(round(margin, 3))}"
+    said = f"{amount} {way} {ranking.metric}"
+    if size <= margin:
+        why = "their runs vary too much" if is_wide else said
+        return f"The first choice cannot be told from the baseline: {why}."
+    verb = "takes" if ranking.metric in ("time", "cpu") else "has"
+    least = f": with 95% confidence, at least {percent(round(size - margin, 3))} {way}" * is_wide
+    return f"The first choice {verb} {said} than the baseline{least}."

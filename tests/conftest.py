@@ -19,6 +19,11 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
+def _is_left(thread):
+    """Dask keeps one thread for the whole process, however many clusters come and go."""
+    return not thread.daemon and not thread.name.startswith("Dask-Offload")
+
+
 @pytest.fixture(autouse=True)
 def _isolated(tmp_path_factory, monkeypatch):
     """Gives each test its own folder, and fails it if it leaves a process, thread or scratch folder."""
@@ -35,5 +40,5 @@ def _isolated(tmp_path_factory, monkeypatch):
         with suppress(psutil.Error):
             process.kill()
     assert not left
-    assert not [thread for thread in set(threading.enumerate()) - threads if not thread.daemon]
+    assert not [thread for thread in set(threading.enumerate()) - threads if _is_left(thread)]
     assert not list(scratch.glob("perfcamp-*"))

@@ -5,13 +5,21 @@ import io
 import json
 import os
 import shutil
+import signal
 import subprocess
+import sys
+import tempfile
 import time
+import warnings
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 from benchmarks.common import PERFCAMP, SHARED, processes_with
+from orchestrator.cli.app import run_app
+from orchestrator.clusters import spec
 
 ROOT = Path(__file__).parent.parent
 
@@ -36,14 +44,42 @@ def shared(name):
 
 
 def perfcamp(*arguments, code=0):
-    done = subprocess.run([*PERFCAMP, *map(str, arguments)], capture_output=True, text=True)
+    """Calls the command line in this process, which spares the seconds that its imports take."""
+    arguments, output, errors = list(map(str, arguments)), io.StringIO(), io.StringIO()
+    with _as_if_started_now(), redirect_stdout(output), redirect_stderr(errors):
+        ended = run_app(arguments)
+    return _checked(subprocess.CompletedProcess(arguments, ended, output.getvalue(), errors.getvalue()), code)
+
+
+def perfcamp_process(*arguments, code=0):
+    """For a test of the process: its environment, its installation, or the Pythons that it starts."""
+    return _checked(subprocess.run([*PERFCAMP, *map(str, arguments)], capture_output=True, text=True), code)
+
+
+def _checked(done, code):
     assert "Traceback" not in done.stderr, done.stderr
     assert done.returncode == code, done.stdout + done.stderr
     return done
 
 
-def answer(*arguments, code=0):
-    return json.loads(perfcamp(*arguments, "--json", code=code).stdout)
+@contextmanager
+def _as_if_started_now():
+    """Gives a command the test's environment, and undoes what it sets for its whole process."""
+    handlers = {one: signal.getsignal(one) for one in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
+    digits = sys.get_int_max_str_digits()
+    with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings():
+        patch.setattr(spec, "_USERS_ENVIRONMENT", dict(os.environ))
+        patch.setattr(tempfile, "tempdir", None)
+        try:
+            yield
+        finally:
+            sys.set_int_max_str_digits(digits)
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
+
+
+def answer(*arguments, code=0, call=perfcamp):
+    return json.loads(call(*arguments, "--json", code=code).stdout)
 
 
 def table(*arguments):
@@ -59,6 +95,19 @@ def write(name, text):
 
 def marked_processes():
     return [one for one in processes_with(MARK, os.environ[MARK]) if one.pid != os.getpid()]
+
+
+def named(name, processes):
+    """Those with this name. Any of them may end while it is looked at."""
+    found = []
+    for process in processes:
+        with suppress(psutil.Error):
+            found += [process] * process.name().startswith(name)
+    return found
+
+
+def sleepers():
+    return named("sleep", marked_processes())
 
 
 def eventually(condition, seconds=30):

@@ -3,9 +3,13 @@
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
-from tests.support import ROOT, answer, require_tools, write
+from tests import support
+from tests.support import ROOT, perfcamp_process, require_tools, write
+
+answer = partial(support.answer, call=perfcamp_process)
 
 
 def test_a_wheel_has_the_built_ins_the_agent_and_the_report(monkeypatch):

@@ -36,6 +36,7 @@ class RunOptions:
     stdin: str = ""
     memory_limit: int | None = None
     memory_matters: bool = False
+    exit_codes: Sequence[int] = (0,)  # that the last command may end with
     hold: bool = False  # keep what they leave running until the supervisor is stopped
 
 
@@ -188,7 +189,7 @@ class Supervisor:
         return reply
 
     def _clear_up_after(self) -> None:
-        """A killed supervisor leaves its commands running. They are still in its cgroup, or in its session."""
+        """A killed supervisor leaves its commands running, but still in its cgroup or its session."""
         self._process.wait()
         for _ in range(3):
             in_session = [pid for pid in supervisor.pids() if supervisor.family(pid)[1] == self._process.pid]

@@ -11,7 +11,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..steps import HostEnvironment, Result, Step, failed
+from ..protocol import Outcome, Step
+from ..statuses import RunStatus
+from ..steps import HostEnvironment
 from . import folders, inputs
 from .locks import locked
 from .records import digest, read_record
@@ -20,7 +22,7 @@ _NOTHING_BUILT = "The build changed no file. If an old product was shipped, ever
 
 
 def build_name(step: Step) -> str:
-    return digest([step["commands"], step["env"], step["files"]])
+    return digest([step.commands, step.env, step.files])
 
 
 class BuildCache:
@@ -39,18 +41,18 @@ class BuildCache:
         )
         self._words = inputs.script_words(files)
         self._current: set[str] = set()  # whose inputs have been looked at in this campaign
-        self._failures: dict[str, Result] = {}
+        self._failures: dict[str, Outcome] = {}
 
     def held(self) -> dict[str, float]:
         """The seconds that each build that is here has taken."""
         paths = self._root.glob(f"{self._basis}-*.json")
         return {path.stem.split("-")[1]: record["seconds"] for path in paths if (record := read_record(path))}
 
-    def copy_to(self, target: Path, step: Step, build_in: Callable[[Path], Result]) -> Result:
-        """Fills `target` with the files and the build's products, unless the result is a failure."""
-        if not step["commands"]:
+    def copy_to(self, target: Path, step: Step, build_in: Callable[[Path], Outcome]) -> Outcome:
+        """Fills `target` with the files and the build's products, unless the outcome is a failure."""
+        if not step.commands:
             folders.copy(self._files, target)
-            return {"status": "ok"}
+            return Outcome()
         folder = self._root / f"{self._basis}-{build_name(step)}"
         with locked(folder.with_suffix(".lock"), shared=True):
             if record := self._record(folder, step):
@@ -63,10 +65,10 @@ class BuildCache:
         finally:
             self._make_room(spare=folder)
 
-    def _copy(self, folder: Path, record: dict[str, Any], target: Path) -> Result:
+    def _copy(self, folder: Path, record: dict[str, Any], target: Path) -> Outcome:
         os.utime(folder.with_suffix(".json"))
         folders.copy(folder, target)
-        return {"status": "ok", "reason": record["warning"], "build_seconds": record["seconds"]}
+        return Outcome(reason=record["warning"], build_seconds=record["seconds"])
 
     def _record(self, folder: Path, step: Step) -> dict[str, Any] | None:
         """None unless the build is whole, untouched, and made from what is here now."""
@@ -79,15 +81,15 @@ class BuildCache:
             self._current.add(folder.name)
         return record
 
-    def _make(self, folder: Path, step: Step, build_in: Callable[[Path], Result]) -> dict[str, Any] | None:
+    def _make(self, folder: Path, step: Step, build_in: Callable[[Path], Outcome]) -> dict[str, Any] | None:
         folder.with_suffix(".json").unlink(missing_ok=True)
         folders.remove(folder)
         folders.copy(self._files, folder)
         before, shipped = inputs.stamps(step, self._environment, self._words), folders.contents(folder)
         started = time.monotonic()
-        result = build_in(folder)
-        if result["status"] != "ok":
-            self._failures[folder.name] = failed(result, result["reason"], "build-failed")
+        outcome = build_in(folder)
+        if not outcome.worked:
+            self._failures[folder.name] = outcome.as_failure(outcome.reason, RunStatus.BUILD_FAILED)
             return None
         seconds, products = time.monotonic() - started, folders.contents(folder)
         record = {

@@ -9,7 +9,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from ..steps import HostEnvironment, Step
+from ..protocol import Step
+from ..steps import HostEnvironment
 from .records import digest
 
 COMPILERS = (
@@ -40,7 +41,7 @@ def script_words(files: Path) -> set[str]:
 
 def stamps(step: Step, host: HostEnvironment, words: set[str]) -> dict[str, str]:
     """A text for each thing, which changes when it does. `words` are those of the shipped scripts."""
-    env = host.environment(step)
+    env = host.variables(step.env)
     words = words.union(*map(_WORD.findall, _texts(step)))
     variables = {
         name: value
@@ -80,8 +81,8 @@ def _without(stamps: dict[str, str], names: list[str]) -> str:
 
 
 def _texts(step: Step) -> list[str]:
-    words = (word for command in step["commands"] for word in command)
-    return [*words, *step["files"].values(), *filter(None, step["env"].values())]
+    words = (word for command in step.commands for word in command)
+    return [*words, *step.files.values(), *filter(None, step.env.values())]
 
 
 def _names_on(path: str) -> set[str]:

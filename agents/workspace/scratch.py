@@ -42,7 +42,7 @@ def owning(scratch: Path) -> Iterator[None]:
 
 
 def sweep(parent: Path) -> None:
-    """Ends the commands of agents that were killed together with their supervisors, and removes their folders."""
+    """Ends the commands and removes the folders of agents that were killed with their supervisors."""
     for owner in parent.glob(f"{_PREFIX}*/{_OWNER}"):
         with suppress(OSError):
             if owner.stat().st_uid == os.getuid() and owner.read_text() == socket.gethostname():

@@ -9,12 +9,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-_KEPT_SECONDS = 30 * 86400
+from ..protocol import FileEntry, FilePiece
 
-FilePiece = tuple[str, bytes, bool]  # a digest, the next bytes of that content, and whether they are the last
-FileEntry = tuple[
-    str, str, bool, int
-]  # a name, its digest or "" for a folder, whether it is executable, its time
+_KEPT_SECONDS = 30 * 86400
 
 
 class FileCache:
@@ -28,21 +25,21 @@ class FileCache:
         return [digest for digest in digests if not self._has(digest)]
 
     def receive(self, pieces: Iterable[FilePiece]) -> None:
-        for digest, data, last in pieces:
-            partial = self._folder / (digest + self._suffix)
+        for piece in pieces:
+            partial = self._folder / (piece.digest + self._suffix)
             with partial.open("ab") as file:
-                file.write(data)
-            if last:
-                partial.replace(self._folder / digest)
+                file.write(piece.data)
+            if piece.is_last:
+                partial.replace(self._folder / piece.digest)
 
     def lay_out(self, entries: Iterable[FileEntry], target: Path) -> None:
-        for name, digest, executable, modified in entries:
-            path = target / name
-            (path.parent if digest else path).mkdir(parents=True, exist_ok=True)
-            if digest:
-                shutil.copyfile(self._folder / digest, path)
-                path.chmod(0o755 if executable else 0o644)
-                os.utime(path, ns=(modified, modified))  # `make` goes by these
+        for entry in entries:
+            path = target / entry.name
+            (path.parent if entry.digest else path).mkdir(parents=True, exist_ok=True)
+            if entry.digest:
+                shutil.copyfile(self._folder / entry.digest, path)
+                path.chmod(0o755 if entry.executable else 0o644)
+                os.utime(path, ns=(entry.modified, entry.modified))  # `make` goes by these
 
     def tidy(self) -> None:
         """Removes what has long been unused, and what this agent did not finish receiving."""

@@ -35,6 +35,7 @@ class Definition:
     strategy: str | list[Configuration]  # for sampling: a name, or the user's own list
     sampling_places: tuple[str, str]  # where the strategy and the numeric design are named
     learner_place: str
+    rule_place: str
     settings: CampaignSection
     notices: list[str]
     baseline: Configuration | None  # what the user runs today
@@ -100,7 +101,15 @@ def load_campaign(campaign: str | os.PathLike[str]) -> Definition:
     baseline = None
     if settings.baseline is not None:
         baseline = read_settings(settings.baseline, space, source.where(("baseline",)))
-    details = places, learner, settings, notices, baseline, source.documents[0].text
+    details = (
+        places,
+        learner,
+        source.where(("stop", "rule")),
+        settings,
+        notices,
+        baseline,
+        source.documents[0].text,
+    )
     return Definition(name, path, space, system, metrics, learned, strategy, *details)
 
 

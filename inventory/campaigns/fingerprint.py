@@ -1,4 +1,8 @@
-"""What a campaign's results depend on, to tell whether stored ones still belong to its file."""
+"""What a campaign's results depend on, to tell whether stored ones still belong to its file.
+
+The keys and values of a fingerprint are stored, so their spelling is part of the store's format. Only
+`_PHRASES` and `changes` are wording.
+"""
 
 import hashlib
 import json
@@ -14,34 +18,51 @@ from inventory.spaces.space import Space
 from inventory.spaces.widening import keeps_configurations, keeps_values
 from inventory.tables.measurements import Measurements
 
+# Each key is a kind, the step that it belongs to if any, and a name if it has one.
+Fingerprint = dict[tuple[str, str, str], str]
+
+REPLAY_TABLE = ("replay", "", "")
+
 _DIGEST = "sha256:"
+_PHRASES = {
+    "option": "the option '{name}'",
+    "constraint": 'the constraint "{name}"',
+    "metric": "the metric '{name}'",
+    "command": "the {step} command",
+    "variable": "the {step} variable {name}",
+    "template": "the {step} template {name}",
+    "stdin": "the standard input",
+    "setting": "`{name}`",
+    "file": "the shipped file {name}",
+    "replay": "the replay table",
+}
 
 
-def fingerprint(definition: Definition) -> dict[str, str]:
-    """Each thing by its name. Layout, comments and the order of options are not among them."""
+def fingerprint(definition: Definition) -> Fingerprint:
+    """Layout, comments and the order of options are no part of it."""
     space, system = definition.space, definition.system
-    things = {f"the option '{name}'": _option(option) for name, option in space.options.items()}
-    things |= {f'the constraint "{unparse(one.expression)}"': "" for one in space.constraints}
-    things |= {f"the metric '{name}'": "" for name in definition.metrics}
+    parts = {("option", "", name): _option(option) for name, option in space.options.items()}
+    parts |= {("constraint", "", unparse(one.expression)): "" for one in space.constraints}
+    parts |= {("metric", "", name): "" for name in definition.metrics}
     if isinstance(system, Program):
         for step_name, step in system.steps.items():
-            for what, text in step.described().items() if step.commands else ():
-                things[f"the {step_name} {what}"] = _digest(text) if what.startswith("template") else text
+            for (kind, name), text in step.described().items() if step.commands else ():
+                parts[kind, step_name, name] = _digest(text) if kind == "template" else text
         if system.settings.stdin:
-            things["the standard input"] = system.settings.stdin
+            parts["stdin", "", ""] = system.settings.stdin
         for key in ("exit_codes", "expect", "inherit_env"):
             if (value := getattr(system.settings, key)) != SystemSection.model_fields[key].default:
-                things[f"`{key}`"] = json.dumps(value)
-        things |= {f"the shipped file {name}": _DIGEST + file.digest for name, file in system.files.items()}
-        things |= {f"the metric '{name}'": " from ".join(sought) for name, sought in system.patterns.items()}
+                parts["setting", "", key] = json.dumps(value)
+        parts |= {("file", "", name): _DIGEST + file.digest for name, file in system.files.items()}
+        parts |= {("metric", "", name): " from ".join(sought) for name, sought in system.patterns.items()}
     elif isinstance(system, Measurements):
         results = [*system.values.items(), *system.failures.items()]
         rows = [json.dumps([space.configuration(key), result], sort_keys=True) for key, result in results]
-        things["the replay table"] = _digest("\n".join(sorted(rows)))
-    return things
+        parts[REPLAY_TABLE] = _digest("\n".join(sorted(rows)))
+    return parts
 
 
-def narrowed(definition: Definition, old: Space) -> dict[str, str] | None:
+def narrowed(definition: Definition, old: Space) -> Fingerprint | None:
     """Its fingerprint if it were cut down to an older space. None if it does not hold all of that."""
     space, system = definition.space, definition.system
     if set(space.options) != set(old.options):
@@ -61,15 +82,20 @@ def narrowed(definition: Definition, old: Space) -> dict[str, str] | None:
     return fingerprint(replace(definition, space=narrow, system=system))
 
 
-def changes(before: dict[str, str], now: dict[str, str]) -> list[str]:
-    found = [f"{thing} was removed" for thing in before if thing not in now]
-    for thing, text in now.items():
-        if thing not in before:
-            found.append(f"{thing} was added")
-        elif text != before[thing]:
-            shown = "" if text.startswith(_DIGEST) else f"\n    was: {shorten(before[thing], 300)}"
-            found.append(f"{thing} changed{shown}" + (shown and f"\n    now: {shorten(text, 300)}"))
+def changes(before: Fingerprint, now: Fingerprint) -> list[str]:
+    """What differs, for a person to read."""
+    found = [f"{_phrase(*part)} was removed" for part in before if part not in now]
+    for part, text in now.items():
+        if part not in before:
+            found.append(f"{_phrase(*part)} was added")
+        elif text != before[part]:
+            shown = "" if text.startswith(_DIGEST) else f"\n    was: {shorten(before[part], 300)}"
+            found.append(f"{_phrase(*part)} changed{shown}" + (shown and f"\n    now: {shorten(text, 300)}"))
     return found
+
+
+def _phrase(kind: str, step: str, name: str) -> str:
+    return _PHRASES[kind].format(step=step, name=name)
 
 
 def _digest(text: str) -> str:

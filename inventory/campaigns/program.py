@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 from inventory.campaigns.commands import Command
 from inventory.campaigns.files import ShippedFile
@@ -17,6 +17,15 @@ Text = tuple[Part, ...]
 def build_variables(env: Mapping[str, Text], build_env: Mapping[str, Text]) -> dict[str, Text]:
     """A build is shared by many configurations, so of `env` it sees only what mentions no option."""
     return {**constants(env), **build_env}
+
+
+class FilledStep(NamedTuple):
+    """A step with the values of one configuration in it."""
+
+    commands: list[list[str]]
+    env: dict[str, str | None]  # None unsets a variable
+    files: dict[str, str]
+    timeout: float | None
 
 
 @dataclass(frozen=True)
@@ -33,28 +42,31 @@ class StepTemplate:
         texts = [*self.env.values(), *(line for lines in self.templates.values() for line in lines)]
         return set().union(*map(mentioned, texts), *(command.mentions for command in self.commands))
 
-    def filled(self, words: Mapping[str, str | None]) -> dict[str, Any]:
-        """Plain data for an agent. A variable whose value is None is unset."""
-        return {
-            "commands": [arguments for one in self.commands if (arguments := one.arguments(words))],
-            "env": {name: fill(text, words) for name, text in self.env.items()},
-            "files": {
+    def filled(self, words: Mapping[str, str | None]) -> FilledStep:
+        return FilledStep(
+            [arguments for one in self.commands if (arguments := one.arguments(words))],
+            {name: fill(text, words) for name, text in self.env.items()},
+            {
                 name: "".join(fill(line, words) or "" for line in lines)
                 for name, lines in self.templates.items()
             },
-            "timeout": self.timeout,
-        }
+            self.timeout,
+        )
 
-    def constant_env(self) -> dict[str, Any]:
-        """As `filled`, with only the variables that mention no option."""
-        return {"env": {name: fill(text, HOST_VALUES) for name, text in constants(self.env).items()}}
+    def constant_env(self) -> dict[str, str | None]:
+        """The variables that mention no option."""
+        return {name: fill(text, HOST_VALUES) for name, text in constants(self.env).items()}
 
-    def described(self) -> dict[str, str]:
-        """What decides its results, by name, to tell later whether that has changed."""
+    @property
+    def command_text(self) -> str:
+        return "; ".join(map(str, self.commands))
+
+    def described(self) -> dict[tuple[str, str], str]:
+        """What decides its results, by kind and name, to tell later whether that has changed."""
         return {
-            "command": "; ".join(map(str, self.commands)),
-            **{f"variable {name}": describe(text) for name, text in self.env.items()},
-            **{f"template {name}": "".join(map(describe, lines)) for name, lines in self.templates.items()},
+            ("command", ""): self.command_text,
+            **{("variable", name): describe(text) for name, text in self.env.items()},
+            **{("template", name): "".join(map(describe, lines)) for name, lines in self.templates.items()},
         }
 
 
@@ -75,19 +87,11 @@ class Program:
         return mentioned(self.stdin).union(*(step.mentions for step in self.steps.values()))
 
     @cached_property
-    def _uses_port(self) -> bool:
+    def uses_port(self) -> bool:
         return any("{_port}" in str(step.described()) for step in self.steps.values())
 
-    def job(self, configuration: Configuration) -> dict[str, Any]:
-        """One run, as plain data for an agent."""
+    def filled(self, configuration: Configuration) -> tuple[dict[str, FilledStep], str]:
+        """The steps of one run by name, and the file for its standard input, if it has one."""
         words = words_of(self.options, configuration)
         steps = {name: step.filled(words) for name, step in self.steps.items() if name != "setup"}
-        steps["run"]["exit_codes"] = self.settings.exit_codes
-        return {
-            **steps,
-            "patterns": self.patterns,
-            "stdin": fill(self.stdin, words),
-            "expect": self.settings.expect,
-            "memory_limit": self.settings.memory_limit or None,
-            "port": self._uses_port,
-        }
+        return steps, fill(self.stdin, words) or ""

@@ -137,7 +137,7 @@ class StopSection(Section):
     """`[stop]`: the target and the limits."""
 
     error: Fraction = 0.1
-    rule: Literal["validation", "budget", "confident"] = "confident"
+    rule: str = "confident"  # a campaign checks it against the rules that there are
     max_configurations: int | None = Field(default=None, ge=1)
     max_time: Seconds | None = None
 

@@ -104,7 +104,7 @@ def _check_steps(source: CampaignSource, steps: dict[str, StepTemplate], stdin: 
         why = f"mentions the option '{min(options)}', but it runs once for all configurations"
         raise source.error(("system", "setup"), why, "Move that command to `build`.")
     for name in ("setup", "build"):
-        if "{_port}" in steps[name].described()["command"]:
+        if "{_port}" in steps[name].command_text:
             raise source.error(
                 ("system", name), "mentions {_port}, which each run has its own of", "Remove it."
             )
@@ -119,7 +119,7 @@ def _check_steps(source: CampaignSource, steps: dict[str, StepTemplate], stdin: 
         for key in {"build_env", "build_templates"} & source.settings.system.model_fields_set:
             raise source.error(("system", key), "is set, but there is no `build`", "Add one, or remove this.")
         return
-    commands = build.described()["command"]
+    commands = build.command_text
     for name in run.env.keys() - build.env.keys():
         if _BUILD_VARIABLES.fullmatch(name) or re.search(rf"\$\{{*{re.escape(name)}\b", commands):
             why = "mentions an option, so only `run` would see it"

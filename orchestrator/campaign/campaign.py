@@ -1,37 +1,248 @@
-"""The ask-and-tell loop: hand out the jobs of a round, store their results, and have the next round drawn."""
+"""Ask and tell: handing out jobs, storing their results, and carrying out the planner's decisions.
+
+This is the only module that writes to a store. The other parts of a campaign work in memory.
+"""
 
 import math
 import os
 import warnings
-from collections.abc import Mapping
-from contextlib import ExitStack, suppress
-from dataclasses import asdict, replace
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import fields, replace
+from itertools import count
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from inventory.campaigns.definition import Definition, load_campaign
-from orchestrator.campaign.drawing.rounds import Rounds
-from orchestrator.campaign.judging.learning import Recipe
-from orchestrator.campaign.ledger import Ledger
-from orchestrator.campaign.pilot import Pilot
-from orchestrator.campaign.resuming import start_or_resume
-from orchestrator.records import HostState, Job, Result, Status, StoreError
+from inventory.campaigns.fingerprint import fingerprint
+from inventory.errors import known
+from inventory.spaces.options import Configuration
+from inventory.spaces.space import Key, Space
+from learners.timings.repeats import Repeats
+from learners.timings.scale import Scale
+from orchestrator.campaign import planner
+from orchestrator.campaign.audit import scope_after_round, scope_on_opening
+from orchestrator.campaign.calibration import Calibration
+from orchestrator.campaign.candidates import RoundBuilder, Sampler, UnmeasuredSpace, chosen
+from orchestrator.campaign.fitting import Fitter, LearnerSpec, Sample, noise_in
+from orchestrator.campaign.history import History, Rows, medians
+from orchestrator.campaign.hosts import HostHistory, TimingWarnings
+from orchestrator.campaign.imports import Imports
+from orchestrator.campaign.notes import host_notes, result_notes
+from orchestrator.campaign.queue import Measurement, RunPolicy, RunQueue
+from orchestrator.campaign.resuming import Match, layout_of, match, origin_of, restore
+from orchestrator.errors import HostError, StoreError
+from orchestrator.events import (
+    Assessed,
+    Event,
+    EventLog,
+    JobSent,
+    JobWithdrawn,
+    Listener,
+    Progress,
+    RoundDrawn,
+    RunEnded,
+)
+from orchestrator.goals import STOP_RULES, goal_type
+from orchestrator.goals.goal import Goal, GoalSettings
+from orchestrator.goals.snapshot import Accuracy, Assessment, Counts, Phase, Snapshot
+from orchestrator.records import Draw, HostStatus, Job, Purpose, Ranking, Result, Role, RunStatus, State
+from orchestrator.status import Status
+from orchestrator.store.schema import AuditScope, CalibrationState, ImportedRow, LastFit
 from orchestrator.store.writer import Store
 
+if TYPE_CHECKING:
+    from orchestrator.goals.confirm import ConfirmGoal
+    from orchestrator.model import Model
 
-class Campaign:
+
+class BaseCampaign(ABC):
+    """The loop that everything is measured by: `ask` stores a job and hands it out, `tell` stores its result.
+
+    When the queue has no job, a subclass's `_plan` refills it, waits, or ends the campaign.
+    """
+
+    _history: History
+    _calibration: Calibration
+    _queue: RunQueue
+
+    def __init__(
+        self, definition: Definition, directory: Path, goal: Goal, metrics: list[str], slots: int
+    ) -> None:
+        self.definition, self.directory, self._goal = definition, directory, goal
+        self.slots, self.overlaps = slots, True
+        self._phase = Phase.MEASURING
+        self._history, self._hosts = History(definition.space), HostHistory()
+        self._warnings, self._warned = TimingWarnings(metrics), set[str]()
+        self._store, self._log = Store(directory), EventLog(directory)
+        self._listeners: list[Listener] = [self._log]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    @abstractmethod
+    def is_running(self) -> bool: ...
+
+    @property
+    def time_left(self) -> float:
+        """Seconds until `max_time`."""
+        return math.inf
+
+    @property
+    def warms_up(self) -> bool:
+        return self._queue.policy.warmups > 0
+
+    @property
+    def set_aside(self) -> Mapping[str, str]:
+        """The hosts that fail what others pass, each with the reason."""
+        return self._hosts.set_aside
+
+    def ask(self) -> Job | None:
+        if not self.is_running:
+            return None
+        measurement = self._next_measurement()
+        has_free_slot = len(self._queue.out) < max(self.slots if self.overlaps else 1, 1)
+        if self.time_left <= 0 or (not measurement and has_free_slot):
+            if not planner.must_wait(self._counts(), self._goal):
+                self._plan()
+            measurement = self._next_measurement() if self.is_running else None
+        if not measurement:
+            return None
+        purpose = measurement.next_purpose(self._calibration.scale)
+        with self._store.transaction(durable=False):
+            number = self._store.add_job(self._history.ids[measurement.key], purpose)
+            job = self._queue.send(measurement, number, purpose)
+        self.emit(JobSent(job))
+        return job
+
+    def tell(
+        self,
+        job: Job,
+        metrics: float | Mapping[str, float] | None = None,
+        status: str = RunStatus.OK,
+        **details: Any,
+    ) -> None:
+        """Stores a job's result. A lone number is the value of the one metric that is learned.
+
+        A run that failed has another `status` and no metrics. `details` are kept with the run:
+        they are the other fields of `Result`, such as host, reason and stdout.
+        """
+        if job.id not in self._queue.out:
+            raise ValueError(f"Job {job.id} was not asked of this campaign, or has been told already.")
+        result = Result(status, _checked(self.definition, metrics, status), **details)
+        measurement = self._queue.out[job.id]
+        with self._store.transaction():
+            self._store.add_result(job.id, result)
+            self._observe(measurement.key, job.purpose, result, is_new=True)
+            if settled := self._queue.receive(job, result):
+                self._settle(measurement, settled)
+            self._save_state()
+        self.emit(RunEnded(job, result))
+
+    def withdraw(self, job: Job) -> None:
+        """Takes back a job that was not run."""
+        with self._store.transaction(durable=False):
+            self._store.drop_job(job.id)
+            self._queue.withdraw(job)
+        self.emit(JobWithdrawn(job))
+
+    def see_hosts(self, hosts: Mapping[str, HostStatus]) -> None:
+        """With hosts, a failure gets a second opinion, and hosts are calibrated. The first sets the scale."""
+        if hosts is not self._hosts.statuses:
+            self._hosts.statuses = hosts
+            with self._store.transaction(durable=False):
+                self._save_state()
+
+    def new_warnings(self) -> list[str]:
+        """About the conditions that runs are timed under. Each is given once."""
+        found = {
+            name: text for name, text in self._warnings.current(ending=False) if name not in self._warned
+        }
+        self._warned.update(found)
+        return list(found.values())
+
+    def spend(self, seconds: float) -> None:  # noqa: B027 - only a campaign with a status counts time
+        """Counts running time towards `max_time`. The campaign reads no clock itself."""
+
+    def listen(self, listener: Listener) -> None:
+        """Has the listener called with every event from now on."""
+        self._listeners.append(listener)
+
+    def emit(self, event: Event) -> None:
+        for listener in self._listeners:
+            listener(event)
+
+    def emit_progress(self) -> None:  # noqa: B027 - as for `spend`
+        """Shows the listeners the status as it is."""
+
+    def close(self) -> None:
+        """Frees the campaign's folder."""
+        self._log.close()
+        self._store.close()
+
+    @abstractmethod
+    def _plan(self) -> None:
+        """Takes a snapshot, has the planner decide, and carries that out."""
+
+    def _save_state(self) -> None:  # noqa: B027 - as for `spend`
+        """Called in each transaction that may have changed more than a run."""
+
+    def _counts(self) -> Counts:
+        history, queue = self._history, self._queue
+        slots = max(self.slots, 1)
+        return Counts(
+            history.measured, history.failed, queue.begun, len(queue.out), slots, self.time_left, self._phase
+        )
+
+    def _next_measurement(self) -> Measurement | None:
+        """Once the first configurations have all failed, only one that has worked so far gets more runs."""
+        if (counts := self._counts()).time_left <= 0:
+            return None
+        return self._queue.next(self._goal.room(counts) > 0, counts.all_fail, self._phase == Phase.CLOSING)
+
+    def _observe(self, key: Key, purpose: Purpose, result: Result, is_new: bool) -> None:
+        """Takes every run: new ones, and on a resume the stored ones."""
+        self._history.runs += 1
+        self._hosts.count(result)
+        self._warnings.observe(result)
+        self._calibration.observe(self._history.ids[key], purpose, result, is_new)
+        if purpose == Purpose.REFERENCE and result.worked and not self.warms_up:
+            self._history.reference_timings.setdefault(key, []).append(result.timing)
+
+    def _settle(self, measurement: Measurement, status: str) -> None:
+        key = measurement.key
+        values = medians(measurement.runs, self._calibration.scale) if status == RunStatus.OK else {}
+        self._store.settle_configuration(self._history.ids[key], status, values)
+        if key in self._history.values:
+            self._calibration.count_rescaling()
+        self._history.settle(key, status, values, measurement.runs)
+
+    @contextmanager
+    def _closing_on_error(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            stack.enter_context(self._store)
+            stack.enter_context(closing(self._log))
+            yield
+            stack.pop_all()
+
+
+class Campaign(BaseCampaign):
     """Starts or resumes the campaign of a file or a built-in, in `directory`.
 
     Call `ask` for a job, run it, and `tell` the result, until `ask` gives None. Several jobs may be
     out at once; None then means "not until you tell" for as long as `status.state` is "running".
     While fewer than `slots` are out, a new round begins without waiting for the last of the old one,
     unless `overlaps` is set to False.
+
     `learner`, a scikit-learn regressor, takes the place of the file's.
     """
 
     notices: list[str]  # what the user should know before it starts
-    _status: Status
-    _saved_elapsed: float
 
     def __init__(
         self,
@@ -42,159 +253,375 @@ class Campaign:
         slots: int = 1,
         learner: Any = None,
     ) -> None:
-        self._definition = campaign if isinstance(campaign, Definition) else load_campaign(campaign)
-        self.slots, self.overlaps = slots, True
-        self._warned: set[str] = set()
-        rounds, recipe = Rounds(self._definition), Recipe(self._definition, learner)
-        self.directory = Path(directory or f"{self._definition.name}.perfcamp")
-        self._store = Store(self.directory)
-        with ExitStack() as closing_on_error:
-            closing_on_error.enter_context(self._store)
-            self._resume(seed, rounds, recipe)
-            closing_on_error.pop_all()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
+        definition = campaign if isinstance(campaign, Definition) else load_campaign(campaign)
+        check_rule(definition)
+        self._sampler, spec = Sampler(definition), LearnerSpec(definition, learner)
+        stop, metric = definition.settings.stop, definition.learned[0]
+        maximize, options = definition.goal(metric) == "max", len(definition.space.options)
+        settings = GoalSettings(
+            stop.error,
+            stop.max_configurations,
+            stop.max_time,
+            metric,
+            maximize,
+            options,
+            self._sampler.sampling,
+        )
+        folder = Path(directory or f"{definition.name}.perfcamp")
+        super().__init__(definition, folder, goal_type(definition.rule)(settings), definition.learned, slots)
+        self.notices = [*definition.notices, *self._sampler.notices]
+        self._has_drawn_ahead = False
+        with self._closing_on_error():
+            is_wider = self._match_store()
+            with self._store.transaction():
+                self._resume(seed, spec, is_wider)
 
     @property
     def status(self) -> Status:
         return self._status
 
     @property
+    def is_running(self) -> bool:
+        return self._status.state == State.RUNNING
+
+    @property
     def time_left(self) -> float:
-        """Seconds until `max_time`."""
-        return (self._definition.settings.stop.max_time or math.inf) - self._status.elapsed
-
-    @property
-    def warms_up(self) -> bool:
-        return self._ledger.method.warmups > 0
-
-    def ask(self) -> Job | None:
-        if self._status.state != "running":
-            return None
-        ledger, pilot, time_left = self._ledger, self._pilot, self.time_left
-        turn = pilot.turn(time_left) if time_left > 0 else None
-        if time_left <= 0 or (not turn and len(ledger.sent) < max(self.slots if self.overlaps else 1, 1)):
-            self._between_rounds()
-            turn = pilot.turn(time_left) if self._status.state == "running" else None
-        if not turn:
-            return None
-        with self._store.transaction(durable=False):
-            return ledger.send(turn)
-
-    def withdraw(self, job: Job) -> None:
-        """Takes back a job that was not run."""
-        with self._store.transaction(durable=False):
-            self._ledger.withdraw(job)
-
-    def see_hosts(self, hosts: Mapping[str, HostState]) -> None:
-        """With hosts, a failure gets a second opinion, and hosts are calibrated. The first sets the scale."""
-        if hosts is not self._ledger.roster.states:
-            self._ledger.roster.states = hosts
-            with self._store.transaction(durable=False):
-                self._save_status()
-
-    @property
-    def set_aside(self) -> Mapping[str, str]:
-        """The hosts that fail what others pass, each with the reason."""
-        return self._ledger.roster.set_aside
-
-    def new_warnings(self) -> list[str]:
-        found = {
-            name: text for name, text in self._ledger.conditions.warnings(False) if name not in self._warned
-        }
-        self._warned.update(found)
-        return list(found.values())
-
-    def tell(
-        self, job: Job, metrics: float | Mapping[str, float] | None = None, status: str = "ok", **details: Any
-    ) -> None:
-        """Stores a job's result. A lone number is the value of the one metric that is learned.
-
-        A run that failed has another `status` and no metrics. `details` are kept with the run:
-        they are the other fields of `Result`, such as host, reason and stdout.
-        """
-        if job.id not in self._ledger.sent:
-            raise ValueError(f"Job {job.id} was not asked of this campaign, or has been told already.")
-        result = Result(status, self._checked(metrics, status), **details)
-        with self._store.transaction():
-            self._ledger.receive(job, result)
-            self._save_status()
+        return (self.definition.settings.stop.max_time or math.inf) - self._status.elapsed
 
     def spend(self, seconds: float) -> None:
-        """Counts running time towards `max_time`. The campaign reads no clock itself."""
-        self._status = replace(self._status, elapsed=self._status.elapsed + seconds)
+        self._status: Status = replace(self._status, elapsed=self._status.elapsed + seconds)
         if self._status.elapsed - self._saved_elapsed >= 1:
             with self._store.transaction(durable=False):
-                self._save_status()
+                self._save_state()
+
+    def emit_progress(self) -> None:
+        self.emit(Progress(self._status))
 
     def close(self) -> None:
         """Frees the campaign's folder. A campaign that has not ended is left ready to resume."""
-        if self._status.state == "running":
+        if self.is_running:
             with suppress(StoreError), self._store.transaction():
-                # From the store, since an interrupt may have come between changing the ledger and committing.
-                self._status = replace(
-                    self._store.status(), state="interrupted", elapsed=self._status.elapsed
-                )
-                self._store.set({"status": asdict(self._status)})
-        self._store.close()
+                # From the store, since an interrupt may have come between a change in memory and its commit.
+                stored = self._store.status()
+                self._status = replace(stored, state=State.INTERRUPTED, elapsed=self._status.elapsed)
+                self._store.save_status(self._status)
+            self.emit(Assessed(self._status))
+        super().close()
 
-    def _resume(self, seed: int | None, rounds: Rounds, recipe: Recipe) -> None:
-        definition, store = self._definition, self._store
-        blank = Status(definition.name, "running", definition.settings.stop.error, definition.rule)
-        self.notices = [*definition.notices, *rounds.notices, *start_or_resume(store, definition, blank)]
-        before = store.status()
-        seed = before.seed if seed is None else seed
-        with store.transaction():
-            self._ledger = Ledger(store, definition)
-            self._pilot = Pilot(store, definition, self._ledger, rounds, recipe, seed)
-            self._status = replace(blank, seed=seed, elapsed=before.elapsed, **self._pilot.figures)
-            if self._status.error_bound is not None:
-                self._status = replace(
-                    self._status, forecast=before.forecast, forecast_seconds=before.forecast_seconds
-                )
-            self._save_status()
+    # Starting and resuming
 
-    def _between_rounds(self) -> None:
-        """Ends the campaign, or draws the next round, or leaves it to wait for the jobs that are out."""
+    def _match_store(self) -> bool:
+        """Whether the space has grown. A store that is of no use is set aside."""
+        store = self._store
+        found = Match.SAME if store.is_new else match(store, self.definition)
+        if found == Match.WIDER:
+            self.notices.append(
+                "The space is wider than it was. All results are kept, and the audit starts anew."
+            )
+        elif found == Match.WORTHLESS:
+            imports = " Import again what had been imported." if any(store.imported()) else ""
+            kept = store.set_aside()
+            self.notices.append(
+                f"Nothing had been measured, so this starts anew. The old store is {kept}.{imports}"
+            )
+        return found == Match.WIDER
+
+    def _resume(self, seed: int | None, spec: LearnerSpec, is_wider: bool) -> None:
+        """A new campaign resumes from an empty store."""
+        definition, store, history = self.definition, self._store, self._history
+        blank = Status(definition.name, State.RUNNING, definition.settings.stop.error, definition.rule)
+        before, layout = (blank, None) if store.is_new else (store.status(), store.layout())
+        if store.is_new:
+            store.create_tables()
+        store.save(layout_of(definition, layout))
+        store.save(origin_of(definition))
+        store.save_fingerprint(fingerprint(definition))
+        if is_wider:
+            store.delete(LastFit)
+        self._seed = before.seed if seed is None else seed
+        self._restore_results()
+        self._imports = Imports(store.imported(), definition, history)
+        self._fitter = Fitter(
+            definition, self._goal, spec, self._seed, store.read(LastFit), self._stored_model
+        )
+
+        basis = [spec.identity, definition.learned, self._imports.sources(only_used=False)]
+        scope = store.read(AuditScope)
+        self._scope = scope_on_opening(scope, basis, is_wider, len(history.drawn))
+        store.save(self._scope)
+        kept: dict[str, Any] = {"errors": dict.fromkeys(definition.learned)}
+        if self._scope == scope and before.rule == definition.rule and not is_wider:  # its figures still hold
+            names = [one.name for one in fields(Accuracy)]
+            names += ["forecast", "forecast_seconds"] * (before.error_bound is not None)
+            kept = {name: getattr(before, name) for name in names}
+        self._status = replace(
+            blank, seed=self._seed, elapsed=before.elapsed, imported=self._imports.count, **kept
+        )
+        self._save_state()
+
+    def _restore_results(self) -> None:
+        """Fills the history and the queue from the store. A job that was never answered is asked again."""
+        definition, store, history = self.definition, self._store, self._history
+        self._saved_calibration = store.read(CalibrationState)
+        self._calibration = Calibration(
+            definition, self._hosts, self._saved_calibration, definition.settings.measure.calibrate
+        )
+        self._applied_scale: Scale | None = None if self._saved_calibration else self._calibration.scale
+        policies = RunPolicy.of(definition), RunPolicy.of(definition, confirming=True)
+        self._queue = queue = RunQueue(history, self._hosts, self._calibration, *policies)
+        store.drop_unanswered_jobs()
+        for measurement in restore(store, definition, history, queue, self._observe):
+            if status := measurement.status(self._calibration.scale):  # since fewer repeats are asked for now
+                self._settle(measurement, status)
+            else:
+                queue.waiting.append(measurement)
+
+    def _stored_model(self) -> "Model":
+        from orchestrator.model import Model
+
+        return Model.of_store(self._store)
+
+    # Between two rounds
+
+    def _plan(self) -> None:
+        self._rescale()
+        if self._next_measurement():  # of a configuration that has to be measured again
+            return
         # An early model has not seen every value, and its audit says what that costs.
         with warnings.catch_warnings(action="ignore", category=UserWarning):
-            step = self._pilot.step(self._status, self.time_left, max(self.slots, 1))
-        if step:
-            with self._store.transaction():
-                self._ledger.add_round(step.draws)
-                self._status = step.status
-                self._save_status()
-
-    def _save_status(self) -> None:
-        ledger = self._ledger
-        hosts, factors = (
-            ledger.roster.figures(),
-            ledger.calibration.scale.periods.get(self._definition.learned[0], {}),
-        )
-        for name, host in hosts.items():
-            host["factor"] = factors[name][-1].factor if name in factors else 1.0
-        self._status = replace(
-            self._status, measured=ledger.measured, failed=ledger.failed, runs=ledger.runs, hosts=hosts
-        )
-        self._store.set({"status": vars(self._status)})
-        self._saved_elapsed = self._status.elapsed
-
-    def _checked(self, metrics: float | Mapping[str, float] | None, status: str) -> dict[str, float]:
-        if status != "ok":
-            if metrics:
-                raise ValueError(f"A run with status '{status}' has no metrics.")
-            return {}
-        definition = self._definition
-        if not isinstance(metrics, Mapping):
-            metrics = {} if metrics is None else {definition.learned[0]: metrics}
-        if not set(definition.learned) <= set(metrics) <= set(definition.metrics):
-            raise ValueError(
-                f"Tell {definition.learned} and no metric but {definition.metrics}, not {list(metrics)}."
+            self._imports.rescale()
+            imported = self._imports.rows()
+            avoids = self._sampler.sampling.is_active or self._goal.confirms
+            left = UnmeasuredSpace(
+                self._history, self._sampler, imported, self._seed, self._scope.draws_since, avoids
             )
-        if not all(map(math.isfinite, metrics.values())):
-            raise ValueError(f"{dict(metrics)} are not all finite. Tell a failure as status='failed'.")
-        return {name: value if type(value) is int else float(value) for name, value in metrics.items()}
+            rows = {**imported, **self._history.measurements()}
+            snapshot = self._snapshot(left, rows)
+            decision = planner.decide(snapshot, self._goal)
+            if isinstance(decision, planner.Assess):
+                snapshot = replace(snapshot, assessment=self._assess(left, rows, snapshot, decision.is_final))
+                decision = planner.decide(snapshot, self._goal)
+            self._carry_out(decision, snapshot, left, rows)
+
+    def _rescale(self) -> None:
+        """Brings the values to the latest scale, and has what was measured during a change measured again."""
+        history, scale = self._history, self._calibration.scale
+        if scale is self._applied_scale:
+            return
+        with self._store.transaction():
+            before = history.rescale(scale)
+            for key in before:
+                self._store.settle_configuration(history.ids[key], RunStatus.OK, history.values[key])
+            if any(
+                old[name] != history.values[key][name]
+                for key, old in before.items()
+                for name in self.definition.learned
+            ):
+                self._calibration.count_rescaling()
+            self._queue.remeasure_doubtful()
+            self._save_state()
+        self._applied_scale = scale
+
+    def _snapshot(self, left: UnmeasuredSpace, rows: Rows) -> Snapshot:
+        history, sampler, goal = self._history, self._sampler, self._goal
+        metric = goal.settings.metric
+        return Snapshot(
+            counts=self._counts(),
+            rows=len(rows),
+            space_size=sampler.size,
+            is_spent=left.is_spent,
+            is_queued=bool(self._queue.waiting),
+            has_design_left=sampler.sampling.has_design
+            and bool(sampler.planned(self._seed, history.drawn, 1)),
+            is_reference_due=self._calibration.due(closing=True) is not None,
+            unchecked_imports=list(map(history.space.configuration, self._imports.unchecked())),
+            is_before_first_error=self._status.error is None and not self._has_drawn_ahead,
+            leaders=history.entrants(metric, self._calibration.scale) if goal.confirms else (),
+            confirmations=self._queue.confirmations(metric) if goal.confirms else (),
+        )
+
+    def _assess(self, left: UnmeasuredSpace, rows: Rows, snapshot: Snapshot, is_final: bool) -> Assessment:
+        history, fitter, store, calibration = self._history, self._fitter, self._store, self._calibration
+        sources, last_fit = self._imports.sources(only_used=True), fitter.last_fit
+        self._scope = scope_after_round(self._scope, left, sources)
+        sample = Sample(
+            rows, history.measured, sources, left.failing.texts, snapshot.is_complete, calibration.rescalings
+        )
+        noise = noise_in(history, calibration.scale, self.definition.learned, self._queue.policy.repeats)
+        import_error = self._imports.added_error(self._sampler.size - history.settled)
+        assessment = fitter.assess(
+            sample, left, self._scope, noise, import_error, is_final, self._status.elapsed
+        )
+        self._status = replace(self._status, **vars(assessment.accuracy), imported=self._imports.count)
+        with store.transaction():
+            store.save(self._scope)
+            if fitter.model and fitter.last_fit and fitter.last_fit is not last_fit:
+                store.save_model(fitter.model.to_json())
+                store.save(fitter.last_fit)
+            if rows and fitter.is_current(sample):
+                store.add_fit(history.measured, assessment.accuracy.errors, assessment.accuracy.bounds)
+            self._save_state()
+        return assessment
+
+    def _carry_out(
+        self, decision: planner.Decision, snapshot: Snapshot, left: UnmeasuredSpace, rows: Rows
+    ) -> None:
+        assessment = snapshot.assessment
+        match decision:
+            case planner.Wait(phase):
+                self._phase = phase
+            case planner.Confirm(configurations):
+                self._phase = Phase.CLOSING
+                self._queue.confirm(list(map(self._history.space.key, configurations)))
+            case planner.CheckImports(configurations):
+                self._add_round(chosen(configurations), self._status)
+            case planner.DrawRound() if assessment is None:
+                self._has_drawn_ahead = True
+                self._add_round(RoundBuilder(self.definition, left, rows, None).build(decision), self._status)
+            case planner.DrawRound() if assessment:
+                builder = RoundBuilder(
+                    self.definition, left, rows, self._fitter.model if assessment.audits else None
+                )
+                status = self._with_outlook(snapshot, State.RUNNING)
+                self.emit(Assessed(status))
+                self._add_round(builder.build(decision), status)
+            case planner.End(state) if assessment:
+                self._end(self._with_outlook(snapshot, state), left, assessment)
+
+    def _with_outlook(self, snapshot: Snapshot, state: State) -> Status:
+        """The status in this state, with its forecast and its best configuration."""
+        more, status, settled = (
+            planner.forecast(snapshot, self._goal, state),
+            self._status,
+            self._history.settled,
+        )
+        seconds = more * status.elapsed / settled if more and status.elapsed and settled else None
+        return replace(
+            status, state=state, forecast=more, forecast_seconds=seconds, best=self._goal.best(snapshot)
+        )
+
+    def _add_round(self, draws: Sequence[Draw], status: Status) -> None:
+        self._phase, number = Phase.MEASURING, self._history.rounds + 1
+        with self._store.transaction():
+            for draw in draws:
+                key = self._history.add(self._store.add_configuration(number, draw), draw, number)
+                self._queue.waiting.append(Measurement(key, self._queue.policy))
+            self._status = status
+            self._save_state()
+        uniform = sum(draw.role == Role.UNIFORM for draw in draws)
+        self.emit(RoundDrawn(number, uniform, len(draws) - uniform))
+
+    def _end(self, status: Status, left: UnmeasuredSpace, assessment: Assessment) -> None:
+        notes = [
+            *result_notes(status, self.definition, self._goal, left, assessment.noise),
+            *self._imports.notes(),
+            *host_notes(self.definition, self._history, self._hosts, self._warnings, self._calibration),
+        ]
+        with self._store.transaction():
+            self._status = replace(status, notes=notes)
+            self._save_state()
+        self.emit(Assessed(self._status))
+
+    def _save_state(self) -> None:
+        history, calibration = self._history, self._calibration
+        if calibration.state and calibration.state is not self._saved_calibration:
+            self._store.save(calibration.state)
+            self._saved_calibration = calibration.state
+        hosts = self._hosts.summary(calibration.factors(self.definition.learned[0]))
+        self._status = replace(
+            self._status, measured=history.measured, failed=history.failed, runs=history.runs, hosts=hosts
+        )
+        self._store.save_status(self._status)
+        self._saved_elapsed: float = self._status.elapsed
+
+
+class Confirmation(BaseCampaign):
+    """Measures given configurations in turns, one run at a time and all on one host, to rank them.
+
+    Its runs go into the folder's store beside the campaign's, whose own results stay as they are.
+    """
+
+    def __init__(
+        self, definition: Definition, directory: Path, goal: "ConfirmGoal", warmups: int, where: Sequence[str]
+    ) -> None:
+        super().__init__(definition, directory, goal, [goal.settings.metric], slots=1)
+        self._rank: Callable[..., Ranking] = goal.ranking
+        self._where = list(where)
+        self.ranking: Ranking | None = None  # once it has ended
+        policy = RunPolicy([goal.settings.metric], Repeats(1, 1), warmups, on_one_host=True)
+        self._calibration = Calibration(definition, self._hosts, None, is_on=False)
+        self._queue = RunQueue(self._history, self._hosts, self._calibration, policy, policy)
+        with self._closing_on_error(), self._store.transaction():
+            self._number = self._store.add_confirmation()
+
+    @property
+    def is_running(self) -> bool:
+        return self.ranking is None
+
+    def ask(self) -> Job | None:
+        return None if self._queue.out else super().ask()
+
+    def withdraw(self, job: Job) -> None:
+        super().withdraw(job)
+        if job.host:
+            raise HostError(f"{job.host} has gone, and runs on another would not compare.\nTry again.")
+
+    def _plan(self) -> None:
+        runs = self._queue.confirmations(self._goal.settings.metric)
+        decision = planner.decide(Snapshot(self._counts(), confirmations=runs), self._goal)
+        with self._store.transaction():
+            if isinstance(decision, planner.Confirm):
+                self._queue.confirm(list(map(self._enter, decision.configurations)))
+                return
+            ranking = self._rank(runs)
+            notes = [*ranking.notes, *(text for _, text in self._warnings.current(ending=True))]
+            self.ranking = replace(ranking, notes=notes, where=self._where)
+            self._store.save_ranking(self._number, self.ranking)
+
+    def _enter(self, configuration: Configuration) -> Key:
+        if (key := self._history.space.key(configuration)) not in self._history.drawn:
+            draw = Draw(configuration, Role.CHOSEN)
+            self._history.add(self._store.add_configuration(0, draw, self._number), draw, 0)
+        return key
+
+
+def check_rule(definition: Definition) -> None:
+    known(definition.settings.stop.rule, STOP_RULES, definition.rule_place)
+
+
+def store_imports(directory: Path, space: Space, name: str, values: Rows) -> int:
+    """Adds the rows of the file of this name to a campaign that is not running. Returns how many were new."""
+    with Store(directory) as store:
+        earlier = list(store.imported())
+        before = {space.key(row.options): row.metrics for row in earlier}
+        taken = {row.source for row in earlier}
+        names = (name + (f" ({number})" if number > 1 else "") for number in count(1))
+        source = next(one for one in names if one not in taken)
+        new = [
+            ImportedRow(space.configuration(key), source, row)
+            for key, row in values.items()
+            if before.get(key) != row
+        ]
+        measured = {space.key(one.options) for one in store.configurations() if one.status == RunStatus.OK}
+        with store.transaction():
+            store.add_imported(new)
+            store.save_status(replace(store.status(), imported=len({*before, *values} - measured)))
+    return len(new)
+
+
+def _checked(
+    definition: Definition, metrics: float | Mapping[str, float] | None, status: str
+) -> dict[str, float]:
+    if status != RunStatus.OK:
+        if metrics:
+            raise ValueError(f"A run with status '{status}' has no metrics.")
+        return {}
+    if not isinstance(metrics, Mapping):
+        metrics = {} if metrics is None else {definition.learned[0]: metrics}
+    if not set(definition.learned) <= set(metrics) <= set(definition.metrics):
+        raise ValueError(
+            f"Tell {definition.learned} and no metric but {definition.metrics}, not {list(metrics)}."
+        )
+    if not all(map(math.isfinite, metrics.values())):
+        raise ValueError(f"{dict(metrics)} are not all finite. Tell a failure as status='failed'.")
+    return {name: value if type(value) is int else float(value) for name, value in metrics.items()}

@@ -1,36 +1,44 @@
 """What a reader must be told so as not to believe more than was shown."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
+from itertools import islice, pairwise
 
 from inventory.campaigns.definition import Definition
+from inventory.errors import listing
 from inventory.spaces.space import Key
 from learners.stopping.noise import ROOM, Noise
-from learners.stopping.verdict import MIN_ROWS
-from orchestrator.campaign.drawing.rounds import Rounds
-from orchestrator.campaign.drawing.survey import Survey
-from orchestrator.campaign.ledger import Ledger
-from orchestrator.records import UNIFORM, Status
+from learners.timings.agreement import disagreement
+from learners.timings.repeats import outliers
+from orchestrator.campaign.calibration import Calibration
+from orchestrator.campaign.candidates import UnmeasuredSpace
+from orchestrator.campaign.history import History
+from orchestrator.campaign.hosts import HostHistory, TimingWarnings
+from orchestrator.goals.goal import MIN_ROWS, Goal
+from orchestrator.records import Role, RunStatus, State
+from orchestrator.status import Status
+
+_LEAST_DISAGREEMENT = 0.1  # between hosts on one configuration, unless the target is more
+_DISAGREEING_SHARE = 0.1  # of the configurations that hosts share, from which it is worth a note
+_MOST_CHANGES = 3
 
 
-def notes(
-    status: Status,
-    definition: Definition,
-    ledger: Ledger,
-    rounds: Rounds,
-    noise: Noise | None,
-    survey: Survey,
+def result_notes(
+    status: Status, definition: Definition, goal: Goal, left: UnmeasuredSpace, noise: Noise | None
 ) -> list[str]:
-    """Notes on the result of a campaign that has ended."""
-    found = [*_on_noise(status, noise), *_on_constants(status, definition, ledger, survey)]
-    found += sample_notes(definition.learned, ledger.values, 0 if status.failing else status.failed)
-    found += _on_failing(status, ledger, survey)
-    if status.state == "exhausted" or not status.measured:
+    """On the model and the error of a campaign that has ended."""
+    history, found = left.history, list(_on_noise(status, noise))
+    if not goal.confirms:
+        found += _on_constants(status, definition, left)
+    found += sample_notes(definition.learned, history.values, 0 if status.failing else status.failed)
+    found += _on_failing(status, left)
+    if status.state == State.EXHAUSTED or not status.measured:
         return found
-    if not status.audited and any(draw.role != UNIFORM for draw in ledger.drawn.values()):
+    if not status.audited and any(draw.role != Role.UNIFORM for draw in history.drawn.values()):
         found.append(
             "The sample is not uniformly random, so the error may not hold for the space as a whole."
         )
-    elif not rounds.uniform:
+    elif not left.sampler.population.uniform:
         found.append(
             "The constraints allow only nearly uniform sampling, which may bias the error and its bound."
         )
@@ -60,7 +68,7 @@ def sample_notes(
 def _on_noise(status: Status, noise: Noise | None) -> Iterator[str]:
     if noise is None or not status.has_target:
         return
-    if status.state == "noisy" or (noise.floor > status.target and status.state != "met"):
+    if status.state == State.NOISY or (noise.floor > status.target and status.state != State.MET):
         repeats = noise.repeats_for(status.target)
         yield (
             f"This machine is too noisy for the target: a measurement is uncertain by {noise.floor:.1%}. "
@@ -68,14 +76,18 @@ def _on_noise(status: Status, noise: Noise | None) -> Iterator[str]:
             + (f", and this one with `repeats = {repeats}` under [measure]." if repeats else ".")
             + " Closing other programs may help too, and so may `warmup`."
         )
-    elif ROOM * noise.floor > status.target and status.state == "budget":
+    elif ROOM * noise.floor > status.target and status.state == State.BUDGET:
         yield f"This machine may be too noisy for the target: a measurement is off by {noise.floor:.1%}."
 
 
-def _on_constants(status: Status, definition: Definition, ledger: Ledger, survey: Survey) -> Iterator[str]:
-    whole = status.state == "exhausted"
-    rows = list(ledger.values.values()) if whole else survey.uniform_rows()
-    if len(rows) < (2 if whole else MIN_ROWS) or status.rule == "search":
+def _on_constants(status: Status, definition: Definition, left: UnmeasuredSpace) -> Iterator[str]:
+    whole = status.state == State.EXHAUSTED
+    history = left.history
+    uniform = (
+        key for key, draw in islice(history.drawn.items(), left.since, None) if draw.role == Role.UNIFORM
+    )
+    rows = [history.values[key] for key in (history.values if whole else uniform) if key in history.values]
+    if len(rows) < (2 if whole else MIN_ROWS):
         return
     from learners.stopping.expectation import best_constant
 
@@ -89,10 +101,12 @@ def _on_constants(status: Status, definition: Definition, ledger: Ledger, survey
             )
 
 
-def _on_failing(status: Status, ledger: Ledger, survey: Survey) -> Iterator[str]:
+def _on_failing(status: Status, left: UnmeasuredSpace) -> Iterator[str]:
     if not status.failing:
         return
-    regions = [survey.failing.holding(survey.space.configuration(key)) for key in ledger.unmeasurable()]
+    regions = [
+        left.failing.holding(left.history.space.configuration(key)) for key in left.history.unmeasurable()
+    ]
     lines = [f"  {text}    ({regions.count(text)} tried)" for text in status.failing]
     others = (
         f" {regions.count(None)} other failures have nothing in common so far." if None in regions else ""
@@ -105,3 +119,80 @@ def _on_failing(status: Status, ledger: Ledger, survey: Survey) -> Iterator[str]
             f"configurations that work in the other {1 - status.failing_share:.0%}.{others}",
         ]
     )
+
+
+def host_notes(
+    definition: Definition,
+    history: History,
+    hosts: HostHistory,
+    warnings: TimingWarnings,
+    calibration: Calibration,
+) -> Iterator[str]:
+    """On the hosts, and on what was done to their timings."""
+    for name, reason in hosts.set_aside.items():
+        yield f"The host {name} was set aside: {reason}"
+    if lost := sum(status == RunStatus.LOST for status in history.failures.values()):
+        yield (
+            f"Each time that {lost} of the configurations ran, the run or its host was lost. They count as "
+            f"failed."
+        )
+    yield from (text for _, text in warnings.current(ending=True))
+    if names := calibration.uncalibrated:
+        yield f"{listing(names)} could not be calibrated. What was measured there is used as it is."
+    if not definition.settings.measure.calibrate and len(hosts.names) > 1:
+        yield "The hosts were not calibrated, so a difference between them counts as noise."
+    for metric in definition.learned:
+        yield from _on_scale(calibration, metric)
+        yield from _on_disagreement(
+            history, calibration, metric, max(_LEAST_DISAGREEMENT, definition.settings.stop.error)
+        )
+        scale = calibration.scale
+        if marked := sum(sum(outliers(scale.values(metric, runs))) for runs in history.timings.values()):
+            yield (
+                f"Outliers in {metric}: {marked:,} of the runs. They are kept, and `export --runs` marks "
+                "them. A median is hardly moved by them."
+            )
+
+
+def _on_scale(calibration: Calibration, metric: str) -> Iterator[str]:
+    hosts, base = calibration.scale.periods.get(metric, {}), calibration.base
+    if unequal := [
+        f"{own[0].factor:.2f} times as much on {name}" for name, own in hosts.items() if own[0].factor != 1
+    ]:
+        yield (
+            f"The hosts differ: {metric} is {listing(unequal)}. The model and `export` are on the scale of "
+            f"{base}, and `export --runs` has the raw values."
+        )
+    for name, periods in hosts.items():
+        changes = [
+            f"{after.factor / before.factor - 1:+.0%} at "
+            f"{datetime.fromtimestamp(after.first or 0):%Y-%m-%d %H:%M:%S}"
+            for before, after in pairwise(periods)
+        ]
+        if changes:
+            yield (
+                f"The speed of {name} drifted: {metric} changed by {listing(changes, _MOST_CHANGES)}. Its "
+                f"runs are corrected to the scale of {base} at the start. Those made during a change were "
+                f"made again, as far as time allowed."
+            )
+
+
+def _on_disagreement(history: History, calibration: Calibration, metric: str, least: float) -> Iterator[str]:
+    scale, shared = calibration.scale, dict[str, list[tuple[list[float], list[float]]]]()
+    for key, measured in history.timings.items():
+        runs = [*measured, *history.reference_timings.get(key, ())]
+        for name in (names := {run.host for run in runs}) if len(runs) > 1 else ():
+            here = scale.values(metric, [run for run in runs if run.host == name]) if len(names) > 1 else []
+            if here and (there := scale.values(metric, [run for run in runs if run.host != name])):
+                shared.setdefault(name, []).append((here, there))
+    found = {name: disagreement(pairs, least) for name, pairs in shared.items()}
+    odd = {name: one for name, one in found.items() if one[0] > _DISAGREEING_SHARE * one[1]}
+    if odd:
+        name = max(odd, key=lambda name: (odd[name][0] / odd[name][1], name != calibration.base))
+        count, total, ratio = odd[name]
+        yield (
+            f"The hosts differ by more than a factor can explain: after scaling, {count} of {total} "
+            f"configurations differ in {metric} between {name} and the others, by up to {ratio:.2f} times. "
+            f"The model is a blend that may fit none of them. Measure each kind of host in a campaign of "
+            f"its own."
+        )

@@ -1,75 +1,109 @@
-"""Deciding whether a store belongs to a campaign file, and readying it to go on."""
+"""Going on from a store: whether it belongs to the campaign file, and what it holds so far."""
 
-from dataclasses import asdict
+from collections.abc import Callable
+from enum import Enum, auto
+from typing import cast
 
 from inventory.campaigns.definition import Definition
 from inventory.campaigns.fingerprint import changes, fingerprint, narrowed
 from inventory.errors import InputError
 from inventory.spaces.serial import space_to_data
-from inventory.spaces.space import Space
-from orchestrator.records import Status
-from orchestrator.store.writer import Store
+from inventory.spaces.space import Key
+from learners.timings.scale import Timing
+from orchestrator.campaign.history import History
+from orchestrator.campaign.queue import Measurement, RunQueue
+from orchestrator.records import Draw, Purpose, Result, RunStatus, State
+from orchestrator.store.reader import StoreReader
+from orchestrator.store.schema import Commands, Layout, Origin
 
 _MOST_CHANGES_SHOWN = 10
 
 
-def start_or_resume(store: Store, definition: Definition, blank: Status) -> list[str]:
-    """Refuses a file that has changed since results were stored, unless it is wider. Returns notices."""
-    space, notices, current = definition.space, [], fingerprint(definition)
-    now = {
-        "fingerprint": current,
-        "space": space_to_data(space),
-        "options": list(space.options),
-        "learned": definition.learned,
-        "origin": _origin(definition),
-    }
-    if not store.is_new:
-        keeps = store.status().state != "failed"
-        changed = changes(store.get("fingerprint"), current) if keeps else []
-        worked = bool(changed) and any(run.result.status == "ok" for run in store.runs())
-        if changed and (worked or any(store.imported())) and _is_wider(store, definition):
-            notices.append("The space is wider than it was. All results are kept, and the audit starts anew.")
-        elif worked:
-            raise _refusal(store, definition, changed)
-        elif changed or not keeps:
-            imports = " Import again what had been imported." if any(store.imported()) else ""
-            kept = store.set_aside()
-            notices.append(
-                f"Nothing had been measured, so this starts anew. The old store is {kept}.{imports}"
-            )
-    if store.is_new:
-        store.create({**now, "status": asdict(blank), "metrics": definition.metrics})
-    else:
-        with store.transaction():
-            store.set(now)
-    return notices
+class Match(Enum):
+    """How a store stands to the campaign file that is being run."""
+
+    SAME = auto()
+    WIDER = auto()  # the file's space holds the store's, and more
+    WORTHLESS = auto()  # it holds no measurement, and has failed or is of another file
 
 
-def _origin(definition: Definition) -> dict[str, object]:
-    """What answers and reports need of the campaign file, which may be elsewhere by then."""
+def match(store: StoreReader, definition: Definition) -> Match:
+    """Refuses a file that has changed since results were stored, unless its space has only grown."""
+    if store.status().state == State.FAILED:
+        return Match.WORTHLESS
+    if not (changed := changes(store.fingerprint(), fingerprint(definition))):
+        return Match.SAME
+    worked = any(result.worked for _, _, result in store.outcomes())
+    if (worked or any(store.imported())) and _is_wider(store, definition):
+        return Match.WIDER
+    if worked:
+        raise _refusal(store, definition, changed)
+    return Match.WORTHLESS
+
+
+def restore(
+    store: StoreReader,
+    definition: Definition,
+    history: History,
+    queue: RunQueue,
+    observe: Callable[[Key, Purpose, Result, bool], None],
+) -> list[Measurement]:
+    """Fills an empty history, and shows `observe` each stored run. Returns the unfinished measurements."""
+    space, configurations = definition.space, list(store.configurations())
+    for one in configurations:
+        history.add(
+            one.id, Draw(space.configuration(space.key(one.options)), one.role, one.prediction), one.round
+        )
+    timings: dict[int, list[Timing]] = {}
+    for number, purpose, result in store.outcomes():
+        observe(history.keys[number], purpose, result, False)
+        if purpose.counts and result.worked:
+            timings.setdefault(number, []).append(result.timing)
+        elif purpose == Purpose.CONFIRM:
+            queue.restore_confirmation(history.keys[number], result)
+    unfinished = []
+    for one in configurations:
+        key, runs = history.keys[one.id], timings.get(one.id, [])
+        if one.status == RunStatus.OK and (missing := set(definition.learned) - set(one.metrics)):
+            why = f"has measurements without the metric '{min(missing)}', so that cannot be learned"
+            raise InputError(store.folder, why, "Learn another, or start anew with --dir.")
+        if one.status is None:
+            unfinished.append(Measurement(key, queue.policy, runs=runs))
+        else:
+            history.settle(key, one.status, one.metrics, runs)
+    return unfinished
+
+
+def layout_of(definition: Definition, saved: Layout | None) -> Layout:
+    """Metrics keep the order that they first had."""
+    metrics = saved.metrics if saved else definition.metrics
+    return Layout(
+        list(definition.space.options), metrics, definition.learned, space_to_data(definition.space)
+    )
+
+
+def origin_of(definition: Definition) -> Origin:
     system = definition.settings.system
-    commands = system.model_dump(include={"shell", "build", "build_env", "run", "env", "stdin"})
-    return {
-        "campaign": definition.reference,
-        "text": definition.text,
-        "goals": {metric: definition.goal(metric) for metric in definition.metrics},
-        "baseline": definition.baseline,
-        "commands": commands if system.run else None,
-        "besides": [
+    commands = cast(Commands, system.model_dump(include=set(Commands.__annotations__)))
+    return Origin(
+        campaign=definition.reference,
+        text=definition.text,
+        goals={metric: definition.goal(metric) for metric in definition.metrics},
+        baseline=definition.baseline,
+        commands=commands if system.run else None,
+        besides=[
             key for key in ("templates", "build_templates", "service", "before") if getattr(system, key)
         ],
-        "replay": system.replay is not None,
-    }
+    )
 
 
-def _is_wider(store: Store, definition: Definition) -> bool:
-    old: Space | None = store.space()
-    if old is None or narrowed(definition, old) != store.get("fingerprint"):
+def _is_wider(store: StoreReader, definition: Definition) -> bool:
+    if (old := store.space()) is None or narrowed(definition, old) != store.fingerprint():
         return False
     return all(definition.space.holds(one.options) for one in store.configurations())
 
 
-def _refusal(store: Store, definition: Definition, changed: list[str]) -> InputError:
+def _refusal(store: StoreReader, definition: Definition, changed: list[str]) -> InputError:
     shown = changed[:_MOST_CHANGES_SHOWN]
     if len(changed) > len(shown):
         shown.append(f"and {len(changed) - len(shown)} more")

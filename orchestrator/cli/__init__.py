@@ -5,7 +5,7 @@ import io
 import os
 import sys
 
-INTERRUPTED = 130
+from orchestrator.cli.signals import INTERRUPTED
 
 
 def main() -> None:

@@ -1,92 +1,76 @@
 """`perfcamp check`."""
 
-import asyncio
-import random
 import textwrap
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from inventory.campaigns.definition import Definition, load_campaign
-from inventory.campaigns.program import Program
+import typer
+
 from inventory.errors import InputError
-from inventory.spaces.options import Configuration
-from inventory.spaces.solving.population import Population
 from inventory.tables.cells import printable
-from orchestrator.campaign.hosts.conditions import BUSY_CORES, SHORTEST
-from orchestrator.cli import printing
+from orchestrator.cli.flags import (
+    CampaignFile,
+    Json,
+    Verbose,
+    with_cluster_flags,
+)
+from orchestrator.cli.printing import print_json
 from orchestrator.cli.signals import stop_on_signals
-from orchestrator.clusters.choice import Choice
-from orchestrator.dispatch import preparing
-from orchestrator.dispatch.link import Link
-from orchestrator.dispatch.visiting import visit
-from orchestrator.records import Result
-from orchestrator.wording import counted, error_text, failure, quantity, settings
+from orchestrator.clusters.spec import ClusterSpec
+from orchestrator.wording import (
+    counted,
+    error_text,
+    failure,
+    quantity,
+)
 
-_LITTLE_SPACE = 500 << 20
-_CALM_SECONDS = 0.3
+if TYPE_CHECKING:
+    from orchestrator.operations.check import HostCheck
 
 
-def check_hosts(name: str, choice: Choice, as_json: bool) -> int:
-    """Returns the exit code."""
+@with_cluster_flags
+def check(
+    campaign: CampaignFile, cluster: ClusterSpec, verbose: Verbose = False, as_json: Json = False
+) -> None:
+    """Try a campaign on each host: login, Python, tools, disk, load, and one build and run."""
+    from inventory.campaigns.definition import load_campaign
+    from orchestrator.cli.terminal import Terminal
+    from orchestrator.operations.check import check_hosts
+
     stop_on_signals()
-    definition = load_campaign(name).runnable()
-    configuration = _configuration(definition)
-    if not isinstance(program := definition.system, Program):
-        rows = len(definition.space.rows or ())
-        text = f"{definition.path} replays {counted(rows, 'configuration')} from a table, and needs no host."
-        printing.print_json({"ok": True, "hosts": {}}) if as_json else print(text)
-        return 0
-    printing.say(f"Trying {settings(configuration)}")
-    with choice.opener()(Path(f"{definition.name}.perfcamp")) as cluster:
-        outcomes = visit(cluster, lambda link: _try(link, program, configuration))
-    hosts = {host: _findings(outcome) for host, outcome in outcomes.items()}
+    definition = load_campaign(campaign)
+    configuration, checks = check_hosts(definition, cluster, Terminal(verbose))
+    if not checks:
+        rows = counted(len(definition.space.rows or ()), "configuration")
+        text = f"{definition.path} replays {rows} from a table, and needs no host."
+        print_json({"ok": True, "hosts": {}}) if as_json else print(text)
+        return
+    hosts = {host: _fields(one) for host, one in checks.items()}
     passed = all(found["ok"] for found in hosts.values())
     if as_json:
-        printing.print_json({"ok": passed, "configuration": configuration, "hosts": hosts})
+        print_json({"ok": passed, "configuration": configuration, "hosts": hosts})
     else:
         print(printable("\n\n".join("\n".join(_lines(host, found)) for host, found in hosts.items())))
-    if all(isinstance(outcome, InputError) for outcome in outcomes.values()):
-        raise next(iter(outcomes.values()))
-    return 0 if passed else 1
+    if len(refusals := [one for one in checks.values() if isinstance(one, InputError)]) == len(checks):
+        raise refusals[0]
+    raise typer.Exit(0 if passed else 1)
 
 
-def _configuration(definition: Definition) -> Configuration:
-    population = Population(definition.space)
-    population.refuse_if_empty()
-    return next(population.fresh(random.Random(0)))
-
-
-async def _try(link: Link, program: Program, configuration: Configuration) -> dict[str, Any]:
-    description = await preparing.start(link, program)
-    await asyncio.sleep(_CALM_SECONDS)
-    busy = await link.call("busy_cores")
-    await preparing.set_up(link, program, [], printing.say)
-    answer = await link.call("run", program.job(configuration))
-    answer.pop("restart", None)
-    built = answer.pop("build_seconds", None)
-    return {**description, "busy_cores": round(busy, 1), "build_seconds": built, "run": Result(**answer)}
-
-
-def _findings(outcome: Any) -> dict[str, Any]:
-    if isinstance(outcome, Exception):
-        return {"ok": False, "error": error_text(outcome)}
-    run, facts = outcome["run"], outcome["facts"]
-    warnings = {
-        "It is busy, which will disturb the timings.": outcome["busy_cores"] > BUSY_CORES,
-        "Its disk is nearly full.": outcome["free_bytes"] < _LITTLE_SPACE,
-        "Its governor lets the speed vary. `performance` gives steadier timings.": facts["governor"]
-        not in (None, "performance"),
-        "The run is too short to time well.": run.metrics.get("time", 1) < SHORTEST,
-    }
+def _fields(found: "HostCheck | Exception") -> dict[str, Any]:
+    """One host in `--json`."""
+    if isinstance(found, Exception):
+        return {"ok": False, "error": error_text(found)}
     return {
-        "ok": run.status == "ok",
-        "error": None if run.status == "ok" else failure(run),
-        **facts,
-        **{name: outcome[name] for name in ("free_bytes", "busy_cores", "cgroups", "build_seconds")},
-        "load": run.load,
-        "metrics": run.metrics,
-        "warnings": [text for text, holds in warnings.items() if holds],
+        "ok": found.run.worked,
+        "error": None if found.run.worked else failure(found.run),
+        **found.description.facts,
+        "free_bytes": found.description.free_bytes,
+        "busy_cores": found.busy_cores,
+        "cgroups": found.description.has_cgroups,
+        "build_seconds": found.build_seconds,
+        "load": found.run.load,
+        "metrics": found.run.metrics,
+        "warnings": found.warnings,
     }
 
 

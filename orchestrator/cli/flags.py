@@ -1,9 +1,15 @@
 """Arguments and flags that several commands share."""
 
+import inspect
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+
+from inventory.errors import InputError
+from orchestrator.clusters.spec import LEASE_SECONDS, ClusterSpec
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A campaign's folder.")]
 Source = Annotated[
@@ -31,19 +37,62 @@ LEARNERS = "auto, decart, cart, influence, gp, or a class such as sklearn.svm.SV
 CampaignFile = Annotated[
     str, typer.Argument(metavar="CAMPAIGN", help="A campaign file, or a built-in such as demo.")
 ]
-Hosts = Annotated[
-    str | None,
-    typer.Option(metavar="A,B|FILE", help="SSH hosts, or a TOML file of hosts or of Slurm settings."),
-]
-SshConfig = Annotated[Path | None, typer.Option(metavar="FILE", help="[default: ~/.ssh/config]")]
-Scheduler = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler, whose workers are the hosts.")
-]
-TlsCa = Annotated[Path | None, typer.Option(metavar="FILE", help="The certificate authority of --scheduler.")]
-TlsCert = Annotated[Path | None, typer.Option(metavar="FILE", help="Your certificate for --scheduler.")]
-TlsKey = Annotated[Path | None, typer.Option(metavar="FILE", help="That certificate's key.")]
-Slots = Annotated[int, typer.Option(min=1, max=256, metavar="N", help="Runs at a time on each host.")]
-Wait = Annotated[
-    str | None, typer.Option(metavar="TIME", help="How long to wait when no host is left. [default: 10m]")
-]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Show the log on standard error.")]
+
+
+def seconds_of(text: str, flag: str) -> float:
+    from inventory.campaigns.amounts import seconds
+
+    try:
+        return 0.0 if text == "0" else seconds(text)
+    except ValueError as error:
+        raise InputError(flag, f"cannot be '{text}'", str(error)) from None
+
+
+def _cluster(
+    hosts: Annotated[
+        str | None,
+        typer.Option(metavar="A,B|FILE", help="SSH hosts, or a TOML file of hosts or of Slurm settings."),
+    ] = None,
+    ssh_config: Annotated[Path | None, typer.Option(metavar="FILE", help="[default: ~/.ssh/config]")] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler, whose workers are the hosts.")
+    ] = None,
+    tls_ca: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The certificate authority of --scheduler.")
+    ] = None,
+    tls_cert: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Your certificate for --scheduler.")
+    ] = None,
+    tls_key: Annotated[Path | None, typer.Option(metavar="FILE", help="That certificate's key.")] = None,
+    lease: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TIME", help=f"The silence after which a host is given up. [default: {LEASE_SECONDS:g}s]"
+        ),
+    ] = None,
+) -> ClusterSpec:
+    seconds = LEASE_SECONDS if lease is None else seconds_of(lease, "--lease")
+    return ClusterSpec(hosts, ssh_config, scheduler, tls_ca, tls_cert, tls_key, seconds)
+
+
+def with_cluster_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the flags of `_cluster` in place of its parameter `cluster`.
+
+    Typer reads flags from a signature, so the signature is what is rewritten.
+    """
+    flags, own = inspect.signature(_cluster).parameters, inspect.signature(command)
+    parameters = [
+        one.replace(kind=one.KEYWORD_ONLY)
+        for name, parameter in own.parameters.items()
+        for one in (flags.values() if name == "cluster" else [parameter])
+    ]
+
+    @wraps(command)
+    def with_flags(**values: Any) -> None:
+        command(cluster=_cluster(**{name: values.pop(name) for name in flags}), **values)
+
+    with_flags.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
+    with_flags.__annotations__ = {one.name: one.annotation for one in parameters}
+    return with_flags

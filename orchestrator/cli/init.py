@@ -3,14 +3,28 @@
 import os
 import shlex
 from pathlib import Path
+from typing import Annotated
+
+import typer
 
 from inventory.errors import InputError, known, listing
-from inventory.systems import built_ins, editable_copy
+from orchestrator.cli.flags import (
+    Json,
+)
 from orchestrator.cli.printing import print_json, writing_to
 
 
-def write_copy(name: str | None, folder: Path, as_json: bool) -> None:
-    """It replaces no file. One that is already as it would be written is left alone."""
+def init(
+    name: Annotated[
+        str | None, typer.Argument(metavar="[SYSTEM]", help="A built-in to copy. [default: a short example]")
+    ] = None,
+    folder: Annotated[Path, typer.Option("--dir", metavar="DIR", help="Where to write it.")] = Path(),
+    as_json: Json = False,
+) -> None:
+    """Write a campaign file to edit."""
+    from inventory.systems import built_ins, editable_copy
+
+    # It replaces no file. One that is already as it would be written is left alone.
     files = editable_copy(name and known(name, built_ins(), "NAME"))
     paths = {folder / file: content for file, content in files.items()}
     with writing_to(folder, "--dir"):

@@ -2,46 +2,64 @@
 
 import os
 import warnings
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
-from inventory.errors import listing
+import typer
+
 from inventory.spaces.options import Configuration
-from inventory.spaces.space import Space
 from inventory.tables.cells import unguarded, write_cell
-from inventory.tables.configurations import read_configurations
-from inventory.tables.formats import read_table
-from inventory.tables.settings import read_pairs, read_settings
-from learners.models.features import UnseenLevelWarning
-from orchestrator.answers.knowledge import Knowledge
+from orchestrator.cli.flags import (
+    Json,
+    Metric,
+    ModelPath,
+)
 from orchestrator.cli.printing import print_table, say
-from orchestrator.model import Model
-from orchestrator.wording import counted, settings
+from orchestrator.wording import (
+    settings,
+)
+
+if TYPE_CHECKING:
+    from inventory.spaces.space import Space
 
 _ADDED = ["predicted", "predicted_low", "predicted_high"]
 
 
-def print_predictions(model_path: Path, given: list[str], metric: str | None, as_json: bool) -> None:
-    warnings.simplefilter("ignore", UnseenLevelWarning)  # said below, for every kind of option
-    model = Model.load(model_path)
-    if metric is not None and metric not in model.learners:
-        knowledge = Knowledge.load(model_path)
-        model = replace(knowledge.model_of(knowledge.metric(metric)), failing=model.failing)
-    columns, configurations = _read(given, model.space)
-    predicted = model.predict_with_intervals(configurations, metric)
-    if len(model.learners) > 1 and metric is None:
-        say(f"Predicting {next(iter(model.learners))}. Name another metric with --metric.")
-    for warning in (*_unmeasured(model, configurations), *_failing(model, configurations)):
+def predict(
+    model: ModelPath,
+    configurations: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="CONFIGS.csv | NAME=VALUE...",
+            help="A table with a column for each option, or one configuration.",
+        ),
+    ],
+    metric: Metric = None,
+    as_json: Json = False,
+) -> None:
+    """Predict the metric of configurations."""
+    from learners.models.features import UnseenLevelWarning
+    from orchestrator.analysis.predict import doubts, model_for
+
+    warnings.simplefilter("ignore", UnseenLevelWarning)  # `doubts` says so, for every kind of option
+    loaded = model_for(model, metric)
+    columns, asked = _read(configurations, loaded.space)
+    predicted = loaded.predict_with_intervals(asked, metric)
+    if len(loaded.learners) > 1 and metric is None:
+        say(f"Predicting {next(iter(loaded.learners))}. Name another metric with --metric.")
+    for warning in doubts(loaded, asked):
         say(f"warning: {warning}")
     kept = {name: cells for name, cells in columns.items() if name not in _ADDED}
     rows = ([*row, *figures] for *row, figures in zip(*kept.values(), predicted, strict=True))
     print_table([*kept, *_ADDED], rows, as_json)
 
 
-def _read(given: list[str], space: Space) -> tuple[dict[str, list[str]], list[Configuration]]:
+def _read(given: list[str], space: "Space") -> tuple[dict[str, list[str]], list[Configuration]]:
     """A table's file, or one configuration as name=value. The columns are to be printed again."""
+    from inventory.tables.configurations import read_configurations
+    from inventory.tables.formats import read_table
+    from inventory.tables.settings import read_pairs, read_settings
+
     if len(given) == 1 and ("=" not in given[0] or os.path.isfile(given[0])):
         table = read_table(Path(given[0]), expected=space.options)
         return table.columns, read_configurations(table, space)
@@ -50,22 +68,3 @@ def _read(given: list[str], space: Space) -> tuple[dict[str, list[str]], list[Co
     if assumed := settings({name: value for name, value in configuration.items() if name not in pairs}):
         say(f"Assuming {assumed}")
     return {name: [unguarded(write_cell(value))] for name, value in configuration.items()}, [configuration]
-
-
-def _unmeasured(model: Model, configurations: list[Configuration]) -> Iterator[str]:
-    """Values of which the model can know nothing."""
-    for option, column in zip(model.space.options.values(), zip(*model.measured, strict=True), strict=True):
-        measured = set(column) - {None}
-        unseen = {one[option.name] for one in configurations} - measured - {None}
-        if option.kind == "number" and measured:
-            low, high = min(measured), max(measured)
-            unseen = {value for value in unseen if not low <= value <= high}
-        if unseen:
-            values = listing(sorted(map(write_cell, unseen)))
-            yield f"{option.name} = {values} lies outside what was measured, so the prediction is a guess."
-
-
-def _failing(model: Model, configurations: list[Configuration]) -> Iterator[str]:
-    regions = Counter(filter(None, map(model.failing.holding, configurations if model.failing.texts else ())))
-    for text, rows in regions.items():
-        yield f"{counted(rows, 'row')} will probably fail, as all did that were tried where {text}."

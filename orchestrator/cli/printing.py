@@ -29,13 +29,6 @@ def print_json(data: object) -> None:
     print(json.dumps(data, allow_nan=False))
 
 
-def aligned(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """A table for a person to read. The first column is set left, and the others right."""
-    lines = [list(map(str, row)) for row in (header, *rows)]
-    first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
-    return "\n".join("  ".join([line[0].ljust(first), *map(str.rjust, line[1:], widths)]) for line in lines)
-
-
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], as_json: bool) -> None:
     if as_json:
         print_json({"columns": header, "rows": list(rows)})

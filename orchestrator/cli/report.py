@@ -2,24 +2,40 @@
 
 import warnings
 from pathlib import Path
+from typing import Annotated
+
+import typer
 
 from inventory.errors import InputError
 from inventory.names import LOCK_NAME, STORE_NAME
+from orchestrator.cli.flags import (
+    Json,
+    Metric,
+    ModelPath,
+)
 from orchestrator.cli.printing import print_json, writing_to
-from orchestrator.report.page import make_page
 from orchestrator.store.schema import MODEL_NAME
 
 
-def write_report(
-    path: Path, output: Path | None, svg: Path | None, metric: str | None, as_json: bool
+def report(
+    model: ModelPath,
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", metavar="FILE", help="[default: ./NAME.html]")
+    ] = None,
+    svg: Annotated[Path | None, typer.Option(metavar="DIR", help="Also write each plot there.")] = None,
+    metric: Metric = None,
+    as_json: Json = False,
 ) -> None:
+    """Write one HTML page on a campaign or a model. It works offline."""
+    from orchestrator.report.page import make_page
+
     warnings.simplefilter("ignore", UserWarning)  # of values never measured, and letters that a font lacks
-    output = output or Path(f"{path.resolve().stem}.html")
+    output = output or Path(f"{model.resolve().stem}.html")
     if output.resolve() in (
-        one.resolve() for one in (path, *(path / name for name in (STORE_NAME, LOCK_NAME, MODEL_NAME)))
+        one.resolve() for one in (model, *(model / name for name in (STORE_NAME, LOCK_NAME, MODEL_NAME)))
     ):
         raise InputError(output, "holds the results themselves", "Give -o another name, such as report.html.")
-    page, plots = make_page(path, metric)
+    page, plots = make_page(model, metric)
     with writing_to(output, "-o"):
         output.write_text(page, encoding="utf-8", errors="replace")
     files = {svg / f"{name}.svg": plot for name, plot in plots.items()} if svg else {}

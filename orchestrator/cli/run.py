@@ -1,54 +1,69 @@
 """`perfcamp run`."""
 
+from dataclasses import replace
 from pathlib import Path
+from typing import Annotated
 
-from inventory.campaigns.definition import load_campaign
-from orchestrator.campaign.campaign import Campaign
-from orchestrator.cli import INTERRUPTED
+import typer
+
+from orchestrator.cli.flags import (
+    CampaignFile,
+    Json,
+    Verbose,
+    seconds_of,
+    with_cluster_flags,
+)
 from orchestrator.cli.printing import say
-from orchestrator.cli.progress import progress
-from orchestrator.cli.signals import stop_on_signals
-from orchestrator.cli.summary import last_failure, print_summary
-from orchestrator.clusters.choice import Choice
-from orchestrator.dispatch.loop import drive
-from orchestrator.dispatch.opening import open_runner
-from orchestrator.dispatch.runner import HostError
+from orchestrator.cli.signals import INTERRUPTED, stop_on_signals
+from orchestrator.cli.status import last_failure, print_status
+from orchestrator.clusters.spec import ClusterSpec
+from orchestrator.goals import goal_type
+from orchestrator.records import State
 from orchestrator.store.reader import StoreReader
-from orchestrator.wording import counted, error_text
 
-_EXIT_CODES = {"met": 0, "exhausted": 0, "found": 0, "budget": 3, "noisy": 3, "failed": 1}
+_EXIT_CODES = {
+    State.MET: 0,
+    State.EXHAUSTED: 0,
+    State.FOUND: 0,
+    State.BUDGET: 3,
+    State.NOISY: 3,
+    State.FAILED: 1,
+}
 
 
-def run_campaign(name: str, folder: Path | None, seed: int | None, choice: Choice, as_json: bool) -> int:
-    """Returns the exit code."""
+@with_cluster_flags
+def run(
+    campaign: CampaignFile,
+    folder: Annotated[
+        Path | None,
+        typer.Option("--dir", metavar="DIR", help="Where results are kept. [default: ./NAME.perfcamp]"),
+    ] = None,
+    seed: Annotated[
+        int | None,
+        typer.Option(min=0, max=2**32 - 1, metavar="N", help="[default: 0, or that of the last run]"),
+    ] = None,
+    *,
+    cluster: ClusterSpec,
+    slots: Annotated[int, typer.Option(min=1, max=256, metavar="N", help="Runs at a time on each host.")] = 1,
+    wait: Annotated[
+        str | None, typer.Option(metavar="TIME", help="How long to wait when no host is left. [default: 10m]")
+    ] = None,
+    verbose: Verbose = False,
+    as_json: Json = False,
+) -> None:
+    """Start or resume a campaign."""
+    from orchestrator.cli.terminal import live_terminal
+    from orchestrator.operations.run import run_campaign
+
     stop_on_signals()
-    definition, opener, wait = load_campaign(name).runnable(), choice.opener(), choice.wait
-    host_failed = False
-    with Campaign(definition, folder, seed) as campaign, progress() as watcher:
-        try:
-            runs = campaign.status.runs
-            doing = f"Resuming after {counted(runs, 'run')}" if runs else "Starting"
-            for message in (
-                *campaign.notices,
-                *choice.notices,
-                f"{doing}. Results go to {campaign.directory}",
-            ):
-                watcher.announce(message)
-            drive(
-                campaign,
-                lambda: open_runner(definition, opener, campaign.directory, wait, watcher.announce),
-                watcher,
-            )
-        except KeyboardInterrupt:
-            pass
-        except HostError as error:
-            host_failed = True
-            watcher.announce(f"error: {error_text(error)}")
-    if campaign.status.state == "failed":
-        with StoreReader(campaign.directory) as store:
+    cluster = replace(cluster, slots=slots, wait=None if wait is None else seconds_of(wait, "--wait"))
+    with live_terminal(verbose) as terminal:
+        directory, status, host_error = run_campaign(campaign, folder, seed, cluster, terminal)
+    if status.state == State.FAILED:
+        with StoreReader(directory) as store:
             if last := store.last_failure():
                 say(f"\nNo configuration worked. {last_failure(last)}\n")
-    status = print_summary(campaign.directory, as_json)
-    if (status.state, status.rule) == ("budget", "budget"):
-        return 0
-    return 1 if host_failed else _EXIT_CODES.get(status.state, INTERRUPTED)
+    print_status(directory, as_json)
+    if status.state == State.BUDGET and goal_type(status.rule).succeeds_at_limit:
+        return
+    raise typer.Exit(1 if host_error else _EXIT_CODES.get(status.state, INTERRUPTED))

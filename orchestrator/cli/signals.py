@@ -4,8 +4,7 @@ import os
 import signal
 from types import FrameType
 
-from orchestrator.cli import INTERRUPTED
-
+INTERRUPTED = 130  # the exit code
 _TIDYING_SECONDS = 8
 
 

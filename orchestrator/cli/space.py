@@ -4,26 +4,47 @@ import sys
 import textwrap
 from collections.abc import Iterator
 from decimal import Decimal
+from typing import TYPE_CHECKING, Annotated
 
-from inventory import load_space
+import typer
+
 from inventory.errors import listing
 from inventory.spaces.expressions import names
 from inventory.spaces.options import NumberRange, Option
-from inventory.spaces.solving.analysis import Level, clashing, fixed_options
-from inventory.spaces.solving.population import Population
-from inventory.spaces.space import Space
 from inventory.tables.cells import printable
+from orchestrator.cli.flags import (
+    Json,
+    Source,
+)
 from orchestrator.cli.printing import print_json, say
-from orchestrator.wording import NEARLY_UNIFORM, value_text
+from orchestrator.wording import (
+    NEARLY_UNIFORM,
+    value_text,
+)
+
+if TYPE_CHECKING:
+    from inventory.spaces.solving.analysis import Level
+    from inventory.spaces.space import Space
 
 
-def print_space(source: str, seconds: float, as_json: bool) -> None:
+def space(
+    source: Source,
+    timeout: Annotated[
+        float, typer.Option(min=0, max=1e6, metavar="SECONDS", help="When to give up counting.")
+    ] = 30,
+    as_json: Json = False,
+) -> None:
+    """Show the options, and count the valid configurations."""
+    from inventory import load_space
+    from inventory.spaces.solving.analysis import clashing, fixed_options
+    from inventory.spaces.solving.population import Population
+
     sys.set_int_max_str_digits(0)  # a count may have more digits than Python will print
     space = load_space(source)
     population = Population(space)
     if population.size is None:
-        say(f"Counting, for at most {seconds:g} s.")
-    count = population.count(seconds)
+        say(f"Counting, for at most {timeout:g} s.")
+    count = population.count(timeout)
     clash = clashing(space) if count == 0 else []
     never_on, never_off = (
         [_level(one) for one in levels] for levels in (fixed_options(space) if count != 0 else ([], []))
@@ -45,7 +66,7 @@ def print_space(source: str, seconds: float, as_json: bool) -> None:
         *_tree(space),
         "",
         f"options         {len(space.options):,}",
-        f"configurations  {_count(count, seconds)}",
+        f"configurations  {_count(count, timeout)}",
     ]
     for label, found in (("never on        ", never_on), ("never off       ", never_off)):
         lines += textwrap.wrap(
@@ -62,7 +83,7 @@ def print_space(source: str, seconds: float, as_json: bool) -> None:
     print(printable("\n".join(lines)))
 
 
-def _level(level: Level) -> str:
+def _level(level: "Level") -> str:
     name, value = level
     return name if value is True else f"{name}={value}"
 
@@ -75,7 +96,7 @@ def _count(count: int | None, seconds: float) -> str:
     return f"{count:,}" if count < 10**15 else f"about {Decimal(count):.2e}, exactly {count}"
 
 
-def _tree(space: Space) -> Iterator[str]:
+def _tree(space: "Space") -> Iterator[str]:
     """A conditional option stands under the one option that its condition names."""
     children: dict[str | None, list[Option]] = {}
     for option in space.options.values():

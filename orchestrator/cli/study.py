@@ -1,76 +1,111 @@
 """`perfcamp study`."""
 
-import time
+import re
 from pathlib import Path
+from typing import Annotated
 
-import pandas as pd
+import typer
 
 from inventory.errors import InputError
-from inventory.tables.cells import printable
-from inventory.tables.inference import suspect_options
-from inventory.tables.writing import write_csv
-from learners.errors import has_relative_error
+from inventory.tables.cells import printable, read_number
+from orchestrator.cli.flags import (
+    LEARNERS,
+    AsOptions,
+    Json,
+    Rows,
+)
 from orchestrator.cli.printing import print_json, say
-from orchestrator.study.design import Trial
-from orchestrator.study.plots import draw
-from orchestrator.study.results import open_results
-from orchestrator.study.running import run_all
-from orchestrator.study.subject import MAX_GENERATED, Subject, SubjectSource
-from orchestrator.study.tables import TABLES, tabulate
-from orchestrator.study.text import records, sections
-from orchestrator.wording import counted
-
-_LINE_SECONDS = 5
+from orchestrator.wording import (
+    counted,
+)
 
 
-def run_study(
-    source: SubjectSource,
-    subject: Subject,
-    trials: list[Trial],
-    target: float,
-    folder: Path,
-    workers: int,
-    as_json: bool,
+def study(
+    data: Annotated[
+        str, typer.Argument(metavar="DATA", help="Measurements of a population. With --formula, a space.")
+    ],
+    formula: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Generates the values: a performance model of Thor.")
+    ] = None,
+    metric: Annotated[str | None, typer.Option(metavar="NAME", help="The column of results.")] = None,
+    where: Rows = None,
+    as_options: AsOptions = None,
+    learner: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help=f"{LEARNERS} [default: auto,decart]")
+    ] = None,
+    resampling: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="For decart: cross-validation, hold-out, bootstrap."),
+    ] = None,
+    tuning: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="For decart: grid, random, bayesian.")
+    ] = None,
+    strategy: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="active, or as for `sample`, with +DESIGN. [default: random]"),
+    ] = None,
+    sizes: Annotated[str, typer.Option(metavar="LIST", help="Such as 20,50 or N,2N.")] = "N-5N",
+    unit: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="What N stands for. [default: the number of options]"),
+    ] = None,
+    seeds: Annotated[int, typer.Option(min=1, metavar="COUNT", help="Repeats of each trial.")] = 10,
+    target: Annotated[str, typer.Option(metavar="ERROR", help="The error to find the size for.")] = "10%",
+    precision: Annotated[
+        float,
+        typer.Option(min=1e-15, max=1e15, metavar="STEP", help="To which sample quality rounds the metric."),
+    ] = 1,
+    folder: Annotated[
+        Path | None,
+        typer.Option("--dir", metavar="DIR", help="Where results are kept. [default: ./NAME.study]"),
+    ] = None,
+    workers: Annotated[
+        int | None, typer.Option(min=1, max=256, metavar="COUNT", help="[default: one a core]")
+    ] = None,
+    as_json: Json = False,
 ) -> None:
-    digest = subject.digest
-    if Path(source.data).resolve() in {(folder / f"{name}.csv").resolve() for name in TABLES}:
-        raise InputError(source.data, "would be overwritten by the study's tables", "Give another --dir.")
-    with open_results(folder, digest) as results:
-        ended = results.read()
-        left = [trial for trial in trials if trial not in ended]
-        say(f"{counted(len(trials), 'trial')}, {len(left):,} to make. Results go to {folder}")
-        done, said = len(trials) - len(left), time.monotonic()
-        for batch in run_all(source, digest, left, workers, folder):
-            results.add(batch)
-            ended.update(batch)
-            done += len(batch)
-            if time.monotonic() - said > _LINE_SECONDS:
-                say(f"{done:,} of {len(trials):,}")
-                said = time.monotonic()
-        tables = tabulate({trial: ended[trial] for trial in trials}, target)
-        title = f"{subject.metric} of {Path(source.data).name}"
-        _write(tables, printable(title), target, folder)
-    notes = list(suspect_options(subject.space))
-    if source.formula and len(subject.keys) == MAX_GENERATED:
-        notes.append(f"The population is {MAX_GENERATED:,} uniform draws, and strategies choose among those.")
-    if not has_relative_error(subject.values):
-        notes.append("The metric is zero or negative somewhere, so errors are absolute, over its mean size.")
+    """Compare learners and strategies on a known population. Repeat a NAME flag to compare several."""
+    from dask.system import CPU_COUNT
+
+    from orchestrator.cli.terminal import Terminal
+    from orchestrator.study.design import read_sizes, trials
+    from orchestrator.study.population import PopulationSource
+    from orchestrator.study.running import run_study
+    from orchestrator.study.text import records, sections
+
+    source = PopulationSource(data, formula, metric, precision, tuple(where or ()), tuple(as_options or ()))
+    error = _read_target(target)
+    population = source.read()
+    counts, notices = read_sizes(sizes, unit or len(population.space.options), len(population.keys))
+    ways = _listed(learner or (["decart"] if resampling or tuning else ["auto", "decart"]))
+    planned = trials(
+        population, ways, _listed(resampling), _listed(tuning), _listed(strategy or ["random"]), counts, seeds
+    )
+    for notice in (*population.notes, *notices):
+        say(notice)
+    folder = folder or Path(f"{(formula or Path(data)).stem}.study")
+    title, tables, notes = run_study(
+        source, population, planned, error, folder, workers or CPU_COUNT, Terminal()
+    )
     if as_json:
         shown = {name: records(table) for name, table in tables.items() if name != "trials"}
-        about = {"population": len(subject.keys), "metric": subject.metric, "trials": len(trials)}
+        about = {"population": len(population.keys), "metric": population.metric, "trials": len(planned)}
         print_json({**about, **shown, "notes": notes, "directory": str(folder)})
     else:
-        heading = f"{title}: {counted(len(subject.keys), 'configuration')}. Means ± their 95% margins."
+        heading = f"{title}: {counted(len(population.keys), 'configuration')}. Means ± their 95% margins."
         files = f"The tables are in {folder} as CSV, and the plots as curves.svg and pareto.svg."
-        print(printable("\n\n".join([heading, *sections(tables, target), *notes, files])))
+        print(printable("\n\n".join([heading, *sections(tables, error), *notes, files])))
 
 
-def _write(tables: dict[str, pd.DataFrame], title: str, target: float, folder: Path) -> None:
+def _listed(flags: list[str] | None) -> list[str]:
+    """A flag may be repeated, or hold several names. A comma before a digit belongs to a design's name."""
+    return [name.strip() for flag in flags or () for name in re.split(r",(?!\s*\d)", flag)]
+
+
+def _read_target(text: str) -> float:
+    from inventory.campaigns.amounts import fraction
+
     try:
-        for name, table in tables.items():
-            with (folder / f"{name}.csv").open("w", encoding="utf-8") as file:
-                write_csv(file, list(table.columns), (list(row.values()) for row in records(table)))
-        draw(tables, title, target, folder)
-    except OSError as error:
-        remedy = "The trials are kept. Make room or close the file, then run the same command."
-        raise InputError(error.filename or folder, f"cannot be written: {error.strerror}", remedy) from None
+        return fraction(read_number(text) or text)
+    except ValueError:
+        raise InputError("--target", f"cannot be '{text}'", "Write it like 0.1 or 10%.") from None

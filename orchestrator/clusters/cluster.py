@@ -1,15 +1,22 @@
-"""What every kind of cluster offers: a Dask client, and workers that come and go."""
+"""What every kind of cluster offers: a Dask client, and hosts that come and go."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+import threading
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Protocol
 
 from distributed import Client
 
-# A host ends its runs when it has heard nothing for so long, and by then it has been given up.
-LEASE_SECONDS = 30
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 15
+from agents.protocol import AgentSettings
+from orchestrator.clusters.threads import on_loop
+from orchestrator.records import HostState
+
+WAIT_SECONDS = 600.0  # for a host to come back, unless `--wait` says otherwise
+
+_FIRST_PAUSE = 0.5
+_CLOSING_SECONDS = 7
 
 
 class HostDownError(Exception):
@@ -17,63 +24,114 @@ class HostDownError(Exception):
 
 
 @dataclass
-class Seat:
-    """A Dask worker that stands for a host."""
+class Host:
+    """A machine that can make runs, and the Dask worker that stands for it."""
 
     name: str
-    address: str
-    slots: int
+    address: str  # of the worker
+    agent: AgentSettings
     cores: int | list[int] | None = None  # how many of them may be used, or which CPUs
-    agent: dict[str, Any] = field(default_factory=dict)  # its settings
-    is_foreign: bool = False  # it has no perfcamp, and no tunnel that would end it
+    # Seconds. Only someone else's worker has one: it has no perfcamp, and no tunnel that would end its agent.
+    lease: float | None = None
     gone: "asyncio.Future[str]" = field(default_factory=asyncio.Future)  # with the reason
+
+    @property
+    def slots(self) -> int:
+        return self.agent.slots
+
+    @property
+    def is_foreign(self) -> bool:
+        return self.lease is not None
 
     def lose(self, reason: str) -> None:
         if not self.gone.done():
             self.gone.set_result(reason)
 
 
-class Crew(Protocol):
-    """Takes the hosts of a cluster. All of it runs on the client's event loop."""
+class HostHandler(Protocol):
+    """Whatever uses the hosts of a cluster. All its methods are called on the client's event loop."""
 
-    def report(self, name: str, state: str, reason: str = "") -> None: ...
+    def report(self, name: str, state: HostState, reason: str = "") -> None:
+        """A host is starting, or is down."""
 
-    def forget(self, name: str) -> None: ...
+    def forget(self, name: str) -> None:
+        """What was reported is no host after all, such as a queue that was waited in."""
 
-    def refuse(self, name: str, error: Exception) -> None: ...
+    def refuse(self, name: str, error: Exception) -> None:
+        """A host cannot be used until the user mends something."""
 
-    async def serve(self, seat: Seat) -> None:
+    def fail(self, error: Exception) -> None:
+        """The cluster as a whole cannot go on."""
+
+    async def serve(self, host: Host) -> None:
         """Uses the host. Raises HostDownError when it has gone, and another error if it will never do."""
+
+    async def close(self) -> None:
+        """Called once at the end, before the hosts are let go."""
 
 
 class Cluster(Protocol):
+    """A source of hosts: this machine, SSH, a Dask scheduler or Slurm."""
+
     client: Client
     is_fixed: bool  # no host can come that has not been reported
-    patience: float  # seconds to wait for a host to come back
+    wait_seconds: float  # for a host to come back
 
-    async def supply(self, crew: Crew) -> None:
-        """Runs until it is cancelled."""
+    async def supply(self, handler: HostHandler) -> None:
+        """Hands each host to the handler as it comes, until this is cancelled."""
+
+
+@contextmanager
+def supplying(cluster: Cluster, handler: HostHandler) -> Iterator[None]:
+    """Has the cluster's hosts served in the background, and at the end their agents stopped."""
+    done = threading.Event()
+
+    async def supply() -> None:
+        try:
+            await cluster.supply(handler)
+        except Exception as error:
+            handler.fail(error)
+
+    async def start() -> "asyncio.Task[None]":
+        task = asyncio.create_task(supply())
+        task.add_done_callback(lambda _: done.set())
+        return task
+
+    async def stop() -> None:
+        await handler.close()
+        task.cancel()
+
+    task = on_loop(cluster.client, start()).result()
+    try:
+        yield
+    finally:
+        on_loop(cluster.client, stop())
+        done.wait(_CLOSING_SECONDS)
 
 
 async def keep_trying(
-    crew: Crew,
+    handler: HostHandler,
     name: str,
     attempt: Callable[[], Awaitable[None]],
+    lease: float,
     may_return: Callable[[], bool] = lambda: True,
 ) -> None:
-    """Brings a host back whenever it goes, until `attempt` ends in any other way."""
-    pause, loop = _FIRST_PAUSE, asyncio.get_running_loop()
-    crew.report(name, "starting")
+    """Brings a host back whenever it goes, until `attempt` ends in any other way.
+
+    The pause between attempts doubles while they fail quickly, up to half a lease.
+    """
+    pause, longest, loop = _FIRST_PAUSE, lease / 2, asyncio.get_running_loop()
+    handler.report(name, HostState.STARTING)
     while may_return():
         began = loop.time()
         try:
             await attempt()
         except HostDownError as error:
-            crew.report(name, "down", str(error))
+            handler.report(name, HostState.DOWN, str(error))
         except Exception as error:
-            crew.refuse(name, error)
+            handler.refuse(name, error)
             return
         else:
             return
-        pause = _FIRST_PAUSE if loop.time() - began > _LONGEST_PAUSE / 3 else min(2 * pause, _LONGEST_PAUSE)
+        pause = _FIRST_PAUSE if loop.time() - began > longest / 3 else min(2 * pause, longest)
         await asyncio.sleep(pause)

@@ -12,33 +12,36 @@ from typing import Any
 
 from distributed import Client, Security
 
+from agents.protocol import AgentSettings
 from inventory.errors import InputError
-from orchestrator.clusters.cluster import LEASE_SECONDS, Cluster, Crew, Seat, keep_trying
-from orchestrator.clusters.scheduler import hurry
-from orchestrator.dispatch.runner import HostError
-
-PATIENCE = 600.0
+from orchestrator.clusters.cluster import WAIT_SECONDS, Cluster, Host, HostHandler, keep_trying
+from orchestrator.clusters.scheduler import disable_batching
+from orchestrator.errors import HostError
 
 _POLL_SECONDS = 1
 _CONNECT_SECONDS = 15
 
 
 @dataclass
-class Workers:
-    """Each worker is a host. It goes by its own name if it was given one, and else by its machine's."""
+class SchedulerCluster:
+    """Supplies each worker of a Dask scheduler as a host.
+
+    A host has its worker's name if that was given one, and else its machine's.
+    """
 
     client: Client
     slots: int
+    lease: float
     workdir: str | None = None
     uses_names: bool = True
     is_fixed = False
-    patience = PATIENCE
+    wait_seconds = WAIT_SECONDS
     _tasks: "dict[str, asyncio.Task[None]]" = field(default_factory=dict)  # by address
     _names: dict[str, str] = field(default_factory=dict)
     _leaving: "dict[str, asyncio.Task[None]]" = field(default_factory=dict)  # by name
-    _seats: dict[str, Seat] = field(default_factory=dict)
+    _hosts: dict[str, Host] = field(default_factory=dict)
 
-    async def supply(self, crew: Crew) -> None:
+    async def supply(self, handler: HostHandler) -> None:
         try:
             while True:
                 workers = await self._present()
@@ -46,10 +49,12 @@ class Workers:
                     task = self._tasks.pop(address)
                     if name := self._names.pop(address, None):
                         self._leaving[name] = task
-                    if seat := self._seats.pop(address, None):
-                        seat.lose("its Dask worker has gone")
+                    if host := self._hosts.pop(address, None):
+                        host.lose("its Dask worker has gone")
                 for address in sorted(workers.keys() - self._tasks):
-                    self._tasks[address] = asyncio.create_task(self._tend(crew, address, workers[address]))
+                    self._tasks[address] = asyncio.create_task(
+                        self._serve_worker(handler, address, workers[address])
+                    )
                 await asyncio.sleep(_POLL_SECONDS)
         finally:
             for task in self._tasks.values():
@@ -59,10 +64,10 @@ class Workers:
     async def _present(self) -> dict[str, Any]:
         with suppress(OSError, AttributeError, RuntimeError):  # the scheduler itself has gone
             scheduler: Any = self.client.scheduler
-            return dict((await asyncio.wait_for(scheduler.identity(), LEASE_SECONDS))["workers"])
+            return dict((await asyncio.wait_for(scheduler.identity(), self.lease))["workers"])
         return {}
 
-    async def _tend(self, crew: Crew, address: str, worker: dict[str, Any]) -> None:
+    async def _serve_worker(self, handler: HostHandler, address: str, worker: dict[str, Any]) -> None:
         name = worker["name"]
         if not (self.uses_names and isinstance(name, str) and "://" not in name):
             try:
@@ -76,17 +81,17 @@ class Workers:
             await asyncio.wait([earlier])
 
         async def attempt() -> None:
-            slots, settings = min(self.slots, worker["nthreads"]), {"workdir": self.workdir}
-            seat = self._seats[address] = Seat(name, address, slots, agent=settings, is_foreign=True)
-            hurry(self.client)
-            await crew.serve(seat)
+            settings = AgentSettings(min(self.slots, worker["nthreads"]), workdir=self.workdir)
+            host = self._hosts[address] = Host(name, address, settings, lease=self.lease)
+            disable_batching(self.client)
+            await handler.serve(host)
 
-        await keep_trying(crew, name, attempt, lambda: address in self._tasks)
+        await keep_trying(handler, name, attempt, self.lease, lambda: address in self._tasks)
 
 
 @contextmanager
 def existing_cluster(
-    address: str, slots: int, ca: Path | None, certificate: Path | None, key: Path | None
+    address: str, slots: int, lease: float, ca: Path | None, certificate: Path | None, key: Path | None
 ) -> Iterator[Cluster]:
     """TLS settings that are not given are those of Dask's own configuration."""
     files = {"tls_ca_file": ca, "tls_client_cert": certificate, "tls_client_key": key}
@@ -113,7 +118,7 @@ def existing_cluster(
         remedy = "Check the address, that the scheduler is running, and that it trusts the certificate."
         raise HostError(f"{address} does not answer as a Dask scheduler: {error}\n{remedy}") from None
     try:
-        yield Workers(client, slots)
+        yield SchedulerCluster(client, slots, lease)
     finally:
         with suppress(Exception):
             client.close(timeout=2)

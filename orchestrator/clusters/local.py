@@ -12,36 +12,41 @@ from typing import Any
 
 from distributed import Client, Nanny
 
+from agents.protocol import AgentSettings
 from agents.remote.quiet import WORKER_OPTIONS, QuietWorker
-from orchestrator.clusters.cluster import Cluster, Crew, HostDownError, Seat
+from orchestrator.clusters.cluster import Cluster, Host, HostDownError, HostHandler
 from orchestrator.clusters.scheduler import own_scheduler, scheduler_of
 from orchestrator.clusters.tls import new_credentials, tls_settings
-from orchestrator.dispatch.runner import HostError
+from orchestrator.errors import HostError
+from orchestrator.records import HostState
 
 
 class _Nanny(Nanny):
+    """Dask's keeper of a worker process, without its HTTP server."""
+
     def start_http_server(self, *_: Any, **__: Any) -> None:
         """Opens no HTTP port."""
 
 
 @dataclass
-class _Local:
-    client: Client
-    slots: int
-    agent: dict[str, Any]
-    is_fixed = True
-    patience = 0.0
+class _LocalCluster:
+    """Supplies this machine as the only host."""
 
-    async def supply(self, crew: Crew) -> None:
+    client: Client
+    agent: AgentSettings
+    is_fixed = True
+    wait_seconds = 0.0
+
+    async def supply(self, handler: HostHandler) -> None:
         name, (address,) = socket.gethostname(), scheduler_of(self.client).workers
-        crew.report(name, "starting")
+        handler.report(name, HostState.STARTING)
         try:
-            await crew.serve(Seat(name, address, self.slots, agent=self.agent))
+            await handler.serve(Host(name, address, self.agent))
         except HostDownError as error:
             remedy = "If its disk is full, free some space or set TMPDIR. Then run the same command."
-            crew.refuse(name, HostError(f"The host cannot go on: {error}\n{remedy}"))
+            handler.refuse(name, HostError(f"The host cannot go on: {error}\n{remedy}"))
         except Exception as error:
-            crew.refuse(name, error)
+            handler.refuse(name, error)
 
 
 @contextmanager
@@ -51,7 +56,7 @@ def local_cluster(slots: int, env: Mapping[str, str]) -> Iterator[Cluster]:
         tempfile.TemporaryDirectory(prefix="perfcamp-", ignore_cleanup_errors=True) as scratch,
         _with_workers(QuietWorker, 1, scratch, nthreads=slots) as client,
     ):
-        yield _Local(client, slots, {"folder": scratch, "env": dict(env), "keep_files": False})
+        yield _LocalCluster(client, AgentSettings(slots, scratch, env=dict(env), keep_files=False))
 
 
 @contextmanager

@@ -18,7 +18,9 @@ _UNNEEDED = {"tests", "__pycache__", "static", "dataframe", "array", "bag"}
 
 
 @dataclass(frozen=True)
-class Runtime:
+class CodeArchive:
+    """Python files to send to a host, named by their content."""
+
     files: dict[str, bytes]
 
     @cached_property
@@ -38,13 +40,13 @@ class Runtime:
 
 
 @cache
-def agent_alone() -> Runtime:
+def agent_alone() -> CodeArchive:
     folder = Path(agents.__file__).parent
     return _read((str(path.relative_to(folder.parent)), path) for path in folder.rglob("*.py"))
 
 
 @cache
-def agent_with_dask() -> Runtime:
+def agent_with_dask() -> CodeArchive:
     """Without compiled code, which suits only one Python. psutil's suits all, and has a stand-in."""
     paths = (
         (str(file), Path(str(file.locate())))
@@ -53,7 +55,7 @@ def agent_with_dask() -> Runtime:
         if file.parts[0] != ".." and not _UNNEEDED & set(file.parts[1:-1]) and file.suffix != ".pyc"
         if file.suffix != ".so" or file.name.endswith(".abi3.so")
     )
-    return Runtime({**_read(paths).files, **agent_alone().files})
+    return CodeArchive({**_read(paths).files, **agent_alone().files})
 
 
 def _needed(name: str, seen: set[str]) -> Iterator[metadata.Distribution]:
@@ -69,5 +71,5 @@ def _needed(name: str, seen: set[str]) -> Iterator[metadata.Distribution]:
                 yield from _needed(required.name, seen)
 
 
-def _read(paths: Iterable[tuple[str, Path]]) -> Runtime:
-    return Runtime({name: path.read_bytes() for name, path in sorted(paths) if path.is_file()})
+def _read(paths: Iterable[tuple[str, Path]]) -> CodeArchive:
+    return CodeArchive({name: path.read_bytes() for name, path in sorted(paths) if path.is_file()})

@@ -13,6 +13,8 @@ from agents.remote.quiet import SETTINGS
 
 
 class _Scheduler(Scheduler):
+    """Dask's scheduler, without its HTTP server and its extensions."""
+
     def start_http_server(self, *_: Any, **__: Any) -> None:
         """Opens no HTTP port."""
 
@@ -41,7 +43,7 @@ def own_scheduler(
         ) as cluster,
         Client(cluster, security=security, set_as_default=False) as client,
     ):
-        hurry(client)
+        disable_batching(client)
         yield client
 
 
@@ -50,7 +52,7 @@ def scheduler_of(client: Client) -> Any:
     return getattr(client.cluster, "scheduler", None)
 
 
-def hurry(client: Client) -> None:
+def disable_batching(client: Client) -> None:
     """Dask holds messages back for up to 10 ms to send them together. Here they come one at a time."""
     streams: list[Any] = [client.scheduler_comm]
     if scheduler := scheduler_of(client):

@@ -1,4 +1,4 @@
-"""Workers in Slurm jobs, through dask-jobqueue. A job that ends is replaced."""
+"""SchedulerCluster in Slurm jobs, through dask-jobqueue. A job that ends is replaced."""
 
 import asyncio
 import os
@@ -19,15 +19,16 @@ from distributed import Client
 
 from inventory.errors import InputError, shorten
 from inventory.hosts.listing import SlurmSection
-from orchestrator.clusters.cluster import Cluster, Crew
-from orchestrator.clusters.existing import PATIENCE, Workers
+from orchestrator.clusters.cluster import WAIT_SECONDS, Cluster, HostHandler
+from orchestrator.clusters.existing import SchedulerCluster
 from orchestrator.clusters.scheduler import own_scheduler, scheduler_of
 from orchestrator.clusters.tls import new_credentials, tls_settings
-from orchestrator.dispatch.runner import HostError
+from orchestrator.errors import HostError
+from orchestrator.records import HostState
 
 _NAME = "slurm"
 _POLL_SECONDS = 5
-_MOST_DUDS = 3  # jobs in a row whose worker never came
+_MOST_NO_SHOWS = 3  # jobs in a row whose worker never came
 _MOST_BRIEF = 10  # or was gone in a few seconds. A configuration that kills its worker costs three.
 _BRIEF_SECONDS = 10
 
@@ -63,22 +64,27 @@ def new_job(settings: SlurmSection, slots: int, address: str, name: str, keys: P
 
 
 @dataclass
-class _Slurm:
+class _SlurmCluster:
+    """Keeps Slurm jobs in the queue, and supplies the worker of each as a host."""
+
     client: Client
     settings: SlurmSection
     slots: int
+    lease: float
     keys: Path
     logs: Path
     is_fixed = False
-    patience = PATIENCE
+    wait_seconds = WAIT_SECONDS
 
-    async def supply(self, crew: Crew) -> None:
+    async def supply(self, handler: HostHandler) -> None:
         workers = asyncio.create_task(
-            Workers(self.client, self.slots, self.settings.workdir, False).supply(crew)
+            SchedulerCluster(self.client, self.slots, self.lease, self.settings.workdir, False).supply(
+                handler
+            )
         )
         jobs: dict[str, Any] = {}
         try:
-            await self._keep_jobs(crew, jobs)
+            await self._keep_jobs(handler, jobs)
         finally:
             workers.cancel()
             await asyncio.gather(workers, return_exceptions=True)
@@ -93,10 +99,10 @@ class _Slurm:
         for _ in range(20):
             await asyncio.sleep(0.1 if scheduler.workers else 0)
 
-    async def _keep_jobs(self, crew: Crew, jobs: dict[str, Any]) -> None:
+    async def _keep_jobs(self, handler: HostHandler, jobs: dict[str, Any]) -> None:
         scheduler, names = scheduler_of(self.client), (f"perfcamp-{number}" for number in count())
         came: Counter[str] = Counter()  # each worker's seconds
-        duds = brief = 0
+        no_shows = brief = 0
         while True:
             while len(jobs) < self.settings.jobs:
                 job = new_job(self.settings, self.slots, scheduler.address, next(names), self.keys, self.logs)
@@ -109,18 +115,18 @@ class _Slurm:
                     break
                 jobs[job.job_id] = job
             if scheduler.workers:
-                crew.forget(_NAME)
+                handler.forget(_NAME)
             elif jobs:
-                crew.report(_NAME, "starting", "waiting in the queue")
+                handler.report(_NAME, HostState.STARTING, "waiting in the queue")
             else:
-                crew.report(_NAME, "down", "sbatch takes no job")
+                handler.report(_NAME, HostState.DOWN, "sbatch takes no job")
             for _ in range(_POLL_SECONDS):
                 came.update(worker.name for worker in scheduler.workers.values())
                 await asyncio.sleep(1)
             for ended in await _ended(list(jobs)):
                 seconds = came[jobs.pop(ended).name]
-                duds, brief = 0 if seconds else duds + 1, 0 if seconds > _BRIEF_SECONDS else brief + 1
-                if (duds >= _MOST_DUDS or brief >= _MOST_BRIEF) and not scheduler.workers:
+                no_shows, brief = 0 if seconds else no_shows + 1, 0 if seconds > _BRIEF_SECONDS else brief + 1
+                if (no_shows >= _MOST_NO_SHOWS or brief >= _MOST_BRIEF) and not scheduler.workers:
                     raise HostError(self._why_none_came(ended, scheduler.address))
 
     def _why_none_came(self, job: str, address: str) -> str:
@@ -145,7 +151,7 @@ async def _ended(jobs: list[str]) -> set[str]:
 
 
 @contextmanager
-def slurm_cluster(settings: SlurmSection, slots: int, folder: Path) -> Iterator[Cluster]:
+def slurm_cluster(settings: SlurmSection, slots: int, lease: float, folder: Path) -> Iterator[Cluster]:
     """`folder` takes the jobs' logs, and their key for as long as the cluster lasts.
 
     The nodes must see it.
@@ -174,7 +180,7 @@ def slurm_cluster(settings: SlurmSection, slots: int, folder: Path) -> Iterator[
                 Path(keys, name).touch(0o600)
                 Path(keys, name).write_text(text)
             with own_scheduler(tls_settings(*credentials), listen) as client:
-                yield _Slurm(client, settings, settings.slots or slots, Path(keys), logs)
+                yield _SlurmCluster(client, settings, settings.slots or slots, lease, Path(keys), logs)
     finally:
         with suppress(OSError):
             logs.rmdir()

@@ -1,48 +1,94 @@
 """The loop that carries jobs from a campaign to a runner and results back, and keeps the time."""
 
+import math
 import time
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Protocol
 
-from orchestrator.campaign.campaign import Campaign
-from orchestrator.dispatch.pace import Pace
-from orchestrator.dispatch.runner import TICK_SECONDS, Runner
-from orchestrator.records import Job, Result, Status
+from inventory.tables.measurements import Measurements
+from orchestrator.campaign.campaign import BaseCampaign
+from orchestrator.clusters.spec import Opener
+from orchestrator.dispatch.replay import ReplayRunner
+from orchestrator.events import Notice
+from orchestrator.records import HostState, HostStatus, Job, Result
+
+_TICK_SECONDS = 0.5  # how long to wait in `collect`, which also looks after the hosts
+_FIRST_PAUSE = 2.0  # seconds that learning is expected to take, before it has
+_MOST_AHEAD = 8  # jobs for each slot
 
 
-class Watcher(Protocol):
-    def announce(self, message: str) -> None: ...
+class Runner(Protocol):
+    """Whatever runs jobs: a cluster, or a table that is replayed."""
 
-    def ended(self, job: Job, result: Result) -> None: ...
+    @property
+    def hosts(self) -> Mapping[str, HostStatus]:
+        """A new object whenever one has changed."""
 
-    def update(self, status: Status) -> None: ...
+    @property
+    def slots(self) -> int:
+        """Of the hosts that are ready."""
+
+    @property
+    def shares_cores(self) -> bool:
+        """Whether learning would disturb a timed run."""
+
+    def submit(self, job: Job) -> None:
+        """The job waits until a slot is free."""
+
+    def collect(self, timeout: float) -> tuple[Job, Result | None] | None:
+        """The next job to end, or None if none has within the timeout.
+
+        A job whose only host has left has no result.
+        """
+
+    def set_aside(self, host: str, reason: str) -> None:
+        """The host gets no more jobs."""
 
 
-def drive(
-    campaign: Campaign, opening: Callable[[], AbstractContextManager[Runner]], watcher: Watcher
-) -> None:
-    """Runs the campaign to its end. The runner is opened only if there is something to run."""
+class Prefetch:
+    """Decides how many jobs to have out, so that the slots have work for as long as learning takes."""
+
+    def __init__(self, warms_up: bool) -> None:
+        self._warms_up = warms_up  # then no queued job may come between a warm-up and its run
+        self._pause, self._run = _FIRST_PAUSE, math.inf
+
+    def paused(self, seconds: float) -> None:
+        self._pause = max(self._pause, seconds)
+
+    def ran(self, seconds: float | None) -> None:
+        if seconds:
+            self._run = seconds if self._run == math.inf else 0.95 * self._run + 0.05 * seconds
+
+    def capacity(self, runner: Runner) -> int:
+        slots = max(runner.slots, 1)
+        if slots == 1 or runner.shares_cores or self._warms_up:
+            return slots
+        return slots + math.ceil(slots * min(max(2.5 * self._pause / self._run, 0.25), _MOST_AHEAD))
+
+
+def drive(campaign: BaseCampaign, opener: Opener, wait: float | None) -> None:
+    """Runs the campaign to its end. The cluster is opened only if there is something to run."""
     if not (first := campaign.ask()):
         return
     campaign.withdraw(first)  # until its hosts are known
-    pace, out, clock = Pace(campaign.warms_up), 0, None
-    with opening() as runner:
+    prefetch, out, clock = Prefetch(campaign.warms_up), 0, None
+    with _open_runner(campaign, opener, wait) as runner:
         while campaign.time_left > 0:
             campaign.see_hosts(runner.hosts)
-            campaign.slots, campaign.overlaps = pace.capacity(runner), not runner.shares_cores
+            campaign.slots, campaign.overlaps = prefetch.capacity(runner), not runner.shares_cores
             asked = time.monotonic()
             while runner.slots and out < campaign.slots and (job := campaign.ask()):
                 runner.submit(job)
                 out += 1
-            pace.paused(time.monotonic() - asked)
-            if campaign.status.state != "running":
+            prefetch.paused(time.monotonic() - asked)
+            if not campaign.is_running:
                 return
             if runner.slots:
                 clock = clock or asked  # starting the first host is no running time
-                watcher.update(campaign.status)
+                campaign.emit_progress()
             try:
-                ended = runner.collect(min(TICK_SECONDS, campaign.time_left))
+                ended = runner.collect(min(_TICK_SECONDS, campaign.time_left))
             finally:
                 campaign.see_hosts(runner.hosts)
             if clock:
@@ -50,20 +96,34 @@ def drive(
                 campaign.spend(clock - before)
             while ended:  # all that have ended are told before a round is drawn
                 out -= 1
-                _tell(campaign, runner, watcher, *ended)
-                pace.ran(ended[1].seconds if ended[1] else None)
+                _tell(campaign, runner, *ended)
+                prefetch.ran(ended[1].seconds if ended[1] else None)
                 ended = runner.collect(0) if out else None
     campaign.ask()  # out of time: learn from what there is, now that the runs have been ended
 
 
-def _tell(campaign: Campaign, runner: Runner, watcher: Watcher, job: Job, result: Result | None) -> None:
+def _tell(campaign: BaseCampaign, runner: Runner, job: Job, result: Result | None) -> None:
     if result is None:
         campaign.withdraw(job)
         return
     campaign.tell(job, **vars(result))
-    watcher.ended(job, result)
     for host, reason in campaign.set_aside.items():
-        if runner.hosts[host].state != "set-aside":
+        if runner.hosts[host].state != HostState.SET_ASIDE:
             runner.set_aside(host, reason)
     for warning in campaign.new_warnings():
-        watcher.announce(f"warning: {warning}")
+        campaign.emit(Notice(f"warning: {warning}"))
+
+
+@contextmanager
+def _open_runner(campaign: BaseCampaign, opener: Opener, wait: float | None) -> Iterator[Runner]:
+    definition = campaign.definition
+    if isinstance(definition.system, Measurements):
+        yield ReplayRunner(definition.system)
+        return
+    from orchestrator.dispatch.cluster_runner import cluster_runner  # late, since a replay needs no Dask
+
+    with (
+        opener(campaign.directory) as cluster,
+        cluster_runner(cluster, definition, wait, campaign.emit) as runner,
+    ):
+        yield runner

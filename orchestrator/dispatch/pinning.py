@@ -1,20 +1,33 @@
 """Giving each slot physical cores of its own. Hosts that are one machine share its cores out."""
 
+import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+
+from agents.machine import identity
+from agents.process.cores import allowed
+from agents.protocol import HostDescription
+from inventory.errors import InputError, listing
+from orchestrator.clusters.cluster import Host
+from orchestrator.events import Listener, Notice
 
 Cores = list[list[int]]  # the CPUs of each
 
 
 @dataclass(frozen=True)
-class Claim:
+class CoreRequest:
+    """The slots of one host, and the cores that they may use."""
+
     machine: str
     cores: Cores  # that the host may use
     slots: int
 
 
 @dataclass
-class Plan:
+class CoreAssignment:
+    """The CPUs that each slot gets, and those that are left for the orchestrator."""
+
     cpus: dict[str, list[list[int]]] = field(default_factory=dict)  # for each slot of a host; empty for any
     own: set[int] = field(default_factory=set)  # for the orchestrator; empty if it shares with a slot
     shares_cores: bool = False
@@ -28,13 +41,13 @@ def usable(cores: Cores, wanted: int | list[int] | None) -> Cores:
     return cores[-wanted:] if wanted else cores
 
 
-def plan(claims: Mapping[str, Claim], own_machine: str, own_cpus: set[int]) -> Plan:
+def assign(requests: Mapping[str, CoreRequest], own_machine: str, own_cpus: set[int]) -> CoreAssignment:
     groups: dict[tuple[str, str], list[str]] = {}
-    for name, claim in claims.items():
-        groups.setdefault((claim.machine, repr(claim.cores)), []).append(name)
-    found, taken = Plan(), set[int]()
+    for name, request in requests.items():
+        groups.setdefault((request.machine, repr(request.cores)), []).append(name)
+    found, taken = CoreAssignment(), set[int]()
     for (machine, _), names in groups.items():
-        cores, slots = claims[names[0]].cores, sum(claims[name].slots for name in names)
+        cores, slots = requests[names[0]].cores, sum(requests[name].slots for name in names)
         everything = [cpu for core in cores for cpu in core]
         # With several slots, learning goes on beside runs, so it gets a core if one can be spared.
         spares = machine == own_machine and 1 < slots < len(cores) and own_cpus <= set(everything)
@@ -44,10 +57,62 @@ def plan(claims: Mapping[str, Claim], own_machine: str, own_cpus: set[int]) -> P
             for slot in range(slots)
         )
         for name in names:
-            found.cpus[name] = [next(shares) for _ in range(claims[name].slots)]
+            found.cpus[name] = [next(shares) for _ in range(requests[name].slots)]
             if machine == own_machine and each:
                 taken.update(*found.cpus[name])
         found.crowded += names if cores and not each else []
     found.own = own_cpus - taken
     found.shares_cores = bool(taken) and not found.own
     return found
+
+
+class CorePinner:
+    """Keeps slots, and this process, on their assigned cores while hosts come and go."""
+
+    def __init__(self, pins: bool, emit: Listener) -> None:
+        self._pins, self._emit = pins, emit
+        self._machine, self._allowed = identity(), allowed()
+        self._requests: dict[str, tuple[Host, CoreRequest]] = {}
+        self._assignment = CoreAssignment()
+        self._confined: dict[str, list[int]] = {}  # hosts that keep to some cores without being pinned
+        self._own = self._allowed
+        self._warned = False
+
+    @property
+    def are_shared(self) -> bool:
+        return self._assignment.shares_cores
+
+    def of(self, host: str, slot: int) -> list[int]:
+        """The slot's CPUs. Empty for any."""
+        cpus = self._assignment.cpus
+        return cpus[host][slot] if host in cpus else self._confined.get(host, [])
+
+    def join(self, host: Host, description: HostDescription) -> None:
+        cores = usable(description.cores, host.cores)
+        cpus = {cpu for core in description.cores for cpu in core}
+        if isinstance(host.cores, list) and cpus and (absent := sorted(set(host.cores) - cpus)):
+            remedy = f"Set `cores` to some of {listing(sorted(cpus))}."
+            raise InputError(host.name, f"has no CPU {absent[0]} that may be used", remedy)
+        if self._pins:
+            self._requests[host.name] = host, CoreRequest(description.machine, cores, host.slots)
+            self._reassign()
+        elif host.cores:
+            self._confined[host.name] = [cpu for core in cores for cpu in core]
+
+    def leave(self, host: Host) -> None:
+        if host.name in self._requests and self._requests[host.name][0] is host:
+            del self._requests[host.name]
+            self._reassign()
+
+    def _reassign(self) -> None:
+        requests = {name: request for name, (_, request) in self._requests.items()}
+        self._assignment = assign(requests, self._machine, self._allowed)
+        if (crowded := self._assignment.crowded) and not self._warned:
+            self._warned = True
+            why = "more slots than cores, so runs may disturb each other's timings."
+            self._emit(Notice(f"warning: {listing(crowded)}: {why}"))
+        if (own := self._assignment.own or self._allowed) != self._own:
+            self._own = own
+            for thread in os.listdir("/proc/self/task"):
+                with suppress(OSError):
+                    os.sched_setaffinity(int(thread), own)

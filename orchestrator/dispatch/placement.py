@@ -3,62 +3,68 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any
 
+from agents.protocol import RunSpec
 from orchestrator.records import Job
 
 _LOOK_AHEAD = 200
 
 
 @dataclass(eq=False)
-class Order:
+class PendingJob:
+    """A job that has been submitted, and has not ended."""
+
     job: Job
-    work: dict[str, Any]  # for the agent
-    build: str | None
-    setbacks: int = 0  # how often an agent could not go on with it
+    spec: RunSpec
+    build: str | None  # the name of the build that it needs
+    attempts: int = 0  # how often an agent could not go on with it
 
 
 @dataclass(eq=False)
-class Post:
-    """A host that is ready."""
+class HostLoad:
+    """What a ready host is running, and the builds that it has."""
 
     name: str
     slots: int
     builds: dict[str, float] = field(default_factory=dict)  # with the seconds that each took; 0 until made
-    running: dict[int, Order] = field(default_factory=dict)  # by slot
+    running: dict[int, PendingJob] = field(default_factory=dict)  # by slot
     idle_since: float | None = None
 
 
 def choose(
-    post: Post, queue: Sequence[Order], posts: Sequence[Post], starting: Iterable[str], now: float
-) -> Order | None:
+    host: HostLoad,
+    queue: Sequence[PendingJob],
+    hosts: Sequence[HostLoad],
+    starting: Iterable[str],
+    now: float,
+) -> PendingJob | None:
     """A job whose build is elsewhere is taken only when waiting has cost as much as building would."""
-    if len(post.running) >= post.slots or any(order.job.alone for order in post.running.values()):
+    if len(host.running) >= host.slots or any(pending.job.alone for pending in host.running.values()):
         return None
-    if own := next((order for order in queue if order.job.host == post.name), None):
-        return _if_room(post, own)
-    names, idle = {*(one.name for one in posts), *starting}, now - (post.idle_since or now)
-    ranked: tuple[int, Order] | None = None
-    for order in islice((one for one in queue if one.job.host is None), _LOOK_AHEAD):
-        job = order.job
-        if post.name in job.avoid and not names <= job.avoid:
+    if own := next((pending for pending in queue if pending.job.host == host.name), None):
+        return _if_room(host, own)
+    names, idle = {*(one.name for one in hosts), *starting}, now - (host.idle_since or now)
+    ranked: tuple[int, PendingJob] | None = None
+    for pending in islice((one for one in queue if one.job.host is None), _LOOK_AHEAD):
+        job = pending.job
+        if host.name in job.avoid and not names <= job.avoid:
             continue
         if job.alone:  # one host empties for it, not all
-            willing = [one for one in posts if one.name not in job.avoid] or list(posts)
-            if min(willing, key=lambda one: len(one.running)) is post or not post.running:
-                return _if_room(post, order)
+            willing = [one for one in hosts if one.name not in job.avoid] or list(hosts)
+            if min(willing, key=lambda one: len(one.running)) is host or not host.running:
+                return _if_room(host, pending)
             continue
-        if order.build is None or order.build in post.builds:
-            return order
+        if pending.build is None or pending.build in host.builds:
+            return pending
         held = [
-            one.builds[order.build]
-            for one in posts
-            if order.build in one.builds and one.name not in job.avoid
+            one.builds[pending.build]
+            for one in hosts
+            if pending.build in one.builds and one.name not in job.avoid
         ]
         if not held or idle >= min(held):
-            ranked = min(ranked or (2, order), (int(bool(held)), order), key=lambda pair: pair[0])
+            ranked = min(ranked or (2, pending), (int(bool(held)), pending), key=lambda pair: pair[0])
     return ranked and ranked[1]
 
 
-def _if_room(post: Post, order: Order) -> Order | None:
-    return None if order.job.alone and post.running else order
+def _if_room(host: HostLoad, pending: PendingJob) -> PendingJob | None:
+    return None if pending.job.alone and host.running else pending

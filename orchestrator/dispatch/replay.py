@@ -3,16 +3,18 @@
 from collections import deque
 
 from inventory.tables.measurements import Measurements
-from orchestrator.records import HostState, Job, Result
+from orchestrator.records import HostStatus, Job, Result, RunStatus
 
 
 class ReplayRunner:
+    """A runner that looks each job up in a table, and so needs no host."""
+
     slots = 1
     shares_cores = False
 
     def __init__(self, table: Measurements) -> None:
         self._table = table
-        self.hosts: dict[str, HostState] = {}
+        self.hosts: dict[str, HostStatus] = {}
         self._jobs: deque[Job] = deque()
 
     def submit(self, job: Job) -> None:
@@ -24,7 +26,7 @@ class ReplayRunner:
         if key in self._table.failures:
             reason = f"has no measurement in {self._table.path}"
             return job, Result(self._table.failures[key], host="replay", reason=reason)
-        return job, Result("ok", self._table.values[key], host="replay")
+        return job, Result(RunStatus.OK, self._table.values[key], host="replay")
 
     def set_aside(self, host: str, reason: str) -> None:
         """It has no hosts."""

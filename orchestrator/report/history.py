@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from orchestrator.records import COUNTED, UNIFORM, Status
-from orchestrator.store.reader import StoredRun, StoreReader
-from orchestrator.store.timings import outlying, stored_scale
+from orchestrator.records import Purpose, Ranking, Result, Role
+from orchestrator.status import Status
+from orchestrator.store.outliers import outlying
+from orchestrator.store.reader import StoreReader
+from orchestrator.store.schema import Origin, StoredRun
 
 
 class Deviation(NamedTuple):
@@ -26,11 +28,13 @@ class Failures:
 
 
 @dataclass
-class History:
+class ReportHistory:
+    """How a campaign went: its learning curve, its audit, its runs over time and its failures."""
+
     status: Status
-    origin: dict[str, Any]
+    origin: Origin
     fits: Sequence[tuple[int, float | None, float | None]]
-    confirmed: dict[str, Any] | None
+    confirmed: Ranking | None
     outliers: int
     audit: list[tuple[float, float]] = field(default_factory=list)  # measured, and predicted beforehand
     deviations: list[Deviation] = field(default_factory=list)
@@ -38,32 +42,29 @@ class History:
     machines: dict[str, dict[str, Any]] = field(default_factory=dict)  # by host
 
 
-def read_history(store: StoreReader, metric: str) -> History:
-    wild = len(outlying(store, stored_scale(store), [metric]))
-    history = History(
-        store.status(), store.get("origin") or {}, store.fits(metric), store.get("confirmed"), wild
-    )
+def read_history(
+    store: StoreReader, runs: Sequence[tuple[int, Purpose, Result]], metric: str
+) -> ReportHistory:
+    """`runs` are the store's `outcomes`."""
+    outliers = len(outlying(runs, store.scale(), [metric]))
+    origin = store.read(Origin) or Origin()
+    history = ReportHistory(store.status(), origin, store.fits(metric), store.last_ranking(), outliers)
     values = {}
     for one in store.configurations():
         if metric in one.metrics:
             values[one.id] = one.metrics[metric]
-            if one.role == UNIFORM and one.prediction and metric in one.prediction.metrics:
+            if one.role == Role.UNIFORM and one.prediction and metric in one.prediction.metrics:
                 history.audit.append((one.metrics[metric], one.prediction.metrics[metric]))
-    failures: dict[tuple[str, str], Failures] = {}
-    for run in store.runs():
-        result = run.result
+    for number, purpose, result in runs:
         if result.machine:
             history.machines[result.host] = result.machine
-        if result.status != "ok":
-            failures.setdefault((result.status, result.reason), Failures(run)).count += 1
-        elif (
-            run.purpose in (*COUNTED, "reference")
-            and result.started
-            and metric in result.metrics
-            and values.get(run.configuration)
-        ):
+        is_comparable = purpose.counts or purpose == Purpose.REFERENCE
+        if is_comparable and result.started and metric in result.metrics and values.get(number):
             history.deviations.append(
-                Deviation(result.host, result.started, result.metrics[metric] / values[run.configuration])
+                Deviation(result.host, result.started, result.metrics[metric] / values[number])
             )
+    failures: dict[tuple[str, str], Failures] = {}
+    for run in store.failures():
+        failures.setdefault((run.result.status, run.result.reason), Failures(run)).count += 1
     history.failures = sorted(failures.values(), key=lambda one: -one.count)
     return history

@@ -10,12 +10,12 @@ from markupsafe import Markup
 
 from inventory.errors import known
 from learners.threads import one_thread
-from orchestrator.answers.best import find_best, interval_text
-from orchestrator.answers.explanation import explain, interaction_text, irrelevance
-from orchestrator.answers.knowledge import Knowledge
+from orchestrator.analysis.best import find_best, interval_text
+from orchestrator.analysis.explain import explain, interaction_text, irrelevance
+from orchestrator.analysis.results import Results
 from orchestrator.plotting import plain_style
 from orchestrator.report import plots
-from orchestrator.report.history import History, read_history
+from orchestrator.report.history import ReportHistory, read_history
 from orchestrator.report.refitting import held_out, readable
 from orchestrator.report.template import filled_page
 from orchestrator.report.verdict import Verdict, headline, verdict
@@ -29,9 +29,9 @@ _LEAST_SPREAD = 1.1  # of a metric that nobody asked for, to be worth a plot
 
 def make_page(path: Path, metric: str | None) -> tuple[str, dict[str, str]]:
     """The page, and its plots by name."""
-    knowledge, history = _read(path, metric)
+    results, history = _read(path, metric)
     with plain_style(), one_thread():
-        parts, drawn = _answers(knowledge, metric, history) if knowledge else _no_answers(history)
+        parts, drawn = _answers(results, metric, history) if results else _no_answers(history)
         if history:
             target = history.status.target if history.status.has_target else None
             drawn |= {
@@ -48,69 +48,69 @@ def make_page(path: Path, metric: str | None) -> tuple[str, dict[str, str]]:
     return filled_page(parts), svgs
 
 
-def _read(path: Path, metric: str | None) -> tuple[Knowledge | None, History | None]:
+def _read(path: Path, metric: str | None) -> tuple[Results | None, ReportHistory | None]:
     """Both as of one moment, though the campaign may be running."""
     if not path.is_dir():
-        return Knowledge.load(path), None
+        return Results.load(path), None
     with StoreReader(path) as store:
-        knowledge = None if store.get("model") is None else Knowledge.of_store(store)
-        metrics = store.get("metrics")
-        usual = knowledge.metric(None) if knowledge else (store.get("learned") or metrics)[0]
-        return knowledge, read_history(store, known(metric or usual, metrics, "--metric"))
+        runs, layout = list(store.outcomes()), store.layout()
+        results = None if store.model() is None else Results.of_store(store, runs)
+        usual = results.metric(None) if results else (layout.learned or layout.metrics)[0]
+        return results, read_history(store, runs, known(metric or usual, layout.metrics, "--metric"))
 
 
-def _no_answers(history: History | None) -> tuple[dict[str, Any], dict[str, str | None]]:
+def _no_answers(history: ReportHistory | None) -> tuple[dict[str, Any], dict[str, str | None]]:
     said = Verdict(*headline(history.status if history else None), ["There is no model yet."])
-    return {"verdict": said, "knowledge": None}, {}
+    return {"verdict": said, "results": None}, {}
 
 
 def _answers(
-    knowledge: Knowledge, named: str | None, history: History | None
+    results: Results, named: str | None, history: ReportHistory | None
 ) -> tuple[dict[str, Any], dict[str, str | None]]:
-    metric = knowledge.metric(named)
-    model, measure = knowledge.model_of(metric), (metric, knowledge.unit(metric))
-    explanation = explain(knowledge, metric)
-    best = find_best(knowledge, {metric: knowledge.goal(metric)}, count=_BEST, effort=_EFFORT)
+    metric = results.metric(named)
+    model, measure = results.model_of(metric), (metric, results.unit(metric))
+    explanation = explain(results, metric)
+    best = find_best(results, {metric: results.goal(metric)}, count=_BEST, effort=_EFFORT)
     audit = history.audit if history and len(history.audit) >= _FEWEST_AUDITED else []
     parts = {
-        "verdict": verdict(knowledge, explanation, best),
-        "knowledge": knowledge,
+        "verdict": verdict(results, explanation, best),
+        "results": results,
         "metric": metric,
         "explanation": explanation,
-        "irrelevance": irrelevance(knowledge, explanation),
+        "irrelevance": irrelevance(results, explanation),
         "best": best,
         "is_audited": bool(audit),
         "formula": readable(model, metric, ("influence",)),
         "tree": readable(model, metric, ("cart", "decart")),
-        "amount": partial(knowledge.text, metric),
-        "interval": partial(interval_text, knowledge, metric),
-        "interaction": partial(interaction_text, knowledge, metric),
+        "amount": partial(results.text, metric),
+        "interval": partial(interval_text, results, metric),
+        "interaction": partial(interaction_text, results, metric),
     }
     drawn = {
         "predictions": plots.predicted_against_measured(audit or held_out(model, metric), measure),
         "effects": plots.effect_sizes(explanation.effects, measure),
-        "trade-off": _trade_off(knowledge, metric),
+        "trade-off": _trade_off(results, metric),
     }
     return parts, drawn
 
 
-def _trade_off(knowledge: Knowledge, metric: str) -> str | None:
+def _trade_off(results: Results, metric: str) -> str | None:
     """With another metric that was learned, or else one that was declared, or else memory."""
     others = [
         name
-        for name in knowledge.metrics
-        if name != metric and (name != "cpu" or name in knowledge.model.learners)
+        for name in results.metrics
+        if name != metric and (name != "cpu" or name in results.model.learners)
     ]
     for other in sorted(
-        others, key=lambda name: (name not in knowledge.model.learners, name in ("time", "memory"))
+        others, key=lambda name: (name not in results.model.learners, name in ("time", "memory"))
     ):
         pair = (metric, other)
         points = np.array(
-            [[one[name] for name in pair] for one in knowledge.values.values() if set(pair) <= set(one)]
+            [[one[name] for name in pair] for one in results.values.values() if set(pair) <= set(one)]
         )
         if len(points) > 1 and (
-            other in knowledge.model.learners or points[:, 1].max() > _LEAST_SPREAD * points[:, 1].min()
+            other in results.model.learners or points[:, 1].max() > _LEAST_SPREAD * points[:, 1].min()
         ):
-            signs = [-1 if knowledge.goal(name) == "max" else 1 for name in pair]
-            return plots.trade_off(points, signs, [(name, knowledge.unit(name)) for name in pair])
+            signs = [-1 if results.goal(name) == "max" else 1 for name in pair]
+            return plots.trade_off(points, signs, [(name, results.unit(name)) for name in pair])
     return None

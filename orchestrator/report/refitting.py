@@ -20,6 +20,8 @@ _FOLDS = 4
 
 @dataclass(frozen=True)
 class Readable:
+    """A formula or a tree as text, with its error."""
+
     text: str
     error: float | None
     is_own: bool  # it is the model itself, and not a simpler one beside it

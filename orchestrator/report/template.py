@@ -19,7 +19,9 @@ def filled_page(values: Mapping[str, object]) -> str:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: printable(value) if type(value) is str else value,
+        finalize=lambda value: (
+            printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+        ),
     )
     words = (
         wording.percent,
@@ -28,6 +30,7 @@ def filled_page(values: Mapping[str, object]) -> str:
         wording.settings,
         wording.value_text,
         wording.failure,
+        wording.ranking_verdict,
     )
     environment.filters |= {one.__name__: one for one in (*words, shorten, shlex.quote)} | {
         "with_code": _with_code

@@ -7,9 +7,10 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from orchestrator.records import Result
-from orchestrator.store.reader import StoredRun, StoreReader
-from orchestrator.store.timings import outlying, stored_scale
+from orchestrator.records import Purpose, Result, RunStatus
+from orchestrator.store.outliers import outlying
+from orchestrator.store.reader import StoreReader
+from orchestrator.store.schema import StoredRun
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,7 +36,8 @@ def exported(store: StoreReader, runs: bool, output: bool) -> Rows:
 
 def _configuration_rows(store: StoreReader) -> Rows:
     """A row for each configuration whose runs have ended."""
-    options, metrics = store.get("options"), store.get("metrics")
+    layout = store.layout()
+    options, metrics = layout.options, layout.metrics
     rows = (
         [*map(one.options.get, options), *map(one.metrics.get, metrics), one.status]
         for one in store.configurations()
@@ -46,23 +48,25 @@ def _configuration_rows(store: StoreReader) -> Rows:
 
 def _run_rows(store: StoreReader, output: bool) -> Rows:
     """With the values as they were measured. `_factor` is what the first learned metric is divided by."""
-    options, metrics = store.get("options"), store.get("metrics")
-    scale, learned = stored_scale(store), store.get("learned") or metrics[:1]
-    wild = outlying(store, scale, learned)
+    layout = store.layout()
+    options, metrics = layout.options, layout.metrics
+    scale, learned = store.scale(), layout.learned or metrics[:1]
+    marked = outlying(store.outcomes(), scale, learned)
     imported = (
-        StoredRun(0, row.options, "import", Result("ok", row.metrics, row.source)) for row in store.imported()
+        StoredRun(0, row.options, Purpose.IMPORT, Result(RunStatus.OK, row.metrics, row.source))
+        for row in store.imported()
     )
     rows = (
         [
             *map(run.options.get, options),
             *map(run.result.metrics.get, metrics),
-            *(run.result.status, run.result.host, run.purpose),
+            *(str(run.result.status), run.result.host, str(run.purpose)),
             *(getattr(run.result, name) for name in (_OUTPUT if output else ())),
             scale.factor(learned[0], run.result.host, run.result.started) if run.result.metrics else None,
-            place in wild,
+            place in marked,
             *_provenance(run.result),
         ]
-        for place, run in enumerate(chain(store.runs(), store.contest_runs(), imported))
+        for place, run in enumerate(chain(store.runs(), store.confirmation_runs(), imported))
     )
     extra = (*(_OUTPUT if output else ()), "factor", "outlier", "started", "load", "busy", *_FACTS, "tools")
     return [*options, *metrics, "status", "host", "purpose", *(f"_{name}" for name in extra)], rows

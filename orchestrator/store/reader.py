@@ -4,57 +4,54 @@ import json
 import os
 import sqlite3
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from inventory.errors import InputError, too_new
 from inventory.names import STORE_NAME
-from inventory.spaces.options import Configuration
-from orchestrator.records import CHOSEN, Prediction, Result, Status
+from learners.timings.scale import Scale
+from orchestrator.records import Entrant, Prediction, Purpose, Ranking, Result, Role, RunStatus, State
+from orchestrator.status import Status
 from orchestrator.store.lock import is_locked
-from orchestrator.store.schema import APPLICATION_ID, VERSION
+from orchestrator.store.migrations import upgrade_store
+from orchestrator.store.schema import (
+    APPLICATION_ID,
+    OWN,
+    VERSION,
+    CalibrationState,
+    ImportedRow,
+    Layout,
+    SingleRow,
+    StoredConfiguration,
+    StoredRun,
+)
 
 if TYPE_CHECKING:
     from inventory.spaces.space import Space
 
+_Row = TypeVar("_Row", bound=SingleRow)
 _BUSY_SECONDS = 60
-_DETAILS = [one.name for one in fields(Result)][2:]
-
-
-class StoredConfiguration(NamedTuple):
-    id: int
-    round: int
-    options: Configuration
-    status: str | None
-    metrics: dict[str, float]
-    role: str
-    prediction: Prediction | None
-
-
-class ImportedRow(NamedTuple):
-    options: Configuration
-    source: str
-    metrics: dict[str, float]
-
-
-class StoredRun(NamedTuple):
-    configuration: int
-    options: Configuration
-    purpose: str
-    result: Result
+_STATUSES = {one.value: one for one in RunStatus}
+_FAILED = f"confirmation = {OWN} AND runs.status != '{RunStatus.OK}'"
+_OUTPUT, _NO_OUTPUT = "reason, command, exit_code, stdout, stderr", "'', '', NULL, '', ''"
 
 
 class StoreReader:
+    """A campaign's store as it was at one moment. An older store is read from an upgraded copy."""
+
     def __init__(self, folder: Path) -> None:
         self.folder, self.path = folder, folder / STORE_NAME
         if not os.path.isfile(self.path):
             raise self._no_campaign()
         self._connect("ro")
-        self._database.execute("BEGIN")  # all that is read is of one moment
-        if not self._has_tables():
+        self._database.execute("BEGIN")
+        if not (version := self._version()):
             self._database.close()
             raise self._no_campaign()
+        if version < VERSION:
+            self._upgrade_a_copy(version)
 
     def __enter__(self) -> Self:
         return self
@@ -67,88 +64,115 @@ class StoreReader:
     def close(self) -> None:
         self._database.close()
 
-    def get(self, key: str) -> Any:
-        row = self._database.execute("SELECT value FROM campaign WHERE key = ?", (key,)).fetchone()
-        return row and json.loads(row[0])
+    def read(self, kind: type[_Row]) -> _Row | None:
+        """The record of this kind, or None if none has been saved."""
+        columns = ", ".join(one.name for one in fields(kind))
+        row = self._database.execute(f"SELECT {columns} FROM {kind.table}").fetchone()
+        return row and kind(*map(json.loads, row))
+
+    def layout(self) -> Layout:
+        layout = self.read(Layout)
+        assert layout  # it is written with the tables
+        return layout
 
     def status(self) -> Status:
-        status = self.get("status")
-        if status["state"] == "running" and not is_locked(self.folder):
-            status["state"] = "interrupted"
-        return Status(**status)
+        saved = json.loads(self._database.execute("SELECT fields FROM status").fetchone()[0])
+        state = State(saved.pop("state"))
+        was_killed = state == State.RUNNING and not is_locked(self.folder)
+        return Status(state=State.INTERRUPTED if was_killed else state, **saved)
+
+    def fingerprint(self) -> dict[tuple[str, str, str], str]:
+        rows = self._database.execute("SELECT kind, step, name, value FROM fingerprint ORDER BY rowid")
+        return {(kind, step, json.loads(name)): json.loads(value) for kind, step, name, value in rows}
 
     def space(self) -> "Space | None":
-        """As it was at the last run. An older store has it only in its model."""
+        """As it was at the last run. A store of format 1 has none until it has a model."""
         from inventory.spaces.serial import space_from_data  # late, for `perfcamp status`
 
-        data = self.get("space") or json.loads(self.get("model") or "{}").get("space")
-        return space_from_data(data, str(self.path)) if data else None
+        return space_from_data(data, str(self.path)) if (data := self.layout().space) else None
+
+    def scale(self) -> Scale:
+        return Scale.from_data((self.read(CalibrationState) or CalibrationState()).scale)
+
+    def model(self) -> str | None:
+        """As JSON."""
+        row = self._database.execute("SELECT data FROM model").fetchone()
+        return str(row[0]) if row else None
 
     def configurations(self) -> Iterator[StoredConfiguration]:
-        drawn = "role, prediction" if self.version > 1 else f"'{CHOSEN}', NULL"
-        query = f"SELECT id, round, options, status, metrics, {drawn} FROM configurations ORDER BY id"
+        """The campaign's own, in the order drawn."""
+        query = f"""SELECT id, round, options, status, metrics, role, prediction FROM configurations
+                    WHERE confirmation = {OWN} ORDER BY id"""
         for number, round_, options, status, metrics, role, made in self._database.execute(query):
-            prediction = made and Prediction(*json.loads(made))
+            values, prediction = json.loads(metrics or "{}"), made and Prediction(*json.loads(made))
             yield StoredConfiguration(
-                number, round_, json.loads(options), status, json.loads(metrics or "{}"), role, prediction
+                number, round_, json.loads(options), status, values, Role(role), prediction
             )
 
     def imported(self) -> Iterator[ImportedRow]:
         query = "SELECT options, source, metrics FROM imports ORDER BY rowid"
-        for options, source, metrics in self._database.execute(query) if self.version > 1 else ():
+        for options, source, metrics in self._database.execute(query):
             yield ImportedRow(json.loads(options), source, json.loads(metrics))
 
     def fits(self, metric: str) -> list[tuple[int, float | None, float | None]]:
         """The rows, the error and the bound after each round."""
-        query = f"SELECT rows, error, {'bound' if self.version > 1 else 'NULL'} FROM fits WHERE metric = ?"
-        return sorted(self._database.execute(query, (metric,)))
+        query = "SELECT rows, error, bound FROM fits WHERE metric = ? ORDER BY rows"
+        return list(self._database.execute(query, (metric,)))
 
-    def contest_runs(self) -> Iterator[StoredRun]:
-        """Those of `perfcamp best --confirm`, which are kept apart from the campaign's own."""
-        for number in range(self.get("contests") or 0):
-            for options, result in self.get(f"contest {number}"):
-                yield StoredRun(0, options, "confirm", Result(**result))
+    def last_ranking(self) -> Ranking | None:
+        """Of the last `perfcamp best --confirm` that came to its end."""
+        query = "SELECT ranking FROM confirmations WHERE ranking IS NOT NULL ORDER BY id DESC LIMIT 1"
+        if not (row := self._database.execute(query).fetchone()):
+            return None
+        data = json.loads(row[0])
+        data["entrants"] = [Entrant(**one) for one in data["entrants"]]
+        data["baseline"] = data["baseline"] and Entrant(**data["baseline"])
+        return Ranking(**data)
 
     def runs(self) -> Iterator[StoredRun]:
-        """The runs that have ended, in the order in which they were sent."""
-        return self._runs("runs.status IS NOT NULL ORDER BY runs.id")
+        """The campaign's own runs that have ended, in the order in which they were sent."""
+        return self._runs(f"confirmation = {OWN} ORDER BY runs.id")
+
+    def confirmation_runs(self) -> Iterator[StoredRun]:
+        """Those of `perfcamp best --confirm`, which are no part of the campaign's values."""
+        return self._runs(f"confirmation != {OWN} ORDER BY runs.id")
+
+    def failures(self) -> Iterator[StoredRun]:
+        return self._runs(f"{_FAILED} ORDER BY runs.id")
 
     def last_failure(self) -> StoredRun | None:
-        return next(self._runs("runs.status != 'ok' ORDER BY runs.id DESC LIMIT 1"), None)
+        return next(self._runs(f"{_FAILED} ORDER BY runs.id DESC LIMIT 1"), None)
 
-    def outcomes(self) -> Iterator[tuple[int, str, Result]]:
-        """As `runs`, with a configuration's number and no output, which is much quicker."""
-        rows = self._results(
-            "configuration, purpose", "", "status IS NOT NULL ORDER BY id", "'', '', NULL, '', ''"
-        )
-        return ((number, purpose, result) for (number, purpose), result in rows)
+    def outcomes(self) -> Iterator[tuple[int, Purpose, Result]]:
+        """As `runs`, with only a configuration's id and no output, which is much quicker."""
+        for number, _, purpose, result in self._results(
+            f"confirmation = {OWN} ORDER BY runs.id", "NULL", _NO_OUTPUT
+        ):
+            yield number, purpose, result
 
     def _runs(self, condition: str) -> Iterator[StoredRun]:
-        joined, output = (
-            "JOIN configurations ON configuration = configurations.id",
-            "reason, command, exit_code, stdout, stderr",
-        )
-        for (number, purpose, options), result in self._results(
-            "configuration, purpose, options", joined, condition, output
-        ):
+        for number, options, purpose, result in self._results(condition, "options", _OUTPUT):
             yield StoredRun(number, json.loads(options), purpose, result)
 
     def _results(
-        self, columns: str, joined: str, condition: str, output: str
-    ) -> Iterator[tuple[Any, Result]]:
-        machines, provenance = {}, "NULL, NULL, NULL, NULL, NULL"
-        if self.version > 2:
-            machines = {
-                number: json.loads(facts)
-                for number, facts in self._database.execute("SELECT * FROM machines")
-            }
-            provenance = "started, seconds, load, busy, machine"
-        query = f"""SELECT runs.status, runs.metrics, host, {output}, {provenance}, {columns}
-                    FROM runs {joined} WHERE {condition}"""
-        for row in self._database.execute(query):
-            details: dict[str, Any] = dict(zip(_DETAILS, row[2:], strict=False))
-            details["machine"] = machines.get(details["machine"], {})
-            yield row[2 + len(_DETAILS) :], Result(row[0], json.loads(row[1]), **details)
+        self, condition: str, options: str, output: str
+    ) -> Iterator[tuple[int, Any, Purpose, Result]]:
+        machines = {
+            number: json.loads(facts) for number, facts in self._database.execute("SELECT * FROM machines")
+        }
+        # CROSS JOIN makes SQLite go through the runs in their own order, and so not sort them.
+        query = f"""SELECT configuration, {options}, purpose, runs.status, runs.metrics, machine,
+                           host, {output}, started, seconds, load, busy
+                    FROM runs CROSS JOIN configurations ON configuration = configurations.id
+                    WHERE runs.status IS NOT NULL AND {condition}"""
+        for number, cells, purpose, status, metrics, machine, *details in self._database.execute(query):
+            details.append(machines.get(machine, {}))
+            yield (
+                number,
+                cells,
+                Purpose(purpose),
+                Result(_STATUSES.get(status, status), json.loads(metrics), *details),
+            )
 
     def _connect(self, mode: str) -> None:
         address = f"{self.path.absolute().as_uri()}?mode={mode}"
@@ -157,8 +181,20 @@ class StoreReader:
         except sqlite3.DatabaseError as error:
             raise self._unreadable(error) from None
 
-    def _has_tables(self) -> bool:
-        """False for an empty file. Refuses anything else that is not a store of a known version."""
+    def _upgrade_a_copy(self, version: int) -> None:
+        """The file itself may be read-only, or in use by the perfcamp that wrote it."""
+        with closing(self._database) as original:
+            self._database = sqlite3.connect("", isolation_level=None)  # a temporary file
+            try:
+                original.backup(self._database)
+                self._database.execute("BEGIN")
+                upgrade_store(self._database, version)
+            except sqlite3.DatabaseError as error:
+                self._database.close()
+                raise self._unreadable(error) from None
+
+    def _version(self) -> int:
+        """0 for an empty file. Refuses anything else that is not a store of a known version."""
         query = (
             "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
         )
@@ -168,8 +204,7 @@ class StoreReader:
             self._database.close()
             raise self._unreadable(error) from None
         if not tables or (application == APPLICATION_ID and version <= VERSION):
-            self.version = int(version) if tables else 0
-            return bool(tables)
+            return int(version) if tables else 0
         self._database.close()
         if application != APPLICATION_ID:
             raise InputError(self.path, "is not a perfcamp store", "Name another folder.")

@@ -1,70 +1,187 @@
-"""The layout of a campaign's folder and of its store."""
+"""The layout of a campaign's folder and of its store, and the records that the store's tables hold.
+
+A change here needs a new `VERSION` and a step in `migrations.py`.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple, TypedDict
+
+from inventory.spaces.options import Configuration
+from orchestrator.records import Prediction, Purpose, Result, Role
 
 MODEL_NAME = "model.json"
-
 APPLICATION_ID = 0x70657266  # "perf"
+VERSION = 4
 
-# Each step takes a store to the next version, starting from an empty file.
-STEPS = [
-    f"""
-PRAGMA application_id = {APPLICATION_ID};
+# The number of the confirmation that a configuration belongs to, for the campaign's own.
+OWN = 0
 
-CREATE TABLE campaign (
-    key   TEXT PRIMARY KEY,
-    value TEXT NOT NULL                -- JSON
-);
+TABLES = {
+    "configurations": """
+        id           INTEGER PRIMARY KEY,        -- rises in the order in which they were drawn
+        confirmation INTEGER NOT NULL DEFAULT 0, -- 0 for the campaign's own, or an id in `confirmations`
+        round        INTEGER NOT NULL,
+        options      TEXT NOT NULL,              -- JSON, by name
+        status       TEXT,                       -- NULL until its last run has ended
+        metrics      TEXT,                       -- JSON: the medians of its runs, on one scale
+        role         TEXT NOT NULL,
+        prediction   TEXT,                       -- JSON: the model's rows, and its value for each metric
+        UNIQUE (confirmation, options)""",
+    "runs": """
+        id            INTEGER PRIMARY KEY AUTOINCREMENT,
+        configuration INTEGER NOT NULL REFERENCES configurations,
+        purpose       TEXT NOT NULL,
+        status        TEXT,                      -- NULL from when the job is sent until its result is back
+        metrics       TEXT,                      -- JSON
+        host          TEXT,
+        reason        TEXT,
+        command       TEXT,
+        exit_code     INTEGER,
+        stdout        TEXT,
+        stderr        TEXT,
+        started       REAL,                      -- by its host's clock, in seconds since 1970
+        seconds       REAL,                      -- that it held its slot
+        load          REAL,
+        busy          REAL,
+        machine       INTEGER REFERENCES machines""",
+    "machines": """
+        id    INTEGER PRIMARY KEY,
+        facts TEXT NOT NULL UNIQUE               -- JSON: the processor, kernel, governor and tools""",
+    "imports": """
+        options TEXT NOT NULL UNIQUE,            -- JSON, by name
+        source  TEXT NOT NULL,
+        metrics TEXT NOT NULL                    -- JSON, as they were in the source""",
+    "fits": """
+        metric TEXT NOT NULL,
+        rows   INTEGER NOT NULL,
+        error  REAL,
+        bound  REAL,
+        PRIMARY KEY (metric, rows)""",
+    "confirmations": """
+        id      INTEGER PRIMARY KEY,             -- one for each `best --confirm`
+        ranking TEXT                             -- JSON of a `Ranking`. NULL unless it came to its end""",
+    "fingerprint": """
+        kind  TEXT NOT NULL,                     -- see `inventory.campaigns.fingerprint`
+        step  TEXT NOT NULL,
+        name  TEXT NOT NULL,                     -- JSON, since a file's name may not be UTF-8
+        value TEXT NOT NULL,                     -- JSON
+        PRIMARY KEY (kind, step, name)""",
+    # Each of the others has at most one row, and JSON in every column.
+    "status": "fields TEXT NOT NULL  -- of a `Status`",
+    "model": "data TEXT NOT NULL  -- as in model.json",
+    "layout": "options TEXT, metrics TEXT, learned TEXT, space TEXT",
+    "origin": "campaign TEXT, text TEXT, goals TEXT, baseline TEXT, commands TEXT, besides TEXT",
+    "audit_scope": "basis TEXT, sources TEXT, draws_since TEXT, errors_since TEXT, avoided TEXT",
+    "last_fit": "settings TEXT, sample TEXT, errors TEXT",
+    "calibration": "reference_ids TEXT, base TEXT, breaks TEXT, scale TEXT, rescalings TEXT",
+}
+INDEXES = ["CREATE INDEX runs_by_configuration ON runs (configuration)"]
 
-CREATE TABLE configurations (
-    id      INTEGER PRIMARY KEY,       -- the order in which they were drawn
-    round   INTEGER NOT NULL,
-    options TEXT NOT NULL UNIQUE,      -- JSON, by name
-    status  TEXT,                      -- NULL until its last run has ended
-    metrics TEXT                       -- JSON: the medians of its runs, on one scale
-);
 
-CREATE TABLE runs (
-    id            INTEGER PRIMARY KEY AUTOINCREMENT,
-    configuration INTEGER NOT NULL REFERENCES configurations,
-    purpose       TEXT NOT NULL,
-    status        TEXT,                -- NULL from when the job is sent until its result is back
-    metrics       TEXT,                -- JSON
-    host          TEXT,
-    reason        TEXT,
-    command       TEXT,
-    exit_code     INTEGER,
-    stdout        TEXT,
-    stderr        TEXT
-);
-CREATE INDEX runs_by_configuration ON runs (configuration);
+def create_table(name: str, as_name: str | None = None) -> str:
+    return f"CREATE TABLE {as_name or name} ({TABLES[name]}\n)"
 
-CREATE TABLE fits (
-    metric TEXT NOT NULL,
-    rows   INTEGER NOT NULL,
-    error  REAL,
-    PRIMARY KEY (metric, rows)
-);
-""",
-    """
-ALTER TABLE configurations ADD role TEXT NOT NULL DEFAULT 'chosen';
-ALTER TABLE configurations ADD prediction TEXT;  -- JSON: the model's rows, and its value for each metric
-ALTER TABLE fits ADD bound REAL;
 
-CREATE TABLE imports (
-    options TEXT NOT NULL UNIQUE,      -- JSON, by name
-    source  TEXT NOT NULL,
-    metrics TEXT NOT NULL              -- JSON, as they were in the source
-);
-""",
-    """
-CREATE TABLE machines (
-    id    INTEGER PRIMARY KEY,
-    facts TEXT NOT NULL UNIQUE         -- JSON: the processor, kernel, governor and tools
-);
-ALTER TABLE runs ADD started REAL;     -- by its host's clock, in seconds since 1970
-ALTER TABLE runs ADD seconds REAL;     -- that it held its slot
-ALTER TABLE runs ADD load REAL;
-ALTER TABLE runs ADD busy REAL;
-ALTER TABLE runs ADD machine INTEGER REFERENCES machines;
-""",
-]
-VERSION = len(STEPS)
+class StoredConfiguration(NamedTuple):
+    """A row of `configurations`."""
+
+    id: int
+    round: int
+    options: Configuration
+    status: str | None
+    metrics: dict[str, float]
+    role: Role
+    prediction: Prediction | None
+
+
+class StoredRun(NamedTuple):
+    """A row of `runs` that has its result, with its configuration's options."""
+
+    configuration: int
+    options: Configuration
+    purpose: Purpose
+    result: Result
+
+
+class ImportedRow(NamedTuple):
+    """A row of `imports`."""
+
+    options: Configuration
+    source: str
+    metrics: dict[str, float]
+
+
+@dataclass(frozen=True)
+class SingleRow:
+    """A record that is the only row of its table, with a column for each field."""
+
+    table: ClassVar[str]
+
+
+@dataclass(frozen=True)
+class Layout(SingleRow):
+    """The columns of a campaign's results, as of its last run."""
+
+    table = "layout"
+    options: list[str]
+    metrics: list[str]
+    learned: list[str] | None  # None in a store of format 1
+    space: dict[str, Any] | None  # as `space_to_data` gives it
+
+
+class Commands(TypedDict):
+    """The keys of `[system]` from which a configuration's command lines are written out."""
+
+    shell: bool
+    build: list[str]
+    build_env: dict[str, str]
+    run: list[str]
+    env: dict[str, str]
+    stdin: str | None
+
+
+@dataclass(frozen=True)
+class Origin(SingleRow):
+    """What answers and reports need of the campaign file, which may be elsewhere by then."""
+
+    table = "origin"
+    campaign: str | None = None  # its path, or a built-in's name
+    text: str | None = None
+    goals: dict[str, str] = field(default_factory=dict)
+    baseline: Configuration | None = None
+    commands: Commands | None = None
+    besides: list[str] = field(default_factory=list)  # the keys of `[system]` that `commands` leaves out
+
+
+@dataclass(frozen=True)
+class AuditScope(SingleRow):
+    """From which draw on a campaign's results count towards its bound."""
+
+    table = "audit_scope"
+    basis: list[Any]  # the learner, the metrics and the imported files. Errors count while these stay.
+    sources: list[Any] = field(default_factory=list)  # the imported files that train the model
+    draws_since: int = 0  # the space has been the same since this draw
+    errors_since: int = 0
+    avoided: list[str] = field(default_factory=list)  # the regions that draws have kept out of
+
+
+@dataclass(frozen=True)
+class LastFit(SingleRow):
+    """What the stored model was fitted to, so that a resume need not fit it again."""
+
+    table = "last_fit"
+    settings: list[Any]  # the metrics' goals, the learner and the seed
+    sample: list[Any]  # a `Sample.summary`
+    errors: dict[str, float | None]
+
+
+@dataclass(frozen=True)
+class CalibrationState(SingleRow):
+    """What reference runs have shown of the hosts' speeds."""
+
+    table = "calibration"
+    reference_ids: list[int] = field(default_factory=list)
+    base: str | None = None  # the host that sets the scale
+    breaks: dict[str, dict[str, list[float]]] = field(default_factory=dict)  # by metric and host
+    scale: dict[str, Any] = field(default_factory=dict)  # as `Scale.from_data` takes it
+    rescalings: int = 0  # how often values have been corrected

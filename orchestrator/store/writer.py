@@ -1,23 +1,27 @@
-"""Writing a store. Only the process that holds the lock does so."""
+"""Writing a store. Only the process that holds the lock does so, and in it only `campaign/campaign.py`."""
 
 import json
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import asdict
 from itertools import count
 from pathlib import Path
 
 from inventory.names import STORE_NAME
-from inventory.spaces.options import Configuration
-from orchestrator.records import Draw, Result, StoreError
+from orchestrator.errors import StoreError
+from orchestrator.records import Draw, Purpose, Ranking, Result
+from orchestrator.status import Status
+from orchestrator.store import schema
 from orchestrator.store.lock import take_lock
-from orchestrator.store.reader import ImportedRow, StoreReader
-from orchestrator.store.schema import MODEL_NAME, STEPS, VERSION
+from orchestrator.store.migrations import upgrade_store
+from orchestrator.store.reader import StoreReader
+from orchestrator.store.schema import ImportedRow, SingleRow
 
 
 class Store(StoreReader):
-    """Every write belongs inside `transaction`."""
+    """A campaign's store, locked for writing. Every write belongs inside `transaction`."""
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.path = folder, folder / STORE_NAME
@@ -32,13 +36,6 @@ class Store(StoreReader):
         if not self._lock.closed:
             self._close_database()
             self._lock.close()
-
-    def create(self, values: Mapping[str, object]) -> None:
-        """Makes the tables and their first values in one step."""
-        with self._guarded():
-            self._upgrade()
-            self.set(values)
-        self.is_new = False
 
     def set_aside(self) -> Path:
         """Renames the store and starts an empty one."""
@@ -56,19 +53,46 @@ class Store(StoreReader):
             self._database.execute("BEGIN IMMEDIATE")
             yield
 
-    def set(self, values: Mapping[str, object]) -> None:
-        rows = [(key, json.dumps(value)) for key, value in values.items()]
-        self._database.executemany("INSERT OR REPLACE INTO campaign VALUES (?, ?)", rows)
+    def create_tables(self) -> None:
+        for statement in (*map(schema.create_table, schema.TABLES), *schema.INDEXES):
+            self._database.execute(statement)
+        self._database.execute(f"PRAGMA application_id = {schema.APPLICATION_ID}")
+        self._database.execute(f"PRAGMA user_version = {schema.VERSION}")
+        self.is_new = False
 
-    def add_configuration(self, round_: int, draw: Draw) -> int:
-        query = "INSERT INTO configurations (round, options, role, prediction) VALUES (?, ?, ?, ?)"
-        row = (
-            round_,
-            json.dumps(draw.configuration, sort_keys=True),
-            draw.role,
-            draw.prediction and json.dumps(draw.prediction),
-        )
+    def save(self, record: SingleRow) -> None:
+        self._replace_row(record.table, {name: json.dumps(value) for name, value in vars(record).items()})
+
+    def delete(self, kind: type[SingleRow]) -> None:
+        self._database.execute(f"DELETE FROM {kind.table}")
+
+    def save_status(self, status: Status) -> None:
+        self._replace_row("status", {"fields": json.dumps(vars(status))})
+
+    def save_fingerprint(self, parts: Mapping[tuple[str, str, str], str]) -> None:
+        self._database.execute("DELETE FROM fingerprint")
+        rows = [
+            (kind, step, json.dumps(name), json.dumps(value)) for (kind, step, name), value in parts.items()
+        ]
+        self._database.executemany("INSERT INTO fingerprint VALUES (?, ?, ?, ?)", rows)
+
+    def save_model(self, text: str) -> None:
+        """With its copy in model.json."""
+        self._replace_row("model", {"data": text})
+        unfinished = self.folder / f"{schema.MODEL_NAME}.new"
+        unfinished.write_text(text, encoding="utf-8")
+        os.replace(unfinished, self.folder / schema.MODEL_NAME)
+
+    def add_configuration(self, round_: int, draw: Draw, confirmation: int = schema.OWN) -> int:
+        query = """INSERT INTO configurations (confirmation, round, options, role, prediction)
+                   VALUES (?, ?, ?, ?, ?)"""
+        options, prediction = json.dumps(draw.configuration, sort_keys=True), draw.prediction
+        row = (confirmation, round_, options, draw.role, prediction and json.dumps(prediction))
         return self._database.execute(query, row).lastrowid or 0
+
+    def settle_configuration(self, number: int, status: str, metrics: Mapping[str, float]) -> None:
+        query = "UPDATE configurations SET status = ?, metrics = ? WHERE id = ?"
+        self._database.execute(query, (status, json.dumps(metrics), number))
 
     def add_imported(self, rows: Iterable[ImportedRow]) -> None:
         cells = (
@@ -77,11 +101,7 @@ class Store(StoreReader):
         )
         self._database.executemany("INSERT OR REPLACE INTO imports VALUES (?, ?, ?)", cells)
 
-    def settle_configuration(self, number: int, status: str | None, metrics: Mapping[str, float]) -> None:
-        query = "UPDATE configurations SET status = ?, metrics = ? WHERE id = ?"
-        self._database.execute(query, (status, json.dumps(metrics), number))
-
-    def add_job(self, configuration: int, purpose: str) -> int:
+    def add_job(self, configuration: int, purpose: Purpose) -> int:
         query = "INSERT INTO runs (configuration, purpose) VALUES (?, ?)"
         return self._database.execute(query, (configuration, purpose)).lastrowid or 0
 
@@ -89,23 +109,15 @@ class Store(StoreReader):
         machine = json.dumps(result.machine, sort_keys=True)
         if result.machine:
             self._database.execute("INSERT OR IGNORE INTO machines (facts) VALUES (?)", (machine,))
+        cells = {**vars(result), "job": job, "machine": machine}
         self._database.execute(
             """UPDATE runs SET status = :status, metrics = :metrics, host = :host, reason = :reason,
                    command = :command, exit_code = :exit_code, stdout = :stdout, stderr = :stderr,
                    started = :started, seconds = :seconds, load = :load, busy = :busy,
                    machine = (SELECT id FROM machines WHERE facts = :machine)
                WHERE id = :job AND status IS NULL""",
-            {
-                name: _storable(value)
-                for name, value in {**vars(result), "job": job, "machine": machine}.items()
-            },
+            {name: _storable(value) for name, value in cells.items()},
         )
-
-    def add_contest_run(self, configuration: Configuration, result: Result) -> None:
-        """An entry is a list of runs. Output is kept only of a failure."""
-        number, output = self.get("contests") or 0, {"stdout": "", "stderr": ""}
-        run = vars(result) | (output if result.status == "ok" else {})
-        self.set({"contests": number + 1, f"contest {number}": [(configuration, run)]})
 
     def drop_job(self, job: int) -> None:
         self._database.execute("DELETE FROM runs WHERE id = ? AND status IS NULL", (job,))
@@ -119,26 +131,29 @@ class Store(StoreReader):
         fits = [(metric, rows, error, bounds[metric]) for metric, error in errors.items()]
         self._database.executemany("INSERT OR REPLACE INTO fits VALUES (?, ?, ?, ?)", fits)
 
-    def add_model(self, text: str) -> None:
-        self.set({"model": text})
-        unfinished = self.folder / f"{MODEL_NAME}.new"
-        unfinished.write_text(text, encoding="utf-8")
-        os.replace(unfinished, self.folder / MODEL_NAME)
+    def add_confirmation(self) -> int:
+        return self._database.execute("INSERT INTO confirmations DEFAULT VALUES").lastrowid or 0
+
+    def save_ranking(self, confirmation: int, ranking: Ranking) -> None:
+        query = "UPDATE confirmations SET ranking = ? WHERE id = ?"
+        self._database.execute(query, (json.dumps(asdict(ranking)), confirmation))
+
+    def _replace_row(self, table: str, cells: Mapping[str, str]) -> None:
+        query = f"INSERT OR REPLACE INTO {table} (rowid, {', '.join(cells)}) VALUES (1, :{', :'.join(cells)})"
+        self._database.execute(query, cells)
 
     def _open(self) -> None:
         self._connect("rwc")
-        self.is_new = not self._has_tables()
+        version = self._version()
+        self.is_new = not version
         with self._guarded():
             self._database.execute("PRAGMA journal_mode = WAL")  # so that no reader holds up the campaign
-            if 0 < self.version < VERSION:
-                self._upgrade()
-
-    def _upgrade(self) -> None:
-        """Leaves its transaction open."""
-        self._database.executescript(
-            f"BEGIN; {''.join(STEPS[self.version :])} PRAGMA user_version = {VERSION};"
-        )
-        self.version = VERSION
+        if 0 < version < schema.VERSION:
+            try:
+                with self.transaction():
+                    upgrade_store(self._database, version)
+            except sqlite3.DatabaseError as error:
+                raise self._unreadable(error) from None
 
     def _close_database(self) -> None:
         with suppress(sqlite3.Error):  # unless someone is reading, leave one file that opens anywhere

@@ -12,13 +12,15 @@ from learners.models import check_name
 from learners.models.tuning import TUNINGS
 from learners.resampling import RESAMPLINGS
 from learners.sampling.plan import ACTIVE, Plan
-from orchestrator.study.subject import Subject
+from orchestrator.study.population import KnownPopulation
 
 MAX_TRIALS = 1_000_000
 WHOLE_DESIGN = 0  # as a size
 
 
 class Trial(NamedTuple):
+    """One learner on one sample: the unit of work of a study."""
+
     learner: str
     resampling: str  # empty, as `tuning` is, unless the learner is decart
     tuning: str
@@ -32,9 +34,9 @@ class Trial(NamedTuple):
         return {"seed": self.seed, **tuned}
 
 
-def plan_of(strategy: str, subject: Subject) -> Plan:
+def plan_of(strategy: str, population: KnownPopulation) -> Plan:
     name, _, numeric = strategy.partition("+")
-    return Plan(Population(subject.space), name, numeric or None, ("--strategy", "--strategy"))
+    return Plan(Population(population.space), name, numeric or None, ("--strategy", "--strategy"))
 
 
 def read_sizes(text: str, unit: int, population: int) -> tuple[list[int], list[str]]:
@@ -58,7 +60,7 @@ def read_sizes(text: str, unit: int, population: int) -> tuple[list[int], list[s
 
 
 def trials(
-    subject: Subject,
+    population: KnownPopulation,
     learners: Sequence[str],
     resamplings: Sequence[str],
     tunings: Sequence[str],
@@ -71,7 +73,7 @@ def trials(
     samples = [
         (strategy, size)
         for strategy in dict.fromkeys(strategies)
-        for size in (sizes if _grows(strategy, subject) else [WHOLE_DESIGN])
+        for size in (sizes if _grows(strategy, population) else [WHOLE_DESIGN])
     ]
     if (count := len(variants) * len(samples) * seeds) > MAX_TRIALS:
         why = f"asks for {count:,} trials, and the limit is {MAX_TRIALS:,}"
@@ -81,10 +83,10 @@ def trials(
     ]
 
 
-def _grows(strategy: str, subject: Subject) -> bool:
+def _grows(strategy: str, population: KnownPopulation) -> bool:
     if strategy == ACTIVE:
         return True
-    plan = plan_of(strategy, subject)
+    plan = plan_of(strategy, population)
     if plan.strategy.name == "all" and plan.design is None:
         raise InputError("--strategy", "'all' leaves nothing to test on", "Choose another strategy.")
     return plan.is_open_ended and plan.design is None

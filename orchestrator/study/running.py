@@ -1,24 +1,93 @@
-"""Sharing a study's trials among Dask workers."""
+"""Running a study: its trials on Dask workers, and its tables and plots into its folder."""
 
+import time
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import groupby, islice
 from pathlib import Path
+from typing import NamedTuple
 
+import pandas as pd
 from distributed import KilledWorker, as_completed
 
+from inventory.errors import InputError
+from inventory.tables.cells import printable
+from inventory.tables.inference import suspect_options
+from inventory.tables.writing import write_csv
+from learners.errors import has_relative_error
 from orchestrator.clusters.local import process_cluster
-from orchestrator.dispatch.runner import HostError
+from orchestrator.errors import HostError
+from orchestrator.events import Listener, Notice
 from orchestrator.study.design import Trial
-from orchestrator.study.subject import SubjectSource
-from orchestrator.study.trial import Figures, run_trials
+from orchestrator.study.plots import draw
+from orchestrator.study.population import MAX_GENERATED, KnownPopulation, PopulationSource
+from orchestrator.study.tables import TABLES, tabulate
+from orchestrator.study.text import records
+from orchestrator.study.trial import TrialResult, run_trials
+from orchestrator.study.trial_store import open_trial_store
+from orchestrator.wording import counted
 
 _BATCH = 10
+_PROGRESS_SECONDS = 5
 
 
-def run_all(
-    source: SubjectSource, digest: str, trials: Sequence[Trial], workers: int, folder: Path
-) -> Iterator[list[tuple[Trial, Figures]]]:
+class Study(NamedTuple):
+    """A study that has ended."""
+
+    title: str
+    tables: dict[str, pd.DataFrame]
+    notes: list[str]
+
+
+def run_study(
+    source: PopulationSource,
+    population: KnownPopulation,
+    trials: list[Trial],
+    target: float,
+    folder: Path,
+    workers: int,
+    emit: Listener,
+) -> Study:
+    """Makes the trials that the folder does not hold yet."""
+    digest, title = population.digest, f"{population.metric} of {Path(source.data).name}"
+    if Path(source.data).resolve() in {(folder / f"{name}.csv").resolve() for name in TABLES}:
+        raise InputError(source.data, "would be overwritten by the study's tables", "Give another --dir.")
+    with open_trial_store(folder, digest) as store:
+        ended = store.read()
+        left = [trial for trial in trials if trial not in ended]
+        emit(Notice(f"{counted(len(trials), 'trial')}, {len(left):,} to make. Results go to {folder}"))
+        done, said = len(trials) - len(left), time.monotonic()
+        for batch in _run_all(source, digest, left, workers, folder):
+            store.add(batch)
+            ended.update(batch)
+            done += len(batch)
+            if time.monotonic() - said > _PROGRESS_SECONDS:
+                emit(Notice(f"{done:,} of {len(trials):,}"))
+                said = time.monotonic()
+        tables = tabulate({trial: ended[trial] for trial in trials}, target)
+        _write(tables, printable(title), target, folder)
+    notes = list(suspect_options(population.space))
+    if source.formula and len(population.keys) == MAX_GENERATED:
+        notes.append(f"The population is {MAX_GENERATED:,} uniform draws, and strategies choose among those.")
+    if not has_relative_error(population.values):
+        notes.append("The metric is zero or negative somewhere, so errors are absolute, over its mean size.")
+    return Study(title, tables, notes)
+
+
+def _write(tables: dict[str, pd.DataFrame], title: str, target: float, folder: Path) -> None:
+    try:
+        for name, table in tables.items():
+            with (folder / f"{name}.csv").open("w", encoding="utf-8") as file:
+                write_csv(file, list(table.columns), (list(row.values()) for row in records(table)))
+        draw(tables, title, target, folder)
+    except OSError as error:
+        remedy = "The trials are kept. Make room or close the file, then run the same command."
+        raise InputError(error.filename or folder, f"cannot be written: {error.strerror}", remedy) from None
+
+
+def _run_all(
+    source: PopulationSource, digest: str, trials: Sequence[Trial], workers: int, folder: Path
+) -> Iterator[list[tuple[Trial, TrialResult]]]:
     """Batches of results as they end. A batch has one sample, which is dear to draw for some strategies."""
     if not trials:
         return

@@ -9,16 +9,16 @@ from scipy import stats
 
 from learners.analysis.optimum import pareto_front
 from orchestrator.study.design import Trial
-from orchestrator.study.trial import Figures
+from orchestrator.study.trial import TrialResult
 
 TABLES = ("trials", "curves", "targets", "correlations", "pareto")
 METHOD = ["learner", "resampling", "tuning", "strategy"]
 FIGURES = ["validation_error", "true_error", "seconds", "quality"]
 
 
-def tabulate(results: Mapping[Trial, Figures], target: float) -> dict[str, pd.DataFrame]:
+def tabulate(results: Mapping[Trial, TrialResult], target: float) -> dict[str, pd.DataFrame]:
     rows = [(*trial, *figures) for trial, figures in results.items()]
-    trials = pd.DataFrame(rows, columns=[*Trial._fields, *Figures._fields]).astype(
+    trials = pd.DataFrame(rows, columns=[*Trial._fields, *TrialResult._fields]).astype(
         dict.fromkeys(FIGURES, float)
     )
     curves = _curves(trials)

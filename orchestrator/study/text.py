@@ -5,9 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from orchestrator.cli.printing import aligned
 from orchestrator.study.tables import label
-from orchestrator.wording import percent
+from orchestrator.wording import aligned, percent
 
 
 def records(table: pd.DataFrame) -> list[dict[Any, Any]]:

@@ -16,10 +16,12 @@ from learners.errors import Indices, error_scales, has_relative_error
 from learners.sampling.plan import ACTIVE
 from learners.threads import one_thread
 from orchestrator.study.design import WHOLE_DESIGN, Trial, plan_of
-from orchestrator.study.subject import Subject, SubjectSource
+from orchestrator.study.population import KnownPopulation, PopulationSource
 
 
-class Figures(NamedTuple):
+class TrialResult(NamedTuple):
+    """The figures that one trial gives."""
+
     measurements: int
     validation_error: float | None
     true_error: float
@@ -28,7 +30,7 @@ class Figures(NamedTuple):
 
 
 class _Sample:
-    """Drawn as far as it is asked for, so that a larger sample of one seed holds every smaller one."""
+    """The rows that a strategy draws with one seed. A larger sample holds every smaller one."""
 
     def __init__(self, rows: Iterator[int]) -> None:
         self._rows = rows
@@ -39,47 +41,47 @@ class _Sample:
         return np.array(self._drawn[: size or None], dtype=np.intp)
 
 
-def run_trials(source: SubjectSource, digest: str, trials: list[Trial]) -> list[tuple[Trial, Figures]]:
+def run_trials(source: PopulationSource, digest: str, trials: list[Trial]) -> list[tuple[Trial, TrialResult]]:
     with one_thread(), warnings.catch_warnings(action="ignore"):
         return [(trial, _run(source, digest, trial)) for trial in trials]
 
 
-def _run(source: SubjectSource, digest: str, trial: Trial) -> Figures:
-    subject = _subject(source, digest)
+def _run(source: PopulationSource, digest: str, trial: Trial) -> TrialResult:
+    known = _population(source, digest)
     train = _sample(source, digest, trial.strategy, trial.seed).first(trial.size)
-    test = np.setdiff1d(np.arange(len(subject.values)), train)
+    test = np.setdiff1d(np.arange(len(known.values)), train)
     if not len(test) or not len(train):
-        why = f"{trial.strategy} takes {len(train):,} of {len(subject.values):,} configurations"
+        why = f"{trial.strategy} takes {len(train):,} of {len(known.values):,} configurations"
         raise InputError("--strategy", why, "Choose one that leaves some to learn from and some to test on.")
     learner, started = create(trial.learner, **trial.parameters), time.perf_counter()
-    learner.fit(subject.frame.iloc[train], subject.values[train])
+    learner.fit(known.frame.iloc[train], known.values[train])
     seconds = time.perf_counter() - started
-    misses = np.abs(learner.predict(subject.frame.iloc[test]) - subject.values[test])
-    error = float((misses / error_scales(subject.values)[test]).mean())
+    misses = np.abs(learner.predict(known.frame.iloc[test]) - known.values[test])
+    error = float((misses / error_scales(known.values)[test]).mean())
     # A sample that has no zero is validated by the relative error, which the population may not have.
-    alike = has_relative_error(subject.values[train]) == has_relative_error(subject.values)
-    return Figures(
+    alike = has_relative_error(known.values[train]) == has_relative_error(known.values)
+    return TrialResult(
         len(train),
         learner.validation_error_ if alike else None,
         error,
         seconds,
-        subject.quality.distance(train),
+        known.quality.distance(train),
     )
 
 
 @lru_cache(1)
-def _subject(source: SubjectSource, digest: str) -> Subject:
-    subject = source.read()
-    if subject.digest != digest:
+def _population(source: PopulationSource, digest: str) -> KnownPopulation:
+    known = source.read()
+    if known.digest != digest:
         raise InputError(source.data, "changed while it was being studied", "Start again with another --dir.")
-    return subject
+    return known
 
 
 @lru_cache(16)
-def _sample(source: SubjectSource, digest: str, strategy: str, seed: int) -> _Sample:
-    subject = _subject(source, digest)
+def _sample(source: PopulationSource, digest: str, strategy: str, seed: int) -> _Sample:
+    known = _population(source, digest)
     if strategy == ACTIVE:
-        return _Sample(active_order(subject.frame, subject.values, seed))
-    plan = plan_of(strategy, subject)
-    configurations = plan.sample(None if plan.design else len(subject.keys), seed)
-    return _Sample(subject.places[subject.space.key(one)] for one in configurations)
+        return _Sample(active_order(known.frame, known.values, seed))
+    plan = plan_of(strategy, known)
+    configurations = plan.sample(None if plan.design else len(known.keys), seed)
+    return _Sample(known.places[known.space.key(one)] for one in configurations)

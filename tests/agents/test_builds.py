@@ -3,13 +3,14 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from agents.workspace.work_folder import clean, work_folder
-from tests.agents.jobs import run, ship, sleepers, started, step
-from tests.support import ROOT, eventually, write
+from tests.agents.jobs import run, ship, started, step
+from tests.support import ROOT, eventually, sleepers, write
 
 
 def logged(name="a", script=""):
@@ -27,28 +28,26 @@ def campaign(build, files=None, **settings):
 
 def test_a_build_is_made_once_and_a_run_cannot_spoil_it(agent):
     builds = [logged(name, "ln -s $PWD/product link") for name in "abab"]
-    outputs = [
-        run(agent, "cat product; echo spoilt > link; rm product", build=one)["stdout"] for one in builds
-    ]
+    outputs = [run(agent, "cat product; echo spoilt > link; rm product", build=one).stdout for one in builds]
     assert (outputs, made()) == (["a\n", "b\n", "a\n", "b\n"], "ab")
 
 
 def test_a_build_that_was_written_to_by_its_own_path_is_made_again(agent):
     build = logged(script="echo $PWD > home")
-    assert [
-        run(agent, "cat product; echo x >> $(cat home)/product", build=build)["stdout"] for _ in "12"
-    ] == ["a\n"] * 2
+    assert [run(agent, "cat product; echo x >> $(cat home)/product", build=build).stdout for _ in "12"] == [
+        "a\n"
+    ] * 2
 
 
 def test_a_build_that_fails_or_hangs_is_not_tried_again_until_the_next_campaign(agent):
-    for build in [logged("x", "false"), {**logged("y", "sleep 100"), "timeout": 0.5}] * 2:
-        assert run(agent, "true", build=build)["status"] == "build-failed"
+    for build in [logged("x", "false"), replace(logged("y", "sleep 100"), timeout=0.5)] * 2:
+        assert run(agent, "true", build=build).status == "build-failed"
     campaign(logged("x", "false"))
     assert made() == "xyx"
 
 
 def test_a_later_campaign_builds_nothing():
-    assert [campaign(logged(), {"app.c": "one"})["stdout"] for _ in "12"] == ["a\n"] * 2
+    assert [campaign(logged(), {"app.c": "one"}).stdout for _ in "12"] == ["a\n"] * 2
     assert made() == "a"
 
 
@@ -77,14 +76,14 @@ def test_the_builds_used_longest_ago_make_room():
     with closing(started(cache_bytes=250)) as agent:
         for name in "abacab":
             build = logged(name, "head -c 98 /dev/zero > ballast")
-            assert run(agent, "cat product", build=build)["stdout"] == f"{name}\n"
+            assert run(agent, "cat product", build=build).stdout == f"{name}\n"
     assert made() == "abcb"
 
 
 def test_campaigns_at_once_share_one_build():
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(campaign, [logged(script="sleep 0.5; echo whole >> product")] * 4))
-    assert ([one["stdout"] for one in results], made()) == (["a\nwhole\n"] * 4, "a")
+    assert ([one.stdout for one in results], made()) == (["a\nwhole\n"] * 4, "a")
 
 
 def test_a_build_that_was_killed_is_not_used():
@@ -97,7 +96,7 @@ def test_a_build_that_was_killed_is_not_used():
         process.kill()
     assert eventually(lambda: not sleepers())
     hold.unlink()
-    assert (campaign(build, env=env)["stdout"], made()) == ("a\nwhole\n", "aa")
+    assert (campaign(build, env=env).stdout, made()) == ("a\nwhole\n", "aa")
 
 
 def test_files_are_sent_once_by_content_and_again_if_damaged():

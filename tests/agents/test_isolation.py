@@ -6,8 +6,8 @@ from contextlib import closing
 import pytest
 
 from agents.process import cgroups, cores
-from tests.agents.jobs import python, run, sleepers, started
-from tests.support import ROOT, eventually, marked_processes
+from tests.agents.jobs import python, run, started
+from tests.support import ROOT, eventually, marked_processes, named, sleepers
 
 HOLD = "import time; data = b'x' * (100 << 20); time.sleep({})"
 THREE = 'for i in 1 2 3; do "$@" & done; wait'
@@ -17,8 +17,8 @@ THREE = 'for i in 1 2 3; do "$@" & done; wait'
 def test_memory_is_the_sum_over_the_tree_and_shared_pages_count_once():
     forks = "import os, time; data = b'x' * (100 << 20); os.fork(); os.fork(); time.sleep(1)"
     with closing(started()) as agent:
-        together = run(agent, ["sh", "-c", THREE, "sh", *python(HOLD.format(1))])["metrics"]["memory"]
-        shared = run(agent, python(forks))["metrics"]["memory"]
+        together = run(agent, ["sh", "-c", THREE, "sh", *python(HOLD.format(1))]).metrics["memory"]
+        shared = run(agent, python(forks)).metrics["memory"]
     assert (together >> 20, shared >> 20) == (pytest.approx(315, abs=20), pytest.approx(115, abs=15))
 
 
@@ -26,9 +26,9 @@ def test_memory_is_the_sum_over_the_tree_and_shared_pages_count_once():
 def test_a_tree_past_its_memory_limit_is_ended():
     with closing(started()) as agent:
         limit = {"memory_limit": 200 << 20}
-        result = run(agent, ["sh", "-c", THREE, "sh", *python(HOLD.format(100))], job=limit, timeout=60)
-        assert (result["status"], result.get("metrics")) == ("out-of-memory", None)
-        assert run(agent, python(HOLD.format(0.1)), job=limit)["status"] == "ok"
+        result = run(agent, ["sh", "-c", THREE, "sh", *python(HOLD.format(100))], **limit, timeout=60)
+        assert (result.status, result.metrics) == ("out-of-memory", {})
+        assert run(agent, python(HOLD.format(0.1)), **limit).status == "ok"
 
 
 def test_a_cgroup_counts_and_ends_what_hides(agent):
@@ -41,14 +41,14 @@ if not os.fork():
     while time.process_time() < 0.4: pass
     os._exit(0)
 os.close(writer); os.read(reader, 1); time.sleep(0.1)"""
-    assert run(agent, python(unwaited))["metrics"]["cpu"] > 0.35
-    assert run(agent, "setsid sleep 100 & sleep 0.2; kill -9 $PPID; wait")["status"] == "lost"
+    assert run(agent, python(unwaited)).metrics["cpu"] > 0.35
+    assert run(agent, "setsid sleep 100 & sleep 0.2; kill -9 $PPID; wait").status == "lost"
     assert eventually(lambda: not sleepers())
 
 
 def test_a_run_stays_on_its_cores(agent):
     cpus, show = sorted(cores.allowed()), python("import os; print(sorted(os.sched_getaffinity(0)))")
-    assert [run(agent, show, cpus=one)["stdout"] for one in (cpus[-1:], [], [])] == [
+    assert [run(agent, show, cpus=one).stdout for one in (cpus[-1:], [], [])] == [
         f"{one}\n" for one in (cpus[-1:], cpus, cpus)
     ]
 
@@ -59,14 +59,14 @@ def test_only_named_variables_are_inherited(monkeypatch):
     script = "echo $KEPT,$DROPPED,$DASK_SECRET"
     for inherit, seen in ((["KEPT"], "x,,\n"), (None, "x,x,\n")):
         with closing(started(inherit=inherit)) as agent:
-            assert run(agent, script)["stdout"] == seen
+            assert run(agent, script).stdout == seen
 
 
 def test_the_next_agent_ends_what_one_killed_with_its_supervisors_has_left():
     code = "from tests.agents.jobs import *; run(started(), 'setsid sleep 100')"
     with subprocess.Popen([sys.executable, "-c", code], env={**os.environ, "PYTHONPATH": str(ROOT)}):
         assert eventually(sleepers)
-        ours = [one for one in marked_processes() if "python" in one.name()]
+        ours = named("python", marked_processes())
         for act in ("suspend", "kill"):
             for process in ours:
                 getattr(process, act)()

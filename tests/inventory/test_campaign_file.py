@@ -5,10 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from agents.protocol import Step
 from inventory.campaigns.definition import load_campaign
 from inventory.campaigns.fingerprint import changes, fingerprint
 from inventory.errors import InputError
 from inventory.spaces.solving.population import Population
+from orchestrator.dispatch.provisioning import run_spec
 from tests.support import write
 
 FULL = """\
@@ -72,16 +74,16 @@ def test_every_kind_of_option_and_setting_is_read():
 
 
 def test_a_job_holds_commands_variables_and_templates_without_inactive_options():
-    job = load().system.job(SHORT)
-    assert job["build"]["commands"] == [["cc", "-O2", "-o", "app", "app.c"]]
-    assert job["build"]["env"] == {"FIXED": "1"}
-    assert job["run"] == {
-        "commands": [["./app", "-l", "2", "--check=true", "corpus"]],
-        "env": {"THREADS": "4", "WINDOW": None, "FIXED": "1"},
-        "files": {"app.conf": "level 2 {}\nend"},
-        "timeout": 60,
-        "exit_codes": [0],
-    }
+    spec = run_spec(load().system, SHORT)
+    assert spec.build.commands == [["cc", "-O2", "-o", "app", "app.c"]]
+    assert spec.build.env == {"FIXED": "1"}
+    assert spec.run == Step(
+        commands=[["./app", "-l", "2", "--check=true", "corpus"]],
+        env={"THREADS": "4", "WINDOW": None, "FIXED": "1"},
+        files={"app.conf": "level 2 {}\nend"},
+        timeout=60,
+    )
+    assert spec.exit_codes == [0]
 
 
 @pytest.mark.parametrize(

@@ -10,11 +10,9 @@ import pytest
 import orchestrator
 from inventory.tables.formats import read_table
 from orchestrator import Campaign
-from orchestrator.answers.best import find_best
-from orchestrator.answers.contest import Contest
-from orchestrator.answers.explanation import explain
-from orchestrator.answers.knowledge import Knowledge
-from orchestrator.records import Result
+from orchestrator.analysis.best import find_best
+from orchestrator.analysis.explain import explain
+from orchestrator.analysis.results import Results
 from tests.support import answer, perfcamp, table, write
 
 OPTIONS = """
@@ -91,7 +89,7 @@ def test_best_climbs_in_a_space_that_cannot_be_listed():
         f"constraints = ['o0 + o1 >= 3']\n[options]\n{options}{rest}",
         lambda **values: 50 + sum((n + 5) * value for n, value in enumerate(values.values())),
     )
-    best = find_best(Knowledge.load(folder), {"time": "min"}, ["o5 == 7"])
+    best = find_best(Results.load(folder), {"time": "min"}, ["o5 == 7"])
     assert not best.exhaustive
     assert {name: value for name, value in best.configurations[0].configuration.items() if value} == {
         "o0": 3,
@@ -101,7 +99,7 @@ def test_best_climbs_in_a_space_that_cannot_be_listed():
 
 @pytest.mark.parametrize("learner", ["auto", "influence", "decart", "sklearn.ensemble.ExtraTreesRegressor"])
 def test_effects_are_in_the_metrics_units_for_every_learner(learner):
-    found = explain(Knowledge.load(learned(learner, 110)), "time")
+    found = explain(Results.load(learned(learner, 110)), "time")
     changes = {
         (one.option, one.reference, level.value): level.change
         for one in found.effects
@@ -203,37 +201,6 @@ def test_confirming_measures_the_best_beside_the_baseline_and_keeps_the_runs():
     assert "$ LOUD=" in perfcamp("best", "c.perfcamp").stdout
 
 
-def test_a_winner_by_luck_is_not_said_to_beat_an_equal_baseline():
-    rng, claims = random.Random(0), 0
-    for _ in range(200):
-        contest = Contest(lambda _: Result("ok", {"time": rng.lognormvariate(0, 0.1)}), "time", "min", 5)
-        outcome = contest.hold([{"n": n} for n in range(10)], {"n": 99})
-        claims += "less time than" in outcome.verdict
-    assert claims <= 12
-
-
-def contested(runs, baseline):
-    """Each named configuration's runs come from its list, in order."""
-    left = {name: iter(times) for name, times in runs.items()}
-    contest = Contest(lambda one: Result("ok", {"time": next(left[one["n"]])}), "time", "min", 4)
-    return contest.hold([{"n": name} for name in runs if name != baseline], {"n": baseline})
-
-
-def test_a_tie_and_a_winner_that_then_ran_slower_are_said():
-    tied = contested({"a": [1, 2, 1, 2, 3, 3, 3, 3], "b": [2, 1, 2, 1.2], "usual": [9] * 8}, "usual")
-    assert [one.value for one in tied.standings] == [3, 1.6]
-    assert "from the runner-up" in tied.notes[0]
-    assert "from the later ones" in tied.notes[1]
-    assert contested({"a": [1] * 8, "b": [2] * 4, "usual": [9] * 8}, "usual").notes == []
-
-
-def test_a_wide_interval_does_not_reach_below_no_time_at_all():
-    outcome = contested({"a": [2, 5, 3, 6] * 2, "usual": [9] * 8}, "usual")
-    assert outcome.verdict.endswith(
-        "59.3% less time than the baseline: with 95% confidence, at least 10% less."
-    )
-
-
 def test_a_rough_model_does_not_rule_an_effect_out():
     rng = random.Random(0)
     rows = [
@@ -248,20 +215,3 @@ def test_an_accent_is_the_same_however_it_is_encoded():
     perfcamp("learn", write("m.csv", "word,time\n\u00e9,1.5\na,2.5\nb,3.5"), "-o", "m.json")
     composed, apart = (table("predict", "m.json", f"word={word}") for word in ("\u00e9", "e\u0301"))
     assert composed == apart
-
-
-def test_one_that_fails_on_being_confirmed_gives_way():
-    def measure(configuration):
-        return (
-            Result("ok", {"rate": configuration["n"]})
-            if configuration["n"] < 9
-            else Result("timeout", reason="hung")
-        )
-
-    outcome = Contest(measure, "rate", "max", 3).hold([{"n": 9}, {"n": 4}, {"n": 6}], {"n": 4})
-    assert [(one.configuration["n"], one.failure) for one in outcome.standings] == [
-        (6, ""),
-        (4, ""),
-        (9, "hung"),
-    ]
-    assert outcome.verdict == "The first choice has 50% ± 0% more rate than the baseline."

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import PERFCAMP, answer, perfcamp, require_tools, shared, table, write
+from tests.support import PERFCAMP, answer, perfcamp, perfcamp_process, require_tools, shared, table, write
 
 APP = r"""
 #include <stdio.h>
@@ -140,7 +140,7 @@ def test_max_time_ends_a_run_that_hangs():
 
 
 def test_the_program_gets_the_users_environment_and_nothing_of_dasks():
-    perfcamp("run", small("run = 'sh -c \"env | cut -d= -f1\" {n}'", options="n = [1]"))
+    perfcamp_process("run", small("run = 'sh -c \"env | cut -d= -f1\" {n}'", options="n = [1]"))
     seen = set(table("export", "c.perfcamp", "--output")[0]["_stdout"].split())
     assert "TMPDIR" in seen
     assert not {name for name in seen - set(os.environ) if name.startswith(("OMP", "KMP", "MALLOC", "DASK"))}

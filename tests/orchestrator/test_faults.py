@@ -13,7 +13,7 @@ import pytest
 
 from orchestrator import InputError
 from orchestrator.store.reader import StoreReader
-from tests.support import PERFCAMP, answer, eventually, marked_processes, perfcamp, table, write
+from tests.support import PERFCAMP, answer, eventually, marked_processes, perfcamp, sleepers, table, write
 
 
 def campaign(seconds, configurations=1000):
@@ -40,10 +40,6 @@ def runs():
         return []
 
 
-def is_measuring():
-    return any(process.name() == "sleep" for process in marked_processes())
-
-
 def test_kill_9_loses_nothing_doubles_nothing_and_leaves_no_process():
     rng, path = random.Random(0), campaign(0.02)
     for turn in range(5):
@@ -67,7 +63,7 @@ def test_kill_9_loses_nothing_doubles_nothing_and_leaves_no_process():
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_ctrl_c_ends_cleanly_and_blames_no_configuration(number):
     with launch(campaign(100)) as process:
-        assert eventually(is_measuring)
+        assert eventually(sleepers)
         for _ in range(2):
             os.killpg(process.pid, number)
         output, errors = process.communicate()
@@ -79,7 +75,7 @@ def test_ctrl_c_ends_cleanly_and_blames_no_configuration(number):
 def test_a_live_campaign_can_be_read_but_not_run_and_admits_no_stranger():
     with launch(campaign(100)) as process:
         try:
-            assert eventually(is_measuring)
+            assert eventually(sleepers)
             assert answer("status", "c.perfcamp")["state"] == "running"
             assert "already running" in perfcamp("run", "c.toml", code=2).stderr
             sockets = psutil.Process(process.pid).net_connections("inet")
@@ -119,7 +115,7 @@ def test_a_run_that_waited_for_a_paused_perfcamp_is_made_again():
         "c.toml", f"[options]\nn = [1]\n[system]\nshell = true\nrun = '{script}'\n[measure]\nrepeats = 1"
     )
     with launch(path) as process:
-        assert eventually(is_measuring)
+        assert eventually(sleepers)
         process.send_signal(signal.SIGSTOP)
         time.sleep(2.5)
         process.send_signal(signal.SIGCONT)

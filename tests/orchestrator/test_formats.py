@@ -9,11 +9,14 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator import InputError
+from inventory.campaigns import fingerprint
+from orchestrator import Campaign, InputError
 from orchestrator import model as model_format
+from orchestrator.errors import StoreError
 from orchestrator.model import Model
-from orchestrator.store import schema
+from orchestrator.store import migrations, schema
 from orchestrator.store.reader import StoreReader
+from orchestrator.store.writer import Store
 from tests.support import ROOT, answer, table, write
 
 DATA = ROOT / "tests" / "data"
@@ -41,6 +44,44 @@ def test_a_store_of_each_version_opens_whole_and_resumes(version):
     status = answer("run", write("c.toml", campaign), "--dir", "old")
     assert status["measured"] + status["failed"] == 14
     assert table("export", "old", "--runs")[:23] == before[:23]
+
+
+def tables(path):
+    with closing(sqlite3.connect(path)) as database:
+        names = database.execute("SELECT name FROM sqlite_master WHERE name NOT LIKE 'sqlite%'").fetchall()
+        query = "SELECT name, type FROM pragma_table_info(?)"
+        return {name: set(database.execute(query, name)) for name in names}
+
+
+@pytest.mark.parametrize("version", range(1, schema.VERSION))
+def test_an_upgraded_store_has_the_tables_of_a_new_one_and_reading_changes_nothing(version):
+    path = Path(stored_campaign(version))
+    before = path.read_bytes(), answer("status", "old"), table("export", "old", "--output")
+    assert path.read_bytes() == before[0]
+    Store(Path("old")).close()
+    Campaign(DATA / "campaign.toml", "new").close()
+    assert tables(path) == tables("new/store.sqlite")
+    assert (answer("status", "old"), table("export", "old", "--output")) == before[1:]
+
+
+def test_an_upgrade_that_fails_halfway_leaves_the_store_as_it_was(monkeypatch):
+    def full_disk(*_):
+        raise sqlite3.OperationalError("database or disk is full")
+
+    before = tables(path := stored_campaign(3))
+    with monkeypatch.context() as patch:
+        patch.setattr(migrations, "_part", full_disk)
+        with pytest.raises(StoreError, match="What was stored is safe"):
+            Store(Path("old"))
+    assert tables(path) == before
+    assert len(table("export", "old")) == 12
+
+
+def test_rewording_a_message_keeps_no_campaign_from_resuming(monkeypatch):
+    stored_campaign()
+    monkeypatch.setattr(fingerprint, "_PHRASES", dict.fromkeys(fingerprint._PHRASES, "reworded {name}"))
+    with Campaign(DATA / "campaign.toml", "old") as campaign:
+        assert (campaign.notices, campaign.status.measured) == ([], 11)
 
 
 @pytest.mark.parametrize("version", [*range(1, model_format.VERSION + 1), "1-gp"])

@@ -9,8 +9,8 @@ import pytest
 
 from learners.timings.scale import Scale, Timing
 from learners.timings.speeds import SpeedPeriod
-from orchestrator.campaign.measuring import medians
-from orchestrator.records import HostState
+from orchestrator.campaign.history import medians
+from orchestrator.records import HostStatus
 from tests.orchestrator.campaigns import cost, start, stored
 from tests.support import table
 
@@ -23,7 +23,7 @@ def play(hosts, speed, count=60, measure="repeats = 2", noise=0.02, seed=0, most
     """`speed` gives the factor of a host's nth run of a configuration, or None for a failure."""
     rng, made = random.Random(seed), Counter()
     with start(BUDGET.format(count), measure, learn=PLAIN) as campaign:
-        campaign.see_hosts(dict.fromkeys(hosts, HostState("ready", 1)))
+        campaign.see_hosts(dict.fromkeys(hosts, HostStatus("ready", 1)))
         while made.total() != most and (job := campaign.ask()):
             usable = [one for one in hosts if one not in campaign.set_aside]
             host = job.host or rng.choice([one for one in usable if one not in job.avoid] or usable)
@@ -146,7 +146,7 @@ def test_a_value_with_no_known_factor_is_on_the_scale_between_its_neighbours():
 
 def test_runs_may_say_when_and_where_they_were_made_though_they_have_no_time():
     with start(BUDGET.format(30), learn=f"{PLAIN}\nmetric = 'latency'") as campaign:
-        campaign.see_hosts(dict.fromkeys("ab", HostState("ready", 1)))
+        campaign.see_hosts(dict.fromkeys("ab", HostStatus("ready", 1)))
         while job := campaign.ask():
             host = job.host or "ab"[job.id % 2]
             value = cost(job.configuration) * (2 if host == "b" else 1)

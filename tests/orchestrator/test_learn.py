@@ -82,6 +82,7 @@ def test_a_campaign_with_a_gaussian_process_predicts_intervals():
 
 def test_a_model_that_names_another_package_opens_only_if_that_is_trusted(monkeypatch):
     write("mine.py", "from sklearn.linear_model import LinearRegression\nclass Mine(LinearRegression): ...")
+    monkeypatch.syspath_prepend(Path.cwd())
     data = write("t.csv", "n,time\n" + "".join(f"{n},{5 + n}\n" for n in range(20)))
     perfcamp("learn", data, "--learner", "mine.Mine", "-o", "m.json")
     assert "PERFCAMP_TRUST=mine" in perfcamp("predict", "m.json", data, code=2).stderr

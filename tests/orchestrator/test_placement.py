@@ -2,46 +2,45 @@ from types import SimpleNamespace
 
 import pytest
 
-from orchestrator.dispatch.cores import CoreKeeper
-from orchestrator.dispatch.pace import Pace
-from orchestrator.dispatch.pinning import Claim, plan, usable
-from orchestrator.dispatch.placement import Order, Post, choose
+from orchestrator.dispatch.loop import Prefetch
+from orchestrator.dispatch.pinning import CorePinner, CoreRequest, assign, usable
+from orchestrator.dispatch.placement import HostLoad, PendingJob, choose
 from orchestrator.records import Job
 
 SMT = [[core, core + 8] for core in range(8)]
 
 
-def order(build=None, **where):
-    return Order(Job(0, {}, "measure", **where), {}, build)
+def pending(build=None, **where):
+    return PendingJob(Job(0, {}, "measure", **where), None, build)
 
 
 def test_a_host_prefers_its_own_builds_then_new_ones_and_takes_others_only_after_waiting():
-    here, there = Post("a", 1, {"x": 5}, idle_since=100), Post("b", 1, {"y": 5})
-    theirs, new, ours = order("y"), order("z"), order("x")
+    here, there = HostLoad("a", 1, {"x": 5}, idle_since=100), HostLoad("b", 1, {"y": 5})
+    theirs, new, ours = pending("y"), pending("z"), pending("x")
     queues = ([theirs, new, ours], [theirs, new], [theirs])
     assert [choose(here, queue, [here, there], [], 104) for queue in queues] == [ours, new, None]
     assert choose(here, [theirs], [here, there], [], 105) is theirs
 
 
 def test_a_host_to_avoid_is_used_only_if_there_is_no_other():
-    here, job = Post("a", 1), order(avoid=frozenset("a"))
-    assert choose(here, [job], [here, Post("b", 1)], [], 0) is None
+    here, job = HostLoad("a", 1), pending(avoid=frozenset("a"))
+    assert choose(here, [job], [here, HostLoad("b", 1)], [], 0) is None
     assert choose(here, [job], [here], ["b"], 0) is None
     assert choose(here, [job], [here], [], 0) is job
-    assert choose(here, [order(host="b")], [here], [], 0) is None
+    assert choose(here, [pending(host="b")], [here], [], 0) is None
 
 
 def test_one_host_empties_for_a_suspect_and_takes_nothing_beside_it():
-    suspect, other = order(alone=True), order()
-    posts = [Post("a", 3, running={0: order()}), Post("b", 3, running={0: order(), 1: order()})]
-    assert [choose(post, [suspect, other], posts, [], 0) for post in posts] == [None, other]
-    assert choose(Post("a", 3, running={0: suspect}), [other], posts, [], 0) is None
+    suspect, other = pending(alone=True), pending()
+    hosts = [HostLoad("a", 3, running={0: pending()}), HostLoad("b", 3, running={0: pending(), 1: pending()})]
+    assert [choose(post, [suspect, other], hosts, [], 0) for post in hosts] == [None, other]
+    assert choose(HostLoad("a", 3, running={0: suspect}), [other], hosts, [], 0) is None
 
 
 @pytest.mark.parametrize("slots", range(1, 9))
 @pytest.mark.parametrize("machine", ["here", "there"])
 def test_slots_get_whole_cores_that_nothing_else_has(slots, machine):
-    found = plan({"a": Claim(machine, SMT, slots)}, "here", set(range(16)))
+    found = assign({"a": CoreRequest(machine, SMT, slots)}, "here", set(range(16)))
     cpus = [cpu for share in found.cpus["a"] for cpu in share]
     assert len(cpus) == len(set(cpus)) >= 2 * slots
     assert all({cpu ^ 8 for cpu in share} == set(share) for share in found.cpus["a"])
@@ -50,9 +49,9 @@ def test_slots_get_whole_cores_that_nothing_else_has(slots, machine):
 
 
 def test_hosts_on_one_machine_share_it_out_and_too_many_slots_are_not_pinned():
-    claims = {name: Claim("there", SMT[:2], 1) for name in "abc"}
-    assert plan({name: claims[name] for name in "ab"}, "here", {0}).cpus == {"a": [[1, 9]], "b": [[0, 8]]}
-    assert plan(claims, "here", {0}).crowded == ["a", "b", "c"]
+    requests = {name: CoreRequest("there", SMT[:2], 1) for name in "abc"}
+    assert assign({name: requests[name] for name in "ab"}, "here", {0}).cpus == {"a": [[1, 9]], "b": [[0, 8]]}
+    assert assign(requests, "here", {0}).crowded == ["a", "b", "c"]
     assert (usable(SMT, 2), usable(SMT, [1, 2, 9])) == (SMT[-2:], [[1, 9], [2]])
 
 
@@ -61,13 +60,16 @@ def test_hosts_on_one_machine_share_it_out_and_too_many_slots_are_not_pinned():
     [(4, False, False, True), (1, False, False, False), (4, True, False, False), (4, False, True, False)],
 )
 def test_jobs_are_queued_ahead_only_where_learning_cannot_disturb_a_run(slots, shares_cores, warms_up, ahead):
-    pace = Pace(warms_up)
-    pace.ran(1.0)
-    assert (pace.capacity(SimpleNamespace(slots=slots, shares_cores=shares_cores)) > slots) == ahead
+    prefetch = Prefetch(warms_up)
+    prefetch.ran(1.0)
+    assert (prefetch.capacity(SimpleNamespace(slots=slots, shares_cores=shares_cores)) > slots) == ahead
 
 
 def test_without_pinning_a_host_still_keeps_to_its_cores():
-    keeper, description = CoreKeeper(False, print), {"cores": [[0], [1], [2], [3]], "machine": "other"}
-    keeper.join(SimpleNamespace(name="kept", cores=[1, 2], slots=2), description)
-    keeper.join(SimpleNamespace(name="free", cores=None, slots=2), description)
-    assert [keeper.of("kept", 0), keeper.of("kept", 1), keeper.of("free", 0)] == [[1, 2], [1, 2], []]
+    pinner, description = (
+        CorePinner(False, print),
+        SimpleNamespace(cores=[[0], [1], [2], [3]], machine="other"),
+    )
+    pinner.join(SimpleNamespace(name="kept", cores=[1, 2], slots=2), description)
+    pinner.join(SimpleNamespace(name="free", cores=None, slots=2), description)
+    assert [pinner.of("kept", 0), pinner.of("kept", 1), pinner.of("free", 0)] == [[1, 2], [1, 2], []]

@@ -130,6 +130,9 @@ def test_noise_above_the_target_ends_it_and_the_repeats_that_it_names_help():
     repeats = re.search(r"`(repeats = \d+)`", status.notes[0])[1]
     with start(measure=repeats, n=WIDE) as campaign:
         assert campaign.ask() is not None
+    helped, _ = finish(start(measure=repeats, n=WIDE), shaky)
+    assert (helped.state, helped.noise < helped.target) == ("met", True)
+    assert true_error(cost) <= helped.target
 
 
 def test_one_slow_run_in_three_is_not_taken_for_noise():

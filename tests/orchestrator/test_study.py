@@ -15,8 +15,8 @@ from inventory import load_space
 from inventory.errors import InputError
 from inventory.tables.formulas import read_formula
 from orchestrator.study.design import read_sizes
-from orchestrator.study.subject import SubjectSource
-from tests.support import PERFCAMP, answer, eventually, perfcamp, shared, write
+from orchestrator.study.population import PopulationSource
+from tests.support import PERFCAMP, answer, eventually, perfcamp, perfcamp_process, shared, write
 
 
 def population(name="p.csv"):
@@ -36,7 +36,18 @@ def test_the_tables_follow_from_the_trials():
         "--strategy",
         "random,active,option-wise",
     ]
-    found = answer("study", population(), *flags, "--sizes", "12,6N-7N,500", "--seeds", 3, "--target", "5%")
+    found = answer(
+        "study",
+        population(),
+        *flags,
+        "--sizes",
+        "12,6N-7N,500",
+        "--seeds",
+        3,
+        "--target",
+        "5%",
+        call=perfcamp_process,
+    )
     trials, curves = pd.read_csv("p.study/trials.csv"), pd.DataFrame(found["curves"])
     assert len(trials) == found["trials"] == 3 * (2 * 3 + 1) * 3
     errors = trials.query("learner == 'gp' and strategy == 'random' and measurements == 24").true_error
@@ -71,7 +82,7 @@ def test_a_stopped_study_goes_on_where_it_was(sign):
         process.send_signal(sign)
         assert "Traceback" not in process.stderr.read()
     before = ended()
-    assert f" {200 - len(before)} to make" in perfcamp(*arguments).stderr
+    assert f" {200 - len(before)} to make" in perfcamp_process(*arguments).stderr
     assert 0 < len(before) < 200 == len(ended())
     assert ended()[: len(before)] == before
     Path("p.csv").write_text(Path("p.csv").read_text().replace(",6\n", ",7\n"))
@@ -80,7 +91,7 @@ def test_a_stopped_study_goes_on_where_it_was(sign):
 
 def test_a_formula_generates_a_population():
     space = write("s.toml", "constraints = ['a or b']\n[options]\na = [false, true]\nb = [false, true]")
-    subject = SubjectSource(str(space), write("f.txt", "root: 10\r\na: 1,5\n\n a # b : -4E-1\n")).read()
+    subject = PopulationSource(str(space), write("f.txt", "root: 10\r\na: 1,5\n\n a # b : -4E-1\n")).read()
     assert dict(zip(subject.keys, subject.values, strict=True)) == {
         (False, True): 10,
         (True, False): 11.5,

@@ -1,1 +1,1 @@
-"""Workers on hosts that have only sshd and Python."""
+"""SchedulerCluster on hosts that have only sshd and Python."""

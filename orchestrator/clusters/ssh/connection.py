@@ -20,7 +20,7 @@ logging.getLogger("paramiko").propagate = False
 
 
 class _PromptSocket(socket.socket):
-    """Acknowledges at once. Otherwise sshd holds each small answer back for 40 ms."""
+    """A socket that acknowledges at once. Otherwise sshd holds each small answer back for 40 ms."""
 
     def recv(self, size: int, flags: int = 0) -> bytes:
         data = super().recv(size, flags)
@@ -30,7 +30,7 @@ class _PromptSocket(socket.socket):
 
 
 class _Agent(paramiko.agent.AgentSSH):
-    """paramiko's own knows only SSH_AUTH_SOCK."""
+    """A client of the ssh-agent at any path. paramiko's own knows only SSH_AUTH_SOCK."""
 
     def __init__(self, path: str, closing_all: ExitStack) -> None:
         super().__init__()

@@ -16,7 +16,7 @@ from agents.workspace import work_folder
 from inventory.errors import InputError, shorten
 from inventory.hosts.listing import HostSection
 from inventory.hosts.ssh_config import Login
-from orchestrator.clusters.cluster import LEASE_SECONDS, HostDownError
+from orchestrator.clusters.cluster import HostDownError
 from orchestrator.clusters.runtime import agent_with_dask
 from orchestrator.clusters.ssh.connection import connect
 
@@ -38,8 +38,11 @@ _FINDER = (
 )
 
 
-class Session:
-    """Its methods block, and `close` ends them from another thread."""
+class SshSession:
+    """One login to a host, in which a worker is started or the work folder is cleaned.
+
+    Its methods block, and `close` ends them from another thread.
+    """
 
     def __init__(self, login: Login, host: HostSection) -> None:
         self._login, self._host = login, host
@@ -52,7 +55,9 @@ class Session:
         folder, freed = self._answer()["cleaned"]
         return folder, freed
 
-    def start_worker(self, slots: int, tls: dict[str, str], scheduler_port: int) -> tuple[Tunnel, str]:
+    def start_worker(
+        self, slots: int, tls: dict[str, str], scheduler_port: int, lease: float
+    ) -> tuple[Tunnel, str]:
         """The tunnel to the worker, and its scratch folder. The key goes by standard input."""
         with _packing:
             runtime = agent_with_dask()
@@ -62,7 +67,7 @@ class Session:
             "bytes": len(archive),
             "slots": slots,
             "security": tls,
-            "lease": LEASE_SECONDS,
+            "lease": lease,
         }
         self._begin({"action": "work", **request})
         wanted = self._answer()["send"]
@@ -73,7 +78,7 @@ class Session:
         tunnel.target = scheduler_port
         self._send(f"tls://{LOOPBACK}:{tunnel.port}\n".encode())
         self._channel.settimeout(None)
-        tunnel.start(LEASE_SECONDS)
+        tunnel.start(lease)
         return tunnel, scratch
 
     def why_ended(self) -> str:

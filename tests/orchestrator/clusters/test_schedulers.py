@@ -14,14 +14,10 @@ from agents.ports import unused_port
 from benchmarks.testbed import call
 from orchestrator.clusters.tls import new_credentials
 from tests.orchestrator.clusters.support import background, campaign, running, runs
-from tests.support import answer, eventually, marked_processes, perfcamp, require_tools, write
+from tests.support import answer, eventually, perfcamp, require_tools, sleepers, write
 
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 TLS = ["--tls-ca", "cert.pem", "--tls-cert", "cert.pem", "--tls-key", "key.pem"]
-
-
-def sleepers():
-    return [process for process in marked_processes() if process.name() == "sleep"]
 
 
 def dask(*arguments):
@@ -68,7 +64,7 @@ def test_each_worker_makes_one_run_at_a_time_in_a_clean_environment(address):
 
 def test_a_run_ends_on_a_worker_that_outlives_a_killed_campaign(address):
     with dask("worker", address, "--no-nanny"):
-        with running(campaign("sleep 200; : {n}"), "--scheduler", address, *TLS) as process:
+        with running(campaign("sleep 200; : {n}"), "--scheduler", address, *TLS, "--lease", "8s") as process:
             assert eventually(sleepers)
             process.kill()
         assert eventually(lambda: not sleepers(), 50)
@@ -81,6 +77,7 @@ def test_a_run_ends_on_a_worker_that_outlives_a_killed_campaign(address):
         (["--scheduler", "tls://127.0.0.1:1", *TLS], "cannot be used"),
         (["--scheduler", "x", "--hosts", "y"], "cannot stand beside"),
         (["--wait", "soon"], "10m"),
+        (["--lease", "1s"], "3 s or more"),
     ],
 )
 def test_flags_that_cannot_work_are_refused(flags, said):

@@ -12,17 +12,17 @@ from benchmarks.faults import COUNTS, Trial
 from benchmarks.testbed import call, other_python
 from orchestrator.clusters.tls import new_credentials, tls_settings
 from tests.orchestrator.clusters.support import background, campaign, running, runs
-from tests.support import ROOT, answer, eventually, perfcamp, require, require_tools, table, write
+from tests.support import ROOT, answer, eventually, named, perfcamp, require, require_tools, table, write
 
 
 def is_measuring(host):
-    return any(process.name() == "sleep" for process in host.processes())
+    return bool(named("sleep", host.processes()))
 
 
 @pytest.mark.usefixtures("_root")
 @pytest.mark.timeout(600)
 def test_one_fault_of_each_kind_loses_nothing(bed):
-    trial = Trial(bed, 3)
+    trial = Trial(bed, 3, lease=10)
     for kind in sorted(COUNTS, key=lambda kind: kind != "partition"):
         trial.inject(kind)
     figures = trial.finish()
@@ -170,7 +170,7 @@ def test_a_configuration_that_kills_its_worker_is_blamed_alone(bed):
 def test_a_host_joins_late_and_with_none_left_the_campaign_waits_and_can_resume(bed):
     host = bed.add("node")
     host.kill_sshd()
-    with running(campaign("sleep 0.2; : {n}", 99), *bed.flags, "--wait", "12s") as process:
+    with running(campaign("sleep 0.2; : {n}", 99), *bed.flags, "--wait", "12s", "--lease", "10s") as process:
         assert any("node: down" in line for line in process.stdout)
         host.start()
         assert eventually(lambda: answer("status", "c.perfcamp")["measured"])

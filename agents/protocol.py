@@ -1,0 +1,247 @@
+"""The messages between the orchestrator and an agent.
+
+They travel as bytes, since the two sides may have different Pythons, and a Dask scheduler in between may have
+no perfcamp. To add a request, declare it here and answer it in `tasks.py`.
+"""
+
+import io
+import pickle
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, is_dataclass, replace
+from typing import Any, Generic, TypeVar
+
+from .statuses import RunStatus
+
+_T = TypeVar("_T")
+_PICKLE_VERSION = 4  # which every supported Python reads
+
+
+@dataclass(frozen=True)
+class Step:
+    """Commands to run in turn, such as a build. A value that only the host knows stands between NULs."""
+
+    commands: Sequence[Sequence[str]] = ()
+    env: Mapping[str, str | None] = field(default_factory=dict)  # None unsets a variable
+    files: Mapping[str, str] = field(default_factory=dict)  # texts to write first, by name
+    timeout: float | None = None
+
+
+@dataclass(frozen=True)
+class RunSpec:
+    """Everything that an agent needs to make one run. A step without commands is left out."""
+
+    run: Step
+    build: Step = Step()
+    service: Step | None = None
+    ready: Step = Step()
+    before: Step = Step()
+    check: Step | None = None
+    after: Step = Step()
+    patterns: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # a metric's, and where to seek it
+    exit_codes: Sequence[int] = (0,)
+    stdin: str = ""
+    expect: str | None = None
+    memory_limit: int | None = None
+    memory_matters: bool = False
+    uses_port: bool = False
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a step or a whole run ended."""
+
+    status: RunStatus = RunStatus.OK
+    metrics: dict[str, float] = field(default_factory=dict)
+    reason: str = ""  # why it failed, or a warning if it worked
+    command: str = ""
+    exit_code: int | None = None
+    stdout: str = ""
+    stderr: str = ""
+    started: float | None = None
+    seconds: float | None = None
+    load: float | None = None
+    busy: float | None = None
+    build_seconds: float | None = None
+    needs_restart: bool = False  # the agent is in no state to go on
+
+    @property
+    def worked(self) -> bool:
+        return self.status == RunStatus.OK
+
+    def as_failure(self, reason: str, status: RunStatus = RunStatus.FAILED) -> "Outcome":
+        """Keeps the command and its output."""
+        return replace(self, status=status, reason=reason, metrics={})
+
+
+@dataclass(frozen=True)
+class AgentSettings:
+    """Where an agent works, and with which environment."""
+
+    slots: int = 1
+    folder: str | None = None  # its scratch folder, which is removed at the end
+    workdir: str | None = None  # where it keeps what lasts
+    env: Mapping[str, str] | None = None  # by default, that of its own process
+    inherit: Sequence[str] | None = None  # the variables that commands get; by default, all
+    keep_files: bool = True
+
+
+@dataclass(frozen=True)
+class FilePiece:
+    """The next bytes of a shipped file."""
+
+    digest: str
+    data: bytes
+    is_last: bool
+
+
+@dataclass(frozen=True)
+class FileEntry:
+    """Where a shipped file or folder goes."""
+
+    name: str
+    digest: str  # empty for a folder
+    executable: bool = False
+    modified: int = 0  # nanoseconds
+
+
+@dataclass(frozen=True)
+class ProgramLookup:
+    """A program that must be there, and how a command would find it."""
+
+    program: str
+    env: Mapping[str, str | None]
+    shell: bool
+    is_file: bool = False  # it need only exist
+
+
+@dataclass(frozen=True)
+class HostDescription:
+    """What an agent finds out about its host."""
+
+    facts: dict[str, Any]  # kept with each result: the processor, kernel, governor and tools
+    machine: str  # the same for hosts that share a kernel
+    cores: list[list[int]]  # the CPUs of each physical core
+    has_cgroups: bool
+    free_bytes: int
+
+
+@dataclass(frozen=True)
+class SetUpOutcome:
+    """How `setup` ended, and the builds that the host has, with the seconds that each took."""
+
+    outcome: Outcome
+    builds: dict[str, float] = field(default_factory=dict)
+
+
+class Request(Generic[_T]):
+    """Something that the orchestrator asks of an agent. The type parameter is that of the answer."""
+
+
+@dataclass(frozen=True)
+class Start(Request[None]):
+    """Starts an agent. With a lease, it closes unless that is renewed within so many seconds."""
+
+    settings: AgentSettings
+    lease: float | None
+
+
+@dataclass(frozen=True)
+class RenewLease(Request[None]):
+    """Tells an agent that its campaign is still there."""
+
+
+@dataclass(frozen=True)
+class Stop(Request[None]):
+    """Ends an agent and whatever it is running."""
+
+
+@dataclass(frozen=True)
+class Clean(Request[tuple[str, int | None]]):
+    """Empties the work folder. The answer is its path, and the bytes freed, or None while it is in use."""
+
+    workdir: str | None = None
+
+
+@dataclass(frozen=True)
+class FindMissingFiles(Request[list[str]]):
+    """Asks which of these contents the host still has to be sent."""
+
+    digests: list[str]
+
+
+@dataclass(frozen=True)
+class ReceiveFiles(Request[None]):
+    """Sends some of the missing contents."""
+
+    pieces: list[FilePiece]
+
+
+@dataclass(frozen=True)
+class LayOutFiles(Request[None]):
+    """Makes the folder that every build and run starts from."""
+
+    entries: list[FileEntry]
+
+
+@dataclass(frozen=True)
+class FindMissingProgram(Request[str | None]):
+    """Asks for the first of these programs that cannot be started."""
+
+    lookups: list[ProgramLookup]
+
+
+@dataclass(frozen=True)
+class Describe(Request[HostDescription]):
+    """Asks about the host, with the versions of these tools and of the programs that commands start."""
+
+    tools: list[str]
+    programs: list[str]
+
+
+@dataclass(frozen=True)
+class MeasureLoad(Request[float]):
+    """Asks how many cores' worth of work the host is doing now."""
+
+
+@dataclass(frozen=True)
+class SetUp(Request[SetUpOutcome]):
+    """Runs `setup`, unless its data is there already, and opens the build cache."""
+
+    step: Step
+    cache_bytes: int
+    cpus: Sequence[int] = ()
+
+
+@dataclass(frozen=True)
+class MakeRun(Request[Outcome]):
+    """Builds if need be, and runs once on these CPUs, or on any."""
+
+    spec: RunSpec
+    cpus: Sequence[int] = ()
+
+
+@dataclass(frozen=True)
+class Reply:
+    """The answer to a request, or else why the host could not carry it out."""
+
+    answer: Any = None
+    error: str | None = None
+
+
+def encode(message: Request[Any] | Reply) -> bytes:
+    return pickle.dumps(message, _PICKLE_VERSION)
+
+
+def decode(data: bytes) -> Any:
+    return _MessageReader(io.BytesIO(data)).load()
+
+
+class _MessageReader(pickle.Unpickler):
+    """Makes plain data and this module's records, and nothing else."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        """The module is ignored, since someone else's Dask worker has this package under another name."""
+        found = globals().get(name)
+        if found is RunStatus or (isinstance(found, type) and is_dataclass(found)):
+            return found
+        raise pickle.UnpicklingError(f"{module}.{name} is no part of the protocol")

@@ -1,0 +1,129 @@
+"""The evidence of the confident rule: which results count towards the bound, and their errors."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from inventory.spaces.regions import Regions
+from inventory.spaces.space import Key
+from learners.errors import Floats, error_scales
+from orchestrator.campaign.candidates import UnmeasuredSpace
+from orchestrator.records import Role
+from orchestrator.store.schema import AuditScope
+
+if TYPE_CHECKING:
+    from learners.stopping.audit import Audit
+    from orchestrator.model import Model
+
+_MOST_UNAUDITED = 0.01  # the share of the space that may come back into it without a new audit
+_EXPECTING_ROWS = 400
+_NEAR = 1.5  # times the target. Further off, it is not worth finding out what the chosen rows cover.
+
+
+def scope_on_opening(saved: AuditScope | None, basis: list[Any], is_wider: bool, drawn: int) -> AuditScope:
+    """Errors count while the learner and the imports stay the same, and draws while the space does."""
+    if saved is None:
+        return AuditScope(basis)
+    if is_wider:
+        saved = replace(saved, draws_since=drawn, errors_since=drawn, avoided=[])
+    return saved if saved.basis == basis else replace(saved, basis=basis, errors_since=drawn)
+
+
+def scope_after_round(scope: AuditScope, left: UnmeasuredSpace, sources: list[Any]) -> AuditScope:
+    """The audit starts anew if other imports train the model, or if an avoided region no longer fails."""
+    drawn, before, now = len(left.history.drawn), scope.avoided, left.avoided.texts
+    if sources != scope.sources:
+        scope = replace(scope, sources=sources, errors_since=drawn)
+    if set(before) == set(now):
+        return scope
+    dropped = Regions(left.history.space, (text for text in before if text not in now))
+    if dropped.texts and sum(bool(dropped.holding(one)) for one in left.pool) > _MOST_UNAUDITED * len(
+        left.pool
+    ):
+        return replace(scope, draws_since=drawn, errors_since=drawn, avoided=now)
+    return replace(scope, avoided=list(dict.fromkeys([*before, *now])))
+
+
+class Auditor:
+    """Gathers an `Audit` for each metric. `import_error` is what imported rows are known to add."""
+
+    def __init__(
+        self, left: UnmeasuredSpace, scope: AuditScope, model: "Model", target: float, import_error: float
+    ) -> None:
+        self._history, self._left, self._scope, self._model = left.history, left, scope, model
+        self._pool = [model.space.key(one) for one in left.pool]
+        self._values = {
+            metric: np.array([row[metric] for row in model.measured.values()], dtype=float)
+            for metric in model.learners
+        }
+        self._expectations = {metric: self._expectation(metric, import_error) for metric in model.learners}
+        is_near = all(expected <= _NEAR * target for expected, _ in self._expectations.values())
+        self._coverage = self._coverage_of_chosen() if is_near else 0.0
+
+    def audits(self, in_order: bool) -> "dict[str, Audit]":
+        """In order, nothing counts that was drawn after a uniform draw that is still being measured.
+
+        Fast configurations end first, so the results that are in would be no fair sample.
+        """
+        from learners.stopping.audit import Audit  # late, as are the others: the first round needs no SciPy
+
+        history, rows = self._history, list(self._counting(in_order))
+        uniform = [(place, key) for place, key in rows if history.drawn[key].role == Role.UNIFORM]
+        audited = [
+            (prediction, history.values[key])
+            for place, key in uniform
+            if place >= self._scope.errors_since and (prediction := history.drawn[key].prediction)
+        ]
+        draws, sizes = max(len(uniform), self._coverage * len(rows)), [one.rows for one, _ in audited]
+        audits = {}
+        for metric, values in self._values.items():
+            measured = np.array([found[metric] for _, found in audited], dtype=float)
+            scales = error_scales(np.concatenate([measured, values]))[: len(measured)]
+            errors = np.abs([one.metrics[metric] for one, _ in audited] - measured) / scales
+            audits[metric] = Audit(
+                errors.tolist(), sizes, draws, self._left.remaining, *self._expectations[metric]
+            )
+        return audits
+
+    def _counting(self, in_order: bool) -> Iterator[tuple[int, Key]]:
+        history = self._history
+        for place, (key, draw) in islice(enumerate(history.drawn.items()), self._scope.draws_since, None):
+            if key in history.values:
+                yield place, key
+            elif in_order and draw.role == Role.UNIFORM and key not in history.failures:
+                return
+
+    def _coverage_of_chosen(self) -> float:
+        """The share of the sample's size that it is worth in uniform draws, if some of it was chosen."""
+        from learners.acquisition.coverage import as_good_as_uniform
+        from learners.frames import to_frame
+        from learners.threads import one_thread
+
+        keys = [key for _, key in self._counting(in_order=False)]
+        if not self._pool or all(self._history.drawn[key].role == Role.UNIFORM for key in keys):
+            return 0.0
+        frame = to_frame(self._model.space, keys + self._pool)
+        with one_thread():
+            return as_good_as_uniform(frame, len(keys), self._left.numpy_rng("coverage"))
+
+    def _expectation(self, metric: str, import_error: float) -> tuple[float, float]:
+        """The error that a Gaussian process expects of the model, and the gross errors that it knows of."""
+        from learners.frames import to_frame
+        from learners.models.gaussian.learner import Blend, GaussianProcess
+        from learners.stopping.expectation import expected_error
+
+        if not self._pool:
+            return 0.0, 0
+        space, learner = self._model.space, self._model.learners[metric]
+        values: Floats = self._values[metric]
+        pool = to_frame(space, self._pool[:_EXPECTING_ROWS])
+        if isinstance(learner, GaussianProcess):
+            process, (predicted, interval) = learner, learner.predict_with_interval(pool)
+        else:
+            process = Blend(validate=False).fit(to_frame(space, list(self._model.measured)), values)
+            predicted, interval = learner.predict(pool), process.predict_interval(pool)
+        assert interval  # an audited model has two rows or more
+        return max(expected_error(predicted, *interval, values), import_error), process.gross_errors_

@@ -1,0 +1,259 @@
+"""Finding the configurations of the next round: by a strategy, by uniform draws, or by a model."""
+
+import math
+import random
+import warnings
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from inventory.campaigns.definition import Definition
+from inventory.spaces.options import Configuration
+from inventory.spaces.regions import Regions
+from inventory.spaces.solving.population import Population
+from inventory.spaces.space import Key
+from learners.acquisition.sizes import CANDIDATES, FIRST_ROUND
+from learners.sampling.names import SamplingWarning
+from learners.sampling.plan import ACTIVE, Plan
+from orchestrator.campaign.history import History, Rows
+from orchestrator.campaign.planner import DrawRound
+from orchestrator.goals.goal import Sampling
+from orchestrator.records import Draw, Prediction, Role
+
+if TYPE_CHECKING:
+    from orchestrator.model import Model
+
+_MAX_ROUND = 10_000  # a larger design is stored in parts, one after another
+_POOL = 800  # uniform draws that stand for the unmeasured space
+_LEAST_FAILURES = 3  # before a region that fails is looked for
+_MOST_REJECTED = 20_000  # draws inside avoided regions, after which no more are tried
+_WORTH_TRYING = 10  # so few configurations are measured even though they will probably fail
+_DRAWS_FOR_A_PROBE = 25
+_MOST_TAKEN = 200  # configurations without a value that the surrogate is told of
+_SEARCH_CANDIDATES, _LEADERS = 700, 3
+
+
+class Sampler:
+    """A campaign's source of configurations: its sampling strategy, and uniform draws from its space."""
+
+    def __init__(self, definition: Definition) -> None:
+        self._space, numeric = definition.space, definition.settings.learn.numeric
+        self.population = Population(self._space)
+        strategy = "random" if definition.strategy == ACTIVE else definition.strategy
+        with warnings.catch_warnings(record=True, category=SamplingWarning, action="always") as caught:
+            self._plan = Plan(self.population, strategy, numeric, definition.sampling_places)
+        self.notices = [str(warning.message) for warning in caught]
+        has_design = not self._plan.is_open_ended or self._plan.design is not None
+        has_sequence = not has_design and self._plan.strategy.name != "random"
+        self.sampling = Sampling(definition.strategy == ACTIVE, has_design, has_sequence)
+        self._planned: Iterator[Configuration] | None = None
+        self._ahead: list[Configuration] = []
+
+    @property
+    def size(self) -> float:
+        size = self.population.size
+        return math.inf if size is None or size > 1e300 else size
+
+    def planned(self, seed: int, drawn: Collection[Key], most: int) -> list[Configuration]:
+        """The next of the design or sequence. The seed fixes their order, so a resume goes on with it."""
+        if self._planned is None:
+            size = len(self._space.options) if self.sampling.has_design else None
+            self._planned = self._plan.configurations(seed, size)
+        self._ahead = [one for one in self._ahead if self._space.key(one) not in drawn]
+        new = (one for one in self._planned if self._space.key(one) not in drawn)
+        self._ahead += islice(new, max(most - len(self._ahead), 0))
+        return self._ahead[:most]
+
+
+@dataclass(frozen=True)
+class UnmeasuredSpace:
+    """What is left of the space between two rounds: where it fails, and uniform draws from the rest.
+
+    The same results and seed give the same draws.
+    """
+
+    history: History
+    sampler: Sampler
+    imported: Collection[Key]
+    seed: int
+    since: int  # the space has been as it is since this draw
+    avoids_failing: bool
+
+    def rng(self, purpose: str = "") -> random.Random:
+        return random.Random(f"{self.seed}/{self.history.rounds}{purpose}")
+
+    def numpy_rng(self, purpose: str) -> np.random.Generator:
+        return np.random.default_rng(self.rng(purpose).getrandbits(64))
+
+    @cached_property
+    def failing(self) -> Regions:
+        """Where every configuration that was tried has failed."""
+        space, failed = self.history.space, self.history.unmeasurable(self.since)
+        if len(failed) < _LEAST_FAILURES or not self.history.measured:
+            return Regions(space)
+        from learners.acquisition.failing import (
+            failing_regions,  # late, so that the first round need not wait
+        )
+
+        return Regions(space, failing_regions(space, list(self.history.measurements()), failed))
+
+    @cached_property
+    def avoided(self) -> Regions:
+        return self.failing if self.avoids_failing else Regions(self.history.space)
+
+    @cached_property
+    def failing_share(self) -> float:
+        """Of the whole space."""
+        if not self.failing.texts:
+            return 0.0
+        draws = list(islice(self.sampler.population.fresh(self.rng("share"), ()), 2 * _POOL))
+        return sum(bool(self.failing.holding(one)) for one in draws) / len(draws)
+
+    @cached_property
+    def pool(self) -> list[Configuration]:
+        """Stands for the configurations that the error is about."""
+        return [one for one in self.draws(_POOL, "pool") if not self.failing.holding(one)]
+
+    @property
+    def remaining(self) -> float:
+        """About how many configurations the pool stands for."""
+        unmeasured = self.sampler.size * max(1 - self.failing_share, 1e-3) - self.history.measured
+        return unmeasured - len(self.imported) if unmeasured >= len(self.imported) + 1 else unmeasured
+
+    @property
+    def is_spent(self) -> bool:
+        """Whether nothing is left to draw, or only many configurations that are sure to fail."""
+        if next(self._fresh("left", (), 1), None) is None:
+            return True
+        left = self.sampler.size - len(self.history.drawn)
+        return bool(self.avoided.texts) and _WORTH_TRYING < left <= _MOST_REJECTED and not self.draws(1)
+
+    def draws(self, count: int, purpose: str = "", taken: Collection[Key] = ()) -> list[Configuration]:
+        """An imported configuration is drawn only when no other is left, since the model knows it."""
+        found: list[Configuration] = []
+        for excluded in [self.imported, ()] if self.imported else [()]:
+            fresh = self._fresh(purpose, {*taken, *excluded}, count)
+            if found := list(islice((one for one in fresh if not self.avoided.holding(one)), count)):
+                break
+        return found
+
+    def within_avoided(self, count: int) -> list[Configuration]:
+        return list(islice(filter(self.avoided.holding, self._fresh("probe", (), count)), count))
+
+    def _fresh(self, purpose: str, taken: Collection[Key], count: int) -> Iterator[Configuration]:
+        fresh = self.sampler.population.fresh(self.rng(purpose), {*self.history.drawn, *taken})
+        return islice(fresh, count + _MOST_REJECTED)
+
+
+class RoundBuilder:
+    """Fills one round with configurations. `model`, if given, predicts the uniform draws for the audit."""
+
+    def __init__(
+        self, definition: Definition, left: UnmeasuredSpace, rows: Rows, model: "Model | None"
+    ) -> None:
+        self._definition, self._left, self._rows, self._model = definition, left, rows, model
+        self._space, self._drawn = definition.space, left.history.drawn
+
+    def build(self, decision: DrawRound) -> list[Draw]:
+        left, sampler, plan = self._left, self._left.sampler, decision.plan
+        most = int(min(_MAX_ROUND, decision.most))
+        if sampler.sampling.has_design and (planned := sampler.planned(left.seed, self._drawn, most)):
+            return chosen(planned)
+        size = min(max(plan.size, decision.least), most)
+        to_choose = round(size * plan.chosen_share)
+        if sampler.sampling.has_sequence and not plan.seeks_best:
+            planned = sampler.planned(left.seed, self._drawn, to_choose)
+            return [*chosen(planned), *self._uniform(size - len(planned), planned)]
+        probes = self._probes(size)
+        uniform = self._uniform(max(size - len(probes) - to_choose, 0), [])
+        others = [draw.configuration for draw in uniform]
+        count = size - len(probes) - len(uniform)
+        picks = (
+            []
+            if not to_choose
+            else self._promising(count)
+            if plan.seeks_best
+            else self._informative(count, others)
+        )
+        # Beside chosen ones, further draws are not quite uniform, and so are no audit.
+        missing = count - len(picks)
+        filling = left.draws(missing, "filling", self._keys([*others, *picks])) if missing and picks else []
+        probes = [one for one in probes if one not in picks]
+        return [*uniform, *chosen([*picks, *filling, *probes])] or chosen(left.within_avoided(size))
+
+    def _uniform(self, count: int, beside: list[Configuration]) -> list[Draw]:
+        drawn = self._left.draws(count, "", self._keys(beside)) if count else []
+        if not (model := self._model) or not drawn or len(model.measured) < FIRST_ROUND:
+            return [Draw(one, Role.UNIFORM) for one in drawn]
+        predicted = {metric: model.predict(drawn, metric).tolist() for metric in model.learners}
+        return [
+            Draw(
+                one, Role.UNIFORM, Prediction(len(model.measured), dict(zip(predicted, values, strict=True)))
+            )
+            for one, *values in zip(drawn, *predicted.values(), strict=True)
+        ]
+
+    def _probes(self, size: int) -> list[Configuration]:
+        """Now and then a region that counts as failing is tried again, in case it was drawn too wide."""
+        due = (len(self._drawn) + size) // _DRAWS_FOR_A_PROBE - len(self._drawn) // _DRAWS_FOR_A_PROBE
+        return self._left.within_avoided(due) if due and self._left.avoided.texts else []
+
+    def _informative(self, count: int, beside: list[Configuration]) -> list[Configuration]:
+        """Active sampling. It gives fewer than `count` if that would leave too little choice."""
+        from learners.acquisition.active import most_informative
+        from learners.frames import to_frame
+
+        taken = [*self._without_value(), *self._keys(beside)]
+        if not (candidates := self._left.draws(CANDIDATES, "candidates", taken)):
+            return []
+        taken = taken[-_MOST_TAKEN:]
+        frame = to_frame(self._space, [*self._rows, *taken, *self._keys(candidates)])
+        values, rng = list(map(self._column, self._definition.learned)), self._left.numpy_rng("choice")
+        places = most_informative(frame, values, len(taken), min(count, CANDIDATES // 4), rng)
+        return [candidates[place] for place in places]
+
+    def _promising(self, count: int) -> list[Configuration]:
+        """A search's picks, among uniform draws and variations of the best so far."""
+        from learners.acquisition.neighbours import neighbours
+        from learners.acquisition.search import most_promising
+        from learners.frames import to_frame
+
+        space, left, metric = self._space, self._left, self._definition.learned[0]
+        if not (pool := left.draws(_SEARCH_CANDIDATES, "candidates")):
+            return []
+        goal = self._definition.goal(metric)
+        best = sorted(self._rows, key=lambda key: self._rows[key][metric], reverse=goal == "max")[:_LEADERS]
+        # What was imported is worth measuring here only if it leads, since only our own figures can win.
+        if unchecked := [key for key in best if key not in self._drawn]:
+            return [space.configuration(key) for key in unchecked[:count]]
+        if len(pool) == _SEARCH_CANDIDATES:  # else it is all that is left
+            pool = [
+                *pool,
+                *neighbours(space, list(map(space.configuration, best)), pool, left.rng("neighbours")),
+            ]
+        fresh = {space.key(one): one for one in pool if not left.avoided.holding(one)}
+        candidates = [key for key in fresh if key not in self._drawn]
+        taken = self._without_value()[-_MOST_TAKEN:]
+        frame = to_frame(space, [*self._rows, *taken, *candidates])
+        places = most_promising(
+            frame, self._column(metric), len(taken), count, goal, left.numpy_rng("choice")
+        )
+        return [fresh[candidates[place]] for place in places]
+
+    def _without_value(self) -> list[Key]:
+        """Drawn configurations that have failed or are being measured."""
+        return [key for key in self._drawn if key not in self._rows]
+
+    def _column(self, metric: str) -> "np.typing.NDArray[np.float64]":
+        return np.array([row[metric] for row in self._rows.values()], dtype=float)
+
+    def _keys(self, configurations: Iterable[Configuration]) -> list[Key]:
+        return [self._space.key(one) for one in configurations]
+
+
+def chosen(configurations: Iterable[Configuration]) -> list[Draw]:
+    return [Draw(one, Role.CHOSEN) for one in configurations]

@@ -1,1 +1,0 @@
-"""Which configurations a campaign measures next."""

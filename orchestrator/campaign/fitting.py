@@ -1,0 +1,177 @@
+"""Fitting a campaign's model when that is due, and assessing how good it is."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from inventory.campaigns.definition import Definition
+from inventory.errors import InputError
+from learners.acquisition.sizes import FIRST_ROUND
+from learners.models import NAMES, check_name, create
+from learners.stopping.noise import Noise, noise_of
+from learners.stopping.refitting import worth_refitting
+from learners.timings.repeats import Repeats
+from learners.timings.scale import Scale
+from orchestrator.campaign.audit import Auditor
+from orchestrator.campaign.candidates import UnmeasuredSpace
+from orchestrator.campaign.history import History, Rows
+from orchestrator.goals.goal import MIN_ROWS, Goal, worst
+from orchestrator.goals.snapshot import Accuracy, Assessment
+from orchestrator.store.schema import AuditScope, LastFit
+
+if TYPE_CHECKING:
+    from learners.models.learner import Learner
+    from orchestrator.model import Model
+
+_SLOW_TO_FIT = 2000  # rows, from which reading the stored model is quicker than fitting it again
+
+
+class LearnerSpec:
+    """The learner that a campaign uses, checked before anything is measured. `custom` replaces the file's."""
+
+    def __init__(self, definition: Definition, custom: Any) -> None:
+        learn = definition.settings.learn
+        self._learner: Any = learn.learner if custom is None else custom
+        self._parameters = learn.parameters if custom is None else {}
+        self.identity: list[Any] = [self._learner, self._parameters]  # as JSON data
+        if custom is None:
+            check_name(learn.learner, definition.learner_place)
+            if not learn.parameters and learn.learner in NAMES:
+                return  # which spares the second that importing it takes
+        try:
+            learner = self.make(0, validate=True)
+            self.identity = [learner.name, learner.saved_parameters()]
+        except InputError as error:
+            raise InputError(definition.learner_place, f"{error.where} {error.why}", error.remedy) from None
+
+    def make(self, seed: int, validate: bool) -> "Learner":
+        return create(self._learner, **{"seed": seed, **self._parameters}).validating(validate)
+
+
+class Sample(NamedTuple):
+    """What a model is fitted to."""
+
+    rows: Rows  # measured and imported
+    measured: int
+    sources: list[Any]  # the imported files among them
+    failing: list[str]
+    is_complete: bool  # nothing is left to measure
+    rescalings: int  # how often the values have been corrected
+
+    @property
+    def summary(self) -> list[Any]:
+        """Differs whenever the sample does. It is stored, as JSON."""
+        return [self.measured, self.sources, self.failing, self.is_complete, self.rescalings]
+
+
+class Fitter:
+    """Keeps a campaign's model fitted, as often as its goal needs. The campaign stores what it makes."""
+
+    def __init__(
+        self,
+        definition: Definition,
+        goal: Goal,
+        spec: LearnerSpec,
+        seed: int,
+        last_fit: LastFit | None,
+        stored_model: "Callable[[], Model]",
+    ) -> None:
+        self._space, self._goal, self._spec, self._seed = definition.space, goal, spec, seed
+        self._metrics = {metric: definition.goal(metric) for metric in definition.learned}
+        self._settings = [list(map(list, self._metrics.items())), spec.identity, seed]
+        self._stored_model, self._fitted_at = stored_model, 0.0
+        self.last_fit = last_fit if last_fit and last_fit.settings == self._settings else None
+        self.model: Model | None = None  # None until it is first needed after the campaign was opened
+
+    @property
+    def errors(self) -> dict[str, float | None]:
+        """By validation, of the last fit."""
+        return self.last_fit.errors if self.last_fit else dict.fromkeys(self._metrics)
+
+    def is_current(self, sample: Sample) -> bool:
+        return self.last_fit is not None and self.last_fit.sample == sample.summary
+
+    def model_to_audit(self, sample: Sample, is_final: bool) -> "Model | None":
+        """The current model, if the goal audits and there is something to audit."""
+        rows = len(sample.rows)
+        if not self._goal.audits or rows < (2 if is_final else FIRST_ROUND) or sample.is_complete:
+            return None
+        if not self.model and self.is_current(sample) and rows > _SLOW_TO_FIT:
+            with suppress(InputError):  # a learner of the user's own is not opened unasked
+                self.model = self._stored_model()
+        if not (self.model and self.is_current(sample)):
+            self.fit(sample, validate=False)
+        return self.model
+
+    def refit_if_due(self, sample: Sample, is_final: bool, elapsed: float) -> None:
+        fitted_rows, age = self.last_fit.sample[0] if self.last_fit else 0, elapsed - self._fitted_at
+        is_due = is_final or worth_refitting(fitted_rows, sample.measured, self._goal.has_target, age)
+        if sample.rows and is_due and not self.is_current(sample):
+            self.fit(sample, validate=True)
+            self._fitted_at = elapsed
+
+    def fit(self, sample: Sample, validate: bool) -> None:
+        from orchestrator.model import Model  # late: it takes a second, and the first round need not wait
+
+        learner = self._spec.make(self._seed, validate)
+        self.model = Model.fit(
+            self._space, sample.rows, self._metrics, learner, sample.is_complete, sample.failing
+        )
+        self.last_fit = LastFit(self._settings, sample.summary, self.model.errors)
+
+    def assess(
+        self,
+        sample: Sample,
+        left: UnmeasuredSpace,
+        scope: AuditScope,
+        noise: Noise | None,
+        import_error: float,
+        is_final: bool,
+        elapsed: float,
+    ) -> Assessment:
+        """Fits the model if that is due, and finds its error by an audit, or else by validation."""
+        if not (model := self.model_to_audit(sample, is_final)):
+            self.refit_if_due(sample, is_final, elapsed)
+        accuracy = Accuracy(
+            errors=self.errors,
+            error=worst(self.errors.values()),
+            bounds=dict.fromkeys(self._metrics),
+            noise=noise.floor if noise else None,
+            failing=left.failing.texts,
+            failing_share=left.failing_share,
+        )
+        # Old rows say nothing of a space that has grown, and imported ones nothing of this machine.
+        fresh = sum(key in left.history.values for key in islice(left.history.drawn, scope.draws_since, None))
+        assessment = Assessment(
+            accuracy, noise, accuracy.error if self.is_current(sample) and fresh >= MIN_ROWS else None
+        )
+        if model:
+            auditor = Auditor(left, scope, model, self._goal.settings.target, import_error)
+            audits = list(auditor.audits(in_order=False).values())
+            accuracy = _audited(accuracy, auditor)
+            assessment = replace(assessment, audits=audits, rows=len(model.measured))
+        if is_final and len(sample.rows) > 1 and accuracy.error is None:
+            self.fit(sample, validate=True)
+            accuracy = replace(accuracy, errors=self.errors, error=worst(self.errors.values()))
+        return replace(assessment, accuracy=accuracy)
+
+
+def noise_in(history: History, scale: Scale, metrics: list[str], repeats: Repeats) -> Noise | None:
+    """Of the noisiest metric."""
+    fixed = repeats.most if repeats.least == repeats.most else None
+    noises = (
+        noise_of((scale.values(name, runs) for runs in history.timings.values()), fixed) for name in metrics
+    )
+    return max(filter(None, noises), key=lambda one: one.floor, default=None)
+
+
+def _audited(accuracy: Accuracy, auditor: Auditor) -> Accuracy:
+    audits = auditor.audits(in_order=True)
+    bounds = {metric: audit.bound for metric, audit in audits.items()}
+    estimates = {metric: audit.estimate for metric, audit in audits.items()}
+    accuracy = replace(accuracy, bounds=bounds, error_bound=worst(bounds.values()))
+    if (error := worst(estimates.values())) is None:
+        return accuracy
+    return replace(accuracy, errors=estimates, error=error, audited=next(iter(audits.values())).count)

@@ -1,0 +1,89 @@
+"""What a campaign knows: the configurations that it has drawn, and their values."""
+
+import statistics
+from collections.abc import Sequence
+from itertools import islice
+
+from inventory.spaces.space import Key, Space
+from learners.timings.scale import Scale, Timing
+from orchestrator.records import Draw, Entrant, RunStatus
+
+Rows = dict[Key, dict[str, float]]  # each configuration's metrics
+
+
+class History:
+    """The drawn configurations and their outcomes, in memory. It mirrors the store, and never touches it."""
+
+    def __init__(self, space: Space) -> None:
+        self.space = space
+        self.rounds = self.runs = 0
+        self.drawn: dict[Key, Draw] = {}  # in the order drawn, which does not depend on which run ended first
+        self.values: Rows = {}
+        self.timings: dict[Key, list[Timing]] = {}  # the runs of which those are the corrected medians
+        self.reference_timings: dict[Key, list[Timing]] = {}
+        self.failures: dict[Key, str] = {}  # with the status
+        self.ids: dict[Key, int] = {}  # in the store
+        self.keys: dict[int, Key] = {}
+        self.positions: dict[Key, int] = {}  # in `drawn`, from 1
+
+    @property
+    def measured(self) -> int:
+        return len(self.values)
+
+    @property
+    def failed(self) -> int:
+        return len(self.failures)
+
+    @property
+    def settled(self) -> int:
+        return self.measured + self.failed
+
+    def measurements(self) -> Rows:
+        """In the order drawn."""
+        return {key: self.values[key] for key in self.drawn if key in self.values}
+
+    def unmeasurable(self, since: int = 0) -> list[Key]:
+        """The configurations that failed through no fault of a host."""
+        drawn = islice(self.drawn, since, None)
+        return [key for key in drawn if self.failures.get(key, RunStatus.LOST) != RunStatus.LOST]
+
+    def entrants(self, metric: str, scale: Scale) -> list[Entrant]:
+        """The measured configurations with their runs, in the order drawn."""
+        return [
+            Entrant(self.space.configuration(key), corrected(metric, self.timings[key], scale))
+            for key in self.measurements()
+        ]
+
+    def add(self, number: int, draw: Draw, round_: int) -> Key:
+        key, self.rounds = self.space.key(draw.configuration), round_
+        self.drawn[key], self.ids[key], self.keys[number] = draw, number, key
+        self.positions[key] = len(self.drawn)
+        return key
+
+    def settle(self, key: Key, status: str, values: dict[str, float], runs: list[Timing]) -> None:
+        """The configuration needs no more runs."""
+        if status == RunStatus.OK:
+            self.values[key], self.timings[key] = values, runs
+        else:
+            self.failures[key] = status
+
+    def rescale(self, scale: Scale) -> Rows:
+        """Puts all values on this scale. Returns those that changed, as they were before."""
+        before = {}
+        for key, runs in self.timings.items():
+            if (values := medians(runs, scale)) != self.values[key]:
+                before[key], self.values[key] = self.values[key], values
+        return before
+
+
+def medians(runs: Sequence[Timing], scale: Scale) -> dict[str, float]:
+    """A configuration's value in each metric."""
+    if len(runs) == 1 and not scale.periods:
+        return runs[0].metrics
+    return {name: statistics.median(corrected(name, runs, scale)) for name in runs[0].metrics}
+
+
+def corrected(metric: str, runs: Sequence[Timing], scale: Scale) -> list[float]:
+    """The runs on one scale. If all were made while their host's speed was changing, one best guess."""
+    values = scale.values(metric, runs)
+    return values if values or not runs else [statistics.median(scale.guesses(metric, runs))]

@@ -1,0 +1,174 @@
+"""What a campaign has seen of its hosts: their work, their faults, and what disturbed their timings."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from learners.timings.blame import is_faulty
+from orchestrator.records import HostState, HostStatus, Result, RunStatus
+
+SHORTEST = 0.005  # seconds. Below it, starting the process is much of what is timed.
+BUSY_CORES = 0.5  # of other work, from which a host counts as busy
+_BUSY_SECONDS = 3  # of timed runs, before that is judged
+_LEAST_RUNS = 10  # before a running campaign warns of short ones
+_MOST_OPINIONS = 4  # hosts that one configuration may fail on
+
+
+@dataclass
+class _Work:
+    """What a host has done, over all resumes."""
+
+    runs: int = 0
+    failed: int = 0
+    lost: int = 0
+    seconds: float = 0.0
+
+
+@dataclass
+class _Reliability:
+    """A host's failures of runs that then worked elsewhere.
+
+    It starts anew on a resume, so a host that has been mended gets a new chance.
+    """
+
+    runs: int = 0
+    blamed: int = 0
+    in_a_row: int = 0
+    last_pass: int = 0  # the number of that run
+
+
+class HostHistory:
+    """Counts each host's work, decides when a failure needs a second opinion, and sets faulty hosts aside."""
+
+    def __init__(self) -> None:
+        self.statuses: Mapping[str, HostStatus] = {}
+        self.set_aside: dict[str, str] = {}  # with the reason
+        self._work: dict[str, _Work] = {}
+        self._reliability: dict[str, _Reliability] = {}
+
+    @property
+    def names(self) -> list[str]:
+        """Of all hosts, present and past."""
+        return [name for name in {**self.statuses, **self._work} if name]
+
+    def usable(self, *states: HostState) -> list[str]:
+        return [
+            name
+            for name, host in self.statuses.items()
+            if host.state in states and name not in self.set_aside
+        ]
+
+    def count(self, result: Result) -> None:
+        work = self._work.setdefault(result.host, _Work())
+        work.runs += 1
+        work.lost += result.status == RunStatus.LOST
+        work.failed += result.status not in (RunStatus.OK, RunStatus.LOST)
+        work.seconds += result.seconds or 0.0
+        if result.host in self.statuses:
+            record = self._reliability.setdefault(result.host, _Reliability())
+            record.runs += 1
+            if result.worked:
+                record.last_pass, record.in_a_row = record.runs, 0
+
+    def is_conclusive(self, failed_on: Collection[str]) -> bool:
+        """Whether these failures are the configuration's own. Two agree only if one of them can work."""
+        if (
+            not set(self.usable(HostState.READY, HostState.STARTING)) - set(failed_on)
+            or len(failed_on) >= _MOST_OPINIONS
+        ):
+            return True
+        records = (self._reliability.get(name, _Reliability()) for name in failed_on)
+        return len(failed_on) > 1 and any(one.last_pass and not one.in_a_row for one in records)
+
+    def blame(self, failure: Result) -> None:
+        """The configuration has worked on another host."""
+        name, record = failure.host, self._reliability.setdefault(failure.host, _Reliability())
+        record.blamed += 1
+        record.in_a_row += record.last_pass < record.runs
+        totals = (
+            sum(one.blamed for one in self._reliability.values()),
+            sum(one.runs for one in self._reliability.values()),
+        )
+        in_a_row = min(record.in_a_row, record.runs - record.last_pass)
+        if is_faulty(in_a_row, record.blamed, record.runs, *totals) and set(self.usable(HostState.READY)) - {
+            name
+        }:
+            said = failure.stderr.strip().rpartition("\n")[2][:200]
+            reason = f"it failed {record.blamed} runs that work elsewhere. The last {failure.reason}"
+            self.set_aside.setdefault(name, reason + f": {said}" * bool(said))
+
+    def summary(self, factors: Mapping[str, float]) -> dict[str, dict[str, Any]]:
+        """The status's field `hosts`."""
+        found = {}
+        for name in self.names:
+            status = self.statuses.get(name, HostStatus(HostState.ABSENT))
+            if name in self.set_aside:
+                status = HostStatus(HostState.SET_ASIDE, 0, self.set_aside[name])
+            found[name] = {
+                **vars(status),
+                **vars(self._work.get(name, _Work())),
+                "factor": factors.get(name, 1.0),
+            }
+        return found
+
+
+@dataclass
+class _Surroundings:
+    """The other work and the tools that a host's runs were timed beside."""
+
+    seconds: float = 0.0
+    others: float = 0.0  # CPU seconds that went elsewhere meanwhile
+    machine: dict[str, Any] = field(default_factory=dict)
+    changes: dict[str, str] = field(default_factory=dict)
+
+
+class TimingWarnings:
+    """Looks for reasons to trust timings less: a busy host, short runs, a tool that changed."""
+
+    def __init__(self, learned: Sequence[str]) -> None:
+        self._is_timed = bool({"time", "cpu"} & set(learned))
+        self._hosts: dict[str, _Surroundings] = {}
+        self._runs = self._short = 0
+
+    def observe(self, result: Result) -> None:
+        if "time" not in result.metrics or not result.machine:
+            return
+        host, seconds = self._hosts.setdefault(result.host, _Surroundings()), result.metrics["time"]
+        self._runs += 1
+        self._short += seconds < SHORTEST
+        if result.busy is not None:
+            host.seconds += seconds
+            host.others += seconds * result.busy
+        if result.machine is not host.machine:
+            before, now = (
+                {**one, **one.get("tools", {}), "tools": None} for one in (host.machine, result.machine)
+            )
+            host.changes |= {
+                name: f"{before[name]} to {value}"
+                for name, value in now.items()
+                if before.get(name, value) != value
+            }
+            host.machine = result.machine
+
+    def current(self, ending: bool) -> Iterator[tuple[str, str]]:
+        """Each with a name that stays the same while its figures change."""
+        if self._is_timed and self._runs >= (1 if ending else _LEAST_RUNS) and self._short > self._runs / 4:
+            yield (
+                "short",
+                (
+                    f"{self._short / self._runs:.0%} of the runs took under {SHORTEST * 1000:g} ms, which "
+                    f"is too short to time well: starting the process is much of it. Give the program more "
+                    f"work."
+                ),
+            )
+        for name, host in self._hosts.items():
+            if host.seconds >= _BUSY_SECONDS and host.others > BUSY_CORES * host.seconds:
+                yield (
+                    f"busy {name}",
+                    (
+                        f"{name} was busy: other processes took {host.others / host.seconds:.1f} cores' "
+                        f"worth of time where runs were timed. Stop them, or leave them a core."
+                    ),
+                )
+            for thing, change in host.changes.items():
+                yield f"{thing} {name}", f"On {name}, {thing} changed during the campaign, from {change}."

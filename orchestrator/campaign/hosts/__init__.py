@@ -1,1 +1,0 @@
-"""What a campaign knows of its hosts: their work, their faults, and their speed."""

@@ -1,1 +1,0 @@
-"""Fitting a campaign's model, and finding out how good it is."""

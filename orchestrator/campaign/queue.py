@@ -1,0 +1,250 @@
+"""What is waiting to be run and what is out: which run is next, and when a configuration has had enough."""
+
+import random
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from inventory.campaigns.definition import Definition
+from inventory.spaces.options import Configuration
+from inventory.spaces.space import Key
+from inventory.tables.measurements import Measurements
+from learners.timings.repeats import Repeats
+from learners.timings.scale import Scale, Timing
+from orchestrator.campaign.calibration import Calibration
+from orchestrator.campaign.history import History, corrected
+from orchestrator.campaign.hosts import HostHistory
+from orchestrator.records import Entrant, Job, Purpose, Result, RunStatus
+
+_MOST_LOSSES = 3  # in a row, after which a configuration counts as `lost`
+_LEAST_CONFIRMATIONS = 5
+_SHARE_OF_TARGET, _FINEST = 1 / 3, 0.002  # of the precision that `repeats = "auto"` aims at
+_MOST_INTERLEAVED = 8  # configurations whose repeats are shuffled together
+
+
+@dataclass(frozen=True)
+class RunPolicy:
+    """The runs that one configuration gets."""
+
+    metrics: list[str]  # whose spread decides
+    repeats: Repeats
+    warmups: int = 0
+    on_one_host: bool = False  # all runs are made on the host of the first, so they need no calibration
+
+    @classmethod
+    def of(cls, definition: Definition, confirming: bool = False) -> "RunPolicy":
+        measure, learned = definition.settings.measure, definition.learned
+        if isinstance(definition.system, Measurements):  # a table answers the same every time
+            return cls(learned, Repeats(1, 1))
+        least, most = measure.min_repeats, measure.max_repeats
+        if measure.repeats != "auto":
+            least = most = measure.repeats
+        elif "max_repeats" in measure.model_fields_set:
+            least = min(least, most)
+        if confirming:
+            return cls(learned, Repeats(count := max(least, _LEAST_CONFIRMATIONS), count))
+        precision = measure.precision or max(_SHARE_OF_TARGET * definition.settings.stop.error, _FINEST)
+        return cls(learned, Repeats(least, max(least, most), precision), measure.warmup)
+
+
+@dataclass(eq=False, slots=True)
+class Measurement:
+    """The runs of one configuration for one purpose, while they are being made, one after another."""
+
+    key: Key
+    policy: RunPolicy
+    purpose: Purpose = Purpose.MEASURE
+    runs: list[Timing] = field(default_factory=list)
+    host: str | None = None  # where its next run must be
+    is_begun: bool = False
+    has_worked: bool = False
+    failure: Result | None = None  # the run that ended it
+    lost_on: list[str] = field(default_factory=list)  # hosts, since it last worked
+    failed_on: dict[str, Result | None] = field(default_factory=dict)  # None once the host has been blamed
+    _warmed: int = 0
+
+    def next_purpose(self, scale: Scale) -> Purpose:
+        if self._warmed < self.policy.warmups:
+            return Purpose.WARMUP
+        in_doubt = len(scale.values(self.policy.metrics[0], self.runs)) < len(self.runs)
+        replaces = (
+            self.purpose == Purpose.MEASURE and in_doubt and len(self.runs) >= self.policy.repeats.least
+        )
+        return Purpose.REMEASURE if replaces else self.purpose
+
+    def add(self, result: Result, hosts: HostHistory) -> None:
+        """A lost run is made again. Any other failure is final, unless another host passes the run."""
+        if result.worked:
+            self._add_success(result, hosts)
+            return
+        self.cool()
+        if result.status == RunStatus.LOST:
+            self.lost_on.append(result.host)
+            is_final = len(self.lost_on) >= _MOST_LOSSES
+        else:
+            is_final = self.policy.on_one_host or result.host in self.failed_on
+            self.failed_on[result.host] = result
+            is_final = is_final or hosts.is_conclusive(self.failed_on)
+        self.failure = result if is_final else None
+
+    def cool(self) -> None:
+        """Its next run may be on any host, after new warm-ups."""
+        self.host, self._warmed = None, 0
+
+    def status(self, scale: Scale) -> str | None:
+        """None while more runs are needed."""
+        repeats = self.policy.repeats
+        if self.failure:
+            return self.failure.status
+        if len(self.runs) < repeats.least:
+            return None
+        values = sorted((scale.values(metric, self.runs) for metric in self.policy.metrics), key=len)
+        return RunStatus.OK if repeats.suffice(values) or len(self.runs) >= 3 * repeats.most else None
+
+    def _add_success(self, result: Result, hosts: HostHistory) -> None:
+        self.has_worked = True
+        self.lost_on.clear()
+        for host, failure in self.failed_on.items():
+            if failure and host != result.host:
+                hosts.blame(failure)
+                self.failed_on[host] = None
+        if self._warmed < self.policy.warmups:
+            self._warmed += 1
+            self.host = result.host if result.host in hosts.statuses else None
+        else:
+            self.runs.append(result.timing)
+
+
+class RunQueue:
+    """Orders the measurements that need a run, and keeps track of the jobs that are out."""
+
+    def __init__(
+        self,
+        history: History,
+        hosts: HostHistory,
+        calibration: Calibration,
+        policy: RunPolicy,
+        confirming: RunPolicy,
+    ) -> None:
+        self._history, self._hosts, self._calibration = history, hosts, calibration
+        self.policy, self._confirming = policy, confirming
+        self.waiting: deque[Measurement] = deque()
+        self.out: dict[int, Measurement] = {}  # by the job's id
+        self.begun = 0  # configurations that have had a job since the opening, and have no outcome yet
+        self._confirmations: list[Measurement] = []
+        self._last_confirmation: dict[Key, Measurement] = {}
+        self._remeasuring: set[Key] = set()
+        self._only_host: str | None = None
+
+    def next(self, may_begin: bool, only_working: bool, closing: bool) -> Measurement | None:
+        """What to send a job of. A reference run that is due goes first, unless a warm-up would be wasted."""
+        if only_working:
+            return next((one for one in self.waiting if one.has_worked), None)
+        for one in self.waiting:
+            if may_begin or one.is_begun or one.purpose != Purpose.MEASURE:
+                return one if one.host else self._reference(closing=False) or one
+        is_last = closing and all(one.purpose == Purpose.REFERENCE for one in self.out.values())
+        return self._reference(closing=True) if is_last else None
+
+    def send(self, measurement: Measurement, number: int, purpose: Purpose) -> Job:
+        """After a loss it runs alone, so that a second loss can be no other run's doing."""
+        if measurement.purpose == Purpose.REFERENCE:
+            self._calibration.set_out(str(measurement.host), True)
+        else:
+            self.waiting.remove(measurement)
+        self.begun += measurement.purpose == Purpose.MEASURE and not measurement.is_begun
+        measurement.is_begun, self.out[number] = True, measurement
+        return Job(
+            number,
+            dict(self._configuration(measurement)),
+            purpose,
+            measurement.host or self._only_host,
+            avoid=frozenset([*measurement.lost_on, *measurement.failed_on]),
+            alone=bool(measurement.lost_on),
+        )
+
+    def withdraw(self, job: Job) -> None:
+        measurement = self.out.pop(job.id)
+        if measurement.purpose == Purpose.REFERENCE:
+            self._calibration.set_out(str(measurement.host), False)
+        else:
+            measurement.cool()
+            self.waiting.appendleft(measurement)
+
+    def receive(self, job: Job, result: Result) -> str | None:
+        """The configuration's status, if this run settles its value or its failure."""
+        measurement = self.out.pop(job.id)
+        if measurement.purpose == Purpose.REFERENCE:
+            return None
+        if measurement.policy.on_one_host:
+            self._only_host = result.host
+        measurement.add(result, self._hosts)
+        if (status := measurement.status(self._calibration.scale)) is None:
+            self.waiting.insert(self._place(measurement, result), measurement)
+        elif measurement.purpose == Purpose.MEASURE:
+            self.begun -= 1
+            return status
+        elif measurement.purpose == Purpose.REMEASURE and status == RunStatus.OK:
+            self._remeasuring.discard(measurement.key)
+            return status
+        return None
+
+    def remeasure_doubtful(self) -> None:
+        """Queues the configurations that lack runs, now that some are known to be of a change in speed."""
+        scale = self._calibration.scale
+        for key, runs in self._history.timings.items():
+            is_doubtful = any(len(scale.values(name, runs)) < len(runs) for name in self.policy.metrics)
+            if is_doubtful and key not in self._remeasuring:
+                again = Measurement(key, self.policy, Purpose.REMEASURE, [*runs])
+                if again.status(scale) is None:
+                    self._remeasuring.add(key)
+                    self.waiting.appendleft(again)
+
+    def confirm(self, keys: Sequence[Key]) -> None:
+        """Queues fresh runs of these, in this order. A confirmation that was cut short goes on."""
+        for key in keys:
+            if key not in self._last_confirmation or self._last_confirmation[key].status(
+                self._calibration.scale
+            ):
+                self._add_confirmation(key)
+        self.waiting.extendleft(self._last_confirmation[key] for key in reversed(keys))
+
+    def restore_confirmation(self, key: Key, result: Result) -> None:
+        """Takes a confirming run from the store."""
+        (self._last_confirmation.get(key) or self._add_confirmation(key)).add(result, self._hosts)
+
+    def confirmations(self, metric: str) -> list[Entrant]:
+        """In the order in which they were asked for."""
+        scale = self._calibration.scale
+        return [
+            Entrant(
+                self._configuration(one),
+                corrected(metric, one.runs, scale),
+                failure=one.failure.reason or "failed" if one.failure else "",
+                is_done=one.status(scale) is not None,
+            )
+            for one in self._confirmations
+        ]
+
+    def _configuration(self, measurement: Measurement) -> Configuration:
+        return self._history.drawn[measurement.key].configuration
+
+    def _add_confirmation(self, key: Key) -> Measurement:
+        self._last_confirmation[key] = measurement = Measurement(key, self._confirming, Purpose.CONFIRM)
+        self._confirmations.append(measurement)
+        return measurement
+
+    def _reference(self, closing: bool) -> Measurement | None:
+        if not (due := self._calibration.due(closing)):
+            return None
+        host, number = due
+        return Measurement(self._history.keys[number], self._confirming, Purpose.REFERENCE, host=host)
+
+    def _place(self, measurement: Measurement, result: Result) -> int:
+        """Where in the queue its next run goes. A slow spell should spoil few runs of one configuration."""
+        if measurement.purpose == Purpose.CONFIRM and not measurement.policy.on_one_host:
+            return sum(one.purpose == Purpose.CONFIRM for one in self.waiting)  # they take turns
+        if measurement.policy.warmups or not result.worked:
+            return 0
+        rng = random.Random(self._history.positions[measurement.key] * 1009 + len(measurement.runs))
+        return rng.randint(1, min(2 + self._history.settled, _MOST_INTERLEAVED))

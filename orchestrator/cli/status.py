@@ -1,0 +1,177 @@
+"""`perfcamp status`: a campaign's result and what to do next. `run` ends by printing the same."""
+
+import shlex
+import shutil
+import socket
+import sys
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from inventory.tables.cells import printable
+from orchestrator.cli.flags import Folder, Json, Verbose
+from orchestrator.cli.printing import print_json, say
+from orchestrator.goals import goal_type
+from orchestrator.records import HostState, State
+from orchestrator.status import Status
+from orchestrator.store.reader import StoreReader
+from orchestrator.store.schema import StoredRun
+from orchestrator.wording import (
+    aligned,
+    counted,
+    duration,
+    failure,
+    forecast,
+    percent,
+    settings,
+    validation_error,
+)
+
+_MANY_RUNS = 10  # for each configuration
+_HEADLINES = {
+    State.MET: "its error meets the target",
+    State.FOUND: "the best configuration is confirmed",
+    State.NOISY: "the measurements' own noise is above the target",
+    State.EXHAUSTED: "every configuration that can work is measured",
+    State.BUDGET: "a limit came before the target was met",
+    State.FAILED: "no configuration could be measured",
+    State.RUNNING: "it is measuring",
+    State.INTERRUPTED: "it was stopped, and can be resumed",
+}
+
+
+def status(folder: Folder, verbose: Verbose = False, as_json: Json = False) -> None:
+    """Show a campaign's progress, also while it runs."""
+    if verbose:
+        from orchestrator.events import read_log
+
+        for line in read_log(folder):
+            say(line)
+    print_status(folder, as_json)
+
+
+def print_status(folder: Path, as_json: bool) -> None:
+    with StoreReader(folder) as store:
+        status = store.status()
+        last = store.last_failure() if status.failed else None
+    if as_json:
+        print_json({**asdict(status), "directory": str(folder)})
+        return
+    sections = [_figures(status), *_hosts(status), *status.notes]
+    if last and status.state != State.FAILED:
+        sections.append(last_failure(last))
+    print(printable("\n\n".join([*sections, _next_steps(status, folder)])))
+
+
+def last_failure(run: StoredRun) -> str:
+    return f"The last failure, with {settings(run.options)}:\n{failure(run.result)}"
+
+
+def _figures(status: Status) -> str:
+    headline = goal_type(status.rule).headlines.get(status.state) or _HEADLINES[status.state]
+    rows = [("measured", f"{counted(status.measured, 'configuration')} in {counted(status.runs, 'run')}")]
+    rows.append(("failed", counted(status.failed, "configuration")))
+    if status.imported:
+        rows.append(("imported", counted(status.imported, "configuration")))
+    rows += _best(status.best) if status.best else _errors(status)
+    if status.has_target:
+        rows.append(("target", percent(status.target)))
+    if status.noise is not None:
+        rows.append(("noise", f"{percent(status.noise)} in a measurement, from its repeats"))
+    rows.append(("time", duration(status.elapsed)))
+    if ahead := forecast(status):
+        rows.append(("forecast", ahead))
+    if not status.notes:
+        rows += [("fails if", text) for text in status.failing]
+    return "\n".join(
+        [f"{status.name}: {status.state} ({headline})", *(f"  {name:9} {text}" for name, text in rows)]
+    )
+
+
+def _hosts(status: Status) -> Iterator[str]:
+    """Nothing for this machine alone."""
+    is_live = status.state == State.RUNNING
+    hosts = {
+        name: one
+        for name, one in status.hosts.items()
+        if is_live or one["runs"] or one["state"] != HostState.STARTING
+    }
+    if set(hosts) <= {socket.gethostname(), "replay"} and not any(one["reason"] for one in hosts.values()):
+        return
+    rows = (
+        [
+            name,
+            host["state"]
+            if is_live or host["state"] not in (HostState.READY, HostState.STARTING)
+            else "done",
+            *(f"{host[count]:,}" for count in ("runs", "failed", "lost")),
+            duration(host["seconds"]),
+            f"{host['factor']:.2f}",
+        ]
+        for name, host in hosts.items()
+    )
+    yield aligned(["host", "state", "runs", "failed", "lost", "time", "factor"], rows)
+    told = HostState.SET_ASIDE if status.notes else ""
+    yield from (
+        f"{name}: {one['reason']}" for name, one in hosts.items() if one["reason"] and one["state"] != told
+    )
+
+
+def _errors(status: Status) -> Iterator[tuple[str, str]]:
+    for metric, error in status.errors.items():
+        if not status.audited:
+            yield "error", validation_error(metric, error)
+            continue
+        yield (
+            "error",
+            f"{percent(error)} in {metric}, on the last {status.audited} that it predicted before measuring",
+        )
+        if (bound := status.bounds.get(metric)) is not None:
+            yield "bound", f"{percent(bound)} on configurations that it never ran, with 95% confidence"
+
+
+def _best(best: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    yield "best", settings(best["configuration"], most=10_000)
+    runs = counted(best["runs"], "new run" if best["confirmed"] else "run")
+    spread = ", from {:.4g} to {:.4g}".format(*best["range"]) * (best["runs"] > 1)
+    yield (
+        best["metric"],
+        f"{best['value']:.4g} in {runs}{spread}" + ", not yet confirmed" * (not best["confirmed"]),
+    )
+
+
+def _next_steps(status: Status, folder: Path) -> str:
+    command, place = _command(), shlex.quote(str(folder))
+    steps = []
+    if status.state == State.INTERRUPTED:
+        steps.append("Run the campaign again to resume it.")
+    elif status.state == State.BUDGET:
+        steps.append(
+            "To go on, set a higher `max_configurations` or `max_time` under [stop], and run it again."
+        )
+        if status.has_target and status.error_bound is None and status.runs > _MANY_RUNS * status.measured:
+            steps.append("Most of its runs were repeats. `repeats = 3` under [measure] gets further sooner.")
+    elif status.state == State.NOISY:
+        steps.append("Change the target or the repeats, and run it again. Its results are kept.")
+    elif status.state == State.FAILED:
+        steps.append(
+            "Fix the cause, and run it again. If only some configurations can work, add a constraint."
+        )
+    if status.error is not None:
+        steps.append(f"Read the report:       {command} report {place}")
+        steps.append(f"Find the best:         {command} best {place}")
+        steps.append(f"See what matters:      {command} explain {place}")
+    if status.measured:
+        steps.append(f"See the measurements:  {command} export {place} > measured.csv")
+    if status.failed:
+        steps.append(f"See each failure:      {command} export {place} --output")
+    return "\n".join(["Next:", *(f"  {step}" for step in steps or ["Wait for the first results."])])
+
+
+def _command() -> str:
+    """How this command can be typed again, also from a virtual environment that is not active."""
+    called = Path(sys.argv[0])
+    if called.name != "perfcamp" or shutil.which("perfcamp"):
+        return "perfcamp"
+    return shlex.quote(str(called))

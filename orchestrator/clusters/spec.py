@@ -1,0 +1,88 @@
+"""Which cluster to measure on, as the user has asked for it."""
+
+import os
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from inventory.errors import InputError
+
+if TYPE_CHECKING:
+    from orchestrator.clusters.cluster import Cluster
+
+# A host ends its runs when it has heard nothing for so long, and by then it has been given up.
+LEASE_SECONDS = 30.0
+_SHORTEST_LEASE = 3  # seconds. Leases are looked at once a second.
+
+# Taken on import, before any numerical library has added variables of its own.
+_USERS_ENVIRONMENT = dict(os.environ)
+
+Opener = Callable[[Path], AbstractContextManager["Cluster"]]  # takes a folder for its files
+
+
+@dataclass(frozen=True)
+class ClusterSpec:
+    """Says where to measure: by default on this machine. Each field is the flag of the same name."""
+
+    hosts: str | None = None
+    ssh_config: Path | None = None
+    scheduler: str | None = None
+    tls_ca: Path | None = None
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    lease: float = LEASE_SECONDS
+    slots: int = 1
+    wait: float | None = None  # seconds, when no host is left
+
+    def __post_init__(self) -> None:
+        if self.hosts is not None and self.scheduler is not None:
+            raise InputError("--scheduler", "cannot stand beside --hosts", "Give one of them.")
+        if self.ssh_config and self.hosts is None:
+            raise InputError("--ssh-config", "is given without --hosts", "Name the hosts, or leave it out.")
+        if any(self._tls) and self.scheduler is None:
+            remedy = "Leave them out: perfcamp's own clusters make their certificate."
+            raise InputError("--tls-ca, --tls-cert and --tls-key", "are only for --scheduler", remedy)
+        if self.lease < _SHORTEST_LEASE:
+            raise InputError("--lease", f"cannot be {self.lease:g} s", f"Give {_SHORTEST_LEASE} s or more.")
+
+    @property
+    def notices(self) -> list[str]:
+        if self.scheduler is None or any(self._tls) or self.scheduler.startswith(("tls://", "wss://")):
+            return []
+        return [
+            f"warning: {self.scheduler} has no TLS, so anyone who can reach it can run code on its workers."
+        ]
+
+    def opener(self) -> Opener:
+        """Reads and checks the files now. Dask is imported only when the cluster is opened."""
+        if self.hosts is None:
+            return self._open_scheduler if self.scheduler is not None else self._open_local
+        from inventory.hosts.listing import read_hosts
+
+        hosts = read_hosts(self.hosts)
+        if hosts.slurm:
+            from orchestrator.clusters.slurm import slurm_cluster
+
+            return partial(slurm_cluster, hosts.slurm, self.slots, self.lease)
+        from inventory.hosts.ssh_config import SshConfig
+        from orchestrator.clusters.ssh.cluster import logins, ssh_cluster
+
+        found = logins(hosts.ssh, SshConfig(self.ssh_config))
+        return lambda _: ssh_cluster(found, self.slots, self.lease)
+
+    @property
+    def _tls(self) -> tuple[Path | None, Path | None, Path | None]:
+        return self.tls_ca, self.tls_cert, self.tls_key
+
+    def _open_local(self, _: Path) -> AbstractContextManager["Cluster"]:
+        from orchestrator.clusters.local import local_cluster
+
+        return local_cluster(self.slots, _USERS_ENVIRONMENT)
+
+    def _open_scheduler(self, _: Path) -> AbstractContextManager["Cluster"]:
+        from orchestrator.clusters.existing import existing_cluster
+
+        return existing_cluster(str(self.scheduler), self.slots, self.lease, *self._tls)

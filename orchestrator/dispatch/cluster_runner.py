@@ -1,0 +1,120 @@
+"""The runner over a cluster. It carries jobs to the pool's thread, and waits when no host is left."""
+
+import queue
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+
+from inventory.campaigns.definition import Definition
+from orchestrator.clusters.cluster import Cluster, supplying
+from orchestrator.clusters.threads import event_loop
+from orchestrator.dispatch.pool import HostPool
+from orchestrator.errors import HostError
+from orchestrator.events import Event, HostChanged, Listener, Notice
+from orchestrator.records import HostState, HostStatus, Job, Result
+
+_FIRST_WAIT = 60.0  # for a cluster that has never had a host, whose user is still there to mend it
+# While the campaign learns, Python lets the threads that feed the slots run this often.
+_SWITCH_SECONDS = 0.0003
+
+
+class ClusterRunner:
+    """Runs jobs on a cluster's hosts. Its methods are those of `loop.Runner`, for the campaign's thread."""
+
+    def __init__(self, cluster: Cluster, definition: Definition, wait: float | None, emit: Listener) -> None:
+        self._cluster, self._wait, self._listener = cluster, wait, emit
+        self._noticed: set[Notice] = set()
+        self.pool = HostPool(cluster.client, definition, self._emit)
+        self._loop = event_loop(cluster.client)
+        self._seen: Mapping[str, HostStatus] = {}
+        self._has_had_a_host = False
+        self._alone_since: float | None = None
+
+    @property
+    def hosts(self) -> Mapping[str, HostStatus]:
+        return self.pool.hosts
+
+    @property
+    def slots(self) -> int:
+        return sum(host.slots for host in self.hosts.values())
+
+    @property
+    def shares_cores(self) -> bool:
+        return self.pool.cores.are_shared
+
+    def submit(self, job: Job) -> None:
+        self._loop.call_soon_threadsafe(self.pool.submit, job)
+
+    def set_aside(self, host: str, reason: str) -> None:
+        self._loop.call_soon_threadsafe(self.pool.set_aside, host, reason)
+
+    def collect(self, timeout: float) -> tuple[Job, Result | None] | None:
+        with suppress(queue.Empty):
+            ended = self.pool.ended.get(timeout=timeout if self.slots else min(timeout, 0.05))
+            self._emit_changes()
+            return ended
+        if timeout:
+            self._loop.call_soon_threadsafe(self.pool.fill_slots)
+            self._raise_if_refused()
+            self._emit_changes()
+            self._raise_if_waited_enough()
+        return None
+
+    def _emit(self, event: Event) -> None:
+        """A notice is given once, however many hosts give it."""
+        if isinstance(event, Notice):
+            if event in self._noticed:
+                return
+            self._noticed.add(event)
+        self._listener(event)
+
+    def _emit_changes(self) -> None:
+        """This machine alone is not worth a word: it cannot come back, so its failure is an error."""
+        hosts, seen = self.hosts, self._seen
+        self._seen = hosts
+        self._has_had_a_host |= self.slots > 0
+        for name, status in hosts.items() if hosts is not seen and self._cluster.wait_seconds else ():
+            if status != seen.get(name):
+                self._emit(HostChanged(name, status))
+
+    def _raise_if_refused(self) -> None:
+        hosts, refusals = self.hosts, self.pool.refusals
+        all_refused = {host.state for host in hosts.values()} == {HostState.REFUSED}
+        is_final = all_refused and (self._cluster.is_fixed or not self._has_had_a_host)
+        if error := self.pool.failure or (list(refusals.values())[-1] if is_final else None):
+            # The error speaks for its own host, so only the others are reported.
+            self._seen = {
+                **self._seen,
+                **{name: hosts[name] for name in hosts if refusals.get(name) is error},
+            }
+            self._emit_changes()
+            raise error
+
+    def _raise_if_waited_enough(self) -> None:
+        states = {host.state for host in self.hosts.values()}
+        if states & {HostState.READY, HostState.STARTING} or (self._cluster.is_fixed and not states):
+            self._alone_since = None
+            return
+        usual = self._cluster.wait_seconds if self._has_had_a_host else _FIRST_WAIT
+        limit = usual if self._wait is None else self._wait
+        self._alone_since = self._alone_since or time.monotonic()
+        waited = time.monotonic() - self._alone_since
+        if waited >= limit:
+            remedy = "Everything is stored. When a host is back, run the same command. --wait waits longer."
+            raise HostError(f"No host could be used for {limit:g} s.\n{remedy}")
+        if waited > 2:
+            self._emit(Notice(f"No host can be used. Waiting up to {limit:g} s for one."))
+
+
+@contextmanager
+def cluster_runner(
+    cluster: Cluster, definition: Definition, wait: float | None, emit: Listener
+) -> Iterator[ClusterRunner]:
+    runner, usual = ClusterRunner(cluster, definition, wait, emit), sys.getswitchinterval()
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    try:
+        with supplying(cluster, runner.pool):
+            yield runner
+    finally:
+        sys.setswitchinterval(usual)

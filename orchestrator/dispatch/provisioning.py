@@ -1,0 +1,148 @@
+"""Making a host ready to run a program: its agent, the shipped files, the needed programs, and `setup`."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator
+
+from agents import protocol
+from inventory.campaigns.files import ShippedFile
+from inventory.campaigns.placeholders import HOST_VALUES
+from inventory.campaigns.program import Program, StepTemplate
+from inventory.errors import InputError
+from inventory.spaces.options import Configuration
+from orchestrator.clusters.cluster import HostDownError
+from orchestrator.clusters.threads import in_thread
+from orchestrator.dispatch.agent_client import AgentClient, result_of
+from orchestrator.errors import HostError
+from orchestrator.events import HostPrepared, Listener, Notice
+from orchestrator.records import RunStatus
+from orchestrator.wording import counted
+
+_MESSAGE_BYTES = 2 << 20  # of shipped files in one request
+
+
+async def provision(agent: AgentClient, program: Program, emit: Listener) -> protocol.HostDescription:
+    """Starts the agent, ships the files, and refuses a host that lacks a program."""
+    await agent.start(program.settings.inherit_env)
+    emit(HostPrepared(agent.host.name, "agent started"))
+    sent = await _ship(agent, program.files)
+    emit(HostPrepared(agent.host.name, f"{counted(sent, 'file')} sent"))
+    needed = list(_needed_programs(program))
+    if missing := await agent.call(protocol.FindMissingProgram([lookup for lookup, _ in needed])):
+        raise next(error for lookup, error in needed if lookup.program == missing)
+    return await agent.call(protocol.Describe(list(program.needs), [lookup.program for lookup, _ in needed]))
+
+
+async def set_up(agent: AgentClient, program: Program, cpus: list[int], emit: Listener) -> dict[str, float]:
+    """Runs `setup`. Returns the builds that the host has, with the seconds that each took."""
+    step = protocol.Step(*program.steps["setup"].filled(HOST_VALUES))
+    if step.commands:
+        emit(Notice("Setting up. Later campaigns will reuse this."))
+    answer = await agent.call(protocol.SetUp(step, program.settings.build_cache, cpus))
+    if answer.outcome.status == RunStatus.LOST:
+        raise HostDownError(f"`setup` {answer.outcome.reason}")
+    if not answer.outcome.worked:
+        raise HostError("The `setup` step failed.", result_of(answer.outcome))
+    emit(HostPrepared(agent.host.name, f"set up, with {counted(len(answer.builds), 'build')} in its cache"))
+    return answer.builds
+
+
+def run_spec(
+    program: Program, configuration: Configuration, memory_matters: bool = False
+) -> protocol.RunSpec:
+    """What a ready host is sent to make one run."""
+    steps, stdin = program.filled(configuration)
+    return protocol.RunSpec(
+        **{name: protocol.Step(*step) for name, step in steps.items()},
+        patterns=program.patterns,
+        exit_codes=program.settings.exit_codes,
+        stdin=stdin,
+        expect=program.settings.expect,
+        memory_limit=program.settings.memory_limit or None,
+        memory_matters=memory_matters,
+        uses_port=program.uses_port,
+    )
+
+
+async def _ship(agent: AgentClient, files: dict[str, ShippedFile]) -> int:
+    """Returns how many had to be sent."""
+    by_content = {file.digest: file for file in files.values() if file.digest}
+    missing = await agent.call(protocol.FindMissingFiles(list(by_content)))
+    batches = _batches(by_content[digest] for digest in missing)
+    while pieces := await in_thread(lambda: next(batches, None)):
+        await agent.call(protocol.ReceiveFiles(pieces))
+    entries = [
+        protocol.FileEntry(name, one.digest, one.executable, one.modified) for name, one in files.items()
+    ]
+    await agent.call(protocol.LayOutFiles(entries))
+    return len(missing)
+
+
+def _batches(files: Iterable[ShippedFile]) -> Iterator[list[protocol.FilePiece]]:
+    batch: list[protocol.FilePiece] = []
+    size = 0
+    for file in files:
+        for piece in _pieces(file):
+            batch.append(piece)
+            size += len(piece.data)
+            if size >= _MESSAGE_BYTES:
+                yield batch
+                batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _pieces(file: ShippedFile) -> Iterator[protocol.FilePiece]:
+    digest = hashlib.sha256()
+    try:
+        with file.path.open("rb") as opened:
+            while data := opened.read(_MESSAGE_BYTES):
+                digest.update(data)
+                yield protocol.FilePiece(file.digest, data, is_last=False)
+    except OSError as error:
+        raise InputError(file.path, f"cannot be read any more: {error.strerror}", "Put it back.") from None
+    if digest.hexdigest() != file.digest:
+        raise InputError(file.path, "has changed since the campaign started", "Put it back as it was.")
+    yield protocol.FilePiece(file.digest, b"", is_last=True)
+
+
+def _needed_programs(program: Program) -> Iterator[tuple[protocol.ProgramLookup, InputError]]:
+    """Each tool in `needs` and the first word of each command, with the error to give if it is missing."""
+    run, files = program.steps["run"], set(filter(os.path.isabs, program.needs))
+    for tool, package in program.needs.items():
+        why = f"the {'file' if tool in files else 'program'} '{tool}' was not found"
+        error = InputError(run.commands[0].where, why, f"Install it. On Debian: apt install {package}")
+        yield protocol.ProgramLookup(tool, run.constant_env(), False, tool in files), error
+    earlier = any(
+        name in program.steps and program.steps[name].commands for name in ("build", "service", "before")
+    )
+    for name, step in program.steps.items():
+        made = earlier if name == "run" else name not in ("setup", "build")
+        for position, command in enumerate(step.commands):
+            for word in command.programs(program.options, HOST_VALUES):
+                if _must_exist_now(word, step, made_by_then=made or position > 0):
+                    lookup = protocol.ProgramLookup(
+                        word, step.constant_env(), program.settings.shell, word in files
+                    )
+                    yield lookup, InputError(command.where, *_why_missing(word, program))
+
+
+def _must_exist_now(word: str, step: StepTemplate, made_by_then: bool) -> bool:
+    if os.path.isabs(word):
+        return True
+    if os.path.normpath(word) in step.templates:
+        return False
+    # A PATH of the campaign's own may depend on options, or hold what the build makes.
+    return not made_by_then if os.sep in word else "PATH" not in step.env
+
+
+def _why_missing(word: str, program: Program) -> tuple[str, str]:
+    shipped = os.path.normpath(word) in program.files
+    if shipped and os.sep in word:
+        return f"'{word}' is not executable", f"Run chmod +x on it, or name its interpreter first: sh {word}"
+    why = f"the program '{word}' was not found"
+    if shipped:
+        return why, f"Write ./{word} for a shipped file."
+    if os.sep in word and not os.path.isabs(word):
+        return why, f'Commands run in a scratch folder. Ship it with files = ["{os.path.normpath(word)}"].'
+    return why, "Check its spelling, install it, or add its folder to PATH."

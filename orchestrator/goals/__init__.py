@@ -1,0 +1,26 @@
+"""Goals: what a campaign measures for, and when it has measured enough.
+
+A goal decides from a snapshot alone. To add a stop rule, subclass `Goal` in a new file, and name it below.
+"""
+
+from importlib import import_module
+
+from orchestrator.goals.goal import Goal
+
+# The values of `[stop] rule`.
+STOP_RULES = {
+    "validation": "orchestrator.goals.validation.ValidationGoal",
+    "budget": "orchestrator.goals.budget.BudgetGoal",
+    "confident": "orchestrator.goals.confident.ConfidentGoal",
+}
+# The values of `[learn] mode` that take the place of the stop rule.
+_MODES = {"search": "orchestrator.goals.search.SearchGoal"}
+
+
+def goal_type(rule: str) -> type[Goal]:
+    """`rule` is as in a status. One that a later perfcamp wrote reads as a goal without a target."""
+    if not (path := (STOP_RULES | _MODES).get(rule)):
+        return Goal
+    module, _, name = path.rpartition(".")
+    found: type[Goal] = getattr(import_module(module), name)
+    return found

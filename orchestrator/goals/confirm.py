@@ -1,0 +1,107 @@
+"""`perfcamp best --confirm`."""
+
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from inventory.spaces.options import Configuration
+from learners.timings.comparison import relative_change
+from orchestrator.goals.goal import Goal, GoalSettings
+from orchestrator.goals.snapshot import Snapshot
+from orchestrator.records import Entrant, Ranking
+
+
+class _TurnNeededError(Exception):
+    """The runs so far end here, and these configurations are next."""
+
+    def __init__(self, turn: list[Configuration]) -> None:
+        self.turn = turn
+
+
+class ConfirmGoal(Goal):
+    """Draws nothing: it ranks given configurations by fresh runs, and compares the first with a baseline.
+
+    Each turn runs every configuration once, in a new order. The first has won partly by chance, so it meets
+    the baseline in further turns, and only those count in the comparison.
+    """
+
+    confirms = True
+
+    def __init__(
+        self,
+        settings: GoalSettings,
+        candidates: Sequence[Configuration],
+        baseline: Configuration | None,
+        turns: int,
+    ) -> None:
+        super().__init__(settings)
+        self._candidates, self._baseline, self._turns = list(candidates), baseline, turns
+
+    @property
+    def limit(self) -> float:
+        return 0
+
+    def to_confirm(self, snapshot: Snapshot) -> Sequence[Configuration]:
+        """The next turn. Each of `snapshot.confirmations` is one run."""
+        try:
+            self.ranking(snapshot.confirmations)
+        except _TurnNeededError as needed:
+            return needed.turn
+        return ()
+
+    def ranking(self, runs: Sequence[Entrant]) -> Ranking:
+        """The result, from all the runs that `to_confirm` has asked for."""
+        return self._rank_all(self._candidates, iter(runs), random.Random(0))
+
+    def _rank_all(
+        self, candidates: list[Configuration], runs: Iterator[Entrant], rng: random.Random
+    ) -> Ranking:
+        baseline, metric, goal = (
+            self._baseline,
+            self.settings.metric,
+            "max" if self.settings.maximize else "min",
+        )
+        entrants = self._take_turns(
+            [*candidates, baseline] if baseline and baseline not in candidates else candidates, runs, rng
+        )
+        usual = next((one for one in entrants if one.configuration == baseline), None)
+        ranked = self._ranked(entrants[: len(candidates)])
+        notes = ["It takes more turns to tell the first choice from the runner-up."] * _are_tied(ranked)
+        if usual is None or usual is ranked[0] or usual.failure or ranked[0].failure:
+            return Ranking(metric, goal, ranked, usual, notes=notes)
+        winner, usual = self._take_turns([ranked[0].configuration, usual.configuration], runs, rng)
+        if winner.failure:
+            rest = [one.configuration for one in ranked[1:] if not one.failure]
+            others = self._rank_all(rest, runs, rng) if rest else Ranking(metric, goal, [], usual)
+            return replace(
+                others, entrants=[*others.entrants, winner, *(one for one in ranked if one.failure)]
+            )
+        if usual.failure:
+            return Ranking(metric, goal, ranked, usual, notes=notes)
+        if any(self._rank(one) < self._rank(winner) for one in ranked[1:]):
+            notes.append("The first choice won the first turns. Its figures are from the later ones.")
+        change, margin = relative_change(winner.runs, usual.runs)
+        return Ranking(metric, goal, [winner, *ranked[1:]], usual, change, margin, notes)
+
+    def _take_turns(
+        self, configurations: list[Configuration], runs: Iterator[Entrant], rng: random.Random
+    ) -> list[Entrant]:
+        """Each configuration with its runs of all turns. One that fails has no further turn."""
+        values: list[list[float]] = [[] for _ in configurations]
+        failures = [""] * len(configurations)
+        for _ in range(self._turns):
+            turn = [place for place in rng.sample(range(len(values)), len(values)) if not failures[place]]
+            for place in turn:
+                if (run := next(runs, None)) is None:
+                    raise _TurnNeededError([configurations[one] for one in turn[turn.index(place) :]])
+                values[place] += run.runs
+                failures[place] = run.failure
+        return list(map(Entrant, configurations, values, failures))
+
+
+def _are_tied(ranked: list[Entrant]) -> bool:
+    """The first two. A single turn cannot show it."""
+    if len(ranked) < 2 or ranked[1].failure:
+        return False
+    change, margin = relative_change(ranked[0].runs, ranked[1].runs)
+    return margin is not None and abs(change) <= margin

@@ -1,0 +1,100 @@
+"""What a goal and the planner decide from: a campaign at one moment, as plain values."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import TYPE_CHECKING
+
+from inventory.spaces.options import Configuration
+from orchestrator.records import Entrant
+
+if TYPE_CHECKING:
+    from learners.stopping.audit import Audit
+    from learners.stopping.noise import Noise
+
+# A campaign gives up when this many configurations have failed and none has worked.
+FIRST_FAILURES = 10
+
+
+class Phase(Enum):
+    """How near a campaign is to its end. It goes back to `MEASURING` if the last results call for more."""
+
+    MEASURING = auto()
+    DRAINING = auto()  # it may end, once the jobs that are out have come back
+    CLOSING = auto()  # only the last reference runs and the confirmation are left
+
+
+@dataclass(frozen=True)
+class Counts:
+    """The part of a snapshot that is cheap enough to take before every job."""
+
+    measured: int = 0  # configurations, as are the next two
+    failed: int = 0
+    begun: int = 0  # that have had a job since the campaign was opened, and have no outcome yet
+    out: int = 0  # jobs
+    slots: int = 1
+    time_left: float = math.inf
+    phase: Phase = Phase.MEASURING
+
+    @property
+    def settled(self) -> int:
+        return self.measured + self.failed
+
+    @property
+    def all_fail(self) -> bool:
+        return not self.measured and self.failed >= FIRST_FAILURES
+
+    @property
+    def awaits_results(self) -> bool:
+        """Whether jobs are out, and there is time to wait for them."""
+        return self.out > 0 and self.time_left > 0
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """How good the model is. These are fields of the status, and single figures are of the worst metric."""
+
+    errors: dict[str, float | None] = field(default_factory=dict)
+    error: float | None = None
+    bounds: dict[str, float | None] = field(default_factory=dict)
+    error_bound: float | None = None
+    audited: int = 0
+    noise: float | None = None
+    failing: list[str] = field(default_factory=list)
+    failing_share: float = 0.0
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """What fitting and testing the model has shown."""
+
+    accuracy: Accuracy = field(default_factory=Accuracy)
+    noise: "Noise | None" = None
+    validation_error: float | None = None  # None unless it is of the present rows, and enough are new
+    # One for each metric. Unlike `accuracy`, they also count results that overtook a job that is still out.
+    audits: "Sequence[Audit]" = ()
+    rows: int = 0  # that the audited model was fitted to
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A campaign between two rounds."""
+
+    counts: Counts = field(default_factory=Counts)
+    rows: int = 0  # to learn from: measured and imported
+    space_size: float = math.inf
+    is_spent: bool = False  # nothing is left to draw
+    is_queued: bool = False  # something has been drawn, and waits to be sent
+    has_design_left: bool = False  # a fixed design is not all drawn yet
+    is_reference_due: bool = False  # before the end, since some host's speed may have changed unseen
+    unchecked_imports: Sequence[Configuration] = ()  # to measure here, to find their file's scale
+    is_before_first_error: bool = False  # no error is known, and no round has been drawn ahead of it yet
+    leaders: Sequence[Entrant] = ()  # every measured configuration with its runs, if the goal `confirms`
+    confirmations: Sequence[Entrant] = ()  # those that were measured afresh, in the order asked for
+    assessment: Assessment | None = None  # None until the planner asks for it
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether every configuration that can work has been measured."""
+        return self.is_spent and not (self.is_queued or self.counts.out)

@@ -1,0 +1,71 @@
+"""Trying a campaign on each host, with one build and run, before any time is spent on it."""
+
+import asyncio
+import random
+from dataclasses import dataclass
+from pathlib import Path
+
+from agents import protocol
+from inventory.campaigns.definition import Definition
+from inventory.campaigns.program import Program
+from inventory.spaces.options import Configuration
+from inventory.spaces.solving.population import Population
+from orchestrator.campaign.campaign import check_rule
+from orchestrator.campaign.hosts import BUSY_CORES, SHORTEST
+from orchestrator.clusters.spec import ClusterSpec
+from orchestrator.dispatch.agent_client import AgentClient, result_of
+from orchestrator.dispatch.provisioning import provision, run_spec, set_up
+from orchestrator.dispatch.visiting import visit
+from orchestrator.events import Listener, Notice, ignore
+from orchestrator.records import Result
+from orchestrator.wording import settings
+
+_LITTLE_SPACE = 500 << 20
+_CALM_SECONDS = 0.3  # for the agent's own start to pass, before the load is measured
+
+
+@dataclass(frozen=True)
+class HostCheck:
+    """What one host is like, and how the trial run went there."""
+
+    description: protocol.HostDescription
+    busy_cores: float
+    build_seconds: float | None
+    run: Result
+
+    @property
+    def warnings(self) -> list[str]:
+        varies = self.description.facts["governor"] not in (None, "performance")
+        found = {
+            "It is busy, which will disturb the timings.": self.busy_cores > BUSY_CORES,
+            "Its disk is nearly full.": self.description.free_bytes < _LITTLE_SPACE,
+            "Its governor lets the speed vary. `performance` gives steadier timings.": varies,
+            "The run is too short to time well.": self.run.metrics.get("time", 1) < SHORTEST,
+        }
+        return [text for text, holds in found.items() if holds]
+
+
+def check_hosts(
+    definition: Definition, cluster: ClusterSpec, listener: Listener = ignore
+) -> tuple[Configuration, dict[str, HostCheck | Exception]]:
+    """The configuration that was tried, and what came of it on each host. A replay needs no host."""
+    check_rule(definition.runnable())
+    population = Population(definition.space)
+    population.refuse_if_empty()
+    configuration = next(population.fresh(random.Random(0)))
+    if not isinstance(program := definition.system, Program):
+        return configuration, {}
+    listener(Notice(f"Trying {settings(configuration)}"))
+    with cluster.opener()(Path(f"{definition.name}.perfcamp")) as opened:
+        return configuration, visit(opened, lambda agent: _try(agent, program, configuration, listener))
+
+
+async def _try(
+    agent: AgentClient, program: Program, configuration: Configuration, emit: Listener
+) -> HostCheck:
+    description = await provision(agent, program, emit)
+    await asyncio.sleep(_CALM_SECONDS)
+    busy = await agent.call(protocol.MeasureLoad())
+    await set_up(agent, program, [], emit)
+    outcome = await agent.call(protocol.MakeRun(run_spec(program, configuration)))
+    return HostCheck(description, round(busy, 1), outcome.build_seconds, result_of(outcome))

@@ -1,0 +1,50 @@
+"""Removing what perfcamp keeps on hosts between campaigns."""
+
+import socket
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+from agents import protocol, tasks
+from inventory.errors import InputError
+from inventory.hosts.listing import HostSection, read_hosts
+from inventory.hosts.ssh_config import Login, SshConfig
+from orchestrator.clusters.cluster import HostDownError
+from orchestrator.clusters.spec import ClusterSpec
+from orchestrator.clusters.ssh.cluster import logins
+from orchestrator.clusters.ssh.session import SshSession
+from orchestrator.dispatch.agent_client import AgentClient
+from orchestrator.dispatch.visiting import visit
+
+_AT_ONCE = 8
+
+Cleaned = tuple[str, int | None]  # the work folder, and the bytes freed, or None while a campaign uses it
+
+
+def clean_hosts(cluster: ClusterSpec) -> dict[str, Cleaned | Exception]:
+    if cluster.scheduler is not None:
+        with cluster.opener()(Path(tempfile.gettempdir())) as opened:
+            return visit(opened, _on_worker)
+    listed = None if cluster.hosts is None else read_hosts(cluster.hosts)
+    if listed and listed.ssh:
+        found = logins(listed.ssh, SshConfig(cluster.ssh_config))
+        with ThreadPoolExecutor(_AT_ONCE) as pool:
+            return dict(zip(found, pool.map(lambda pair: _over_ssh(*pair), found.values()), strict=True))
+    # Slurm's nodes share their home folder with this machine.
+    request = protocol.Clean(listed.slurm.workdir if listed and listed.slurm else None)
+    reply: protocol.Reply = protocol.decode(tasks.handle("", protocol.encode(request)))
+    return {socket.gethostname(): reply.answer if reply.error is None else OSError(reply.error)}
+
+
+async def _on_worker(agent: AgentClient) -> Cleaned:
+    await agent.load()
+    return await agent.call_now(protocol.Clean())
+
+
+def _over_ssh(login: Login, section: HostSection) -> Cleaned | Exception:
+    with closing(SshSession(login, section)) as session:
+        try:
+            return session.clean()
+        except (HostDownError, InputError) as error:
+            return error

@@ -1,0 +1,51 @@
+"""Measuring the best configurations of a campaign side by side, with its baseline."""
+
+from collections.abc import Sequence
+
+from inventory.errors import InputError
+from inventory.tables.measurements import Measurements
+from orchestrator.analysis.best import Best
+from orchestrator.analysis.results import Results
+from orchestrator.campaign.campaign import Confirmation
+from orchestrator.clusters.spec import ClusterSpec
+from orchestrator.dispatch.loop import drive
+from orchestrator.events import Listener, Notice, ignore
+from orchestrator.goals.confirm import ConfirmGoal
+from orchestrator.goals.goal import GoalSettings
+from orchestrator.records import Ranking
+from orchestrator.wording import counted
+
+
+def confirm_best(
+    results: Results,
+    best: Best,
+    turns: int,
+    where: Sequence[str] = (),
+    cluster: ClusterSpec | None = None,
+    listener: Listener = ignore,
+) -> Ranking:
+    """Ranks by the first metric of `best`. `where` are the conditions that it had, for the report."""
+    (metric, goal), configurations = (
+        next(iter(best.goals.items())),
+        [one.configuration for one in best.configurations],
+    )
+    if not results.path.is_dir():
+        raise InputError(
+            results.path, "is a model file, which has no program to run", "Name a campaign's folder."
+        )
+    cluster, definition = cluster or ClusterSpec(), results.definition().runnable()
+    baseline, warmups = definition.baseline, definition.settings.measure.warmup
+    if isinstance(table := definition.system, Measurements):  # which answers the same every time
+        turns, warmups = 1, 0
+        if baseline and table.space.key(baseline) not in (table.space.rows or ()):
+            raise InputError(definition.path, "its baseline is no row of the table", "Choose one that is.")
+    aim = ConfirmGoal(GoalSettings(metric=metric, maximize=goal == "max"), configurations, baseline, turns)
+    opener = cluster.opener()
+    with Confirmation(definition, results.path, aim, warmups, where) as confirmation:
+        confirmation.listen(listener)
+        confirmation.emit(
+            Notice(f"Measuring {counted(len(configurations), 'configuration')} in {counted(turns, 'turn')}.")
+        )
+        drive(confirmation, opener, cluster.wait)
+    assert confirmation.ranking  # without a time limit, the loop ends only when the confirmation has
+    return confirmation.ranking

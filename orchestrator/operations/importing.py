@@ -1,0 +1,62 @@
+"""Adding measurements that were made elsewhere to a campaign."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from inventory.errors import InputError
+from inventory.names import STORE_NAME
+from inventory.systems import built_ins
+from inventory.tables.imports import ImportedTable, read_imports
+from orchestrator.campaign.campaign import Campaign, store_imports
+from orchestrator.records import State
+from orchestrator.store.reader import StoreReader
+
+_MOST_SHOWN = 50
+
+
+class Import(NamedTuple):
+    """What a file held, and how many of its configurations were new."""
+
+    table: ImportedTable
+    new: int
+
+    @property
+    def repeated(self) -> int:
+        return len(self.table.values) - self.new
+
+
+def import_measurements(
+    folder: Path, data: Path, campaign: str | None = None, column: str | None = None
+) -> Import:
+    """`campaign` is needed only if the folder is yet to be made. `column` holds the first metric."""
+    if not os.path.exists(folder / STORE_NAME):
+        Campaign(campaign or _campaign_of(folder), folder).close()
+    with StoreReader(folder) as store:
+        space, metrics, state = store.space(), store.layout().learned, store.status().state
+    if state == State.FAILED:
+        raise InputError(folder, "holds a campaign in which nothing works", "Mend it and run it first.")
+    if space is None or metrics is None:
+        raise InputError(folder, "was made by an older perfcamp", "Run its campaign once more first.")
+    table = read_imports(data, space, metrics, column)
+    if not table.values:
+        why = "has no row that fits the campaign" + "".join(f"\n  {line}" for line in rejections(table))
+        raise InputError(data, why, "Correct the rows, or widen the campaign's space.")
+    return Import(table, store_imports(folder, space, data.name, table.values))
+
+
+def rejections(table: ImportedTable) -> Iterator[str]:
+    """The first rows that were rejected, each with the reason."""
+    yield from (f"{table.unit} {line}: {reason}" for line, reason in table.rejected[:_MOST_SHOWN])
+    if len(table.rejected) > _MOST_SHOWN:
+        yield f"and {len(table.rejected) - _MOST_SHOWN:,} more, which --json lists"
+
+
+def _campaign_of(folder: Path) -> str:
+    """What `perfcamp run` would make this folder for."""
+    if folder.suffix == ".perfcamp" and folder.with_suffix(".toml").is_file():
+        return str(folder.with_suffix(".toml"))
+    if folder.suffix == ".perfcamp" and folder.stem in built_ins():
+        return folder.stem
+    raise InputError(folder, "holds no campaign", "To import before its first run, add --campaign FILE.")

@@ -1,0 +1,164 @@
+"""Bringing a store or a saved model of any earlier format up to the present one."""
+
+import json
+import re
+import sqlite3
+from collections.abc import Callable
+from typing import Any
+
+from orchestrator.store.schema import VERSION, create_table
+
+# How format 3 named the parts of a fingerprint: a pattern, and the kind if the pattern has no group for it.
+_PHRASES = {
+    r"the (?P<kind>option|metric) '(?P<name>.*)'": "",
+    r'the (?P<kind>constraint) "(?P<name>.*)"': "",
+    r"the shipped (?P<kind>file) (?P<name>.*)": "",
+    r"the (?P<step>\w+) (?P<kind>command|variable|template)(?: (?P<name>.*))?": "",
+    r"`(?P<name>.*)`": "setting",
+    r"the standard input": "stdin",
+    r"the replay table": "replay",
+}
+_RUN_COLUMNS = (
+    *("status", "host", "reason", "command", "exit_code", "stdout", "stderr"),
+    *("started", "seconds", "load", "busy"),
+)
+
+
+def upgrade_store(database: sqlite3.Connection, version: int) -> None:
+    """Call it inside a transaction, so that a store is never left half upgraded."""
+    for step in _STEPS[version - 1 :]:
+        step(database)
+    database.execute(f"PRAGMA user_version = {VERSION}")
+
+
+def _to_format_2(database: sqlite3.Connection) -> None:
+    database.execute("ALTER TABLE configurations ADD role TEXT NOT NULL DEFAULT 'chosen'")
+    database.execute("ALTER TABLE configurations ADD prediction TEXT")
+    database.execute("ALTER TABLE fits ADD bound REAL")
+    database.execute(create_table("imports"))
+
+
+def _to_format_3(database: sqlite3.Connection) -> None:
+    database.execute(create_table("machines"))
+    for column in (
+        "started REAL",
+        "seconds REAL",
+        "load REAL",
+        "busy REAL",
+        "machine INTEGER REFERENCES machines",
+    ):
+        database.execute(f"ALTER TABLE runs ADD {column}")
+
+
+def _to_format_4(database: sqlite3.Connection) -> None:
+    """Format 3 kept all but configurations and runs as JSON under keys, in the table `campaign`."""
+    texts = dict(database.execute("SELECT key, value FROM campaign"))
+    old = {key: json.loads(text) for key, text in texts.items()}
+    database.execute("DROP TABLE campaign")
+    columns = "id, round, options, status, metrics, role, prediction"
+    database.execute(create_table("configurations", as_name="widened"))
+    database.execute(f"INSERT INTO widened ({columns}) SELECT {columns} FROM configurations")
+    database.execute("DROP TABLE configurations")
+    database.execute("ALTER TABLE widened RENAME TO configurations")
+    (drawn,) = database.execute("SELECT count(*) FROM configurations").fetchone()
+
+    for table, row in _single_rows(old, drawn).items():
+        database.execute(create_table(table))
+        if row:
+            database.execute(
+                f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", [*map(json.dumps, row)]
+            )
+    database.execute(create_table("model"))
+    if "model" in old:
+        database.execute("INSERT INTO model VALUES (?)", (old["model"],))
+    database.execute(create_table("fingerprint"))
+    parts = [(*_part(phrase), json.dumps(value)) for phrase, value in old["fingerprint"].items()]
+    database.executemany("INSERT INTO fingerprint VALUES (?, ?, ?, ?)", parts)
+    database.execute(create_table("confirmations"))
+    if old.get("contests"):
+        _move_confirmations(database, old)
+
+
+def _single_rows(old: dict[str, Any], drawn: int) -> dict[str, list[Any] | None]:
+    """What belonged to a narrower space is reset, as a resume would have done."""
+    origin, scope, fit, calibration = (old.get(key) for key in ("origin", "scope", "fit", "calibration"))
+    if scope and scope["space"] != old["fingerprint"]:
+        scope |= {"draws": drawn, "errors": drawn, "avoided": []}
+    if fit and fit["settings"][3:] != [old["fingerprint"]]:
+        fit = None
+    space = old.get("space") or json.loads(old.get("model", "{}")).get("space")
+    return {
+        "status": [old["status"]],
+        "layout": [old["options"], old["metrics"], old.get("learned"), space],
+        "origin": origin
+        and [origin[key] for key in ("campaign", "text", "goals", "baseline", "commands", "besides")],
+        "audit_scope": scope
+        and [scope["model"], scope.get("sources", []), scope["draws"], scope["errors"], scope["avoided"]],
+        "last_fit": fit and [fit["settings"][:3], [*fit["mark"], 0][:5], fit["errors"]],
+        "calibration": calibration
+        and [
+            *(calibration[key] for key in ("references", "base", "breaks", "scale")),
+            old.get("rescalings", 0),
+        ],
+    }
+
+
+def _part(phrase: str) -> tuple[str, str, str]:
+    for pattern, kind in _PHRASES.items():
+        if found := re.fullmatch(pattern, phrase, re.DOTALL):
+            groups = found.groupdict("")
+            return groups.get("kind", kind), groups.get("step", ""), json.dumps(groups.get("name", ""))
+    return "setting", "", json.dumps(phrase)
+
+
+def _move_confirmations(database: sqlite3.Connection, old: dict[str, Any]) -> None:
+    """Format 3 did not tell one confirmation's runs from the next one's, so they all become the first."""
+    ranking = old.get("confirmed")
+    if ranking:
+        ranking["entrants"] = ranking.pop("standings")
+        del ranking["verdict"]  # which follows from the rest
+    database.execute("INSERT INTO confirmations VALUES (1, ?)", (ranking and json.dumps(ranking),))
+    for options, result in (run for number in range(old["contests"]) for run in old[f"contest {number}"]):
+        cells = {name: result[name] for name in _RUN_COLUMNS}
+        cells |= {
+            name: one.encode(errors="replace").decode() for name, one in cells.items() if type(one) is str
+        }
+        cells |= {
+            "options": json.dumps(options, sort_keys=True),
+            "metrics": json.dumps(result["metrics"]),
+            "facts": json.dumps(result["machine"], sort_keys=True),
+        }
+        if result["machine"]:
+            database.execute("INSERT OR IGNORE INTO machines (facts) VALUES (:facts)", cells)
+        database.execute(
+            """INSERT OR IGNORE INTO configurations (confirmation, round, options, role)
+               VALUES (1, 0, :options, 'chosen')""",
+            cells,
+        )
+        database.execute(
+            f"""INSERT INTO runs (configuration, purpose, metrics, machine, {", ".join(_RUN_COLUMNS)})
+                SELECT id, 'confirm', :metrics, (SELECT id FROM machines WHERE facts = :facts),
+                       :{", :".join(_RUN_COLUMNS)}
+                FROM configurations WHERE confirmation = 1 AND options = :options""",
+            cells,
+        )
+
+
+_STEPS: list[Callable[[sqlite3.Connection], None]] = [_to_format_2, _to_format_3, _to_format_4]
+
+
+def upgrade_model(data: dict[str, Any]) -> dict[str, Any]:
+    if data["version"] == 1:
+        data["failing"] = []
+        for metric in data["metrics"].values():
+            if metric["learner"] == "gp":
+                _as_ensembles(metric["state"])
+    return data
+
+
+def _as_ensembles(state: dict[str, Any]) -> None:
+    """Format 1 has one process for each leaf, and one scale for all."""
+    state["logarithmic"], origin, spread = state.pop("warp")
+    warp = {"power": 0, "origin": origin, "centre": 0, "spread": spread, "low": 0, "high": 0}
+    state["committees"] = [[{"warp": warp, "process": one, "error": 1}] for one in state.pop("processes")]
+    state |= {"cliff": None, "blunders": 0, "scales": ["rank"] * len(state["knots"])}
