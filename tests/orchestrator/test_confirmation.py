@@ -1,0 +1,67 @@
+"""`best --confirm` as ask and tell, with hosts that the test plays."""
+
+import pytest
+
+from inventory.campaigns.definition import load_campaign
+from orchestrator.campaign.campaign import Confirmation
+from orchestrator.errors import HostError
+from orchestrator.goals.confirm import ConfirmGoal
+from orchestrator.goals.goal import GoalSettings
+from orchestrator.records import HostState, HostStatus
+from tests.orchestrator.campaigns import FOLDER, cost, finish, start, stored
+from tests.support import answer, table
+
+BUDGET, PLAIN = "rule = 'budget'\nmax_configurations = {}", "learner = 'cart'\nsampling = 'random'"
+ENTRANTS = [{"n": 5, "a": a, "c": "x"} for a in (True, False)]
+
+
+def confirmation(entrants=ENTRANTS, warmups=0):
+    made = Confirmation(
+        load_campaign("c.toml"), FOLDER, ConfirmGoal(GoalSettings(), entrants, None, 2), warmups, []
+    )
+    made.see_hosts(dict.fromkeys("ab", HostStatus(HostState.READY, 4)))
+    return made
+
+
+def test_runs_are_made_singly_on_one_host_after_their_warm_ups_and_a_lost_one_again():
+    finish(start(BUDGET.format(2), learn=PLAIN))
+    jobs = []
+    with confirmation(warmups=1) as confirming:
+        while job := confirming.ask():
+            assert confirming.ask() is None
+            jobs.append(job)
+            confirming.tell(job, *([None, "lost"] if len(jobs) == 2 else [cost(job.configuration)]), host="b")
+    assert (
+        [job.purpose for job in jobs]
+        == ["warmup", "confirm"] * 5
+        == [run.purpose for run in stored("confirmation_runs")]
+    )
+    assert [job.host for job in jobs] == [None, *"b" * 9]
+    assert [one.runs for one in confirming.ranking.entrants] == [[10, 10], [30, 30]]
+
+
+def test_a_failure_gets_no_second_opinion_and_a_host_that_leaves_ends_it():
+    finish(start(BUDGET.format(2), learn=PLAIN))
+    with confirmation() as confirming:
+        confirming.tell(first := confirming.ask(), status="failed", host="a")
+        second = confirming.ask()
+        assert second.configuration != first.configuration
+        with pytest.raises(HostError, match="a has gone"):
+            confirming.withdraw(second)
+    assert [run.result.status for run in stored("confirmation_runs")] == ["failed"]
+
+
+def test_it_leaves_the_campaign_as_it_was_even_if_that_then_draws_the_same_configurations():
+    def resumed(limit, **where):
+        return finish(start(BUDGET.format(limit), "repeats = 3", learn=PLAIN, **where))[1]
+
+    resumed(6, directory="straight")
+    later = resumed(20, directory="straight")
+    resumed(6)
+    before = answer("status", FOLDER), table("export", FOLDER)
+    with confirmation(later[:1]) as confirming:
+        while job := confirming.ask():
+            confirming.tell(job, 999)
+    assert (answer("status", FOLDER), table("export", FOLDER)) == before
+    assert resumed(20) == later
+    assert table("export", FOLDER) == table("export", "straight")

@@ -1,0 +1,119 @@
+"""Beside the released commit itself, which is unpacked from the repository's history."""
+
+import json
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from benchmarks import release
+from benchmarks.equivalence import differences
+from tests.support import PERFCAMP, answer, perfcamp, require, require_tools, write
+
+pytestmark = pytest.mark.slow
+
+# It has every kind of thing that a fingerprint names.
+CAMPAIGN = """
+space = "model.xml"
+constraints = ["n != 3"]
+[options]
+n = { min = 1, max = 40 }
+"it's" = ["a b", "c"]
+[system]
+shell = true
+files = ["in put"]
+templates = ["conf"]
+build = "echo $KIND > product"
+build_env = { KIND = "{it's}" }
+run = "[ {n} != 5 ] && echo cost $((100 + {n} + $(wc -c < product)))"
+env = { LEVEL = "{n}" }
+stdin = "in put"
+exit_codes = [0, 7]
+[metrics.cost]
+pattern = 'cost (\\d+)'
+[baseline]
+n = 30
+"it's" = "c"
+quiet = 1
+[measure]
+repeats = 2
+[learn]
+metric = "cost"
+[stop]
+max_configurations = 14
+"""
+MODEL = """<vm name="m"><binaryOptions/><numericOptions><configurationOption><name>quiet</name>
+<outputString>noOutput</outputString><minValue>1</minValue><maxValue>3</maxValue>
+<stepFunction>quiet + 1</stepFunction></configurationOption></numericOptions></vm>"""
+
+
+@pytest.fixture(autouse=True)
+def _history():
+    require_tools("git", "tar")
+    require(release.has_commit(release.RELEASE), f"the commit {release.RELEASE} in a git clone")
+
+
+@pytest.fixture
+def released(tmp_path):
+    env = release.environment(release.unpack(release.RELEASE, tmp_path))
+
+    def call(*arguments, code=0):
+        done = subprocess.run([*PERFCAMP, *map(str, arguments)], env=env, capture_output=True, text=True)
+        assert done.returncode == code, done.stderr
+        return done.stdout
+
+    return call
+
+
+def test_seeded_campaigns_of_every_rule_ask_for_the_same_and_export_the_same(tmp_path):
+    assert differences(release.RELEASE, [0, 1, 2, 3], tmp_path) == []
+
+
+def test_a_folder_that_it_wrote_opens_whole_and_resumes(released):
+    for name, text in {"c.toml": CAMPAIGN, "model.xml": MODEL, "in put": "", "conf": "{n}"}.items():
+        write(name, text)
+    released("run", "c.toml", code=3)
+    released("import", "c.perfcamp", write("old.csv", "n,it's,quiet,cost\n39,c,1,141"))
+    confirmed = json.loads(released("best", "c.perfcamp", "--confirm", "-n", 2, "--turns", 2, "--json"))
+    readings = [
+        ["status", "c.perfcamp", "--json"],
+        ["export", "c.perfcamp"],
+        ["export", "c.perfcamp", "--output"],
+    ]
+    expected, store = [released(*one) for one in readings], Path("c.perfcamp/store.sqlite").read_bytes()
+    assert b"not written: Steps(" in store
+
+    assert [perfcamp(*one).stdout for one in readings] == expected
+    page = Path(answer("report", "c.perfcamp")["report"]).read_text()
+    assert re.search("Confirmed by measuring.*" + re.escape(confirmed["confirmed"]["verdict"]), page)
+    assert (
+        answer("best", "c.perfcamp/model.json", "-n", 1)["configurations"][0]["metrics"]["cost"]["value"]
+        < 110
+    )
+    assert Path("c.perfcamp/store.sqlite").read_bytes() == store
+
+    done = perfcamp("run", write("c.toml", CAMPAIGN.replace("= 14", "= 17")), "--json", code=3)
+    assert ("Resuming after" in done.stderr, "anew" in done.stderr) == (True, False)
+    assert json.loads(done.stdout)["measured"] + json.loads(done.stdout)["failed"] == 17
+    assert perfcamp(*readings[1]).stdout.startswith(expected[1])
+    assert perfcamp(*readings[2]).stdout.count(",confirm,") == expected[2].count(",confirm,") == 10
+
+
+def test_a_study_that_it_wrote_is_not_made_again(released):
+    data = write("p.csv", "n,time\n" + "".join(f"{n},{n * n + 3}\n" for n in range(30)))
+    arguments = [
+        "study",
+        data,
+        "--learner",
+        "cart",
+        "--sizes",
+        "5,10",
+        "--seeds",
+        2,
+        "--workers",
+        1,
+        "--json",
+    ]
+    expected, done = released(*arguments), perfcamp(*arguments)
+    assert ("4 trials, 0 to make" in done.stderr, done.stdout) == (True, expected)
