@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install
+.PHONY: demo test quick lint install
 
 # Exit code 3 means that the time ran out before the target was met. perfcamp has then said why.
 demo: install
@@ -10,6 +10,9 @@ demo: install
 
 test: .venv/has-test
 	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
+
+quick: .venv/has-test
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal -m "not slow"
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .
