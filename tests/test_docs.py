@@ -11,7 +11,7 @@ import pytest
 
 from inventory.campaigns.definition import load_campaign
 from inventory.hosts.listing import read_hosts
-from tests.support import PERFCAMP, ROOT, require_tools, write
+from tests.support import ROOT, perfcamp, require_tools, write
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -54,8 +54,7 @@ def test_a_walk_through_runs_as_written(page, name):
         r"^perfcamp( .*)", "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)), re.MULTILINE
     )
     for command in commands:
-        done = subprocess.run(shlex.join(PERFCAMP) + command, shell=True, capture_output=True, text=True)
-        assert done.returncode == 3 * command.startswith(" run"), command + done.stderr
+        perfcamp(*shlex.split(command, comments=True), code=3 * command.startswith(" run"))
     assert "The best configurations" in Path(f"{name}.html").read_text()
 
 

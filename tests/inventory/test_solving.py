@@ -25,16 +25,16 @@ def no_compiling(monkeypatch):
     monkeypatch.setattr(parts, "_MAX_LISTED", 0)
 
 
-@pytest.mark.parametrize("table_limit", [2048, 5], ids=["by tables", "by arithmetic"])
 @settings(max_examples=150)
 @given(made=spaces)
-def test_the_population_is_what_brute_force_finds(made, table_limit):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(comparisons, "MAX_TABLE", table_limit)
-        population = Population(made)
+def test_the_population_is_what_brute_force_finds_by_tables_and_by_arithmetic(made):
     expected = brute_force(made)
-    assert population.size == len(expected)
-    assert Counter(keys(made, population)) == Counter(expected)
+    for table_limit in (2048, 5):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(comparisons, "MAX_TABLE", table_limit)
+            population = Population(made)
+        assert population.size == len(expected)
+        assert Counter(keys(made, population)) == Counter(expected)
 
 
 @settings(max_examples=30)

@@ -10,9 +10,11 @@ from scipy.sparse.csgraph import maximum_bipartite_matching
 from inventory import load_space
 from inventory.errors import InputError
 from inventory.spaces.options import NumberRange
+from inventory.spaces.solving.population import Population
 from inventory.spaces.space import Space
 from learners import sample
 from learners.sampling.names import DESIGNS, STRATEGIES, SamplingWarning
+from learners.sampling.plan import Plan
 from tests.spaces import SWITCH, brute_force, space, spaces
 from tests.support import shared
 
@@ -150,14 +152,18 @@ def test_distance_based_reaches_the_distances_that_random_misses():
     assert len(spread[0]) >= 28 > 20 > len(spread[1])
 
 
-@pytest.mark.parametrize("strategy", EVERY_STRATEGY)
-def test_no_strategy_lists_a_huge_space(strategy):
+@pytest.fixture(scope="module")
+def huge():
     wide = dict.fromkeys("xyz", NumberRange(0, 1, 10**9))
-    made = space("x + y < 900000000", "a => z > 1000", **dict.fromkeys("abcdef", SWITCH), **wide)
+    return Population(space("x + y < 900000000", "a => z > 1000", **dict.fromkeys("abcdef", SWITCH), **wide))
+
+
+@pytest.mark.parametrize("strategy", EVERY_STRATEGY)
+def test_no_strategy_lists_a_huge_space(strategy, huge):
     for design in (None, "central-composite", "full-factorial"):
-        found = sample(made, strategy, design, n=20)
+        found = list(Plan(huge, strategy, design).sample(20, seed=0))
         assert found
-        assert not any(map(made.broken, found))
+        assert not any(map(huge.space.broken, found))
 
 
 def test_a_list_of_ones_own_is_checked_and_can_be_crossed():

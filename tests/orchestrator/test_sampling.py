@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from inventory import load_space
+from inventory.spaces.solving import decisions
 from inventory.systems import built_ins
 from learners import sample
 from orchestrator import Campaign, InputError
@@ -41,7 +42,8 @@ def test_space_names_the_constraints_that_clash():
     assert "m.uvl, line 19" in perfcamp("sample", path, code=2).stderr
 
 
-def test_a_count_that_takes_too_long_is_unknown_and_sampling_goes_on():
+def test_a_count_that_takes_too_long_is_unknown_and_sampling_goes_on(monkeypatch):
+    monkeypatch.setattr(decisions, "MAX_STEPS", 100_000)  # the compiler gives up on this either way
     wide = "\n".join(f"{name} = {{ min = 1, max = 1000000 }}" for name in "xyz")
     path = write("c.toml", f"constraints = ['x * y <= z * z']\n[options]\n{wide}")
     assert answer("space", path, "--timeout", 1)["configurations"] is None
