@@ -47,7 +47,18 @@ from orchestrator.events import (
 from orchestrator.goals import STOP_RULES, goal_type
 from orchestrator.goals.goal import Goal, GoalSettings
 from orchestrator.goals.snapshot import Accuracy, Assessment, Counts, Phase, Snapshot
-from orchestrator.records import Draw, HostStatus, Job, Purpose, Ranking, Result, Role, RunStatus, State
+from orchestrator.records import (
+    Draw,
+    HostState,
+    HostStatus,
+    Job,
+    Purpose,
+    Ranking,
+    Result,
+    Role,
+    RunStatus,
+    State,
+)
 from orchestrator.status import Status
 from orchestrator.store.schema import AuditScope, CalibrationState, ImportedRow, LastFit
 from orchestrator.store.writer import Store
@@ -564,7 +575,19 @@ class Confirmation(BaseCampaign):
     def withdraw(self, job: Job) -> None:
         super().withdraw(job)
         if job.host:
-            raise HostError(f"{job.host} has gone, and runs on another would not compare.\nTry again.")
+            raise _host_has_gone(job.host)
+
+    def see_hosts(self, hosts: Mapping[str, HostStatus]) -> None:
+        """It does not wait for its host to come back, as a campaign would."""
+        had_hosts = bool(self._hosts.statuses)
+        super().see_hosts(hosts)
+        host, queue = self._queue.only_host, self._queue
+        if host and had_hosts and queue.waiting and not queue.out and not self._hosts.usable(HostState.READY):
+            raise _host_has_gone(host)
+
+    def new_warnings(self) -> list[str]:
+        """None, since they are among the ranking's notes."""
+        return []
 
     def _plan(self) -> None:
         runs = self._queue.confirmations(self._goal.settings.metric)
@@ -583,6 +606,10 @@ class Confirmation(BaseCampaign):
             draw = Draw(configuration, Role.CHOSEN)
             self._history.add(self._store.add_configuration(0, draw, self._number), draw, 0)
         return key
+
+
+def _host_has_gone(host: str) -> HostError:
+    return HostError(f"{host} has gone, and runs on another would not compare.\nTry again.")
 
 
 def check_rule(definition: Definition) -> None:

@@ -95,9 +95,7 @@ class UnmeasuredSpace:
         space, failed = self.history.space, self.history.unmeasurable(self.since)
         if len(failed) < _LEAST_FAILURES or not self.history.measured:
             return Regions(space)
-        from learners.acquisition.failing import (
-            failing_regions,  # late, so that the first round need not wait
-        )
+        from learners.acquisition.failing import failing_regions  # late: the first round needs no SciPy
 
         return Regions(space, failing_regions(space, list(self.history.measurements()), failed))
 

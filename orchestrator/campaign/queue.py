@@ -63,8 +63,12 @@ class Measurement:
     failed_on: dict[str, Result | None] = field(default_factory=dict)  # None once the host has been blamed
     _warmed: int = 0
 
+    @property
+    def _is_cold(self) -> bool:
+        return self._warmed < self.policy.warmups
+
     def next_purpose(self, scale: Scale) -> Purpose:
-        if self._warmed < self.policy.warmups:
+        if self._is_cold:
             return Purpose.WARMUP
         in_doubt = len(scale.values(self.policy.metrics[0], self.runs)) < len(self.runs)
         replaces = (
@@ -76,6 +80,9 @@ class Measurement:
         """A lost run is made again. Any other failure is final, unless another host passes the run."""
         if result.worked:
             self._add_success(result, hosts)
+            return
+        if self.policy.on_one_host and self._is_cold and result.status != RunStatus.LOST:
+            self._warmed += 1  # a cold run may time out. With no second opinion, only the timed run decides.
             return
         self.cool()
         if result.status == RunStatus.LOST:
@@ -103,12 +110,13 @@ class Measurement:
 
     def _add_success(self, result: Result, hosts: HostHistory) -> None:
         self.has_worked = True
-        self.lost_on.clear()
+        if not (self.policy.on_one_host and self._is_cold):  # or a timed run could be lost without end
+            self.lost_on.clear()
         for host, failure in self.failed_on.items():
             if failure and host != result.host:
                 hosts.blame(failure)
                 self.failed_on[host] = None
-        if self._warmed < self.policy.warmups:
+        if self._is_cold:
             self._warmed += 1
             self.host = result.host if result.host in hosts.statuses else None
         else:
@@ -134,7 +142,7 @@ class RunQueue:
         self._confirmations: list[Measurement] = []
         self._last_confirmation: dict[Key, Measurement] = {}
         self._remeasuring: set[Key] = set()
-        self._only_host: str | None = None
+        self.only_host: str | None = None  # once a policy with `on_one_host` has had a run
 
     def next(self, may_begin: bool, only_working: bool, closing: bool) -> Measurement | None:
         """What to send a job of. A reference run that is due goes first, unless a warm-up would be wasted."""
@@ -158,7 +166,7 @@ class RunQueue:
             number,
             dict(self._configuration(measurement)),
             purpose,
-            measurement.host or self._only_host,
+            measurement.host or self.only_host,
             avoid=frozenset([*measurement.lost_on, *measurement.failed_on]),
             alone=bool(measurement.lost_on),
         )
@@ -177,7 +185,7 @@ class RunQueue:
         if measurement.purpose == Purpose.REFERENCE:
             return None
         if measurement.policy.on_one_host:
-            self._only_host = result.host
+            self.only_host = result.host
         measurement.add(result, self._hosts)
         if (status := measurement.status(self._calibration.scale)) is None:
             self.waiting.insert(self._place(measurement, result), measurement)
@@ -220,7 +228,7 @@ class RunQueue:
             Entrant(
                 self._configuration(one),
                 corrected(metric, one.runs, scale),
-                failure=one.failure.reason or "failed" if one.failure else "",
+                failure=one.failure.reason or str(RunStatus.FAILED) if one.failure else "",
                 is_done=one.status(scale) is not None,
             )
             for one in self._confirmations

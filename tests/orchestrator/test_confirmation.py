@@ -51,6 +51,27 @@ def test_a_failure_gets_no_second_opinion_and_a_host_that_leaves_ends_it():
     assert [run.result.status for run in stored("confirmation_runs")] == ["failed"]
 
 
+def test_it_does_not_wait_for_its_only_host_to_come_back():
+    finish(start(BUDGET.format(2), learn=PLAIN))
+    with confirmation() as confirming:
+        confirming.tell(confirming.ask(), status="lost", host="a")
+        with pytest.raises(HostError, match="a has gone"):
+            confirming.see_hosts({"a": HostStatus(HostState.DOWN)})
+
+
+@pytest.mark.parametrize(
+    ("warm_up", "timed", "failures"), [("timeout", "ok", ["", ""]), ("ok", "lost", ["failed", "failed"])]
+)
+def test_only_the_timed_run_decides_whether_an_entrant_fails(warm_up, timed, failures):
+    finish(start(BUDGET.format(2), learn=PLAIN))
+    with confirmation(warmups=1) as confirming:
+        for _ in range(50):
+            if job := confirming.ask():
+                status = warm_up if job.purpose == "warmup" else timed
+                confirming.tell(job, 1.0 if status == "ok" else None, status, host="a")
+    assert [one.failure for one in confirming.ranking.entrants] == failures
+
+
 def test_it_leaves_the_campaign_as_it_was_even_if_that_then_draws_the_same_configurations():
     def resumed(limit, **where):
         return finish(start(BUDGET.format(limit), "repeats = 3", learn=PLAIN, **where))[1]
