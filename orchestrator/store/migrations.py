@@ -1,4 +1,7 @@
-"""Bringing a store or a saved model of any earlier format up to the present one."""
+"""Bringing a store or a saved model of any earlier format up to the present one.
+
+Each step spells out the tables that it makes, so that a later change to the schema cannot alter it.
+"""
 
 import json
 import re
@@ -6,7 +9,7 @@ import sqlite3
 from collections.abc import Callable
 from typing import Any
 
-from orchestrator.store.schema import VERSION, create_table
+from orchestrator.store.schema import VERSION
 
 # How format 3 named the parts of a fingerprint: a pattern, and the kind if the pattern has no group for it.
 _PHRASES = {
@@ -18,6 +21,21 @@ _PHRASES = {
     r"the standard input": "stdin",
     r"the replay table": "replay",
 }
+_TABLES_OF_FORMAT_4 = {
+    "widened": """id INTEGER PRIMARY KEY, confirmation INTEGER NOT NULL DEFAULT 0, round INTEGER NOT NULL,
+        options TEXT NOT NULL, status TEXT, metrics TEXT, role TEXT NOT NULL, prediction TEXT,
+        UNIQUE (confirmation, options)""",
+    "confirmations": "id INTEGER PRIMARY KEY, ranking TEXT",
+    "fingerprint": """kind TEXT NOT NULL, step TEXT NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL,
+        PRIMARY KEY (kind, step, name)""",
+    "status": "fields TEXT NOT NULL",
+    "model": "data TEXT NOT NULL",
+    "layout": "options TEXT, metrics TEXT, learned TEXT, space TEXT",
+    "origin": "campaign TEXT, text TEXT, goals TEXT, baseline TEXT, commands TEXT, besides TEXT",
+    "audit_scope": "basis TEXT, sources TEXT, draws_since TEXT, errors_since TEXT, avoided TEXT",
+    "last_fit": "settings TEXT, sample TEXT, errors TEXT",
+    "calibration": "reference_ids TEXT, base TEXT, breaks TEXT, scale TEXT, rescalings TEXT",
+}
 _RUN_COLUMNS = (
     *("status", "host", "reason", "command", "exit_code", "stdout", "stderr"),
     *("started", "seconds", "load", "busy"),
@@ -26,8 +44,11 @@ _RUN_COLUMNS = (
 
 def upgrade_store(database: sqlite3.Connection, version: int) -> None:
     """Call it inside a transaction, so that a store is never left half upgraded."""
-    for step in _STEPS[version - 1 :]:
-        step(database)
+    try:
+        for step in _STEPS[version - 1 :]:
+            step(database)
+    except (LookupError, TypeError, ValueError) as error:
+        raise sqlite3.DatabaseError(f"its records are damaged ({error!r})") from error
     database.execute(f"PRAGMA user_version = {VERSION}")
 
 
@@ -35,11 +56,13 @@ def _to_format_2(database: sqlite3.Connection) -> None:
     database.execute("ALTER TABLE configurations ADD role TEXT NOT NULL DEFAULT 'chosen'")
     database.execute("ALTER TABLE configurations ADD prediction TEXT")
     database.execute("ALTER TABLE fits ADD bound REAL")
-    database.execute(create_table("imports"))
+    database.execute(
+        "CREATE TABLE imports (options TEXT NOT NULL UNIQUE, source TEXT NOT NULL, metrics TEXT NOT NULL)"
+    )
 
 
 def _to_format_3(database: sqlite3.Connection) -> None:
-    database.execute(create_table("machines"))
+    database.execute("CREATE TABLE machines (id INTEGER PRIMARY KEY, facts TEXT NOT NULL UNIQUE)")
     for column in (
         "started REAL",
         "seconds REAL",
@@ -55,26 +78,23 @@ def _to_format_4(database: sqlite3.Connection) -> None:
     texts = dict(database.execute("SELECT key, value FROM campaign"))
     old = {key: json.loads(text) for key, text in texts.items()}
     database.execute("DROP TABLE campaign")
+    for table, columns in _TABLES_OF_FORMAT_4.items():
+        database.execute(f"CREATE TABLE {table} ({columns})")
     columns = "id, round, options, status, metrics, role, prediction"
-    database.execute(create_table("configurations", as_name="widened"))
     database.execute(f"INSERT INTO widened ({columns}) SELECT {columns} FROM configurations")
     database.execute("DROP TABLE configurations")
     database.execute("ALTER TABLE widened RENAME TO configurations")
     (drawn,) = database.execute("SELECT count(*) FROM configurations").fetchone()
 
     for table, row in _single_rows(old, drawn).items():
-        database.execute(create_table(table))
         if row:
             database.execute(
                 f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", [*map(json.dumps, row)]
             )
-    database.execute(create_table("model"))
     if "model" in old:
         database.execute("INSERT INTO model VALUES (?)", (old["model"],))
-    database.execute(create_table("fingerprint"))
     parts = [(*_part(phrase), json.dumps(value)) for phrase, value in old["fingerprint"].items()]
     database.executemany("INSERT INTO fingerprint VALUES (?, ?, ?, ?)", parts)
-    database.execute(create_table("confirmations"))
     if old.get("contests"):
         _move_confirmations(database, old)
 
@@ -84,7 +104,7 @@ def _single_rows(old: dict[str, Any], drawn: int) -> dict[str, list[Any] | None]
     origin, scope, fit, calibration = (old.get(key) for key in ("origin", "scope", "fit", "calibration"))
     if scope and scope["space"] != old["fingerprint"]:
         scope |= {"draws": drawn, "errors": drawn, "avoided": []}
-    if fit and fit["settings"][3:] != [old["fingerprint"]]:
+    if fit and ("mark" not in fit or fit["settings"][3:] != [old["fingerprint"]]):
         fit = None
     space = old.get("space") or json.loads(old.get("model", "{}")).get("space")
     return {

@@ -191,6 +191,9 @@ class StoreReader:
                 upgrade_store(self._database, version)
             except sqlite3.DatabaseError as error:
                 self._database.close()
+                if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
+                    why = "is of an older format, and there is no room for the temporary copy that reads it"
+                    raise InputError(self.path, why, "Free some space, or set TMPDIR.") from None
                 raise self._unreadable(error) from None
 
     def _version(self) -> int:

@@ -78,8 +78,8 @@ TABLES = {
 INDEXES = ["CREATE INDEX runs_by_configuration ON runs (configuration)"]
 
 
-def create_table(name: str, as_name: str | None = None) -> str:
-    return f"CREATE TABLE {as_name or name} ({TABLES[name]}\n)"
+def create_table(name: str) -> str:
+    return f"CREATE TABLE {name} ({TABLES[name]}\n)"
 
 
 class StoredConfiguration(NamedTuple):

@@ -77,6 +77,19 @@ def test_an_upgrade_that_fails_halfway_leaves_the_store_as_it_was(monkeypatch):
     assert len(table("export", "old")) == 12
 
 
+def test_an_old_store_opens_with_a_fit_of_an_earlier_kind_and_is_refused_without_its_status():
+    def change(statement):
+        with closing(sqlite3.connect(path)) as database, database:
+            assert database.execute(statement).rowcount == 1
+
+    path = stored_campaign(2)
+    change("UPDATE campaign SET value = json_remove(value, '$.mark') WHERE key = 'fit'")
+    assert len(table("export", "old")) == 12
+    change("DELETE FROM campaign WHERE key = 'status'")
+    with pytest.raises(InputError, match="cannot be read: its records are damaged"):
+        Store(Path("old"))
+
+
 def test_rewording_a_message_keeps_no_campaign_from_resuming(monkeypatch):
     stored_campaign()
     monkeypatch.setattr(fingerprint, "_PHRASES", dict.fromkeys(fingerprint._PHRASES, "reworded {name}"))
