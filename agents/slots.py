@@ -19,9 +19,8 @@ class Slots:
         self._numbers = itertools.count()
         self._lock = threading.Lock()
         self.are_closed = False
-        self._supervisors = {
-            0: Supervisor(scratch)
-        }  # the others when needed. This one tidies up after a kill.
+        # The others start when they are needed. This one tidies up after a kill.
+        self._supervisors = {0: Supervisor(scratch)}
         self._idle: queue.SimpleQueue[int] = queue.SimpleQueue()
         for slot in range(count):
             self._idle.put(slot)

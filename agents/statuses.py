@@ -5,7 +5,7 @@ from typing import Any
 
 
 class TextEnum(str, Enum):
-    """An enum whose members equal, print and pickle as their text, on Python 3.10 too."""
+    """An enum whose members equal and print as their text, on Python 3.10 too."""
 
     def __str__(self) -> str:
         return str(self.value)

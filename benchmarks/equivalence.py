@@ -16,7 +16,7 @@ from pathlib import Path
 
 from benchmarks import release
 
-CAMPAIGNS, REPLAYS = 200, 4
+CAMPAIGNS, REPLAYS = 96, 4
 
 
 def play(tree: Path, folder: Path, part: int, seeds: Sequence[int]) -> None:

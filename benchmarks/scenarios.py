@@ -61,7 +61,7 @@ class SimulatedCampaign:
         )
         self.learn += "\nmode = 'search'" * (self.rule == "search")
         self.stop = rng.choice(["max_configurations = 45", "max_configurations = 90", "max_time = 150"])
-        self.stop += f"\nerror = {rng.choice([0.05, 0.15])}"
+        self.stop += f"\nerror = {rng.choice([0.05, 0.3])}"
         self.stop += f"\nrule = '{self.rule}'" * (self.rule != "search")
         self.largest, self.noise = rng.choice([6, 60, 60, 900]), rng.choice([0.01, 0.03, 0.3])
         self.widens, self.pause_after = rng.random() < 0.25, rng.randrange(8, 70)
@@ -117,6 +117,8 @@ class SimulatedCampaign:
         values: dict[str, Any] = job.configuration
         if not self.fails:
             return "ok"
+        if self.seed % 31 == 30:
+            return "failed"
         if (values["a"] and values["n"] > 0.6 * self.largest) or (host == "c" and self.seed % 5 == 0):
             return "failed"
         return rng.choices(["ok", "lost", "timeout"], [96, 3, 1])[0]

@@ -21,7 +21,7 @@ from .output import OutputCapture
 _READ_SIZE = 1 << 20
 _FULL_PIPE = 1 << 15
 _WAKE_SECONDS = 1.0
-_SUPERVISORS_SECONDS = 0.01  # the most CPU time that a supervisor takes for itself in a run
+_SUPERVISOR_CPU_SECONDS = 0.01  # the most CPU time that a supervisor takes for itself in a run
 
 
 class LostRunError(Exception):
@@ -106,9 +106,8 @@ class Supervisor:
         except (ConnectionError, EOFError):
             self._clear_up_after()
             raise LostRunError("lost the process that watched it") from None
-        except (
-            OSError
-        ):  # its output could not be kept, and the supervisor's reply would answer the next request
+        except OSError:
+            # Its output could not be kept, and the supervisor's reply would answer the next request.
             self._process.kill()
             self._clear_up_after()
             raise
@@ -117,7 +116,7 @@ class Supervisor:
                 os.close(reader)
         # Only a cgroup sees children that nobody waited for. At first it also sees the supervisor start.
         counted = self._cgroup.cpu_seconds() - counted
-        if counted > 1.01 * cpu + _SUPERVISORS_SECONDS * (1 if self._has_run else 10):
+        if counted > 1.01 * cpu + _SUPERVISOR_CPU_SECONDS * (1 if self._has_run else 10):
             cpu = counted
         self._has_run = True
         return ProcessExit(code, command, seconds, cpu, max(memory, watch.peak))

@@ -110,5 +110,12 @@ def _option(option: Option) -> str:
         words = [option.word(value) for value in values]
         text = json.dumps(sorted(words) if option.kind == "choice" else words, ensure_ascii=False)
     if option.silent:
-        text += f", not written: {values}".replace(NumberRange.__name__ + "(", "Steps(", 1)
+        text += f", not written: {_stored_spelling(values)}"
     return text + (f" when {unparse(option.when.expression)}" if option.when else "")
+
+
+def _stored_spelling(values: object) -> str:
+    """Stores hold this text, so it never changes."""
+    if isinstance(values, NumberRange):
+        return f"Steps(first={values.first!r}, step={values.step!r}, length={values.length!r})"
+    return str(values)

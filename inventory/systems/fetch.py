@@ -12,7 +12,7 @@ from pathlib import Path
 
 
 class NoSourceError(Exception):
-    pass
+    """A program's source code could not be fetched."""
 
 
 def from_distribution(package: str, work: Path) -> Path:

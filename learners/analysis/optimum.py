@@ -15,7 +15,7 @@ from learners.errors import Floats, Indices
 from learners.spacing import spread
 
 # A row for each configuration: its costs, and last how far it is from being allowed, which is 0 if it is.
-Judge = Callable[[Sequence[Configuration]], Floats]
+Objective = Callable[[Sequence[Configuration]], Floats]
 
 _LEADERS, _PATIENCE, _ROUNDS = 12, 3, 40
 
@@ -29,7 +29,7 @@ class Optimum:
     is_exhaustive: bool
 
 
-def cheapest(domain: Domain, judge: Judge, known: Iterable[Key], count: int, effort: int) -> Optimum:
+def cheapest(domain: Domain, objective: Objective, known: Iterable[Key], count: int, effort: int) -> Optimum:
     """`known` are valid for sure.
 
     A space of up to `effort` is listed, and a larger one gets about that many tries.
@@ -39,7 +39,7 @@ def cheapest(domain: Domain, judge: Judge, known: Iterable[Key], count: int, eff
 
     def look(configurations: Iterable[Configuration]) -> None:
         new = {key: one for one in configurations if (key := space.key(one)) not in seen}
-        seen.update(zip(new, judge(list(new.values())), strict=True) if new else ())
+        seen.update(zip(new, objective(list(new.values())), strict=True) if new else ())
 
     def ranked() -> list[Key]:
         keys = list(seen)
@@ -79,11 +79,11 @@ def pareto_front(costs: Floats) -> Indices:
     return np.array(front, dtype=np.intp)
 
 
-def _order(judged: Floats) -> Indices:
+def _order(costs: Floats) -> Indices:
     """The allowed first. With several costs, points from all along their front lead."""
-    order = np.lexsort(np.roll(judged, 1, axis=1).T[::-1])
-    allowed = order[judged[order, -1] == 0]
-    if judged.shape[1] == 2 or not len(allowed):
+    order = np.lexsort(np.roll(costs, 1, axis=1).T[::-1])
+    allowed = order[costs[order, -1] == 0]
+    if costs.shape[1] == 2 or not len(allowed):
         return order
-    leading = allowed[spread(pareto_front(judged[allowed, :-1]), _LEADERS)]
+    leading = allowed[spread(pareto_front(costs[allowed, :-1]), _LEADERS)]
     return np.concatenate([leading, order[~np.isin(order, leading)]])

@@ -17,7 +17,7 @@ from learners.sampling.features import Features, discrete
 MAX_EXACT = 150
 
 _CONFLICTS = 20_000  # a distance that is harder to reach than this is given up
-_WISHES = 30
+_SOFT_LITERALS = 30
 
 
 def distance_based(population: Population, rng: random.Random, whole: bool) -> Iterator[Configuration]:
@@ -39,14 +39,14 @@ def distance_based(population: Population, rng: random.Random, whole: bool) -> I
         if not solver.solve(assumed, _CONFLICTS):
             distances.remove(distance)
             continue
-        # Left to itself the solver would return near neighbours, so it is steered by random wishes.
+        # Left to itself the solver would return near neighbours, so it is steered by random soft literals.
         shuffled = rng.sample(literals, len(literals))
         rarest = sorted(shuffled, key=used[distance].__getitem__)[:1]
-        wishes = [one if rng.random() < distance / len(literals) else -one for one in shuffled[:_WISHES]]
+        soft = [one if rng.random() < distance / len(literals) else -one for one in shuffled[:_SOFT_LITERALS]]
         numbers = [solver.literal(option.name, guess[option.name]) for option in space.numeric_options]
-        for wish in (*rarest, *(wishes if at_least else ()), *numbers):
-            if solver.solve([*assumed, wish], _CONFLICTS // 100):
-                assumed.append(wish)
+        for preferred in (*rarest, *(soft if at_least else ()), *numbers):
+            if solver.solve([*assumed, preferred], _CONFLICTS // 100):
+                assumed.append(preferred)
         if not at_least:
             _aim(features, assumed, shuffled, distance)
         used[distance].update(

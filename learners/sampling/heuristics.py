@@ -20,12 +20,12 @@ def option_wise(features: Features, negative: bool = False) -> Iterator[Configur
     solver.closest([], features.literals if negative else features.exactly())
     base = features.on()
     yield features.found()
-    wishes = features.exactly(base)
+    soft = features.exactly(base)
     nearest: dict[int, int] = {}  # the distance of the nearest one so far that turns each feature
-    for literal, wish in zip(features.literals, wishes, strict=True):
+    for literal, preferred in zip(features.literals, soft, strict=True):
         if literal in base and not negative:
             continue
-        solver.closest([-wish], wishes)
+        solver.closest([-preferred], soft)
         turned = features.on() ^ base
         if nearest.get(literal) != len(turned):
             for one in turned:
@@ -49,7 +49,7 @@ class _Matching:
 
     def __init__(self, features: Features) -> None:
         self._features, self._solver = features, features.solver
-        self._wishes = features.exactly()
+        self._soft = features.exactly()
         self._unused = self._solver.circuit.variable()  # assumed to keep clear of configurations in use
         self._owners: dict[_On, _Pair] = {}
         self._used_up: dict[_Pair, list[_On]] = {}  # all of its minimal configurations are in use
@@ -77,7 +77,7 @@ class _Matching:
         return None
 
     def _find_unused(self, pair: _Pair) -> bool:
-        minimal = self._solver.closest(pair, self._wishes) if self._solver.solve(pair) else None
+        minimal = self._solver.closest(pair, self._soft) if self._solver.solve(pair) else None
         if minimal is not None and self._solver.solve([self._unused, *minimal]):
             return True
         size = -1 if minimal is None else len(self._features.on())

@@ -22,9 +22,8 @@ class Timing(NamedTuple):
 class Scale:
     """The factors by which runs are divided, so that all hosts and times compare."""
 
-    periods: Mapping[str, Mapping[str, Sequence[SpeedPeriod]]] = field(
-        default_factory=dict
-    )  # by metric and host
+    # By metric and host.
+    periods: Mapping[str, Mapping[str, Sequence[SpeedPeriod]]] = field(default_factory=dict)
 
     @classmethod
     def from_data(cls, data: Any) -> "Scale":

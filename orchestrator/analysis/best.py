@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from agents.statuses import TextEnum
 from inventory.errors import InputError, listing
 from inventory.spaces.options import Configuration
 from learners.analysis.optimum import cheapest
@@ -18,6 +19,15 @@ from orchestrator.wording import counted, ranking_verdict, settings
 _EFFORT = 40_000  # configurations to predict
 
 
+class Source(TextEnum):
+    """Where a figure comes from."""
+
+    PREDICTED = "predicted"
+    MEASURED = "measured"
+    IMPORTED = "imported"
+    CONFIRMED = "confirmed"
+
+
 @dataclass(frozen=True)
 class Estimate:
     """One metric of one configuration, and where the figure comes from.
@@ -28,10 +38,10 @@ class Estimate:
     value: float
     low: float | None
     high: float | None
-    source: str  # predicted, measured, imported or confirmed
+    source: Source
 
     @classmethod
-    def of_runs(cls, value: float, runs: Sequence[float], source: str) -> "Estimate":
+    def of_runs(cls, value: float, runs: Sequence[float], source: Source) -> "Estimate":
         return cls(value, min(runs), max(runs), source) if len(runs) > 1 else cls(value, None, None, source)
 
 
@@ -92,7 +102,7 @@ def find_best(
     recommendations = _recommendations(results, found.configurations, metrics)
     notes = list(dict.fromkeys(map(results.caveat, metrics)))
     guesses = any(
-        one.source == "predicted"
+        one.source == Source.PREDICTED
         for recommendation in recommendations
         for one in recommendation.metrics.values()
     )
@@ -122,7 +132,7 @@ def with_ranking(best: Best, ranking: Ranking) -> Best:
     """In the order of the confirming runs, and with their values."""
 
     def confirmed(before: Recommendation, entrant: Entrant) -> Recommendation:
-        found = Estimate.of_runs(entrant.value, entrant.runs, "confirmed")
+        found = Estimate.of_runs(entrant.value, entrant.runs, Source.CONFIRMED)
         return replace(before, metrics=before.metrics | {ranking.metric: found})
 
     ranked = [
@@ -181,9 +191,9 @@ def _estimates(results: Results, configurations: list[Configuration], metric: st
     predicted = dict(zip(unknown, predictions, strict=True))
     for key in keys:
         if key in predicted:
-            yield Estimate(*predicted[key], "predicted")
+            yield Estimate(*predicted[key], Source.PREDICTED)
         else:
-            source = "imported" if key in results.imported else "measured"
+            source = Source.IMPORTED if key in results.imported else Source.MEASURED
             yield Estimate.of_runs(float(results.values[key][metric]), results.runs(key, metric), source)
 
 
@@ -191,4 +201,4 @@ def interval_text(results: Results, metric: str, found: Estimate) -> str:
     if found.low is None or found.high is None:
         return ""
     ends = f"{results.text(metric, found.low)} to {results.text(metric, found.high)}"
-    return f"90% interval {ends}" if found.source == "predicted" else f"runs from {ends}"
+    return f"90% interval {ends}" if found.source == Source.PREDICTED else f"runs from {ends}"

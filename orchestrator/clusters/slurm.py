@@ -1,4 +1,4 @@
-"""SchedulerCluster in Slurm jobs, through dask-jobqueue. A job that ends is replaced."""
+"""Workers in Slurm jobs, through dask-jobqueue. A job that ends is replaced."""
 
 import asyncio
 import os

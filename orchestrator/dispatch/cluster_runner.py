@@ -70,7 +70,7 @@ class ClusterRunner:
         self._listener(event)
 
     def _emit_changes(self) -> None:
-        """This machine alone is not worth a word: it cannot come back, so its failure is an error."""
+        """Emits `HostChanged`, except for the local cluster, whose failure is raised as an error."""
         hosts, seen = self.hosts, self._seen
         self._seen = hosts
         self._has_had_a_host |= self.slots > 0

@@ -25,7 +25,7 @@ def confirm_best(
     listener: Listener = ignore,
 ) -> Ranking:
     """Ranks by the first metric of `best`. `where` are the conditions that it had, for the report."""
-    (metric, goal), configurations = (
+    (metric, direction), configurations = (
         next(iter(best.goals.items())),
         [one.configuration for one in best.configurations],
     )
@@ -39,9 +39,11 @@ def confirm_best(
         turns, warmups = 1, 0
         if baseline and table.space.key(baseline) not in (table.space.rows or ()):
             raise InputError(definition.path, "its baseline is no row of the table", "Choose one that is.")
-    aim = ConfirmGoal(GoalSettings(metric=metric, maximize=goal == "max"), configurations, baseline, turns)
+    goal = ConfirmGoal(
+        GoalSettings(metric=metric, maximize=direction == "max"), configurations, baseline, turns
+    )
     opener = cluster.opener()
-    with Confirmation(definition, results.path, aim, warmups, where) as confirmation:
+    with Confirmation(definition, results.path, goal, warmups, where) as confirmation:
         confirmation.listen(listener)
         confirmation.emit(
             Notice(f"Measuring {counted(len(configurations), 'configuration')} in {counted(turns, 'turn')}.")

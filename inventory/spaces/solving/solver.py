@@ -77,25 +77,25 @@ class Solver:
             self.exclude(found)
             yield found
 
-    def closest(self, assumptions: Sequence[int], wishes: Iterable[int]) -> list[int] | None:
-        """Finds a solution that breaks as few wishes as can be, or returns None if there is none.
+    def closest(self, assumptions: Sequence[int], soft: Iterable[int]) -> list[int] | None:
+        """Finds a solution that breaks as few `soft` literals as can be, or returns None if there is none.
 
         Returns assumptions that hold in all such solutions and no others. This is the OLL algorithm
         for MaxSAT, on the one solver: starting a new one for each question would take most of the time.
         """
-        hopes: list[tuple[int, list[int], int]] = [(wish, [-wish], 1) for wish in wishes]
-        while not self.solve(assumed := [*assumptions, *(hope for hope, _, _ in hopes)]):
+        bounds: list[tuple[int, list[int], int]] = [(literal, [-literal], 1) for literal in soft]
+        while not self.solve(assumed := [*assumptions, *(bound for bound, _, _ in bounds)]):
             core = self.core().difference(assumptions)
             if not core:
                 return None
-            # A hope says that fewer than `limit` of its group are true. One in the core must give.
-            clashing = list({hope[0]: hope for hope in hopes if hope[0] in core}.values())
+            # A bound says that fewer than `limit` of its group are true. One in the core is loosened.
+            clashing = list({bound[0]: bound for bound in bounds if bound[0] in core}.values())
             given_up = set(map(id, clashing))
-            hopes = [hope for hope in hopes if id(hope) not in given_up]
+            bounds = [bound for bound in bounds if id(bound) not in given_up]
             loosened = [(group, limit + 1) for _, group, limit in clashing]
-            for group, limit in (*loosened, (sorted(-hope for hope, _, _ in clashing), 2)):
+            for group, limit in (*loosened, (sorted(-bound for bound, _, _ in clashing), 2)):
                 if limit <= len(group):
-                    hopes.append((-self.circuit.at_least(limit, group), group, limit))
+                    bounds.append((-self.circuit.at_least(limit, group), group, limit))
         return assumed
 
     def _catch_up(self) -> None:

@@ -1,1 +1,1 @@
-"""SchedulerCluster on hosts that have only sshd and Python."""
+"""Workers on hosts that have only sshd and Python."""
