@@ -9,7 +9,7 @@ demo: install
 	@$(BIN)/perfcamp report demo.perfcamp
 
 test: .venv/has-test
-	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
+	$(BIN)/python -m pytest --numprocesses 4 --dist worksteal
 
 quick: .venv/has-test
 	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal -m "not slow"

@@ -34,6 +34,7 @@ def test_a_campaign_file_loads(code):
 
 
 @pytest.mark.parametrize("code", examples("python"))
+@pytest.mark.slow
 def test_a_python_example_runs(code):
     assert subprocess.run([sys.executable, "-c", code], check=True, capture_output=True).stdout
 
@@ -45,6 +46,7 @@ def test_a_hosts_file_loads(code):
 
 
 @pytest.mark.parametrize(("page", "name"), [("README.md", "sort"), ("docs/tutorial.md", "xz")])
+@pytest.mark.slow
 def test_a_walk_through_runs_as_written(page, name):
     require_tools("shuf", name)
     text, example = (ROOT / page).read_text(), (ROOT / "examples" / f"{name}.toml").read_text()

@@ -6,8 +6,12 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import pytest
+
 from tests import support
 from tests.support import ROOT, perfcamp_process, require_tools, write
+
+pytestmark = pytest.mark.slow
 
 answer = partial(support.answer, call=perfcamp_process)
 

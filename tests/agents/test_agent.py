@@ -55,6 +55,7 @@ def test_a_background_process_lasts_through_the_list_and_no_longer(agent):
     assert not sleepers()
 
 
+@pytest.mark.slow
 def test_a_flood_of_output_is_searched_in_bounded_memory(agent):
     before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     flood = "echo n=1; echo n=2; head -c 1000000000 /dev/zero; head -c 9000 /dev/urandom >&2"

@@ -120,6 +120,7 @@ def test_any_text_parses_or_is_refused(text):
 
 
 @given(spaces)
+@pytest.mark.slow
 def test_a_space_means_the_same_after_being_written_and_read(made):
     data = space_to_data(made)
     data["constraints"] = [unparse(one.expression) for one in made.constraints]

@@ -225,6 +225,7 @@ def test_the_papers_models(name):
         ("automotive01", "5.43e+217"),
     ],
 )
+@pytest.mark.slow
 def test_the_large_models_agree_across_formats_and_draws_satisfy_the_clauses(name, count):
     dimacs = shared(f"models/large/{name}.dimacs")
     population = Population(load_space(dimacs))

@@ -27,6 +27,7 @@ def no_compiling(monkeypatch):
 
 @settings(max_examples=150)
 @given(made=spaces)
+@pytest.mark.slow
 def test_the_population_is_what_brute_force_finds_by_tables_and_by_arithmetic(made):
     expected = brute_force(made)
     for table_limit in (2048, 5):
@@ -116,6 +117,7 @@ def test_wide_numbers_are_counted_without_being_listed(constraint, size):
     assert not any(map(made.broken, islice(population.draws(random.Random(0)), 50)))
 
 
+@pytest.mark.slow
 def test_a_long_chain_of_implications_compiles():
     names = [f"o{n}" for n in range(1200)]
     chain = [f"o{n} => o{n + 1}" for n in range(1199)]

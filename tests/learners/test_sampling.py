@@ -46,6 +46,7 @@ def features_on(made, key):
 @pytest.mark.parametrize("strategy", EVERY_STRATEGY)
 @settings(max_examples=25)
 @given(made=spaces, design=st.sampled_from(EVERY_DESIGN), as_table=st.booleans())
+@pytest.mark.slow
 def test_every_sample_is_valid_seeded_and_without_repeats(strategy, made, design, as_table):
     valid = sorted(brute_force(made), key=repr)
     assume(valid)
@@ -73,6 +74,7 @@ def test_these_reach_the_whole_space(strategy, design, made):
 @pytest.mark.parametrize("strength", [1, 2, 3])
 @settings(max_examples=25)
 @given(made=spaces)
+@pytest.mark.slow
 def test_a_covering_array_holds_every_valid_combination(strength, made):
     def tuples(rows):
         return {some for row in rows for some in combinations(enumerate(row), strength)}
@@ -140,6 +142,7 @@ def test_pair_wise_is_a_maximum_matching_of_pairs_to_minimal_configurations(made
         ("d-optimal:49", 49),
     ],
 )
+@pytest.mark.slow
 def test_the_sizes_of_the_multigrid_papers_table(strategy, settings, design, points):
     found = keys(MULTIGRID, strategy, design)
     assert len(set(found)) == len(found) == settings * points
@@ -159,6 +162,7 @@ def huge():
 
 
 @pytest.mark.parametrize("strategy", EVERY_STRATEGY)
+@pytest.mark.slow
 def test_no_strategy_lists_a_huge_space(strategy, huge):
     for design in (None, "central-composite", "full-factorial"):
         found = list(Plan(huge, strategy, design).sample(20, seed=0))

@@ -98,6 +98,7 @@ def test_best_climbs_in_a_space_that_cannot_be_listed():
 
 
 @pytest.mark.parametrize("learner", ["auto", "influence", "decart", "sklearn.ensemble.ExtraTreesRegressor"])
+@pytest.mark.slow
 def test_effects_are_in_the_metrics_units_for_every_learner(learner):
     found = explain(Results.load(learned(learner, 110)), "time")
     changes = {
@@ -174,6 +175,7 @@ word = "a b"
 """
 
 
+@pytest.mark.slow
 def test_confirming_measures_the_best_beside_the_baseline_and_keeps_the_runs():
     perfcamp("run", write("c.toml", PROGRAM))
     before = table("export", "c.perfcamp")

@@ -127,6 +127,7 @@ def test_the_seed_decides_the_sample():
 
 @settings(max_examples=20)
 @given(st.lists(st.sampled_from(["ask", "ask", "tell first", "tell last", "restart"]), max_size=60))
+@pytest.mark.slow
 def test_any_order_of_answers_and_restarts_stores_the_same(events):
     def begin(**arguments):
         return start("rule = 'budget'\nmax_configurations = 7", "repeats = 2", **arguments)

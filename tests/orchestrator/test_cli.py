@@ -53,6 +53,7 @@ def small(system, more="", options="n = { min = 1, max = 99 }"):
     return write("c.toml", f"[options]\n{options}\n[system]\n{system}\n{more}")
 
 
+@pytest.mark.slow
 def test_a_compiled_program_from_campaign_file_to_predictions():
     require_tools("cc")
     write("project/app.c", APP)
@@ -88,6 +89,7 @@ def test_a_compiled_program_from_campaign_file_to_predictions():
     assert "the shipped file app.c changed" in perfcamp("run", "project/c.toml", code=2).stderr
 
 
+@pytest.mark.slow
 def test_a_replay_meets_its_target_and_repeats_exactly():
     write("c.toml", f"[system]\nreplay = '{shared('measurements/x264.csv')}'\n")
     for folder in "ab":
@@ -139,6 +141,7 @@ def test_max_time_ends_a_run_that_hangs():
     assert (status["state"], status["measured"], status["failed"]) == ("budget", 0, 0)
 
 
+@pytest.mark.slow
 def test_the_program_gets_the_users_environment_and_nothing_of_dasks():
     perfcamp_process("run", small("run = 'sh -c \"env | cut -d= -f1\" {n}'", options="n = [1]"))
     seen = set(table("export", "c.perfcamp", "--output")[0]["_stdout"].split())
@@ -146,6 +149,7 @@ def test_the_program_gets_the_users_environment_and_nothing_of_dasks():
     assert not {name for name in seen - set(os.environ) if name.startswith(("OMP", "KMP", "MALLOC", "DASK"))}
 
 
+@pytest.mark.slow
 def test_progress_is_redrawn_on_a_terminal_and_plain_elsewhere():
     campaign = small("run = 'true {n}'", options="n = [1, 2]")
     plain = perfcamp("run", campaign, "--dir", "plain").stderr
@@ -179,6 +183,7 @@ def test_quick_commands_import_nothing_heavy(arguments):
     assert not [name for name in (b"numpy", b"distributed", b"pysat") if name in done.stderr]
 
 
+@pytest.mark.slow
 def test_make_sees_the_times_of_shipped_files_and_a_build_that_does_nothing_is_warned_of():
     require_tools("make")
     write("Makefile", "product: source\n\techo $(N) > product\n")

@@ -15,6 +15,8 @@ from orchestrator import InputError
 from orchestrator.store.reader import StoreReader
 from tests.support import PERFCAMP, answer, eventually, marked_processes, perfcamp, sleepers, table, write
 
+pytestmark = pytest.mark.slow
+
 
 def campaign(seconds, configurations=1000):
     script = f"(setsid sleep 100 &); sleep {seconds}; : {{n}}"

@@ -28,6 +28,7 @@ def stored_campaign(version=schema.VERSION):
 
 
 @pytest.mark.parametrize("version", range(1, schema.VERSION + 1))
+@pytest.mark.slow
 def test_a_store_of_each_version_opens_whole_and_resumes(version):
     stored_campaign(version)
     before = table("export", "old", "--runs")

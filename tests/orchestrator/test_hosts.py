@@ -101,6 +101,7 @@ def test_two_broken_hosts_do_not_outvote_one_that_works():
 
 
 @pytest.mark.parametrize("seed", range(5))
+@pytest.mark.slow
 def test_a_flaky_program_gets_no_host_set_aside(seed):
     rng = random.Random(seed)
     status = play("abc", lambda *_: 1 if rng.random() > 0.1 else None, 100, seed=seed)

@@ -21,6 +21,7 @@ def elsewhere(measure, count=120):
     return write("old.csv", "\n".join(["n,a,c,seconds", *lines])), rows
 
 
+@pytest.mark.slow
 def test_imports_are_scaled_and_train_the_model_but_are_no_audit():
     path, rows = elsewhere(lambda one: 3 * wavy(one))
     assert answer("import", FOLDER, path) == {"imported": 120, "already_imported": 0, "rejected": []}
@@ -49,6 +50,7 @@ def test_a_table_that_disagrees_is_left_out_and_named():
     assert answer("status", FOLDER)["state"] == "met"
 
 
+@pytest.mark.slow
 def test_importing_the_whole_space_still_needs_an_audit():
     perfcamp("import", FOLDER, elsewhere(wavy, 198)[0])
     status, _ = finish(start(), wavy)

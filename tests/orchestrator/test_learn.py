@@ -51,6 +51,7 @@ def test_bad_input(text, flags, message):
     assert Path("t.csv").read_text() == text
 
 
+@pytest.mark.slow
 def test_every_public_table_is_read_and_the_two_formats_of_lrzip_agree():
     tables = {path.name: read_measurements(path) for path in shared("measurements").iterdir()}
     assert len(tables) == 17

@@ -14,6 +14,8 @@ from orchestrator.model import Model
 from tests.orchestrator.campaigns import FOLDER, cost, finish, noisy, start, stored
 from tests.support import perfcamp, write
 
+pytestmark = pytest.mark.slow
+
 WIDE = "{ min = 1, max = 1000 }"
 
 

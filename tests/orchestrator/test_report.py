@@ -11,6 +11,8 @@ from selenium import webdriver
 from orchestrator import Campaign
 from tests.support import answer, perfcamp, require_tools, write
 
+pytestmark = pytest.mark.slow
+
 SCRIPT = "<script>document.title='hacked'</script>"
 IMAGE = "<img src=x onerror=alert(1)>&amp;"
 LONG = "$\\frac$_" + "long" * 30

@@ -42,6 +42,7 @@ def test_space_names_the_constraints_that_clash():
     assert "m.uvl, line 19" in perfcamp("sample", path, code=2).stderr
 
 
+@pytest.mark.slow
 def test_a_count_that_takes_too_long_is_unknown_and_sampling_goes_on(monkeypatch):
     monkeypatch.setattr(decisions, "MAX_STEPS", 100_000)  # the compiler gives up on this either way
     wide = "\n".join(f"{name} = {{ min = 1, max = 1000000 }}" for name in "xyz")
@@ -51,6 +52,7 @@ def test_a_count_that_takes_too_long_is_unknown_and_sampling_goes_on(monkeypatch
     assert [int(row["x"]) * int(row["y"]) <= int(row["z"]) ** 2 for row in rows] == [True] * 50
 
 
+@pytest.mark.slow
 def test_a_count_of_thousands_of_digits_is_printed():
     assert len(perfcamp("space", write("m.cnf", "p cnf 20000 0\n"), "--json").stdout.split()[3]) == 6021 + 1
 
@@ -63,6 +65,7 @@ def test_sample_prints_switches_as_digits_and_inactive_options_as_nothing():
     assert "only 10 configurations" in perfcamp("sample", MODELS / "packer.uvl", "-n", 99).stderr
 
 
+@pytest.mark.slow
 def test_a_feature_model_drives_a_real_command():
     constraints = "constraints = ['ratio == 0.1']\noptions.block-size = [2]"
     write("c.toml", f"space = '{MODELS / 'numeric.vm.xml'}'\n{constraints}\n[system]\nrun = 'echo {{*}}'")
@@ -73,6 +76,7 @@ def test_a_feature_model_drives_a_real_command():
     assert len(table("predict", "c.perfcamp", write("t.csv", perfcamp("sample", "c.toml").stdout))) == 3
 
 
+@pytest.mark.slow
 def test_the_budget_rule_with_no_limit_measures_just_the_design_however_it_is_interrupted():
     learn = "sampling = 'option-wise'\nnumeric = 'latin-hypercube:9'"
     first = measure(learn, "rule = 'budget'", interrupt_after=20)[1]

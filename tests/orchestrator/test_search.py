@@ -12,6 +12,7 @@ def valley(configuration):
     return cost(configuration) * (1 + ((configuration["n"] - 61_803) / 30_000) ** 2)
 
 
+@pytest.mark.slow
 def test_it_finds_the_best_of_a_large_space_and_confirms_it_in_turns():
     status, _ = finish(start("max_configurations = 35", n="{ min = 1, max = 100000 }", learn=SEARCH), valley)
     assert (status.state, status.measured, status.best["confirmed"]) == ("found", 35, True)

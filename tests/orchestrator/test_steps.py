@@ -31,6 +31,7 @@ def test_steps_come_in_order_and_are_not_timed():
 
 
 @pytest.mark.parametrize("service", [SERVER, f"setsid {SERVER} &", f"trap '' TERM; {SERVER}"])
+@pytest.mark.slow
 def test_a_service_has_a_port_is_waited_for_and_ends(service):
     rows = outcomes(FETCH, f"service = '''echo hello > page; sleep 0.3; {service}'''", "[1, 2]")
     assert [row["_stdout"] for row in rows] == ["b'hello\\n'\n"] * 2
@@ -55,6 +56,7 @@ def test_a_service_has_a_port_is_waited_for_and_ends(service):
         ("head -c 300000000 /dev/zero | tail", "memory_limit = '100MB'", "out-of-memory", "limit of 100 MB"),
     ],
 )
+@pytest.mark.slow
 def test_an_outcome(run, system, status, reason):
     (row,) = outcomes(f": {{n}}; {run}", system, code=int(status != "ok"))
     assert row["status"] == status
@@ -70,6 +72,7 @@ def test_each_run_keeps_where_and_with_what_it_was_made():
     assert any("too short" in note for note in answer("status", "c.perfcamp")["notes"])
 
 
+@pytest.mark.slow
 def test_a_busy_machine_gets_a_warning():
     with (
         background(sys.executable, "-c", "while True: pass"),

@@ -18,6 +18,8 @@ from orchestrator.study.design import read_sizes
 from orchestrator.study.population import PopulationSource
 from tests.support import PERFCAMP, answer, eventually, perfcamp, perfcamp_process, shared, write
 
+pytestmark = pytest.mark.slow
+
 
 def population(name="p.csv"):
     frame = pd.DataFrame(itertools.product((0, 1), (0, 1), (0, 1), range(1, 13)), columns=list("abcn"))

@@ -9,6 +9,8 @@ from inventory.campaigns.definition import load_campaign
 from inventory.systems import built_ins
 from tests.support import answer, perfcamp, require, require_tools, shared, table, write
 
+pytestmark = pytest.mark.slow
+
 SIZES = {
     "apache": 192,
     "bdb-c": 1280,

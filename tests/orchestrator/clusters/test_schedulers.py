@@ -16,6 +16,8 @@ from orchestrator.clusters.tls import new_credentials
 from tests.orchestrator.clusters.support import background, campaign, running, runs
 from tests.support import answer, eventually, perfcamp, require_tools, sleepers, write
 
+pytestmark = pytest.mark.slow
+
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 TLS = ["--tls-ca", "cert.pem", "--tls-cert", "cert.pem", "--tls-key", "key.pem"]
 

@@ -14,6 +14,8 @@ from orchestrator.clusters.tls import new_credentials, tls_settings
 from tests.orchestrator.clusters.support import background, campaign, running, runs
 from tests.support import ROOT, answer, eventually, named, perfcamp, require, require_tools, table, write
 
+pytestmark = pytest.mark.slow
+
 
 def is_measuring(host):
     return bool(named("sleep", host.processes()))

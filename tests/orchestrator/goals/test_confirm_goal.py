@@ -1,6 +1,8 @@
 import random
 from collections import Counter
 
+import pytest
+
 from orchestrator.goals.confirm import ConfirmGoal
 from orchestrator.goals.goal import GoalSettings
 from orchestrator.records import Entrant
@@ -37,6 +39,7 @@ def test_a_baseline_that_wins_needs_no_more_turns():
     assert (len(order), ranking_verdict(ranking)) == (3, "The baseline itself is the first choice.")
 
 
+@pytest.mark.slow
 def test_a_winner_by_luck_is_not_said_to_beat_an_equal_baseline():
     rng = random.Random(0)
     rankings = (played(lambda _: rng.lognormvariate(0, 0.1), range(10), 99, 5)[0] for _ in range(200))
