@@ -1,37 +1,57 @@
-"""What perfcamp adds to each of 500 runs of `true`, beside hyperfine doing the same 500 runs.
-
-The time is that of the whole command, with start-up, learning and shutdown.
-"""
+"""What perfcamp adds to each run of `true`, beside the release and hyperfine, in turns."""
 
 import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 
-from benchmarks.common import answer, print_table, public_table
+from benchmarks import release
+from benchmarks.common import PERFCAMP, answer, print_table, public_table
+from orchestrator.store.reader import StoreReader
 
 RUNS, TRIALS = 500, 3
+CAMPAIGNS = {  # each with its rule, and what it adds to [learn]
+    '`rule = "budget"`': ("budget", ""),
+    "Auditing a target that is out of reach": ("confident", ""),
+    "Validating `decart` on random samples": ("validation", "learner = 'decart'\nsampling = 'random'"),
+}
 
 
-def campaign(rule: str, learn: str = "") -> Callable[[], object]:
-    def run() -> None:
-        with tempfile.TemporaryDirectory() as folder:
-            lines = ["[options]", *(f"o{n} = {{ min = 1, max = 9999 }}" for n in range(10))]
-            lines += ["[system]", "run = 'true {o*}'", "[measure]", "repeats = 1"]
-            lines += [
-                "[learn]",
-                learn,
-                "[stop]",
-                f"rule = '{rule}'",
-                "error = 0",
-                f"max_configurations = {RUNS}",
-            ]
-            Path(folder, "c.toml").write_text("\n".join(lines))
-            assert answer("run", Path(folder, "c.toml"), "--dir", Path(folder, "results"))["runs"] == RUNS
+def campaign(tree: Path, rule: str, learn: str) -> tuple[float, float]:
+    """Milliseconds a run: the median between two timed commands, and the mean of the whole command."""
+    options = "".join(f"o{n} = {{ min = 1, max = 9999 }}\n" for n in range(10))
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "c.toml").write_text(
+            f"[options]\n{options}[system]\nrun = 'true {{o*}}'\n[measure]\nrepeats = 1\n[learn]\n{learn}\n"
+            f"[stop]\nrule = '{rule}'\nerror = 0\nmax_configurations = {RUNS}"
+        )
+        command, started = [*PERFCAMP, "run", "c.toml"], time.perf_counter()
+        subprocess.run(command, cwd=folder, env=release.environment(tree), capture_output=True)
+        seconds = time.perf_counter() - started
+        with StoreReader(Path(folder, "c.perfcamp")) as store:
+            runs = sorted((run.result.started or 0, run.result.metrics["time"]) for run in store.runs())
+    assert len(runs) == RUNS
+    between = statistics.median(later - start - own for (start, own), (later, _) in pairwise(runs))
+    return 1000 * between, 1000 * seconds / RUNS
 
-    return run
+
+def hyperfine() -> float:
+    started = time.perf_counter()
+    subprocess.run(["hyperfine", "-N", f"-r{RUNS}", "true"], capture_output=True, check=True)
+    return 1000 * (time.perf_counter() - started) / RUNS
+
+
+def rows(released: Path) -> Iterator[list[str]]:
+    for name, settings in CAMPAIGNS.items():
+        trials = [[campaign(tree, *settings) for tree in (released, release.ROOT)] for _ in range(TRIALS)]
+        cells = [name, f"{hyperfine():.1f}"]
+        for figure in range(2):
+            old, new = (statistics.median(trial[tree][figure] for trial in trials) for tree in range(2))
+            cells += [f"{old:.1f}", f"{new:.1f}", f"{new / old:.2f}"]
+        yield cells
 
 
 def replay(system: str) -> list[object]:
@@ -47,23 +67,10 @@ def replay(system: str) -> list[object]:
 
 
 def main() -> None:
-    cases: dict[str, Callable[[], object]] = {
-        "hyperfine": lambda: subprocess.run(
-            ["hyperfine", "-N", f"-r{RUNS}", "true"], capture_output=True, check=True
-        ),
-        'perfcamp, `rule = "budget"`': campaign("budget"),
-        "perfcamp, auditing a target that is out of reach": campaign("confident"),
-        "perfcamp, validating `decart` on random samples": campaign(
-            "validation", "learner = 'decart'\nsampling = 'random'"
-        ),
-    }
-    times: dict[str, list[float]] = {name: [] for name in cases}
-    for _ in range(TRIALS):
-        for name, case in cases.items():
-            started = time.perf_counter()
-            case()
-            times[name].append((time.perf_counter() - started) / RUNS * 1000)
-    print_table(["Tool", "ms a run"], ([name, f"{statistics.median(ms):.1f}"] for name, ms in times.items()))
+    header = ["Campaign", "hyperfine", "Release: between runs", "Between runs", "Ratio"]
+    with tempfile.TemporaryDirectory() as folder:
+        released = release.unpack(release.RELEASE, Path(folder))
+        print_table([*header, "Release: whole command", "Whole command", "Ratio"], rows(released))
     print_table(["Replay", "Measured", "Time"], map(replay, ("x264", "hsmgp", "hipacc", "ajstats")))
 
 

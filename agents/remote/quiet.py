@@ -4,6 +4,11 @@ from typing import Any
 
 from distributed import Worker
 
+from ..tasks import handle
+
+# The kinds of message that perfcamp adds to the stream between its own scheduler and its own workers.
+REQUEST, REPLY = "perfcamp-request", "perfcamp-reply"
+
 SETTINGS: dict[str, Any] = {
     # A benchmark is not a pure function: Dask must never run one again by itself.
     "distributed.scheduler.allowed-failures": 0,
@@ -38,7 +43,18 @@ WORKER_OPTIONS: dict[str, Any] = {
 
 
 class QuietWorker(Worker):
-    """A Dask worker that serves no HTTP."""
+    """A Dask worker that serves no HTTP, and takes requests for its agents straight from the scheduler."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.stream_handlers[REQUEST] = self._take_request
+
+    def _take_request(self, number: int, name: str, request: bytes) -> None:
+        def answer() -> None:
+            reply = {"op": REPLY, "number": number, "reply": handle(name, request)}
+            self.loop.add_callback(self.batched_send, reply)
+
+        self.executor.submit(answer)
 
     def start_http_server(self, *_: Any, **__: Any) -> None:
         """Opens no HTTP port."""

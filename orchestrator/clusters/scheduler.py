@@ -1,7 +1,9 @@
 """A Dask scheduler in this process, under mutual TLS, and quiet while a program is timed."""
 
+import asyncio
+import itertools
 import logging
-from collections.abc import Iterator
+from collections.abc import Awaitable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -9,11 +11,40 @@ import dask.config
 from distributed import Client, Scheduler, Security, SpecCluster
 
 from agents.ports import LOOPBACK
-from agents.remote.quiet import SETTINGS
+from agents.remote.quiet import REPLY, REQUEST, SETTINGS
+from agents.tasks import handle
 
 
 class _Scheduler(Scheduler):
     """Dask's scheduler, without its HTTP server and its extensions."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._numbers = itertools.count()
+        self._replies: dict[int, tuple[str, asyncio.Future[bytes]]] = {}  # with the worker's address
+        self.stream_handlers[REPLY] = self._take_reply
+
+    async def request(self, address: str, name: str, request: bytes) -> bytes:
+        """Has an agent on a `QuietWorker` answer. One message each way is much quicker than a task."""
+        number, reply = next(self._numbers), asyncio.Future[bytes]()
+        self._replies[number] = address, reply
+        try:
+            self.stream_comms[address].send(
+                {"op": REQUEST, "number": number, "name": name, "request": request}
+            )
+            return await reply
+        finally:
+            del self._replies[number]
+
+    async def remove_worker(self, address: str, **options: Any) -> Any:
+        for worker, reply in self._replies.values():
+            if worker == address and not reply.done():
+                reply.set_exception(ConnectionError("it left the scheduler"))
+        return await super().remove_worker(address, **options)
+
+    def _take_reply(self, number: int, reply: bytes, worker: str) -> None:
+        if (waiting := self._replies.get(number)) and waiting[0] == worker and not waiting[1].done():
+            waiting[1].set_result(reply)
 
     def start_http_server(self, *_: Any, **__: Any) -> None:
         """Opens no HTTP port."""
@@ -50,6 +81,15 @@ def own_scheduler(
 def scheduler_of(client: Client) -> Any:
     """None unless it is in this process."""
     return getattr(client.cluster, "scheduler", None)
+
+
+def ask_own_worker(client: Client, address: str, name: str, request: bytes) -> Awaitable[bytes]:
+    """The reply of the agent of this name. A worker in this process needs no message at all."""
+    for worker in getattr(client.cluster, "workers", {}).values():
+        if getattr(worker, "address", None) == address:
+            return asyncio.wrap_future(worker.executor.submit(handle, name, request))
+    reply: Awaitable[bytes] = scheduler_of(client).request(address, name, request)
+    return reply
 
 
 def disable_batching(client: Client) -> None:

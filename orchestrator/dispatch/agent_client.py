@@ -16,6 +16,7 @@ from agents import protocol
 from agents.remote import loader
 from orchestrator.clusters.cluster import Host, HostDownError
 from orchestrator.clusters.runtime import agent_alone
+from orchestrator.clusters.scheduler import ask_own_worker
 from orchestrator.records import Result
 
 _T = TypeVar("_T")
@@ -50,7 +51,10 @@ class AgentClient:
             self._renewing = asyncio.create_task(self._renew(self.host.lease))
 
     async def call(self, request: protocol.Request[_T]) -> _T:
-        """As a Dask task, which takes one of the worker's threads."""
+        """It takes one of the worker's threads. Someone else's worker gets it as a Dask task."""
+        if not self.host.is_foreign:
+            asking = ask_own_worker(self._client, self.host.address, self._name, protocol.encode(request))
+            return _answer(request, await self._while_there(asking))
         future = self._client.submit(
             self._task(request),
             key=(f"perfcamp-{self._name}", next(self._numbers)),
