@@ -25,7 +25,8 @@ class Surrogate:
         inputs = Inputs.learn(features)
         rows = rng.permutation(len(values))[:_MAX_ROWS]
         levels = np.log(values[rows]) if has_relative_error(values) else values[rows]
-        known, targets = inputs.of(features[rows]), Warp.learn(levels, 0).apply(levels)
+        self.warp = Warp.learn(levels, 0)
+        known, targets = inputs.of(features[rows]), self.warp.apply(levels)
         self.process = Process.fit(known[:_TUNING_ROWS], targets[:_TUNING_ROWS], inputs.priors)
         if len(rows) > _TUNING_ROWS:
             self.process = self.process.given(known, targets)

@@ -37,6 +37,13 @@ class Learner(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         self._fit(encode(self.columns_, frame), values)
         return self
 
+    def fit_uncertain(self, X: Any, y: Any, deviations: Any) -> Self:
+        """`deviations` say how sure each value is: the standard deviation of its noise, as a share of it.
+
+        Only Gaussian processes use them. Their intervals are then for the value without that noise.
+        """
+        return self.fit(X, y)
+
     def predict(self, X: Any) -> Floats:
         return self._predict(self._features(X))
 

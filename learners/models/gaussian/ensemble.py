@@ -32,6 +32,11 @@ class Member:
     def of(cls, warp: Warp, process: Process, levels: Floats) -> "Member":
         return cls(warp, process, float(np.abs(warp.undo(*process.left_out())[0] - levels).mean()))
 
+    def given(self, inputs: Floats, levels: Floats, known: Floats) -> "Member":
+        """With the same parameters, on other rows."""
+        targets, variances = self.warp.apply(levels), self.warp.apply_to_variances(levels, known)
+        return replace(self, process=self.process.given(inputs, targets, variances))
+
 
 @dataclass(frozen=True)
 class Ensemble:
@@ -43,16 +48,20 @@ class Ensemble:
     members: list[Member]
 
     @classmethod
-    def fit(cls, inputs: Inputs, features: Floats, levels: Floats, powers: Sequence[float]) -> "Ensemble":
+    def fit(
+        cls, inputs: Inputs, features: Floats, levels: Floats, powers: Sequence[float], known: Floats
+    ) -> "Ensemble":
+        """`known` is each level's variance from measuring."""
         rows, members = inputs.of(features), []
         for power in powers if np.ptp(levels) < _WIDEST_BENT else [0]:
             warp = Warp.learn(levels, power)
             # On the raw scale, uneven noise would explain the slow configurations away.
-            process = Process.fit(rows, warp.apply(levels), inputs.priors, len(inputs.knots) * (power < 1))
+            tilts, variances = len(inputs.knots) * (power < 1), warp.apply_to_variances(levels, known)
+            process = Process.fit(rows, warp.apply(levels), inputs.priors, tilts, variances)
             members.append(Member.of(warp, process, levels[:TUNING_ROWS]))
         if len(levels) > TUNING_ROWS:
             best = sorted(members, key=lambda one: one.error)[: 2 if len(levels) <= _TWO_UP_TO else 1]
-            members = [replace(one, process=one.process.given(rows, one.warp.apply(levels))) for one in best]
+            members = [one.given(rows, levels, known) for one in best]
         return cls(members)
 
     def predict(self, inputs: Floats, with_variance: bool) -> Moments:

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -27,23 +27,33 @@ _FOLDS, _ENOUGH_HELD_OUT = 5, 100
 _NORMAL_FACTOR = 1.7
 _OVERFITTING = 1.5
 _UNEXPECTED = 4  # standard deviations, beyond which a large error is more than noise
+_SURPRISING, _LEAST_SURPRISE = 3, 0.2  # standard deviations, and a relative error
 _CHUNK_CELLS = 5_000_000
 
 
 class GaussianProcess(Learner):
     """The learner `gp`: Gaussian process regression on the metric's logarithm, with intervals.
 
-    Without `validate`, a fit is several times quicker, and `validation_error_` is None. `gross_errors_`
-    sums the large and unexpected relative errors, up to 1 each, on rows left out in turn.
+    Without `validate`, a fit is several times quicker, and `validation_error_` is None. Each row is
+    predicted from all the others: `surprises_` are the rows that were then far outside their interval, and
+    `gross_errors_` sums the relative errors that were both large and unexpected.
     """
 
     name = "gp"
     _POWERS: ClassVar[tuple[float, ...]] = (0,)
     _interval_factor: float | None
     _cliff: Cliff | None
+    _deviations: Floats | float = 0.0  # during `fit_uncertain`
 
     def __init__(self, seed: int | None = 0, validate: bool = True) -> None:
         self.seed, self.validate = seed, validate
+
+    def fit_uncertain(self, X: Any, y: Any, deviations: Any) -> Self:
+        self._deviations = np.asarray(deviations, dtype=float)
+        try:
+            return self.fit(X, y)
+        finally:
+            del self._deviations
 
     def describe(self) -> str:
         count = sum(len(ensemble.members) for ensemble in self._ensembles.values())
@@ -55,25 +65,28 @@ class GaussianProcess(Learner):
         self._logarithmic = has_relative_error(values)
         levels = np.log(values) if self._logarithmic else values
         self.validation_error_, self._interval_factor, self.gross_errors_ = None, None, 0.0
+        self.surprises_: list[int] = []
+        known = np.broadcast_to(self._deviations * (1 if self._logarithmic else values), len(values)) ** 2
         with one_thread():
-            rows, tuned, means, variances = self._train(features, levels, rng)
+            rows, tuned, means, variances = self._train(features, levels, known, rng)
             if len(values) == 1:
                 return
-            scores = np.abs(levels[rows] - means) / np.sqrt(variances + 1e-300)
+            scores = np.abs(levels[rows] - means) / np.sqrt(variances + known[rows] + 1e-300)
             self._calibrate(scores, tuned)
             misses = np.abs(self._value(means) - values[rows]) / error_scales(values)[rows]
-            gross = np.minimum(misses, 1)[(misses > GROSS_ERROR) & (scores > _UNEXPECTED)]
+            self.surprises_ = rows[(misses > _LEAST_SURPRISE) & (scores > _SURPRISING)].tolist()
+            gross = misses[(misses > GROSS_ERROR) & (scores > _UNEXPECTED)]
             self.gross_errors_ = float(gross.sum()) + (self._cliff.missed if self._cliff else 0)
             if not self.validate:
                 return
             if (~tuned).sum() >= _ENOUGH_HELD_OUT and not self._cliff:
                 rows, means, variances = rows[~tuned], means[~tuned], variances[~tuned]
             else:
-                rows, means, variances = _joined(self._folds(features, levels, rng))
+                rows, means, variances = _joined(self._folds(features, levels, known, rng))
         misses = np.abs(self._answer(means, variances) - values[rows])
         self.validation_error_ = float((misses / error_scales(values)[rows]).mean())
 
-    def _train(self, features: Floats, levels: Floats, rng: np.random.Generator) -> list[Any]:
+    def _train(self, features: Floats, levels: Floats, known: Floats, rng: np.random.Generator) -> list[Any]:
         """Returns the rows used, whether each was tuned on, and its mean and variance when left out."""
         self._cliff = None
         rises: Any = np.zeros(len(levels))
@@ -88,17 +101,19 @@ class GaussianProcess(Learner):
         self._ensembles, left_out = {}, []
         for leaf, rows in self._by_leaf(features):
             rows = rng.permutation(rows)[:MAX_ROWS]
-            self._ensembles[leaf] = Ensemble.fit(self._inputs, features[rows], levels[rows], powers)
+            self._ensembles[leaf] = Ensemble.fit(
+                self._inputs, features[rows], levels[rows], powers, known[rows]
+            )
             means, variances = self._ensembles[leaf].left_out()
             left_out.append((rows, np.arange(len(rows)) < TUNING_ROWS, means + rises[rows], variances))
         return _joined(left_out)
 
     def _folds(
-        self, features: Floats, levels: Floats, rng: np.random.Generator
+        self, features: Floats, levels: Floats, known: Floats, rng: np.random.Generator
     ) -> Iterator[tuple[Indices, Floats, Floats]]:
         held, fold = 0, copy.copy(self)
         for train, test in cross_validation(len(levels), rng, _FOLDS):
-            fold._train(features[train], levels[train], rng)
+            fold._train(features[train], levels[train], known[train], rng)
             yield test, *fold._posterior(features[test], True)
             if (held := held + len(test)) >= _ENOUGH_HELD_OUT:
                 return
@@ -173,7 +188,7 @@ class GaussianProcess(Learner):
     def _restore(self, state: dict[str, Any]) -> None:
         self._logarithmic, self._interval_factor = state["logarithmic"], state["reach"]
         self._inputs, self._tree = Inputs(state["knots"], state["scales"]), Tree.from_data(state["tree"])
-        self.gross_errors_ = state["blunders"]
+        self.gross_errors_, self.surprises_ = state["blunders"], []
         self._cliff = state["cliff"] and Cliff.from_data(state["cliff"])
         leaves = np.flatnonzero(self._tree.left == LEAF).tolist()
         self._ensembles = dict(zip(leaves, map(Ensemble.from_data, state["committees"]), strict=True))

@@ -31,14 +31,23 @@ class Process:
     targets: Floats
     logs: Floats  # of each input's weight, the amplitude, the noise, and then the tilts
     noisiness: Floats  # each row's noise as a multiple of what is usual there
+    known: Floats | float = 0.0  # each row's variance from measuring, which adds to the noise that is learned
 
     @classmethod
-    def fit(cls, inputs: Floats, targets: Floats, weight_priors: Floats, tilts: int = 0) -> "Process":
+    def fit(
+        cls,
+        inputs: Floats,
+        targets: Floats,
+        weight_priors: Floats,
+        tilts: int = 0,
+        known: Floats | float = 0.0,
+    ) -> "Process":
         """Tunes on the first rows. The noise may grow or shrink along each of the first `tilts` inputs."""
         priors = [(mean, WEIGHT_PRIOR[1]) for mean in weight_priors]
         means, deviations = np.array([*priors, _AMPLITUDE_PRIOR, _NOISE_PRIOR, *[_TILT_PRIOR] * tilts]).T
         some = slice(TUNING_ROWS)
-        process = cls(inputs[some], targets[some], means, np.ones(len(targets[some])))
+        known = np.broadcast_to(known, len(targets))[some]
+        process = cls(inputs[some], targets[some], means, np.ones(len(known)), known)
         process, cost = process._tuned(means, deviations, _FIRST_STEPS)
         # An effect that goes up and down passes for noise, unless the search starts from such effects.
         likely = np.flatnonzero(weight_priors > WEIGHT_PRIOR[0] + 1)
@@ -50,12 +59,12 @@ class Process:
             process = process._reweighted()._tuned(means, deviations, _LATER_STEPS)[0]
         return process
 
-    def given(self, inputs: Floats, targets: Floats) -> "Process":
+    def given(self, inputs: Floats, targets: Floats, known: Floats | float = 0.0) -> "Process":
         """The same parameters on other rows."""
-        return Process(inputs, targets, self.logs, np.ones(len(targets)))._reweighted()._reweighted()
+        return Process(inputs, targets, self.logs, np.ones(len(targets)), known)._reweighted()._reweighted()
 
     def predict(self, inputs: Floats, with_variance: bool) -> tuple[Floats, Floats]:
-        """The mean, and the variance of a new measurement, or zeros if that is not wanted."""
+        """The mean, and the variance of a new value without `known` noise, or zeros if that is not wanted."""
         whitener = lapack.dtrtri(self._factor(), lower=1)[0] if with_variance else None
         means, variances = np.zeros(len(inputs)), np.zeros(len(inputs))
         chunk = max(_CHUNK_CELLS // len(self.targets), 100)
@@ -77,36 +86,42 @@ class Process:
     def left_out(self) -> tuple[Floats, Floats]:
         """As `predict`, for each row from all the others."""
         precisions, usual = self._precisions(), self.noise(self.inputs)
-        variances = np.maximum(1 / precisions - usual * self.noisiness, 0) + usual
+        variances = np.maximum(1 / precisions - self._noises, 0) + usual
         return self.targets - self._coefficients / precisions, variances
 
     def covariances(self, one: Floats, other: Floats) -> Floats:
         return self._matern(one, other)[0] + 1
 
     def noise(self, inputs: Floats) -> Floats:
-        tilts: Floats = self._tilting(inputs) @ self.logs[self._width + 2 :]
-        return np.exp(tilts + float(self.logs[self._width + 1]))
+        return self._noise_along(self._tilting(inputs))
 
     def negative_log_likelihood(self) -> tuple[float, Floats]:
         """The negative log marginal likelihood, less a constant, and its gradient in `logs`."""
         signal, slopes = self._matern(self.inputs, self.inputs)
-        noises = self.noise(self.inputs) * self.noisiness
-        factor = _cholesky(signal, noises)
+        tilting = self._tilting(self.inputs)
+        learned = self._noise_along(tilting) * self.noisiness
+        factor = _cholesky(signal, learned + self.known * self.noisiness)
         coefficients = lapack.dpotrs(factor, self.targets, lower=1)[0]
         value = self.targets @ coefficients / 2 + np.log(factor.diagonal()).sum()
         # Only one triangle of the symmetric `pull` is filled, and the other is zero.
         inverse = lapack.dpotri(factor, lower=1, overwrite_c=1)[0]
         pull = blas.dsyr(-1.0, coefficients, a=inverse, lower=1, overwrite_a=1).T
-        by_noise = pull.diagonal() * noises / 2
+        by_noise = pull.diagonal() * learned / 2
         by_amplitude = np.vdot(pull, signal) - self._amplitude * pull.trace() / 2
         along, scaled = pull * slopes, self.inputs * self._roots
         sums = along.sum(axis=0) + along.sum(axis=1)
         by_weight = sums @ scaled**2 - 2 * np.einsum("ij,ij->j", along @ scaled, scaled)
-        by_tilt = by_noise @ self._tilting(self.inputs)
+        by_tilt = by_noise @ tilting
         return float(value), np.concatenate([by_weight, [by_amplitude, by_noise.sum()], by_tilt])
 
     def to_data(self) -> dict[str, Any]:
-        return {name: getattr(self, name).tolist() for name in ("inputs", "targets", "logs", "noisiness")}
+        """`known` is folded into `noisiness`, which gives the same predictions."""
+        folded = replace(self, noisiness=self.noisiness * (1 + self.known / self.noise(self.inputs)))
+        return {name: getattr(folded, name).tolist() for name in ("inputs", "targets", "logs", "noisiness")}
+
+    @property
+    def _noises(self) -> Floats:
+        return (self.noise(self.inputs) + self.known) * self.noisiness
 
     @property
     def _width(self) -> int:
@@ -124,9 +139,15 @@ class Process:
     def _coefficients(self) -> Floats:
         return np.asarray(lapack.dpotrs(self._factor(), self.targets, lower=1)[0])
 
+    def _noise_along(self, tilting: Floats) -> Floats:
+        tilts: Floats = tilting @ self.logs[self._width + 2 :]
+        return np.exp(tilts + float(self.logs[self._width + 1]))
+
     def _tilting(self, inputs: Floats) -> Floats:
         count = len(self.logs) - self._width - 2
-        return np.asarray(inputs[:, :count] - self.inputs[:TUNING_ROWS, :count].mean(axis=0))
+        return np.asarray(
+            inputs[:, :count] - (self.inputs[:TUNING_ROWS, :count].mean(axis=0) if count else 0)
+        )
 
     def _matern(self, one: Floats, other: Floats) -> tuple[Floats, Floats]:
         """The kernel, and its slope in the squared distance. In place, since most time is spent here."""
@@ -148,7 +169,7 @@ class Process:
 
     def _factor(self) -> Floats:
         """Not kept, since a large model has a hundred of these."""
-        return _cholesky(self._matern(self.inputs, self.inputs)[0], self.noise(self.inputs) * self.noisiness)
+        return _cholesky(self._matern(self.inputs, self.inputs)[0], self._noises)
 
     def _precisions(self) -> Floats:
         whitener = lapack.dtrtri(self._factor(), lower=1, overwrite_c=1)[0]
@@ -156,18 +177,16 @@ class Process:
 
     def _reweighted(self) -> "Process":
         """Outliers get more noise."""
-        usual = self.noise(self.inputs)
+        usual = self.noise(self.inputs) + self.known
         noises = usual * self.noisiness
         squares = (noises * self._coefficients) ** 2 + np.maximum(noises - noises**2 * self._precisions(), 0)
         return replace(self, noisiness=(_FREEDOM + squares / usual) / (_FREEDOM + 1))
 
     def _tuned(self, means: Floats, deviations: Floats, steps: int) -> "tuple[Process, float]":
         def cost(logs: Floats) -> tuple[float, Floats]:
-            negative_log_likelihood, gradient = Process(
-                self.inputs, self.targets, logs, self.noisiness
-            ).negative_log_likelihood()
+            value, gradient = replace(self, logs=logs).negative_log_likelihood()
             scores = (logs - means) / deviations
-            return negative_log_likelihood + float(scores @ scores) / 2, gradient + scores / deviations
+            return value + float(scores @ scores) / 2, gradient + scores / deviations
 
         bounds, options = [_BOUNDS] * len(means), {"maxiter": steps, "ftol": 1e-6}
         best = minimize(cost, self.logs, jac=True, method="L-BFGS-B", bounds=bounds, options=options)

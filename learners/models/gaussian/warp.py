@@ -38,6 +38,10 @@ class Warp:
     def apply(self, levels: Floats) -> Floats:
         return (_bend(levels - self.origin, self.power) - self.centre) / (self.spread or 1)
 
+    def apply_to_variances(self, levels: Floats, variances: Floats) -> Floats:
+        """Of values that are measured at these levels."""
+        return variances * (np.exp(self.power * (levels - self.origin)) / (self.spread or 1)) ** 2
+
     def undo(self, means: Floats, variances: Floats) -> tuple[Floats, Floats]:
         bent = means * self.spread + self.centre
         if self.power == 0:
