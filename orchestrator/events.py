@@ -62,9 +62,11 @@ class RoundDrawn:
     number: int
     uniform: int
     chosen: int
+    repeated: int = 0
 
     def __str__(self) -> str:
-        return f"round {self.number}: {self.uniform} drawn uniformly, {self.chosen} chosen"
+        counts = f"{self.uniform} drawn uniformly, {self.chosen} chosen, {self.repeated} repeated"
+        return f"round {self.number}: {counts}"
 
 
 @dataclass(frozen=True)

@@ -50,11 +50,15 @@ class Model:
         learner: Learner,
         complete: bool = False,
         failing: Sequence[str] = (),
+        deviations: Mapping[str, Sequence[float]] | None = None,
     ) -> "Model":
+        """`deviations` has for each metric the relative noise in each measurement, if that is known."""
         rows = {key: {metric: values[metric] for metric in goals} for key, values in measured.items()}
         frame = to_frame(space, list(rows))
         learners = {
-            metric: create(learner).fit(frame, [values[metric] for values in rows.values()])
+            metric: create(learner).fit_uncertain(
+                frame, [values[metric] for values in rows.values()], deviations[metric] if deviations else 0
+            )
             for metric in goals
         }
         return cls(space, learners, goals, rows, complete, Regions(space, failing), space.rows is not None)

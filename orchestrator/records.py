@@ -4,6 +4,7 @@ The values of the enums are stored and printed, so they never change.
 """
 
 import statistics
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -30,7 +31,7 @@ class Purpose(TextEnum):
     """Why a run is made."""
 
     MEASURE = "measure"
-    REMEASURE = "remeasure"  # replaces a run that was made while its host's speed was changing
+    REMEASURE = "remeasure"  # checks a run that looks wrong, or that was made while its host's speed changed
     WARMUP = "warmup"
     REFERENCE = "reference"  # shows how fast a host is
     CONFIRM = "confirm"  # measures one of the best afresh
@@ -65,6 +66,12 @@ class Prediction(NamedTuple):
 
     rows: int  # that the model was fitted to
     metrics: dict[str, float]
+    # The factor that the base host's first runs were divided by at the time, where that was not 1.
+    units: dict[str, float] | None = None
+
+    def value(self, metric: str, units: Mapping[str, float]) -> float:
+        """On the scale that has these units."""
+        return self.metrics[metric] * (self.units or {}).get(metric, 1) / units.get(metric, 1)
 
 
 class Draw(NamedTuple):

@@ -34,6 +34,8 @@ class Status:
     failing_share: float = 0.0
     best: dict[str, Any] | None = None  # of a search
     hosts: dict[str, dict[str, Any]] = field(default_factory=dict)  # the state and work of each
+    limit: str | None = None  # the key under [stop] that ended it
+    spreads_runs: bool = False  # over time. `noise` is then that of a single run, and not of a median.
 
     @property
     def has_target(self) -> bool:

@@ -1,6 +1,7 @@
 """Active sampling: the candidates that would most lessen the error on all the others."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,9 +11,33 @@ from learners.acquisition.surrogate import Posterior, Surrogate
 from learners.errors import Floats
 from learners.threads import one_thread
 
+# A gain is divided by this power of its cost. At 1, cheap configurations crowd out the rest of the space.
+_COST_EXPONENT = 0.5
+
+
+class Costs(NamedTuple):
+    """What measuring the candidates would cost, in one unit of machine time."""
+
+    runs: Floats  # for each candidate
+    builds: Sequence[Hashable | None]  # that each needs. None if its build has been made.
+    build: float
+
+
+def expected_seconds(frame: pd.DataFrame, seconds: Floats, rng: np.random.Generator) -> Floats:
+    """Of the rows of `frame` after the first, which took these seconds."""
+    with one_thread():
+        surrogate = Surrogate(frame, seconds, 0, rng)
+        means, variances = surrogate.warp.undo(*surrogate.process.predict(surrogate.candidates, True))
+    return np.asarray(np.clip(np.exp(means + variances / 2), seconds.min(), 2 * seconds.max()))
+
 
 def most_informative(
-    frame: pd.DataFrame, metrics: Sequence[Floats], taken: int, count: int, rng: np.random.Generator
+    frame: pd.DataFrame,
+    metrics: Sequence[Floats],
+    taken: int,
+    count: int,
+    rng: np.random.Generator,
+    costs: Costs | None = None,
 ) -> list[int]:
     """Places among the candidates, which are a uniform draw. `frame` and `taken` are as for `Surrogate`."""
     with one_thread():
@@ -22,6 +47,10 @@ def most_informative(
         for _ in range(min(count, len(surrogates[0].candidates))):
             # Each metric has its turn, since their scales need not be comparable.
             gains = _gains(posteriors[len(picked) % len(posteriors)])
+            if costs:
+                made = {None, *(costs.builds[place] for place in picked)}
+                needs_build = np.array([build not in made for build in costs.builds])
+                gains /= (costs.runs + costs.build * needs_build) ** _COST_EXPONENT
             gains[picked] = -np.inf
             picked.append(int(gains.argmax()))
             for posterior in posteriors:

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import gammaincinv, stdtrit
 
 from learners.errors import GROSS_ERROR, Floats
+from learners.stopping.forecast import HORIZON
 
 MIN_AUDITED = 12
 
@@ -16,12 +18,26 @@ _FEW = 4
 _CONFIDENCE = 0.95
 _USUAL_SPREAD = 1.1  # of errors, over their mean
 _USUAL_PACE = 0.6  # errors fall as the sample's size to minus this
-_HORIZON = 50  # times the sample
+_NOISE_SPREAD = 0.75  # of the distance of a normal value from its mean, over that distance's mean
+
+
+class Outlook(NamedTuple):
+    """The mean relative noise that audited values will have, once they have had the runs that are planned."""
+
+    noise: float = 0.0
+    shown: float = 0.0  # the part that their own repeats will show. A single run shows none.
+
+
+_NO_NOISE = Outlook()
 
 
 @dataclass(frozen=True)
 class Audit:
-    """The evidence on one metric's error, and the estimate, bound and forecast that follow from it."""
+    """The evidence on one metric's error, and the estimate, bound and forecast that follow from it.
+
+    A measured error is the model's error plus noise. Their means add in quadrature if both are normal, and
+    to more than that if their tails are heavier, so taking the noise out in quadrature errs on the safe side.
+    """
 
     errors: Sequence[float]  # of uniform draws, in the order drawn
     rows: Sequence[int]  # the size of the sample from which each was predicted
@@ -29,6 +45,9 @@ class Audit:
     remaining: float  # configurations that are not measured
     expected: float  # the error that the model itself expects on those
     gross_errors: float  # the gross errors that the model makes on rows of its own sample, summed
+    shown_noise: Sequence[float] = ()  # in each measured value, as far as its own repeats show it
+    pooled_noise: Sequence[float] = ()  # the same, going by all of the campaign's repeats
+    outlook: Outlook = _NO_NOISE
 
     @property
     def count(self) -> int:
@@ -37,54 +56,75 @@ class Audit:
 
     @property
     def estimate(self) -> float | None:
-        return float(self._recent.mean()) if len(self.errors) >= _FEW else None
+        """Where noise hides the error altogether, the model's own expectation stands in."""
+        if len(self.errors) < _FEW:
+            return None
+        return max(_without(float(self._recent.mean()), self._noise), min(self.expected, self._noise))
 
     @property
     def bound(self) -> float | None:
         if self.estimate is None or self.count < MIN_AUDITED:
             return None
-        return max(self._bound(self.estimate, self.count, self.draws), self.expected)
+        return max(self._bound(self.estimate, self._noise, self.count, self.draws), self.expected)
+
+    @cached_property
+    def guess(self) -> float:
+        """The present model's error. The audit lags behind it, and the model's own view may flatter it."""
+        if len(self.errors) < _FEW:
+            return self.expected
+        return math.sqrt(self.expected * self._error_of_last(max(8, len(self.errors) // 3)))
+
+    def window(self, more: int = 0) -> int:
+        """How many errors will count after so many more draws. Earlier ones are of much poorer models."""
+        return max(MIN_AUDITED, (len(self.errors) + more) // 2)
+
+    def meets_without_draws(self, target: float) -> bool:
+        """Whether the planned repeats alone would meet the target."""
+        if len(self.errors) < MIN_AUDITED or self.expected > target:
+            return False
+        return self._after(0, self._error_of_last(self.count)) <= target
 
     def still_needed(self, target: float, most: int) -> int | None:
         """The further uniform draws that would meet the target if the model stayed as good as it is."""
         first = max(MIN_AUDITED - len(self.errors), 1)
         return next(
-            (more for more in range(first, most + 1) if self._after(more, self._guess) <= target), None
+            (more for more in range(first, most + 1) if self._after(more, self.guess) <= target), None
         )
 
     def active_share(self, target: float) -> float:
         """How much of the next round should improve the model, and not test it."""
-        if self._after(max(MIN_AUDITED, self.draws / 2), self._guess) > target or self.expected > target:
-            return 0.75 if self._guess > target else 0.5
+        if self._after(max(MIN_AUDITED, self.draws / 2), self.guess) > target or self.expected > target:
+            return 0.75 if self.guess > target else 0.5
         # The model is good enough. If the space needs more looking over anyway, that may as well teach it.
         return 0.5 if _unseen_share(self.draws + MIN_AUDITED) > target else 0.0
 
     def forecast(self, target: float, rows: int, floor: float) -> int | None:
         """About how many more configurations it will take, or None if the target is not in sight."""
         more = max(MIN_AUDITED - len(self.errors), 1)
-        while more <= _HORIZON * rows:
-            falling = max(self._guess - floor, 0) * (1 + more / rows) ** -self._pace
-            if self._after(more, falling + min(floor, self._guess)) <= target:
+        while more <= HORIZON * rows:
+            falling = max(self.guess - floor, 0) * (1 + more / rows) ** -self._pace
+            if self._after(more, falling + min(floor, self.guess)) <= target:
                 return more
             more = max(more + 1, int(more * 1.1))
         return None
 
     @cached_property
     def _recent(self) -> Floats:
-        """Earlier errors are those of much poorer models."""
-        return np.array(self.errors[-_window(len(self.errors)) :], dtype=float)
+        return np.array(self.errors[-self.window() :], dtype=float)
 
     @cached_property
-    def _guess(self) -> float:
-        """The present model's error. The audit lags behind it, and the model's own view may flatter it."""
-        if len(self.errors) < _FEW:
-            return self.expected
-        return math.sqrt(self.expected * float(np.mean(self.errors[-max(8, len(self.errors) // 3) :])))
+    def _noise(self) -> float:
+        return _mean(self.shown_noise[-self.window() :])
 
     @cached_property
     def _gross(self) -> float:
         """The part of the estimate that gross errors make up."""
         return float(self._recent[self._recent > GROSS_ERROR].sum()) / max(self.count, 1)
+
+    @cached_property
+    def _unseen_gross(self) -> float:
+        """How much more the gross errors of a sample like this one may sum to."""
+        return float(gammaincinv(self.gross_errors + 0.5, _CONFIDENCE)) - self.gross_errors
 
     @cached_property
     def _shape(self) -> tuple[float, float]:
@@ -104,24 +144,51 @@ class Audit:
         levels = np.log(np.add(self.errors, 0.1 * np.mean(self.errors) + 1e-12))
         return float(np.clip((10 * _USUAL_PACE - sizes @ levels) / (10 + sizes @ sizes), 0.05, 2))
 
-    def _after(self, more: float, error: float) -> float:
-        return self._bound(error, _window(len(self.errors) + int(more)), self.draws + more)
+    def _error_of_last(self, count: int) -> float:
+        """For planning. Unlike the estimate, it also takes out the noise that single runs must have."""
+        noise = _mean(self.pooled_noise[-count:])
+        return max(_without(_mean(self.errors[-count:]), noise), min(self.expected, noise))
 
-    def _bound(self, mean: float, count: int, draws: float) -> float:
-        """Allows for the luck of the draw, and by Jeffreys' limit for rare errors of 100%, seen or not."""
+    def _after(self, more: float, error: float) -> float:
+        """The bound after so many more draws, on which the model has this error."""
+        (noise, shown), count = self.outlook, self.window(int(more))
+        if noise and (kept := min(count - int(more), len(self.errors))) > 0:
+            # Whether repeats pay depends on the errors that will still count, and not on the model alone.
+            error += (self._error_of_last(kept) - error) * kept / count
+        mean = math.hypot(error, _without(noise, shown))
+        return self._bound(mean, shown, count, self.draws + more)
+
+    def _bound(self, mean: float, noise: float, count: int, draws: float) -> float:
+        """Allows for the luck of the draw, and by Jeffreys' limit for rare errors of 100%, seen or not.
+
+        `noise` has been taken out of `mean`, and is itself uncertain.
+        """
         spread, skewness = self._shape
-        # A campaign looks after every round, so the longer it has gone on, the less risk each look may take.
-        quantile = float(stdtrit(count - 1, 1 - (1 - _CONFIDENCE) * math.sqrt(MIN_AUDITED / count)))
+        quantile = _quantile(count)
         quantile += skewness * (2 * quantile**2 + 1) / (6 * math.sqrt(count))  # Johnson's correction
-        margin = quantile * spread * mean * math.sqrt(1 / count + 1 / max(self.remaining, 1))
+        measured = math.hypot(mean, noise)
+        share = noise / measured if noise else 0.0
+        spread = math.hypot(max(spread, _NOISE_SPREAD * share), _NOISE_SPREAD * share**2)
+        margin = quantile * spread * measured * math.sqrt(1 / count + 1 / max(self.remaining, 1))
+        margin = _without(measured + margin, noise) - mean if noise else margin
         draws = max(draws, 1)
-        unseen = (float(gammaincinv(self.gross_errors + 0.5, _CONFIDENCE)) - self.gross_errors) / draws
+        unseen = self._unseen_gross / draws
         unaudited = max(self.gross_errors / draws - self._gross, 0)
         return max(mean + unaudited + math.hypot(margin, unseen), _unseen_share(draws))
 
 
-def _window(audited: int) -> int:
-    return max(MIN_AUDITED, audited // 2)
+@cache
+def _quantile(count: int) -> float:
+    """A campaign looks after every round, so the longer it has gone on, the less risk each look may take."""
+    return float(stdtrit(count - 1, 1 - (1 - _CONFIDENCE) * math.sqrt(MIN_AUDITED / count)))
+
+
+def _without(error: float, noise: float) -> float:
+    return math.sqrt(max(error**2 - noise**2, 0)) if noise else error
+
+
+def _mean(values: Sequence[float]) -> float:
+    return math.fsum(values) / len(values) if len(values) else 0.0
 
 
 def _unseen_share(draws: float) -> float:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 _SURE = 2.6  # standard errors
 _ROBUST_UP_TO = 100
 
+DEAR = 2  # times the average run, from which a configuration is the last choice for a repeat
 # A target this many times the floor leaves the model some room for error of its own.
 ROOM = 1.5
 

@@ -32,17 +32,22 @@ class Source(TextEnum):
 class Estimate:
     """One metric of one configuration, and where the figure comes from.
 
-    The ends are a prediction's 90% interval, or a measurement's lowest and highest run.
+    The ends are a prediction's 90% interval, or a measurement's lowest and highest run. `expected` is
+    what a measurement is ranked by: its runs and the model together.
     """
 
     value: float
     low: float | None
     high: float | None
     source: Source
+    runs: int = 0
+    scaled: bool = False  # corrected for a host's speed, or for the scale of an imported file
+    expected: float | None = None
 
     @classmethod
     def of_runs(cls, value: float, runs: Sequence[float], source: Source) -> "Estimate":
-        return cls(value, min(runs), max(runs), source) if len(runs) > 1 else cls(value, None, None, source)
+        low, high = (min(runs), max(runs)) if len(runs) > 1 else (None, None)
+        return cls(value, low, high, source, len(runs))
 
 
 @dataclass(frozen=True)
@@ -73,7 +78,7 @@ def find_best(
     count: int = 10,
     effort: int = _EFFORT,
 ) -> Best:
-    """A configuration that was measured goes by its measurement."""
+    """A configuration that was measured goes by its runs and the model together."""
     requirements = Requirements(where, results.model.space, results.metrics)
     metrics = list(dict.fromkeys([*goals, *requirements.metrics]))
 
@@ -101,11 +106,13 @@ def find_best(
     usual = results.origin.baseline
     recommendations = _recommendations(results, found.configurations, metrics)
     notes = list(dict.fromkeys(map(results.caveat, metrics)))
-    guesses = any(
-        one.source == Source.PREDICTED
-        for recommendation in recommendations
-        for one in recommendation.metrics.values()
-    )
+    figures = [one for recommendation in recommendations for one in recommendation.metrics.values()]
+    guesses = any(one.source == Source.PREDICTED for one in figures)
+    if any(one.expected not in (None, one.value) for one in figures):
+        notes.append(
+            "A few runs can be lucky, so what was measured is ranked by what is expected of it: "
+            "its runs and the model together."
+        )
     if not found.is_exhaustive:
         looked = counted(found.looked_at, "configuration")
         notes.append(f"This is a search, which looked at {looked} and may have missed a better one.")
@@ -155,8 +162,8 @@ def with_ranking(best: Best, ranking: Ranking) -> Best:
 
 
 def _values(results: Results, metric: str, configurations: Sequence[Configuration]) -> Floats:
-    keys = map(results.model.space.key, configurations)
-    values = np.array([results.values.get(key, {}).get(metric, np.nan) for key in keys], dtype=float)
+    keys, expected = map(results.model.space.key, configurations), results.expected(metric)
+    values = np.array([expected.get(key, np.nan) for key in keys], dtype=float)
     if len(unknown := np.flatnonzero(np.isnan(values))):
         values[unknown] = results.model_of(metric).predict(
             [configurations[row] for row in unknown.tolist()], metric
@@ -192,13 +199,24 @@ def _estimates(results: Results, configurations: list[Configuration], metric: st
     for key in keys:
         if key in predicted:
             yield Estimate(*predicted[key], Source.PREDICTED)
+        elif key in results.imported:
+            value = float(results.values[key][metric])
+            yield Estimate(value, None, None, Source.IMPORTED, scaled=True, expected=value)
         else:
-            source = Source.IMPORTED if key in results.imported else Source.MEASURED
-            yield Estimate.of_runs(float(results.values[key][metric]), results.runs(key, metric), source)
+            found = Estimate.of_runs(
+                float(results.values[key][metric]), results.runs(key, metric), Source.MEASURED
+            )
+            yield replace(
+                found, scaled=results.is_scaled(key, metric), expected=float(results.expected(metric)[key])
+            )
 
 
-def interval_text(results: Results, metric: str, found: Estimate) -> str:
-    if found.low is None or found.high is None:
-        return ""
-    ends = f"{results.text(metric, found.low)} to {results.text(metric, found.high)}"
-    return f"90% interval {ends}" if found.source == Source.PREDICTED else f"runs from {ends}"
+def remarks(results: Results, metric: str, found: Estimate) -> list[str]:
+    """What a figure rests on, in words."""
+    said = [counted(found.runs, "run")] if found.runs else []
+    if found.low is not None and found.high is not None:
+        ends = f"{results.text(metric, found.low)} to {results.text(metric, found.high)}"
+        said = [f"{said[0]} from {ends}" if said else f"90% interval {ends}"]
+    said += ["scaled"] * found.scaled
+    expected = results.text(metric, found.value if found.expected is None else found.expected)
+    return said + [f"expected {expected}"] * (expected != results.text(metric, found.value))

@@ -1,5 +1,6 @@
 """All that is known about a system: a model, and the campaign behind it if there is one."""
 
+import math
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -12,7 +13,10 @@ from inventory.errors import InputError, known, listing
 from inventory.spaces.space import Key
 from learners import create
 from learners.analysis.domain import Domain
+from learners.analysis.shrinkage import blend
 from learners.timings.scale import Scale, Timing
+from learners.timings.typical import RunNoise
+from orchestrator.goals.goal import MIN_ROWS
 from orchestrator.model import Model
 from orchestrator.records import Purpose, Result, RunStatus
 from orchestrator.status import Status
@@ -34,14 +38,16 @@ class Results:
     imported: set[Key] = field(default_factory=set)  # and not measured here
     _fingerprint: Fingerprint = field(default_factory=dict)
     _timings: dict[Key, list[Timing]] = field(default_factory=dict)
+    _reference_timings: dict[Key, list[Timing]] = field(default_factory=dict)
     _scale: Scale = field(default_factory=Scale)
     _extra: dict[str, Model] = field(default_factory=dict)
+    _expected: dict[str, dict[Key, float]] = field(default_factory=dict)
 
     @classmethod
     def load(cls, path: Path, campaign: str | None = None, with_runs: bool = True) -> "Results":
         """From a folder or a model file. `campaign` is its file, if that has moved.
 
-        Only the range of a measurement needs the single runs.
+        Only `runs`, `is_scaled` and `expected` need the single runs.
         """
         if path.is_dir():
             with StoreReader(path) as store:
@@ -73,11 +79,42 @@ class Results:
         for number, purpose, result in runs:
             if purpose.counts and result.metrics:
                 found._timings.setdefault(keys[number], []).append(result.timing)
+            elif purpose == Purpose.REFERENCE and result.metrics:
+                found._reference_timings.setdefault(keys[number], []).append(result.timing)
         return found
 
     def runs(self, key: Key, metric: str) -> list[float]:
         """On one scale."""
         return self._scale.values(metric, self._timings.get(key, []))
+
+    def is_scaled(self, key: Key, metric: str) -> bool:
+        """Whether any of its runs is corrected for its host's speed."""
+        return any(self._scale.factor(metric, run.host, run.when) != 1 for run in self._timings.get(key, []))
+
+    def expected(self, metric: str) -> dict[Key, float]:
+        """What each configuration that has a value would show in many runs, by its own and by the model.
+
+        The fewer and noisier its runs, the more the model counts. Without noise it is the value itself.
+        """
+        if metric not in self._expected:
+            values = {key: row[metric] for key, row in self.values.items() if metric in row}
+            self._expected[metric] = values | self._blended(metric, values)
+        return self._expected[metric]
+
+    def _blended(self, metric: str, values: dict[Key, float]) -> dict[Key, float]:
+        runs = {key: some for key in values if (some := self.runs(key, metric))}
+        noise = RunNoise.of(
+            [*some, *self._scale.values(metric, self._reference_timings.get(key, []))]
+            for key, some in runs.items()
+        )
+        if not noise.error or len(runs) < MIN_ROWS:
+            return {}
+        model, error = replace(self.model_of(metric), complete=False), self.error(metric) or math.inf
+        predictions = model.predict_with_intervals(list(map(model.space.configuration, runs)), metric)
+        return {
+            key: blend(values[key], noise.deviation(some), prediction, error)
+            for (key, some), prediction in zip(runs.items(), predictions, strict=True)
+        }
 
     @cached_property
     def metrics(self) -> list[str]:

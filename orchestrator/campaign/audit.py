@@ -10,7 +10,10 @@ import numpy as np
 from inventory.spaces.regions import Regions
 from inventory.spaces.space import Key
 from learners.errors import Floats, error_scales
+from learners.timings.scale import Scale
+from learners.timings.typical import DEVIATIONS_PER_ERROR
 from orchestrator.campaign.candidates import UnmeasuredSpace
+from orchestrator.campaign.history import corrected
 from orchestrator.records import Role
 from orchestrator.store.schema import AuditScope
 
@@ -51,9 +54,17 @@ class Auditor:
     """Gathers an `Audit` for each metric. `import_error` is what imported rows are known to add."""
 
     def __init__(
-        self, left: UnmeasuredSpace, scope: AuditScope, model: "Model", target: float, import_error: float
+        self,
+        left: UnmeasuredSpace,
+        scope: AuditScope,
+        model: "Model",
+        scale: Scale,
+        target: float,
+        import_error: float,
     ) -> None:
         self._history, self._left, self._scope, self._model = left.history, left, scope, model
+        self._scale = scale
+        self.surprises: set[Key] = set()  # rows whose values the model cannot explain
         self._pool = [model.space.key(one) for one in left.pool]
         self._values = {
             metric: np.array([row[metric] for row in model.measured.values()], dtype=float)
@@ -72,21 +83,37 @@ class Auditor:
 
         history, rows = self._history, list(self._counting(in_order))
         uniform = [(place, key) for place, key in rows if history.drawn[key].role == Role.UNIFORM]
-        audited = [
-            (prediction, history.values[key])
-            for place, key in uniform
-            if place >= self._scope.errors_since and (prediction := history.drawn[key].prediction)
-        ]
-        draws, sizes = max(len(uniform), self._coverage * len(rows)), [one.rows for one, _ in audited]
+        audited = self.audited(in_order)
+        predictions = [prediction for key in audited if (prediction := history.drawn[key].prediction)]
+        draws, sizes = max(len(uniform), self._coverage * len(rows)), [one.rows for one in predictions]
         audits = {}
         for metric, values in self._values.items():
-            measured = np.array([found[metric] for _, found in audited], dtype=float)
+            measured = np.array([history.values[key][metric] for key in audited], dtype=float)
             scales = error_scales(np.concatenate([measured, values]))[: len(measured)]
-            errors = np.abs([one.metrics[metric] for one, _ in audited] - measured) / scales
-            audits[metric] = Audit(
-                errors.tolist(), sizes, draws, self._left.remaining, *self._expectations[metric]
+            errors = np.abs([one.value(metric, history.units) for one in predictions] - measured) / scales
+            audit = Audit(errors.tolist(), sizes, draws, self._left.remaining, *self._expectations[metric])
+            audits[metric] = (
+                self._with_noise(audit, metric, audited, scales) if history.spreads_runs else audit
             )
         return audits
+
+    def audited(self, in_order: bool) -> list[Key]:
+        """The configurations whose errors count."""
+        drawn, since = self._history.drawn, self._scope.errors_since
+        return [
+            key
+            for place, key in self._counting(in_order)
+            if place >= since and drawn[key].role == Role.UNIFORM and drawn[key].prediction
+        ]
+
+    def _with_noise(self, audit: "Audit", metric: str, audited: list[Key], scales: Floats) -> "Audit":
+        noise, timings = self._history.noise(metric), self._history.timings
+        runs = [corrected(metric, timings[key], self._scale) for key in audited]
+        return replace(
+            audit,
+            shown_noise=(np.array([noise.own_error(some) for some in runs]) / scales).tolist(),
+            pooled_noise=[noise.deviation(some) / DEVIATIONS_PER_ERROR for some in runs],
+        )
 
     def _counting(self, in_order: bool) -> Iterator[tuple[int, Key]]:
         history = self._history
@@ -118,12 +145,16 @@ class Auditor:
         if not self._pool:
             return 0.0, 0
         space, learner = self._model.space, self._model.learners[metric]
-        values: Floats = self._values[metric]
+        keys, values = list(self._model.measured), self._values[metric]
         pool = to_frame(space, self._pool[:_EXPECTING_ROWS])
         if isinstance(learner, GaussianProcess):
             process, (predicted, interval) = learner, learner.predict_with_interval(pool)
         else:
-            process = Blend(validate=False).fit(to_frame(space, list(self._model.measured)), values)
+            deviations = (
+                self._history.deviations(metric, keys, self._scale) if self._history.spreads_runs else 0
+            )
+            process = Blend(validate=False).fit_uncertain(to_frame(space, keys), values, deviations)
             predicted, interval = learner.predict(pool), process.predict_interval(pool)
         assert interval  # an audited model has two rows or more
+        self.surprises.update(keys[row] for row in process.surprises_)
         return max(expected_error(predicted, *interval, values), import_error), process.gross_errors_

@@ -1,20 +1,27 @@
 """Reference runs: when a host is due for one, and the scale that follows from them."""
 
 import math
-from collections import Counter
+from collections import Counter, deque
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from inventory.campaigns.definition import Definition
-from learners.timings.scale import Scale
-from learners.timings.speeds import HostSpeeds, Observation
+from learners.spacing import varied
+from learners.stopping.noise import DEAR
+from learners.timings.scale import Scale, Timing
+from learners.timings.speeds import HostSpeeds, Observation, UnevenChange
+from orchestrator.campaign.history import History
 from orchestrator.campaign.hosts import SHORTEST, HostHistory
 from orchestrator.records import HostState, Purpose, Result
 from orchestrator.store.schema import CalibrationState
 
 _REFERENCES = 4
 _TO_KNOW = 2 * _REFERENCES  # runs that tell a host's speed
-_EVERY = 10  # runs
+_WITNESSES = 12  # configurations that are run before and after a change, to see whether it touched them all
+_EVERY = 10  # runs, at the least
+_SHARE_OF_TIME = 0.035  # that regular reference runs may take
+_REMEMBERED = 2000  # runs, among which witnesses are sought
 _MOST_IN_A_ROW = 3 * _TO_KNOW
 _BASE_IS_FIXED = 40  # reference runs, after which a first host that is late cannot set the scale
 
@@ -27,6 +34,10 @@ class _Schedule:
     in_a_row: int = 0
     is_out: bool = False
     is_suspect: bool = False
+    doubted: int | None = None  # a reference whose latest run was far off
+    runs: int = 0
+    seconds: float = 0.0
+    reference_seconds: float = 0.0
     made: Counter[int] = field(default_factory=Counter)
     failed: Counter[int] = field(default_factory=Counter)
     last: dict[int, int] = field(default_factory=dict)
@@ -35,12 +46,17 @@ class _Schedule:
 class Calibration:
     """Schedules reference runs, and keeps the scale that follows from them.
 
-    The references are the first configurations to work, and go by their ids in the store. `state` is a new
-    object whenever there is something new to save.
+    The references are the first configurations to work, and go by their ids in the store. After a change in
+    speed, witnesses join them. `state` is a new object whenever there is something new to save.
     """
 
     def __init__(
-        self, definition: Definition, hosts: HostHistory, saved: CalibrationState | None, is_on: bool
+        self,
+        definition: Definition,
+        history: History,
+        hosts: HostHistory,
+        saved: CalibrationState | None,
+        is_on: bool,
     ) -> None:
         self._hosts, self._learned, self._is_on = hosts, definition.learned, is_on
         self._others_are_warm = definition.settings.measure.warmup > 0  # and so unlike a reference run
@@ -52,6 +68,9 @@ class Calibration:
         self.scale = Scale.from_data(state.scale)
         self._schedules: dict[str, _Schedule] = {}
         self._count = 0
+        self._history = history
+        self._seconds: dict[int, float] = {}  # of each configuration's quickest run
+        self._others: deque[tuple[int, Timing]] = deque(maxlen=_REMEMBERED)  # runs of no reference
 
     @property
     def uncalibrated(self) -> list[str]:
@@ -78,15 +97,23 @@ class Calibration:
         """
         for name in self._hosts.usable(HostState.READY) if self._is_on else ():
             schedule = self._schedules.get(name, _Schedule())
-            if (
-                not schedule.is_out
-                and schedule.in_a_row < _MOST_IN_A_ROW
-                and self._needs_reference(name, schedule, closing)
-            ):
-                working = [one for one in self.references if schedule.failed[one] < 2]
-                if working:
-                    return name, min(working, key=lambda one: schedule.last.get(one, -1))
+            is_free = not schedule.is_out and schedule.in_a_row < _MOST_IN_A_ROW
+            if is_free and (reference := self._next_reference(name, schedule, closing)) is not None:
+                return name, reference
         return None
+
+    def units(self) -> dict[str, float]:
+        """By metric, the factor of the base host's first runs. It moves as its typical speed does."""
+        hosts = self.scale.periods
+        return {
+            metric: own[self.base][0].factor
+            for metric, own in hosts.items()
+            if self.base and self.base in own
+        }
+
+    def uneven_changes(self, metric: str) -> dict[str, list[UnevenChange]]:
+        speeds = self._speeds[metric]
+        return {host: changes for host in speeds.hosts if (changes := speeds.uneven_changes(host))}
 
     def set_out(self, host: str, is_out: bool) -> None:
         """Whether a reference run is on its way on this host."""
@@ -97,7 +124,10 @@ class Calibration:
         if not self._is_on or (result.started is None and purpose != Purpose.REFERENCE):
             return
         schedule, worked = self._schedules.setdefault(result.host, _Schedule()), result.worked
+        seconds = result.seconds or result.metrics.get("time") or 1.0
+        schedule.runs, schedule.seconds = schedule.runs + 1, schedule.seconds + seconds
         if purpose == Purpose.REFERENCE:
+            schedule.reference_seconds += seconds
             schedule.is_out, schedule.since, schedule.in_a_row = False, 0, schedule.in_a_row + is_new
             schedule.failed[configuration] += is_new and not worked
         elif worked and purpose != Purpose.WARMUP:
@@ -107,43 +137,113 @@ class Calibration:
             if is_new and len(self.references) < _REFERENCES and configuration not in self.references:
                 self.references.append(configuration)
         is_alike = purpose == Purpose.REFERENCE or not self._others_are_warm
+        if worked:
+            self._seconds[configuration] = min(seconds, self._seconds.get(configuration, seconds))
         if worked and is_alike and configuration in self.references:
             self._add_reference_run(schedule, configuration, result, is_new)
+        elif worked and is_alike:
+            self._others.append((configuration, result.timing))
 
-    def _needs_reference(self, name: str, schedule: _Schedule, closing: bool) -> bool:
-        several = len({*self._schedules, *self._hosts.usable(HostState.READY)}) > 1
+    def _next_reference(self, name: str, schedule: _Schedule, closing: bool) -> int | None:
         if len(self.references) < _REFERENCES and not closing:
-            return False
+            return None
+        working = [one for one in self.references if schedule.failed[one] < 2]
+        regular = [one for one in self.references[:_REFERENCES] if one in working]
+        regular.sort(key=lambda one: schedule.last.get(one, -1))
+        if not regular or (closing and not (schedule.since or schedule.made)):
+            return None
+        several = len({*self._schedules, *self._hosts.usable(HostState.READY)}) > 1
         if not (several or schedule.since >= _EVERY or schedule.in_a_row or schedule.made.total() > _TO_KNOW):
-            return False  # a short campaign on one host needs none
+            return None  # a short campaign on one host needs none
+        if several and (
+            unmade := [one for one in regular if not (schedule.made[one] or schedule.failed[one])]
+        ):
+            return unmade[0]
+        reference = self._cheap(schedule, regular)[0]
+        if schedule.is_suspect or self._is_unknown(name, schedule, several):
+            return reference
+        working = self._cheap(schedule, working)
+        for metric in self._learned:
+            seen = {one.reference for one in self._speeds[metric].current(name)}
+            owed = {one.reference for one in self._speeds[metric].previous(name)} - seen
+            if witnesses := [one for one in working if one in owed]:
+                return witnesses[0]
+        if schedule.doubted in working:
+            return schedule.doubted
+        return reference if self._is_regular_run_due(schedule, reference, closing) else None
+
+    def _is_unknown(self, name: str, schedule: _Schedule, several: bool) -> bool:
+        """Whether the host needs reference runs at once, whatever they cost."""
+        has_changed = any(self._speeds[metric].previous(name) for metric in self._learned)
+        if self._history.spreads_runs and not (several or has_changed or self._others_are_warm):
+            return False  # the campaign's own first repeats are of the references
         known = min(
             len(self._speeds[metric].current(name)) or _TO_KNOW * bool(schedule.made)
             for metric in self._learned
         )
-        unseen = several and any(
-            not schedule.made[one] and not schedule.failed[one] for one in self.references
+        return known < 2 * len(self.references[:_REFERENCES])
+
+    def _cheap(self, schedule: _Schedule, references: list[int]) -> list[int]:
+        """Those that do not take much longer than the host's average run, or else the cheapest."""
+        costs = {one: self._seconds.get(one, 0.0) for one in references}
+        most = max(DEAR * schedule.seconds / max(schedule.runs, 1), min(costs.values()))
+        return [one for one in references if costs[one] <= most]
+
+    def _is_regular_run_due(self, schedule: _Schedule, reference: int, closing: bool) -> bool:
+        """A last run before the end is due whatever it costs."""
+        if closing:
+            return schedule.since > 0
+        spent = schedule.reference_seconds + self._seconds.get(reference, 0.0)
+        return schedule.since >= _EVERY and spent <= _SHARE_OF_TIME * schedule.seconds
+
+    def _add_witnesses(self, host: str, before: list[Observation]) -> None:
+        """Configurations of all kinds that the host ran only in that period become references."""
+        runs: dict[int, list[Timing]] = {}
+        for configuration, timing in self._others:
+            runs.setdefault(configuration, []).append(timing)
+        eligible = [
+            configuration
+            for configuration, timings in runs.items()
+            if (times := [one.when or 0 for one in timings if one.host == host])
+            and before[0].when <= min(times) <= max(times) <= before[-1].when
+            and configuration not in self.references
+        ]
+        eligible = eligible and self._cheap(self._schedules[host], eligible)
+        known, keys = list({one.reference for one in before}), self._history.keys
+        places = varied(
+            [keys[one] for one in eligible], [keys[one] for one in known], _WITNESSES - len(known)
         )
-        if closing and not (schedule.since or schedule.made):
-            return False
-        enough = 2 * len(self.references)
-        return unseen or known < enough or schedule.is_suspect or schedule.since >= (1 if closing else _EVERY)
+        for witness in (eligible[place] for place in places):
+            self.references.append(witness)
+            for timing in runs[witness]:
+                for speeds, observation in self._observations(witness, timing):
+                    speeds.insert(timing.host, observation)
+
+    def _observations(self, reference: int, run: Timing) -> Iterator[tuple[HostSpeeds, Observation]]:
+        for metric, value in run.metrics.items():
+            # Memory differs between hosts by a floor, and not by a factor.
+            if value > 0 and metric in self._speeds and metric != "memory":
+                yield self._speeds[metric], Observation(run.when or 0.0, reference, math.log(value))
 
     def _add_reference_run(self, schedule: _Schedule, reference: int, result: Result, is_new: bool) -> None:
         self._count += 1
         schedule.made[reference] += 1
         schedule.last[reference], changed = self._count, False
-        for metric, value in result.metrics.items():
-            # Memory differs between hosts by a floor, and not by a factor.
-            if value > 0 and metric in self._speeds and metric != "memory":
-                observation = Observation(result.started or 0.0, reference, math.log(value))
-                if is_new:
-                    changed |= self._speeds[metric].add(result.host, observation)
-                else:
-                    self._speeds[metric].restore(result.host, observation)
+        learned = [self._speeds[metric] for metric in self._learned]
+        for speeds, observation in self._observations(reference, result.timing):
+            if not is_new:
+                speeds.restore(result.host, observation)
+                continue
+            before = speeds.previous(result.host)
+            changed |= speeds.add(result.host, observation)
+            if speeds in learned and (now := speeds.previous(result.host)) != before:
+                self._add_witnesses(result.host, now)
         if is_new:
-            schedule.is_suspect = any(
-                self._speeds[metric].is_suspect(result.host) for metric in self._learned
-            )
+            schedule.is_suspect = any(speeds.is_suspect(result.host) for speeds in learned)
+            if schedule.doubted == reference:
+                schedule.doubted = None
+            elif schedule.is_suspect and schedule.doubted is None:
+                schedule.doubted = reference
         if changed:
             self._rescale()
 

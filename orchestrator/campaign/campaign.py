@@ -25,12 +25,14 @@ from orchestrator.campaign import planner
 from orchestrator.campaign.audit import scope_after_round, scope_on_opening
 from orchestrator.campaign.calibration import Calibration
 from orchestrator.campaign.candidates import RoundBuilder, Sampler, UnmeasuredSpace, chosen
+from orchestrator.campaign.costs import CostHistory
 from orchestrator.campaign.fitting import Fitter, LearnerSpec, Sample, noise_in
-from orchestrator.campaign.history import History, Rows, medians
+from orchestrator.campaign.history import History, Rows
 from orchestrator.campaign.hosts import HostHistory, TimingWarnings
 from orchestrator.campaign.imports import Imports
 from orchestrator.campaign.notes import host_notes, result_notes
 from orchestrator.campaign.queue import Measurement, RunPolicy, RunQueue
+from orchestrator.campaign.repeatable import runs_so_far
 from orchestrator.campaign.resuming import Match, layout_of, match, origin_of, restore
 from orchestrator.errors import HostError, StoreError
 from orchestrator.events import (
@@ -45,7 +47,7 @@ from orchestrator.events import (
     RunEnded,
 )
 from orchestrator.goals import STOP_RULES, goal_type
-from orchestrator.goals.goal import Goal, GoalSettings
+from orchestrator.goals.goal import Goal, GoalSettings, Repeat
 from orchestrator.goals.snapshot import Accuracy, Assessment, Counts, Phase, Snapshot
 from orchestrator.records import (
     Draw,
@@ -85,6 +87,7 @@ class BaseCampaign(ABC):
         self.slots, self.overlaps = slots, True
         self._phase = Phase.MEASURING
         self._history, self._hosts = History(definition.space), HostHistory()
+        self._costs = CostHistory(definition)
         self._warnings, self._warned = TimingWarnings(metrics), set[str]()
         self._store, self._log = Store(directory), EventLog(directory)
         self._listeners: list[Listener] = [self._log]
@@ -219,6 +222,10 @@ class BaseCampaign(ABC):
     def _observe(self, key: Key, purpose: Purpose, result: Result, is_new: bool) -> None:
         """Takes every run: new ones, and on a resume the stored ones."""
         self._history.runs += 1
+        self._history.last_runs[key] = self._history.runs
+        self._costs.observe(key, result)
+        if purpose == Purpose.REMEASURE:
+            self._history.doubted.add(key)
         self._hosts.count(result)
         self._warnings.observe(result)
         self._calibration.observe(self._history.ids[key], purpose, result, is_new)
@@ -227,7 +234,9 @@ class BaseCampaign(ABC):
 
     def _settle(self, measurement: Measurement, status: str) -> None:
         key = measurement.key
-        values = medians(measurement.runs, self._calibration.scale) if status == RunStatus.OK else {}
+        values = (
+            self._history.summary(measurement.runs, self._calibration.scale) if status == RunStatus.OK else {}
+        )
         self._store.settle_configuration(self._history.ids[key], status, values)
         if key in self._history.values:
             self._calibration.count_rescaling()
@@ -366,7 +375,12 @@ class Campaign(BaseCampaign):
             names += ["forecast", "forecast_seconds"] * (before.error_bound is not None)
             kept = {name: getattr(before, name) for name in names}
         self._status = replace(
-            blank, seed=self._seed, elapsed=before.elapsed, imported=self._imports.count, **kept
+            blank,
+            seed=self._seed,
+            elapsed=before.elapsed,
+            imported=self._imports.count,
+            spreads_runs=history.spreads_runs,
+            **kept,
         )
         self._save_state()
 
@@ -375,10 +389,14 @@ class Campaign(BaseCampaign):
         definition, store, history = self.definition, self._store, self._history
         self._saved_calibration = store.read(CalibrationState)
         self._calibration = Calibration(
-            definition, self._hosts, self._saved_calibration, definition.settings.measure.calibrate
+            definition, history, self._hosts, self._saved_calibration, definition.settings.measure.calibrate
         )
         self._applied_scale: Scale | None = None if self._saved_calibration else self._calibration.scale
-        policies = RunPolicy.of(definition), RunPolicy.of(definition, confirming=True)
+        policies = (
+            RunPolicy.of(definition, self._goal.chooses_repeats),
+            RunPolicy.of(definition, confirming=True),
+        )
+        history.spreads_runs = policies[0].spreads_runs
         self._queue = queue = RunQueue(history, self._hosts, self._calibration, *policies)
         store.drop_unanswered_jobs()
         for measurement in restore(store, definition, history, queue, self._observe):
@@ -417,7 +435,8 @@ class Campaign(BaseCampaign):
     def _rescale(self) -> None:
         """Brings the values to the latest scale, and has what was measured during a change measured again."""
         history, scale = self._history, self._calibration.scale
-        if scale is self._applied_scale:
+        history.units = self._calibration.units()
+        if scale is self._applied_scale and not history.spreads_runs:
             return
         with self._store.transaction():
             before = history.rescale(scale)
@@ -435,7 +454,7 @@ class Campaign(BaseCampaign):
 
     def _snapshot(self, left: UnmeasuredSpace, rows: Rows) -> Snapshot:
         history, sampler, goal = self._history, self._sampler, self._goal
-        metric = goal.settings.metric
+        metric, status = goal.settings.metric, self._status
         return Snapshot(
             counts=self._counts(),
             rows=len(rows),
@@ -446,7 +465,8 @@ class Campaign(BaseCampaign):
             and bool(sampler.planned(self._seed, history.drawn, 1)),
             is_reference_due=self._calibration.due(closing=True) is not None,
             unchecked_imports=list(map(history.space.configuration, self._imports.unchecked())),
-            is_before_first_error=self._status.error is None and not self._has_drawn_ahead,
+            is_before_first_error=status.error is None and not self._has_drawn_ahead,
+            last_forecast=status.forecast or (None if status.error_bound is None else math.inf),
             leaders=history.entrants(metric, self._calibration.scale) if goal.confirms else (),
             confirmations=self._queue.confirmations(metric) if goal.confirms else (),
         )
@@ -455,14 +475,31 @@ class Campaign(BaseCampaign):
         history, fitter, store, calibration = self._history, self._fitter, self._store, self._calibration
         sources, last_fit = self._imports.sources(only_used=True), fitter.last_fit
         self._scope = scope_after_round(self._scope, left, sources)
-        sample = Sample(
-            rows, history.measured, sources, left.failing.texts, snapshot.is_complete, calibration.rescalings
+        scale, learned = calibration.scale, self.definition.learned
+        deviations = (
+            {name: history.deviations(name, rows, scale) for name in learned}
+            if history.spreads_runs
+            else None
         )
-        noise = noise_in(history, calibration.scale, self.definition.learned, self._queue.policy.repeats)
+        sample = Sample(
+            rows,
+            history.measured,
+            sources,
+            left.failing.texts,
+            snapshot.is_complete,
+            calibration.rescalings,
+            scale,
+            deviations,
+        )
+        noise = noise_in(history, scale, learned, self._queue.policy.repeats)
         import_error = self._imports.added_error(self._sampler.size - history.settled)
-        assessment = fitter.assess(
+        assessment, auditor = fitter.assess(
             sample, left, self._scope, noise, import_error, is_final, self._status.elapsed
         )
+        if history.spreads_runs and history.measured:
+            found = (auditor.audited(in_order=False), auditor.surprises) if auditor else ([], set())
+            runs = runs_so_far(self.definition, left, scale, self._costs, self._queue.extending, *found)
+            assessment = replace(assessment, runs=runs)
         self._status = replace(self._status, **vars(assessment.accuracy), imported=self._imports.count)
         with store.transaction():
             store.save(self._scope)
@@ -490,37 +527,41 @@ class Campaign(BaseCampaign):
                 self._has_drawn_ahead = True
                 self._add_round(RoundBuilder(self.definition, left, rows, None).build(decision), self._status)
             case planner.DrawRound() if assessment:
-                builder = RoundBuilder(
-                    self.definition, left, rows, self._fitter.model if assessment.audits else None
-                )
+                model = self._fitter.model if assessment.audits else None
+                costs = self._costs if self._history.spreads_runs else None
+                builder = RoundBuilder(self.definition, left, rows, model, costs)
                 status = self._with_outlook(snapshot, State.RUNNING)
                 self.emit(Assessed(status))
-                self._add_round(builder.build(decision), status)
+                self._add_round(builder.build(decision), status, decision.plan.repeats)
             case planner.End(state) if assessment:
                 self._end(self._with_outlook(snapshot, state), left, assessment)
 
     def _with_outlook(self, snapshot: Snapshot, state: State) -> Status:
         """The status in this state, with its forecast and its best configuration."""
-        more, status, settled = (
-            planner.forecast(snapshot, self._goal, state),
-            self._status,
-            self._history.settled,
-        )
-        seconds = more * status.elapsed / settled if more and status.elapsed and settled else None
+        more, status = planner.forecast(snapshot, self._goal, state), self._status
+        settled = snapshot.counts.settled
         return replace(
-            status, state=state, forecast=more, forecast_seconds=seconds, best=self._goal.best(snapshot)
+            status,
+            state=state,
+            forecast=more,
+            forecast_seconds=more * status.elapsed / settled if more and status.elapsed and settled else None,
+            best=self._goal.best(snapshot),
+            limit=self._goal.limit_reached(snapshot.counts) if state == State.BUDGET else None,
         )
 
-    def _add_round(self, draws: Sequence[Draw], status: Status) -> None:
+    def _add_round(self, draws: Sequence[Draw], status: Status, repeats: Sequence[Repeat] = ()) -> None:
         self._phase, number = Phase.MEASURING, self._history.rounds + 1
         with self._store.transaction():
             for draw in draws:
                 key = self._history.add(self._store.add_configuration(number, draw), draw, number)
                 self._queue.waiting.append(Measurement(key, self._queue.policy))
+            for configuration, is_check in repeats:
+                purpose = Purpose.REMEASURE if is_check else Purpose.MEASURE
+                self._queue.repeat(self._history.space.key(configuration), purpose)
             self._status = status
             self._save_state()
         uniform = sum(draw.role == Role.UNIFORM for draw in draws)
-        self.emit(RoundDrawn(number, uniform, len(draws) - uniform))
+        self.emit(RoundDrawn(number, uniform, len(draws) - uniform, len(repeats)))
 
     def _end(self, status: Status, left: UnmeasuredSpace, assessment: Assessment) -> None:
         notes = [
@@ -560,7 +601,7 @@ class Confirmation(BaseCampaign):
         self._where = list(where)
         self.ranking: Ranking | None = None  # once it has ended
         policy = RunPolicy([goal.settings.metric], Repeats(1, 1), warmups, on_one_host=True)
-        self._calibration = Calibration(definition, self._hosts, None, is_on=False)
+        self._calibration = Calibration(definition, self._history, self._hosts, None, is_on=False)
         self._queue = RunQueue(self._history, self._hosts, self._calibration, policy, policy)
         with self._closing_on_error(), self._store.transaction():
             self._number = self._store.add_confirmation()

@@ -19,12 +19,14 @@ from inventory.spaces.space import Key
 from learners.acquisition.sizes import CANDIDATES, FIRST_ROUND
 from learners.sampling.names import SamplingWarning
 from learners.sampling.plan import ACTIVE, Plan
+from orchestrator.campaign.costs import CostHistory
 from orchestrator.campaign.history import History, Rows
 from orchestrator.campaign.planner import DrawRound
 from orchestrator.goals.goal import Sampling
 from orchestrator.records import Draw, Prediction, Role
 
 if TYPE_CHECKING:
+    from learners.acquisition.active import Costs
     from orchestrator.model import Model
 
 _MAX_ROUND = 10_000  # a larger design is stored in parts, one after another
@@ -119,8 +121,7 @@ class UnmeasuredSpace:
     @property
     def remaining(self) -> float:
         """About how many configurations the pool stands for."""
-        unmeasured = self.sampler.size * max(1 - self.failing_share, 1e-3) - self.history.measured
-        return unmeasured - len(self.imported) if unmeasured >= len(self.imported) + 1 else unmeasured
+        return self.sampler.size * max(1 - self.failing_share, 1e-3) - self.history.measured
 
     @property
     def is_spent(self) -> bool:
@@ -131,13 +132,14 @@ class UnmeasuredSpace:
         return bool(self.avoided.texts) and _WORTH_TRYING < left <= _MOST_REJECTED and not self.draws(1)
 
     def draws(self, count: int, purpose: str = "", taken: Collection[Key] = ()) -> list[Configuration]:
-        """An imported configuration is drawn only when no other is left, since the model knows it."""
-        found: list[Configuration] = []
-        for excluded in [self.imported, ()] if self.imported else [()]:
-            fresh = self._fresh(purpose, {*taken, *excluded}, count)
-            if found := list(islice((one for one in fresh if not self.avoided.holding(one)), count)):
-                break
-        return found
+        """Imported configurations are among them, since the program may have changed just there."""
+        fresh = self._fresh(purpose, taken, count)
+        return list(islice((one for one in fresh if not self.avoided.holding(one)), count))
+
+    def unknown(self, count: int, purpose: str, taken: Collection[Key] = ()) -> list[Configuration]:
+        """Draws to choose from. Imported configurations are among them only when no other is left."""
+        found = self.draws(count, purpose, {*taken, *self.imported})
+        return found or (self.draws(count, purpose, taken) if self.imported else [])
 
     def within_avoided(self, count: int) -> list[Configuration]:
         return list(islice(filter(self.avoided.holding, self._fresh("probe", (), count)), count))
@@ -148,16 +150,27 @@ class UnmeasuredSpace:
 
 
 class RoundBuilder:
-    """Fills one round with configurations. `model`, if given, predicts the uniform draws for the audit."""
+    """Fills one round with configurations.
+
+    `model`, if given, predicts the uniform draws for the audit. `costs`, if given, count in each choice.
+    """
 
     def __init__(
-        self, definition: Definition, left: UnmeasuredSpace, rows: Rows, model: "Model | None"
+        self,
+        definition: Definition,
+        left: UnmeasuredSpace,
+        rows: Rows,
+        model: "Model | None",
+        costs: CostHistory | None = None,
     ) -> None:
         self._definition, self._left, self._rows, self._model = definition, left, rows, model
+        self._costs = costs
         self._space, self._drawn = definition.space, left.history.drawn
 
     def build(self, decision: DrawRound) -> list[Draw]:
         left, sampler, plan = self._left, self._left.sampler, decision.plan
+        if plan.repeats and max(plan.size, decision.least) <= 0:
+            return []
         most = int(min(_MAX_ROUND, decision.most))
         if sampler.sampling.has_design and (planned := sampler.planned(left.seed, self._drawn, most)):
             return chosen(planned)
@@ -179,18 +192,22 @@ class RoundBuilder:
         )
         # Beside chosen ones, further draws are not quite uniform, and so are no audit.
         missing = count - len(picks)
-        filling = left.draws(missing, "filling", self._keys([*others, *picks])) if missing and picks else []
+        filling = left.unknown(missing, "filling", self._keys([*others, *picks])) if missing and picks else []
         probes = [one for one in probes if one not in picks]
         return [*uniform, *chosen([*picks, *filling, *probes])] or chosen(left.within_avoided(size))
 
     def _uniform(self, count: int, beside: list[Configuration]) -> list[Draw]:
-        drawn = self._left.draws(count, "", self._keys(beside)) if count else []
+        draw = self._left.draws if self._model else self._left.unknown  # only an audit tests imported rows
+        drawn = draw(count, "", self._keys(beside)) if count else []
         if not (model := self._model) or not drawn or len(model.measured) < FIRST_ROUND:
             return [Draw(one, Role.UNIFORM) for one in drawn]
+        units = self._left.history.units or None
         predicted = {metric: model.predict(drawn, metric).tolist() for metric in model.learners}
         return [
             Draw(
-                one, Role.UNIFORM, Prediction(len(model.measured), dict(zip(predicted, values, strict=True)))
+                one,
+                Role.UNIFORM,
+                Prediction(len(model.measured), dict(zip(predicted, values, strict=True)), units),
             )
             for one, *values in zip(drawn, *predicted.values(), strict=True)
         ]
@@ -206,13 +223,26 @@ class RoundBuilder:
         from learners.frames import to_frame
 
         taken = [*self._without_value(), *self._keys(beside)]
-        if not (candidates := self._left.draws(CANDIDATES, "candidates", taken)):
+        if not (candidates := self._left.unknown(CANDIDATES, "candidates", taken)):
             return []
         taken = taken[-_MOST_TAKEN:]
         frame = to_frame(self._space, [*self._rows, *taken, *self._keys(candidates)])
         values, rng = list(map(self._column, self._definition.learned)), self._left.numpy_rng("choice")
-        places = most_informative(frame, values, len(taken), min(count, CANDIDATES // 4), rng)
+        places = most_informative(
+            frame, values, len(taken), min(count, CANDIDATES // 4), rng, self._costs_of(candidates)
+        )
         return [candidates[place] for place in places]
+
+    def _costs_of(self, candidates: list[Configuration]) -> "Costs | None":
+        from learners.acquisition.active import Costs, expected_seconds
+        from learners.frames import to_frame
+
+        if not (costs := self._costs) or len(known := costs.run_seconds()) < FIRST_ROUND // 2:
+            return None
+        keys = self._keys(candidates)
+        frame, rng = to_frame(self._space, [*known, *keys]), self._left.numpy_rng("costs")
+        builds = [None if build in costs.built else build for build in map(costs.build_of, keys)]
+        return Costs(expected_seconds(frame, np.array([*known.values()]), rng), builds, costs.build_seconds)
 
     def _promising(self, count: int) -> list[Configuration]:
         """A search's picks, among uniform draws and variations of the best so far."""
@@ -221,7 +251,7 @@ class RoundBuilder:
         from learners.frames import to_frame
 
         space, left, metric = self._space, self._left, self._definition.learned[0]
-        if not (pool := left.draws(_SEARCH_CANDIDATES, "candidates")):
+        if not (pool := left.unknown(_SEARCH_CANDIDATES, "candidates")):
             return []
         goal = self._definition.goal(metric)
         best = sorted(self._rows, key=lambda key: self._rows[key][metric], reverse=goal == "max")[:_LEADERS]

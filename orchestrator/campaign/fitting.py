@@ -1,6 +1,6 @@
 """Fitting a campaign's model when that is due, and assessing how good it is."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -58,7 +58,9 @@ class Sample(NamedTuple):
     sources: list[Any]  # the imported files among them
     failing: list[str]
     is_complete: bool  # nothing is left to measure
-    rescalings: int  # how often the values have been corrected
+    rescalings: int  # how often the values have been corrected or refined
+    scale: Scale
+    deviations: dict[str, list[float]] | None  # by metric, the relative noise in each row
 
     @property
     def summary(self) -> list[Any]:
@@ -117,7 +119,13 @@ class Fitter:
 
         learner = self._spec.make(self._seed, validate)
         self.model = Model.fit(
-            self._space, sample.rows, self._metrics, learner, sample.is_complete, sample.failing
+            self._space,
+            sample.rows,
+            self._metrics,
+            learner,
+            sample.is_complete,
+            sample.failing,
+            sample.deviations,
         )
         self.last_fit = LastFit(self._settings, sample.summary, self.model.errors)
 
@@ -130,7 +138,7 @@ class Fitter:
         import_error: float,
         is_final: bool,
         elapsed: float,
-    ) -> Assessment:
+    ) -> tuple[Assessment, Auditor | None]:
         """Fits the model if that is due, and finds its error by an audit, or else by validation."""
         if not (model := self.model_to_audit(sample, is_final)):
             self.refit_if_due(sample, is_final, elapsed)
@@ -138,7 +146,7 @@ class Fitter:
             errors=self.errors,
             error=worst(self.errors.values()),
             bounds=dict.fromkeys(self._metrics),
-            noise=noise.floor if noise else None,
+            noise=noise.floor if noise else _run_noise(left.history, self._metrics),
             failing=left.failing.texts,
             failing_share=left.failing_share,
         )
@@ -147,24 +155,31 @@ class Fitter:
         assessment = Assessment(
             accuracy, noise, accuracy.error if self.is_current(sample) and fresh >= MIN_ROWS else None
         )
+        auditor = None
         if model:
-            auditor = Auditor(left, scope, model, self._goal.settings.target, import_error)
+            auditor = Auditor(left, scope, model, sample.scale, self._goal.settings.target, import_error)
             audits = list(auditor.audits(in_order=False).values())
             accuracy = _audited(accuracy, auditor)
             assessment = replace(assessment, audits=audits, rows=len(model.measured))
         if is_final and len(sample.rows) > 1 and accuracy.error is None:
             self.fit(sample, validate=True)
             accuracy = replace(accuracy, errors=self.errors, error=worst(self.errors.values()))
-        return replace(assessment, accuracy=accuracy)
+        return replace(assessment, accuracy=accuracy), auditor
 
 
 def noise_in(history: History, scale: Scale, metrics: list[str], repeats: Repeats) -> Noise | None:
-    """Of the noisiest metric."""
+    """Of the noisiest metric. None if the campaign chooses its repeats, since noise then sets no floor."""
+    if history.spreads_runs:
+        return None
     fixed = repeats.most if repeats.least == repeats.most else None
     noises = (
         noise_of((scale.values(name, runs) for runs in history.timings.values()), fixed) for name in metrics
     )
     return max(filter(None, noises), key=lambda one: one.floor, default=None)
+
+
+def _run_noise(history: History, metrics: Iterable[str]) -> float | None:
+    return max((one.error for one in map(history.noise, metrics) if one.configurations), default=None)
 
 
 def _audited(accuracy: Accuracy, auditor: Auditor) -> Accuracy:

@@ -1,11 +1,12 @@
 """What a campaign knows: the configurations that it has drawn, and their values."""
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice
 
 from inventory.spaces.space import Key, Space
 from learners.timings.scale import Scale, Timing
+from learners.timings.typical import RunNoise
 from orchestrator.records import Draw, Entrant, RunStatus
 
 Rows = dict[Key, dict[str, float]]  # each configuration's metrics
@@ -16,10 +17,15 @@ class History:
 
     def __init__(self, space: Space) -> None:
         self.space = space
+        self.spreads_runs = False  # over time. A value is then the typical one of its runs, not their median.
+        self.noises: dict[str, RunNoise] = {}  # by metric, if it spreads runs
+        self.units: dict[str, float] = {}  # of the scale that the values are on. See `Prediction`.
+        self.last_runs: dict[Key, int] = {}  # the count of `runs` after each configuration's latest
+        self.doubted: set[Key] = set()  # whose first run was made again because it looked wrong
         self.rounds = self.runs = 0
         self.drawn: dict[Key, Draw] = {}  # in the order drawn, which does not depend on which run ended first
         self.values: Rows = {}
-        self.timings: dict[Key, list[Timing]] = {}  # the runs of which those are the corrected medians
+        self.timings: dict[Key, list[Timing]] = {}  # the runs that those values summarize
         self.reference_timings: dict[Key, list[Timing]] = {}
         self.failures: dict[Key, str] = {}  # with the status
         self.ids: dict[Key, int] = {}  # in the store
@@ -66,21 +72,50 @@ class History:
             self.values[key], self.timings[key] = values, runs
         else:
             self.failures[key] = status
+            self.values.pop(key, None)  # it may have worked until it was repeated
+            self.timings.pop(key, None)
+
+    def noise(self, metric: str) -> RunNoise:
+        return self.noises.get(metric) or RunNoise()
+
+    def summary(self, runs: Sequence[Timing], scale: Scale) -> dict[str, float]:
+        """A configuration's value in each metric."""
+        if len(runs) == 1 and not scale.periods:
+            return runs[0].metrics
+        return {
+            name: (self.noise(name).typical if self.spreads_runs else statistics.median)(
+                corrected(name, runs, scale)
+            )
+            for name in runs[0].metrics
+        }
+
+    def deviations(self, metric: str, keys: Iterable[Key], scale: Scale) -> list[float]:
+        """The relative noise in each of these values. An imported one counts as a single run."""
+        noise, timings = self.noise(metric), self.timings
+        return [
+            noise.deviation(corrected(metric, timings[key], scale) if key in timings else [1.0])
+            for key in keys
+        ]
 
     def rescale(self, scale: Scale) -> Rows:
         """Puts all values on this scale. Returns those that changed, as they were before."""
+        if self.spreads_runs:
+            self._find_noises(scale)
         before = {}
         for key, runs in self.timings.items():
-            if (values := medians(runs, scale)) != self.values[key]:
+            if (values := self.summary(runs, scale)) != self.values[key]:
                 before[key], self.values[key] = self.values[key], values
         return before
 
-
-def medians(runs: Sequence[Timing], scale: Scale) -> dict[str, float]:
-    """A configuration's value in each metric."""
-    if len(runs) == 1 and not scale.periods:
-        return runs[0].metrics
-    return {name: statistics.median(corrected(name, runs, scale)) for name in runs[0].metrics}
+    def _find_noises(self, scale: Scale) -> None:
+        """A run that was picked for looking wrong would overstate the noise, and is left out."""
+        repeated = [
+            runs
+            for key, timings in self.timings.items()
+            if len(runs := [*timings[key in self.doubted :], *self.reference_timings.get(key, ())]) > 1
+        ]
+        metrics = {name for runs in repeated for name in runs[0].metrics}
+        self.noises = {name: RunNoise.of(scale.values(name, runs) for runs in repeated) for name in metrics}
 
 
 def corrected(metric: str, runs: Sequence[Timing], scale: Scale) -> list[float]:

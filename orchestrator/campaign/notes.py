@@ -66,6 +66,11 @@ def sample_notes(
 
 
 def _on_noise(status: Status, noise: Noise | None) -> Iterator[str]:
+    if status.spreads_runs and status.state == State.BUDGET and (status.noise or 0) > status.target:
+        yield (
+            f"This machine is too noisy to meet the target with few runs: a single run is off by "
+            f"{status.noise:.1%}. More time, a larger target or closing other programs will help."
+        )
     if noise is None or not status.has_target:
         return
     if status.state == State.NOISY or (noise.floor > status.target and status.state != State.MET):
@@ -150,14 +155,17 @@ def host_notes(
         if marked := sum(sum(outliers(scale.values(metric, runs))) for runs in history.timings.values()):
             yield (
                 f"Outliers in {metric}: {marked:,} of the runs. They are kept, and `export --runs` marks "
-                "them. A median is hardly moved by them."
+                "them. They hardly move a configuration's value."
             )
 
 
 def _on_scale(calibration: Calibration, metric: str) -> Iterator[str]:
     hosts, base = calibration.scale.periods.get(metric, {}), calibration.base
+    unit = calibration.units().get(metric, 1)
     if unequal := [
-        f"{own[0].factor:.2f} times as much on {name}" for name, own in hosts.items() if own[0].factor != 1
+        f"{own[0].factor / unit:.2f} times as much on {name}"
+        for name, own in hosts.items()
+        if own[0].factor != unit
     ]:
         yield (
             f"The hosts differ: {metric} is {listing(unequal)}. The model and `export` are on the scale of "
@@ -165,16 +173,27 @@ def _on_scale(calibration: Calibration, metric: str) -> Iterator[str]:
         )
     for name, periods in hosts.items():
         changes = [
-            f"{after.factor / before.factor - 1:+.0%} at "
-            f"{datetime.fromtimestamp(after.first or 0):%Y-%m-%d %H:%M:%S}"
+            f"{after.factor / before.factor - 1:+.0%} at {_clock_time(after.first or 0)}"
             for before, after in pairwise(periods)
+            if after.factor != before.factor
         ]
         if changes:
             yield (
                 f"The speed of {name} drifted: {metric} changed by {listing(changes, _MOST_CHANGES)}. Its "
-                f"runs are corrected to the scale of {base} at the start. Those made during a change were "
-                f"made again, as far as time allowed."
+                f"runs are corrected to the typical speed of {base} over the campaign. Those made during a "
+                f"change were made again, as far as time allowed."
             )
+    for name, (first, *_) in calibration.uneven_changes(metric).items():
+        yield (
+            f"On {name}, {metric} drifted in only some configurations, by {_clock_time(first.when)}: of "
+            f"{first.compared} that were run again, the change was from {first.lowest - 1:+.0%} to "
+            f"{first.highest - 1:+.0%}. No one factor corrects that, so no run is rescaled for it. The "
+            f"values and the model mix both conditions. Find the cause, and measure anew."
+        )
+
+
+def _clock_time(seconds: float) -> str:
+    return f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M:%S}"
 
 
 def _on_disagreement(history: History, calibration: Calibration, metric: str, least: float) -> Iterator[str]:

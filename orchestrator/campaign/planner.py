@@ -105,9 +105,13 @@ def _wind_down(snapshot: Snapshot, goal: Goal) -> Decision:
 def _go_on_or_end(snapshot: Snapshot, assessment: Assessment, goal: Goal) -> Decision:
     counts = snapshot.counts
     if state := goal.verdict(snapshot, assessment):
+        may_repeat = state in (State.BUDGET, State.EXHAUSTED) and counts.time_left > 0
+        if may_repeat and (repeats := goal.last_repeats(snapshot, assessment)):
+            return DrawRound(RoundPlan(0, repeats=repeats), 0, 0)
         return _last_results(snapshot) or End(state)
-    least = max(counts.slots - counts.out, counts.slots // 2)
-    return DrawRound(goal.next_round(snapshot, assessment), least, goal.room(counts))
+    plan = goal.next_round(snapshot, assessment)
+    least = max(counts.slots - counts.out, counts.slots // 2) - len(plan.repeats)
+    return DrawRound(plan, least, goal.room(counts))
 
 
 def _last_results(snapshot: Snapshot) -> Wait | None:

@@ -3,7 +3,7 @@
 import random
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from inventory.campaigns.definition import Definition
 from inventory.spaces.options import Configuration
@@ -30,9 +30,11 @@ class RunPolicy:
     repeats: Repeats
     warmups: int = 0
     on_one_host: bool = False  # all runs are made on the host of the first, so they need no calibration
+    spreads_runs: bool = False  # a configuration gets one run, and the goal asks for any others later
 
     @classmethod
-    def of(cls, definition: Definition, confirming: bool = False) -> "RunPolicy":
+    def of(cls, definition: Definition, may_spread: bool = False, confirming: bool = False) -> "RunPolicy":
+        """`may_spread` says that the goal can choose repeats. It does, unless the file says how many."""
         measure, learned = definition.settings.measure, definition.learned
         if isinstance(definition.system, Measurements):  # a table answers the same every time
             return cls(learned, Repeats(1, 1))
@@ -43,6 +45,9 @@ class RunPolicy:
             least = min(least, most)
         if confirming:
             return cls(learned, Repeats(count := max(least, _LEAST_CONFIRMATIONS), count))
+        is_explicit = {"precision", "min_repeats", "max_repeats"} & measure.model_fields_set
+        if may_spread and measure.repeats == "auto" and not is_explicit:
+            return cls(learned, Repeats(1, 1), measure.warmup, spreads_runs=True)
         precision = measure.precision or max(_SHARE_OF_TARGET * definition.settings.stop.error, _FINEST)
         return cls(learned, Repeats(least, max(least, most), precision), measure.warmup)
 
@@ -56,6 +61,7 @@ class Measurement:
     purpose: Purpose = Purpose.MEASURE
     runs: list[Timing] = field(default_factory=list)
     host: str | None = None  # where its next run must be
+    is_extra: bool = False  # it adds runs to a configuration that has a value
     is_begun: bool = False
     has_worked: bool = False
     failure: Result | None = None  # the run that ended it
@@ -70,6 +76,8 @@ class Measurement:
     def next_purpose(self, scale: Scale) -> Purpose:
         if self._is_cold:
             return Purpose.WARMUP
+        if self.is_extra:
+            return self.purpose
         in_doubt = len(scale.values(self.policy.metrics[0], self.runs)) < len(self.runs)
         replaces = (
             self.purpose == Purpose.MEASURE and in_doubt and len(self.runs) >= self.policy.repeats.least
@@ -105,6 +113,8 @@ class Measurement:
             return self.failure.status
         if len(self.runs) < repeats.least:
             return None
+        if self.is_extra and self.policy.spreads_runs:
+            return RunStatus.OK
         values = sorted((scale.values(metric, self.runs) for metric in self.policy.metrics), key=len)
         return RunStatus.OK if repeats.suffice(values) or len(self.runs) >= 3 * repeats.most else None
 
@@ -141,7 +151,7 @@ class RunQueue:
         self.begun = 0  # configurations that have had a job since the opening, and have no outcome yet
         self._confirmations: list[Measurement] = []
         self._last_confirmation: dict[Key, Measurement] = {}
-        self._remeasuring: set[Key] = set()
+        self.extending: set[Key] = set()  # that have a value, and more runs coming
         self.only_host: str | None = None  # once a policy with `on_one_host` has had a run
 
     def next(self, may_begin: bool, only_working: bool, closing: bool) -> Measurement | None:
@@ -149,7 +159,7 @@ class RunQueue:
         if only_working:
             return next((one for one in self.waiting if one.has_worked), None)
         for one in self.waiting:
-            if may_begin or one.is_begun or one.purpose != Purpose.MEASURE:
+            if may_begin or one.is_begun or one.is_extra or one.purpose != Purpose.MEASURE:
                 return one if one.host else self._reference(closing=False) or one
         is_last = closing and all(one.purpose == Purpose.REFERENCE for one in self.out.values())
         return self._reference(closing=True) if is_last else None
@@ -160,7 +170,9 @@ class RunQueue:
             self._calibration.set_out(str(measurement.host), True)
         else:
             self.waiting.remove(measurement)
-        self.begun += measurement.purpose == Purpose.MEASURE and not measurement.is_begun
+        self.begun += measurement.purpose == Purpose.MEASURE and not (
+            measurement.is_begun or measurement.is_extra
+        )
         measurement.is_begun, self.out[number] = True, measurement
         return Job(
             number,
@@ -189,23 +201,30 @@ class RunQueue:
         measurement.add(result, self._hosts)
         if (status := measurement.status(self._calibration.scale)) is None:
             self.waiting.insert(self._place(measurement, result), measurement)
+        elif measurement.is_extra:
+            return self._end_extra(measurement, status)
         elif measurement.purpose == Purpose.MEASURE:
             self.begun -= 1
             return status
-        elif measurement.purpose == Purpose.REMEASURE and status == RunStatus.OK:
-            self._remeasuring.discard(measurement.key)
-            return status
         return None
+
+    def repeat(self, key: Key, purpose: Purpose) -> None:
+        """Queues one more run of a configuration that has a value."""
+        runs = [*self._history.timings[key]]
+        policy = replace(self.policy, repeats=Repeats(len(runs) + 1, len(runs) + 1))
+        self.extending.add(key)
+        self.waiting.append(Measurement(key, policy, purpose, runs, is_extra=True))
 
     def remeasure_doubtful(self) -> None:
         """Queues the configurations that lack runs, now that some are known to be of a change in speed."""
         scale = self._calibration.scale
         for key, runs in self._history.timings.items():
             is_doubtful = any(len(scale.values(name, runs)) < len(runs) for name in self.policy.metrics)
-            if is_doubtful and key not in self._remeasuring:
-                again = Measurement(key, self.policy, Purpose.REMEASURE, [*runs])
+            if is_doubtful and key not in self.extending:
+                policy = replace(self.policy, spreads_runs=False)  # it needs a run whose factor is known
+                again = Measurement(key, policy, Purpose.REMEASURE, [*runs], is_extra=True)
                 if again.status(scale) is None:
-                    self._remeasuring.add(key)
+                    self.extending.add(key)
                     self.waiting.appendleft(again)
 
     def confirm(self, keys: Sequence[Key]) -> None:
@@ -233,6 +252,16 @@ class RunQueue:
             )
             for one in self._confirmations
         ]
+
+    def _end_extra(self, measurement: Measurement, status: str) -> str | None:
+        """A repeat that fails makes its configuration a failure, as any of its first runs would have.
+
+        Otherwise the configuration keeps its value, and stays in `extending` so that it is not tried again.
+        """
+        if status != RunStatus.OK and (status == RunStatus.LOST or not measurement.policy.spreads_runs):
+            return None
+        self.extending.discard(measurement.key)
+        return status
 
     def _configuration(self, measurement: Measurement) -> Configuration:
         return self._history.drawn[measurement.key].configuration

@@ -106,7 +106,7 @@ def _lines(results: "Results", best: "Best") -> Iterator[str]:
 
 
 def _figure(results: "Results", metric: str, found: "Estimate") -> str:
-    from orchestrator.analysis.best import interval_text
+    from orchestrator.analysis.best import remarks
 
-    remarks = filter(None, [found.source, interval_text(results, metric, found)])
-    return f"{metric} {results.text(metric, found.value)} ({', '.join(remarks)})"
+    said = ", ".join([found.source, *remarks(results, metric, found)])
+    return f"{metric} {results.text(metric, found.value)} ({said})"

@@ -34,7 +34,7 @@ _HEADLINES = {
     State.FOUND: "the best configuration is confirmed",
     State.NOISY: "the measurements' own noise is above the target",
     State.EXHAUSTED: "every configuration that can work is measured",
-    State.BUDGET: "a limit came before the target was met",
+    State.BUDGET: "it reached {limit} before the target was met",
     State.FAILED: "no configuration could be measured",
     State.RUNNING: "it is measuring",
     State.INTERRUPTED: "it was stopped, and can be resumed",
@@ -70,6 +70,7 @@ def last_failure(run: StoredRun) -> str:
 
 def _figures(status: Status) -> str:
     headline = goal_type(status.rule).headlines.get(status.state) or _HEADLINES[status.state]
+    headline = headline.format(limit=f"`{status.limit}`" if status.limit else "a limit")
     rows = [("measured", f"{counted(status.measured, 'configuration')} in {counted(status.runs, 'run')}")]
     rows.append(("failed", counted(status.failed, "configuration")))
     if status.imported:
@@ -78,7 +79,12 @@ def _figures(status: Status) -> str:
     if status.has_target:
         rows.append(("target", percent(status.target)))
     if status.noise is not None:
-        rows.append(("noise", f"{percent(status.noise)} in a measurement, from its repeats"))
+        what = (
+            "a single run, from repeats at different times"
+            if status.spreads_runs
+            else "a measurement, from its repeats"
+        )
+        rows.append(("noise", f"{percent(status.noise)} in {what}"))
     rows.append(("time", duration(status.elapsed)))
     if ahead := forecast(status):
         rows.append(("forecast", ahead))
@@ -147,11 +153,10 @@ def _next_steps(status: Status, folder: Path) -> str:
     if status.state == State.INTERRUPTED:
         steps.append("Run the campaign again to resume it.")
     elif status.state == State.BUDGET:
-        steps.append(
-            "To go on, set a higher `max_configurations` or `max_time` under [stop], and run it again."
-        )
+        keys = f"`{status.limit}`" if status.limit else "`max_configurations` or `max_time`"
+        steps.append(f"To go on, set a higher {keys} under [stop], and run it again.")
         if status.has_target and status.error_bound is None and status.runs > _MANY_RUNS * status.measured:
-            steps.append("Most of its runs were repeats. `repeats = 3` under [measure] gets further sooner.")
+            steps.append("Most of its runs were repeats. Fewer of them, under [measure], get further sooner.")
     elif status.state == State.NOISY:
         steps.append("Change the target or the repeats, and run it again. Its results are kept.")
     elif status.state == State.FAILED:

@@ -1,14 +1,23 @@
 """`rule = "confident"`, the default."""
 
 import math
-from collections.abc import Mapping
-from typing import ClassVar
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, ClassVar
 
 from learners.acquisition.sizes import round_size
-from orchestrator.goals.goal import Goal, RoundPlan, worst
+from learners.stopping.forecast import steadied
+from orchestrator.goals import repeats
+from orchestrator.goals.goal import Goal, Repeat, RoundPlan, worst
 from orchestrator.goals.snapshot import Assessment, Snapshot
 from orchestrator.records import State
 
+if TYPE_CHECKING:
+    from learners.stopping.allocation import Allocation
+    from learners.stopping.audit import Audit
+
+# Times the target. While the error is larger, a surprise is most likely the model's fault, and not noise.
+_NEAR = 1.5
 _MANY_ROWS = 80  # from which a fit is dear enough to make rounds larger while the target is far off
 
 
@@ -17,6 +26,7 @@ class ConfidentGoal(Goal):
 
     has_target = True
     audits = True
+    chooses_repeats = True
     headlines: ClassVar[Mapping[State, str]] = {State.MET: "the bound on its error meets the target"}
     claim = "The model is within its target of {target} on average, with 95% confidence."
 
@@ -30,27 +40,71 @@ class ConfidentGoal(Goal):
     def next_round(self, snapshot: Snapshot, assessment: Assessment) -> RoundPlan:
         if first := self._first_round(snapshot):
             return first
-        audits, target, measured = assessment.audits, self.settings.target, snapshot.counts.measured
+        if not assessment.audits or not (so_far := assessment.runs):
+            return self._draws(snapshot, assessment.audits, may_grow=True)
+        plans, target = self._allocations(snapshot, assessment), self.settings.target
+        audits, wanted = [plan.audit for plan in plans], _most_runs(plans)
+        is_near = all(audit.guess <= _NEAR * target for audit in audits)
+        if all(plan.draws == 0 for plan in plans) and (
+            only := repeats.for_round(so_far, wanted, target, is_near, 0)
+        ):
+            return RoundPlan(0, repeats=only)
+        plan = self._draws(snapshot, audits, may_grow=not is_near)
+        return replace(plan, repeats=repeats.for_round(so_far, wanted, target, is_near, plan.size))
+
+    def last_repeats(self, snapshot: Snapshot, assessment: Assessment) -> Sequence[Repeat]:
+        if not (so_far := assessment.runs):
+            return ()
+        if snapshot.is_complete:
+            return repeats.for_whole_space(so_far, self.settings.target)
+        plans = self._allocations(snapshot, assessment)
+        return repeats.at_limit(so_far, _most_runs(plans)) if plans else ()
+
+    def forecast(self, snapshot: Snapshot, assessment: Assessment) -> int | None:
+        audits, floor = assessment.audits, assessment.noise.floor if assessment.noise else 0
+        if assessment.runs:
+            audits = [plan.audit for plan in self._allocations(snapshot, assessment)]
+        if not audits:
+            return None
+        more, counts = self._more_needed(audits, assessment.rows, floor) or math.inf, snapshot.counts
+        if not assessment.accuracy.failing:  # regions that fail are kept out of from now on
+            more *= max(counts.settled, 1) / max(counts.measured, 1)
+        more = steadied(more, snapshot.last_forecast, assessment.rows)
+        return None if more == math.inf else math.ceil(more)
+
+    def _draws(self, snapshot: Snapshot, audits: "Sequence[Audit]", may_grow: bool) -> RoundPlan:
+        target, measured = self.settings.target, snapshot.counts.measured
         size = round_size(measured)
         if not audits:
             return RoundPlan(size)
         share = max(audit.active_share(target) for audit in audits) if self.settings.sampling.chooses else 0.0
-        if measured >= _MANY_ROWS:
-            more = self._more_needed(assessment, snapshot.rows, noise_floor=0) or math.inf
+        if may_grow and measured >= _MANY_ROWS:
+            more = self._more_needed(audits, snapshot.rows, noise_floor=0) or math.inf
             size = max(size, int(min(more / 4, measured)))
         if not share:  # the model is good enough, so the round is only as large as the bound needs
             size = max(size // 3, *(audit.still_needed(target, size) or size for audit in audits))
         return RoundPlan(size, share)
 
-    def forecast(self, snapshot: Snapshot, assessment: Assessment) -> int | None:
-        more = self._more_needed(
-            assessment, assessment.rows, assessment.noise.floor if assessment.noise else 0
-        )
-        if more is None or assessment.accuracy.failing:  # regions that fail are kept out of from now on
-            return more
-        return math.ceil(more * snapshot.counts.settled / max(snapshot.counts.measured, 1))
+    def _allocations(self, snapshot: Snapshot, assessment: Assessment) -> "list[Allocation]":
+        """One for each metric."""
+        from learners.stopping.allocation import Prices, allocate  # late: the first round needs no SciPy
 
-    def _more_needed(self, assessment: Assessment, rows: int, noise_floor: float) -> int | None:
+        if not (so_far := assessment.runs) or not assessment.audits:
+            return []
+        audited = [so_far.configurations[place] for place in so_far.audited]
+        runs, prices = [one.runs for one in audited], Prices([one.cost for one in audited], so_far.draw_cost)
+        unmeasured = 0 if snapshot.is_spent else snapshot.space_size - snapshot.counts.settled
+        room = min(unmeasured, self.room(snapshot.counts))
+        return [
+            allocate(audit, noise, runs, prices, self.settings.target, assessment.rows, room)
+            for audit, noise in zip(assessment.audits, so_far.noises, strict=True)
+        ]
+
+    def _more_needed(self, audits: "Sequence[Audit]", rows: int, noise_floor: float) -> int | None:
         """Configurations that work, for the metric that needs most."""
-        forecasts = [one.forecast(self.settings.target, rows, noise_floor) for one in assessment.audits]
+        forecasts = [one.forecast(self.settings.target, rows, noise_floor) for one in audits]
         return None if None in forecasts else max(filter(None, forecasts), default=None)
+
+
+def _most_runs(plans: "Sequence[Allocation]") -> list[int]:
+    return [max(runs) for runs in zip(*(plan.runs for plan in plans), strict=True)]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from inventory.spaces.options import Configuration
 from learners.acquisition.sizes import FIRST_ROUND, round_size
@@ -45,6 +45,13 @@ class GoalSettings:
         return not (self.max_configurations or self.max_time)
 
 
+class Repeat(NamedTuple):
+    """One more run of a measured configuration."""
+
+    configuration: Configuration
+    is_check: bool = False  # its first run looks wrong
+
+
 @dataclass(frozen=True)
 class RoundPlan:
     """The size of the next round, and how its configurations are found."""
@@ -52,18 +59,21 @@ class RoundPlan:
     size: int
     chosen_share: float = 0.0  # the rest is drawn uniformly
     seeks_best: bool = False  # chosen by expected improvement, and not to improve the model
+    repeats: Sequence[Repeat] = ()  # made after the new configurations
 
 
 class Goal:
     """Decides what a campaign measures next and when it ends. This base measures until a limit.
 
     `room` is called before each job. Between two rounds the planner calls `is_at_limit`; then, if nothing
-    more will be drawn, `to_confirm` until that gives nothing; then `verdict`, and `next_round` if that was
-    None. `forecast` and `best` go into the status. No method keeps state, so a resume needs none restored.
+    more will be drawn, `to_confirm` until that gives nothing; then `verdict`. If that is None it calls
+    `next_round`, and if it is `budget` or `exhausted`, `last_repeats`. `forecast` and `best` go into the
+    status. No method keeps state, so a resume needs none restored.
     """
 
     has_target: ClassVar[bool] = False  # it ends on an error, so the model is refitted often
     audits: ClassVar[bool] = False  # uniform draws are predicted beforehand, and give a bound
+    chooses_repeats: ClassVar[bool] = False  # under `repeats = "auto"`. Else each value gets a set precision.
     confirms: ClassVar[bool] = False  # it names a winner, and needs no accurate model
     succeeds_at_limit: ClassVar[bool] = False  # ending as `budget` is what was asked for
     headlines: ClassVar[Mapping[State, str]] = {}  # what a state means under this goal, for the terminal
@@ -84,8 +94,18 @@ class Goal:
     def is_at_limit(self, snapshot: Snapshot) -> bool:
         return self.room(snapshot.counts) <= 0 or snapshot.counts.time_left <= 0
 
+    def limit_reached(self, counts: Counts) -> str | None:
+        """Its key in the campaign file."""
+        return (
+            "max_time" if counts.time_left <= 0 else "max_configurations" if self.room(counts) <= 0 else None
+        )
+
     def to_confirm(self, snapshot: Snapshot) -> Sequence[Configuration]:
         """The configurations to measure afresh before the end."""
+        return ()
+
+    def last_repeats(self, snapshot: Snapshot, assessment: Assessment) -> Sequence[Repeat]:
+        """The repeats to make although nothing more will be drawn."""
         return ()
 
     def error(self, snapshot: Snapshot, assessment: Assessment) -> float | None:

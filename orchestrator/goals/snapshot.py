@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from inventory.spaces.options import Configuration
 from orchestrator.records import Entrant
@@ -65,6 +65,30 @@ class Accuracy:
     failing_share: float = 0.0
 
 
+class Repeatable(NamedTuple):
+    """A measured configuration, with what decides whether it gets another run."""
+
+    configuration: Configuration
+    runs: int  # with one that is on its way
+    age: int  # the runs of others since its latest
+    cost: float = 1.0  # of a run, over the average
+    is_pending: bool = False  # a run of it is on its way, or cannot be had
+    is_split: bool = False  # its two runs are so far apart that one must be an outlier
+    is_surprise: bool = False  # the model, trained without it, expects a very different value
+    is_leader: bool = False  # it is among the best few
+
+
+@dataclass(frozen=True)
+class RunsSoFar:
+    """What a goal needs to choose repeats by."""
+
+    configurations: Sequence[Repeatable]  # in the order drawn
+    noises: Sequence[float]  # the mean relative error of a single run, for each metric
+    repeated: int  # the configurations that this is known from
+    audited: Sequence[int] = ()  # for each error of the audits, its place in `configurations`
+    draw_cost: float = 1.0  # of a new configuration with its build, over the average run
+
+
 @dataclass(frozen=True)
 class Assessment:
     """What fitting and testing the model has shown."""
@@ -75,6 +99,7 @@ class Assessment:
     # One for each metric. Unlike `accuracy`, they also count results that overtook a job that is still out.
     audits: "Sequence[Audit]" = ()
     rows: int = 0  # that the audited model was fitted to
+    runs: RunsSoFar | None = None  # None unless the goal chooses the repeats
 
 
 @dataclass(frozen=True)
@@ -90,6 +115,7 @@ class Snapshot:
     is_reference_due: bool = False  # before the end, since some host's speed may have changed unseen
     unchecked_imports: Sequence[Configuration] = ()  # to measure here, to find their file's scale
     is_before_first_error: bool = False  # no error is known, and no round has been drawn ahead of it yet
+    last_forecast: float | None = None  # infinite if the target was not in sight
     leaders: Sequence[Entrant] = ()  # every measured configuration with its runs, if the goal `confirms`
     confirmations: Sequence[Entrant] = ()  # those that were measured afresh, in the order asked for
     assessment: Assessment | None = None  # None until the planner asks for it

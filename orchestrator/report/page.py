@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from inventory.errors import known
 from learners.threads import one_thread
-from orchestrator.analysis.best import find_best, interval_text
+from orchestrator.analysis.best import find_best, remarks
 from orchestrator.analysis.explain import explain, interaction_text, irrelevance
 from orchestrator.analysis.results import Results
 from orchestrator.plotting import plain_style
@@ -83,7 +83,7 @@ def _answers(
         "formula": readable(model, metric, ("influence",)),
         "tree": readable(model, metric, ("cart", "decart")),
         "amount": partial(results.text, metric),
-        "interval": partial(interval_text, results, metric),
+        "remarks": partial(remarks, results, metric),
         "interaction": partial(interaction_text, results, metric),
     }
     drawn = {

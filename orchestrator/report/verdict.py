@@ -39,7 +39,10 @@ def headline(status: Status | None) -> tuple[str, bool]:
         return goal.claim.format(target=target), goal.audits
     if status.state == State.BUDGET:
         unmet = f", before it had shown that the model meets the target of {target}" * status.has_target
-        return f"The campaign reached its limit{unmet}.", False
+        limit = {"max_time": "time limit", "max_configurations": "limit of configurations"}.get(
+            status.limit or ""
+        )
+        return f"The campaign reached its {limit or 'limit'}{unmet}.", False
     return _HEADLINES[status.state].format(target=target), status.state in (State.EXHAUSTED, State.FOUND)
 
 

@@ -1,10 +1,14 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from learners.stopping.allocation import Prices, allocate
 from learners.stopping.audit import Audit
 from learners.stopping.expectation import best_constant, expected_error
+from learners.stopping.forecast import steadied
+from learners.timings.typical import RunNoise
 
 
 def audit(errors, draws=None, remaining=math.inf, expected=0.0, gross_errors=0):
@@ -70,3 +74,52 @@ def test_the_expected_error_is_that_of_values_spread_as_the_intervals_say():
 
 def test_the_best_constant_has_the_least_relative_error():
     assert best_constant([1, 1, 10, 10, 10])[:2] == pytest.approx((1, 0.54))
+
+
+def noisy_audit(rng, error, deviation, runs, count=24):
+    """Of a model whose true mean error is `error`."""
+    measured = rng.lognormal(0, deviation, (2 * count, runs)).tolist()
+    noise = RunNoise.of(measured)
+    values = np.array([noise.typical(some) for some in measured])
+    predicted = 1 + rng.normal(0, error * math.sqrt(math.pi / 2), len(values))
+    shown = np.array([noise.own_error(some) for some in measured]) / values
+    pooled = [0.8 * deviation / math.sqrt(runs)] * len(values)
+    found = audit(np.abs(predicted / values - 1), 200, expected=error / 2)
+    return replace(found, shown_noise=shown.tolist(), pooled_noise=pooled)
+
+
+@pytest.mark.parametrize(("deviation", "runs"), [(0.1, 1), (0.1, 2), (0.2, 2), (0.2, 5)])
+def test_with_the_noise_taken_out_the_bound_still_holds_nineteen_times_in_twenty(deviation, runs):
+    rng = np.random.default_rng(0)
+    assert np.mean([noisy_audit(rng, 0.1, deviation, runs).bound < 0.1 for _ in range(300)]) <= 0.05
+
+
+def test_noise_far_above_the_target_is_overcome_by_repeats():
+    bounds = [noisy_audit(np.random.default_rng(0), 0.02, 0.25, runs).bound for runs in (1, 12)]
+    assert bounds[1] < 0.1 < 0.2 < bounds[0]
+
+
+def planned(error, deviation, costs=(1,) * 48):
+    found = noisy_audit(np.random.default_rng(0), error, deviation, 1)
+    return allocate(found, 0.8 * deviation, [1] * 48, Prices(costs), 0.1, 60, math.inf)
+
+
+def test_only_a_good_model_on_a_noisy_machine_gets_repeats_and_only_where_they_count():
+    assert set(planned(0.03, 0.01).runs) == set(planned(0.4, 0.15).runs) == {1}
+    runs = planned(0.03, 0.15).runs
+    assert (set(runs[:24]), min(runs[-12:]) > 1) == ({1}, True)
+
+
+def test_slow_configurations_get_fewer_repeats():
+    runs = planned(0.03, 0.2, (0.25, 9) * 24).runs
+    assert runs[-2] > 2 * runs[-1]
+
+
+def test_a_far_forecast_does_not_swing_in_and_out_of_sight():
+    shown, last = [], 900.0
+    for raw in (math.inf, 900, math.inf, 700, math.inf, 1500):
+        shown.append(last := steadied(raw, last, 100))
+    assert max(shown) < math.inf
+    assert steadied(3000, math.inf, 100) == math.inf
+    assert steadied(40, math.inf, 100) == 40
+    assert steadied(math.inf, 4000, 100) == math.inf

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import shutil
 import statistics
 from collections import Counter
 
@@ -9,9 +10,9 @@ import pytest
 
 from learners.timings.scale import Scale, Timing
 from learners.timings.speeds import SpeedPeriod
-from orchestrator.campaign.history import medians
+from orchestrator.campaign.history import corrected
 from orchestrator.records import HostStatus
-from tests.orchestrator.campaigns import cost, start, stored
+from tests.orchestrator.campaigns import FOLDER, cost, start, stored
 from tests.support import table
 
 BUDGET = "rule = 'budget'\nmax_configurations = {}"
@@ -22,7 +23,7 @@ _clock = itertools.count(1_800_000_000)
 def play(hosts, speed, count=60, measure="repeats = 2", noise=0.02, seed=0, most=None):
     """`speed` gives the factor of a host's nth run of a configuration, or None for a failure."""
     rng, made = random.Random(seed), Counter()
-    with start(BUDGET.format(count), measure, learn=PLAIN) as campaign:
+    with start(BUDGET.format(count), measure, learn=PLAIN, seed=seed) as campaign:
         campaign.see_hosts(dict.fromkeys(hosts, HostStatus("ready", 1)))
         while made.total() != most and (job := campaign.ask()):
             usable = [one for one in hosts if one not in campaign.set_aside]
@@ -34,10 +35,18 @@ def play(hosts, speed, count=60, measure="repeats = 2", noise=0.02, seed=0, most
     return campaign.status
 
 
-def worst():
-    return max(
-        abs(one.metrics["time"] / cost(one.options) - 1) for one in stored("configurations") if one.metrics
-    )
+def ratios():
+    return [one.metrics["time"] / cost(one.options) for one in stored("configurations") if one.metrics]
+
+
+def worst(scale=1):
+    return max(abs(ratio / scale - 1) for ratio in ratios())
+
+
+def typical_speed(host):
+    """The geometric mean of the factors that its runs were made at."""
+    runs = [run for run in stored("runs") if run.result.host == host]
+    return statistics.geometric_mean(run.result.metrics["time"] / cost(run.options) for run in runs)
 
 
 def said(status, words):
@@ -59,20 +68,22 @@ def test_a_slow_host_is_put_on_the_first_hosts_scale_and_raw_values_are_kept(see
     assert float(raw[0]["_factor"]) == pytest.approx(1.5, rel=0.03)
 
 
-@pytest.mark.parametrize(("repeats", "when"), [(1, 30), (1, 60), (3, 100), (3, 190)])
+@pytest.mark.parametrize(("repeats", "when"), [(1, 30), (1, 60), (3, 100), (3, 175)])
 def test_a_host_that_slows_down_is_corrected_and_doubtful_runs_are_made_again(repeats, when):
     status = play("a", lambda _, made, __: 1.3 if made > when else 1, measure=f"repeats = {repeats}")
-    assert worst() < 0.08
+    assert worst(scale := statistics.median(ratios())) < 0.08
+    assert scale == pytest.approx(typical_speed("a"), rel=0.07)
     assert said(status, "drifted")
     assert set(Counter(run.configuration for run in stored("runs") if run.purpose == "measure").values()) == {
         repeats
     }
 
 
-def test_a_change_between_two_openings_is_seen_and_the_scale_stays():
+def test_a_change_between_two_openings_is_seen_and_the_first_host_still_sets_the_scale():
     play("ab", lambda host, *_: 2 if host == "b" else 1, most=70)
     status = play("ba", lambda host, *_: 2 if host == "b" else 1.4)
-    assert worst() < 0.08
+    assert worst(scale := statistics.median(ratios())) < 0.08
+    assert 1 < scale < 1.4
     assert said(status, "The speed of a drifted")
 
 
@@ -128,6 +139,43 @@ def test_auto_gives_noisy_configurations_more_runs_shuffled_and_marks_outliers()
     assert said(campaign.status, "Outliers")
 
 
+@pytest.mark.parametrize(
+    "is_touched", [lambda one: one["a"], lambda one: one["n"] > 15], ids=["half", "most"]
+)
+def test_drift_in_only_some_configurations_is_said_and_rescales_no_run(is_touched):
+    """It cannot be told where, by chance, it touches all references or none."""
+
+    def speed(_, made, configuration):
+        return 2 if made > 70 and is_touched(configuration) else 1
+
+    told = 0
+    for seed in range(8):
+        shutil.rmtree(FOLDER, ignore_errors=True)
+        status = play("a", speed, 70, "repeats = 3", noise=0.005, seed=seed)
+        references = [run.options for run in stored("runs") if run.purpose == "reference"]
+        if len({bool(is_touched(one)) for one in references}) == 2:
+            told += 1
+            assert said(status, "drifted in only some configurations")
+            untouched = [one for one in stored("configurations") if not is_touched(one.options)]
+            found = [one.metrics["time"] / cost(one.options) for one in untouched]
+            assert found == pytest.approx([1] * len(untouched), rel=0.03)
+    assert told >= 7
+
+
+def test_reference_runs_take_a_few_percent_of_the_time_though_one_reference_is_very_slow():
+    first = []
+
+    def speed(_, __, configuration):
+        first[:] = first or [configuration]
+        return 100 if configuration == first[0] else 1
+
+    play("a", speed, 190, "repeats = 3")
+    spent = Counter()
+    for run in stored("runs"):
+        spent[run.purpose] += run.result.metrics["time"]
+    assert 0 < spent["reference"] < 0.04 * spent.total()
+
+
 def test_cold_reference_runs_are_not_taken_for_drift_among_warm_ones():
     before = []
 
@@ -142,7 +190,7 @@ def test_cold_reference_runs_are_not_taken_for_drift_among_warm_ones():
 
 def test_a_value_with_no_known_factor_is_on_the_scale_between_its_neighbours():
     scale = Scale({"time": {"a": [SpeedPeriod(None, 10, 1.5), SpeedPeriod(20, None, 6)]}})
-    assert medians([Timing("a", 15, {"time": 12})], scale) == {"time": pytest.approx(4)}
+    assert corrected("time", [Timing("a", 15, {"time": 12})], scale) == [pytest.approx(4)]
 
 
 def test_runs_may_say_when_and_where_they_were_made_though_they_have_no_time():

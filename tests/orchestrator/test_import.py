@@ -22,14 +22,16 @@ def elsewhere(measure, count=120):
 
 
 @pytest.mark.slow
-def test_imports_are_scaled_and_train_the_model_but_are_no_audit():
+def test_imports_are_scaled_and_train_the_model_and_only_the_audit_runs_them_again():
     path, rows = elsewhere(lambda one: 3 * wavy(one))
     assert answer("import", FOLDER, path) == {"imported": 120, "already_imported": 0, "rejected": []}
     assert answer("import", FOLDER, path) == {"imported": 0, "already_imported": 120, "rejected": []}
     status, asked = finish(start(), wavy)
-    assert (status.state, status.imported) == ("met", 115)
+    assert (status.state, status.imported) == ("met", sum(one not in asked for one in rows))
     assert 29 <= status.measured < finish(start(directory="alone"), wavy)[0].measured
-    assert [one in rows for one in asked] == [True] * 5 + [False] * (len(asked) - 5)
+    assert all(one in rows for one in asked[:5])
+    later = stored("configurations")[5:]
+    assert {one.role for one in later if one.options in rows} == {"uniform"}
     assert not any(one.prediction for one in stored("configurations")[:5])
     assert "multiplied by 0.333" in status.notes[-1]
     assert Model.load(FOLDER).predict(rows) == pytest.approx([wavy(one) for one in rows], rel=0.02)

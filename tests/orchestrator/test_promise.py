@@ -214,3 +214,28 @@ def test_a_large_failing_region_is_not_measured_when_all_else_is():
     )
     assert (status.state, status.measured) == ("exhausted", 49)
     assert status.failed < 50
+
+
+@pytest.mark.slow
+def test_a_measured_region_that_is_far_faster_counts_with_its_whole_error():
+    seen = []
+
+    def one_is_fast(configuration):
+        seen.append(configuration)
+        return cost(configuration) / (50 if configuration == seen[0] else 1)
+
+    status, _ = finish(start("max_configurations = 80", n=WIDE), one_is_fast)
+    assert (status.state, status.error_bound > 0.3) == ("budget", True)
+
+
+@pytest.mark.slow
+def test_imported_configurations_are_audited_too_since_the_program_may_have_changed_there():
+    old = [{"n": n, "a": a, "c": c} for n in range(2, 41) for a in (0, 1) for c in "xy"]
+    rows = "".join("{n},{a},{c},".format(**one) + f"{cost(one)}\n" for one in old)
+    start().close()
+    perfcamp("import", FOLDER, write("old.csv", f"n,a,c,time\n{rows}"))
+    status, _ = finish(
+        start("max_configurations = 50"), lambda one: cost(one) / (3 if 10 < one["n"] <= 18 else 1)
+    )
+    assert status.state == "budget"
+    assert any(one.prediction and one.options["n"] <= 40 for one in stored("configurations"))
