@@ -4,7 +4,7 @@ import argparse
 import random
 import sqlite3
 
-ORDERS, CUSTOMERS, LOOKUPS = 20_000, 2_000, 150
+ORDERS, CUSTOMERS, LOOKUPS = 3_000, 300, 300
 
 
 def connect(settings: argparse.Namespace) -> sqlite3.Connection:
