@@ -1,4 +1,4 @@
-"""The multigrid paper's Table I on our solver, its hypotheses, and the default campaign beside them.
+"""The multigrid paper's Table I on our solver, and its hypotheses.
 
 Everything is measured once in each of a few shuffled passes, without calibration. A configuration's runs
 are then minutes apart, and their median leaves out a slow spell of the machine.
@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 
 import learners
-from benchmarks.common import answer, measure_listed, print_table
+from benchmarks.common import measure_listed, print_table
 from benchmarks.hypotheses import hypotheses
 from inventory import load_space
 from inventory.spaces.space import Key
@@ -25,7 +25,6 @@ from learners.analysis.optimum import pareto_front
 from learners.errors import mean_error
 from learners.frames import to_frame
 from learners.models.influence import Influence
-from orchestrator.analysis.results import Results
 
 SPACE, METRIC = load_space("multigrid"), "iteration"
 TESTS, REPEATED, SEEDS = 2000, 300, 2  # the seeds are those of the random designs
@@ -69,7 +68,6 @@ def report(folder: Path) -> None:
     trained = dict.fromkeys(key for seeds in samples.values() for keys in seeds for key in keys)
     tests = [key for key in drawn("random", None, 99, 2 * TESTS) if key not in trained][:TESTS]
     values, again = measured({"all": [*trained, *tests], "again": tests[:REPEATED]}, folder)
-    status = answer("run", "multigrid", "--dir", folder / "default")
     frame, truth = to_frame(SPACE, tests), np.array([values[key] for key in tests])
 
     def fitted(keys: list[Key]) -> Influence:
@@ -109,21 +107,6 @@ def report(folder: Path) -> None:
     print_table(["Hypothesis", "Verdict", "Evidence"], hypotheses(best, frame))
     clean = sum(next(hypotheses(seeds[0], frame))[2].endswith("none") for seeds in models.values())
     print(f"\n{clean} of {len(models)} formulas have none of the options that should not matter.")
-
-    predicted = Results.load(folder / "default").model.predict(list(map(SPACE.configuration, tests)))
-    figures = [f"{status[name]:.2%}" for name in ("error", "error_bound")]
-    row = [
-        status["state"],
-        status["measured"],
-        f"{status['elapsed']:.0f} s",
-        *figures,
-        f"{mean_error(truth, predicted):.2%}",
-        f"{errors[front[-1]]:.2%}",
-    ]
-    print_table(
-        ["The default campaign", "Measured", "Time", "Error", "Bound", "True error", "The table's best"],
-        [row],
-    )
 
 
 def main() -> None:

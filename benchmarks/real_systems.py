@@ -1,8 +1,8 @@
-"""A real campaign on each built-in named, and its model's true error on 30 fresh configurations.
+"""A default campaign on each built-in named, and its model's true error on 30 fresh configurations.
 
+The truth is the geometric mean of shuffled passes, so that a configuration's runs are spread over time.
+Some of the campaign's own configurations are among them, which shows how far the machine has drifted since.
 The peer is the simplest model there is: the median of the campaign's own measurements.
-Some of those are measured again among the fresh ones, which shows how far the machine has drifted since.
-NAME:SECONDS limits a campaign to that time, and to three repeats.
 """
 
 import random
@@ -16,51 +16,67 @@ import numpy as np
 
 from benchmarks.common import answer, measure_listed, print_table
 from inventory.spaces.solving.population import Population
+from inventory.spaces.space import Key
 from inventory.systems import built_ins
-from learners.errors import mean_error
+from learners.errors import Floats, mean_error
 from orchestrator.analysis.results import Results
 
-FRESH, AGAIN, SLOTS = 30, 15, 2
+FRESH, AGAIN, PASSES, SLOTS, SEED = 30, 8, 4, 2, 100
+MAX_TIME = "15m"
 HEADER = [
-    *("System", "Space", "State", "Measured", "Failed", "Time", "Noise", "Bound"),
-    *("True error", "Drift", "Without it", "A constant's"),
+    *("System", "Space", "State", "Measured", "Runs", "Time", "Noise", "Bound"),
+    *("True error", "Its noise", "Drift", "Without drift", "A constant's"),
 ]
 
 
-def trial(name: str, seconds: str, folder: Path) -> list[object]:
-    slots, rng = ("--slots", SLOTS), random.Random(1)
-    repeats = "[measure]\nrepeats = 3" * bool(seconds)
-    limit = f"[stop]\nmax_time = '{seconds}'" * bool(seconds)
-    folder.with_suffix(".toml").write_text(f"[system]\nuse = '{name}'\n{repeats}\n{limit}")
-    status = answer("run", folder.with_suffix(".toml"), "--dir", folder / "model", *slots)
+def in_passes(name: str, keys: list[Key], metric: str, folder: Path) -> Floats:
+    """A row for each pass, and a column for each configuration."""
+    settings, passes = "[measure]\nrepeats = 1\ncalibrate = false", []
+    for turn in range(PASSES):
+        shuffled = random.Random(turn).sample(keys, len(keys))
+        found = measure_listed(name, shuffled, folder / f"pass-{turn}", settings, ("--slots", SLOTS))
+        passes.append([found[key][metric] for key in keys])
+    return np.array(passes)
+
+
+def typical(passes: Floats) -> Floats:
+    return np.asarray(np.exp(np.log(passes).mean(axis=0)))
+
+
+def trial(name: str, folder: Path) -> list[object]:
+    file, rng = folder.with_suffix(".toml"), random.Random(SEED)
+    file.write_text(f"[system]\nuse = '{name}'\n[stop]\nmax_time = '{MAX_TIME}'")
+    status = answer("run", file, "--dir", folder / "model", "--slots", SLOTS, "--seed", SEED)
     known = Results.load(folder / "model")
     space, metric = known.model.space, known.metric(None)
     before, population = {key: one[metric] for key, one in known.values.items()}, Population(space)
-    keys = list(map(space.key, islice(population.fresh(rng, {*before, *known.failed}), FRESH)))
-    keys += rng.sample(list(before), min(AGAIN, len(before)))
-    measured = measure_listed(name, rng.sample(keys, len(keys)), folder / "fresh", repeats, slots)
+    fresh = list(islice(population.fresh(rng, {*before, *known.failed}), FRESH))
+    again = rng.sample(list(before), min(AGAIN, len(before)))
+    passes = in_passes(name, [*map(space.key, fresh), *again], metric, folder)
+    passes, repeated = passes[:, : len(fresh)], passes[:, len(fresh) :]
 
-    drift = statistics.median(one[metric] / before[key] for key, one in measured.items() if key in before)
-    fresh = [key for key in measured if key not in before]
-    truth = np.array([measured[key][metric] for key in fresh])
-    predicted = known.model.predict(list(map(space.configuration, fresh)))
+    truth, predicted = typical(passes), known.model.predict(fresh)
+    # Two halves differ by twice the error of the whole.
+    noise = mean_error(typical(passes[::2]), typical(passes[1::2])) / 2
+    drift = float(np.median(typical(repeated) / [before[key] for key in again]))
     constant = np.full(len(fresh), statistics.median(before.values()))
     return [
         f"`{name}`",
         f"{population.size:,}",
-        *(status[field] for field in ("state", "measured", "failed")),
+        *(status[field] for field in ("state", "measured", "runs")),
         f"{status['elapsed']:.0f} s",
         *("none" if status[field] is None else f"{status[field]:.1%}" for field in ("noise", "error_bound")),
         f"{mean_error(truth, predicted):.1%}",
+        f"{noise:.1%}",
         f"{drift - 1:+.0%}",
         *(f"{mean_error(truth, guesses * drift):.1%}" for guesses in (predicted, constant)),
     ]
 
 
 def main() -> None:
+    names = sys.argv[1:] or [name for name in built_ins() if name != "demo"]
     with tempfile.TemporaryDirectory() as folder:
-        cases = (word.partition(":") for word in sys.argv[1:] or built_ins())
-        print_table(HEADER, (trial(name, seconds, Path(folder, name)) for name, _, seconds in cases))
+        print_table(HEADER, (trial(name, Path(folder, name)) for name in names))
 
 
 if __name__ == "__main__":

@@ -51,7 +51,7 @@ def definition(system: str) -> Definition:
     with tempfile.TemporaryDirectory() as folder:
         table = Path(folder, "table.csv")
         if system in GENERATED:
-            _generate(*GENERATED[system]).to_csv(table, index=False)
+            generate(*GENERATED[system]).to_csv(table, index=False)
         else:
             table = public_table(system)
         Path(folder, "c.toml").write_text(f"[system]\nreplay = '{table}'")
@@ -101,7 +101,7 @@ def outcome(system: str, seed: int, learn: LearnSection, stop: StopSection) -> t
     )
 
 
-def _generate(slow: Callable[[pd.DataFrame], "pd.Series[bool]"], factor: float, noise: float) -> pd.DataFrame:
+def generate(slow: Callable[[pd.DataFrame], "pd.Series[bool]"], factor: float, noise: float) -> pd.DataFrame:
     """Ten switches and a number, each of which changes the time by some percent."""
     rng, switches = np.random.default_rng(1), list("abcdefghij")
     frame = pd.DataFrame(itertools.product(*[(0, 1)] * len(switches), range(1, 9)), columns=[*switches, "n"])

@@ -2,6 +2,7 @@
 
 The program sleeps for a time that depends on its options, with 3% noise, so that three hosts on one machine
 do not disturb each other. The truth is 100 fresh configurations, measured without noise on a steady host.
+For the host that slows, it is multiplied by that host's typical factor over the campaign's time.
 For one seed, every case measures the same configurations. `hosts` or `drift` runs only that part.
 """
 
@@ -17,6 +18,7 @@ from benchmarks.testbed import Testbed
 from inventory.tables.writing import write_csv
 
 SEEDS, CONFIGURATIONS = 4, 60
+HALFWAY, SLOWDOWN = 3 * CONFIGURATIONS // 2, 1.3  # runs, and the factor after them
 PROGRAM = """
 #include <math.h>
 #include <stdio.h>
@@ -78,10 +80,17 @@ def campaign(bed: Testbed, name: str, hosts: str, seed: int, **settings: object)
     return folder
 
 
-def true_error(model: Path, truth: Path) -> float:
+def typical_factor(folder: Path) -> float:
+    """Of the host that slows: the geometric mean of its two speeds, by the time spent at each."""
+    times = [float(row["time"]) for row in rows("export", folder, "--runs")]
+    return float(SLOWDOWN ** (sum(times[HALFWAY:]) / sum(times)))
+
+
+def true_error(model: Path, truth: Path, has_slowed: bool) -> float:
+    factor = typical_factor(model) if has_slowed else 1
     seen = {tuple(map(row.get, "abcd")) for row in rows("export", model)}
     fresh = (row for row in rows("predict", model, truth) if tuple(map(row.get, "abcd")) not in seen)
-    return statistics.fmean(abs(float(row["predicted"]) / float(row["time"]) - 1) for row in fresh)
+    return statistics.fmean(abs(float(row["predicted"]) / (factor * float(row["time"])) - 1) for row in fresh)
 
 
 def main() -> None:
@@ -90,7 +99,7 @@ def main() -> None:
         for host in ("one", "two", "three"):
             bed.add(host, FROM="0", SLOWER="1")
         bed.add("slow", FROM="0", SLOWER="1.5")
-        bed.add("drifting", FROM=str(3 * CONFIGURATIONS // 2), SLOWER="1.3")
+        bed.add("drifting", FROM=str(HALFWAY), SLOWER=str(SLOWDOWN))
         truth = bed.folder / "truth.csv"
         truth.write_text(
             perfcamp("export", campaign(bed, "truth", "one", 99, noise=0, calibrate="false", count=100))
@@ -100,7 +109,7 @@ def main() -> None:
             hosts, calibrate = CASES[case]
             settings = {"noise": 0.03, "calibrate": str(calibrate).lower(), "count": CONFIGURATIONS}
             errors = [
-                true_error(campaign(bed, str(number), hosts, seed, **settings), truth)
+                true_error(campaign(bed, str(number), hosts, seed, **settings), truth, hosts == "drifting")
                 for seed in range(SEEDS)
             ]
             return [case, f"{statistics.fmean(errors):.2%}", ", ".join(f"{error:.1%}" for error in errors)]

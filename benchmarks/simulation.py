@@ -1,0 +1,135 @@
+"""Default campaigns on a table of true times, measured on a simulated machine that adds noise.
+
+`benchmarks.machine_time` runs this file under two versions of perfcamp, so it imports no other benchmark.
+It reads a `Case` as JSON from each line of its input, and prints the `Ending` of each.
+"""
+
+import json
+import math
+import random
+import sys
+import tempfile
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from itertools import cycle, islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from inventory.campaigns.definition import Definition, load_campaign
+from inventory.campaigns.schema import StopSection
+from inventory.spaces.regions import Regions
+from learners.errors import mean_error
+from orchestrator import Campaign, cli, records
+from orchestrator.model import Model
+
+# The deviation of each run's own noise, that of the level which lingers, and the chance of a slow run.
+NOISE_MODELS = {"none": (0, 0, 0), "quiet": (0.015, 0.01, 0.005), "shared": (0.07, 0.06, 0.03)}
+
+_LINGERING = 0.9  # the level's correlation from one run to the next
+_TEST_ROWS = 5000
+_HOST_RECORD: Any = getattr(records, "HostStatus", records.HostState)  # 989a63e has the second name
+
+
+class Case(NamedTuple):
+    """One campaign to simulate."""
+
+    table: str
+    machine: str  # one of `NOISE_MODELS`, or a file with the factor of each run that was recorded
+    target: float
+    seed: int
+    limit: int  # configurations
+    imported: str | None = None  # a table to import first
+    region: str | None = None  # a condition on the options
+
+
+class Ending(NamedTuple):
+    """How a simulated campaign ended."""
+
+    state: str
+    measured: int
+    runs: int
+    seconds: float  # of all runs
+    reference_seconds: float
+    repeated: int  # configurations with more than one run
+    bound: float | None
+    noise: float | None
+    error: float  # against the table, on configurations that it never ran
+    missed_region: bool  # the case has a region, and none of it was run
+
+
+def factors(machine: str, seed: str) -> Iterator[float]:
+    """What each run's true time is multiplied by. A recording starts at a random place."""
+    rng = random.Random(seed)
+    if machine not in NOISE_MODELS:
+        recorded = list(map(float, Path(machine).read_text().split()[1:]))
+        yield from islice(cycle(recorded), rng.randrange(len(recorded)), None)
+    own, lingering, chance = NOISE_MODELS[machine]
+    level = rng.gauss(0, lingering)
+    while True:
+        level = _LINGERING * level + rng.gauss(0, lingering * math.sqrt(1 - _LINGERING**2))
+        yield math.exp(level + rng.gauss(0, own)) * (rng.uniform(1.3, 2) if rng.random() < chance else 1)
+
+
+@cache
+def _replay(table: str) -> Definition:
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "c.toml").write_text(f"[system]\nreplay = '{table}'")
+        return load_campaign(Path(folder, "c.toml"))
+
+
+def simulate(case: Case, folder: Path) -> Ending:
+    replay: Any = _replay(case.table)
+    space, metric = replay.space, replay.learned[0]
+    truth = {key: row[metric] for key, row in replay.system.values.items()}
+    stop = StopSection.model_validate({"error": case.target, "max_configurations": case.limit})
+    settings = replay.settings.model_copy(update={"stop": stop})
+    definition = replace(replay, system=None, metrics=[metric], settings=settings)
+    if case.imported:
+        Campaign(definition, folder, case.seed).close()
+        _import(folder, case.imported)
+    noise = factors(case.machine, f"{Path(case.table).stem}/{case.seed}")
+    clock, runs, spent = 0.0, Counter[Any](), defaultdict[str, float](float)
+    unit = min(truth.values())  # whatever the table's unit, its fastest run takes a second
+    with Campaign(definition, folder, case.seed) as campaign:
+        campaign.see_hosts({"host": _HOST_RECORD("ready", 1)})
+        while job := campaign.ask():
+            value = truth[key := space.key(job.configuration)] * next(noise)
+            campaign.tell(job, value, host="host", started=1.8e9 + clock, seconds=value / unit)
+            clock += value / unit
+            runs[key] += 1
+            spent[job.purpose] += value / unit
+    rest = [key for key in truth if key not in runs]
+    rest = random.Random(case.seed).sample(rest, min(len(rest), _TEST_ROWS))
+    predicted = Model.load(folder).predict([space.configuration(key) for key in rest])
+    error = mean_error(np.array([truth[key] for key in rest]), predicted) if rest else 0.0
+    status, repeated = campaign.status, sum(count > 1 for count in runs.values())
+    counts = status.measured, status.runs, clock, spent["reference"], repeated
+    region = Regions(space, [case.region] if case.region else [])
+    missed = bool(case.region) and not any(region.holding(space.configuration(key)) for key in runs)
+    return Ending(str(status.state), *counts, status.error_bound, status.noise, error, missed)
+
+
+def _import(folder: Path, table: str) -> None:
+    sys.argv = ["perfcamp", "import", str(folder), table, "--json"]
+    try:
+        cli.main()
+    except SystemExit as ended:
+        if ended.code:
+            raise
+
+
+def main() -> None:
+    warnings.simplefilter("ignore")
+    output, sys.stdout = sys.stdout, sys.stderr  # which keeps what `import` prints out of the results
+    for line in sys.stdin:
+        with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+            print(json.dumps(simulate(Case(*json.loads(line)), Path(folder))), file=output, flush=True)
+
+
+if __name__ == "__main__":
+    main()
