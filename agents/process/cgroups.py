@@ -62,7 +62,8 @@ class Cgroup:
                 self.path.rmdir()
         self.path = None
 
-    def _read(self, name: str) -> list[str]:
-        with suppress(OSError):
-            return (self.path / name).read_text().split() if self.path else []
+    def _read(self, name: str) -> list[bytes]:
+        if self.path:
+            with suppress(OSError), open(f"{self.path}/{name}", "rb", buffering=0) as file:
+                return file.read().split()
         return []

@@ -73,7 +73,7 @@ class Supervisor:
                 start_new_session=True,
             )
         self._cgroup.adopt(self._process.pid)
-        self._has_run = False
+        self._counted = 0.0  # the cgroup's CPU seconds after the last run
 
     @property
     def alive(self) -> bool:
@@ -93,7 +93,6 @@ class Supervisor:
         pipes = [os.pipe() for _ in outputs]
         readers = {reader: output for (reader, _), output in zip(pipes, outputs, strict=True)}
         self._parents.clear()
-        counted = self._cgroup.cpu_seconds()
         try:
             try:
                 socket.send_fds(self._channel, [b"\0"], [writer for _, writer in pipes])
@@ -115,10 +114,9 @@ class Supervisor:
             for reader in readers:
                 os.close(reader)
         # Only a cgroup sees children that nobody waited for. At first it also sees the supervisor start.
-        counted = self._cgroup.cpu_seconds() - counted
-        if counted > 1.01 * cpu + _SUPERVISOR_CPU_SECONDS * (1 if self._has_run else 10):
-            cpu = counted
-        self._has_run = True
+        before, self._counted = self._counted, self._cgroup.cpu_seconds()
+        if self._counted - before > 1.01 * cpu + _SUPERVISOR_CPU_SECONDS * (1 if before else 10):
+            cpu = self._counted - before
         return ProcessExit(code, command, seconds, cpu, max(memory, watch.peak))
 
     def members(self) -> list[int]:
@@ -162,7 +160,7 @@ class Supervisor:
         self._cgroup.remove()
 
     def _await_reply(self, readers: dict[int, OutputCapture], watch: MemorySampler) -> bytes:
-        with selectors.DefaultSelector() as selector:
+        with selectors.PollSelector() as selector:
             for source in (*readers, self._channel.fileno()):
                 selector.register(source, selectors.EVENT_READ)
             reply, held_up = b"", False

@@ -18,6 +18,9 @@ def copy(source: Path, target: Path) -> None:
         links.extend(path for name in names if (path := Path(folder, name)).is_symlink())
         return []
 
+    if not os.listdir(source):
+        target.mkdir(parents=True)
+        return
     links: list[Path] = []
     shutil.copytree(source, target, symlinks=True, ignore=note_links, copy_function=copy_file)
     for link in links:  # one that leads into the original would let a run write to it
