@@ -7,7 +7,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -15,6 +15,7 @@ from pathlib import Path
 from . import machine
 from .process import cgroups, cores
 from .process.processes import LostRunError, RunOptions, Supervisor
+from .process.recording import Buffers
 from .protocol import (
     AgentSettings,
     FileEntry,
@@ -53,11 +54,12 @@ class Agent:
         self._files = self._scratch / "files"
         kept = env.keys() if settings.inherit is None else {*_ALWAYS_INHERITED, *settings.inherit}
         inherited = {name: env[name] for name in sorted(env) if name in kept}
+        variables = {f"${name}": value for name, value in env.items()}
         self._host = HostEnvironment(
-            inherited | {scratch.MARK: str(self._scratch)},
-            {"python": sys.executable, "data": "", "port": "0"},
+            inherited, {"python": sys.executable, "data": "", "port": "0", **variables}
         )
         self._entries: Sequence[FileEntry] = []
+        self._buffers = Buffers()
         self._keeps_files = settings.keep_files
         with ExitStack() as stack:
             stack.enter_context(scratch.owning(self._scratch))
@@ -85,6 +87,9 @@ class Agent:
 
     def missing_program(self, lookups: list[ProgramLookup]) -> str | None:
         return next((one.program for one in lookups if not self._finds(one)), None)
+
+    def unknown_syntax(self, shell: Sequence[str], scripts: list[str]) -> str | None:
+        return next((one for one in scripts if not self._succeeds([*shell, "-c", one], self._host.env)), None)
 
     def describe(self, tools: list[str], programs: list[str]) -> HostDescription:
         """`tools` are those that the campaign names, and `programs` the first words of its commands."""
@@ -136,11 +141,17 @@ class Agent:
         if lookup.is_file:
             return os.path.exists(program)
         if os.sep not in program and lookup.shell:
-            command = ["/bin/sh", "-c", 'command -v "$1"', "sh", program]
-            return subprocess.run(command, env=env, cwd=self._files, capture_output=True).returncode == 0
+            return self._succeeds([*lookup.shell, "-c", 'command -v "$1"', "sh", program], env)
         places = [""] if os.sep in program else env.get("PATH", os.defpath).split(os.pathsep)
         paths = (self._files / place / program for place in places)
         return any(path.is_file() and os.access(path, os.X_OK) for path in paths)
+
+    def _succeeds(self, command: list[str], env: Mapping[str, str]) -> bool:
+        with suppress(OSError):
+            return not subprocess.run(
+                command, input=b"", env=env, cwd=self._files, capture_output=True
+            ).returncode
+        return False
 
     def _fill(self, data: Path, step: Step, cpus: Sequence[int]) -> Outcome:
         def stamps() -> dict[str, str]:
@@ -161,15 +172,18 @@ class Agent:
                 done.write_text(json.dumps(inputs.record(before, stamps())))
             return outcome
 
-    def _build_and_run(self, spec: RunSpec, cpus: Sequence[int]) -> Outcome:
+    def _build_and_run(self, spec: RunSpec, cpus: Sequence[int], repeats: int = 3) -> Outcome:
         with self._slots.take() as (supervisor, folder):
             built = self._builds.copy_to(
                 folder, spec.build, lambda place: self._build(spec.build, place, supervisor, cpus)
             )
             if not built.worked:
                 return built
-            ran = Run(spec, folder, self._host, supervisor, cpus).make()
-            return replace(ran, reason=ran.reason or built.reason, build_seconds=built.build_seconds)
+            run = Run(spec, folder, self._host, supervisor, cpus)
+            ran = run.make(self._buffers)
+        if run.needs_repeating and repeats:
+            return self._build_and_run(spec, cpus, repeats - 1)
+        return replace(ran, reason=ran.reason or built.reason, build_seconds=built.build_seconds)
 
     def _build(self, step: Step, folder: Path, supervisor: Supervisor, cpus: Sequence[int]) -> Outcome:
         self._host.write_files(step, folder)

@@ -13,6 +13,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from .environment import without_pythons_locale
 from .process import cores
 
 _LOOK_SECONDS = 0.5
@@ -27,11 +28,12 @@ _DASKS = {
 
 
 def own_environment() -> dict[str, str]:
-    """That of this process, without what Dask or one particular login has added."""
-    added = _DASKS if multiprocessing.parent_process() else {}
+    """That of this process, without what Python, Dask or one particular login has added."""
+    nanny = multiprocessing.parent_process()
+    added = _DASKS if nanny else {}
     return {
         name: value
-        for name, value in os.environ.items()
+        for name, value in without_pythons_locale(os.environ, nanny.pid if nanny else None).items()
         if added.get(name) != value
         and not name.startswith(("DASK_", "__DASK_", "SSH_CLIENT", "SSH_CONNECTION"))
     }

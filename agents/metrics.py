@@ -1,11 +1,11 @@
 """Reading the metrics that a program prints or writes."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import IO
 
-from .process.output import OutputCapture
+from .process.output import READ_BYTES, OutputCapture, OutputSearch
+from .process.recording import Buffers, Recording
 from .steps import STREAMS
 
 Patterns = Mapping[str, tuple[str, str]]  # a metric's pattern, and where it is sought
@@ -18,44 +18,59 @@ class NoMetricError(Exception):
 
 
 class MetricReader:
-    """Finds the metrics of one run in its output and its files.
+    """Keeps the output of one run while that is timed, and afterwards finds its metrics there and in files.
 
-    `expect` is a pattern that standard output must match. `copy` takes all of standard output.
+    `expect` is a pattern that standard output must match. A stream is kept only if a pattern needs it, or
+    if `keeps_stdout` says so.
     """
 
-    def __init__(self, patterns: Patterns, expect: str | None, copy: IO[bytes] | None) -> None:
-        self._patterns, self._expect = patterns, expect
-        sought = {**patterns, **({_EXPECTED: (expect, "stdout")} if expect else {})}
-        self._outputs = {
-            source: OutputCapture(
-                {name: pattern for name, (pattern, where) in sought.items() if where == source},
-                copy if source == "stdout" else None,
-            )
-            for source in (*STREAMS, *(source for _, source in patterns.values()))
-        }
+    def __init__(
+        self, folder: Path, buffers: Buffers, patterns: Patterns, expect: str | None, keeps_stdout: bool
+    ) -> None:
+        self._folder, self._patterns, self._expect = folder, patterns, expect
+        self._sought = {**patterns, **({_EXPECTED: (expect, "stdout")} if expect else {})}
+        self._found: dict[str, dict[str, str | None]] = {}
+        kept = {source for _, source in self._sought.values()} | ({"stdout"} if keeps_stdout else set())
+        self.recordings = {name: Recording(buffers, folder.parent) for name in STREAMS if name in kept}
+        self.streams = [self.recordings.get(name) or OutputCapture() for name in STREAMS]
 
-    @property
-    def streams(self) -> list[OutputCapture]:
-        return [self._outputs[name] for name in STREAMS]
+    def close(self) -> None:
+        for recording in self.recordings.values():
+            recording.close()
+
+    def output(self, stream: str) -> Iterator[bytes]:
+        """All of a stream that was kept."""
+        if not (recording := self.recordings[stream]).is_whole:
+            size, place = f"{recording.size / 2**20:,.0f} MB", self._folder.parent.parent
+            raise NoMetricError(f"wrote {size} to {stream}, which is over half of the free space in {place}")
+        return recording.pieces()
 
     def is_as_expected(self) -> bool:
-        return not self._expect or _EXPECTED in self._outputs["stdout"].last_matches()
+        return not self._expect or _EXPECTED in self._matches("stdout")
 
-    def metrics(self, folder: Path) -> dict[str, float]:
-        found: dict[str, str | None] = {}
-        for source, output in self._outputs.items():
-            if source not in STREAMS:
-                if not (folder / source).is_file():
-                    raise NoMetricError(f"left no file {source} to read a metric from")
-                with (folder / source).open("rb") as file:
-                    while data := file.read(1 << 20):
-                        output.add(data)
-            found |= output.last_matches()
-            if output.too_slow:
+    def metrics(self) -> dict[str, float]:
+        return {
+            name: _number(name, self._matches(source).get(name), pattern, source)
+            for name, (pattern, source) in self._patterns.items()
+        }
+
+    def _matches(self, source: str) -> dict[str, str | None]:
+        if source not in self._found:
+            search = OutputSearch({name: one[0] for name, one in self._sought.items() if one[1] == source})
+            found = search.last_matches(self.output(source) if source in STREAMS else self._file(source))
+            if search.too_slow:
                 raise NoMetricError(
-                    f"wrote lines too long for '{output.too_slow}': start the pattern with fixed text"
+                    f"wrote lines too long for '{search.too_slow}': start the pattern with fixed text"
                 )
-        return {name: _number(name, found.get(name), *sought) for name, sought in self._patterns.items()}
+            self._found[source] = found
+        return self._found[source]
+
+    def _file(self, name: str) -> Iterator[bytes]:
+        if not (self._folder / name).is_file():
+            raise NoMetricError(f"left no file {name} to read a metric from")
+        with (self._folder / name).open("rb") as file:
+            while piece := file.read(8 * READ_BYTES):
+                yield piece
 
 
 def _number(name: str, text: str | None, pattern: str, source: str) -> float:

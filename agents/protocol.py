@@ -110,7 +110,7 @@ class ProgramLookup:
 
     program: str
     env: Mapping[str, str | None]
-    shell: bool
+    shell: Sequence[str]  # the one that starts it, with its flags, if any does
     is_file: bool = False  # it need only exist
 
 
@@ -188,6 +188,14 @@ class FindMissingProgram(Request[str | None]):
     """Asks for the first of these programs that cannot be started."""
 
     lookups: list[ProgramLookup]
+
+
+@dataclass(frozen=True)
+class FindUnknownSyntax(Request[str | None]):
+    """Asks for the first of these scripts that fails in this shell."""
+
+    shell: Sequence[str]
+    scripts: list[str]
 
 
 @dataclass(frozen=True)

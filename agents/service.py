@@ -21,9 +21,11 @@ class Service:
     It has a supervisor of its own, so that it counts in no metric and ends even if the agent is killed.
     """
 
-    def __init__(self, step: Step, folder: Path, host: HostEnvironment, options: RunOptions) -> None:
-        self._supervisor = Supervisor(None)
-        self._outputs = [OutputCapture({}) for _ in STREAMS]
+    def __init__(
+        self, step: Step, folder: Path, host: HostEnvironment, options: RunOptions, scratch: Path
+    ) -> None:
+        self._supervisor = Supervisor(scratch, tidies=False)
+        self._outputs = [OutputCapture() for _ in STREAMS]
         self._ended: Outcome | None = None
         arguments = (step, folder, host, replace(options, hold=True))
         self._thread = threading.Thread(target=self._serve, args=arguments, daemon=True)
@@ -31,16 +33,28 @@ class Service:
 
     def wait(self, is_ready: Callable[[], bool], seconds: float) -> Outcome | None:
         """A failure, or None once it is ready."""
-        started = time.monotonic()
-        while not self._ended and not is_ready():
-            if (waited := time.monotonic() - started) > seconds:
+        waited = 0.0  # a pause counts as long as it was meant to be, in case the job is suspended in it
+        while not self._ended:
+            asked = time.monotonic()
+            if is_ready():
+                break
+            if (waited := waited + time.monotonic() - asked) > seconds:
                 so_far = Outcome(stdout=self._outputs[0].tail, stderr=self._outputs[1].tail)
                 return so_far.as_failure(f"has a `service` that was not ready within {seconds:g} s")
-            time.sleep(min(0.005 + waited / 10, 0.5))
+            time.sleep(pause := min(0.005 + waited / 10, 0.5))
+            waited += pause
         return self.failure()
 
     def failure(self) -> Outcome | None:
         return self._ended and self._ended.as_failure(f"has a `service` that {self._ended.reason}")
+
+    def with_output(self, failure: Outcome) -> Outcome:
+        """The failure of another step, with the end of what the service has printed after its own."""
+        stdout, stderr = (
+            own + f"\n[the service's output]\n{served.tail}" * bool(served.tail)
+            for own, served in zip((failure.stdout, failure.stderr), self._outputs, strict=True)
+        )
+        return replace(failure, stdout=stdout, stderr=stderr)
 
     def close(self) -> None:
         self._supervisor.ask_to_end(_GRACE_SECONDS)

@@ -19,14 +19,15 @@ class HostEnvironment:
     """What a step takes from its host: variables, and the values of placeholders such as `{_port}`."""
 
     env: Mapping[str, str]
-    values: Mapping[str, str]  # of the built-in placeholders, which arrive between NUL characters
+    # Of the built-in placeholders, which arrive between NUL characters. `$NAME` is the host's variable.
+    values: Mapping[str, str]
 
     def with_values(self, **values: str) -> "HostEnvironment":
         return replace(self, values={**self.values, **values})
 
     def fill(self, text: str) -> str:
         pieces = text.split("\0")
-        pieces[1::2] = [self.values[name] for name in pieces[1::2]]
+        pieces[1::2] = [self.values.get(name, "") for name in pieces[1::2]]
         return "".join(pieces)
 
     def variables(self, own: Mapping[str, str | None]) -> dict[str, str]:
@@ -53,7 +54,7 @@ def run_step(
     if not step.commands:
         return Outcome().as_failure("has no command left once its empty words are dropped")
     commands = [[host.fill(word) for word in command] for command in step.commands]
-    stdout, stderr = outputs or [OutputCapture({}) for _ in STREAMS]
+    stdout, stderr = outputs or [OutputCapture() for _ in STREAMS]
     env = {**host.variables(step.env), "PWD": str(folder)}
     ended = supervisor.run(commands, folder, env, step.timeout, [stdout, stderr], options)
     accepted = ended.command == len(commands) - 1 and ended.code in options.exit_codes
@@ -68,9 +69,19 @@ def run_step(
         reason = f"took {ended.memory / 2**20:,.0f} MB, past the limit of {limit / 2**20:,.0f} MB"
         return outcome.as_failure(reason, RunStatus.OUT_OF_MEMORY)
     if accepted:
-        return outcome
+        return replace(outcome, reason=_on_survivors(ended.survivors) if options.is_timed else "")
     status = RunStatus.TIMEOUT if ended.code == "timeout" else RunStatus.FAILED
-    return outcome.as_failure(_reason(ended, step.timeout), status)
+    reason = _reason(ended, step.timeout)
+    if reason.endswith("on the PATH") and "PATH" in step.env:
+        reason += ', which the campaign has set. To add a folder to the host\'s, write "FOLDER:{$PATH}"'
+    return outcome.as_failure(reason, status)
+
+
+def _on_survivors(names: Sequence[str]) -> str:
+    return (
+        f"The timed command ended while {', '.join(names[:5])} was still running, so `time` leaves out the "
+        "rest of that work. Have the command wait for it, or start it as a `service`."
+    ) * bool(names)
 
 
 def _reason(ended: ProcessExit, timeout: float | None) -> str:

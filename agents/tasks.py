@@ -49,6 +49,8 @@ def _answer(name: str, request: protocol.Request[Any]) -> Any:
             _agent(name).lay_out(entries)
         case protocol.FindMissingProgram(lookups):
             return _agent(name).missing_program(lookups)
+        case protocol.FindUnknownSyntax(shell, scripts):
+            return _agent(name).unknown_syntax(shell, scripts)
         case protocol.Describe(tools, programs):
             return _agent(name).describe(tools, programs)
         case protocol.MeasureLoad():

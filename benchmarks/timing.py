@@ -12,7 +12,9 @@ from agents.agent import Agent
 from agents.protocol import AgentSettings, Outcome, RunSpec, Step
 from benchmarks.common import print_table, processes_with
 
-TURNS, RUNS = 20, 3
+TURNS, RUNS, OUTPUT_TURNS = 20, 3, 7
+SLOW_PATTERN = r"([\d.]+) ms"  # which is tried at every digit
+PRINTING = ("seq 1 12500000", "head -c 100000000 /dev/zero")  # 100 MB each
 WORK = """
 #include <stdlib.h>
 int main(int count, char **words) {
@@ -50,6 +52,15 @@ def timed(agent: Agent, command: list[str], folder: Path) -> list[object]:
     ]
 
 
+def with_output(agent: Agent, command: str) -> list[object]:
+    """The median and the quartiles of its time, without a pattern and with a slow one, in turns."""
+    step = Step([command.split(), ["echo", "\n5 ms"]])
+    specs = RunSpec(step), RunSpec(step, patterns={"own": (SLOW_PATTERN, "stdout")})
+    turns = [[1000 * agent.run(spec).metrics["time"] for spec in specs] for _ in range(OUTPUT_TURNS)]
+    quartiles = (statistics.quantiles(times) for times in zip(*turns, strict=True))
+    return [f"`{command}`", *(f"{middle:.0f} ({low:.0f} to {high:.0f})" for low, middle, high in quartiles)]
+
+
 def memory(agent: Agent, command: list[str]) -> list[object]:
     said = subprocess.run(["/usr/bin/time", "-f%M", *command], capture_output=True, text=True, check=True)
     return [f"{int(said.stderr) / 1024:.1f}", f"{run(agent, command).metrics['memory'] / 2**20:.1f}"]
@@ -65,6 +76,8 @@ def main() -> None:
         commands += [["sleep", seconds] for seconds in ("0.005", "0.05", "0.5")]
         header = ["Command", "hyperfine, ms", "perfcamp, ms", "Difference"]
         print_table(header, (timed(agent, command, folder) for command in commands))
+        header = ["Command", "Without a pattern, ms", "With a slow one, ms"]
+        print_table(header, (with_output(agent, command) for command in PRINTING))
         sizes = (memory(agent, [work, "1", str(megabytes)]) for megabytes in (0, 20, 200, 2000))
         print_table(["GNU time, MB", "perfcamp, MB"], sizes)
         command = ["env", f"HIDING={name}", "sh", "-c", HIDING]

@@ -19,7 +19,7 @@ import pytest
 
 from benchmarks.common import PERFCAMP, SHARED, processes_with
 from orchestrator.cli.app import run_app
-from orchestrator.clusters import spec
+from orchestrator.clusters import environment
 
 ROOT = Path(__file__).parent.parent
 
@@ -58,7 +58,7 @@ def perfcamp_process(*arguments, code=0):
 
 def _checked(done, code):
     assert "Traceback" not in done.stderr, done.stderr
-    assert done.returncode == code, done.stdout + done.stderr
+    assert code in (None, done.returncode), done.stdout + done.stderr
     return done
 
 
@@ -68,7 +68,7 @@ def _as_if_started_now():
     handlers = {one: signal.getsignal(one) for one in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
     digits = sys.get_int_max_str_digits()
     with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings():
-        patch.setattr(spec, "_USERS_ENVIRONMENT", dict(os.environ))
+        patch.setattr(environment, "USERS", dict(os.environ))
         patch.setattr(tempfile, "tempdir", None)
         try:
             yield

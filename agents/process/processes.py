@@ -13,15 +13,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import supervisor
+from . import marking, supervisor
 from .cgroups import Cgroup
 from .memory import MemorySampler
-from .output import OutputCapture
+from .output import READ_BYTES, OutputCapture
 
-_READ_SIZE = 1 << 20
 _FULL_PIPE = 1 << 15
 _WAKE_SECONDS = 1.0
 _SUPERVISOR_CPU_SECONDS = 0.01  # the most CPU time that a supervisor takes for itself in a run
+_SUPERVISOR_CPU_SHARE = 0.001  # and of a long run's time, by looking at the clocks
 
 
 class LostRunError(Exception):
@@ -38,6 +38,7 @@ class RunOptions:
     memory_matters: bool = False
     exit_codes: Sequence[int] = (0,)  # that the last command may end with
     hold: bool = False  # keep what they leave running until the supervisor is stopped
+    is_timed: bool = False
 
 
 @dataclass(frozen=True)
@@ -49,20 +50,22 @@ class ProcessExit:
     time: float
     cpu: float
     memory: int
+    survivors: Sequence[str]  # the names of the processes that outlived the last command
 
 
 class Supervisor:
     """The agent's handle on one supervisor process.
 
-    If the agent dies, the supervisor ends what it runs and removes `scratch`.
+    If the agent dies, the supervisor ends what it runs, and if it `tidies`, removes `scratch`.
     """
 
-    def __init__(self, scratch: Path | None) -> None:
+    def __init__(self, scratch: Path, tidies: bool = True) -> None:
+        self.scratch = scratch
         self._channel, theirs = socket.socketpair()
         self._cgroup = Cgroup()
         self._parents: dict[int, int] = {}
         with theirs:
-            arguments = [str(theirs.fileno()), str(scratch or ""), str(self._cgroup.path or "")]
+            arguments = [str(theirs.fileno()), str(scratch) * tidies, str(self._cgroup.path or "")]
             self._process = subprocess.Popen(
                 [sys.executable, "-I", "-S", supervisor.__file__, *arguments],
                 pass_fds=[theirs.fileno()],
@@ -72,6 +75,7 @@ class Supervisor:
                 cwd="/",
                 start_new_session=True,
             )
+        marking.mark(self._process.pid, scratch)
         self._cgroup.adopt(self._process.pid)
         self._counted = 0.0  # the cgroup's CPU seconds after the last run
 
@@ -101,7 +105,7 @@ class Supervisor:
                     os.close(writer)
             watch = MemorySampler(self.members, options.memory_limit, options.memory_matters)
             self._channel.sendall(marshal.dumps(request))
-            code, command, seconds, cpu, memory = marshal.loads(self._await_reply(readers, watch))
+            reply = marshal.loads(self._await_reply(readers, watch))
         except (ConnectionError, EOFError):
             self._clear_up_after()
             raise LostRunError("lost the process that watched it") from None
@@ -113,11 +117,15 @@ class Supervisor:
         finally:
             for reader in readers:
                 os.close(reader)
+        code, command, seconds, cpu, memory, was_paused, survivors = reply
         # Only a cgroup sees children that nobody waited for. At first it also sees the supervisor start.
         before, self._counted = self._counted, self._cgroup.cpu_seconds()
-        if self._counted - before > 1.01 * cpu + _SUPERVISOR_CPU_SECONDS * (1 if before else 10):
+        own = _SUPERVISOR_CPU_SECONDS * (1 if before else 10) + _SUPERVISOR_CPU_SHARE * seconds
+        if self._counted - before > 1.01 * cpu + own:
             cpu = self._counted - before
-        return ProcessExit(code, command, seconds, cpu, max(memory, watch.peak))
+        if was_paused and (options.is_timed or code == "timeout"):
+            raise LostRunError("was suspended for a while, or its machine was asleep")
+        return ProcessExit(code, command, seconds, cpu, max(memory, watch.peak), survivors)
 
     def members(self) -> list[int]:
         """The processes under the supervisor."""
@@ -173,14 +181,13 @@ class Supervisor:
                 if reply and not ready:  # every process has ended, and the pipes are drained
                     break
                 for key, _ in ready:
-                    data = os.read(key.fd, _READ_SIZE)
-                    if key.fd in readers and data:
-                        readers[key.fd].add(data)
-                        held_up |= overslept and len(data) >= _FULL_PIPE
+                    if key.fd not in readers:
+                        if not (reply := os.read(key.fd, READ_BYTES)):
+                            raise EOFError
+                    elif count := readers[key.fd].read(key.fd):
+                        held_up |= overslept and count >= _FULL_PIPE
                         continue
                     selector.unregister(key.fd)
-                    if key.fd not in readers and not (reply := data):
-                        raise EOFError
         if held_up:
             raise LostRunError("was held up, since perfcamp was paused and did not read its output")
         return reply

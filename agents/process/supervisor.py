@@ -16,6 +16,10 @@ import time
 _PR_SET_CHILD_SUBREAPER = 36
 _RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 _PATIENCE = 10.0  # seconds to wait for a killed process that is stuck in the kernel
+_DYING = 0.01  # seconds for a process that the command has just told to end
+_TICK = 0.5  # seconds between two looks at the clocks
+_LEAST_SLEEP = 0.05  # seconds that the machine must have slept
+_LEAST_STALL = 1.0  # seconds by which a wait must have overrun. A busy machine delays it far less.
 _DEFAULT_SIGNALS = (_signal.SIGINT, _signal.SIGQUIT, _signal.SIGHUP, _signal.SIGPIPE, _signal.SIGXFSZ)
 
 
@@ -27,6 +31,8 @@ class ProcessTree:
         self.groups: list[int] = []
         self.time = self.cpu = 0.0
         self.memory = 0
+        self.was_paused = False
+        self._slept = slept()
 
     def run(
         self, arguments: list[str], env: dict[str, str], stdin: str, outputs: list[int], limit: float | None
@@ -45,22 +51,39 @@ class ProcessTree:
             return f"could not start {arguments[0]}: {error.strerror}"
         self.groups.append(child)
         while True:
-            left = None if limit is None else max(limit - self.time - (time.perf_counter() - started), 0)
-            ready = select.select([self.wakeup, self.channel], [], [], left)[0]
+            waited = time.perf_counter() - started
+            left = _TICK if limit is None else max(limit - self.time - waited, 0)
+            ready = select.select([self.wakeup, self.channel], [], [], min(left, _TICK))[0]
             elapsed = time.perf_counter() - started
             if self.channel in ready:
                 raise EOFError
-            if ready:
-                os.read(self.wakeup, 4096)
+            # A job is suspended by a signal, or else frozen, which shows only in the clock.
+            self.was_paused |= _signal.SIGCONT in self.signals() or elapsed - waited > _TICK + _LEAST_STALL
             ended = self.reap() or {}
-            if child in ended or left == 0 or not ready:
+            if child in ended or left == 0:
                 self.time += elapsed
+                self.was_paused |= slept() - self._slept > _LEAST_SLEEP
                 return os.waitstatus_to_exitcode(ended[child]) if child in ended else "timeout"
+
+    def signals(self) -> bytes:
+        """The numbers of those that have come since the last call."""
+        try:
+            return os.read(self.wakeup, 4096)
+        except BlockingIOError:
+            return b""
+
+    def survivors(self) -> list[str]:
+        """The names of the processes that the commands have left running. Empty where there is no /proc."""
+        if self.reap() is None:
+            return []
+        time.sleep(_DYING)
+        self.reap()
+        return sorted({name_of(pid) for pid in pids() if family(pid)[0] == os.getpid()} - {""})
 
     def hold(self) -> None:
         """Keeps a service's daemons until the agent hangs up."""
         while self.channel not in select.select([self.wakeup, self.channel], [], [])[0]:
-            os.read(self.wakeup, 4096)
+            self.signals()
             self.reap()
         raise EOFError
 
@@ -69,11 +92,14 @@ class ProcessTree:
         ended: dict[int, int] = {}
         while True:
             try:
-                child, status, usage = os.wait4(-1, os.WNOHANG)
+                child, status, usage = os.wait4(-1, os.WNOHANG | os.WUNTRACED)
             except ChildProcessError:
                 return ended or None
             if not child:
                 return ended
+            if os.WIFSTOPPED(status):
+                self.was_paused |= child in self.groups
+                continue
             ended[child] = status
             self.cpu += usage.ru_utime + usage.ru_stime
             self.memory = max(self.memory, usage.ru_maxrss * _RSS_UNIT)
@@ -87,6 +113,12 @@ class ProcessTree:
                 if family(pid)[0] == os.getpid():
                     kill(pid)
             time.sleep(0.001)
+
+
+def slept() -> float:
+    """The seconds that the machine has been asleep since it started, which timers do not count."""
+    with_sleep = time.CLOCK_BOOTTIME if sys.platform == "linux" else time.CLOCK_MONOTONIC
+    return time.clock_gettime(with_sleep) - time.monotonic()
 
 
 def kill(pid: int) -> None:
@@ -111,6 +143,14 @@ def family(pid: int) -> tuple[int, int]:
     return int(parent), int(session)
 
 
+def name_of(pid: int) -> str:
+    try:
+        with open(f"/proc/{pid}/comm", "rb") as comm:
+            return comm.read().strip().decode(errors="replace")
+    except OSError:
+        return ""
+
+
 def find(program: str, path: str) -> str:
     if os.sep in program:
         return program
@@ -124,9 +164,11 @@ def find(program: str, path: str) -> str:
 def serve(channel: _socket.socket) -> None:
     """Answers requests until the agent has gone. Each brings the pipes for its output with it."""
     wakeup, signalled = os.pipe()
+    os.set_blocking(wakeup, False)
     os.set_blocking(signalled, False)
     _signal.set_wakeup_fd(signalled, warn_on_full_buffer=False)
     _signal.signal(_signal.SIGCHLD, lambda *_: None)
+    _signal.signal(_signal.SIGCONT, lambda *_: None)
     _signal.signal(_signal.SIGTERM, lambda *_: sys.exit())
     os.set_inheritable(channel.fileno(), False)
     everywhere = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set()
@@ -137,6 +179,7 @@ def serve(channel: _socket.socket) -> None:
             os.set_inheritable(output, False)
         commands, folder, env, limit, stdin, cpus, hold = marshal.load(stream)
         tree = ProcessTree(channel.fileno(), wakeup)
+        tree.signals()  # those from before the run say nothing of it
         code: int | str = 0
         last = 0
         try:
@@ -148,19 +191,20 @@ def serve(channel: _socket.socket) -> None:
                     break
             if hold and not code:
                 tree.hold()
+            left = tree.survivors()
         finally:
             tree.end()
             os.chdir("/")
             for output in outputs:
                 os.close(output)
-        channel.sendall(marshal.dumps((code, last, tree.time, tree.cpu, tree.memory)))
+        channel.sendall(marshal.dumps((code, last, tree.time, tree.cpu, tree.memory, tree.was_paused, left)))
 
 
 def tidy_up(scratch: str, cgroup: str) -> None:
     if scratch:
-        import shutil
+        import subprocess
 
-        shutil.rmtree(scratch, ignore_errors=True)
+        subprocess.run(["/bin/rm", "-rf", "--", scratch])  # which, unlike shutil, takes any depth
     if cgroup:
         try:
             with open(os.path.join(os.path.dirname(cgroup), "cgroup.procs"), "w") as outer:

@@ -18,6 +18,7 @@ from . import folders, inputs
 from .locks import locked
 from .records import digest, read_record
 
+_DEEPEST = 200  # levels of folders that can be copied
 _NOTHING_BUILT = "The build changed no file. If an old product was shipped, every run is of that one."
 
 
@@ -88,6 +89,8 @@ class BuildCache:
         before, shipped = inputs.stamps(step, self._environment, self._words), folders.contents(folder)
         started = time.monotonic()
         outcome = build_in(folder)
+        if outcome.worked and folders.is_deeper(folder, _DEEPEST):
+            outcome = outcome.as_failure(f"left folders nested more than {_DEEPEST} deep")
         if not outcome.worked:
             self._failures[folder.name] = outcome.as_failure(outcome.reason, RunStatus.BUILD_FAILED)
             return None

@@ -2,9 +2,10 @@
 
 import os
 import shutil
-import stat
-from contextlib import suppress
 from pathlib import Path
+
+from .work_folder import files_in
+from .work_folder import remove as remove
 
 
 def copy(source: Path, target: Path) -> None:
@@ -32,19 +33,17 @@ def copy(source: Path, target: Path) -> None:
 
 def contents(folder: Path) -> dict[str, list[int]]:
     """Each file's size, and when it was last changed."""
-    paths = (os.path.join(top, name) for top, _, names in os.walk(folder) for name in names)
-    return {path: [(found := os.lstat(path)).st_size, found.st_mtime_ns] for path in paths}
+    return {path: [found.st_size, found.st_mtime_ns] for path, found in files_in(str(folder))}
 
 
-def remove(folder: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-    if not folder.exists():
-        return
-    # A program may have left folders that cannot be written to.
-    with suppress(OSError):
-        folder.chmod(stat.S_IRWXU)
-        for top, inner, _ in os.walk(folder):
-            for path in (Path(top, name) for name in inner):
-                if not path.is_symlink():
-                    path.chmod(stat.S_IRWXU)
-    shutil.rmtree(folder, ignore_errors=True)
+def is_deeper(folder: Path, levels: int) -> bool:
+    level = [folder]
+    for _ in range(levels + 1):
+        readable = (one for one in level if os.access(one, os.R_OK | os.X_OK))
+        if not (level := [path for one in readable for path in one.iterdir() if _is_folder(path)]):
+            return False
+    return True
+
+
+def _is_folder(path: Path) -> bool:
+    return os.path.isdir(path) and not path.is_symlink()

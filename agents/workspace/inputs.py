@@ -20,7 +20,7 @@ COMPILERS = (
 
 _BUILD_VARIABLES = re.compile(r"CC|CXX|FC|AR|LD|\w*FLAGS|LDLIBS|CPATH|\w+_PATH|CLASSPATH|JAVA_HOME|GO[A-Z]+")
 # These differ between two logins. What PATH leads to is looked at instead.
-_PASSING = re.compile(r"_|PATH|PWD|OLDPWD|SHLVL|TERM|TMPDIR|PERFCAMP_SCRATCH|(SSH|XDG|SLURM|DBUS)_\w+")
+_PASSING = re.compile(r"_|PATH|PWD|OLDPWD|SHLVL|TERM|TMPDIR|(SSH|XDG|SLURM|DBUS)_\w+")
 _SCRIPTS = re.compile(r"(GNU)?[Mm]akefile.*|CMakeLists\.txt|configure|.*\.(mk|sh|py|cmake|ninja)")
 _SCRIPT_BYTES, _MOST_FILES = 1 << 20, 20_000
 _WORD = re.compile(r"[A-Za-z_][\w.+-]*")

@@ -9,13 +9,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ..process import cgroups, supervisor
+from ..process import cgroups, marking, supervisor
 from . import folders
 from .locks import locked
 from .work_folder import work_folder
-
-# Every command gets the scratch folder's path in this variable.
-MARK = "PERFCAMP_SCRATCH"
 
 _PREFIX, _OWNER = "perfcamp-", "owner"
 _LEAST_FREE = 4 << 20
@@ -48,7 +45,8 @@ def sweep(parent: Path) -> None:
             if owner.stat().st_uid == os.getuid() and owner.read_text() == socket.gethostname():
                 with locked(owner, wait=False) as abandoned:
                     if abandoned:
-                        _end_commands(owner.parent)
+                        for pid in marking.marked(owner.parent):
+                            supervisor.kill(pid)
                         folders.remove(owner.parent)
     cgroups.remove_stale()
 
@@ -64,11 +62,3 @@ def is_full(folder: Path, probe: bool) -> bool:
     except OSError as error:
         return error.errno != errno.EFBIG
     return False
-
-
-def _end_commands(scratch: Path) -> None:
-    mark = os.fsencode(f"{MARK}={scratch}")
-    for pid in supervisor.pids():
-        with suppress(OSError):
-            if mark in Path(f"/proc/{pid}/environ").read_bytes().split(b"\0"):
-                supervisor.kill(pid)

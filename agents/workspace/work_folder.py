@@ -6,7 +6,8 @@ It is sent to SSH hosts as text, ahead of the bootstrap, so it needs the standar
 import fcntl
 import os
 import shutil
-from collections.abc import Mapping
+import subprocess
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 LOCK_NAME = "in-use"  # every agent holds a shared lock on it
@@ -34,13 +35,31 @@ def clean(work: str) -> tuple[str, int | None]:
         except BlockingIOError:
             return work, None
         for folder in (os.path.join(work, name) for name in _INSTALLED):
-            for top, inner, names in os.walk(folder):
-                freed += sum(os.lstat(os.path.join(top, name)).st_size for name in names)
-                for path in (os.path.join(top, name) for name in inner):
-                    if not os.path.islink(path):
-                        os.chmod(path, 0o700)  # a build may have left it read-only
-            shutil.rmtree(folder, ignore_errors=True)
+            freed += sum(found.st_size for _, found in files_in(folder))
+            remove(folder)
         os.unlink(lock.name)
     with suppress(OSError):
         os.rmdir(work)
     return work, freed
+
+
+def files_in(folder: str) -> Iterator[tuple[str, os.stat_result]]:
+    """Each file and link below it, as far as paths reach. `os.walk` would run out of recursion."""
+    pending = [folder]
+    while pending:
+        with suppress(OSError), os.scandir(pending.pop()) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append(entry.path)
+                else:
+                    yield entry.path, entry.stat(follow_symlinks=False)
+
+
+def remove(folder: "str | os.PathLike[str]") -> None:
+    """Whatever a program has left there, and nothing that a link leads to. It never raises."""
+    with suppress(RecursionError):
+        shutil.rmtree(folder, ignore_errors=True)
+    if os.path.lexists(folder):  # it is very deep, has folders that cannot be written to, or is no folder
+        script = '[ -h "$1" ] || chmod -R u+rwx "$1"; rm -rf "$1"'
+        with suppress(OSError):
+            subprocess.run(["/bin/sh", "-c", script, "sh", os.path.abspath(folder)], capture_output=True)

@@ -13,6 +13,14 @@ _OPERATORS = "|&;<>()"
 _NEEDS_SHELL = re.compile(r"\|\|?|&&?|;|<.*|\d?>.*|&>.*")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _HARMLESS = re.compile(r"[\w@%+=:,./-]*", re.ASCII)
+_BASH_SYNTAX = {
+    "&>": (r"(?<!&)&>", '[ -z "$(echo x &>/dev/null)" ]'),
+    "|&": (r"\|&", "true |& true"),
+    "<<<": (r"<<<", "true <<< x"),
+    "<(...)": (r"(?<!\S)[<>]\(", "true <(true)"),
+    "[[ ... ]]": (r"(?<![^\s;&|(])\[\[\s.*\s\]\]", "[[ x ]]"),
+    "{1..9}": (r"(?<!\$)\{-?\w+\.\.-?\w+(\.\.\d+)?\}", '[ "$(echo {1..2})" = "1 2" ]'),
+}
 
 
 @dataclass
@@ -39,9 +47,10 @@ class _Word:
 class Command:
     """One command line of a campaign file, which gives its arguments for any configuration."""
 
-    def __init__(self, text: str, shell: bool, options: Mapping[str, Option], where: str) -> None:
-        self.where, self._shell = where, shell
-        lexer = _Lexer(shell)
+    def __init__(self, text: str, shell: bool | str, options: Mapping[str, Option], where: str) -> None:
+        self.where = where
+        self.shell = shell.split() if isinstance(shell, str) else ["sh"] * shell  # with its flags
+        lexer = _Lexer(bool(shell))
         for part in scan(text, options, where):
             lexer.read(part)
         self._words = [word for word in lexer.words if word.parts or word.quoted]
@@ -57,8 +66,8 @@ class Command:
     def __str__(self) -> str:
         """The same for two commands that mean the same."""
         texts = [describe(tuple(word.parts)) for word in self._words]
-        if self._shell:
-            return "sh -c " + "".join(texts)
+        if self.shell:
+            return " ".join([*self.shell, "-c", "".join(texts)])
         return " ".join(
             shlex.quote(text) if not text or re.search(r"[\s'\"]", text) else text for text in texts
         )
@@ -67,8 +76,16 @@ class Command:
     def mentions(self) -> set[str]:
         return mentioned(tuple(part for word in self._words for part in word.parts))
 
+    @property
+    def bash_syntax(self) -> dict[str, str]:
+        """What it uses that not every shell has, each with a script that succeeds only where that works."""
+        bare = "".join("_" if word.quoted else word.join(["_"] * len(word.quotes)) for word in self._words)
+        if not self.shell or re.search("(?<!<)<<(?!<)", bare):  # a here-document may be for another shell
+            return {}
+        return {name: script for name, (pattern, script) in _BASH_SYNTAX.items() if re.search(pattern, bare)}
+
     def arguments(self, words: Mapping[str, str | None]) -> list[str]:
-        if self._shell:
+        if self.shell:
             return self._script(words)
         filled = [(word.join(texts), texts) for word in self._words for texts in word.fillings(words)]
         return [argument for argument, texts in filled if argument or not texts]
@@ -83,7 +100,7 @@ class Command:
             dict(fixed)
         ]
         found = [first.join(texts) for words in choices for texts in first.fillings(words)]
-        unclear = re.compile(r"[^\w./+-]" if self._shell else r"\0")
+        unclear = re.compile(r"[^\w./+-]" if self.shell else r"\0")
         return [program for program in found if program and not unclear.search(program)]
 
     def _script(self, words: Mapping[str, str | None]) -> list[str]:
@@ -103,13 +120,13 @@ class Command:
                 " ".join(word.join(map(refer, texts, word.quotes)) for texts in word.fillings(words))
             )
         naming = "".join(f"_{number}=${{{number}}}; " for number in range(1, len(values) + 1))
-        return ["sh", "-c", naming + "".join(pieces), *(["sh", *values] if values else [])]
+        return [*self.shell, "-c", naming + "".join(pieces), *(["sh", *values] if values else [])]
 
     def _check(self, word: _Word, first: bool) -> None:
         text = describe(tuple(word.parts))
         if sum(isinstance(part, Placeholder) and part.many for part in word.parts) > 1:
             raise InputError(self.where, "a word has two patterns such as {f_*}", "Put a space between them.")
-        if self._shell:
+        if self.shell:
             return
         if not word.quoted and _NEEDS_SHELL.fullmatch(text):
             remedy = "Add shell = true to [system], write several commands as a list, or quote the word."

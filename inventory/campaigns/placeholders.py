@@ -21,12 +21,15 @@ class Placeholder:
 
     names: tuple[str, ...]
     many: bool = False  # written as a pattern, such as {f_*}
+    is_variable: bool = False  # of the host, such as {$PATH}
 
     def __str__(self) -> str:
         return "{" + ",".join(self.names) + "}"
 
     def texts(self, words: Mapping[str, str | None]) -> list[str]:
         """What it writes: nothing for an inactive option, and for a pattern nothing that is empty."""
+        if self.is_variable:
+            return [f"\0{self.names[0]}\0"]
         found = (words[name] for name in self.names)
         return [text for text in found if text or (text is not None and not self.many)]
 
@@ -59,6 +62,8 @@ def scan(text: str, options: Mapping[str, Option], where: str) -> Iterator[Part]
 def _placeholder(name: str, options: Mapping[str, Option], where: str) -> Placeholder:
     if name in options or name in HOST_VALUES:
         return Placeholder((name,))
+    if re.fullmatch(r"\$[A-Za-z_]\w*", name, re.ASCII):
+        return Placeholder((name,), is_variable=True)
     if "*" in name and (matching := tuple(one for one in options if fnmatchcase(one, name))):
         return Placeholder(matching, many=True)
     remedy = suggest(name, HOST_VALUES if name.startswith("_") else options)
@@ -72,7 +77,8 @@ def describe(parts: tuple[Part, ...]) -> str:
 
 
 def mentioned(parts: tuple[Part, ...]) -> set[str]:
-    return {name for part in parts if isinstance(part, Placeholder) for name in part.names} - set(HOST_VALUES)
+    placeholders = (part for part in parts if isinstance(part, Placeholder) and not part.is_variable)
+    return {name for part in placeholders for name in part.names} - set(HOST_VALUES)
 
 
 def constants(variables: Mapping[str, tuple[Part, ...]]) -> dict[str, tuple[Part, ...]]:

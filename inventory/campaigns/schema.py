@@ -1,5 +1,6 @@
 """The keys of a campaign file, with their types and defaults."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
@@ -30,6 +31,13 @@ def _inherited(value: Any) -> list[str] | None:
     if not (isinstance(names := _listed(value), list) and all(isinstance(name, str) for name in names)):
         raise ValueError('Write true, false, or the names of variables: ["LD_LIBRARY_PATH"].')
     return names
+
+
+def _shell(value: Any) -> bool | str:
+    is_command = isinstance(value, str) and re.fullmatch(r"[\w./+-]+( +[\w+-]+)*", value)
+    if isinstance(value, bool) or (is_command and value not in ("true", "false")):
+        return value  # type: ignore[no-any-return]
+    raise ValueError('Write true or false without quotes, or name a shell: "bash".')
 
 
 def _as_text(value: Any) -> Any:
@@ -76,9 +84,11 @@ class SystemSection(Section):
     use: str | None = None
     replay: str | None = None
     where: dict[str, Text] = {}
+    columns: dict[str, Literal["option", "ignore"]] = {}
+    failed: Annotated[list[Text], BeforeValidator(lambda one: one if isinstance(one, list) else [one])] = []
     files: Texts = []
     needs: dict[str, str] = {}
-    shell: bool = False
+    shell: Annotated[bool | str, BeforeValidator(_shell)] = False
     setup: Texts = []
     build: Texts = []
     build_env: dict[str, Text] = {}

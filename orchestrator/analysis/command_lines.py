@@ -11,6 +11,7 @@ from inventory.spaces.options import Configuration, Option
 from orchestrator.store.schema import Commands
 
 _PLACE = "the stored campaign"
+_HOST_VARIABLE = re.compile(r"(?P<opens>(?<=[= ])')?\0(?P<name>\$\w+)\0(?P<closes>'(?= |$))?")
 _HOST_WORDS = {"_python": "python3", "_data": "DATA", "_port": "PORT"}
 
 
@@ -33,11 +34,17 @@ def command_lines(commands: Commands, options: Mapping[str, Option], values: Con
             lines[step] = line
     if "run" in lines and (stdin := fill(tuple(scan(commands["stdin"] or "", options, _PLACE)), words)):
         lines["run"] += f" < {shlex.quote(stdin)}"
-    return lines
+    return {step: _HOST_VARIABLE.sub(_expanded, line) for step, line in lines.items()}
+
+
+def _expanded(variable: re.Match[str]) -> str:
+    """It stands within single quotes, which have to end around it."""
+    return ("" if variable["opens"] else "'") + f'"{variable["name"]}"' + ("" if variable["closes"] else "'")
 
 
 def _typed(arguments: list[str]) -> str:
     """A script without quotes reads the same on one line."""
-    if arguments[:2] == ["sh", "-c"] and len(arguments) > 2 and not re.search("['\"]", arguments[2]):
-        arguments = ["sh", "-c", re.sub(r" +", " ", arguments[2].replace("\\\n", "")), *arguments[3:]]
+    is_script = arguments[0].endswith("sh") and arguments[1:2] == ["-c"] and len(arguments) > 2
+    if is_script and not re.search("['\"]", arguments[2]):
+        arguments = [*arguments[:2], re.sub(r" +", " ", arguments[2].replace("\\\n", "")), *arguments[3:]]
     return shlex.join(arguments)

@@ -1,5 +1,6 @@
 """What a campaign has seen of its hosts: their work, their faults, and what disturbed their timings."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,6 +12,7 @@ SHORTEST = 0.005  # seconds. Below it, starting the process is much of what is t
 BUSY_CORES = 0.5  # of other work, from which a host counts as busy
 _BUSY_SECONDS = 3  # of timed runs, before that is judged
 _LEAST_RUNS = 10  # before a running campaign warns of short ones
+_MOST_SAID = 3
 _MOST_OPINIONS = 4  # hosts that one configuration may fail on
 
 
@@ -129,12 +131,15 @@ class TimingWarnings:
         self._is_timed = bool({"time", "cpu"} & set(learned))
         self._hosts: dict[str, _Surroundings] = {}
         self._runs = self._short = 0
+        self._said: Counter[str] = Counter()  # what hosts said of runs that worked
 
     def observe(self, result: Result) -> None:
         if "time" not in result.metrics or not result.machine:
             return
         host, seconds = self._hosts.setdefault(result.host, _Surroundings()), result.metrics["time"]
         self._runs += 1
+        if result.reason:
+            self._said[result.reason] += 1
         self._short += seconds < SHORTEST
         if result.busy is not None:
             host.seconds += seconds
@@ -161,6 +166,8 @@ class TimingWarnings:
                     f"work."
                 ),
             )
+        for text, runs in self._said.most_common(_MOST_SAID) if ending else ():  # each was shown as it came
+            yield text, f"In {runs:,} of {self._runs:,} runs: {text}"
         for name, host in self._hosts.items():
             if host.seconds >= _BUSY_SECONDS and host.others > BUSY_CORES * host.seconds:
                 yield (

@@ -20,6 +20,7 @@ from distributed import Client
 from inventory.errors import InputError, shorten
 from inventory.hosts.listing import SlurmSection
 from orchestrator.clusters.cluster import WAIT_SECONDS, Cluster, HostHandler
+from orchestrator.clusters.environment import added_variables
 from orchestrator.clusters.existing import SchedulerCluster
 from orchestrator.clusters.scheduler import own_scheduler, scheduler_of
 from orchestrator.clusters.tls import new_credentials, tls_settings
@@ -50,7 +51,11 @@ def new_job(settings: SlurmSection, slots: int, address: str, name: str, keys: P
         memory=settings.memory or "1GB",
         job_directives_skip=[] if settings.memory else ["--mem"],
         job_extra_directives=[f'--output="{logs}/%j.log"', *settings.directives],
-        job_script_prologue=[*settings.prologue, "export DASK_DISTRIBUTED__WORKER__HTTP__ROUTES='[]'"],
+        job_script_prologue=[
+            *(f"unset {shlex.quote(name)}" for name in added_variables()),
+            *settings.prologue,
+            "export DASK_DISTRIBUTED__WORKER__HTTP__ROUTES='[]'",
+        ],
         python=f"exec {shlex.quote(settings.python or sys.executable)}",  # so that it cannot outlive its job
         nanny=False,
         death_timeout=60,

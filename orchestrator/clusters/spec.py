@@ -1,6 +1,5 @@
 """Which cluster to measure on, as the user has asked for it."""
 
-import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from inventory.errors import InputError
+from orchestrator.clusters import environment
 
 if TYPE_CHECKING:
     from orchestrator.clusters.cluster import Cluster
@@ -16,9 +16,6 @@ if TYPE_CHECKING:
 # A host ends its runs when it has heard nothing for so long, and by then it has been given up.
 LEASE_SECONDS = 30.0
 _SHORTEST_LEASE = 3  # seconds. Leases are looked at once a second.
-
-# Taken on import, before any numerical library has added variables of its own.
-_USERS_ENVIRONMENT = dict(os.environ)
 
 Opener = Callable[[Path], AbstractContextManager["Cluster"]]  # takes a folder for its files
 
@@ -80,7 +77,7 @@ class ClusterSpec:
     def _open_local(self, _: Path) -> AbstractContextManager["Cluster"]:
         from orchestrator.clusters.local import local_cluster
 
-        return local_cluster(self.slots, _USERS_ENVIRONMENT)
+        return local_cluster(self.slots, environment.USERS)
 
     def _open_scheduler(self, _: Path) -> AbstractContextManager["Cluster"]:
         from orchestrator.clusters.existing import existing_cluster

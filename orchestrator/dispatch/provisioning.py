@@ -30,6 +30,7 @@ async def provision(agent: AgentClient, program: Program, emit: Listener) -> pro
     needed = list(_needed_programs(program))
     if missing := await agent.call(protocol.FindMissingProgram([lookup for lookup, _ in needed])):
         raise next(error for lookup, error in needed if lookup.program == missing)
+    await _check_syntax(agent, program)
     return await agent.call(protocol.Describe(list(program.needs), [lookup.program for lookup, _ in needed]))
 
 
@@ -62,6 +63,15 @@ def run_spec(
         memory_matters=memory_matters,
         uses_port=program.uses_port,
     )
+
+
+async def _check_syntax(agent: AgentClient, program: Program) -> None:
+    """A shell that lacks bash's syntax may run it as something else: `&>` would start a background job."""
+    for command in (one for step in program.steps.values() for one in step.commands):
+        scripts = {script: name for name, script in command.bash_syntax.items()}
+        if scripts and (unknown := await agent.call(protocol.FindUnknownSyntax(command.shell, [*scripts]))):
+            why = f"{scripts[unknown]} is bash's syntax, which {command.shell[0]} on {agent.host.name} lacks"
+            raise InputError(command.where, why, 'Write shell = "bash" under [system].')
 
 
 async def _ship(agent: AgentClient, files: dict[str, ShippedFile]) -> int:
@@ -112,7 +122,12 @@ def _needed_programs(program: Program) -> Iterator[tuple[protocol.ProgramLookup,
     for tool, package in program.needs.items():
         why = f"the {'file' if tool in files else 'program'} '{tool}' was not found"
         error = InputError(run.commands[0].where, why, f"Install it. On Debian: apt install {package}")
-        yield protocol.ProgramLookup(tool, run.constant_env(), False, tool in files), error
+        yield protocol.ProgramLookup(tool, run.constant_env(), (), tool in files), error
+    if isinstance(program.settings.shell, str) and _must_exist_now(
+        shell := run.commands[0].shell[0], run, False
+    ):
+        error = InputError(run.commands[0].where, f"the shell '{shell}' was not found", "Install it.")
+        yield protocol.ProgramLookup(shell, run.constant_env(), ()), error
     earlier = any(
         name in program.steps and program.steps[name].commands for name in ("build", "service", "before")
     )
@@ -121,9 +136,7 @@ def _needed_programs(program: Program) -> Iterator[tuple[protocol.ProgramLookup,
         for position, command in enumerate(step.commands):
             for word in command.programs(program.options, HOST_VALUES):
                 if _must_exist_now(word, step, made_by_then=made or position > 0):
-                    lookup = protocol.ProgramLookup(
-                        word, step.constant_env(), program.settings.shell, word in files
-                    )
+                    lookup = protocol.ProgramLookup(word, step.constant_env(), command.shell, word in files)
                     yield lookup, InputError(command.where, *_why_missing(word, program))
 
 
