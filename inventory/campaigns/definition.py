@@ -1,12 +1,14 @@
 """A campaign file, read and checked as a whole."""
 
 import os
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from inventory.campaigns.options import read_options
 from inventory.campaigns.program import Program
-from inventory.campaigns.schema import CampaignSection
+from inventory.campaigns.schema import CampaignSection, SystemSection
 from inventory.campaigns.source import CampaignSource
 from inventory.campaigns.system import read_program
 from inventory.errors import InputError, listing, suggest
@@ -20,6 +22,8 @@ from inventory.systems import built_ins
 from inventory.tables.lists import resolve_strategy
 from inventory.tables.measurements import Measurements, read_measurements
 from inventory.tables.settings import read_settings
+
+_REPLAY_KEYS = {"where": "selects rows", "columns": "describes a table", "failed": "describes a table"}
 
 
 @dataclass(frozen=True)
@@ -58,16 +62,18 @@ class Definition:
 
     def goal(self, metric: str) -> str:
         declared = self.settings.metrics.get(metric)
-        return declared.goal if declared else "min"
+        if declared and "goal" in declared.model_fields_set:
+            return declared.goal
+        return "max" if isinstance(self.system, Measurements) and metric in self.system.maximized else "min"
 
 
-def load_campaign(campaign: str | os.PathLike[str]) -> Definition:
-    """`campaign` is a file or a built-in's name."""
+def load_campaign(campaign: str | os.PathLike[str], old_reading: bool = False) -> Definition:
+    """`campaign` is a file or a built-in's name. `old_reading` is that of `read_feature_model`."""
     name, path = _locate(os.fspath(campaign))
     source = CampaignSource(path)
     settings = source.settings
     _check_repeats(source)
-    options, constraints = _read_space(source)
+    options, constraints = _read_space(source, old_reading)
     system: Program | Measurements | None = None
     notices = []
     if settings.system.replay is not None:
@@ -78,8 +84,10 @@ def load_campaign(campaign: str | os.PathLike[str]) -> Definition:
             notices = [f"Learning the column '{learned[0]}'. For another, set `metric` under [learn]."]
         notices += system.notes
     else:
-        if settings.system.where:
-            raise source.error(("system", "where"), "selects rows, but there is no `replay`", "Remove it.")
+        for key in (one for one in _REPLAY_KEYS if getattr(settings.system, one)):
+            raise source.error(
+                ("system", key), f"{_REPLAY_KEYS[key]}, but there is no `replay`", "Remove it."
+            )
         if not options:
             remedy = (
                 'List the options, such as level = [1, 5, 9], or name a feature model: space = "model.xml".'
@@ -90,7 +98,7 @@ def load_campaign(campaign: str | os.PathLike[str]) -> Definition:
         if settings.system.model_fields_set:
             system = read_program(source, space.options)
             metrics = [*BUILT_IN_METRICS, *system.patterns]
-            notices = _check_mentions(source, space, system)
+            notices = [*_check_mentions(source, space, system), *_unexpanded(settings.system)]
         learned = _learned(source, metrics)
     if settings.learn.mode == "search" and len(learned) > 1:
         raise source.error(("learn", "metric"), "a search has one metric", "Name the one to optimize.")
@@ -122,14 +130,14 @@ def _check_repeats(source: CampaignSource) -> None:
         raise source.error(("measure", "min_repeats"), "is above `max_repeats`", "Lower it.")
 
 
-def _read_space(source: CampaignSource) -> tuple[list[Option], list[Condition]]:
+def _read_space(source: CampaignSource, old_reading: bool) -> tuple[list[Option], list[Condition]]:
     """`[options]` and `constraints` add to a feature model. An option of the model may be redefined."""
     settings = source.settings
     options: dict[str, Option] = {}
     constraints: list[Condition] = []
     if settings.space is not None:
         path = source.folder(("space",)) / os.path.expanduser(settings.space)
-        model = read_feature_model(path)
+        model = read_feature_model(path, old_reading)
         for name in model.options:
             check_name(name, f"{path}, the option '{name}'")
         options, constraints = model.options, list(model.constraints)
@@ -167,12 +175,18 @@ def _locate(campaign: str) -> tuple[str, Path]:
 
 def _read_replay(source: CampaignSource, options: list[Option], constraints: list[Condition]) -> Measurements:
     settings = source.settings
-    for key in sorted(settings.system.model_fields_set - {"replay", "where"}):
+    for key in sorted(settings.system.model_fields_set - {"replay", *_REPLAY_KEYS}):
         raise source.error(("system", key), "cannot stand beside `replay`", "Remove one of them.")
     path = source.folder(("system", "replay")) / os.path.expanduser(str(settings.system.replay))
     _check_metric_is_named(source)
     metrics = [*settings.learn.metric, *settings.metrics]
-    return read_measurements(path, metrics, options, constraints, settings.system.where)
+    system = settings.system
+    as_options, ignored = (
+        [name for name, one in system.columns.items() if one == role] for role in ("option", "ignore")
+    )
+    return read_measurements(
+        path, metrics, options, constraints, system.where, as_options, ignored, system.failed
+    )
 
 
 def _check_metric_is_named(source: CampaignSource) -> None:
@@ -202,3 +216,13 @@ def _check_mentions(source: CampaignSource, space: Space, program: Program) -> l
             raise source.error(("options", name), f"nothing mentions the option '{name}'", remedy)
     silent = [name for name in source.settings.options if name not in passed]
     return [f"Only conditions mention {listing(silent)}, so the program is not given it."] if silent else []
+
+
+def _unexpanded(system: SystemSection) -> Iterator[str]:
+    """Variables that mention themselves, or the home folder, as one would in a shell."""
+    for name, value in (*system.env.items(), *system.build_env.items()):
+        if found := re.search(rf"(?<!\{{)\$(?:\{{\{{)?({re.escape(name)}|HOME)\b", value):
+            yield (
+                f"warning: No shell reads the value of {name}, so ${found[1]} stays as it is written. "
+                f"For the host's own, write {{${found[1]}}}."
+            )

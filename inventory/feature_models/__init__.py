@@ -11,35 +11,37 @@ from inventory.text import read_text
 
 MAX_MEGABYTES = 64
 
-_XML_READERS = {
-    "vm": conqueror.read,
-    "plm": conqueror_plm.read,
-    "featureModel": featureide.read,
-    "extendedFeatureModel": featureide.read,
-}
+_CONQUEROR_READERS = {"vm": conqueror.read, "plm": conqueror_plm.read}
+_FEATUREIDE_ROOTS = ("featureModel", "extendedFeatureModel")
 _SUFFIXES = {".xml": "xml", ".uvl": "uvl", ".dimacs": "dimacs", ".cnf": "dimacs"}
 _FORMATS = "perfcamp reads SPL Conqueror's and FeatureIDE's XML, UVL, and DIMACS."
 
 
-def read_feature_model(path: Path) -> Space:
-    if (space := try_feature_model(path)) is None:
+def read_feature_model(path: Path, old_reading: bool = False) -> Space:
+    """`old_reading` is for campaigns that were begun with store format 3 or earlier.
+
+    The only child of a FeatureIDE group is then optional, and any DIMACS comment `c N TEXT` is a name.
+    """
+    if (space := try_feature_model(path, old_reading)) is None:
         raise InputError(path, "is not a feature model", _FORMATS)
     return space
 
 
-def try_feature_model(path: Path) -> Space | None:
+def try_feature_model(path: Path, old_reading: bool = False) -> Space | None:
     """None if the file is in none of the formats."""
     text = read_text(path, MAX_MEGABYTES)
     match _format(path, text):
         case "xml":
             root = read_markup(path, text)
-            if root.tag not in _XML_READERS:
+            if root.tag in _FEATUREIDE_ROOTS:
+                return featureide.read(root, old_reading).space(path)
+            if root.tag not in _CONQUEROR_READERS:
                 raise InputError(root.where, f"<{root.tag}> does not start a feature model", _FORMATS)
-            return _XML_READERS[root.tag](root).space(path)
+            return _CONQUEROR_READERS[root.tag](root).space(path)
         case "uvl":
             return uvl.read(path, text).space(path)
         case "dimacs":
-            return dimacs.read(path, text).space(path)
+            return dimacs.read(path, text, old_reading).space(path)
     return None
 
 

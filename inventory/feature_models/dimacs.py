@@ -1,20 +1,35 @@
-"""DIMACS CNF. A comment `c 7 name` names variable 7, which is otherwise `x7`."""
+"""DIMACS CNF. A comment `c 7 name` names variable 7, which is otherwise `x7`.
+
+`c 7$ name` is a helper variable, which stands for a part of a formula and means nothing to the program.
+"""
 
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 from inventory.errors import InputError, shorten
 from inventory.feature_models.builder import MAX_OPTIONS, FeatureTreeBuilder, feature, too_many
+from inventory.names import BUILT_IN_METRICS, is_reserved
 from inventory.spaces.expressions import Name, call, joined
 
 _HEADER = re.compile(r"p\s+cnf\s+(\d{1,15})\s+(\d{1,15})")
-_NAMING = re.compile(r"c\s+(\d{1,15})\$?\s+(\S.*)")
+_NAMING = re.compile(r"c\s+(\d{1,15})(\$?)\s+(\S.*)")
+_PROSE = re.compile(r"(variables?|vars|clauses?|literals)(\s|[,.;]|$)", re.IGNORECASE)
 _LITERAL = re.compile(r"[-+]?\d{1,15}", re.ASCII)
 
 
-def read(path: Path, text: str) -> FeatureTreeBuilder:
+class _Naming(NamedTuple):
+    """A comment that has the form of a variable's name."""
+
+    variable: int
+    name: str
+    is_helper: bool
+    where: str
+
+
+def read(path: Path, text: str, old_reading: bool = False) -> FeatureTreeBuilder:
     header: tuple[int, int, str] | None = None
-    named: dict[int, tuple[str, str]] = {}
+    namings: list[_Naming] = []
     clauses: list[tuple[list[int], str]] = []
     clause: list[int] = []
     for number, line in enumerate(map(str.strip, text.split("\n")), 1):
@@ -22,7 +37,7 @@ def read(path: Path, text: str) -> FeatureTreeBuilder:
         if line == "%":  # ends the files of SATLIB
             break
         if naming := _NAMING.fullmatch(line):
-            named[int(naming[1])] = (naming[2], where)
+            namings.append(_Naming(int(naming[1]), naming[3], bool(naming[2]) and not old_reading, where))
         elif not line or line.startswith("c"):
             continue
         elif header is None:
@@ -46,14 +61,25 @@ def read(path: Path, text: str) -> FeatureTreeBuilder:
         )
 
     builder = FeatureTreeBuilder()
+    named = {one.variable: one for one in (namings if old_reading else _without_prose(namings, variables))}
     for variable in range(1, variables + 1):
-        name, place = named.get(variable, (f"x{variable}", where))
-        builder.add(feature(name, role=""), place)
+        _, word, is_helper, place = named.get(variable) or _Naming(variable, f"x{variable}", False, where)
+        name = f"x{variable}_{word.lstrip('_')}" if is_reserved(word) or word in BUILT_IN_METRICS else word
+        builder.add(feature(name, role="", writes="" if is_helper else word), place)
     options = [Name(name) for name in builder.options]
     for clause, place in clauses:
         literals = [options[one - 1] if one > 0 else call("not", options[-one - 1]) for one in clause]
         builder.constrain(joined("or", literals), place)
     return builder
+
+
+def _without_prose(namings: list[_Naming], variables: int) -> list[_Naming]:
+    """A comment may begin with a number too. Several words are a name only where most variables have one."""
+    names_most = len({one.variable for one in namings if one.variable <= variables}) > variables / 2
+    found = [one for one in namings if names_most or not (_PROSE.match(one.name) or " " in one.name)]
+    # Of two for one variable, the later in this order counts.
+    ordered = sorted(found, key=lambda one: (not _PROSE.match(one.name), " " not in one.name))
+    return [one for one in ordered if not (_PROSE.match(one.name) and " " in one.name)]
 
 
 def _read_header(line: str, where: str) -> tuple[int, int]:

@@ -11,7 +11,7 @@ _CHAINS = {"conj": "and", "disj": "or"}
 _OPERATORS = ("var", "atmost1", "choose1", *_FIXED, *_CHAINS)
 
 
-def read(root: Element) -> FeatureTreeBuilder:
+def read(root: Element, old_reading: bool = False) -> FeatureTreeBuilder:
     builder = FeatureTreeBuilder()
     tops = [one for struct in root.all("struct") for one in struct.only(tuple(_FEATURES), _REMARKS)]
     pending: list[tuple[Element, str | None, str]] = [(top, None, "mandatory") for top in reversed(tops)]
@@ -20,13 +20,14 @@ def read(root: Element) -> FeatureTreeBuilder:
         name = element.attributes.get("name", "")
         builder.add(feature(name, parent, role, "" if _says(element, "abstract") else None), element.where)
         children = element.only(tuple(_FEATURES), _REMARKS)
-        # As FeatureIDE does, a group of one is read as no group.
         group = _FEATURES[element.tag] if len(children) > 1 else None
         if group:
             members = [child.attributes.get("name", "") for child in children]
             builder.group(name, members, 1, 1 if group == "alternative" else len(members), element.where)
         for child in reversed(children):
-            pending.append((child, name, group or ("mandatory" if _says(child, "mandatory") else "optional")))
+            # As in FeatureIDE, the only child of a group is mandatory.
+            is_mandatory = _says(child, "mandatory") or (_FEATURES[element.tag] and not old_reading)
+            pending.append((child, name, group or ("mandatory" if is_mandatory else "optional")))
     for rule in (one for section in root.all("constraints") for one in section.only(["rule"], _REMARKS)):
         for element in rule.only(_OPERATORS, _REMARKS):
             builder.constrain(_expression(element, 0), rule.where)

@@ -1,6 +1,7 @@
 """The Universal Variability Language: its boolean level, group cardinalities, and sums of attributes."""
 
 import re
+from collections.abc import Container
 from pathlib import Path
 
 from inventory.errors import shorten, suggest
@@ -16,7 +17,7 @@ _FEATURE = re.compile(
 )
 _RANGE = re.compile(r"\[\s*(\d{1,9})\s*(?:\.\.\s*(\d{1,9}|\*)\s*)?\]")
 _REFERENCE = re.compile(
-    rf"\d[\w.]*|'[^']*'|sum\s*\(\s*(?P<summed>{_NAME})\s*\)"
+    rf"\d[\w.]*|'[^']*'|sum\s*\(\s*(?:(?P<scope>{_NAME})\s*,\s*)?(?P<summed>{_NAME})\s*\)"
     rf"|(?P<feature>{_NAME})(?:\.(?P<attribute>{_NAME})|(?P<call>\s*\())?"
 )
 _GROUPS = ("mandatory", "optional", "alternative", "or")
@@ -78,8 +79,15 @@ class _Reader:
             raise line.children[0].error("is indented under a constraint", "Indent all constraints alike.")
 
         def spell(token: re.Match[str]) -> str:
-            if token["summed"] or token["attribute"]:
-                return self._sum((token["summed"] or token["attribute"]).strip('"'), token["feature"], line)
+            if token["attribute"]:
+                return self._sum(token["attribute"].strip('"'), {token["feature"].strip('"')}, line)
+            if token["scope"]:
+                root, attribute = token["scope"].strip('"'), token["summed"].strip('"')
+                if root not in self.builder.options:  # tools differ in the order
+                    root, attribute = attribute, root
+                return self._sum(attribute, self._subtree(root, line), line)
+            if token["summed"]:
+                return self._sum(token["summed"].strip('"'), self.builder.options, line)
             if not token["feature"] or (token["call"] and token["feature"] in FUNCTIONS):
                 return token[0]
             return unparse(Name(token["feature"].strip('"'))) + (token["call"] or "")
@@ -87,11 +95,18 @@ class _Reader:
         condition = parse(_REFERENCE.sub(spell, line.text), line.where, implies_to_the_right=False)
         self.builder.constrain(condition.expression, line.where)
 
-    def _sum(self, attribute: str, owner: str | None, line: Line) -> str:
+    def _subtree(self, root: str, line: Line) -> set[str]:
+        if root not in self.builder.options:
+            raise line.error(f"'{root}' is not a feature", suggest(root, self.builder.options))
+        found = {root}
+        for name, option in self.builder.options.items():  # a parent comes before its children
+            if option.parent in found:
+                found.add(name)
+        return found
+
+    def _sum(self, attribute: str, owners: Container[str], line: Line) -> str:
         """An attribute counts while its feature is on."""
-        values = self._numbers.get(attribute, {})
-        if owner:
-            values = {name: value for name, value in values.items() if name == owner.strip('"')}
+        values = {name: value for name, value in self._numbers.get(attribute, {}).items() if name in owners}
         if not values:
             raise line.error(f"'{attribute}' is not a numeric attribute", suggest(attribute, self._numbers))
         return "(" + " + ".join(f"{unparse(Name(name))} * {value}" for name, value in values.items()) + ")"

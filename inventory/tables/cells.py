@@ -2,9 +2,15 @@
 
 import math
 import re
+from collections.abc import Collection
 
-# A spreadsheet takes these for a formula. Numbers and flags such as -O2 or --mode=fast call no function.
-_FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=@]|\s*[-+].*[(|!])", re.DOTALL)
+# A spreadsheet would calculate these. Plain numbers and flags such as -O2 or --mode=fast are left out.
+_OPERAND = r"(?:\$?[A-Za-z]{1,3}\$?\d+|\d*\.?\d+)"
+_FORMULA = re.compile(
+    r"'*(?:[\t\r]|\s*[=@]|\s*(?![-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?\Z)"
+    rf"""(?:\+.|-.*[(|!&"]|-+\s*{_OPERAND}(?:%|(?:-|\s+-\s|\s*[+*/^=<>:])[-+=>\s]*{_OPERAND})))""",
+    re.DOTALL,
+)
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 _SWITCH_WORDS = {
@@ -13,6 +19,10 @@ _SWITCH_WORDS = {
 }
 _NO_VALUE = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none"})
 
+# Stands for the empty text, where an empty cell would mean that the option has no value.
+EMPTY_TEXT = "''"
+
+_VERSION = re.compile(r"([1-9]\d*)\.(\d{1,2})")
 _GROUPING = {".": ",' \u00a0\u202f", ",": ".' \u00a0\u202f"}
 _NUMBERS = {
     mark: re.compile(
@@ -41,6 +51,20 @@ def read_switch(cell: str) -> bool | None:
         return _SWITCH_WORDS[word]
     number = read_number(word.replace(",", "."))
     return number == 1 if number in (0, 1) else None
+
+
+def is_number(cell: str) -> bool:
+    """With either decimal mark."""
+    return read_number(cell) is not None or read_number(cell, ",") is not None
+
+
+def are_versions(cells: Collection[str]) -> bool:
+    """3.10 beside 3.9: nobody writes numbers like that."""
+    parts = [found.groups() for cell in cells if (found := _VERSION.fullmatch(cell))]
+    short = {major for major, minor in parts if len(minor) == 1}
+    return len(parts) == len(cells) and any(
+        len(minor) > 1 and minor[-1] == "0" and major in short for major, minor in parts
+    )
 
 
 def has_no_value(cell: str) -> bool:

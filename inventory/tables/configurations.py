@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from inventory.errors import InputError, listing, shorten, suggest
 from inventory.spaces.options import Configuration, Option, Value
 from inventory.spaces.space import Space
-from inventory.tables.cells import has_no_value, read_number, read_switch
+from inventory.tables.cells import EMPTY_TEXT, has_no_value, read_number, read_switch
 from inventory.tables.table import Table
 
 
@@ -39,8 +39,11 @@ def read_values(table: Table, options: Iterable[Option], strict: bool = True) ->
 
 
 def column_of(table: Table, option: Option) -> str | None:
-    alike = [one for one in table.columns if one.removeprefix("$").casefold() == option.name.casefold()]
-    return option.name if option.name in table.columns else alike[0] if len(alike) == 1 else None
+    alike = [one for one in table.columns if table.name(one).casefold() == option.name.casefold()]
+    exact = [one for one in alike if table.name(one) == option.name and one.startswith("$")]
+    if exact or option.name in table.columns:
+        return [*exact, option.name][0]
+    return table.column(option.name) or (alike[0] if len(alike) == 1 else None)
 
 
 def _column(table: Table, option: Option, strict: bool) -> list[Value | None]:
@@ -78,8 +81,12 @@ def _switch(cell: str, option: Option) -> bool | None:
 
 def _choice(cell: str, option: Option) -> str | None:
     """Spreadsheets change the case of some words and the spelling of numbers, which is undone here."""
+    if not cell and option.gaps:
+        return None
     if option.position(cell) is not None:
         return cell
+    if cell == EMPTY_TEXT:
+        return ""
     number = read_number(cell)
     alike = [
         value

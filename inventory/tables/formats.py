@@ -1,16 +1,18 @@
 """Reading a table from a file of any supported kind, and keeping some of its rows."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from inventory.errors import InputError, listing, shorten, suggest
 from inventory.names import UNCOUNTED
-from inventory.tables import hyperfine
-from inventory.tables.cells import read_number, read_switch
-from inventory.tables.conqueror import read_results
+from inventory.tables import tools
+from inventory.tables.cells import is_number, read_number, read_switch
 from inventory.tables.layout import parse_table, table_of
-from inventory.tables.table import Table, plain_name
+from inventory.tables.table import Reading, Role, Table
+from inventory.tables.tools.conqueror import read_results
 from inventory.tables.workbook import locate_sheet, read_sheet
 from inventory.text import read_text
 
@@ -20,35 +22,59 @@ _MAX_MEGABYTES = 512
 def read_table(path: Path, expected: Collection[str] = ()) -> Table:
     """The kind is told by the content. `expected` are names that mark the header."""
     if sheet := locate_sheet(path):
-        return table_of(path, ",", read_sheet(*sheet), expected)
+        return _recognized(lambda strips: table_of(path, ",", read_sheet(*sheet, strips), expected))
     text = read_text(path, _MAX_MEGABYTES)
     if re.match(r"\s*<[?!\w]", text):
         return read_results(path, text)
     if re.match(r'\s*(\[\s*)?\{\s*"', text):
-        return hyperfine.read_json(path, text)
-    return hyperfine.from_summary(parse_table(path, text, expected))
+        return tools.read_json(path, text)
+    return _recognized(lambda strips: parse_table(path, text, expected, strips))
+
+
+def _recognized(parse: Callable[[bool], Table]) -> Table:
+    """Spaces around a cell are padding, except around a word in perfcamp's own export."""
+    table = tools.recognized(parse(True))
+    options = (name for name, one in table.stated.items() if table.is_exact and one.role == Role.OPTION)
+    if not (
+        words := [name for name in options if not all(map(is_number, filter(None, set(table.columns[name]))))]
+    ):
+        return table
+    with suppress(InputError):
+        if (raw := parse(False)).lines == table.lines and raw.columns.keys() == table.columns.keys():
+            return replace(table, columns=table.columns | {name: raw.columns[name] for name in words})
+    return table
 
 
 def read_rows(path: Path, where: Mapping[str, str]) -> Table:
-    """The rows that count and have these values, without the columns that select them. At least one."""
-    table = read_table(path)
-    table.refuse_if_empty()
+    """The rows of measurements that count and have these values. At least one."""
+    table = counted_runs(read_table(path))
     for name, wanted in where.items():
-        names = {plain_name(column): column for column in table.columns}
-        if name not in names:
-            raise InputError(path, f"has no column '{name}' to select rows by", suggest(name, names))
-        cells = table.columns[names[name]]
-        alike = {cell for cell in set(cells) if _reading(cell) == _reading(wanted)}
+        if (column := table.column(name)) is None:
+            remedy = suggest(name, map(table.name, table.columns))
+            raise InputError(path, f"has no column '{name}' to select rows by", remedy)
+        cells = table.columns[column]
+        spellings = set(cells)
+        alike = {wanted} & spellings or {cell for cell in spellings if _reading(cell) == _reading(wanted)}
         if not alike:
-            raise InputError(
-                path, f"has no row in which '{name}' is '{shorten(wanted)}'", suggest(wanted, set(cells))
-            )
-        table = table.keeping([cell in alike for cell in cells], without=names[name])
+            why = f"has no row in which '{name}' is '{shorten(wanted)}'"
+            raise InputError(path, why, suggest(wanted, spellings))
+        stated = {**table.stated, column: Reading(Role.LABEL, "it selects the rows", table.name(column))}
+        table = replace(table.leaving_out([cell not in alike for cell in cells], None), stated=stated)
+    for column in table.uniform:
+        if len(values := sorted(set(table.columns[column]))) > 1:
+            why = f"has results that cannot be compared, since '{column}' is {listing(values)}"
+            raise InputError(path, why, f"Select one, as with --where {column}={values[0]}")
+    return table
+
+
+def counted_runs(table: Table) -> Table:
+    """Without those that an export lists, and that are no part of a configuration's value."""
+    table.refuse_if_empty()
     if purposes := table.columns.get("purpose"):
-        table = table.keeping([purpose not in UNCOUNTED for purpose in purposes])
+        table = table.leaving_out([one in UNCOUNTED for one in purposes], "runs that do not count")
     if not table.lines:
         remedy = "Export the campaign once it has measured something."
-        raise InputError(path, f"has only runs that do not count: {listing(UNCOUNTED)}", remedy)
+        raise InputError(table.path, f"has only runs that do not count: {listing(UNCOUNTED)}", remedy)
     return table
 
 

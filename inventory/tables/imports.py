@@ -11,8 +11,9 @@ from inventory.spaces.options import Configuration
 from inventory.spaces.space import Key, Space
 from inventory.tables.cells import write_cell
 from inventory.tables.configurations import column_of, read_values
+from inventory.tables.failures import status_column, statuses
 from inventory.tables.formats import read_rows
-from inventory.tables.table import Table, plain_name
+from inventory.tables.table import Table
 
 
 @dataclass
@@ -30,13 +31,14 @@ def read_imports(
 ) -> ImportedTable:
     """`column` holds the first metric, if that has another name in the table."""
     table = read_rows(path, {})
-    found = ImportedTable(unit=table.unit)
+    found = ImportedTable(notices=list(table.notes), unit=table.unit)
     configurations = read_values(table, space.options.values(), strict=False)
-    columns = _metric_columns(table, space, metrics, column, found.notices)
+    taken = {column_of(table, option) for option in space.options.values()}
+    outcome = status_column(table, [one for one in table.columns if one not in taken])
+    columns = _metric_columns(table, {*taken, outcome}, metrics, column, found.notices)
     numbers = {metric: table.numbers(name) for metric, name in columns.items()}
     runs: dict[Key, list[int]] = {}
-    for row, values in enumerate(configurations):
-        status = table.status(row)
+    for row, (values, status) in enumerate(zip(configurations, statuses(table, outcome), strict=True)):
         problems = [
             *([] if status == "ok" else [f"its status is '{shorten(status)}'"]),
             *_outside(space, values),
@@ -72,15 +74,15 @@ def _outside(space: Space, values: Configuration) -> list[str]:
 
 
 def _metric_columns(
-    table: Table, space: Space, metrics: Sequence[str], named: str | None, notices: list[str]
+    table: Table, taken: set[str | None], metrics: Sequence[str], named: str | None, notices: list[str]
 ) -> dict[str, str]:
-    taken = {column_of(table, option) for option in space.options.values()}
     spare = {
-        plain_name(one).casefold(): one for one in table.columns if one not in taken and not is_reserved(one)
+        table.name(one).casefold(): one for one in table.columns if one not in taken and not is_reserved(one)
     }
     columns = {}
     for metric in metrics:
-        name = plain_name(named if named and metric == metrics[0] else metric)
+        name = named if named and metric == metrics[0] else metric
+        name = table.name(table.column(name) or name)
         if name.casefold() in spare:
             columns[metric] = spare.pop(name.casefold())
         elif len(spare) == 1 == len(metrics) and not named:

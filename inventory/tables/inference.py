@@ -1,20 +1,17 @@
 """The options that a table's columns stand for, where nobody has declared them."""
 
+import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from inventory.errors import InputError
-from inventory.names import is_reserved
 from inventory.spaces.options import Option
 from inventory.spaces.space import Space
-from inventory.tables.cells import has_no_value, read_number, read_switch
-from inventory.tables.table import Table, plain_name
-
-_ENOUGH_ROWS = 20
+from inventory.tables.cells import EMPTY_TEXT, are_versions, has_no_value, is_number, read_number, read_switch
+from inventory.tables.table import Table
 
 
-def infer_options(table: Table, others: list[str]) -> list[Option]:
-    columns = [one for one in table.columns if one not in others and not is_reserved(one)]
+def infer_options(table: Table, columns: Sequence[str]) -> list[Option]:
     if not columns:
         remedy = "Give a column an option, and the metric last. --option names one that looks like a result."
         raise InputError(table.path, "has no option columns", remedy)
@@ -22,29 +19,44 @@ def infer_options(table: Table, others: list[str]) -> list[Option]:
 
 
 def _infer_option(table: Table, column: str) -> Option:
-    name, cells = plain_name(column), set(table.columns[column])
+    """Cells that differ are different values. Where numbers or switches would merge some, they stay text."""
+    name, cells = table.name(column), set(table.columns[column])
     filled = {cell for cell in cells if cell}
     # Words such as "none" are values of a choice, while NA among numbers is a gap.
-    stated = {cell for cell in cells if not has_no_value(cell) or cell.lower() == "none"}
+    stated = (
+        filled if table.is_exact else {one for one in cells if not has_no_value(one) or one.lower() == "none"}
+    )
+    stated = stated if len(cells - stated) < 2 else filled
     gaps = stated != cells
-    if all(read_number(cell, ".") is not None or read_number(cell, ",") is not None for cell in stated):
+    is_numeric = all(map(_is_written_as_number if table.is_exact else is_number, stated))
+    if is_numeric and not (are_versions(stated) or _are_codes(stated)):
         numbers = {number for number in table.numbers(column) if number is not None}
-        if not numbers <= {0, 1}:
+        if len(numbers) == len(stated) and not numbers <= {0, 1}:
             whole = all(number == int(number) for number in numbers)
             return Option(name, "number", tuple(sorted(map(int if whole else float, numbers))), gaps=gaps)
-    if all(read_switch(cell) is not None for cell in stated):
+    switches = set(map(read_switch, stated))
+    is_switch = None not in switches and len(switches) == len({cell.lower() for cell in stated})
+    if is_switch and (is_numeric or not table.is_exact):
         return Option(name, "switch", (False, True), gaps=gaps)
-    return Option(name, "choice", tuple(sorted(filled)), gaps=filled != cells)
+    values = sorted("" if cell == EMPTY_TEXT else cell for cell in filled)
+    return Option(name, "choice", tuple(values), gaps=filled != cells)
+
+
+def _is_written_as_number(cell: str) -> bool:
+    return str(read_number(cell)) == cell != "None"
+
+
+def _are_codes(cells: set[str]) -> bool:
+    """007 beside 12 is not padded to line up, so its zeros mean something."""
+    return len(set(map(len, cells))) > 1 and any(re.match(r"0\d", cell) for cell in cells)
 
 
 def near_twins(space: Space) -> Iterator[str]:
-    """They may be one value typed in two ways, or two flags such as -o and -O."""
+    """They may be one value typed in two ways, or two, such as -o and -O, or 3.1 and 3.10."""
     for option in (one for one in space.options.values() if one.kind == "choice"):
-        spellings: dict[str, str] = {}
+        spellings: dict[object, str] = {}
         for value in map(str, option.values):
-            if (
-                other := spellings.setdefault(unicodedata.normalize("NFKC", value).casefold(), value)
-            ) != value:
+            if (other := spellings.setdefault(_meaning(value), value)) != value:
                 yield (
                     f"'{other}' and '{value}' are read as two values of '{option.name}'. If they are one, "
                     f"spell it one way."
@@ -52,12 +64,10 @@ def near_twins(space: Space) -> Iterator[str]:
                 break
 
 
-def suspect_options(space: Space) -> Iterator[str]:
-    """Columns of a table that were read as options, and look like metrics."""
-    rows = len(space.rows or ())
-    for option in space.numeric_options if rows >= _ENOUGH_ROWS and len(space.options) > 1 else ():
-        if len(option.values) > 0.9 * rows and isinstance(option.values[0], float):
-            yield (
-                f"'{option.name}' is read as an option, but differs in nearly every row. If it is a result, "
-                f"the error is far too low: remove the column, or head it $<{option.name}."
-            )
+def _meaning(value: str) -> object:
+    readings = (
+        read_switch(value),
+        read_number(value),
+        unicodedata.normalize("NFKC", value).strip().casefold(),
+    )
+    return next(one for one in readings if one is not None)

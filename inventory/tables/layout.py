@@ -8,9 +8,10 @@ from collections.abc import Collection, Iterator
 from itertools import islice
 from pathlib import Path
 
-from inventory.errors import InputError
+from inventory.errors import InputError, listing
 from inventory.tables.cells import read_number, unguarded
-from inventory.tables.table import Table
+from inventory.tables.table import Table, left_out
+from inventory.tables.totals import summary_rows
 
 _SEPARATORS = ",;\t|"
 _SNIFFED_ROWS = 200
@@ -18,23 +19,35 @@ _SNIFFED_ROWS = 200
 Row = tuple[int, list[str]]  # its line, and its cells
 
 
-def parse_table(path: Path, text: str, expected: Collection[str] = ()) -> Table:
+def parse_table(path: Path, text: str, expected: Collection[str] = (), strips: bool = True) -> Table:
     if declared := re.match(r"sep=(.)\n", text):
         separator, text = declared[1], text[declared.end() - 1 :]
     else:
         separator = max(_SEPARATORS, key=lambda one: _regularity(text, one))
-    return table_of(path, separator, list(_rows(path, text, separator)), expected)
+    return table_of(path, separator, list(_rows(path, text, separator, strips)), expected)
 
 
 def table_of(path: Path, separator: str, rows: list[Row], expected: Collection[str]) -> Table:
-    """Skips title rows and unnamed columns. `expected` are names that mark the header."""
+    """Leaves out what is no row or column of data, with a note. `expected` are names that mark the header."""
+    comments = [line for line, cells in rows if _is_comment(cells)]
+    rows = [(line, cells) for line, cells in rows if not _is_comment(cells)]
     if not rows:
         raise InputError(path, "is empty", "Give a header row, then a row for each configuration.")
     start = _header_position(rows[:_SNIFFED_ROWS], expected)
     (line, header), body = rows[start], rows[start + 1 :]
     _check_header(f"{path}, line {line}", header, expected)
-    body = [(line, cells) for line, cells in body if cells != header and not _is_summary(cells)]
-    width = _extent(header)
+    repeated = [line for line, cells in body if cells == header]
+    body = [(line, cells) for line, cells in body if cells != header]
+    width, summaries = _extent(header), summary_rows([cells for _, cells in body])
+    if "status" in header:  # which only a run has
+        summaries = {place for place in summaries if not any(body[place][1][header.index("status") :][:1])}
+    notes = (
+        *left_out([line for line, _ in rows[:start]], "text above the header"),
+        *left_out(comments, "comments"),
+        *left_out(repeated, "the header once more"),
+        *left_out([body[place][0] for place in sorted(summaries)], "totals of other rows"),
+    )
+    body = [row for place, row in enumerate(body) if place not in summaries]
     for line, cells in body:
         if len(cells) < width or any(cells[width:]):
             raise InputError(
@@ -43,16 +56,24 @@ def table_of(path: Path, separator: str, rows: list[Row], expected: Collection[s
                 "Give each row a cell for every column, and quote a cell that holds the separator.",
             )
     columns = {name: [cells[place] for _, cells in body] for place, name in enumerate(header) if name}
-    return Table(path, separator, [line for line, _ in body], columns)
+    unnamed = [
+        place + 1 for place in range(width) if not header[place] and any(row[place] for _, row in body)
+    ]
+    notes += (f"Not read, for lack of a name: column {listing(unnamed)}.",) * bool(unnamed)
+    return Table(path, separator, [line for line, _ in body], columns, notes=notes)
 
 
-def _rows(path: Path, text: str, separator: str) -> Iterator[Row]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+def _is_comment(cells: list[str]) -> bool:
+    return cells[0].startswith("#") and not any(cells[1:])
+
+
+def _rows(path: Path, text: str, separator: str, strips: bool = True) -> Iterator[Row]:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=strips)
     line = 1
     try:
         for row in reader:
-            cells = [unguarded(cell.strip()) for cell in row]
-            if any(cells) and not (cells[0].startswith("#") and not any(cells[1:])):
+            cells = [unguarded(cell.strip() if strips else cell) for cell in row]
+            if any(cells):
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
@@ -65,7 +86,7 @@ def _regularity(text: str, separator: str) -> tuple[int, int]:
         rows = list(islice(_rows(Path(), text[: 1 << 22], separator), _SNIFFED_ROWS))
     except InputError:
         return 0, 0
-    widths = Counter(len(cells) for _, cells in rows if len(cells) > 1)
+    widths = Counter(len(cells) for _, cells in rows if len(cells) > 1 and not _is_comment(cells))
     return max(((count, width) for width, count in widths.items()), default=(0, 0))
 
 
@@ -91,12 +112,6 @@ def _check_header(where: str, header: list[str], expected: Collection[str]) -> N
             raise InputError(
                 where, f"the header names '{name}' {count} times", "Give each column its own name."
             )
-
-
-def _is_summary(cells: list[str]) -> bool:
-    """A spreadsheet's row of totals. A configuration whose first value is such a word has no gaps."""
-    label = cells[0].lower().rstrip(":")
-    return label in ("total", "totals", "sum", "average", "mean") and not all(cells[: _extent(cells)])
 
 
 def _extent(cells: list[str]) -> int:

@@ -1,20 +1,29 @@
 """A table of measurements: its rows are a space, and its metric columns are their results."""
 
+import re
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from inventory.errors import InputError, known, listing, shorten
+from inventory.errors import InputError, listing, shorten
 from inventory.spaces.expressions import Condition
 from inventory.spaces.options import Option
 from inventory.spaces.space import Key, Space
-from inventory.tables.cells import has_no_value
-from inventory.tables.columns import metric_columns
-from inventory.tables.configurations import read_values
+from inventory.tables.cells import has_no_value, read_number
+from inventory.tables.configurations import column_of, read_values
+from inventory.tables.failures import is_failure_word, stand_in, statuses
 from inventory.tables.formats import read_rows
 from inventory.tables.inference import infer_options, near_twins
-from inventory.tables.table import Table, plain_name
+from inventory.tables.roles import Columns, Overrides, assign_roles
+from inventory.tables.table import Table, left_out
+
+NO_MARKER = "none"  # among the markers of failure: every number is a result
+
+_NEVER_ZERO = re.compile(r"time|sec(ond)?s|elapsed|duration|latency|throughput|perf", re.IGNORECASE)
+_UNKNOWN = ("lost", "")  # statuses that say nothing of a configuration. The second is that of a gap.
+
+Outcome = dict[str, float] | str  # a row's metrics, or else its status
 
 
 @dataclass(frozen=True)
@@ -29,7 +38,19 @@ class Measurements:
     metrics: list[str]
     values: dict[Key, dict[str, float]]
     failures: dict[Key, str]  # its status
-    notes: list[str] = field(default_factory=list)  # on what may have been misread
+    unreliable: list[Key] = field(default_factory=list)  # have a value, and have also failed
+    maximized: frozenset[str] = frozenset()  # the metrics of which the table says that more is better
+    neither: dict[str, str] = field(default_factory=dict)  # the other columns, each with the reason
+    skipped: list[str] = field(default_factory=list)  # notes on the rows that are not read
+    doubts: list[str] = field(default_factory=list)  # on what may have been misread
+
+    @property
+    def notes(self) -> list[str]:
+        unread = (
+            f"These columns are neither options nor metrics: {listing(self.neither, 30)}. If one is an "
+            f"option, name it with --option, or put $ before its name."
+        )
+        return [unread] * bool(self.neither) + self.skipped + self.doubts
 
 
 def read_measurements(
@@ -39,63 +60,110 @@ def read_measurements(
     constraints: Sequence[Condition] = (),
     where: Mapping[str, str] | None = None,
     as_options: Sequence[str] = (),
+    ignored: Sequence[str] = (),
+    failed: Sequence[str] = (),
 ) -> Measurements:
     """Options are inferred unless given. Rows outside them, the constraints or `where` are left out.
 
-    `as_options` are columns that are options, whatever they look like.
+    The columns `as_options` are options and those `ignored` are not, whatever they look like. `failed` are
+    the cells that stand for a failure in a metric's column.
     """
     table = read_rows(path, where or {})
-    for name in as_options:
-        known(name, list(map(plain_name, table.columns)), "--option")
-    columns, unread = metric_columns(table, metrics, {*as_options, *(option.name for option in options)})
-    space = Space(options or infer_options(table, [*columns.values(), *unread]), constraints)
-    results = _results(table, columns)
-    rows: dict[Key, list[dict[str, float]]] = {}
-    failures: dict[Key, str] = {}
-    for row, values in enumerate(read_values(table, space.options.values())):
+    declared = list(filter(None, (column_of(table, option) for option in options)))
+    columns = assign_roles(table, Overrides(metrics, [*as_options, *declared], ignored, bool(options)))
+    space = Space(options or infer_options(table, columns.options), constraints)
+    names = _metric_names(table, columns.metrics, metrics)
+    outcomes = list(_outcomes(table, columns, names, failed))
+    rows: dict[Key, list[Outcome]] = {}
+    outside, blank = [], []
+    for line, outcome, values in zip(
+        table.lines, outcomes, read_values(table, space.options.values()), strict=True
+    ):
         configuration = space.deactivate(values)
-        key = space.canonical(configuration)
-        if not space.holds(configuration) or set(key) == {None}:
-            continue
-        status = table.status(row)
-        complete = rows.setdefault(key, [])
-        if status == "ok" and (result := results[row]):
-            complete.append(result)
+        if not space.holds(configuration):
+            outside.append(line)
+        elif set(key := space.canonical(configuration)) == {None} and outcome == "":
+            blank.append(line)
         else:
-            failures[key] = status if status not in ("ok", "") else "failed"
+            rows.setdefault(key, []).append(outcome)
     if not rows:
         raise InputError(path, "has no row that fits the options and constraints", "Loosen or remove them.")
-    medians = {
-        key: {name: statistics.median(one[name] for one in found) for name in columns}
-        for key, found in rows.items()
-        if found
-    }
-    failures = {key: status for key, status in failures.items() if key not in medians}
+    medians, failures, unreliable = _summarized(rows, is_log="purpose" in table.columns)
     space = Space(space.options.values(), constraints, list(rows))
-    notes = [_on_unread(unread)] if unread and not options else []
-    notes += near_twins(space)
-    return Measurements(path, space, list(columns), medians, failures, notes)
-
-
-def _on_unread(columns: list[str]) -> str:
-    return (
-        f"These columns look like results or labels, and are left out: {listing(columns)}. If one is an "
-        f"option, name it with --option, or put $ before its name."
+    doubts = [*near_twins(space), *(() if failed or table.stated else _on_stand_ins(path, medians))]
+    unused = {} if not options else dict.fromkeys(set(columns.options) - set(declared), "no declared option")
+    return Measurements(
+        path,
+        space,
+        list(names.values()),
+        medians,
+        failures,
+        unreliable,
+        frozenset(name for column, name in names.items() if column in columns.maximized),
+        {table.name(column): why for column, why in (columns.neither | unused).items()},
+        [
+            *table.notes,
+            *left_out(outside, "outside the options or constraints", table.unit),
+            *left_out(blank, "holding no value", table.unit),
+        ],
+        doubts,
     )
 
 
-def _results(table: Table, columns: dict[str, str]) -> list[dict[str, float] | None]:
-    numbers = {name: table.numbers(column) for name, column in columns.items()}
-    results: list[dict[str, float] | None] = []
-    for row in range(len(table.lines)):
+def _metric_names(table: Table, columns: list[str], given: Sequence[str]) -> dict[str, str]:
+    """By column. One that was named by its header keeps that name."""
+    as_given = {table.column(name): name for name in given if name in table.stated}
+    return {column: as_given.get(column) or table.name(column) for column in columns}
+
+
+def _outcomes(
+    table: Table, columns: Columns, names: dict[str, str], markers: Sequence[str]
+) -> Iterator[Outcome]:
+    marked = {*markers, *(number for one in markers if (number := read_number(one)) is not None)}
+    numbers = {column: table.numbers(column) for column in names}
+    for row, status in enumerate(statuses(table, columns.status)):
         result = {}
-        for name, column in columns.items():
-            if (number := numbers[name][row]) is not None:
+        for column, name in names.items() if status == "ok" else ():
+            cell, number = table.columns[column][row], numbers[column][row]
+            if cell in marked or number in marked or (number is None and is_failure_word(cell)):
+                status = "failed"
+            elif number is not None:
                 result[name] = float(number)
-            elif not has_no_value(cell := table.columns[column][row]):
-                remedy = (
-                    "Write a plain number, or leave it empty if the run failed. Is this column the metric?"
-                )
+            elif not has_no_value(cell):
+                remedy = "Write a plain number, or name it with --failed. Is this column the metric?"
                 raise InputError(table.where(row, column), f"'{shorten(cell)}' is not a number", remedy)
-        results.append(result if len(result) == len(columns) else None)
-    return results
+        yield status if status != "ok" else result if len(result) == len(names) else ""
+
+
+def _summarized(
+    rows: Mapping[Key, list[Outcome]], is_log: bool
+) -> tuple[dict[Key, dict[str, float]], dict[Key, str], list[Key]]:
+    """In the log of a campaign's runs, a failure is overruled by a later run on another host."""
+    medians, failures, unreliable = {}, {}, []
+    for key, outcomes in rows.items():
+        worked = [one for one in outcomes if isinstance(one, dict)]
+        telling = [one for one in outcomes if one not in _UNKNOWN]
+        failed = [one for one in (telling[-1:] if is_log else telling) if isinstance(one, str)]
+        if worked and not (is_log and failed):
+            medians[key] = {name: statistics.median(one[name] for one in worked) for name in worked[0]}
+            unreliable += [key] * bool(failed)
+        else:
+            failures[key] = str([*outcomes, *failed][-1] or "failed")
+    return medians, failures, unreliable
+
+
+def _on_stand_ins(path: Path, values: Mapping[Key, Mapping[str, float]]) -> Iterator[str]:
+    """A time cannot be 0, so there the user is asked. Another metric can, and gets a note."""
+    for metric in next(iter(values.values()), ()):
+        column = [one[metric] for one in values.values()]
+        if (odd := stand_in(column)) is None:
+            continue
+        shown = f"{odd:.15g}"
+        why = f"'{metric}' is {shown} in {column.count(odd):,} configurations, far from all its other values"
+        remedy = (
+            f"If that marks a failed run, add --failed={shown}. If it is a result, add --failed={NO_MARKER}. "
+            f"In a campaign file, that is `failed` under [system]."
+        )
+        if _NEVER_ZERO.search(metric):
+            raise InputError(path, why, remedy)
+        yield f"{why}. {remedy}"

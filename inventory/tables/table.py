@@ -1,13 +1,34 @@
 """A table of text, and its columns as numbers."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from functools import cached_property
 from itertools import compress
 from pathlib import Path
+from typing import NamedTuple
 
-from inventory.errors import InputError
+from inventory.errors import InputError, listing
 from inventory.tables.cells import read_number
+
+
+class Role(Enum):
+    """What a column of measurements holds."""
+
+    OPTION = auto()
+    CONTEXT = auto()  # an option if it varies, as the name of a benchmark does
+    METRIC = auto()  # a result that is read without being asked for
+    RESULT = auto()  # one that is read only if it is named
+    UNREADABLE = auto()  # it may have been meant as a result, but holds no plain numbers
+    LABEL = auto()  # neither: it numbers or describes the rows
+
+
+class Reading(NamedTuple):
+    """What a column is taken for, and why. `name` is what it is called here, if that is not its header."""
+
+    role: Role
+    why: str = ""
+    name: str | None = None
 
 
 @dataclass(frozen=True)
@@ -19,19 +40,32 @@ class Table:
     lines: list[int]  # where each row starts in the file
     columns: dict[str, list[str]]
     unit: str = "line"  # what `lines` count
+    notes: tuple[str, ...] = ()  # on what the file has that is not in the table
+    # The rest is what the tool that wrote the file has made known.
+    stated: Mapping[str, Reading] = field(default_factory=dict)
+    maximized: Callable[["Table"], Collection[str]] = lambda _: ()  # the columns in which more is better
+    uniform: tuple[str, ...] = ()  # columns in which rows must agree, or their results cannot be compared
+    is_exact: bool = False  # perfcamp wrote it, so each value has one spelling
+
+    def name(self, column: str) -> str:
+        return (column in self.stated and self.stated[column].name) or plain_name(column)
+
+    def column(self, name: str) -> str | None:
+        """The column that has this name or header."""
+        named = (one for one in self.columns if plain_name(name) in (self.name(one), plain_name(one)))
+        return name if name in self.columns else next(named, None)
 
     def where(self, row: int, column: str | None = None) -> str:
         return f"{self.path}, {self.unit} {self.lines[row]}" + (f", column '{column}'" if column else "")
 
-    def status(self, row: int) -> str:
-        return self.columns["status"][row].lower() if "status" in self.columns else "ok"
-
-    def keeping(self, kept: Sequence[bool], without: str | None = None) -> "Table":
-        """Some of its rows. `without` names a column to leave out."""
-        columns = {
-            name: list(compress(cells, kept)) for name, cells in self.columns.items() if name != without
-        }
-        return replace(self, lines=list(compress(self.lines, kept)), columns=columns)
+    def leaving_out(self, dropped: Sequence[bool], why: str | None) -> "Table":
+        """Without some rows. `why` completes a note on them, unless the user has asked for it."""
+        kept = [not one for one in dropped]
+        columns = {name: list(compress(cells, kept)) for name, cells in self.columns.items()}
+        notes = left_out(list(compress(self.lines, dropped)), why, self.unit) if why else ()
+        return replace(
+            self, lines=list(compress(self.lines, kept)), columns=columns, notes=self.notes + notes
+        )
 
     def refuse_if_empty(self) -> None:
         if not self.lines:
@@ -39,9 +73,18 @@ class Table:
 
     def numbers(self, column: str) -> list[int | float | None]:
         """The column as numbers, with None for a cell that is not one."""
+        if column not in self._numbers:
+            self._numbers[column] = self._read_numbers(column)
+        return self._numbers[column]
+
+    @cached_property
+    def _numbers(self) -> dict[str, list[int | float | None]]:
+        return {}
+
+    def _read_numbers(self, column: str) -> list[int | float | None]:
         cells = self.columns[column]
         distinct = dict.fromkeys(cells)
-        marks = _certain_marks(distinct) or self._marks_elsewhere
+        marks = {"."} if self.is_exact else _certain_marks(distinct) or self._marks_elsewhere
         mark = "," if marks == {","} else "."
         if len(marks) != 1 and (marks or self.separator != ","):
             self._refuse_ambiguity(column, distinct, mixed=bool(marks))
@@ -63,6 +106,12 @@ class Table:
     @cached_property
     def _marks_elsewhere(self) -> set[str]:
         return _certain_marks({cell for cells in self.columns.values() for cell in cells})
+
+
+def left_out(lines: Sequence[int], why: str, unit: str = "line") -> tuple[str, ...]:
+    """A note on rows that are not read, if there are any."""
+    places = list(dict.fromkeys(lines))
+    return (f"Not read, as {why}: {unit}{'s' * (len(places) > 1)} {listing(places, 5)}.",) * bool(places)
 
 
 def _certain_marks(cells: Collection[str]) -> set[str]:

@@ -1,10 +1,12 @@
 """A sheet of an xlsx workbook, as rows of text."""
 
+import io
+import re
 import warnings
 import zipfile
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from inventory.errors import InputError, listing, suggest
 from inventory.tables.layout import Row
@@ -13,6 +15,10 @@ from inventory.text import MEGABYTE
 _MAX_MEGABYTES = 128  # unpacked
 _MAX_CELLS = 20_000_000
 _SHEET_MARK = "#"
+_STRICT, _USUAL = (
+    re.compile(rb"http://purl\.oclc\.org/ooxml/(\w+)/"),
+    rb"http://schemas.openxmlformats.org/\1/2006/",
+)
 
 
 def locate_sheet(path: Path) -> tuple[Path, str | None] | None:
@@ -24,7 +30,7 @@ def locate_sheet(path: Path) -> tuple[Path, str | None] | None:
     return file, None if file == path else sheet
 
 
-def read_sheet(path: Path, name: str | None) -> list[Row]:
+def read_sheet(path: Path, name: str | None, strips: bool = True) -> list[Row]:
     """The rows that are not empty, each with its number."""
     sheets = _sheets(path, formulas=False)
     if name is None:
@@ -39,7 +45,9 @@ def read_sheet(path: Path, name: str | None) -> list[Row]:
     if any(None in row for row in rows):
         _refuse_uncalculated(path, rows, _sheets(path, formulas=True)[name])
     width = max(map(len, rows), default=0)
-    texts = ([*map(_text, row), *[""] * (width - len(row))] if row else [] for row in rows)
+    texts = (
+        [*(_text(one, strips) for one in row), *[""] * (width - len(row))] if row else [] for row in rows
+    )
     return [(number, cells) for number, cells in enumerate(texts, 1) if any(cells)]
 
 
@@ -54,7 +62,7 @@ def _sheets(path: Path, formulas: bool) -> dict[str, list[tuple[Any, ...]]]:
                 raise InputError(path, f"unpacks to more than {_MAX_MEGABYTES} MB", "Save the sheet as CSV.")
         with (
             warnings.catch_warnings(action="ignore"),
-            path.open("rb") as file,
+            _transitional(path) as file,
             closing(load_workbook(file, read_only=True, data_only=not formulas)) as book,
         ):
             for sheet in book.worksheets:
@@ -70,6 +78,17 @@ def _sheets(path: Path, formulas: bool) -> dict[str, list[tuple[Any, ...]]]:
     except Exception:  # the library has no error of its own for a damaged file
         raise InputError(path, "is not an xlsx workbook, or is damaged", "Save it as xlsx or CSV.") from None
     return sheets or {"": []}
+
+
+def _transitional(path: Path) -> IO[bytes]:
+    """Excel's "Strict Open XML" differs in its namespaces, of which openpyxl knows only the usual ones."""
+    with zipfile.ZipFile(path) as archive:
+        if not _STRICT.search(archive.read("_rels/.rels")):
+            return path.open("rb")
+        with zipfile.ZipFile(copy := io.BytesIO(), "w") as converted:
+            for name in archive.namelist():
+                converted.writestr(name, _STRICT.sub(_USUAL, archive.read(name)))
+    return copy
 
 
 def _refuse_uncalculated(path: Path, values: list[tuple[Any, ...]], written: list[tuple[Any, ...]]) -> None:
@@ -89,7 +108,7 @@ def _is_tabular(row: tuple[Any, ...]) -> bool:
     return sum(cell is not None for cell in row) > 1
 
 
-def _text(value: object) -> str:
+def _text(value: object, strips: bool) -> str:
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         return str(int(value))
-    return "" if value is None else str(value).strip()
+    return "" if value is None else str(value).strip() if strips else str(value)

@@ -17,7 +17,7 @@ Source = Annotated[
 ]
 Data = Annotated[
     Path,
-    typer.Argument(metavar="DATA", help="Measurements: CSV, xlsx, hyperfine's JSON or SPL Conqueror's XML."),
+    typer.Argument(metavar="DATA", help="Measurements: CSV, xlsx, or the export of a benchmarking tool."),
 ]
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A campaign's folder or a model file.")]
 Metric = Annotated[str | None, typer.Option(metavar="NAME", help="[default: the first that was learned]")]
@@ -30,7 +30,14 @@ Rows = Annotated[
 ]
 AsOptions = Annotated[
     list[str] | None,
-    typer.Option("--option", metavar="COLUMN", help="An option, though it looks like a result."),
+    typer.Option("--option", metavar="COLUMN", help="An option, whatever it looks like."),
+]
+Ignored = Annotated[
+    list[str] | None, typer.Option("--ignore", metavar="COLUMN", help="Neither an option nor a metric.")
+]
+Failed = Annotated[
+    list[str] | None,
+    typer.Option("--failed", metavar="VALUE", help="A metric's value that marks a failed run."),
 ]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N")]
 LEARNERS = "auto, decart, cart, influence, gp, or a class such as sklearn.svm.SVR."

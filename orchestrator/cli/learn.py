@@ -1,13 +1,15 @@
 """`perfcamp learn`."""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from inventory.errors import InputError
+from inventory.saving import replacing
 from inventory.tables.cells import printable
-from orchestrator.cli.flags import LEARNERS, AsOptions, Data, Json, Maximize, Rows, Seed
+from orchestrator.cli.flags import LEARNERS, AsOptions, Data, Failed, Ignored, Json, Maximize, Rows, Seed
 from orchestrator.cli.printing import print_json, writing_to
 from orchestrator.wording import counted, validation_error
 
@@ -20,6 +22,8 @@ def learn(
     maximize: Maximize = None,
     where: Rows = None,
     as_options: AsOptions = None,
+    ignored: Ignored = None,
+    failed: Failed = None,
     learner: Annotated[str, typer.Option(metavar="NAME", help=LEARNERS)] = "auto",
     output: Annotated[
         Path | None, typer.Option("-o", "--output", metavar="MODEL", help="Where to save the model.")
@@ -28,18 +32,26 @@ def learn(
     as_json: Json = False,
 ) -> None:
     """Learn a model from existing measurements."""
+    from inventory.tables.measurements import read_measurements
     from inventory.tables.settings import read_pairs
+    from learners.models import check_name
     from orchestrator.operations.learn import learn_table
 
+    check_name(learner, "--learner")
     if output and output.resolve() == data.resolve():
         raise InputError(output, "is the file of measurements", "Give -o another name, such as model.json.")
-    goals = dict.fromkeys(metric or (), "min") | dict.fromkeys(maximize or (), "max")
-    model, table, notes = learn_table(
-        data, goals, read_pairs(where or [], "--where"), as_options or [], learner, seed
-    )
+    named, rows = [*(metric or ()), *(maximize or ())], read_pairs(where or [], "--where")
+    table = read_measurements(data, named, (), (), rows, as_options or (), ignored or (), failed or ())
+    model, notes = learn_table(table, metric or (), maximize or (), learner, seed)
     if output:
-        with writing_to(output, "-o"):
-            output.write_text(model.to_json(), encoding="utf-8")
+        with writing_to(output, "-o"), replacing(output) as path:
+            path.write_text(model.to_json(), encoding="utf-8")
+    unlearned = dict.fromkeys(table.metrics[len(model.goals) :], "a further result")
+    columns = {
+        "options": list(table.space.options),
+        "metrics": model.goals,
+        "neither": unlearned | table.neither,
+    }
     if as_json:
         worst = max(one or 0.0 for one in model.errors.values())
         counts = {
@@ -47,13 +59,16 @@ def learn(
             "failed": len(table.failures),
             "options": len(table.space.options),
         }
+        figures = {"metric": table.metrics[0], "error": worst, "errors": model.errors}
         print_json(
-            {**counts, "metric": table.metrics[0], "error": worst, "errors": model.errors, "notes": notes}
+            {**counts, **figures, "columns": columns, "notes": list(dict.fromkeys([*table.notes, *notes]))}
         )
         return
-    sections = [
+    heading = (
         f"{counted(len(table.values), 'configuration')} of {counted(len(table.space.options), 'option')}"
-    ]
+    )
+    heading += f", and {len(table.failures):,} that failed" * bool(table.failures)
+    sections = ["\n".join([heading, *_column_lines(columns), *table.skipped])]
     for name, fitted in model.learners.items():
         lines = fitted.describe().split("\n")
         rest = [f"... and {len(lines) - _MOST_LINES:,} more lines"] if len(lines) > _MOST_LINES else []
@@ -65,3 +80,14 @@ def learn(
         else "To keep it, add -o model.json."
     )
     print(printable("\n\n".join([*sections, *notes, saved])))
+
+
+def _column_lines(columns: dict[str, Any]) -> Iterator[str]:
+    aims = {"min": "less is better", "max": "more is better"}
+    rows = {
+        "options": columns["options"],
+        "metrics": [f"{name} ({aims[goal]})" for name, goal in columns["metrics"].items()],
+        "neither": [f"{name} ({why})" for name, why in columns["neither"].items()] or ["no column"],
+    }
+    yield from (f"  {role}  {', '.join(names)}" for role, names in rows.items())
+    yield "To correct that, name a column with --option, --metric, --maximize or --ignore."

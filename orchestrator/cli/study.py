@@ -11,6 +11,8 @@ from inventory.tables.cells import printable, read_number
 from orchestrator.cli.flags import (
     LEARNERS,
     AsOptions,
+    Failed,
+    Ignored,
     Json,
     Rows,
 )
@@ -30,6 +32,8 @@ def study(
     metric: Annotated[str | None, typer.Option(metavar="NAME", help="The column of results.")] = None,
     where: Rows = None,
     as_options: AsOptions = None,
+    ignored: Ignored = None,
+    failed: Failed = None,
     learner: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help=f"{LEARNERS} [default: auto,decart]")
     ] = None,
@@ -73,7 +77,8 @@ def study(
     from orchestrator.study.running import run_study
     from orchestrator.study.text import records, sections
 
-    source = PopulationSource(data, formula, metric, precision, tuple(where or ()), tuple(as_options or ()))
+    reading = (tuple(flag or ()) for flag in (where, as_options, ignored, failed))
+    source = PopulationSource(data, formula, metric, precision, *reading)
     error = _read_target(target)
     population = source.read()
     counts, notices = read_sizes(sizes, unit or len(population.space.options), len(population.keys))

@@ -1,45 +1,56 @@
 """Learning a model from a table of measurements, with no campaign."""
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from inventory.errors import InputError
-from inventory.tables.inference import suspect_options
-from inventory.tables.measurements import Measurements, read_measurements
-from learners.models import check_name, create
+from inventory.tables.measurements import Measurements
+from learners.models import create
 from orchestrator.campaign.notes import sample_notes
 from orchestrator.model import Model
+from orchestrator.records import RunStatus
 from orchestrator.wording import counted
+
+_MORE_IS_BETTER = re.compile(
+    r"throughput|bandwidth|accuracy|speed.?up|flops|per.?sec|/s\b|\b[qrtf]ps\b", re.IGNORECASE
+)
 
 
 class Learned(NamedTuple):
-    """A model, the table that it was learned from, and what its user should know."""
+    """A model, and the reasons to trust it less."""
 
     model: Model
-    table: Measurements
     notes: list[str]
 
 
 def learn_table(
-    data: Path,
-    goals: Mapping[str, str],
-    where: Mapping[str, str],
-    as_options: Sequence[str] = (),
-    learner: str = "auto",
-    seed: int = 0,
+    table: Measurements, metrics: Sequence[str], maximized: Sequence[str], learner: str, seed: int
 ) -> Learned:
-    """`goals` has "min" or "max" for each metric. If it is empty, the table shows which column to learn."""
-    check_name(learner, "--learner")
-    table = read_measurements(data, list(goals), where=where, as_options=as_options)
+    """Learns these metrics, which come first in the table's, or else the table's first."""
     if len(table.values) < 2:
         why = f"has {counted(len(table.values), 'measured configuration')}, which is too few to learn from"
-        raise InputError(data, why, "Give at least two, and better ten for each option.")
-    learned = dict(zip(table.metrics, list(goals.values()) or ["min"], strict=False))
-    model = Model.fit(table.space, table.values, learned, create(learner, seed=seed))
-    notes = [
-        *table.notes,
-        *suspect_options(table.space),
-        *sample_notes(learned, table.values, len(table.failures)),
-    ]
-    return Learned(model, table, notes)
+        raise InputError(table.path, why, "Give at least two, and better ten for each option.")
+    given = list(dict.fromkeys([*metrics, *maximized])) or [""]
+    goals = {
+        name: "max" if flag in maximized or name in table.maximized else "min"
+        for name, flag in zip(table.metrics, given, strict=False)
+    }
+    failed = [*(key for key, status in table.failures.items() if status != RunStatus.LOST), *table.unreliable]
+    model = Model.fit(table.space, table.values, goals, create(learner, seed=seed), failed=failed)
+    doubts = list(table.doubts)
+    if table.unreliable:
+        doubts.append(
+            f"{counted(len(table.unreliable), 'configuration')} failed in only some runs. "
+            "The model learns from the other runs, but does not recommend what has failed."
+        )
+    said = [*doubts, *_on_goals(goals), *sample_notes(goals, table.values, len(table.failures))]
+    return Learned(replace(model, notes=doubts), said)
+
+
+def _on_goals(goals: Mapping[str, str]) -> Iterator[str]:
+    for name, goal in goals.items():
+        if goal == "min" and _MORE_IS_BETTER.search(name):
+            yield f"The lowest {name} counts as the best. For the highest: --maximize {shlex.quote(name)}"

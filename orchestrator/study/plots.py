@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
+from inventory.saving import replacing
 from orchestrator.plotting import as_svg, logarithmic_if_wide, plain_style
 from orchestrator.study.tables import label, methods
 
@@ -61,4 +62,5 @@ def _save(figure: Figure, title: str, path: Path) -> None:
     figure.legend(
         *figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False
     )
-    path.write_text(as_svg(figure), encoding="utf-8")
+    with replacing(path) as unfinished:
+        unfinished.write_text(as_svg(figure), encoding="utf-8")

@@ -67,6 +67,8 @@ class PopulationSource:
     precision: float = 1.0
     where: tuple[str, ...] = ()  # each as column=value
     as_options: tuple[str, ...] = ()
+    ignored: tuple[str, ...] = ()
+    failed: tuple[str, ...] = ()
 
     def read(self) -> KnownPopulation:
         space, values, metric, notes = self._generated(self.formula) if self.formula else self._measured()
@@ -81,7 +83,9 @@ class PopulationSource:
 
     def _measured(self) -> tuple[Space, dict[Key, float], str, list[str]]:
         named, where = [self.metric] if self.metric else [], read_pairs(self.where, "--where")
-        table = read_measurements(Path(self.data), named, where=where, as_options=self.as_options)
+        table = read_measurements(
+            Path(self.data), named, (), (), where, self.as_options, self.ignored, self.failed
+        )
         metric = table.metrics[0]
         return table.space, {key: one[metric] for key, one in table.values.items()}, metric, table.notes
 

@@ -11,8 +11,8 @@ import pandas as pd
 from distributed import KilledWorker, as_completed
 
 from inventory.errors import InputError
+from inventory.saving import replacing
 from inventory.tables.cells import printable
-from inventory.tables.inference import suspect_options
 from inventory.tables.writing import write_csv
 from learners.errors import has_relative_error
 from orchestrator.clusters.local import process_cluster
@@ -66,7 +66,7 @@ def run_study(
                 said = time.monotonic()
         tables = tabulate({trial: ended[trial] for trial in trials}, target)
         _write(tables, printable(title), target, folder)
-    notes = list(suspect_options(population.space))
+    notes = []
     if source.formula and len(population.keys) == MAX_GENERATED:
         notes.append(f"The population is {MAX_GENERATED:,} uniform draws, and strategies choose among those.")
     if not has_relative_error(population.values):
@@ -77,7 +77,7 @@ def run_study(
 def _write(tables: dict[str, pd.DataFrame], title: str, target: float, folder: Path) -> None:
     try:
         for name, table in tables.items():
-            with (folder / f"{name}.csv").open("w", encoding="utf-8") as file:
+            with replacing(folder / f"{name}.csv") as path, path.open("w", encoding="utf-8") as file:
                 write_csv(file, list(table.columns), (list(row.values()) for row in records(table)))
         draw(tables, title, target, folder)
     except OSError as error:

@@ -16,6 +16,8 @@ from tests.support import ROOT, shared, write
 
 MODELS = ROOT / "tests" / "data" / "models"
 TEXTS = {path.name: path.read_text() for path in sorted(MODELS.iterdir())}
+# Their DIMACS and UVL files were made when the only child of a FeatureIDE group was optional.
+WITH_ONLY_CHILDREN = {"berkeleydb": "4025968128", "automotive01": "5.28e+210"}
 COUNTS = {
     "apache": 192,
     "bdb-c": 2560,
@@ -230,10 +232,45 @@ def test_the_large_models_agree_across_formats_and_draws_satisfy_the_clauses(nam
     dimacs = shared(f"models/large/{name}.dimacs")
     population = Population(load_space(dimacs))
     assert count in (str(population.size), f"{population.size:.2e}")
-    assert {Population(load_space(path)).size for path in dimacs.parent.glob(f"{name}.*")} == {
-        population.size
-    }
+    for path in dimacs.parent.glob(f"{name}.*"):
+        size = Population(load_space(path)).size
+        if path.suffix == ".xml" and name in WITH_ONLY_CHILDREN:
+            assert WITH_ONLY_CHILDREN[name] in (str(size), f"{size:.2e}")
+        else:
+            assert size == population.size
     clauses = [set(map(int, line.split())) for line in dimacs.read_text().splitlines() if line[0] not in "cp"]
     for drawn in islice(population.draws(random.Random(0)), 10):
         true = {number if on else -number for number, on in enumerate(drawn.values(), 1)}
         assert all(clause & true for clause in clauses)
+
+
+@pytest.mark.parametrize("group", ["alt", "or"])
+def test_the_only_child_of_a_featureide_group_is_mandatory(group):
+    text = f'<featureModel><struct><{group} name="R"><feature name="A"/></{group}></struct></featureModel>'
+    assert Population(load_space(write("m.xml", text))).size == 1
+
+
+@pytest.mark.parametrize(
+    ("comments", "names"),
+    [
+        ("c 2 variables, 1 clause", ["x1", "x2"]),
+        ("c 1 of the models of our paper", ["x1", "x2"]),
+        ("c 1 A\nc 2 B\nc 2 variables, 1 clause", ["A", "B"]),
+        ("c 1 Fast Path\nc 2 Variables", ["Fast Path", "Variables"]),
+        ("c 1 _hidden\nc 2 memory", ["x1_hidden", "x2_memory"]),
+    ],
+)
+def test_a_dimacs_comment_names_a_variable_only_if_it_is_meant_to(comments, names):
+    assert list(load_space(write("m.cnf", f"{comments}\np cnf 2 1\n1 2 0\n")).options) == names
+
+
+def test_a_dimacs_helper_variable_is_not_given_to_the_program():
+    write("m.cnf", "c 1 GZIP\nc 2 _XZ\nc 3$ _X1\np cnf 3 3\n-3 1 0\n-3 2 0\n3 -1 -2 0\n")
+    space = load_space(write("c.toml", "space = 'm.cnf'\n[system]\nrun = 'true {*}'"))
+    assert [option.on for option in space.options.values()] == ["GZIP", "_XZ", ""]
+
+
+@pytest.mark.parametrize(("total", "count"), [("sum(R, p)", 5), ("sum(A, p)", 6), ("sum(p, A)", 6)])
+def test_a_uvl_sum_may_name_the_subtree_that_it_is_over(total, count):
+    tree = "features\n R\n  optional\n   A {p 1}\n    optional\n     C {p 2}\n   B {p 4}\n"
+    assert Population(load_space(write("m.uvl", f"{tree}constraints\n {total} < 6"))).size == count

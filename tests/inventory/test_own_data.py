@@ -2,7 +2,9 @@
 
 import json
 import random
+import re
 import subprocess
+import zipfile
 from itertools import product
 from pathlib import Path
 
@@ -180,3 +182,11 @@ def test_an_export_with_no_run_that_counts_says_so():
     path = write("runs.csv", "n,time,status,purpose\n1,0.5,ok,warmup\n2,0.7,ok,reference\n")
     with pytest.raises(InputError, match="only runs that do not count"):
         read_measurements(path)
+
+
+def test_a_workbook_in_strict_open_xml_is_read():
+    with zipfile.ZipFile(book(data=ROWS)) as usual, zipfile.ZipFile("strict.xlsx", "w") as strict:
+        for name in usual.namelist():
+            pattern = rb"schemas\.openxmlformats\.org/(spreadsheetml|officeDocument)/2006/"
+            strict.writestr(name, re.sub(pattern, rb"purl.oclc.org/ooxml/\1/", usual.read(name)))
+    assert read_measurements(Path("strict.xlsx")).values == read_measurements(csv(ROWS)).values

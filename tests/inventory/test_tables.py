@@ -42,7 +42,7 @@ def seconds(data):
         ",fast,mode,ratio,seconds\n0,0,é,0.5,1250.25\n1,1,b,1.5,2.5\n2,1,é,0.5,30\n",
         CLEAN + "Total,,,1282.75\n",
         CLEAN.replace("seconds\n", "seconds\n-,,-,-\n"),
-        CLEAN + "1,b,1.5,1\n1,b,1.50,9\n",
+        CLEAN + "1,b,1.5,1\n1,b,1.5,9\n",
     ],
 )
 def test_a_table_means_the_same_however_it_was_saved(saved):
@@ -54,7 +54,7 @@ def test_a_table_means_the_same_however_it_was_saved(saved):
     [
         ("", "is empty"),
         ("a,seconds\n", "no rows"),
-        ("seconds,a\n2.5,0\n3.5,1\n", "looks like a switch"),
+        ("n,a\n2,0\n4,1\n", "looks like a switch"),
         ("1,2\n3,4\n", "where the header should be"),
         ("a,a,seconds\n1,2,3\n", "names 'a' 2 times"),
         (CLEAN + "1,b\n", "line 5: has 2 cells"),
@@ -131,3 +131,11 @@ def test_text_survives_being_written_and_read(texts):
     file = io.StringIO()
     write_csv(file, ["n", "text", "last"], [[n, text, 1] for n, text in enumerate(texts)])
     assert read_table(write("t.csv", file.getvalue()), ["text"]).columns["text"] == texts
+
+
+def test_whatever_a_spreadsheet_would_calculate_is_disarmed():
+    formulas, plain = (
+        ["+cmd", "-2+3", "-A1+B1", "-A1-B1", "-2*3"],
+        ["-5", "-1e-05", "-O2 -g3", "-std=c++17", "-", "-9e"],
+    )
+    assert list(map(write_cell, formulas + plain)) == [f"'{text}" for text in formulas] + plain

@@ -31,7 +31,10 @@ def test_a_model_of_two_metrics_is_learned_saved_and_used(text):
 
 
 def test_the_formula_is_printed():
-    assert "+ 7 * n" in perfcamp("learn", write("t.csv", CSV), "--learner", "influence").stdout
+    assert (
+        "+ 7 * n"
+        in perfcamp("learn", write("t.csv", CSV), "--metric", "size", "--learner", "influence").stdout
+    )
 
 
 @pytest.mark.parametrize(
@@ -91,7 +94,6 @@ def test_a_model_that_names_another_package_opens_only_if_that_is_trusted(monkey
     assert float(table("predict", "m.json", data)[3]["predicted"]) == pytest.approx(8)
 
 
-def test_a_second_metric_that_was_read_as_an_option_is_pointed_out():
+def test_a_second_metric_that_is_evenly_spaced_is_no_option():
     data = write("t.csv", "n,energy,time\n" + "".join(f"{n},{n * 1.1:.1f},{5 + n}\n" for n in range(25)))
-    (note,) = answer("learn", data, "--learner", "cart")["notes"]
-    assert "'energy' is read as an option" in note
+    assert answer("learn", data, "--metric", "time", "--learner", "cart")["columns"]["options"] == ["n"]

@@ -5,9 +5,9 @@
       <alt abstract="true" mandatory="true" name="method">
         <description>How to pack</description>
         <feature name="fast"/>
-        <alt name="best">
+        <and name="best">
           <feature name="long-range"/>
-        </alt>
+        </and>
       </alt>
       <or name="check">
         <feature name="crc"/>

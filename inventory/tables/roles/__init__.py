@@ -1,0 +1,154 @@
+"""Deciding what each column of a table of measurements is: an option, a result, or neither.
+
+A result or a row number that is taken for an option makes a model look far better than it is. So the first
+of these that knows decides: the user, the file (its tool's format or marks in its header), the signs of
+bookkeeping in `labels`, and the weighed clues in `results`. If none does, the user is asked.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from inventory.errors import InputError, listing, suggest
+from inventory.names import is_reserved
+from inventory.tables.cells import read_switch
+from inventory.tables.failures import status_column
+from inventory.tables.roles.labels import label_reading
+from inventory.tables.roles.profile import Profile
+from inventory.tables.roles.results import weigh
+from inventory.tables.table import Reading, Role, Table
+
+_GOAL_SUFFIX = re.compile(r".*[^-+\s]\s*([-+])")
+_NAME_THE_METRIC = "Name the metric, with --metric or under [learn]."
+_FURTHER = Reading(Role.RESULT, "a further result")
+
+
+@dataclass(frozen=True)
+class Overrides:
+    """What the user has said of a table's columns."""
+
+    metrics: Sequence[str] = ()
+    options: Sequence[str] = ()
+    ignored: Sequence[str] = ()
+    has_all_options: bool = False  # no other column is one
+
+
+@dataclass(frozen=True)
+class Columns:
+    """What a table's columns are taken for."""
+
+    options: list[str]
+    metrics: list[str]  # those that were named come first
+    neither: dict[str, str] = field(default_factory=dict)  # with the reason
+    status: str | None = None
+    maximized: frozenset[str] = frozenset()
+
+
+def assign_roles(table: Table, overrides: Overrides) -> Columns:
+    named = [_find(table, name, "the metric") for name in overrides.metrics]
+    readings = _stated(table) | dict.fromkeys(named, Reading(Role.METRIC))
+    readings |= {_find(table, name, "the option"): Reading(Role.OPTION) for name in overrides.options}
+    for name in overrides.ignored:
+        readings[_find(table, name, "--ignore")] = Reading(Role.LABEL, "as you said")
+    if clash := [one for one in named if readings[one].role != Role.METRIC]:
+        raise InputError(
+            table.path, f"'{clash[0]}' is named as a metric, and as something else", "Name it once."
+        )
+    if status := status_column(table, [one for one in table.columns if one not in readings]):
+        readings[status] = Reading(Role.LABEL, "it says which runs failed")
+    for column in filter(is_reserved, table.columns):
+        readings.setdefault(column, Reading(Role.LABEL, "perfcamp keeps this name for details of a run"))
+    if not (overrides.has_all_options and named):
+        readings |= _inferred(table, readings, may_ask=not overrides.has_all_options)
+    roles = {one: readings.get(one, _FURTHER).role for one in table.columns}
+    metrics = _metrics(table, named, roles)
+    options = [one for one, role in roles.items() if role == Role.OPTION and one not in metrics]
+    neither = {one: readings.get(one, _FURTHER).why for one in roles if one not in (*options, *metrics)}
+    maximized = {*table.maximized(table), *(one for one in metrics if _goal_mark(one) == "+")}
+    return Columns(options, metrics, neither, status, frozenset(maximized))
+
+
+def _find(table: Table, name: str, what: str) -> str:
+    if (column := table.column(name)) is None:
+        remedy = suggest(name, map(table.name, table.columns))
+        raise InputError(table.path, f"has no column for {what} '{name}'", remedy)
+    return column
+
+
+def _stated(table: Table) -> dict[str, Reading]:
+    readings = {}
+    for column, cells in table.columns.items():
+        if reading := table.stated.get(column):
+            if reading.role == Role.CONTEXT:
+                is_same = len(set(cells)) == 1
+                reading = Reading(Role.LABEL, "the same in every row") if is_same else Reading(Role.OPTION)
+            readings[column] = reading
+        elif column.startswith(("$<", "<$")):
+            readings[column] = Reading(Role.METRIC)
+        elif column.startswith("$"):
+            readings[column] = Reading(Role.OPTION)
+        elif _goal_mark(column) and Profile(table, column).is_quantity:
+            readings[column] = _FURTHER
+    return readings
+
+
+def _goal_mark(column: str) -> str | None:
+    """`Throughput+` is a result to maximize, and `Latency-` one to minimize."""
+    return found[1] if (found := _GOAL_SUFFIX.fullmatch(column)) else None
+
+
+def _inferred(table: Table, known: Mapping[str, Reading], may_ask: bool) -> dict[str, Reading]:
+    profiles = {
+        column: Profile(table, column)
+        for column in table.columns
+        if column not in known or known[column].role != Role.LABEL
+    }
+    if profiles.keys() <= known.keys():
+        return {}
+    roles = {column: reading.role for column, reading in known.items()}
+    chosen = [
+        one
+        for name, one in profiles.items()
+        if one.is_plainly_chosen and roles.get(name, Role.OPTION) == Role.OPTION
+    ]
+    found: dict[str, Reading | None] = {}
+    for column in (one for one in profiles if one not in known):
+        others = [
+            one
+            for name, one in profiles.items()
+            if name != column and roles.get(name, Role.OPTION) == Role.OPTION
+        ]
+        is_label, reading = label_reading(
+            profiles[column], [one for one in chosen if one.column != column], others
+        )
+        if is_label:
+            found[column] = reading
+    found |= weigh([one for name, one in profiles.items() if name not in found], roles)
+    if (unclear := [column for column, reading in found.items() if reading is None]) and may_ask:
+        name = table.name(unclear[0])
+        raise InputError(
+            table.path,
+            f"does not show which of these columns are options: {listing(map(table.name, unclear))}",
+            f"Say of each what it is: --option {name}, --metric {name} or --ignore {name}. "
+            f'In a campaign file: columns = {{ "{name}" = "option" }} under [system], or "ignore".',
+        )
+    return {column: reading or _FURTHER for column, reading in found.items()}
+
+
+def _metrics(table: Table, named: list[str], roles: Mapping[str, Role]) -> list[str]:
+    """Those named and those marked, or else the only result, or else the last column."""
+    marked = [column for column, role in roles.items() if role == Role.METRIC]
+    if named:
+        return list(dict.fromkeys([*named, *marked]))
+    results = [column for column, role in roles.items() if role == Role.RESULT]
+    if len(candidates := marked or results) > 1 and not (marked and table.name(marked[0]) == "time"):
+        why = f"has several columns that could be the metric: {listing(map(table.name, candidates))}"
+        raise InputError(table.path, why, _NAME_THE_METRIC)
+    if candidates := candidates or [column for column, role in roles.items() if role == Role.UNREADABLE][-1:]:
+        return candidates
+    if not (last := [column for column, role in roles.items() if role == Role.OPTION][-1:]):
+        raise InputError(table.path, "has no column that looks like a metric", _NAME_THE_METRIC)
+    if all(read_switch(cell) is not None for cell in set(table.columns[last[0]])):
+        why = f"its last column, '{last[0]}', looks like a switch and not like the metric"
+        raise InputError(table.path, why, _NAME_THE_METRIC)
+    return last

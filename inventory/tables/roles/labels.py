@@ -1,0 +1,142 @@
+"""Recognizing the columns that only number, date or describe the rows."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+
+from inventory.tables.roles.profile import MANY, Profile
+from inventory.tables.table import Reading, Role
+
+_COUNTER = re.compile(r"(run|rep|repeat|repetition|replicate|trial)( ?(id|no|nr|num|number|idx|index))?")
+_REMARK = re.compile(r"notes?|comments?|remarks?|description|(error )?(message|msg)")
+_IDENTIFIER = re.compile(r"(.* )?(\w*id|idx|index|no|nr|number|row|hash|key)|unnamed.*|")
+_MOMENT = re.compile(
+    r"(.* )?(date(time)?|timestamp|stamp|start(ed)?|end(ed)?|finished|created|when|ts)( .*)?"
+)
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE = re.compile(
+    rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?([T _].*)?|\d\d?[-/.]\d\d?[-/.](19|20)\d\d([, ].*)?|\d{{8}}[T_-]\d{{4}}.*"
+    rf"|(\w+,? )?({_MONTH} +\d\d?|\d\d?[ -]{_MONTH})\b.*\d|\d\d?/\d\d?/\d\d( .*)?",
+    re.IGNORECASE,
+)
+_CLOCK = re.compile(r"(\d+ days?,? |\d+-)?\d+(:\d\d){1,2}([.,]\d+)?( ?[AP]M)?|\d+m[\d.,]+s")
+_WITH_UNIT = re.compile(r"[\d.,]+ ?[^\W\d]{0,4}(/s|%)?")
+_YEARS_2001_TO_2096 = [(1e9 * unit, 4e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]  # in s, ms, µs and ns
+_LONGEST_CAMPAIGN = 0.1  # of the time since 1970
+_MOST_REPEATS = 5  # of a configuration, if a column that would tell them apart is to be left out unasked
+_LEAST_ROWS, _SURE_ROWS = 6, 12  # from which a pattern in a column may be no chance, and is none
+
+
+def label_reading(
+    one: Profile, chosen: Sequence[Profile], others: Sequence[Profile]
+) -> tuple[bool, Reading | None]:
+    """Whether it may be a label, and if so its reading, which is None if the user has to be asked.
+
+    `others` are the columns that may be options, and `chosen` those of them that plainly are.
+    """
+    role = Role.UNREADABLE if one.is_named_as_result else Role.LABEL
+    if why := _by_name(one, chosen) or _by_time(one):
+        return True, Reading(role, why)
+    varying = [other for other in others if len(other.counts) > 1 and not other.is_named_as_result]
+    # The last may be the metric, and without another this is the option that was swept.
+    is_small = len(one.cells) < _LEAST_ROWS and len(chosen) < 2
+    if is_small or not (chosen or len(varying) > 1) or one.is_named_as_option:
+        return False, None
+    rows = len(one.cells)
+    if one.is_numeric:
+        is_suspect, is_sure, why = *_as_row_number(one), "it numbers the rows"
+        is_sure &= _MOST_REPEATS * _combinations(chosen or varying) >= rows
+    else:
+        is_suspect, why = len(one.counts) == rows, "it names each row"
+        is_sure = not chosen or _combinations(varying) == rows
+        if len(chosen) > 1 and len(one.filled) >= _SURE_ROWS and _names_combinations(one, chosen):
+            return True, Reading(role, "it names each configuration")
+    reading = Reading(role, why)
+    if is_suspect and chosen and _combinations(chosen) == rows:
+        return True, reading
+    if one.is_numeric and rows < _SURE_ROWS and len(chosen) < 2:  # a short sweep
+        return False, None
+    return is_suspect, reading if is_suspect and is_sure and rows >= _SURE_ROWS else None
+
+
+def _by_name(one: Profile, chosen: Sequence[Profile]) -> str | None:
+    """The values must fit the name: `index` may be btree or hash, and `gpu_id` 0 or 1."""
+    name, is_whole = " ".join(one.words), one.is_numeric and all(value == int(value) for value in one.values)
+    if not one.filled:
+        return None if one.counts.keys() - {""} else "it is empty"
+    if _REMARK.fullmatch(name) and (not one.is_numeric or not one.is_quantity) and not _is_switch(one):
+        return "it holds remarks"
+    if _COUNTER.fullmatch(name) and is_whole:
+        return "it counts repeats"
+    if _IDENTIFIER.fullmatch(name) and (is_whole or not one.is_numeric) and not one.is_named_as_result:
+        is_plain = name in ("", "id", "row", "index") or one.words[-1] in ("id", "uuid", "guid")
+        is_unique = len(one.counts) == len(one.cells) and (is_plain or bool(chosen))
+        if is_unique or (is_plain and len(chosen) > 1 and _names_combinations(one, chosen)):
+            return "it identifies the rows"
+    return None
+
+
+def _is_switch(one: Profile) -> bool:
+    return {cell.lower() for cell in one.counts} in (
+        {"0", "1"},
+        {"false", "true"},
+        {"no", "yes"},
+        {"off", "on"},
+    )
+
+
+def _by_time(one: Profile) -> str | None:
+    """A few dates that come again and again may be versions, unless the name says otherwise."""
+    is_named = bool(_MOMENT.fullmatch(" ".join(one.words)))
+    if not one.filled or not (is_named or one.is_named_as_result or one.is_mostly_distinct):
+        return None
+    if one.is_numeric:
+        low, high = min(one.values), max(one.values)
+        is_epoch = any(first <= low and high <= last for first, last in _YEARS_2001_TO_2096)
+        is_brief = high - low < _LONGEST_CAMPAIGN * low and (
+            is_named or (_rises(one) and len(one.values) >= _LEAST_ROWS)
+        )
+        is_stamp = one.words in (["timestamp"], ["date"]) or (
+            is_named and one.is_mostly_distinct and _rises(one)
+        )
+        return "it holds time stamps" if (is_epoch and is_brief) or is_stamp else None
+    is_varied = one.is_mostly_distinct and len(one.filled) >= MANY
+    if all(map(_DATE.fullmatch, one.filled)) and (is_named or one.is_named_as_result or is_varied):
+        return "it holds time stamps"
+    if all(map(_CLOCK.fullmatch, one.filled)) and (is_named or one.is_named_as_result or is_varied):
+        return "it holds times, and not as plain numbers"
+    if (
+        all(map(_WITH_UNIT.fullmatch, one.filled))
+        and one.is_mostly_distinct
+        and one.column != list(one.table.columns)[-1]
+    ):
+        has_decimals = any(re.search(r"\d[.,]\d", cell) for cell in one.filled)
+        return (
+            "it holds results, and not as plain numbers"
+            if is_varied and (has_decimals or one.is_named_as_result)
+            else None
+        )
+    return None
+
+
+def _as_row_number(one: Profile) -> tuple[bool, bool]:
+    """Whether it may be one, and whether it surely is."""
+    rows = len(one.cells)
+    if len(one.values) < rows or any(value != int(value) for value in one.values) or one.is_named_as_result:
+        return False, False
+    is_dense = max(one.values) - min(one.values) + 1 == rows
+    return is_dense or (_rises(one) and rows >= _SURE_ROWS), is_dense
+
+
+def _rises(one: Profile) -> bool:
+    numbers = [number for number in one.table.numbers(one.column) if number is not None]
+    return all(earlier <= later for earlier, later in pairwise(numbers))
+
+
+def _combinations(columns: Sequence[Profile]) -> int:
+    return len(set(zip(*(one.cells for one in columns), strict=True)))
+
+
+def _names_combinations(one: Profile, options: Sequence[Profile]) -> bool:
+    """Each of its values stands for one combination of the options, and the other way round."""
+    return len(one.counts) == _combinations(options) == _combinations([one, *options])

@@ -1,0 +1,42 @@
+"""Making a table of the records in a tool's export."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from inventory.tables.cells import EMPTY_TEXT
+from inventory.tables.table import Reading, Role, Table
+
+OPTION = Reading(Role.OPTION)
+CONTEXT = Reading(Role.CONTEXT)
+METRIC = Reading(Role.METRIC)
+RESULT = Reading(Role.RESULT, "a further result")
+LABEL = Reading(Role.LABEL, "it describes the measurement")
+
+Record = tuple[int, Mapping[str, object]]  # its place in the file, and its cells
+
+
+def table_of_records(path: Path, records: Sequence[Record], stated: Mapping[str, Reading]) -> Table:
+    """A column that is not `stated` is a further result, except `status`."""
+    names = dict.fromkeys(name for _, cells in records for name in cells)
+    columns = {name: [_text(cells.get(name)) for _, cells in records] for name in names}
+    readings = {name: stated.get(name, RESULT) for name in names if name != "status"}
+    return Table(path, ",", [place for place, _ in records], columns, "result", stated=readings)
+
+
+def parameters(values: Mapping[str, object]) -> dict[str, object]:
+    """Marked as options, so that they can have any name."""
+    return {
+        f"${name}": EMPTY_TEXT if value == "" else "None" if value is None else value
+        for name, value in values.items()
+    }
+
+
+def options_in(records: Sequence[Record]) -> dict[str, Reading]:
+    return {name: OPTION for _, cells in records for name in cells if name.startswith("$")}
+
+
+def _text(value: object) -> str:
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,125 @@
+"""hyperfine's `--export-json` and `--export-csv`. Its parameters are the options."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice, product
+from pathlib import Path
+from typing import Any
+
+from inventory.tables.table import Table
+from inventory.tables.tools.building import METRIC, options_in, parameters, table_of_records
+
+_SUMMARY = ["command", "mean", "stddev", "median", "user", "system", "min", "max"]
+_PARAMETER = "parameter_"
+_METRICS = dict.fromkeys(("time", "cpu", "memory"), METRIC)
+_MOST_TEMPLATES = 4096  # that are tried for one command
+
+
+def has_written(data: Any) -> bool:
+    return isinstance(data, dict) and "results" in data
+
+
+def from_json(path: Path, data: Any) -> Table:
+    """A row for each run."""
+    results = data["results"]
+    given = [
+        {name: str(_value(one)) for name, one in result.get("parameters", {}).items()} for result in results
+    ]
+    options = _options([one["command"] for one in results], given)
+    records = [
+        (place, {**values, **run})
+        for place, (values, result) in enumerate(zip(options, results, strict=True), 1)
+        for run in _runs(result)
+    ]
+    known = {name: METRIC for name in _METRICS if all(run.get(name) is not None for _, run in records)}
+    return table_of_records(path, records, options_in(records) | known)
+
+
+def from_csv(table: Table) -> Table | None:
+    if list(table.columns)[: len(_SUMMARY)] != _SUMMARY:
+        return None
+    cells, rows = table.columns, range(len(table.lines))
+    names = [name for name in cells if name.startswith(_PARAMETER)]
+    given = [{name.removeprefix(_PARAMETER): cells[name][row] for name in names} for row in rows]
+    further = [name for name in _SUMMARY[1:] if name != "median"]
+    records = [
+        (
+            table.lines[row],
+            {**values, "time": cells["median"][row], **{one: cells[one][row] for one in further}},
+        )
+        for row, values in enumerate(_options(cells["command"], given))
+    ]
+    made = table_of_records(table.path, records, options_in(records) | _METRICS)
+    return replace(made, separator=table.separator, unit=table.unit, notes=table.notes)
+
+
+def _options(commands: list[str], given: list[dict[str, str]]) -> list[dict[str, object]]:
+    """Where the parameters do not tell results apart, there are several commands, which come in one order."""
+    seen: Counter[str] = Counter()
+    numbers, forms = [], defaultdict[int, list[tuple[str, dict[str, str]]]](list)
+    for command, values in zip(commands, given, strict=True):
+        seen[key := repr(sorted(values.items()))] += 1
+        numbers.append(seen[key])
+        forms[seen[key]].append((command, values))
+    if len(forms) < 2:
+        return list(map(parameters, given))
+    names = {number: _template(own) or f"command {number}" for number, own in forms.items()}
+    return [parameters({"command": names[one], **values}) for one, values in zip(numbers, given, strict=True)]
+
+
+def _template(forms: list[tuple[str, dict[str, str]]]) -> str | None:
+    """The command as it was typed, with `{name}` for a parameter. The export has only the filled forms."""
+    command, values = max(forms, key=lambda form: (all(form[1].values()), len(form[0])))
+    for template in islice(_templates(command, values), _MOST_TEMPLATES):
+        if all(filled(template, own).split() == text.split() for text, own in forms):
+            return template
+    return None
+
+
+def _templates(command: str, values: dict[str, str]) -> Iterator[str]:
+    """Each place that has a parameter's value may be a placeholder, or a coincidence."""
+    texts = sorted(filter(None, values.values()), key=len, reverse=True)
+    pieces = re.split(f"({'|'.join(map(re.escape, texts))})", command) if texts else [command]
+    choices = [
+        [*(f"{{{name}}}" for name, text in values.items() if text == one != ""), one] for one in pieces
+    ]
+    return map("".join, product(*choices))
+
+
+def filled(template: str, values: dict[str, str]) -> str:
+    return re.sub(r"\{([^{}]*)\}", lambda found: values.get(found[1], found[0]), template)
+
+
+def _runs(result: dict[str, Any]) -> list[dict[str, object]]:
+    if "measurements" in result:  # since hyperfine 2
+        return [
+            {
+                "time": _value(run["time_wall_clock"]),
+                "cpu": _value(run["time_user"]) + _value(run["time_system"]) if "time_user" in run else None,
+                "memory": _value(run.get("memory_peak_resident")),
+                "status": _status(run.get("exit_code", 0)),
+            }
+            for run in result["measurements"]
+        ]
+    times = result.get("times") or [result["median"]]
+    codes, peaks = result.get("exit_codes") or [0] * len(times), result.get("memory_usage_byte") or ()
+    cpu = float(result["user"]) + float(result["system"])
+    return [
+        {
+            "time": time,
+            "cpu": cpu,
+            **({"memory": peaks[place]} if peaks else {}),
+            "status": _status(codes[place]),
+        }
+        for place, time in enumerate(times)
+    ]
+
+
+def _value(field: Any) -> Any:
+    return field["value"] if isinstance(field, dict) else field
+
+
+def _status(code: int | None) -> str:
+    return "ok" if str(code) == "0" else "failed"

@@ -1,0 +1,70 @@
+"""JMH's `-rf json`, `-rf csv` and `-rf scsv`. Secondary results, as of a profiler, become further columns."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from inventory.tables.table import Reading, Role, Table
+from inventory.tables.tools.building import CONTEXT, LABEL, METRIC, Record, parameters, table_of_records
+
+_HEADER = {"Benchmark", "Mode", "Threads", "Samples", "Score", "Unit"}
+_PARAMETER = "Param: "
+_STATED = {
+    **dict.fromkeys(("Benchmark", "Threads", "JDK", "JVM arguments"), CONTEXT),
+    **dict.fromkeys(("Mode", "Samples", "Unit"), LABEL),
+    "Score": METRIC,
+}
+
+
+def has_written(data: Any) -> bool:
+    return isinstance(data, list) and any(
+        isinstance(one, dict) and "primaryMetric" in one for one in data[:1]
+    )
+
+
+def from_json(path: Path, data: Any) -> Table:
+    records: list[Record] = []
+    for place, result in enumerate(data, 1):
+        primary, given = result["primaryMetric"], parameters(result.get("params", {}))
+        cells = {
+            **{name: result[name.lower()] for name in ("Benchmark", "Mode", "Threads")},
+            **({"JDK": result["jdkVersion"]} if "jdkVersion" in result else {}),
+            **({"JVM arguments": " ".join(result["jvmArgs"])} if "jvmArgs" in result else {}),
+            **{_PARAMETER + name[1:]: value for name, value in given.items()},
+            "Score": primary["score"],
+            "Unit": primary["scoreUnit"],
+            **{name.lstrip("·"): one["score"] for name, one in result.get("secondaryMetrics", {}).items()},
+        }
+        records.append((place, cells))
+    return _table(path, records)
+
+
+def from_csv(table: Table) -> Table | None:
+    if not table.columns.keys() >= _HEADER:
+        return None
+    records: list[tuple[int, dict[str, str]]] = []
+    for line, *row in zip(table.lines, *table.columns.values(), strict=True):
+        cells = dict(zip(table.columns, map(str, row), strict=True))
+        benchmark, _, secondary = cells["Benchmark"].partition(":")
+        if secondary and records and records[-1][1]["Benchmark"] == benchmark:
+            records[-1][1][secondary.lstrip("·")] = cells["Score"]
+        else:
+            records.append((line, cells))
+    return replace(
+        _table(table.path, list(records)), separator=table.separator, unit=table.unit, notes=table.notes
+    )
+
+
+def _table(path: Path, records: list[Record]) -> Table:
+    options = {
+        name: Reading(Role.OPTION, name=name.removeprefix(_PARAMETER))
+        for _, cells in records
+        for name in cells
+        if name.startswith(_PARAMETER)
+    }
+    table = table_of_records(path, records, _STATED | options)
+    return replace(table, maximized=_throughputs, uniform=("Mode", "Unit"))
+
+
+def _throughputs(table: Table) -> list[str]:
+    return ["Score"] * (set(table.columns["Mode"]) == {"thrpt"})

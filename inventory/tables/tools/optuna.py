@@ -1,0 +1,34 @@
+"""Optuna's `study.trials_dataframe()`, saved as a table. It does not say whether the study maximized."""
+
+from dataclasses import replace
+
+from inventory.tables.table import Reading, Role, Table
+from inventory.tables.tools.building import LABEL, METRIC, RESULT
+
+_PARAMETER = "params_"
+_UNFINISHED = ("PRUNED", "RUNNING", "WAITING")
+
+
+def from_csv(table: Table) -> Table | None:
+    stated = {name: _reading(name) for name in table.columns if name != "state"}
+    if not {Role.OPTION, Role.METRIC} <= {one.role for one in stated.values()}:
+        return None
+    states = table.columns.get("state", [""] * len(table.lines))
+    table = table.leaving_out(
+        [state in _UNFINISHED for state in states], "trials that were pruned or had not ended"
+    )
+    return replace(table, stated={name: one for name, one in stated.items() if _is_optunas(name)})
+
+
+def _reading(column: str) -> Reading:
+    if column.startswith(_PARAMETER):
+        return Reading(Role.OPTION, name=column.removeprefix(_PARAMETER))
+    if column.partition("_")[0] in ("value", "values"):
+        return METRIC
+    return RESULT if column.startswith(("user_attrs_", "intermediate_values_")) else LABEL
+
+
+def _is_optunas(column: str) -> bool:
+    """As opposed to one that its user has added."""
+    own = column in ("number", "duration", "trial_id") or column.startswith(("datetime_", "system_attrs_"))
+    return own or _reading(column) is not LABEL
