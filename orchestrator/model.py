@@ -2,10 +2,13 @@
 
 import json
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,10 +24,15 @@ from learners.frames import to_frame
 from learners.models import from_data
 from learners.models.estimators import untrusted
 from learners.models.learner import Learner
+from learners.ranges import PossibleRange
+from orchestrator.store.damage import damaged, find_damage
 from orchestrator.store.migrations import upgrade_model
 from orchestrator.store.reader import StoreReader
 
-FORMAT, VERSION = "perfcamp-model", 2
+if TYPE_CHECKING:
+    from learners.models.failure import FailureModel
+
+FORMAT, VERSION = "perfcamp-model", 3
 _MAX_MEGABYTES = 512
 _TRUST = "PERFCAMP_TRUST"
 
@@ -40,6 +48,8 @@ class Model:
     complete: bool  # nothing is left to measure, so measurements are the best answers
     failing: Regions  # where every configuration that was tried has failed
     tabular: bool = False  # its space was a table's rows, whose constraints nobody stated
+    failed: Sequence[Key] = ()  # through no fault of a host. In a table, one may have a value too.
+    notes: Sequence[str] = ()  # reasons to trust it less
 
     @classmethod
     def fit(
@@ -51,6 +61,7 @@ class Model:
         complete: bool = False,
         failing: Sequence[str] = (),
         deviations: Mapping[str, Sequence[float]] | None = None,
+        failed: Sequence[Key] = (),
     ) -> "Model":
         """`deviations` has for each metric the relative noise in each measurement, if that is known."""
         rows = {key: {metric: values[metric] for metric in goals} for key, values in measured.items()}
@@ -61,7 +72,9 @@ class Model:
             )
             for metric in goals
         }
-        return cls(space, learners, goals, rows, complete, Regions(space, failing), space.rows is not None)
+        return cls(
+            space, learners, goals, rows, complete, Regions(space, failing), space.rows is not None, failed
+        )
 
     @property
     def errors(self) -> dict[str, float | None]:
@@ -71,6 +84,7 @@ class Model:
         metric = self._metric(metric)
         keys = [self.space.key(configuration) for configuration in configurations]
         predicted = self.learners[metric].predict(to_frame(self.space, keys)) if keys else np.zeros(0)
+        predicted = self._ranges[metric].values(predicted)
         for row, key in enumerate(keys if self.complete else ()):
             if key in self.measured:
                 predicted[row] = self.measured[key][metric]
@@ -87,11 +101,33 @@ class Model:
         if not (keys := [self.space.key(configuration) for configuration in configurations]):
             return []
         values, interval = self.learners[metric].predict_with_interval(to_frame(self.space, keys))
-        lows, highs = (ends.tolist() for ends in interval) if interval else [[None] * len(keys)] * 2
+        possible = self._ranges[metric]
+        values = possible.values(values)
+        lows = highs = [None] * len(keys)
+        if interval:
+            lows = np.minimum(possible.ends(interval[0]), values).tolist()
+            highs = np.maximum(possible.ends(interval[1]), values).tolist()
         return [
             (float(self.measured[key][metric]), None, None) if self.complete and key in self.measured else row
             for key, row in zip(keys, zip(values.tolist(), lows, highs, strict=True), strict=True)
         ]
+
+    def failure_chances(self, configurations: Sequence[Configuration]) -> Floats | None:
+        """None if nothing has ever failed."""
+        return self._failures.chances(list(map(self.space.key, configurations))) if self.failed else None
+
+    @cached_property
+    def _failures(self) -> "FailureModel":
+        from learners.models.failure import FailureModel  # late, since a campaign does not ask
+
+        return FailureModel(self.space, self.measured, self.failed)
+
+    @cached_property
+    def _ranges(self) -> dict[str, PossibleRange]:
+        return {
+            metric: PossibleRange.of(metric, np.array([row[metric] for row in self.measured.values()]))
+            for metric in self.learners
+        }
 
     def _metric(self, name: str | None) -> str:
         return next(iter(self.learners)) if name is None else known(name, self.learners, "--metric")
@@ -108,6 +144,8 @@ class Model:
             "complete": self.complete,
             "failing": self.failing.texts,
             "tabular": self.tabular,
+            "failed": list(self.failed),
+            "notes": list(self.notes),
         }
         return json.dumps(data, allow_nan=False)
 
@@ -125,7 +163,12 @@ class Model:
             raise InputError(
                 store.folder, "has no model yet", "Run the campaign until it has measured a round."
             )
-        return cls.from_json(text, store.folder)
+        try:
+            return cls.from_json(text, store.folder)
+        except InputError:
+            if why := find_damage(store.folder):
+                raise damaged(store.folder, why) from None
+            raise
 
     @classmethod
     def from_json(cls, text: str, path: Path) -> "Model":
@@ -155,8 +198,12 @@ class Model:
             {tuple(key): values for key, values in data["measured"]},
             data["complete"],
             Regions(space, data["failing"]),
-            data.get("tabular", False),
+            data["tabular"],
+            list(map(tuple, data["failed"])),
+            list(map(str, data["notes"])),
         )
-        for learner in model.learners.values():  # so that damage shows now, not in the middle of an answer
-            learner.predict(to_frame(model.space, list(model.measured)[:100]))
+        tried = list(map(space.configuration, [*islice(model.measured, 100), *model.failed[:100]]))
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            for metric in model.learners:  # so that damage shows now, not in the middle of an answer
+                model.predict(tried, metric)
         return model

@@ -141,6 +141,8 @@ class Entrant:
     runs: list[float]  # of one metric
     failure: str = ""  # why it dropped out
     is_done: bool = True  # it needs no more runs
+    limited: dict[str, list[float]] = field(default_factory=dict)  # its runs, in each metric that has a limit
+    broke_limit: bool = False  # that is its failure, and its runs have worked
 
     @property
     def value(self) -> float:
@@ -159,3 +161,4 @@ class Ranking:
     margin: float | None = None  # of its 95% interval
     notes: list[str] = field(default_factory=list)  # reasons to trust it less
     where: list[str] = field(default_factory=list)  # the conditions that the entrants were chosen under
+    has_checked: bool = False  # those conditions, on its own runs. Up to store format 3, none did.

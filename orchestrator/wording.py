@@ -32,6 +32,10 @@ def validation_error(metric: str, error: float | None) -> str:
     return f"{percent(error)} in {metric}{method}"
 
 
+def chance(fraction: float) -> str:
+    return "under 1%" if fraction < 0.01 else f"{fraction:.0%}"
+
+
 def duration(seconds: float) -> str:
     minutes, rest = divmod(int(seconds), 60)
     return f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
@@ -103,7 +107,8 @@ def aligned(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 def ranking_verdict(ranking: Ranking) -> str:
     """How the winner of a confirmation stands to the baseline."""
     if ranking.entrants[0].failure:
-        return "Every one of them failed when it was measured."
+        broke = " or broke a limit" * any(one.broke_limit for one in ranking.entrants)
+        return f"Every one of them failed{broke} when it was measured."
     if ranking.baseline is None:
         return "To compare it with what you use today, add [baseline] to the campaign file."
     if ranking.baseline.failure:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from learners.acquisition.sizes import CANDIDATES, FIRST_ROUND, round_size
 from learners.acquisition.surrogate import Posterior, Surrogate
 from learners.errors import Floats
+from learners.sizes import CANDIDATES, FIRST_ROUND, round_size
 from learners.threads import one_thread
 
 # A gain is divided by this power of its cost. At 1, cheap configurations crowd out the rest of the space.

@@ -9,8 +9,7 @@ import pandas as pd
 
 from inventory.errors import InputError
 from learners.errors import Floats
-
-MAX_LEVELS = 2000
+from learners.sizes import MAX_LEVELS
 
 # How far below the lowest value an inactive number stands. Not round, so that no real value equals it.
 _GAP = 2**0.5

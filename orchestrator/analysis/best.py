@@ -1,5 +1,6 @@
 """The best configurations by one metric, or the Pareto set of several."""
 
+import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -8,15 +9,18 @@ import numpy as np
 from agents.statuses import TextEnum
 from inventory.errors import InputError, listing
 from inventory.spaces.options import Configuration
-from learners.analysis.optimum import cheapest
+from inventory.tables.cells import unguarded, write_cell
+from inventory.tables.tools.hyperfine import filled
+from learners.analysis.optimum import Objective, cheapest
 from learners.errors import Floats
 from orchestrator.analysis.command_lines import command_lines
 from orchestrator.analysis.requirements import Requirements
 from orchestrator.analysis.results import Results
 from orchestrator.records import Entrant, Ranking
-from orchestrator.wording import counted, ranking_verdict, settings
+from orchestrator.wording import chance, counted, ranking_verdict, settings
 
 _EFFORT = 40_000  # configurations to predict
+RISKY = 0.2  # the chance of failing from which a configuration ranks behind all that are safer
 
 
 class Source(TextEnum):
@@ -57,6 +61,7 @@ class Recommendation:
     configuration: Configuration
     metrics: dict[str, Estimate]
     commands: dict[str, str]
+    failure_chance: float | None = None  # None if no configuration has ever failed
 
 
 @dataclass(frozen=True)
@@ -78,9 +83,73 @@ def find_best(
     count: int = 10,
     effort: int = _EFFORT,
 ) -> Best:
-    """A configuration that was measured goes by its runs and the model together."""
-    requirements = Requirements(where, results.model.space, results.metrics)
+    """A configuration that was measured goes by its runs and the model together.
+
+    If the same question has been confirmed, the answer starts with that ranking and its figures.
+    """
+    requirements, space = Requirements(where, results.model.space, results.metrics), results.model.space
+    metrics, ranking = list(dict.fromkeys([*goals, *requirements.metrics])), results.confirmed
+    if ranking and not _answers(ranking, goals, where):
+        ranking = None
+    entrants = ranking.entrants if ranking else []
+    known = [key for key in results.values if key not in results.failed and key not in results.dropouts]
+    domain, objective = (
+        results.domain.narrowed(requirements.on_options),
+        _objective(results, goals, requirements),
+    )
+    found = cheapest(domain, objective, known, count + len(entrants), effort)
+    if where and not (found.configurations or entrants):
+        why = (
+            "no configuration meets it" if found.is_exhaustive else "no configuration was found that meets it"
+        )
+        raise InputError("--where", why, "Loosen it. Times are in seconds, and memory is in bytes.")
+    entered = {space.key(one.configuration) for one in entrants}
+    leaders = [one.configuration for one in entrants if not one.failure]
+    chosen = [*leaders, *(one for one in found.configurations if space.key(one) not in entered)][:count]
+    usual = results.origin.baseline
+    baseline = _recommendations(results, [usual], metrics)[0] if usual else None
+    best = Best(
+        dict(goals),
+        _recommendations(results, chosen, metrics),
+        baseline,
+        found.looked_at,
+        found.is_exhaustive,
+        [],
+    )
+    best = _with_figures(best, ranking) if ranking else best
+    failures = {
+        space.key(one.configuration): one.failure for one in entrants if one.failure
+    } | results.dropouts
+    dropped = [_on_dropout(space.configuration(key), failure) for key, failure in failures.items()]
+    return replace(best, notes=[*dropped, *_notes(results, best, metrics)])
+
+
+def with_fallback(results: Results, best: Best, where: Sequence[str]) -> Best:
+    """With the best measured configuration that keeps the limits on metrics, if it has only predictions.
+
+    The best predictions lie right at a limit, and all of them may turn out to break it.
+    """
+    requirements, space = Requirements(where, results.model.space, results.metrics), results.model.space
+    if not requirements.metrics or any(
+        space.key(one.configuration) in results.values for one in best.configurations
+    ):
+        return best
+    measured = [space.configuration(key) for key in results.values if key not in results.failed]
+    costs = _objective(results, best.goals, requirements)(measured)
+    allowed = [measured[row] for row in np.argsort(costs[:, 0]).tolist() if not costs[row, -1]]
+    fallback = _recommendations(results, allowed[:1], [*best.goals, *requirements.metrics])
+    return replace(best, configurations=[*best.configurations, *fallback])
+
+
+def _answers(ranking: Ranking, goals: Mapping[str, str], where: Sequence[str]) -> bool:
+    is_same = goals == {ranking.metric: ranking.goal} and list(where) == ranking.where
+    return is_same and (ranking.has_checked or not where)
+
+
+def _objective(results: Results, goals: Mapping[str, str], requirements: Requirements) -> Objective:
     metrics = list(dict.fromkeys([*goals, *requirements.metrics]))
+    # More than any two predictions differ by.
+    penalties = {name: 1e6 * (max(map(abs, results.expected(name).values())) or 1) for name in goals}
 
     def costs_of(configurations: Sequence[Configuration]) -> Floats:
         values = {metric: _values(results, metric, configurations) for metric in metrics}
@@ -88,45 +157,55 @@ def find_best(
             requirements.shortfall(
                 {**one, **{name: float(values[name][row]) for name in requirements.metrics}}
             )
-            if where
-            else 0
             for row, one in enumerate(configurations)
         ]
-        costs = (values[metric] * (-1 if goal == "max" else 1) for metric, goal in goals.items())
+        chances = results.failure_chances(configurations)
+        risks = 0 if chances is None else np.where(chances < RISKY, 0, chances)
+        costs = (
+            values[name] * (-1 if goal == "max" else 1) + risks * penalties[name]
+            for name, goal in goals.items()
+        )
         return np.column_stack([*costs, shortfalls])
 
-    found = cheapest(
-        results.domain.narrowed(requirements.on_options), costs_of, results.values, count, effort
-    )
-    if not found.configurations:
-        why = (
-            "no configuration meets it" if found.is_exhaustive else "no configuration was found that meets it"
-        )
-        raise InputError("--where", why, "Loosen it. Times are in seconds, and memory is in bytes.")
-    usual = results.origin.baseline
-    recommendations = _recommendations(results, found.configurations, metrics)
-    notes = list(dict.fromkeys(map(results.caveat, metrics)))
-    figures = [one for recommendation in recommendations for one in recommendation.metrics.values()]
+    return costs_of
+
+
+def _notes(results: Results, best: Best, metrics: Sequence[str]) -> Iterator[str]:
+    figures = [one for recommendation in best.configurations for one in recommendation.metrics.values()]
     guesses = any(one.source == Source.PREDICTED for one in figures)
+    if not figures:
+        yield "Every configuration that could be recommended has failed."
+    yield from dict.fromkeys(map(results.caveat, metrics))
+    yield from results.doubts(metrics)
+    if len({one.source == Source.CONFIRMED for one in figures}) > 1:
+        yield "Those that were confirmed come first. They ran at another time than the others."
     if any(one.expected not in (None, one.value) for one in figures):
-        notes.append(
+        yield (
             "A few runs can be lucky, so what was measured is ranked by what is expected of it: "
             "its runs and the model together."
         )
-    if not found.is_exhaustive:
-        looked = counted(found.looked_at, "configuration")
-        notes.append(f"This is a search, which looked at {looked} and may have missed a better one.")
+    if results.model.failed and not results.model.complete:
+        yield f"What has a chance of failing of {RISKY:.0%} or more ranks behind all that are safer."
+    if not best.exhaustive:
+        looked = counted(best.looked_at, "configuration")
+        yield f"This is a search, which looked at {looked} and may have missed a better one."
     if guesses and results.domain.is_tabular and results.domain.space.rows is None:
-        notes.append(
+        yield (
             "A table states no constraints. These keep the patterns of its rows, but check that your "
             "program takes them."
         )
     if guesses:
-        notes.append("The best of many predictions tends to be too hopeful. Only measuring it settles that.")
-    if besides := results.origin.besides:
-        notes.append(f"The commands are not all: the campaign also has {listing(besides)}.")
-    baseline = _recommendations(results, [usual], metrics)[0] if usual else None
-    return Best(dict(goals), recommendations, baseline, found.looked_at, found.is_exhaustive, notes)
+        yield "The best of many predictions tends to be too hopeful. Only measuring it settles that."
+    yield from _on_commands(results)
+
+
+def _on_commands(results: Results) -> list[str]:
+    besides = results.origin.besides
+    return [f"The commands are not all: the campaign also has {listing(besides)}."] * bool(besides)
+
+
+def _on_dropout(configuration: Configuration, failure: str) -> str:
+    return f"Left out, since it {failure}: {settings(configuration)}"
 
 
 def goals_of(results: Results, metrics: Sequence[str], maximized: Sequence[str]) -> dict[str, str]:
@@ -135,30 +214,44 @@ def goals_of(results: Results, metrics: Sequence[str], maximized: Sequence[str])
     return {name: "max" if name in maximized else results.goal(name) for name in names}
 
 
-def with_ranking(best: Best, ranking: Ranking) -> Best:
-    """In the order of the confirming runs, and with their values."""
-
-    def confirmed(before: Recommendation, entrant: Entrant) -> Recommendation:
-        found = Estimate.of_runs(entrant.value, entrant.runs, Source.CONFIRMED)
-        return replace(before, metrics=before.metrics | {ranking.metric: found})
-
+def with_ranking(results: Results, best: Best, ranking: Ranking) -> Best:
+    """Only what has just been confirmed, in the order of those runs and with their figures."""
     ranked = [
-        confirmed(
-            next(one for one in best.configurations if one.configuration == entrant.configuration), entrant
-        )
+        next(one for one in best.configurations if one.configuration == entrant.configuration)
         for entrant in ranking.entrants
         if not entrant.failure
     ]
-    failed = [
-        f"Left out, since it {one.failure}: {settings(one.configuration)}"
-        for one in ranking.entrants
-        if one.failure
-    ]
-    usual, entrant, baseline = best.baseline, ranking.baseline, None
-    if usual and entrant and not entrant.failure and usual.configuration == entrant.configuration:
-        baseline = confirmed(usual, entrant)
-    notes = [*failed, *ranking.notes, ranking_verdict(ranking)]
-    return replace(best, configurations=ranked, baseline=baseline, notes=notes)
+    dropped = [_on_dropout(one.configuration, one.failure) for one in ranking.entrants if one.failure]
+    usual = ranking.baseline
+    is_compared = (
+        best.baseline and usual and not usual.failure and best.baseline.configuration == usual.configuration
+    )
+    notes = [*dropped, *_on_commands(results), *ranking.notes, ranking_verdict(ranking)]
+    confirmed = replace(
+        best, configurations=ranked, baseline=best.baseline if is_compared else None, notes=notes
+    )
+    return _with_figures(confirmed, ranking)
+
+
+def _with_figures(best: Best, ranking: Ranking) -> Best:
+    """Each configuration that the ranking has measured gets those runs' figures, and no others."""
+
+    def confirmed(before: Recommendation, entrants: Sequence[Entrant | None]) -> Recommendation:
+        for one in entrants:
+            if one and not one.failure and one.configuration == before.configuration:
+                metrics = {
+                    name: Estimate.of_runs(statistics.median(runs), runs, Source.CONFIRMED)
+                    for name, runs in {ranking.metric: one.runs, **one.limited}.items()
+                }
+                return replace(before, metrics=metrics, failure_chance=before.failure_chance and 0.0)
+        return before
+
+    # The baseline may be an entrant too. Its runs against the winner are those that the verdict rests on.
+    return replace(
+        best,
+        configurations=[confirmed(one, [ranking.baseline, *ranking.entrants]) for one in best.configurations],
+        baseline=best.baseline and confirmed(best.baseline, [ranking.baseline]),
+    )
 
 
 def _values(results: Results, metric: str, configurations: Sequence[Configuration]) -> Floats:
@@ -174,16 +267,27 @@ def _values(results: Results, metric: str, configurations: Sequence[Configuratio
 def _recommendations(
     results: Results, configurations: list[Configuration], metrics: Sequence[str]
 ) -> list[Recommendation]:
-    commands, options = results.origin.commands, results.model.space.options
+    options, chances = results.model.space.options, results.failure_chances(configurations)
     estimates = {metric: list(_estimates(results, configurations, metric)) for metric in metrics}
     return [
         Recommendation(
             {name: configuration[name] for name in options},
             {metric: estimates[metric][row] for metric in metrics},
-            command_lines(commands, options, configuration) if commands else {},
+            _commands(results, configuration),
+            None if chances is None else float(chances[row]),
         )
         for row, configuration in enumerate(configurations)
     ]
+
+
+def _commands(results: Results, configuration: Configuration) -> dict[str, str]:
+    """A table of hyperfine's has the option `command`, whose values have placeholders for the others."""
+    if commands := results.origin.commands:
+        return command_lines(commands, results.model.space.options, configuration)
+    if not (results.model.tabular and isinstance(template := configuration.get("command"), str)):
+        return {}
+    line = filled(template, {name: unguarded(write_cell(value)) for name, value in configuration.items()})
+    return {"run": line} if line != template else {}
 
 
 def _estimates(results: Results, configurations: list[Configuration], metric: str) -> Iterator[Estimate]:
@@ -220,3 +324,13 @@ def remarks(results: Results, metric: str, found: Estimate) -> list[str]:
     said += ["scaled"] * found.scaled
     expected = results.text(metric, found.value if found.expected is None else found.expected)
     return said + [f"expected {expected}"] * (expected != results.text(metric, found.value))
+
+
+def risk(recommendation: Recommendation) -> list[str]:
+    """In words, unless it is known to work or nothing has ever failed."""
+    if recommendation.failure_chance is None or (
+        not recommendation.failure_chance
+        and all(one.source != Source.PREDICTED for one in recommendation.metrics.values())
+    ):
+        return []
+    return [f"chance of failing {chance(recommendation.failure_chance)}"]

@@ -115,7 +115,9 @@ def _configuration(
 ) -> Configuration:
     baseline = results.origin.baseline
     if text == "best":
-        return find_best(results, {metric: results.goal(metric)}, count=1).configurations[0].configuration
+        if not (found := find_best(results, {metric: results.goal(metric)}, count=1).configurations):
+            raise InputError(flag, "there is no best, since all have failed", "Give a configuration.")
+        return found[0].configuration
     if text == "baseline":
         if baseline is None:
             remedy = f'Give its options: {flag} "level=3 threads=2".'

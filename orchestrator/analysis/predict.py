@@ -2,28 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
-from pathlib import Path
 
 from inventory.errors import listing
 from inventory.spaces.options import Configuration
 from inventory.tables.cells import write_cell
+from orchestrator.analysis.best import RISKY
 from orchestrator.analysis.results import Results
 from orchestrator.model import Model
 from orchestrator.wording import counted
 
 
-def model_for(path: Path, metric: str | None) -> Model:
-    """The model of a folder or file. A metric that was only recorded is learned now."""
-    model = Model.load(path)
-    if metric is None or metric in model.learners:
-        return model
-    results = Results.load(path, with_runs=False)
-    return replace(results.model_of(results.metric(metric)), failing=model.failing)
-
-
-def doubts(model: Model, configurations: list[Configuration]) -> list[str]:
-    return [*_unmeasured(model, configurations), *_failing(model, configurations)]
+def doubts(results: Results, metric: str, configurations: list[Configuration]) -> list[str]:
+    """Those that concern these configurations."""
+    return [*_unmeasured(results.model_of(metric), configurations), *_failing(results, configurations)]
 
 
 def _unmeasured(model: Model, configurations: list[Configuration]) -> Iterator[str]:
@@ -39,7 +30,20 @@ def _unmeasured(model: Model, configurations: list[Configuration]) -> Iterator[s
             yield f"{option.name} = {values} lies outside what was measured, so the prediction is a guess."
 
 
-def _failing(model: Model, configurations: list[Configuration]) -> Iterator[str]:
-    regions = Counter(filter(None, map(model.failing.holding, configurations if model.failing.texts else ())))
+def _failing(results: Results, configurations: list[Configuration]) -> Iterator[str]:
+    model, chances = results.model, results.failure_chances(configurations)
+    regions: Counter[str] = Counter()
+    failed = risky = 0
+    for row, one in enumerate(configurations):
+        if model.failing.texts and (region := model.failing.holding(one)):
+            regions[region] += 1
+        elif (key := model.space.key(one)) in results.failed or key in results.dropouts:
+            failed += 1
+        else:
+            risky += chances is not None and chances[row] >= RISKY
     for text, rows in regions.items():
         yield f"{counted(rows, 'row')} will probably fail, as all did that were tried where {text}."
+    if failed:
+        yield f"{counted(failed, 'row')} failed when tried, so the prediction is of a run that may not work."
+    if risky:
+        yield f"{counted(int(risky), 'row')} may well fail, as similar ones did: see predicted_failure."

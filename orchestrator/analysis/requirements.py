@@ -26,8 +26,14 @@ class Requirements:
             if set(names(part)) <= set(space.options)
         ]
 
+    def broken(self, values: Mapping[str, Value | None]) -> list[str]:
+        evaluation = Evaluation(self._options, values)
+        return [unparse(part) for part in self._parts if evaluation.truth(part) is not True]
+
     def shortfall(self, values: Mapping[str, Value | None]) -> float:
         """0 if all hold. A comparison counts less the nearer it comes, which shows a search the way."""
+        if not self._parts:
+            return 0
         evaluation = Evaluation(self._options, values)
         return sum(
             1 + _distance(part, evaluation) for part in self._parts if evaluation.truth(part) is not True

@@ -1,24 +1,30 @@
 """All that is known about a system: a model, and the campaign behind it if there is one."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 from inventory.campaigns.definition import Definition, load_campaign
 from inventory.campaigns.fingerprint import REPLAY_TABLE, Fingerprint, changes, fingerprint
 from inventory.errors import InputError, known, listing
+from inventory.spaces.options import Configuration
 from inventory.spaces.space import Key
 from learners import create
 from learners.analysis.domain import Domain
 from learners.analysis.shrinkage import blend
+from learners.errors import Floats
 from learners.timings.scale import Scale, Timing
 from learners.timings.typical import RunNoise
+from orchestrator.campaign.history import corrected
+from orchestrator.campaign.notes import sample_notes, shortfalls
+from orchestrator.campaign.resuming import as_begun
 from orchestrator.goals.goal import MIN_ROWS
 from orchestrator.model import Model
-from orchestrator.records import Purpose, Result, RunStatus
+from orchestrator.records import Entrant, Purpose, Ranking, Result, RunStatus
 from orchestrator.status import Status
 from orchestrator.store.reader import StoreReader
 from orchestrator.store.schema import Origin
@@ -36,6 +42,8 @@ class Results:
     origin: Origin = field(default_factory=Origin)  # empty for a model file or an older store
     failed: set[Key] = field(default_factory=set)
     imported: set[Key] = field(default_factory=set)  # and not measured here
+    confirmed: Ranking | None = None  # the latest, unless the campaign has gone on since
+    dropouts: dict[Key, str] = field(default_factory=dict)  # that failed when they were confirmed, and how
     _fingerprint: Fingerprint = field(default_factory=dict)
     _timings: dict[Key, list[Timing]] = field(default_factory=dict)
     _reference_timings: dict[Key, list[Timing]] = field(default_factory=dict)
@@ -47,14 +55,14 @@ class Results:
     def load(cls, path: Path, campaign: str | None = None, with_runs: bool = True) -> "Results":
         """From a folder or a model file. `campaign` is its file, if that has moved.
 
-        Only `runs`, `is_scaled` and `expected` need the single runs.
+        Only `runs`, `is_scaled`, `expected` and a search's confirmation need the single runs.
         """
         if path.is_dir():
             with StoreReader(path) as store:
                 found = cls.of_store(store, store.outcomes() if with_runs else ())
         else:
             model = Model.load(path)
-            found = cls(path, model, dict(model.measured))
+            found = cls(path, model, dict(model.measured), failed=set(model.failed))
         if campaign:
             found.origin = replace(found.origin, campaign=campaign)
         return found
@@ -69,6 +77,7 @@ class Results:
             store.folder, model, dict(model.measured), store.status(), origin, imported=set(model.measured)
         )
         found._fingerprint, found._scale, keys = parts, store.scale(), {}
+        failed, fresh = [], dict[Key, list[Result]]()
         for one in store.configurations():
             keys[one.id] = key = model.space.key(one.options)
             if one.status == RunStatus.OK:
@@ -76,12 +85,39 @@ class Results:
                 found.imported.discard(key)
             elif one.status:
                 found.failed.add(key)
+                failed += [key] * (one.status != RunStatus.LOST)
+        found.model = replace(model, failed=failed)
         for number, purpose, result in runs:
             if purpose.counts and result.metrics:
                 found._timings.setdefault(keys[number], []).append(result.timing)
             elif purpose == Purpose.REFERENCE and result.metrics:
                 found._reference_timings.setdefault(keys[number], []).append(result.timing)
+            elif purpose == Purpose.CONFIRM and result.status != RunStatus.LOST:
+                fresh.setdefault(keys[number], []).append(result)
+        found._take_confirmations(store, fresh)
         return found
+
+    def _take_confirmations(self, store: StoreReader, fresh: dict[Key, list[Result]]) -> None:
+        """`fresh` are the runs by which a search has confirmed its finalists."""
+        self.dropouts = {
+            key: runs[-1].reason or "failed" for key, runs in fresh.items() if not runs[-1].worked
+        }
+        if self.status and (best := self.status.best) and best["confirmed"]:
+            metric, space = best["metric"], self.model.space
+            timings = {key: [one.timing for one in runs if one.worked] for key, runs in fresh.items()}
+            entrants = [
+                Entrant(space.configuration(key), corrected(metric, runs, self._scale))
+                for key, runs in timings.items()
+                if key not in self.dropouts
+            ]
+            sign = -1 if self.goal(metric) == "max" else 1
+            entrants.sort(key=lambda one: (one.configuration != best["configuration"], sign * one.value))
+            self.confirmed = Ranking(metric, self.goal(metric), entrants) if entrants else None
+        if ranking := store.last_ranking():
+            self.confirmed = self.confirmed if store.has_run_since_ranking() else ranking
+            for one in ranking.entrants:
+                self.dropouts.pop(key := self.model.space.key(one.configuration), None)
+                self.dropouts |= {key: one.failure} if one.failure and not one.broke_limit else {}
 
     def runs(self, key: Key, metric: str) -> list[float]:
         """On one scale."""
@@ -141,6 +177,14 @@ class Results:
             )
         return self._extra[metric]
 
+    def failure_chances(self, configurations: Sequence[Configuration]) -> Floats | None:
+        """As the model's, and by what has worked since that was fitted. None if nothing has ever failed."""
+        return self._with_outcomes.failure_chances(configurations)
+
+    @cached_property
+    def _with_outcomes(self) -> Model:
+        return replace(self.model, measured=self.values)
+
     def error(self, metric: str) -> float | None:
         audited = self.status.errors.get(metric) if self.status else None
         return self.model_of(metric).errors[metric] if audited is None else audited
@@ -151,13 +195,21 @@ class Results:
             return "Every configuration that can work is measured."
         if (error := self.error(metric)) is None:
             return f"The error in {metric} is not known yet."
-        said = f"Predictions of {metric} are off by about {percent(error)} on average"
+        is_relative = all(row[metric] > 0 for row in self.model_of(metric).measured.values())
+        amount = percent(error) + " of its mean size" * (not is_relative)
+        said = f"Predictions of {metric} are off by about {amount} on average"
         bound = self.status.bounds.get(metric) if self.status else None
         return (
             f"{said}: an estimate, not a bound."
             if bound is None
             else f"{said}, with a bound of {percent(bound)}."
         )
+
+    def doubts(self, metrics: Iterable[str]) -> list[str]:
+        """Every other reason to trust the figures less. They go wherever those go."""
+        own = [*shortfalls(self.status), *self.status.notes] if self.status else self.model.notes
+        of_samples = (sample_notes([name], self.model_of(name).measured, 0) for name in metrics)
+        return list(dict.fromkeys(chain(own, *of_samples)))
 
     def unit(self, metric: str) -> str:
         """Known only of what perfcamp has measured itself."""
@@ -173,7 +225,7 @@ class Results:
             raise InputError(
                 self.path, "does not say which campaign file it is of", "Name that with --campaign."
             )
-        definition = load_campaign(name)
+        definition = as_begun(load_campaign(name), self.path)
         if changed := changes(self._fingerprint, fingerprint(definition)):
             why = f"is not what {self.path} has measured: {listing(changed, 3)}"
             raise InputError(definition.path, why, "Undo the change, or name the right file with --campaign.")
@@ -188,4 +240,4 @@ class Results:
                 rows = self.definition().space
                 if list(rows.options) == list(space.options):
                     space, table = rows, list(rows.rows or ())
-        return Domain(space, self.model.failing, self.failed, table)
+        return Domain(space, self.model.failing, {*self.failed, *self.dropouts}, table)

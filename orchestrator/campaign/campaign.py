@@ -30,10 +30,10 @@ from orchestrator.campaign.fitting import Fitter, LearnerSpec, Sample, noise_in
 from orchestrator.campaign.history import History, Rows
 from orchestrator.campaign.hosts import HostHistory, TimingWarnings
 from orchestrator.campaign.imports import Imports
-from orchestrator.campaign.notes import host_notes, result_notes
+from orchestrator.campaign.notes import host_notes, result_notes, shortfalls
 from orchestrator.campaign.queue import Measurement, RunPolicy, RunQueue
 from orchestrator.campaign.repeatable import runs_so_far
-from orchestrator.campaign.resuming import Match, layout_of, match, origin_of, restore
+from orchestrator.campaign.resuming import Match, as_begun, layout_of, match, origin_of, restore
 from orchestrator.errors import HostError, StoreError
 from orchestrator.events import (
     Assessed,
@@ -62,6 +62,7 @@ from orchestrator.records import (
     State,
 )
 from orchestrator.status import Status
+from orchestrator.store.damage import refuse_if_damaged
 from orchestrator.store.schema import AuditScope, CalibrationState, ImportedRow, LastFit
 from orchestrator.store.writer import Store
 
@@ -95,8 +96,9 @@ class BaseCampaign(ABC):
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         self.close()
+        refuse_if_damaged(self.directory, error)
 
     @property
     @abstractmethod
@@ -274,6 +276,8 @@ class Campaign(BaseCampaign):
         learner: Any = None,
     ) -> None:
         definition = campaign if isinstance(campaign, Definition) else load_campaign(campaign)
+        folder = Path(directory or f"{definition.name}.perfcamp")
+        definition = as_begun(definition, folder)
         check_rule(definition)
         self._sampler, spec = Sampler(definition), LearnerSpec(definition, learner)
         stop, metric = definition.settings.stop, definition.learned[0]
@@ -287,7 +291,6 @@ class Campaign(BaseCampaign):
             options,
             self._sampler.sampling,
         )
-        folder = Path(directory or f"{definition.name}.perfcamp")
         super().__init__(definition, folder, goal_type(definition.rule)(settings), definition.learned, slots)
         self.notices = [*definition.notices, *self._sampler.notices]
         self._has_drawn_ahead = False
@@ -490,6 +493,7 @@ class Campaign(BaseCampaign):
             calibration.rescalings,
             scale,
             deviations,
+            history.unmeasurable(),
         )
         noise = noise_in(history, scale, learned, self._queue.policy.repeats)
         import_error = self._imports.added_error(self._sampler.size - history.settled)
@@ -571,6 +575,11 @@ class Campaign(BaseCampaign):
         ]
         with self._store.transaction():
             self._status = replace(status, notes=notes)
+            if model := self._fitter.model:  # model.json may be passed on alone
+                whole = replace(
+                    model, failed=self._history.unmeasurable(), notes=[*shortfalls(status), *notes]
+                )
+                self._store.save_model(whole.to_json())
             self._save_state()
         self.emit(Assessed(self._status))
 
@@ -598,6 +607,7 @@ class Confirmation(BaseCampaign):
     ) -> None:
         super().__init__(definition, directory, goal, [goal.settings.metric], slots=1)
         self._rank: Callable[..., Ranking] = goal.ranking
+        self._limited = goal.limits.metrics
         self._where = list(where)
         self.ranking: Ranking | None = None  # once it has ended
         policy = RunPolicy([goal.settings.metric], Repeats(1, 1), warmups, on_one_host=True)
@@ -631,7 +641,7 @@ class Confirmation(BaseCampaign):
         return []
 
     def _plan(self) -> None:
-        runs = self._queue.confirmations(self._goal.settings.metric)
+        runs = self._queue.confirmations(self._goal.settings.metric, self._limited)
         decision = planner.decide(Snapshot(self._counts(), confirmations=runs), self._goal)
         with self._store.transaction():
             if isinstance(decision, planner.Confirm):
@@ -639,7 +649,7 @@ class Confirmation(BaseCampaign):
                 return
             ranking = self._rank(runs)
             notes = [*ranking.notes, *(text for _, text in self._warnings.current(ending=True))]
-            self.ranking = replace(ranking, notes=notes, where=self._where)
+            self.ranking = replace(ranking, notes=notes, where=self._where, has_checked=True)
             self._store.save_ranking(self._number, self.ranking)
 
     def _enter(self, configuration: Configuration) -> Key:

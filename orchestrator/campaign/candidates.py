@@ -16,9 +16,9 @@ from inventory.spaces.options import Configuration
 from inventory.spaces.regions import Regions
 from inventory.spaces.solving.population import Population
 from inventory.spaces.space import Key
-from learners.acquisition.sizes import CANDIDATES, FIRST_ROUND
 from learners.sampling.names import SamplingWarning
 from learners.sampling.plan import ACTIVE, Plan
+from learners.sizes import CANDIDATES, FIRST_ROUND
 from orchestrator.campaign.costs import CostHistory
 from orchestrator.campaign.history import History, Rows
 from orchestrator.campaign.planner import DrawRound

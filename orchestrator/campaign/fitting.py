@@ -1,5 +1,7 @@
 """Fitting a campaign's model when that is due, and assessing how good it is."""
 
+import random
+import warnings
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -8,8 +10,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from inventory.campaigns.definition import Definition
 from inventory.errors import InputError
-from learners.acquisition.sizes import FIRST_ROUND
+from inventory.spaces.solving.population import Population
+from inventory.spaces.space import Key
 from learners.models import NAMES, check_name, create
+from learners.sizes import FIRST_ROUND, MAX_LEVELS
 from learners.stopping.noise import Noise, noise_of
 from learners.stopping.refitting import worth_refitting
 from learners.timings.repeats import Repeats
@@ -32,6 +36,7 @@ class LearnerSpec:
     """The learner that a campaign uses, checked before anything is measured. `custom` replaces the file's."""
 
     def __init__(self, definition: Definition, custom: Any) -> None:
+        _refuse_wide_choices(definition)
         learn = definition.settings.learn
         self._learner: Any = learn.learner if custom is None else custom
         self._parameters = learn.parameters if custom is None else {}
@@ -43,11 +48,36 @@ class LearnerSpec:
         try:
             learner = self.make(0, validate=True)
             self.identity = [learner.name, learner.saved_parameters()]
+            _try_out(self.make(0, validate=False), definition)
         except InputError as error:
             raise InputError(definition.learner_place, f"{error.where} {error.why}", error.remedy) from None
 
     def make(self, seed: int, validate: bool) -> "Learner":
         return create(self._learner, **{"seed": seed, **self._parameters}).validating(validate)
+
+
+def _refuse_wide_choices(definition: Definition) -> None:
+    """A campaign with a low limit never meets that many values, even among its candidates."""
+    if (definition.settings.stop.max_configurations or MAX_LEVELS) <= MAX_LEVELS // 2:
+        return
+    for name, option in definition.space.options.items():
+        if option.kind == "choice" and len(option.values) > MAX_LEVELS:
+            why = f"has {len(option.values):,} values, and a learner takes at most {MAX_LEVELS:,}"
+            remedy = (
+                f"Split it into several options, or set `max_configurations` to at most {MAX_LEVELS // 2:,}."
+            )
+            raise InputError(f"{definition.path}, the option '{name}'", why, remedy)
+
+
+def _try_out(learner: "Learner", definition: Definition) -> None:
+    """Most parameters are checked only by `fit`, so it gets a first round of made-up results."""
+    from learners.frames import to_frame
+
+    space = definition.space
+    keys = list(map(space.key, islice(Population(space).fresh(random.Random(0)), FIRST_ROUND)))
+    with warnings.catch_warnings(action="ignore"):
+        if len(keys) > 1:
+            learner.fit(frame := to_frame(space, keys), range(1, len(keys) + 1)).predict(frame)
 
 
 class Sample(NamedTuple):
@@ -61,6 +91,7 @@ class Sample(NamedTuple):
     rescalings: int  # how often the values have been corrected or refined
     scale: Scale
     deviations: dict[str, list[float]] | None  # by metric, the relative noise in each row
+    failed: list[Key]
 
     @property
     def summary(self) -> list[Any]:
@@ -126,6 +157,7 @@ class Fitter:
             sample.is_complete,
             sample.failing,
             sample.deviations,
+            sample.failed,
         )
         self.last_fit = LastFit(self._settings, sample.summary, self.model.errors)
 

@@ -14,9 +14,11 @@ from orchestrator.campaign.calibration import Calibration
 from orchestrator.campaign.candidates import UnmeasuredSpace
 from orchestrator.campaign.history import History
 from orchestrator.campaign.hosts import HostHistory, TimingWarnings
+from orchestrator.goals import goal_type
 from orchestrator.goals.goal import MIN_ROWS, Goal
 from orchestrator.records import Role, RunStatus, State
 from orchestrator.status import Status
+from orchestrator.wording import percent
 
 _LEAST_DISAGREEMENT = 0.1  # between hosts on one configuration, unless the target is more
 _DISAGREEING_SHARE = 0.1  # of the configurations that hosts share, from which it is worth a note
@@ -45,6 +47,15 @@ def result_notes(
     return found
 
 
+def shortfalls(status: Status) -> list[str]:
+    """What a campaign's state means for its model. `run` and a report say it in their headlines."""
+    if goal_type(status.rule).confirms:
+        return ["The model comes from a search, so it is good only near the best configurations."]
+    if status.has_target and status.state not in (State.MET, State.EXHAUSTED):
+        return [f"The campaign has not met its target of {percent(status.target)}."]
+    return []
+
+
 def sample_notes(
     metrics: Iterable[str], measurements: Mapping[Key, Mapping[str, float]], failed: int
 ) -> list[str]:
@@ -61,7 +72,9 @@ def sample_notes(
     if 0 < len(measurements) < MIN_ROWS:
         found.append(f"With fewer than {MIN_ROWS} configurations, the error is itself very uncertain.")
     if failed and measurements:
-        found.append("The error covers configurations that work. The model does not know which ones fail.")
+        found.append(
+            "The error covers configurations that work. `best` and `predict` estimate the chance of failing."
+        )
     return found
 
 

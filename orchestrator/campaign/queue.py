@@ -240,7 +240,7 @@ class RunQueue:
         """Takes a confirming run from the store."""
         (self._last_confirmation.get(key) or self._add_confirmation(key)).add(result, self._hosts)
 
-    def confirmations(self, metric: str) -> list[Entrant]:
+    def confirmations(self, metric: str, limited: Sequence[str] = ()) -> list[Entrant]:
         """In the order in which they were asked for."""
         scale = self._calibration.scale
         return [
@@ -249,6 +249,7 @@ class RunQueue:
                 corrected(metric, one.runs, scale),
                 failure=one.failure.reason or str(RunStatus.FAILED) if one.failure else "",
                 is_done=one.status(scale) is not None,
+                limited={name: corrected(name, one.runs, scale) for name in limited},
             )
             for one in self._confirmations
         ]

@@ -1,12 +1,17 @@
 """Going on from a store: whether it belongs to the campaign file, and what it holds so far."""
 
+import os
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from enum import Enum, auto
+from pathlib import Path
 from typing import cast
 
-from inventory.campaigns.definition import Definition
+from inventory.campaigns.definition import Definition, load_campaign
 from inventory.campaigns.fingerprint import changes, fingerprint, narrowed
 from inventory.errors import InputError
+from inventory.names import STORE_NAME
 from inventory.spaces.serial import space_to_data
 from inventory.spaces.space import Key
 from learners.timings.scale import Timing
@@ -17,6 +22,11 @@ from orchestrator.store.reader import StoreReader
 from orchestrator.store.schema import Commands, Layout, Origin
 
 _MOST_CHANGES_SHOWN = 10
+_OLD_READING = (
+    "This campaign was begun by a perfcamp that misread its feature model, and goes on in the same space: "
+    "the only child of a group is optional, or a comment names a variable. For the right space, start a new "
+    "campaign with --dir, and import this one's export."
+)
 
 
 class Match(Enum):
@@ -39,6 +49,19 @@ def match(store: StoreReader, definition: Definition) -> Match:
     if worked:
         raise _refusal(store, definition, changed)
     return Match.WORTHLESS
+
+
+def as_begun(definition: Definition, folder: Path) -> Definition:
+    """A campaign keeps the reading of its feature model that it was begun with."""
+    if definition.settings.space is None or not os.path.isfile(folder / STORE_NAME):
+        return definition
+    with suppress(InputError), StoreReader(folder) as store:
+        if changes(stored := store.fingerprint(), fingerprint(definition)):
+            old = load_campaign(definition.reference, old_reading=True)
+            has_results = any(result.worked for _, _, result in store.outcomes())
+            if has_results and not changes(stored, fingerprint(old)):
+                return replace(old, notices=[*old.notices, _OLD_READING])
+    return definition
 
 
 def restore(

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -63,7 +63,7 @@ def best(
         raise InputError(
             "--turns, --campaign and hosts", "are for measuring", "Add --confirm, or leave them out."
         )
-    from orchestrator.analysis.best import find_best, goals_of, with_ranking
+    from orchestrator.analysis.best import find_best, goals_of, with_fallback, with_ranking
     from orchestrator.analysis.results import Results
 
     warnings.simplefilter("ignore", UserWarning)  # of values that were never measured: intervals show those
@@ -72,14 +72,18 @@ def best(
     if confirm and len(goals) > 1:
         remedy = 'Name one, and hold the others with a condition: --where "size < 1e6".'
         raise InputError("--confirm", "ranks by one metric", remedy)
+    if confirm:  # an earlier confirmation is no reason not to try again
+        results = replace(results, confirmed=None, dropouts={})
     found, confirmed = find_best(results, goals, where or [], count), None
-    if confirm:
+    if confirm and found.configurations:
         from orchestrator.cli.terminal import Terminal
         from orchestrator.operations.confirm import confirm_best
 
         stop_on_signals()
+        found = with_fallback(results, found, where or [])
         ranking = confirm_best(results, found, turns or _TURNS, where or [], cluster, Terminal(verbose))
-        found = with_ranking(found, ranking)
+        found = with_ranking(results, found, ranking)
+        found = replace(found, configurations=found.configurations[:count])
         confirmed = {"change": ranking.change, "margin": ranking.margin, "verdict": ranking_verdict(ranking)}
     if as_json:
         print_json({**asdict(found), "confirmed": confirmed})
@@ -91,6 +95,8 @@ def best(
 
 
 def _lines(results: "Results", best: "Best") -> Iterator[str]:
+    from orchestrator.analysis.best import risk
+
     aims = " and ".join(
         f"{'highest' if goal == 'max' else 'lowest'} {name}" for name, goal in best.goals.items()
     )
@@ -98,7 +104,7 @@ def _lines(results: "Results", best: "Best") -> Iterator[str]:
     labelled = [(f"{rank}.", recommendation) for rank, recommendation in enumerate(best.configurations, 1)]
     for label, recommendation in [*labelled, *([("Baseline:", best.baseline)] if best.baseline else [])]:
         figures = (_figure(results, name, one) for name, one in recommendation.metrics.items())
-        yield f"\n{label:3} {'; '.join(figures)}"
+        yield f"\n{label:3} {'; '.join([*figures, *risk(recommendation)])}"
         yield f"    {settings(recommendation.configuration, most=100_000)}"
         yield from (f"    $ {line}" for line in recommendation.commands.values())
     yield ""

@@ -42,12 +42,12 @@ def explain(
     from orchestrator.analysis.results import Results
 
     warnings.simplefilter("ignore", UserWarning)  # of values that were never measured
-    results = Results.load(model, with_runs=False)
+    results = Results.load(model, with_runs="best" in (start, end) or (start is None) != (end is None))
     metric = results.metric(metric)
     if ends := {name: text for name, text in (("start", start), ("end", end)) if text is not None}:
         _print_difference(results, metric, analysis.explain_difference(results, metric, **ends), as_json)
     elif as_json:
-        print_json({**asdict(analysis.explain(results, metric)), "notes": [results.caveat(metric)]})
+        print_json({**asdict(analysis.explain(results, metric)), "notes": _notes(results, metric)})
     else:
         print(printable("\n\n".join(_sections(results, analysis.explain(results, metric)))))
 
@@ -75,7 +75,11 @@ def _sections(results: "Results", found: "Explanation") -> Iterator[str]:
         yield f"{irrelevance(results, found)}: {', '.join(found.irrelevant)}"
     if found.unknown:
         yield f"Nothing is known of these, which were never varied alone: {', '.join(found.unknown)}"
-    yield results.caveat(found.metric)
+    yield from _notes(results, found.metric)
+
+
+def _notes(results: "Results", metric: str) -> list[str]:
+    return [results.caveat(metric), *results.doubts([metric])]
 
 
 def _print_difference(results: "Results", metric: str, found: "Difference", as_json: bool) -> None:
@@ -85,7 +89,7 @@ def _print_difference(results: "Results", metric: str, found: "Difference", as_j
             "from": {"configuration": start, "predicted": before},
             "to": {"configuration": end, "predicted": after},
         }
-        print_json({"metric": metric, **ends, "contributions": shares})
+        print_json({"metric": metric, **ends, "contributions": shares, "notes": _notes(results, metric)})
         return
     text = partial(results.text, metric)
     rows = [
@@ -95,6 +99,6 @@ def _print_difference(results: "Results", metric: str, found: "Difference", as_j
     sections = [
         f"From {text(before)}: {settings(start)}\nTo {text(after)}: {settings(end)}",
         aligned(["change", metric], [*rows, ["together", text(after - before, signed=True)]]),
-        results.caveat(metric),
+        *_notes(results, metric),
     ]
     print(printable("\n\n".join(sections)))

@@ -1,11 +1,13 @@
 """`perfcamp export`."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from inventory.errors import InputError
+from inventory.saving import replacing
 from orchestrator.cli.flags import (
     Folder,
     Json,
@@ -21,18 +23,27 @@ def export(
         bool, typer.Option("--output", help="A row a run, with its command and the end of its output.")
     ] = False,
     xlsx: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a workbook instead.")] = None,
+    salvage: Annotated[
+        bool, typer.Option("--salvage", help="What can still be read of a damaged store.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Print a campaign's measurements as CSV."""
     from inventory.tables.writing import write_workbook
-    from orchestrator.store.export import exported
+    from orchestrator.store.export import exported, for_a_file, salvaged
 
-    with StoreReader(folder) as store:
-        header, rows = exported(store, runs, output)
+    if xlsx and xlsx.suffix != ".xlsx":
+        raise InputError("--xlsx", f"cannot be '{xlsx}'", "Give a name that ends in .xlsx.")
+    if salvage and (runs or output):
+        raise InputError("--salvage", "saves configurations, not runs", "Leave out --runs and --output.")
+    with ExitStack() as stack:
+        if salvage:
+            header, rows = salvaged(folder)
+        else:
+            read = exported if as_json and not xlsx else for_a_file
+            header, rows = read(stack.enter_context(StoreReader(folder)), runs, output)
         if xlsx is None:
             print_table(header, rows, as_json)
             return
-        if xlsx.suffix != ".xlsx":
-            raise InputError("--xlsx", f"cannot be '{xlsx}'", "Give a name that ends in .xlsx.")
-        with writing_to(xlsx, "--xlsx"):
-            write_workbook(xlsx, header, rows)
+        with writing_to(xlsx, "--xlsx"), replacing(xlsx) as path:
+            write_workbook(path, header, rows)

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from inventory.errors import InputError, known, listing
+from inventory.saving import replacing
 from orchestrator.cli.flags import (
     Json,
 )
@@ -34,7 +35,8 @@ def init(
         folder.mkdir(parents=True, exist_ok=True)
         for path, content in paths.items():
             if not path.exists():
-                path.write_bytes(content)
+                with replacing(path) as unfinished:
+                    unfinished.write_bytes(content)
     campaign = str(next(iter(paths)))
     if as_json:
         print_json({"campaign": campaign, "files": list(map(str, paths))})

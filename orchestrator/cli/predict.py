@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from inventory.spaces.space import Space
 
 _ADDED = ["predicted", "predicted_low", "predicted_high"]
+_FAILURE = "predicted_failure"  # only if some configuration has failed
 
 
 def predict(
@@ -39,19 +40,27 @@ def predict(
 ) -> None:
     """Predict the metric of configurations."""
     from learners.models.features import UnseenLevelWarning
-    from orchestrator.analysis.predict import doubts, model_for
+    from orchestrator.analysis.predict import doubts
+    from orchestrator.analysis.results import Results
 
     warnings.simplefilter("ignore", UnseenLevelWarning)  # `doubts` says so, for every kind of option
-    loaded = model_for(model, metric)
-    columns, asked = _read(configurations, loaded.space)
-    predicted = loaded.predict_with_intervals(asked, metric)
-    if len(loaded.learners) > 1 and metric is None:
-        say(f"Predicting {next(iter(loaded.learners))}. Name another metric with --metric.")
-    for warning in doubts(loaded, asked):
+    results = Results.load(model, with_runs=False)
+    name = results.metric(metric)
+    columns, asked = _read(configurations, results.model.space)
+    predicted, chances = (
+        results.model_of(name).predict_with_intervals(asked, name),
+        results.failure_chances(asked),
+    )
+    if len(results.model.learners) > 1 and metric is None:
+        say(f"Predicting {name}. Name another metric with --metric.")
+    for note in results.doubts([name]):
+        say(note)
+    for warning in doubts(results, name, asked):
         say(f"warning: {warning}")
-    kept = {name: cells for name, cells in columns.items() if name not in _ADDED}
-    rows = ([*row, *figures] for *row, figures in zip(*kept.values(), predicted, strict=True))
-    print_table([*kept, *_ADDED], rows, as_json)
+    added = dict(zip(_ADDED, zip(*predicted, strict=True) if predicted else [()] * 3, strict=True))
+    kept = {name: cells for name, cells in columns.items() if name not in (*_ADDED, _FAILURE)}
+    shown = {**kept, **added, **({} if chances is None else {_FAILURE: chances.round(3).tolist()})}
+    print_table(list(shown), map(list, zip(*shown.values(), strict=True)), as_json)
 
 
 def _read(given: list[str], space: "Space") -> tuple[dict[str, list[str]], list[Configuration]]:

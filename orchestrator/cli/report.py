@@ -8,6 +8,7 @@ import typer
 
 from inventory.errors import InputError
 from inventory.names import LOCK_NAME, STORE_NAME
+from inventory.saving import replacing
 from orchestrator.cli.flags import (
     Json,
     Metric,
@@ -36,13 +37,14 @@ def report(
     ):
         raise InputError(output, "holds the results themselves", "Give -o another name, such as report.html.")
     page, plots = make_page(model, metric)
-    with writing_to(output, "-o"):
-        output.write_text(page, encoding="utf-8", errors="replace")
+    with writing_to(output, "-o"), replacing(output) as path:
+        path.write_text(page, encoding="utf-8", errors="replace")
     files = {svg / f"{name}.svg": plot for name, plot in plots.items()} if svg else {}
     for file, plot in files.items():
         with writing_to(file, "--svg"):
             file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_text(plot, encoding="utf-8", errors="replace")
+            with replacing(file) as path:
+                path.write_text(plot, encoding="utf-8", errors="replace")
     if as_json:
         print_json({"report": str(output), "plots": list(map(str, files))})
     else:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar
 
-from learners.acquisition.sizes import round_size
+from learners.sizes import round_size
 from learners.stopping.forecast import steadied
 from orchestrator.goals import repeats
 from orchestrator.goals.goal import Goal, Repeat, RoundPlan, worst

@@ -1,10 +1,12 @@
 """`perfcamp best --confirm`."""
 
 import random
-from collections.abc import Iterator, Sequence
+import statistics
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
-from inventory.spaces.options import Configuration
+from inventory.spaces.options import Configuration, Value
 from learners.timings.comparison import relative_change
 from orchestrator.goals.goal import Goal, GoalSettings
 from orchestrator.goals.snapshot import Snapshot
@@ -18,11 +20,19 @@ class _TurnNeededError(Exception):
         self.turn = turn
 
 
+class Limits(NamedTuple):
+    """What a configuration's figures must keep to. `broken` gives the conditions that they do not."""
+
+    metrics: Sequence[str] = ()
+    broken: Callable[[Mapping[str, Value | None]], list[str]] = lambda _: []
+
+
 class ConfirmGoal(Goal):
     """Draws nothing: it ranks given configurations by fresh runs, and compares the first with a baseline.
 
     Each turn runs every configuration once, in a new order. The first has won partly by chance, so it meets
-    the baseline in further turns, and only those count in the comparison.
+    the baseline in further turns, and only those count in the comparison. A candidate drops out if the
+    medians of these runs break a limit.
     """
 
     confirms = True
@@ -33,8 +43,10 @@ class ConfirmGoal(Goal):
         candidates: Sequence[Configuration],
         baseline: Configuration | None,
         turns: int,
+        limits: Limits | None = None,
     ) -> None:
         super().__init__(settings)
+        self.limits = limits or Limits()
         self._candidates, self._baseline, self._turns = list(candidates), baseline, turns
 
     @property
@@ -65,12 +77,12 @@ class ConfirmGoal(Goal):
             [*candidates, baseline] if baseline and baseline not in candidates else candidates, runs, rng
         )
         usual = next((one for one in entrants if one.configuration == baseline), None)
-        ranked = self._ranked(entrants[: len(candidates)])
+        ranked = self._ranked(map(self._within_limits, entrants[: len(candidates)]))
         notes = ["It takes more turns to tell the first choice from the runner-up."] * _are_tied(ranked)
         if usual is None or usual is ranked[0] or usual.failure or ranked[0].failure:
             return Ranking(metric, goal, ranked, usual, notes=notes)
         winner, usual = self._take_turns([ranked[0].configuration, usual.configuration], runs, rng)
-        if winner.failure:
+        if (winner := self._within_limits(winner)).failure:
             rest = [one.configuration for one in ranked[1:] if not one.failure]
             others = self._rank_all(rest, runs, rng) if rest else Ranking(metric, goal, [], usual)
             return replace(
@@ -87,16 +99,31 @@ class ConfirmGoal(Goal):
         self, configurations: list[Configuration], runs: Iterator[Entrant], rng: random.Random
     ) -> list[Entrant]:
         """Each configuration with its runs of all turns. One that fails has no further turn."""
-        values: list[list[float]] = [[] for _ in configurations]
-        failures = [""] * len(configurations)
+        entrants = [
+            Entrant(one, [], limited={name: [] for name in self.limits.metrics}) for one in configurations
+        ]
         for _ in range(self._turns):
-            turn = [place for place in rng.sample(range(len(values)), len(values)) if not failures[place]]
-            for place in turn:
+            order = rng.sample(range(len(entrants)), len(entrants))
+            for place in (turn := [place for place in order if not entrants[place].failure]):
                 if (run := next(runs, None)) is None:
                     raise _TurnNeededError([configurations[one] for one in turn[turn.index(place) :]])
-                values[place] += run.runs
-                failures[place] = run.failure
-        return list(map(Entrant, configurations, values, failures))
+                before = entrants[place]
+                limited = {name: own + run.limited.get(name, []) for name, own in before.limited.items()}
+                entrants[place] = Entrant(
+                    before.configuration, before.runs + run.runs, run.failure, True, limited
+                )
+        return entrants
+
+    def _within_limits(self, entrant: Entrant) -> Entrant:
+        if entrant.failure:
+            return entrant
+        medians = {name: statistics.median(runs) for name, runs in entrant.limited.items()}
+        if not (broken := self.limits.broken({**medians, **entrant.configuration})):
+            return entrant
+        figures = ", ".join(f"{name} {value:,.6g}" for name, value in medians.items())
+        return replace(
+            entrant, failure=f"broke the limit {' and '.join(broken)}, with {figures}", broke_limit=True
+        )
 
 
 def _are_tied(ranked: list[Entrant]) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 from inventory.spaces.options import Configuration
-from learners.acquisition.sizes import FIRST_ROUND, round_size
+from learners.sizes import FIRST_ROUND, round_size
 from orchestrator.goals.snapshot import Assessment, Counts, Snapshot
 from orchestrator.records import Entrant, State
 

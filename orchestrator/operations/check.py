@@ -11,6 +11,7 @@ from inventory.campaigns.program import Program
 from inventory.spaces.options import Configuration
 from inventory.spaces.solving.population import Population
 from orchestrator.campaign.campaign import check_rule
+from orchestrator.campaign.fitting import LearnerSpec
 from orchestrator.campaign.hosts import BUSY_CORES, SHORTEST
 from orchestrator.clusters.spec import ClusterSpec
 from orchestrator.dispatch.agent_client import AgentClient, result_of
@@ -50,6 +51,7 @@ def check_hosts(
 ) -> tuple[Configuration, dict[str, HostCheck | Exception]]:
     """The configuration that was tried, and what came of it on each host. A replay needs no host."""
     check_rule(definition.runnable())
+    LearnerSpec(definition, None)
     population = Population(definition.space)
     population.refuse_if_empty()
     configuration = next(population.fresh(random.Random(0)))

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from inventory.errors import InputError
 from inventory.tables.measurements import Measurements
 from orchestrator.analysis.best import Best
+from orchestrator.analysis.requirements import Requirements
 from orchestrator.analysis.results import Results
 from orchestrator.campaign.campaign import Confirmation
 from orchestrator.clusters.spec import ClusterSpec
 from orchestrator.dispatch.loop import drive
 from orchestrator.events import Listener, Notice, ignore
-from orchestrator.goals.confirm import ConfirmGoal
+from orchestrator.goals.confirm import ConfirmGoal, Limits
 from orchestrator.goals.goal import GoalSettings
 from orchestrator.records import Ranking
 from orchestrator.wording import counted
@@ -24,7 +25,7 @@ def confirm_best(
     cluster: ClusterSpec | None = None,
     listener: Listener = ignore,
 ) -> Ranking:
-    """Ranks by the first metric of `best`. `where` are the conditions that it had, for the report."""
+    """Ranks by the first metric of `best`. The new runs must meet its conditions, `where`, too."""
     (metric, direction), configurations = (
         next(iter(best.goals.items())),
         [one.configuration for one in best.configurations],
@@ -39,9 +40,9 @@ def confirm_best(
         turns, warmups = 1, 0
         if baseline and table.space.key(baseline) not in (table.space.rows or ()):
             raise InputError(definition.path, "its baseline is no row of the table", "Choose one that is.")
-    goal = ConfirmGoal(
-        GoalSettings(metric=metric, maximize=direction == "max"), configurations, baseline, turns
-    )
+    required = Requirements(where, results.model.space, results.metrics)
+    settings = GoalSettings(metric=metric, maximize=direction == "max")
+    goal = ConfirmGoal(settings, configurations, baseline, turns, Limits(required.metrics, required.broken))
     opener = cluster.opener()
     with Confirmation(definition, results.path, goal, warmups, where) as confirmation:
         confirmation.listen(listener)

@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from inventory.errors import known
 from learners.threads import one_thread
-from orchestrator.analysis.best import find_best, remarks
+from orchestrator.analysis.best import find_best, remarks, risk
 from orchestrator.analysis.explain import explain, interaction_text, irrelevance
 from orchestrator.analysis.results import Results
 from orchestrator.plotting import plain_style
@@ -21,7 +21,6 @@ from orchestrator.report.template import filled_page
 from orchestrator.report.verdict import Verdict, headline, verdict
 from orchestrator.store.reader import StoreReader
 
-_EFFORT = 6000  # predictions in search of the best
 _BEST = 5
 _FEWEST_AUDITED = 8
 _LEAST_SPREAD = 1.1  # of a metric that nobody asked for, to be worth a plot
@@ -61,7 +60,7 @@ def _read(path: Path, metric: str | None) -> tuple[Results | None, ReportHistory
 
 def _no_answers(history: ReportHistory | None) -> tuple[dict[str, Any], dict[str, str | None]]:
     said = Verdict(*headline(history.status if history else None), ["There is no model yet."])
-    return {"verdict": said, "results": None}, {}
+    return {"verdict": said, "results": None, "doubts": history.status.notes if history else []}, {}
 
 
 def _answers(
@@ -70,7 +69,7 @@ def _answers(
     metric = results.metric(named)
     model, measure = results.model_of(metric), (metric, results.unit(metric))
     explanation = explain(results, metric)
-    best = find_best(results, {metric: results.goal(metric)}, count=_BEST, effort=_EFFORT)
+    best = find_best(results, {metric: results.goal(metric)}, count=_BEST)
     audit = history.audit if history and len(history.audit) >= _FEWEST_AUDITED else []
     parts = {
         "verdict": verdict(results, explanation, best),
@@ -84,6 +83,8 @@ def _answers(
         "tree": readable(model, metric, ("cart", "decart")),
         "amount": partial(results.text, metric),
         "remarks": partial(remarks, results, metric),
+        "risk": risk,
+        "doubts": results.doubts([metric]),
         "interaction": partial(interaction_text, results, metric),
     }
     drawn = {

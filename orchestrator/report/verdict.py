@@ -63,17 +63,15 @@ def _sentences(results: Results, explanation: Explanation, best: Best) -> Iterat
     imported = f", and {len(results.imported):,} imported" * bool(results.imported)
     measured = counted(len(results.values) - len(results.imported), "measured configuration")
     yield f"It rests on {measured}{among}{imported}. {results.caveat(metric)}"
-    first = best.configurations[0].metrics[metric]
     other, what = explanation.typical, "a typical one"
     if best.baseline:
-        other, what = (
-            best.baseline.metrics[metric].value,
-            f"the baseline ({best.baseline.metrics[metric].source})",
+        usual = best.baseline.metrics[metric]
+        other, what = usual.value, f"the baseline ({usual.source})"
+    for first in (one.metrics[metric] for one in best.configurations[:1]):
+        yield (
+            f"The best configuration has {metric} {results.text(metric, first.value)} ({first.source}), "
+            f"against {results.text(metric, other)} for {what}."
         )
-    yield (
-        f"The best configuration has {metric} {results.text(metric, first.value)} ({first.source}), "
-        f"against {results.text(metric, other)} for {what}."
-    )
     if explanation.effects:
         most = listing([effect.option for effect in explanation.effects[:3]])
         idle = f" {irrelevance(results, explanation)}: {listing(explanation.irrelevant, 8)}."

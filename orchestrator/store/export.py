@@ -1,13 +1,17 @@
 """A store's contents as tables."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from inventory.errors import InputError
+from inventory.tables.cells import EMPTY_TEXT
 from orchestrator.records import Purpose, Result, RunStatus
+from orchestrator.store.damage import salvage
 from orchestrator.store.outliers import outlying
 from orchestrator.store.reader import StoreReader
 from orchestrator.store.schema import StoredRun
@@ -32,6 +36,34 @@ def results(directory: str | os.PathLike[str], runs: bool = False, output: bool 
 
 def exported(store: StoreReader, runs: bool, output: bool) -> Rows:
     return _run_rows(store, output) if runs or output else _configuration_rows(store)
+
+
+def for_a_file(store: StoreReader, runs: bool, output: bool) -> Rows:
+    """As `exported`. Where an option can be inactive or the empty text, the latter is written ''."""
+    header, rows = exported(store, runs, output)
+    options = store.layout().options
+    seen = {
+        (name, value) for one in store.configurations() for name, value in one.options.items() if not value
+    }
+    unclear = {place for place, name in enumerate(options) if {(name, ""), (name, None)} <= seen}
+    if not unclear:
+        return header, rows
+    return header, (
+        [EMPTY_TEXT if place in unclear and one == "" else one for place, one in enumerate(row)]
+        for row in rows
+    )
+
+
+def salvaged(folder: Path) -> Rows:
+    """As `_configuration_rows`, from a damaged store. Only the model may have imported configurations."""
+    if not (found := salvage(folder)):
+        raise InputError(folder, "holds no measurement that can be read", "Restore it from a copy.")
+    options = list(Counter(frozenset(row[0]) for row in found).most_common(1)[0][0])
+    rows = [row for row in found if row[0].keys() == set(options)]
+    options, metrics = list(rows[0][0]), list(dict.fromkeys(name for row in rows for name in row[1]))
+    return [*options, *metrics, "status"], (
+        [*map(values.get, options), *map(figures.get, metrics), status] for values, figures, status in rows
+    )
 
 
 def _configuration_rows(store: StoreReader) -> Rows:

@@ -173,6 +173,8 @@ def upgrade_model(data: dict[str, Any]) -> dict[str, Any]:
         for metric in data["metrics"].values():
             if metric["learner"] == "gp":
                 _as_ensembles(metric["state"])
+    if data["version"] <= 2:
+        data = {"tabular": False, **data, "failed": [], "notes": []}
     return data
 
 

@@ -14,10 +14,12 @@ from inventory.names import STORE_NAME
 from learners.timings.scale import Scale
 from orchestrator.records import Entrant, Prediction, Purpose, Ranking, Result, Role, RunStatus, State
 from orchestrator.status import Status
+from orchestrator.store.damage import damaged, find_damage, refuse_if_damaged
 from orchestrator.store.lock import is_locked
 from orchestrator.store.migrations import upgrade_store
 from orchestrator.store.schema import (
     APPLICATION_ID,
+    MODEL_NAME,
     OWN,
     VERSION,
     CalibrationState,
@@ -35,7 +37,7 @@ _Row = TypeVar("_Row", bound=SingleRow)
 _BUSY_SECONDS = 60
 _STATUSES = {one.value: one for one in RunStatus}
 _FAILED = f"confirmation = {OWN} AND runs.status != '{RunStatus.OK}'"
-_OUTPUT, _NO_OUTPUT = "reason, command, exit_code, stdout, stderr", "'', '', NULL, '', ''"
+_OUTPUT, _NO_OUTPUT = "reason, command, exit_code, stdout, stderr", "reason, '', NULL, '', ''"
 
 
 class StoreReader:
@@ -49,6 +51,7 @@ class StoreReader:
         self._database.execute("BEGIN")
         if not (version := self._version()):
             self._database.close()
+            self._refuse_if_emptied()
             raise self._no_campaign()
         if version < VERSION:
             self._upgrade_a_copy(version)
@@ -60,6 +63,7 @@ class StoreReader:
         self.close()
         if isinstance(error, sqlite3.DatabaseError):
             raise self._unreadable(error) from None
+        refuse_if_damaged(self.folder, error)
 
     def close(self) -> None:
         self._database.close()
@@ -128,6 +132,14 @@ class StoreReader:
         data["entrants"] = [Entrant(**one) for one in data["entrants"]]
         data["baseline"] = data["baseline"] and Entrant(**data["baseline"])
         return Ranking(**data)
+
+    def has_run_since_ranking(self) -> bool:
+        """Whether the campaign has gone on after the last confirmation that came to its end."""
+        last = "SELECT max(id) FROM confirmations WHERE ranking IS NOT NULL"
+        query = f"""SELECT confirmation FROM runs
+                    CROSS JOIN configurations ON configuration = configurations.id
+                    WHERE confirmation IN ({OWN}, ({last})) ORDER BY runs.id DESC LIMIT 1"""
+        return self._database.execute(query).fetchone() in (None, (OWN,))
 
     def runs(self) -> Iterator[StoredRun]:
         """The campaign's own runs that have ended, in the order in which they were sent."""
@@ -217,7 +229,14 @@ class StoreReader:
         remedy = "Name the folder that `perfcamp run` made. By default it is ./NAME.perfcamp."
         return InputError(self.folder, "holds no campaign", remedy)
 
+    def _refuse_if_emptied(self) -> None:
+        """A new store would write over the model, which has the last measurements that are left."""
+        if (self.folder / MODEL_NAME).exists():
+            raise damaged(self.folder, "it is empty")
+
     def _unreadable(self, error: Exception) -> InputError:
+        if why := find_damage(self.folder) or (str(error) if "damaged" in str(error) else None):
+            return damaged(self.folder, why)
         return InputError(
             self.path, f"cannot be read: {error}", "Check its permissions, or restore it from a copy."
         )

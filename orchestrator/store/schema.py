@@ -132,7 +132,7 @@ class Layout(SingleRow):
 class Commands(TypedDict):
     """The keys of `[system]` from which a configuration's command lines are written out."""
 
-    shell: bool
+    shell: bool | str
     build: list[str]
     build_env: dict[str, str]
     run: list[str]

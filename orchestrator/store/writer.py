@@ -1,7 +1,6 @@
 """Writing a store. Only the process that holds the lock does so, and in it only `campaign/campaign.py`."""
 
 import json
-import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -10,10 +9,12 @@ from itertools import count
 from pathlib import Path
 
 from inventory.names import STORE_NAME
+from inventory.saving import replacing
 from orchestrator.errors import StoreError
 from orchestrator.records import Draw, Purpose, Ranking, Result
 from orchestrator.status import Status
 from orchestrator.store import schema
+from orchestrator.store.damage import damaged, find_damage
 from orchestrator.store.lock import take_lock
 from orchestrator.store.migrations import upgrade_store
 from orchestrator.store.reader import StoreReader
@@ -27,6 +28,10 @@ class Store(StoreReader):
         self.folder, self.path = folder, folder / STORE_NAME
         self._lock = take_lock(folder)
         try:
+            if self.path.is_file() and not self.path.stat().st_size:
+                self._refuse_if_emptied()
+            if self.path.is_file() and (why := find_damage(folder)):  # writing to it would lose more
+                raise damaged(folder, why)
             self._open()
         except BaseException:
             self._lock.close()
@@ -79,9 +84,8 @@ class Store(StoreReader):
     def save_model(self, text: str) -> None:
         """With its copy in model.json."""
         self._replace_row("model", {"data": text})
-        unfinished = self.folder / f"{schema.MODEL_NAME}.new"
-        unfinished.write_text(text, encoding="utf-8")
-        os.replace(unfinished, self.folder / schema.MODEL_NAME)
+        with replacing(self.folder / schema.MODEL_NAME) as path:
+            path.write_text(text, encoding="utf-8")
 
     def add_configuration(self, round_: int, draw: Draw, confirmation: int = schema.OWN) -> int:
         query = """INSERT INTO configurations (confirmation, round, options, role, prediction)

@@ -78,8 +78,8 @@ def test_a_compiled_program_from_campaign_file_to_predictions():
     write("ask.csv", "note;base;threads;level;scale\n=1+1;200;2;2;2\n")
     for model in ("c.perfcamp", "c.perfcamp/model.json"):
         assert perfcamp("predict", model, "ask.csv").stdout.splitlines() == [
-            "note,base,threads,level,scale,predicted,predicted_low,predicted_high",
-            "'=1+1,200,2,2,2,208.0,,",
+            "note,base,threads,level,scale,predicted,predicted_low,predicted_high,predicted_failure",
+            "'=1+1,200,2,2,2,208.0,,,0.0",
         ]
     assert float(table("predict", "c.perfcamp", "ask.csv", "--metric", "time")[0]["predicted"]) < 1
     outside = write("ask.csv", "base,threads,level,scale\n900,1,1,1\n")

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from inventory.campaigns import fingerprint
+from inventory.campaigns.definition import load_campaign
 from orchestrator import Campaign, InputError
 from orchestrator import model as model_format
 from orchestrator.errors import StoreError
@@ -17,7 +18,7 @@ from orchestrator.model import Model
 from orchestrator.store import migrations, schema
 from orchestrator.store.reader import StoreReader
 from orchestrator.store.writer import Store
-from tests.support import ROOT, answer, table, write
+from tests.support import ROOT, answer, perfcamp, table, write
 
 DATA = ROOT / "tests" / "data"
 
@@ -87,7 +88,7 @@ def test_an_old_store_opens_with_a_fit_of_an_earlier_kind_and_is_refused_without
     change("UPDATE campaign SET value = json_remove(value, '$.mark') WHERE key = 'fit'")
     assert len(table("export", "old")) == 12
     change("DELETE FROM campaign WHERE key = 'status'")
-    with pytest.raises(InputError, match="cannot be read: its records are damaged"):
+    with pytest.raises(InputError, match="is damaged and cannot be read: its records are damaged"):
         Store(Path("old"))
 
 
@@ -127,3 +128,16 @@ def test_a_file_that_is_no_store_is_refused():
     write("old/store.sqlite", "some other file" * 100)
     with pytest.raises(InputError, match="cannot be read"):
         StoreReader(Path("old"))
+
+
+def test_a_campaign_keeps_the_reading_of_its_feature_model_that_it_was_begun_with():
+    features = '<alt name="G"><feature name="A"/></alt><feature name="B"/><feature name="C"/>'
+    write("m.xml", f'<featureModel><struct><and name="R">{features}</and></struct></featureModel>')
+    text = "space = 'm.xml'\n[system]\nrun = 'true {*}'\n[measure]\nrepeats = 1\n[stop]\nrule = 'budget'\n"
+    with Campaign(load_campaign(write("c.toml", text), old_reading=True)) as campaign:
+        for _ in range(3):
+            campaign.tell(campaign.ask(), {"time": 1, "cpu": 1, "memory": 1})
+    done = perfcamp("run", "c.toml", "--json")
+    assert (json.loads(done.stdout)["measured"], "misread its feature model" in done.stderr) == (12, True)
+    assert answer("best", "c.perfcamp", "--confirm", "-n", 1, "--turns", 2)["confirmed"]
+    assert answer("run", "c.toml", "--dir", "new")["measured"] == 8

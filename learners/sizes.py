@@ -1,7 +1,8 @@
-"""How large rounds are. Apart, since a campaign needs this before it loads any numerical library."""
+"""How large rounds and choices are. A campaign needs this before it loads any numerical library."""
 
 FIRST_ROUND = 10
 CANDIDATES = 400  # drawn uniformly, for active sampling to choose among
+MAX_LEVELS = 2000  # of a choice, that a learner takes
 
 
 def round_size(rows: int) -> int:
