@@ -9,7 +9,7 @@ import sys
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from . import machine
@@ -41,6 +41,16 @@ from .workspace.work_folder import LOCK_NAME, work_folder
 _ALWAYS_INHERITED = ("PATH", "HOME", "USER", "LOGNAME", "TMPDIR")
 
 
+@dataclass
+class _Version:
+    """One version of the program on this host. A comparison has two, which run in the same slots."""
+
+    files: Path
+    host: HostEnvironment
+    entries: Sequence[FileEntry] = ()
+    builds: BuildCache = field(init=False)  # once it is set up
+
+
 class Agent:
     """Makes one campaign's runs on one host.
 
@@ -51,19 +61,17 @@ class Agent:
         env = machine.own_environment() if settings.env is None else settings.env
         self._work = Path(work_folder(settings.workdir, env))
         self._scratch = Path(settings.folder) if settings.folder else scratch.create(settings.workdir)
-        self._files = self._scratch / "files"
         kept = env.keys() if settings.inherit is None else {*_ALWAYS_INHERITED, *settings.inherit}
         inherited = {name: env[name] for name in sorted(env) if name in kept}
         variables = {f"${name}": value for name, value in env.items()}
         self._host = HostEnvironment(
             inherited, {"python": sys.executable, "data": "", "port": "0", **variables}
         )
-        self._entries: Sequence[FileEntry] = []
+        self._versions: dict[int, _Version] = {}
         self._buffers = Buffers()
         self._keeps_files = settings.keep_files
         with ExitStack() as stack:
             stack.enter_context(scratch.owning(self._scratch))
-            self._files.mkdir()
             self._slots = Slots(self._scratch, settings.slots)
             stack.callback(self._slots.close)
             with suppress(OSError):  # a campaign with no build or set-up needs no work folder
@@ -79,17 +87,20 @@ class Agent:
     def receive(self, pieces: list[FilePiece]) -> None:
         self._cache.receive(pieces)
 
-    def lay_out(self, entries: list[FileEntry]) -> None:
-        self._entries = entries
-        self._cache.lay_out(entries, self._files)
+    def lay_out(self, entries: list[FileEntry], version: int = 0) -> None:
+        own = self._version(version)
+        own.entries = entries
+        self._cache.lay_out(entries, own.files)
         if not self._keeps_files:
             folders.remove(self._scratch / "contents")
 
-    def missing_program(self, lookups: list[ProgramLookup]) -> str | None:
-        return next((one.program for one in lookups if not self._finds(one)), None)
+    def missing_program(self, lookups: list[ProgramLookup], version: int = 0) -> str | None:
+        files = self._version(version).files
+        return next((one.program for one in lookups if not self._finds(one, files)), None)
 
     def unknown_syntax(self, shell: Sequence[str], scripts: list[str]) -> str | None:
-        return next((one for one in scripts if not self._succeeds([*shell, "-c", one], self._host.env)), None)
+        env, files = self._host.env, self._version(0).files
+        return next((one for one in scripts if not _succeeds([*shell, "-c", one], env, files)), None)
 
     def describe(self, tools: list[str], programs: list[str]) -> HostDescription:
         """`tools` are those that the campaign names, and `programs` the first words of its commands."""
@@ -102,27 +113,30 @@ class Agent:
             free_bytes=shutil.disk_usage(self._scratch).free,
         )
 
-    def set_up(self, step: Step, cache_bytes: int, cpus: Sequence[int] = ()) -> SetUpOutcome:
+    def set_up(
+        self, step: Step, cache_bytes: int, cpus: Sequence[int] = (), version: int = 0
+    ) -> SetUpOutcome:
         """Fills `{_data}`, unless this or another campaign has."""
-        files = [(entry.name, entry.digest, entry.executable) for entry in self._entries]
+        own = self._version(version)
+        files = [(entry.name, entry.digest, entry.executable) for entry in own.entries]
         data = self._work / "data" / digest([socket.gethostname(), asdict(step), files])
-        self._host = self._host.with_values(data=str(data))
+        own.host = own.host.with_values(data=str(data))
         filled = 0
         if step.commands:
-            if not (outcome := self._fill(data, step, cpus)).worked:
+            if not (outcome := self._fill(own, data, step, cpus)).worked:
                 self._check_disk(probe=True)
                 return SetUpOutcome(outcome)
             filled = data.with_suffix(".done").stat().st_mtime_ns
         basis = digest([data.name, filled, machine.processor(), sys.executable])
         root = (self._work if cache_bytes else self._scratch) / "builds"
-        self._builds = BuildCache(self._files, root, basis, self._host, cache_bytes or 2 << 30)
-        return SetUpOutcome(Outcome(), self._builds.held())
+        own.builds = BuildCache(own.files, root, basis, own.host, cache_bytes or 2 << 30)
+        return SetUpOutcome(Outcome(), own.builds.held())
 
-    def run(self, spec: RunSpec, cpus: Sequence[int] = ()) -> Outcome:
+    def run(self, spec: RunSpec, cpus: Sequence[int] = (), version: int = 0) -> Outcome:
         """Builds if need be, then runs once in a fresh folder. Raises OSError if the host is at fault."""
         started, clock, load = time.time(), time.monotonic(), os.getloadavg()[0]
         try:
-            outcome = self._build_and_run(spec, cpus)
+            outcome = self._build_and_run(self._versions[version], spec, cpus)
         except LostRunError as error:
             outcome = Outcome(RunStatus.LOST, reason=str(error))
         except OSError as error:
@@ -136,26 +150,25 @@ class Agent:
         """Ends whatever is running and removes the scratch folder."""
         self._closing.close()
 
-    def _finds(self, lookup: ProgramLookup) -> bool:
+    def _version(self, number: int) -> _Version:
+        if number not in self._versions:
+            (files := self._scratch / f"files-{number}").mkdir()
+            self._versions[number] = _Version(files, self._host)
+        return self._versions[number]
+
+    def _finds(self, lookup: ProgramLookup, files: Path) -> bool:
         program, env = lookup.program, self._host.variables(lookup.env)
         if lookup.is_file:
             return os.path.exists(program)
         if os.sep not in program and lookup.shell:
-            return self._succeeds([*lookup.shell, "-c", 'command -v "$1"', "sh", program], env)
+            return _succeeds([*lookup.shell, "-c", 'command -v "$1"', "sh", program], env, files)
         places = [""] if os.sep in program else env.get("PATH", os.defpath).split(os.pathsep)
-        paths = (self._files / place / program for place in places)
+        paths = (files / place / program for place in places)
         return any(path.is_file() and os.access(path, os.X_OK) for path in paths)
 
-    def _succeeds(self, command: list[str], env: Mapping[str, str]) -> bool:
-        with suppress(OSError):
-            return not subprocess.run(
-                command, input=b"", env=env, cwd=self._files, capture_output=True
-            ).returncode
-        return False
-
-    def _fill(self, data: Path, step: Step, cpus: Sequence[int]) -> Outcome:
+    def _fill(self, own: _Version, data: Path, step: Step, cpus: Sequence[int]) -> Outcome:
         def stamps() -> dict[str, str]:
-            return inputs.file_stamps(step, self._host.with_values(data="data"))
+            return inputs.file_stamps(step, own.host.with_values(data="data"))
 
         done = data.with_suffix(".done")
         with locked(data.with_suffix(".lock")):
@@ -166,28 +179,30 @@ class Agent:
             folders.remove(data)
             data.mkdir()
             with self._slots.take() as (supervisor, folder):
-                folders.copy(self._files, folder)
-                outcome = run_step(step, folder, self._host, supervisor, RunOptions(cpus))
+                folders.copy(own.files, folder)
+                outcome = run_step(step, folder, own.host, supervisor, RunOptions(cpus))
             if outcome.worked:
                 done.write_text(json.dumps(inputs.record(before, stamps())))
             return outcome
 
-    def _build_and_run(self, spec: RunSpec, cpus: Sequence[int], repeats: int = 3) -> Outcome:
+    def _build_and_run(self, own: _Version, spec: RunSpec, cpus: Sequence[int], repeats: int = 3) -> Outcome:
         with self._slots.take() as (supervisor, folder):
-            built = self._builds.copy_to(
-                folder, spec.build, lambda place: self._build(spec.build, place, supervisor, cpus)
+            built = own.builds.copy_to(
+                folder, spec.build, lambda place: self._build(spec.build, own.host, place, supervisor, cpus)
             )
             if not built.worked:
                 return built
-            run = Run(spec, folder, self._host, supervisor, cpus)
+            run = Run(spec, folder, own.host, supervisor, cpus)
             ran = run.make(self._buffers)
         if run.needs_repeating and repeats:
-            return self._build_and_run(spec, cpus, repeats - 1)
+            return self._build_and_run(own, spec, cpus, repeats - 1)
         return replace(ran, reason=ran.reason or built.reason, build_seconds=built.build_seconds)
 
-    def _build(self, step: Step, folder: Path, supervisor: Supervisor, cpus: Sequence[int]) -> Outcome:
-        self._host.write_files(step, folder)
-        outcome = run_step(step, folder, self._host, supervisor, RunOptions(cpus))
+    def _build(
+        self, step: Step, host: HostEnvironment, folder: Path, supervisor: Supervisor, cpus: Sequence[int]
+    ) -> Outcome:
+        host.write_files(step, folder)
+        outcome = run_step(step, folder, host, supervisor, RunOptions(cpus))
         if scratch.is_full(folder, probe=not outcome.worked):  # it may have written half a product
             raise OSError(f"its build filled the disk of {self._work}")
         return outcome
@@ -199,3 +214,9 @@ class Agent:
         for folder in (self._scratch, *[self._work] * uses_work):
             if scratch.is_full(folder, probe):
                 raise OSError(f"the disk of {folder.parent if folder == self._scratch else folder} is full")
+
+
+def _succeeds(command: list[str], env: Mapping[str, str], folder: Path) -> bool:
+    with suppress(OSError):
+        return not subprocess.run(command, input=b"", env=env, cwd=folder, capture_output=True).returncode
+    return False

@@ -178,9 +178,10 @@ class ReceiveFiles(Request[None]):
 
 @dataclass(frozen=True)
 class LayOutFiles(Request[None]):
-    """Makes the folder that every build and run starts from."""
+    """Makes the folder that every build and run starts from. A comparison has one for each version."""
 
     entries: list[FileEntry]
+    version: int = 0
 
 
 @dataclass(frozen=True)
@@ -188,6 +189,7 @@ class FindMissingProgram(Request[str | None]):
     """Asks for the first of these programs that cannot be started."""
 
     lookups: list[ProgramLookup]
+    version: int = 0
 
 
 @dataclass(frozen=True)
@@ -218,6 +220,7 @@ class SetUp(Request[SetUpOutcome]):
     step: Step
     cache_bytes: int
     cpus: Sequence[int] = ()
+    version: int = 0
 
 
 @dataclass(frozen=True)
@@ -226,6 +229,7 @@ class MakeRun(Request[Outcome]):
 
     spec: RunSpec
     cpus: Sequence[int] = ()
+    version: int = 0
 
 
 @dataclass(frozen=True)

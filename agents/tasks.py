@@ -45,20 +45,20 @@ def _answer(name: str, request: protocol.Request[Any]) -> Any:
             return _agent(name).missing_files(digests)
         case protocol.ReceiveFiles(pieces):
             _agent(name).receive(pieces)
-        case protocol.LayOutFiles(entries):
-            _agent(name).lay_out(entries)
-        case protocol.FindMissingProgram(lookups):
-            return _agent(name).missing_program(lookups)
+        case protocol.LayOutFiles(entries, version):
+            _agent(name).lay_out(entries, version)
+        case protocol.FindMissingProgram(lookups, version):
+            return _agent(name).missing_program(lookups, version)
         case protocol.FindUnknownSyntax(shell, scripts):
             return _agent(name).unknown_syntax(shell, scripts)
         case protocol.Describe(tools, programs):
             return _agent(name).describe(tools, programs)
         case protocol.MeasureLoad():
             return machine.busy_cores()
-        case protocol.SetUp(step, cache_bytes, cpus):
-            return _agent(name).set_up(step, cache_bytes, cpus)
-        case protocol.MakeRun(spec, cpus):
-            return _agent(name).run(spec, cpus)
+        case protocol.SetUp(step, cache_bytes, cpus, version):
+            return _agent(name).set_up(step, cache_bytes, cpus, version)
+        case protocol.MakeRun(spec, cpus, version):
+            return _agent(name).run(spec, cpus, version)
         case _:
             raise TypeError(f"{type(request).__name__} is not a request that an agent answers")
     return None

@@ -25,6 +25,7 @@ class FileCache:
         return [digest for digest in digests if not self._has(digest)]
 
     def receive(self, pieces: Iterable[FilePiece]) -> None:
+        self._folder.mkdir(exist_ok=True)
         for piece in pieces:
             partial = self._folder / (piece.digest + self._suffix)
             with partial.open("ab") as file:
