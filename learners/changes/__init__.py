@@ -1,0 +1,1 @@
+"""Where two versions of a program differ, from runs that were made in pairs."""

@@ -1,0 +1,112 @@
+"""The simple conditions on one option that a region is made of, and who meets each."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inventory.spaces.evaluation import Evaluation
+from inventory.spaces.expressions import Call, Constant, Expression, Name, call, joined, names, unparse
+from inventory.spaces.options import Configuration, Option, Value, exact
+from inventory.spaces.parser import parse
+from inventory.spaces.space import Space
+from learners.regions import Marks
+from learners.spacing import spread
+
+_MOST_THRESHOLDS = 40
+_MOST_VALUES = 8  # of a number, up to which each may be a region of its own
+_MOST_LEVELS = 200  # of a choice, for the same
+
+
+class Conditions:
+    """Conditions on a pool of configurations. `meets` has a row for each condition.
+
+    Of conditions that the same configurations meet, only the plainest is kept.
+    """
+
+    def __init__(self, space: Space, pool: Sequence[Configuration]) -> None:
+        self._options, self.pool = space.options, pool
+        self._key, self._places = space.key, {space.key(one): place for place, one in enumerate(pool)}
+        self._columns: dict[str, tuple[list[Value | None], NDArray[np.intp]]] = {}
+        for name in space.options:
+            codes: dict[Value | None, int] = {}
+            places = [codes.setdefault(one[name], len(codes)) for one in pool]
+            self._columns[name] = list(codes), np.array(places)
+
+    @property
+    def meets(self) -> Marks:
+        return self._distinct[1]
+
+    def place(self, configuration: Configuration) -> int:
+        return self._places[self._key(configuration)]
+
+    def text(self, conditions: Sequence[int]) -> str:
+        """That all of these hold, in the language of constraints."""
+        return unparse(joined("and", [self._distinct[0][one] for one in sorted(conditions)]))
+
+    def inside(self, text: str) -> Marks:
+        """The configurations that meet a `text`."""
+        whole = parse(text, "a region").expression
+        parts = whole.operands if isinstance(whole, Call) and whole.operator == "and" else [whole]
+        return np.asarray(np.all([self._meeting(part) for part in parts], axis=0))
+
+    @cached_property
+    def _distinct(self) -> tuple[list[Expression], Marks]:
+        every = [
+            one for name, option in self._options.items() for one in _simple(option, self._columns[name][0])
+        ]
+        kept: dict[bytes, Expression] = {}
+        for one in sorted(every, key=_is_negative):
+            if (marks := self._meeting(one)).any() and not marks.all():
+                kept.setdefault(marks.tobytes(), one)
+        order = {id(one): place for place, one in enumerate(every)}
+        found = sorted(kept.values(), key=lambda one: order[id(one)])
+        return found, np.array(list(map(self._meeting, found)), dtype=bool).reshape(-1, len(self.pool))
+
+    def _meeting(self, condition: Expression) -> Marks:
+        if not (mentioned := names(condition)):
+            return np.ones(len(self.pool), dtype=bool)
+        values, codes = self._columns[mentioned[0]]
+        truths = (Evaluation(self._options, {mentioned[0]: one}).truth(condition) for one in values)
+        return np.array([truth is True for truth in truths])[codes]
+
+
+def pinned(configuration: Configuration) -> str:
+    """The condition that this configuration meets, and no other."""
+    return unparse(
+        joined("and", [_equal(name, one) for name, one in configuration.items() if one is not None])
+    )
+
+
+def _simple(option: Option, seen: Sequence[Value | None]) -> Iterator[Expression]:
+    name, values = Name(option.name), sorted(one for one in seen if one is not None)
+    if option.kind == "switch":
+        yield from (name, call("not", name))
+    elif option.kind == "choice":
+        yield from (
+            call(sign, name, _constant(one)) for sign in ("==", "!=") for one in values[:_MOST_LEVELS]
+        )
+    elif values:
+        yield from (_equal(option.name, one) for one in values if len(values) <= _MOST_VALUES)
+        for place in spread(np.arange(len(values) - 1), _MOST_THRESHOLDS).astype(int).tolist():
+            yield from (
+                call("<=", name, _constant(values[place])),
+                call(">=", name, _constant(values[place + 1])),
+            )
+    if None in seen:
+        yield from (call("active", name), call("not", call("active", name)))
+
+
+def _equal(name: str, value: Value) -> Expression:
+    if isinstance(value, bool):
+        return Name(name) if value else call("not", Name(name))
+    return call("==", Name(name), _constant(value))
+
+
+def _constant(value: Value) -> Constant:
+    return Constant(exact(value) if isinstance(value, float) else value)
+
+
+def _is_negative(condition: Expression) -> bool:
+    return isinstance(condition, Call) and condition.operator in ("not", "!=")
