@@ -8,6 +8,7 @@ import pandas as pd
 
 from learners.acquisition.surrogate import Posterior, Surrogate
 from learners.errors import Floats
+from learners.models.transfer.source import Source
 from learners.sizes import CANDIDATES, FIRST_ROUND, round_size
 from learners.threads import one_thread
 
@@ -38,10 +39,14 @@ def most_informative(
     count: int,
     rng: np.random.Generator,
     costs: Costs | None = None,
+    sources: Sequence[Sequence[Source]] = (),
 ) -> list[int]:
-    """Places among the candidates, which are a uniform draw. `frame` and `taken` are as for `Surrogate`."""
+    """Places among the candidates, which are a uniform draw. The rest is as for each metric's `Surrogate`."""
     with one_thread():
-        surrogates = [Surrogate(frame, values, taken, rng) for values in metrics]
+        surrogates = [
+            Surrogate(frame, values, taken, rng, own)
+            for values, own in zip(metrics, sources or [()] * len(metrics), strict=True)
+        ]
         posteriors = [Posterior(surrogate, surrogate.candidates) for surrogate in surrogates]
         picked: list[int] = []
         for _ in range(min(count, len(surrogates[0].candidates))):

@@ -1,26 +1,35 @@
 """Bayesian optimization: the candidates that are most likely to improve on the best so far."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 from scipy.special import log_ndtr, ndtr
 
 from learners.acquisition.surrogate import Posterior, Surrogate
 from learners.errors import Floats
+from learners.models.transfer.source import Source
 from learners.threads import one_thread
 
 _SHORTLIST = 300
 
 
 def most_promising(
-    frame: pd.DataFrame, values: Floats, taken: int, count: int, goal: str, rng: np.random.Generator
+    frame: pd.DataFrame,
+    values: Floats,
+    taken: int,
+    count: int,
+    goal: str,
+    rng: np.random.Generator,
+    sources: Sequence[Source] = (),
 ) -> list[int]:
-    """Places among the candidates, by expected improvement. `frame` and `taken` are as for `Surrogate`."""
+    """Places among the candidates, by expected improvement. The rest is as for `Surrogate`."""
     with one_thread():
-        surrogate = Surrogate(frame, values, taken, rng)
+        surrogate = Surrogate(frame, values, taken, rng, sources)
         process, sign = surrogate.process, 1 if goal == "max" else -1
         means, variances = process.predict(surrogate.candidates, True)
-        best = (sign * process.predict(process.inputs, False)[0]).max()
-        gains = sign * means - best
+        best = (sign * (process.predict(process.inputs, False)[0] + surrogate.known_trend)).max()
+        gains = sign * (means + surrogate.candidate_trend) - best
         model_variances = np.maximum(variances - process.noise(surrogate.candidates), 1e-12)
         shortlist = np.argsort(-_improvements(gains, model_variances))[: max(_SHORTLIST, count)]
         posterior = Posterior(surrogate, surrogate.candidates[shortlist])

@@ -1,5 +1,7 @@
 """The Gaussian process that active sampling and search choose by, and its posterior over their candidates."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -8,6 +10,8 @@ from learners.models.features import encode, learn_columns
 from learners.models.gaussian.inputs import Inputs
 from learners.models.gaussian.process import Process
 from learners.models.gaussian.warp import Warp
+from learners.models.transfer.regression import Regression
+from learners.models.transfer.source import Source
 
 # Its parameters rest on at most so many rows, and its posterior on at most so many.
 _TUNING_ROWS, _MAX_ROWS = 150, 800
@@ -17,15 +21,29 @@ class Surrogate:
     """A Gaussian process to choose candidates by, apart from the campaign's own learner.
 
     `frame` has the measured rows, then `taken` rows without a value, then the candidates. Those taken have
-    failed or are being measured, and are no use to pick again.
+    failed or are being measured, and are no use to pick again. With `sources`, the process is of what is left
+    after their trend, so it is least sure along the options in which old and new disagree.
     """
 
-    def __init__(self, frame: pd.DataFrame, values: Floats, taken: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self,
+        frame: pd.DataFrame,
+        values: Floats,
+        taken: int,
+        rng: np.random.Generator,
+        sources: Sequence[Source] = (),
+    ) -> None:
         features = encode(learn_columns(frame), frame)
-        inputs = Inputs.learn(features)
-        rows = rng.permutation(len(values))[:_MAX_ROWS]
-        levels = np.log(values[rows]) if has_relative_error(values) else values[rows]
+        rows, is_logarithmic = rng.permutation(len(values))[:_MAX_ROWS], has_relative_error(values)
+        levels, trend = np.log(values[rows]) if is_logarithmic else values[rows], np.zeros(len(frame))
+        if sources:
+            columns = np.hstack([features, *(source.columns(frame) for source in sources)])
+            regression = Regression.fit(sources, columns[rows], levels, np.zeros(len(rows)), is_logarithmic)
+            features, trend = regression.inputs(columns), regression.trend(columns)
+        inputs, levels = Inputs.learn(features), levels - trend[rows]
         self.warp = Warp.learn(levels, 0)
+        trend /= self.warp.spread or 1
+        self.known_trend, self.candidate_trend = trend[rows], trend[len(values) + taken :]
         known, targets = inputs.of(features[rows]), self.warp.apply(levels)
         self.process = Process.fit(known[:_TUNING_ROWS], targets[:_TUNING_ROWS], inputs.priors)
         if len(rows) > _TUNING_ROWS:

@@ -46,6 +46,10 @@ def from_data(data: dict[str, Any]) -> "Learner":
     name, parameters = data["learner"], data["parameters"]
     if name == CustomLearner.name:
         return CustomLearner(**parameters).load(data)
+    if name == "transfer":
+        from learners.models.transfer.learner import Transfer
+
+        return Transfer(**parameters).load(data)
     return create(known(name, NAMES, "learner"), **parameters).load(data)
 
 

@@ -34,7 +34,7 @@ class Learner(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         values = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=float, input_name="y")
         check_consistent_length(frame, values)
         self._set_columns(learn_columns(frame), named=all(isinstance(name, str) for name in frame.columns))
-        self._fit(encode(self.columns_, frame), values)
+        self._fit(self._encode(frame), values)
         return self
 
     def fit_uncertain(self, X: Any, y: Any, deviations: Any) -> Self:
@@ -127,6 +127,9 @@ class Learner(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
                 f"X has {frame.shape[1]} features, but {type(self).__name__} "
                 f"is expecting {self.n_features_in_} features as input."
             )
+        return self._encode(frame)
+
+    def _encode(self, frame: pd.DataFrame) -> Floats:
         return encode(self.columns_, frame)
 
 

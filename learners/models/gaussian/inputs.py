@@ -1,5 +1,7 @@
 """A Gaussian process's view of the features: each from 0 to 1, and steps where a number may jump."""
 
+import operator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -25,6 +27,7 @@ class Inputs:
 
     knots: list[list[float]]  # each feature's values, or quantiles of them
     scales: list[str]  # "rank", "linear" or "log"
+    hints: Sequence[float] = ()  # added to the priors of the first features
 
     @classmethod
     def learn(cls, features: Floats) -> "Inputs":
@@ -56,6 +59,7 @@ class Inputs:
         """The logarithm of the weight that each input is expected to have. Among few, a number has more."""
         bonus = np.clip(2 * np.log(_USUAL_FEATURES / len(self.knots)), 0, 4)
         plain = [WEIGHT_PRIOR[0] + bonus * (len(knots) > 2) for knots in self.knots]
+        plain[: len(self.hints)] = map(operator.add, plain, self.hints)
         return np.array([*plain, *[_STEP_PRIOR] * len(self.steps), *[_SECOND_SCALE_PRIOR] * len(self.wide)])
 
     def of(self, features: Floats) -> Floats:

@@ -1,8 +1,8 @@
 """Learners made of Gaussian processes, with prediction intervals."""
 
 import copy
-from collections.abc import Iterable, Iterator
-from dataclasses import asdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,7 +11,7 @@ from learners.errors import GROSS_ERROR, Floats, Indices, error_scales, has_rela
 from learners.models.gaussian.cliff import Cliff
 from learners.models.gaussian.ensemble import Ensemble, Moments
 from learners.models.gaussian.inputs import Inputs
-from learners.models.gaussian.process import TUNING_ROWS
+from learners.models.gaussian.process import TUNING_ROWS, WEIGHT_PRIOR, Process
 from learners.models.growing import TreeBuilder, TreeParameters
 from learners.models.learner import COVERAGE, Interval, Learner
 from learners.models.tree import LEAF, Tree
@@ -60,6 +60,26 @@ class GaussianProcess(Learner):
         what = "A Gaussian process" if count == 1 else f"{count} Gaussian processes"
         return f"{what} on {self._tree.rows[0]:,} rows. For a formula, use the learner `influence`."
 
+    def moments(self, features: Floats) -> Moments:
+        """Of the level, which is the logarithm of a positive metric."""
+        return self._posterior(features, True)
+
+    def prior_covariances(self, one: Floats, other: Floats) -> Floats:
+        """How alike it has learned configurations to be, over the variance of its levels."""
+        inputs = (self._inputs.of(self._with_cliff(some)) for some in (one, other))
+        return self._best_process.covariances(*inputs) - 1
+
+    def log_weights(self) -> Floats:
+        """Of each feature, over the weight that is usual."""
+        return self._best_process.logs[: len(self.features_)] - WEIGHT_PRIOR[0]
+
+    @property
+    def _best_process(self) -> Process:
+        return min(next(iter(self._ensembles.values())).members, key=lambda member: member.error).process
+
+    def _with_cliff(self, features: Floats) -> Floats:
+        return np.column_stack([features, self._cliff.above(features)]) if self._cliff else features
+
     def _fit(self, features: Floats, values: Floats) -> None:
         rng = np.random.default_rng(self.seed)
         self._logarithmic = has_relative_error(values)
@@ -86,7 +106,14 @@ class GaussianProcess(Learner):
         misses = np.abs(self._answer(means, variances) - values[rows])
         self.validation_error_ = float((misses / error_scales(values)[rows]).mean())
 
-    def _train(self, features: Floats, levels: Floats, known: Floats, rng: np.random.Generator) -> list[Any]:
+    def _train(
+        self,
+        features: Floats,
+        levels: Floats,
+        known: Floats,
+        rng: np.random.Generator,
+        hints: Sequence[float] = (),
+    ) -> list[Any]:
         """Returns the rows used, whether each was tuned on, and its mean and variance when left out."""
         self._cliff = None
         rises: Any = np.zeros(len(levels))
@@ -94,7 +121,7 @@ class GaussianProcess(Learner):
             self._cliff, slow = found
             features, rises = np.column_stack([features, slow]), slow * self._cliff.height
         levels, powers = levels - rises, self._POWERS if self._logarithmic else [0]
-        self._inputs = Inputs.learn(features)
+        self._inputs = replace(Inputs.learn(features), hints=hints)
         self._tree = TreeBuilder(features, levels, self.seed).tree(
             TreeParameters(MAX_ROWS + 1, MAX_ROWS // 5, 0)
         )
@@ -140,10 +167,13 @@ class GaussianProcess(Learner):
         means, variances = self._posterior(features, True)
         rise: Any = 0.0
         if self._cliff and self._cliff.missed > (1 - COVERAGE) * self._tree.rows[0]:
-            rise = self._cliff.height * ~self._cliff.above(features)  # too many are slow without warning
+            rise = self._cliff.height * self._is_below_cliff(features)  # too many are slow without warning
         margins, answers = self._interval_factor * np.sqrt(variances), self._answer(means, variances)
         low, high = self._value(means - margins), self._value(means + margins + rise)
         return answers, (np.minimum(low, answers), high)
+
+    def _is_below_cliff(self, features: Floats) -> Marks:
+        return ~self._cliff.above(features) if self._cliff else np.ones(len(features), dtype=bool)
 
     @property
     def _shrinks(self) -> bool:
@@ -159,8 +189,7 @@ class GaussianProcess(Learner):
     def _posterior(self, features: Floats, with_variance: bool) -> Moments:
         means, variances = np.zeros(len(features)), np.zeros(len(features))
         chunk = max(_CHUNK_CELLS // len(self._inputs.priors), 1000)
-        if self._cliff:
-            features = np.column_stack([features, self._cliff.above(features)])
+        features = self._with_cliff(features)
         with one_thread():
             for leaf, rows in self._by_leaf(features):
                 for some in np.split(rows, range(chunk, len(rows), chunk)):

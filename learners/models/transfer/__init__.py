@@ -1,0 +1,1 @@
+"""Learning a metric with the help of older models: of another version, workload or machine."""

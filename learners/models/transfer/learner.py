@@ -1,0 +1,178 @@
+"""The learner of a model that starts from older ones. docs/reusing.md has the method."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from learners.errors import Floats
+from learners.models.features import Column
+from learners.models.gaussian.ensemble import Moments
+from learners.models.gaussian.learner import Blend, GaussianProcess
+from learners.models.learner import Learner
+from learners.models.transfer.regression import MOST_ROWS, Regression
+from learners.models.transfer.source import Source
+from learners.regions import Marks
+from learners.threads import one_thread
+
+_HINT = 0.5  # the part of an option's old weight that its prior takes on, on a log scale
+_TREND_ROWS = 15  # up to about so many, the trend's own fit counts beside the errors of rows left out
+_REGRESSION_SHARE, _REGRESSION_ROWS = 0.6, 200  # at most, and the rows at which that has halved
+_OPTIMISM_ROWS = 60  # below these, a blend's error on rows left out is under half its true one
+_TRUSTED = 0.5  # the sources' weights together
+_LEAST_FALL, _LARGEST_FALL = 1, 2  # as relative errors
+_DISAGREEMENT = 0.5
+_TINY = 1e-12
+
+
+class Transfer(Blend):
+    """A weighted mean of three predictions, of which the data may favour any.
+
+    Its own blend learns what is left after the sources' trend. A second blend takes from the sources only
+    which options matter. The third is the `Regression` that finds the trend.
+    """
+
+    name = "transfer"
+
+    def __init__(self, sources: Sequence[Source] = (), seed: int | None = 0, validate: bool = True) -> None:
+        super().__init__(seed, validate)
+        self.sources = sources
+
+    @property
+    def weights_(self) -> dict[str, float]:
+        return dict(zip((one.name for one in self.sources), self._regression.weights.tolist(), strict=True))
+
+    def describe(self) -> str:
+        names = ", ".join(one.name for one in self.sources)
+        return f"Gaussian processes on {self._tree.rows[0]:,} rows, and on {names}."
+
+    def saved_parameters(self) -> dict[str, Any]:
+        return {"seed": self.seed, "validate": self.validate}
+
+    def _set_columns(self, columns: list[Column], named: bool) -> None:
+        """A value of a choice that a source has seen is no unknown one."""
+        for old in (column for source in self.sources for column in source.learner.columns_ if column.levels):
+            columns = [
+                replace(one, levels=sorted({*one.levels, *(old.levels or ())}))
+                if one.name == old.name and one.levels
+                else one
+                for one in columns
+            ]
+        super()._set_columns(columns, named)
+
+    def _encode(self, frame: pd.DataFrame) -> Floats:
+        return np.hstack([super()._encode(frame), *(source.columns(frame) for source in self.sources)])
+
+    def _fit(self, features: Floats, values: Floats) -> None:
+        """Where the metric has fallen far below trusted old values, the edge of that region is in doubt.
+
+        The blends fit their rows too well to show that, so it counts as one gross error.
+        """
+        super()._fit(features, values)
+        self.gross_errors_ = max(self.gross_errors_, self._worst_fall)
+
+    def _train(
+        self,
+        features: Floats,
+        levels: Floats,
+        known: Floats,
+        rng: np.random.Generator,
+        hints: Sequence[float] = (),
+    ) -> list[Any]:
+        order = rng.permutation(len(levels))
+        regression = Regression.fit(
+            self.sources, features[order], levels[order], known[order], self._logarithmic
+        )
+        self._regression, trend = regression, regression.trend(features)
+        rows, tuned, *carried = super()._train(regression.inputs(features), levels - trend, known, rng)
+        self._alone = Blend(self.seed, validate=False)
+        self._alone._logarithmic = self._logarithmic
+        hints = [_HINT * np.mean([one.relevance(own) for one in self.sources]) for own in self.features_]
+        own_rows, _, *alone = self._alone._train(regression.features(features), levels, known, rng, hints)
+
+        # Each one's mean and variance for each row, when that is left out. A large sample has gaps.
+        means, variances = np.tile(carried[0].mean(), (3, len(levels))), np.zeros((2, len(levels)))
+        means[:, rows], variances[:, rows] = carried[0] + trend[rows], carried[1]
+        means[1, own_rows], variances[1, own_rows] = alone
+        means[2, order[:MOST_ROWS]] = regression.left_out
+        fall = np.expm1(
+            min((regression.left_out - levels[order[:MOST_ROWS]]).max(), math.log1p(_LARGEST_FALL))
+        )
+        is_trusted = self._logarithmic and abs(regression.weights.sum()) >= _TRUSTED
+        self._worst_fall = float(fall) if is_trusted and fall >= _LEAST_FALL else 0.0
+        errors = np.abs(means - levels)[:, rows].mean(axis=1) + _TINY
+        self._shares = _shares(errors, len(levels), (levels.std() + _TINY) / ((levels - trend).std() + _TINY))
+        return [rows, tuned, *self._mixed(means[:, rows], variances[:, rows])]
+
+    def _posterior(self, features: Floats, with_variance: bool) -> Moments:
+        regression = self._regression
+        carried = super()._posterior(regression.inputs(features), with_variance)
+        alone = self._alone._posterior(regression.features(features), with_variance)
+        with one_thread():
+            third = regression.predict(features) if self._shares[2] else alone[0]
+        means = np.array([carried[0] + regression.trend(features), alone[0], third])
+        return self._mixed(means, np.array([carried[1], alone[1]]))
+
+    def _mixed(self, means: Floats, variances: Floats) -> Moments:
+        """The variance is the blends', with part of their disagreement."""
+        mean, shares = self._shares @ means, self._shares[:2] / self._shares[:2].sum()
+        return mean, shares @ variances + _DISAGREEMENT * self._shares @ (means - mean) ** 2
+
+    def _is_below_cliff(self, features: Floats) -> Marks:
+        return super()._is_below_cliff(self._regression.inputs(features))
+
+    def _state(self) -> dict[str, Any]:
+        self._alone._interval_factor, self._alone.gross_errors_ = None, 0.0
+        return super()._state() | {
+            "sources": [one.to_data() for one in self.sources],
+            "regression": self._regression.to_data(),
+            "alone": self._alone._state(),
+            "shares": self._shares.tolist(),
+        }
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state)
+        self.sources = list(map(Source.from_data, state["sources"]))
+        self._regression = Regression.from_data(self.sources, state["regression"])
+        self._alone, self._shares = Blend(self.seed, validate=False), np.array(state["shares"])
+        self._alone._restore(state["alone"])
+
+
+def fit_with_sources(
+    learner: Learner,
+    sources: Sequence[Source],
+    frame: pd.DataFrame,
+    values: Any,
+    deviations: Any,
+    others: pd.DataFrame,
+) -> tuple[Learner, dict[str, float]]:
+    """The fitted learner, and each source's weight. A `Transfer` takes the place of a Gaussian process.
+
+    Any other learner is trained on its predictions for the `others` too, and so has the errors of both.
+    """
+    settings = learner.get_params()
+    transfer = Transfer(sources, settings.get("seed", 0), settings.get("validate", True))
+    transfer.fit_uncertain(frame, values, deviations)
+    if isinstance(learner, GaussianProcess):
+        return transfer, transfer.weights_
+    if others.empty or len(frame) < 2:
+        return learner.fit(frame, values), {}
+    learner.fit(pd.concat([frame, others], ignore_index=True), [*values, *transfer.predict(others)])
+    if learner.validation_error_ is not None:
+        learner.validation_error_ += transfer.validation_error_ or 0
+    return learner, transfer.weights_
+
+
+def _shares(errors: Floats, rows: int, narrowing: float) -> Floats:
+    """Of the three, by their errors on rows left out. `narrowing` is how much the trend shrinks the spread.
+
+    A blend tunes itself to the rows that it leaves out, so on few rows its error flatters it.
+    """
+    blends = errors[:2] * [1, narrowing ** min(_TREND_ROWS / rows, 3)]
+    weights = (blends.min() / blends) ** 2
+    third = _REGRESSION_SHARE * _REGRESSION_ROWS / (_REGRESSION_ROWS + rows) * (rows <= MOST_ROWS)
+    third *= min((1 + _OPTIMISM_ROWS / rows) * errors[:2].min() / errors[2], 1) ** 3
+    return np.array([*(1 - third) * weights / weights.sum(), third])
