@@ -12,6 +12,7 @@ import tempfile
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import redirect_stdout
 from dataclasses import replace
 from functools import cache
 from itertools import cycle, islice
@@ -28,7 +29,12 @@ from orchestrator import Campaign, cli, records
 from orchestrator.model import Model
 
 # The deviation of each run's own noise, that of the level which lingers, and the chance of a slow run.
-NOISE_MODELS = {"none": (0, 0, 0), "quiet": (0.015, 0.01, 0.005), "shared": (0.07, 0.06, 0.03)}
+NOISE_MODELS = {
+    "none": (0, 0, 0),
+    "plain": (0.05, 0, 0),
+    "quiet": (0.015, 0.01, 0.005),
+    "shared": (0.07, 0.06, 0.03),
+}
 
 _LINGERING = 0.9  # the level's correlation from one run to the next
 _TEST_ROWS = 5000
@@ -45,6 +51,7 @@ class Case(NamedTuple):
     limit: int  # configurations
     imported: str | None = None  # a table to import first
     region: str | None = None  # a condition on the options
+    older: str | None = None  # a model to start from
 
 
 class Ending(NamedTuple):
@@ -95,7 +102,8 @@ def simulate(case: Case, folder: Path) -> Ending:
     noise = factors(case.machine, f"{Path(case.table).stem}/{case.seed}")
     clock, runs, spent = 0.0, Counter[Any](), defaultdict[str, float](float)
     unit = min(truth.values())  # whatever the table's unit, its fastest run takes a second
-    with Campaign(definition, folder, case.seed) as campaign:
+    older: dict[str, Any] = {"start_from": [case.older]} if case.older else {}  # 989a63e lacks the argument
+    with Campaign(definition, folder, case.seed, **older) as campaign:
         campaign.see_hosts({"host": _HOST_RECORD("ready", 1)})
         while job := campaign.ask():
             value = truth[key := space.key(job.configuration)] * next(noise)
@@ -117,7 +125,8 @@ def simulate(case: Case, folder: Path) -> Ending:
 def _import(folder: Path, table: str) -> None:
     sys.argv = ["perfcamp", "import", str(folder), table, "--json"]
     try:
-        cli.main()
+        with redirect_stdout(sys.stderr):
+            cli.main()
     except SystemExit as ended:
         if ended.code:
             raise
@@ -125,10 +134,9 @@ def _import(folder: Path, table: str) -> None:
 
 def main() -> None:
     warnings.simplefilter("ignore")
-    output, sys.stdout = sys.stdout, sys.stderr  # which keeps what `import` prints out of the results
     for line in sys.stdin:
         with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
-            print(json.dumps(simulate(Case(*json.loads(line)), Path(folder))), file=output, flush=True)
+            print(json.dumps(simulate(Case(*json.loads(line)), Path(folder))), flush=True)
 
 
 if __name__ == "__main__":

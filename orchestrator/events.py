@@ -13,6 +13,7 @@ from pathlib import Path
 
 from inventory.errors import shorten
 from inventory.tables.cells import printable
+from orchestrator.goals import goal_type
 from orchestrator.records import HostStatus, Job, Result
 from orchestrator.status import Status
 from orchestrator.wording import percent, settings
@@ -114,10 +115,9 @@ class Assessed:
 
     def __str__(self) -> str:
         status = self.status
-        return (
-            f"{status.state} after {status.measured} measured and {status.failed} failed: "
-            f"error {percent(status.error)}, bound {percent(status.error_bound)}"
-        )
+        figures = f": error {percent(status.error)}, bound {percent(status.error_bound)}"
+        counts = f"{status.state} after {status.measured} measured and {status.failed} failed"
+        return counts + figures * goal_type(status.rule).learns
 
 
 @dataclass(frozen=True)

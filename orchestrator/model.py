@@ -4,7 +4,7 @@ import json
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -25,6 +25,7 @@ from learners.models import from_data
 from learners.models.estimators import untrusted
 from learners.models.learner import Learner
 from learners.ranges import PossibleRange
+from orchestrator.priors import Priors
 from orchestrator.store.damage import damaged, find_damage
 from orchestrator.store.migrations import upgrade_model
 from orchestrator.store.reader import StoreReader
@@ -32,7 +33,7 @@ from orchestrator.store.reader import StoreReader
 if TYPE_CHECKING:
     from learners.models.failure import FailureModel
 
-FORMAT, VERSION = "perfcamp-model", 3
+FORMAT, VERSION = "perfcamp-model", 4
 _MAX_MEGABYTES = 512
 _TRUST = "PERFCAMP_TRUST"
 
@@ -50,6 +51,8 @@ class Model:
     tabular: bool = False  # its space was a table's rows, whose constraints nobody stated
     failed: Sequence[Key] = ()  # through no fault of a host. In a table, one may have a value too.
     notes: Sequence[str] = ()  # reasons to trust it less
+    weights: dict[str, dict[str, float]] = field(default_factory=dict)  # of each older model, by metric
+    inherited: Sequence[Key] = ()  # some configurations that it knows from those
 
     @classmethod
     def fit(
@@ -62,19 +65,28 @@ class Model:
         failing: Sequence[str] = (),
         deviations: Mapping[str, Sequence[float]] | None = None,
         failed: Sequence[Key] = (),
+        priors: Priors | None = None,
     ) -> "Model":
         """`deviations` has for each metric the relative noise in each measurement, if that is known."""
         rows = {key: {metric: values[metric] for metric in goals} for key, values in measured.items()}
         frame = to_frame(space, list(rows))
-        learners = {
-            metric: create(learner).fit_uncertain(
-                frame, [values[metric] for values in rows.values()], deviations[metric] if deviations else 0
-            )
-            for metric in goals
-        }
-        return cls(
-            space, learners, goals, rows, complete, Regions(space, failing), space.rows is not None, failed
-        )
+        learners, weights, inherited = {}, dict[str, dict[str, float]](), list[Key]()
+        for metric in goals:
+            values, noise = [row[metric] for row in rows.values()], deviations[metric] if deviations else 0
+            if priors and (sources := priors.sources[metric]):
+                from learners.models.transfer.learner import fit_with_sources
+
+                inherited = [key for key in priors.keys if key not in rows]
+                others = to_frame(space, inherited) if inherited else frame[:0]
+                learners[metric], own = fit_with_sources(
+                    create(learner), sources, frame, values, noise, others
+                )
+                for name, weight in own.items():
+                    weights.setdefault(name, {})[metric] = weight
+            else:
+                learners[metric] = create(learner).fit_uncertain(frame, values, noise)
+        regions, tabular = Regions(space, failing), space.rows is not None
+        return cls(space, learners, goals, rows, complete, regions, tabular, failed, (), weights, inherited)
 
     @property
     def errors(self) -> dict[str, float | None]:
@@ -146,6 +158,8 @@ class Model:
             "tabular": self.tabular,
             "failed": list(self.failed),
             "notes": list(self.notes),
+            "weights": self.weights,
+            "inherited": list(self.inherited),
         }
         return json.dumps(data, allow_nan=False)
 
@@ -159,6 +173,9 @@ class Model:
 
     @classmethod
     def of_store(cls, store: StoreReader) -> "Model":
+        if store.findings():
+            remedy = "See its result with `perfcamp status` or `perfcamp report`."
+            raise InputError(store.folder, "holds a comparison, which has no model", remedy)
         if (text := store.model()) is None:
             raise InputError(
                 store.folder, "has no model yet", "Run the campaign until it has measured a round."
@@ -201,6 +218,8 @@ class Model:
             data["tabular"],
             list(map(tuple, data["failed"])),
             list(map(str, data["notes"])),
+            data["weights"],
+            list(map(tuple, data["inherited"])),
         )
         tried = list(map(space.configuration, [*islice(model.measured, 100), *model.failed[:100]]))
         with warnings.catch_warnings(action="ignore", category=UserWarning):

@@ -25,6 +25,9 @@ class State(TextEnum):
     NOISY = "noisy"
     BUDGET = "budget"
     FAILED = "failed"
+    CLEAN = "clean"  # the last three are a comparison's
+    REGRESSED = "regressed"
+    UNDECIDED = "undecided"
 
 
 class Purpose(TextEnum):
@@ -35,6 +38,7 @@ class Purpose(TextEnum):
     WARMUP = "warmup"
     REFERENCE = "reference"  # shows how fast a host is
     CONFIRM = "confirm"  # measures one of the best afresh
+    COMPARE = "compare"  # is one of a pair, with the same configuration of another version
     IMPORT = "import"  # was made elsewhere
 
     @property

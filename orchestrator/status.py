@@ -36,6 +36,7 @@ class Status:
     hosts: dict[str, dict[str, Any]] = field(default_factory=dict)  # the state and work of each
     limit: str | None = None  # the key under [stop] that ended it
     spreads_runs: bool = False  # over time. `noise` is then that of a single run, and not of a median.
+    weights: dict[str, dict[str, float]] = field(default_factory=dict)  # of each older model, by metric
 
     @property
     def has_target(self) -> bool:

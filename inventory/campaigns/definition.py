@@ -54,6 +54,15 @@ class Definition:
         """What loads it again, from any folder."""
         return self.name if built_ins().get(self.name) == self.path else str(self.path.absolute())
 
+    @property
+    def versions(self) -> "list[Definition]":
+        """What a runner must be able to run. Only a comparison has more than one."""
+        return [self]
+
+    def locate(self, configuration: Configuration) -> tuple[int, Configuration]:
+        """The place in `versions` of the one that runs this configuration, and the values that it gets."""
+        return 0, configuration
+
     def runnable(self) -> "Definition":
         if self.system is None:
             remedy = 'Add [system] with the command to time: run = "./app {option}".'

@@ -141,6 +141,7 @@ class LearnSection(Section):
     mode: Literal["model", "search"] = "model"
     sampling: str = "active"
     numeric: str | None = None
+    start_from: Texts = Field(default=[], alias="from")
 
 
 class StopSection(Section):

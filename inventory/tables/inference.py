@@ -3,19 +3,41 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from inventory.errors import InputError
 from inventory.spaces.options import Option
 from inventory.spaces.space import Space
 from inventory.tables.cells import EMPTY_TEXT, are_versions, has_no_value, is_number, read_number, read_switch
+from inventory.tables.configurations import column_of
 from inventory.tables.table import Table
 
+_MOST_KNOWN = 10_000  # values
 
-def infer_options(table: Table, columns: Sequence[str]) -> list[Option]:
+
+def infer_options(table: Table, columns: Sequence[str], known: Sequence[Option] = ()) -> list[Option]:
+    """A few rows show only some of an option's values, so those of a `known` one of its name are added."""
     if not columns:
         remedy = "Give a column an option, and the metric last. --option names one that looks like a result."
         raise InputError(table.path, "has no option columns", remedy)
-    return [_infer_option(table, column) for column in columns]
+    options = {column: _infer_option(table, column) for column in columns}
+    for other in known:
+        if (column := column_of(table, other)) in options and len(other.values) <= _MOST_KNOWN:
+            options[column] = _widened(options[column], other, set(table.columns[column]))
+    return list(options.values())
+
+
+def _widened(option: Option, other: Option, cells: set[str]) -> Option:
+    values: set[Any]
+    if other.kind == "choice" and not (option.gaps and option.kind != "choice"):
+        values = {*other.values, *(option.values if option.kind == "choice" else cells)}
+    elif other.kind == "number" and option.kind != "choice" and any(map(is_number, cells)):
+        values = {*other.values, *(option.values if option.kind == "number" else map(read_number, cells))} - {
+            None
+        }
+    else:
+        return option
+    return Option(option.name, other.kind, tuple(sorted(values)), gaps=option.gaps or other.conditional)
 
 
 def _infer_option(table: Table, column: str) -> Option:

@@ -62,16 +62,22 @@ def read_measurements(
     as_options: Sequence[str] = (),
     ignored: Sequence[str] = (),
     failed: Sequence[str] = (),
+    known: Sequence[Option] = (),
 ) -> Measurements:
     """Options are inferred unless given. Rows outside them, the constraints or `where` are left out.
 
     The columns `as_options` are options and those `ignored` are not, whatever they look like. `failed` are
-    the cells that stand for a failure in a metric's column.
+    the cells that stand for a failure in a metric's column. `known` are the options of older models: a
+    column of such a name is an option, and may take their values too.
     """
     table = read_rows(path, where or {})
     declared = list(filter(None, (column_of(table, option) for option in options)))
-    columns = assign_roles(table, Overrides(metrics, [*as_options, *declared], ignored, bool(options)))
-    space = Space(options or infer_options(table, columns.options), constraints)
+    named = {table.column(name) for name in (*metrics, *ignored)}
+    declared += (column for one in known if (column := column_of(table, one)) and column not in named)
+    columns = assign_roles(
+        table, Overrides(metrics, [*as_options, *dict.fromkeys(declared)], ignored, bool(options))
+    )
+    space = Space(options or infer_options(table, columns.options, known), constraints)
     names = _metric_names(table, columns.metrics, metrics)
     outcomes = list(_outcomes(table, columns, names, failed))
     rows: dict[Key, list[Outcome]] = {}

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from agents.statuses import TextEnum
+from inventory.campaigns.command_lines import command_lines
 from inventory.errors import InputError, listing
 from inventory.spaces.options import Configuration
 from inventory.tables.cells import unguarded, write_cell
 from inventory.tables.tools.hyperfine import filled
 from learners.analysis.optimum import Objective, cheapest
 from learners.errors import Floats
-from orchestrator.analysis.command_lines import command_lines
 from orchestrator.analysis.requirements import Requirements
 from orchestrator.analysis.results import Results
 from orchestrator.records import Entrant, Ranking

@@ -8,9 +8,9 @@ from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
-from inventory.campaigns.definition import Definition, load_campaign
-from inventory.campaigns.fingerprint import REPLAY_TABLE, Fingerprint, changes, fingerprint
-from inventory.errors import InputError, known, listing
+from inventory.campaigns.definition import Definition
+from inventory.campaigns.fingerprint import REPLAY_TABLE, Fingerprint
+from inventory.errors import InputError, known
 from inventory.spaces.options import Configuration
 from inventory.spaces.space import Key
 from learners import create
@@ -21,7 +21,7 @@ from learners.timings.scale import Scale, Timing
 from learners.timings.typical import RunNoise
 from orchestrator.campaign.history import corrected
 from orchestrator.campaign.notes import sample_notes, shortfalls
-from orchestrator.campaign.resuming import as_begun
+from orchestrator.campaign.resuming import measured_definition
 from orchestrator.goals.goal import MIN_ROWS
 from orchestrator.model import Model
 from orchestrator.records import Entrant, Purpose, Ranking, Result, RunStatus
@@ -225,11 +225,8 @@ class Results:
             raise InputError(
                 self.path, "does not say which campaign file it is of", "Name that with --campaign."
             )
-        definition = as_begun(load_campaign(name), self.path)
-        if changed := changes(self._fingerprint, fingerprint(definition)):
-            why = f"is not what {self.path} has measured: {listing(changed, 3)}"
-            raise InputError(definition.path, why, "Undo the change, or name the right file with --campaign.")
-        return definition
+        remedy = "Undo the change, or name the right file with --campaign."
+        return measured_definition(name, self.path, self._fingerprint, remedy)
 
     @cached_property
     def domain(self) -> Domain:

@@ -27,7 +27,7 @@ _NEAR = 1.5  # times the target. Further off, it is not worth finding out what t
 
 
 def scope_on_opening(saved: AuditScope | None, basis: list[Any], is_wider: bool, drawn: int) -> AuditScope:
-    """Errors count while the learner and the imports stay the same, and draws while the space does."""
+    """Errors count while the learner and the priors stay the same, and draws while the space does."""
     if saved is None:
         return AuditScope(basis)
     if is_wider:
@@ -35,11 +35,9 @@ def scope_on_opening(saved: AuditScope | None, basis: list[Any], is_wider: bool,
     return saved if saved.basis == basis else replace(saved, basis=basis, errors_since=drawn)
 
 
-def scope_after_round(scope: AuditScope, left: UnmeasuredSpace, sources: list[Any]) -> AuditScope:
-    """The audit starts anew if other imports train the model, or if an avoided region no longer fails."""
+def scope_after_round(scope: AuditScope, left: UnmeasuredSpace) -> AuditScope:
+    """The audit starts anew if an avoided region no longer fails."""
     drawn, before, now = len(left.history.drawn), scope.avoided, left.avoided.texts
-    if sources != scope.sources:
-        scope = replace(scope, sources=sources, errors_since=drawn)
     if set(before) == set(now):
         return scope
     dropped = Regions(left.history.space, (text for text in before if text not in now))
@@ -51,7 +49,7 @@ def scope_after_round(scope: AuditScope, left: UnmeasuredSpace, sources: list[An
 
 
 class Auditor:
-    """Gathers an `Audit` for each metric. `import_error` is what imported rows are known to add."""
+    """Gathers an `Audit` for each metric."""
 
     def __init__(
         self,
@@ -60,7 +58,6 @@ class Auditor:
         model: "Model",
         scale: Scale,
         target: float,
-        import_error: float,
     ) -> None:
         self._history, self._left, self._scope, self._model = left.history, left, scope, model
         self._scale = scale
@@ -70,7 +67,7 @@ class Auditor:
             metric: np.array([row[metric] for row in model.measured.values()], dtype=float)
             for metric in model.learners
         }
-        self._expectations = {metric: self._expectation(metric, import_error) for metric in model.learners}
+        self._expectations = {metric: self._expectation(metric) for metric in model.learners}
         is_near = all(expected <= _NEAR * target for expected, _ in self._expectations.values())
         self._coverage = self._coverage_of_chosen() if is_near else 0.0
 
@@ -136,7 +133,7 @@ class Auditor:
         with one_thread():
             return as_good_as_uniform(frame, len(keys), self._left.numpy_rng("coverage"))
 
-    def _expectation(self, metric: str, import_error: float) -> tuple[float, float]:
+    def _expectation(self, metric: str) -> tuple[float, float]:
         """The error that a Gaussian process expects of the model, and the gross errors that it knows of."""
         from learners.frames import to_frame
         from learners.models.gaussian.learner import Blend, GaussianProcess
@@ -157,4 +154,4 @@ class Auditor:
             predicted, interval = learner.predict(pool), process.predict_interval(pool)
         assert interval  # an audited model has two rows or more
         self.surprises.update(keys[row] for row in process.surprises_)
-        return max(expected_error(predicted, *interval, values), import_error), process.gross_errors_
+        return expected_error(predicted, *interval, values), process.gross_errors_

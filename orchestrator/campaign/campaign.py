@@ -1,13 +1,13 @@
 """Ask and tell: handing out jobs, storing their results, and carrying out the planner's decisions.
 
-This is the only module that writes to a store. The other parts of a campaign work in memory.
+Only `BaseCampaign` and its subclasses write to a store. The other parts of a campaign work in memory.
 """
 
 import math
 import os
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import fields, replace
 from itertools import count
@@ -17,24 +17,22 @@ from typing import TYPE_CHECKING, Any, Self
 from inventory.campaigns.definition import Definition, load_campaign
 from inventory.campaigns.fingerprint import fingerprint
 from inventory.errors import known
-from inventory.spaces.options import Configuration
 from inventory.spaces.space import Key, Space
-from learners.timings.repeats import Repeats
 from learners.timings.scale import Scale
 from orchestrator.campaign import planner
 from orchestrator.campaign.audit import scope_after_round, scope_on_opening
 from orchestrator.campaign.calibration import Calibration
-from orchestrator.campaign.candidates import RoundBuilder, Sampler, UnmeasuredSpace, chosen
+from orchestrator.campaign.candidates import RoundBuilder, Sampler, UnmeasuredSpace
+from orchestrator.campaign.carrying import priors_for
 from orchestrator.campaign.costs import CostHistory
 from orchestrator.campaign.fitting import Fitter, LearnerSpec, Sample, noise_in
 from orchestrator.campaign.history import History, Rows
 from orchestrator.campaign.hosts import HostHistory, TimingWarnings
-from orchestrator.campaign.imports import Imports
 from orchestrator.campaign.notes import host_notes, result_notes, shortfalls
 from orchestrator.campaign.queue import Measurement, RunPolicy, RunQueue
 from orchestrator.campaign.repeatable import runs_so_far
 from orchestrator.campaign.resuming import Match, as_begun, layout_of, match, origin_of, restore
-from orchestrator.errors import HostError, StoreError
+from orchestrator.errors import StoreError
 from orchestrator.events import (
     Assessed,
     Event,
@@ -49,13 +47,12 @@ from orchestrator.events import (
 from orchestrator.goals import STOP_RULES, goal_type
 from orchestrator.goals.goal import Goal, GoalSettings, Repeat
 from orchestrator.goals.snapshot import Accuracy, Assessment, Counts, Phase, Snapshot
+from orchestrator.priors import Prior, Priors
 from orchestrator.records import (
     Draw,
-    HostState,
     HostStatus,
     Job,
     Purpose,
-    Ranking,
     Result,
     Role,
     RunStatus,
@@ -67,7 +64,6 @@ from orchestrator.store.schema import AuditScope, CalibrationState, ImportedRow,
 from orchestrator.store.writer import Store
 
 if TYPE_CHECKING:
-    from orchestrator.goals.confirm import ConfirmGoal
     from orchestrator.model import Model
 
 
@@ -112,6 +108,11 @@ class BaseCampaign(ABC):
     @property
     def warms_up(self) -> bool:
         return self._queue.policy.warmups > 0
+
+    @property
+    def chains_runs(self) -> bool:
+        """Whether some runs must follow others at once, in the same slot."""
+        return self.warms_up
 
     @property
     def set_aside(self) -> Mapping[str, str]:
@@ -253,51 +254,10 @@ class BaseCampaign(ABC):
             stack.pop_all()
 
 
-class Campaign(BaseCampaign):
-    """Starts or resumes the campaign of a file or a built-in, in `directory`.
+class ResumableCampaign(BaseCampaign):
+    """A campaign whose folder is its own. It has a status there, counts its time, and can be resumed."""
 
-    Call `ask` for a job, run it, and `tell` the result, until `ask` gives None. Several jobs may be
-    out at once; None then means "not until you tell" for as long as `status.state` is "running".
-    While fewer than `slots` are out, a new round begins without waiting for the last of the old one,
-    unless `overlaps` is set to False.
-
-    `learner`, a scikit-learn regressor, takes the place of the file's.
-    """
-
-    notices: list[str]  # what the user should know before it starts
-
-    def __init__(
-        self,
-        campaign: str | os.PathLike[str] | Definition,
-        directory: str | os.PathLike[str] | None = None,
-        seed: int | None = None,
-        *,
-        slots: int = 1,
-        learner: Any = None,
-    ) -> None:
-        definition = campaign if isinstance(campaign, Definition) else load_campaign(campaign)
-        folder = Path(directory or f"{definition.name}.perfcamp")
-        definition = as_begun(definition, folder)
-        check_rule(definition)
-        self._sampler, spec = Sampler(definition), LearnerSpec(definition, learner)
-        stop, metric = definition.settings.stop, definition.learned[0]
-        maximize, options = definition.goal(metric) == "max", len(definition.space.options)
-        settings = GoalSettings(
-            stop.error,
-            stop.max_configurations,
-            stop.max_time,
-            metric,
-            maximize,
-            options,
-            self._sampler.sampling,
-        )
-        super().__init__(definition, folder, goal_type(definition.rule)(settings), definition.learned, slots)
-        self.notices = [*definition.notices, *self._sampler.notices]
-        self._has_drawn_ahead = False
-        with self._closing_on_error():
-            is_wider = self._match_store()
-            with self._store.transaction():
-                self._resume(seed, spec, is_wider)
+    _status: Status
 
     @property
     def status(self) -> Status:
@@ -309,10 +269,10 @@ class Campaign(BaseCampaign):
 
     @property
     def time_left(self) -> float:
-        return (self.definition.settings.stop.max_time or math.inf) - self._status.elapsed
+        return (self._goal.settings.max_time or math.inf) - self._status.elapsed
 
     def spend(self, seconds: float) -> None:
-        self._status: Status = replace(self._status, elapsed=self._status.elapsed + seconds)
+        self._status = replace(self._status, elapsed=self._status.elapsed + seconds)
         if self._status.elapsed - self._saved_elapsed >= 1:
             with self._store.transaction(durable=False):
                 self._save_state()
@@ -330,6 +290,60 @@ class Campaign(BaseCampaign):
                 self._store.save_status(self._status)
             self.emit(Assessed(self._status))
         super().close()
+
+    def _save_state(self) -> None:
+        self._store.save_status(self._status)
+        self._saved_elapsed: float = self._status.elapsed
+
+
+class Campaign(ResumableCampaign):
+    """Starts or resumes the campaign of a file or a built-in, in `directory`.
+
+    Call `ask` for a job, run it, and `tell` the result, until `ask` gives None. Several jobs may be
+    out at once; None then means "not until you tell" for as long as `status.state` is "running".
+    While fewer than `slots` are out, a new round begins without waiting for the last of the old one,
+    unless `overlaps` is set to False.
+
+    `learner`, a scikit-learn regressor, takes the place of the file's. `start_from` names older models, as
+    `--from` does.
+    """
+
+    notices: list[str]  # what the user should know before it starts
+
+    def __init__(
+        self,
+        campaign: str | os.PathLike[str] | Definition,
+        directory: str | os.PathLike[str] | None = None,
+        seed: int | None = None,
+        *,
+        slots: int = 1,
+        learner: Any = None,
+        start_from: Sequence[str | os.PathLike[str]] = (),
+    ) -> None:
+        definition = campaign if isinstance(campaign, Definition) else load_campaign(campaign)
+        folder = Path(directory or f"{definition.name}.perfcamp")
+        definition = as_begun(definition, folder)
+        check_rule(definition)
+        self._sampler, spec = Sampler(definition), LearnerSpec(definition, learner)
+        priors = priors_for(definition, folder, start_from)
+        stop, metric = definition.settings.stop, definition.learned[0]
+        maximize, options = definition.goal(metric) == "max", len(definition.space.options)
+        settings = GoalSettings(
+            stop.error,
+            stop.max_configurations,
+            stop.max_time,
+            metric,
+            maximize,
+            options,
+            self._sampler.sampling,
+        )
+        super().__init__(definition, folder, goal_type(definition.rule)(settings), definition.learned, slots)
+        self.notices = [*definition.notices, *self._sampler.notices]
+        self._has_drawn_ahead = False
+        with self._closing_on_error():
+            is_wider = self._match_store()
+            with self._store.transaction():
+                self._resume(seed, spec, priors, is_wider)
 
     # Starting and resuming
 
@@ -349,7 +363,7 @@ class Campaign(BaseCampaign):
             )
         return found == Match.WIDER
 
-    def _resume(self, seed: int | None, spec: LearnerSpec, is_wider: bool) -> None:
+    def _resume(self, seed: int | None, spec: LearnerSpec, priors: list[Prior], is_wider: bool) -> None:
         """A new campaign resumes from an empty store."""
         definition, store, history = self.definition, self._store, self._history
         blank = Status(definition.name, State.RUNNING, definition.settings.stop.error, definition.rule)
@@ -363,12 +377,15 @@ class Campaign(BaseCampaign):
             store.delete(LastFit)
         self._seed = before.seed if seed is None else seed
         self._restore_results()
-        self._imports = Imports(store.imported(), definition, history)
+        for prior in priors:
+            store.save_prior(prior.name, prior.to_json())
+        stored = (Prior.from_json(name, data) for name, data in store.priors())
+        self._priors = Priors(definition.space, definition.learned, stored, store.imported())
         self._fitter = Fitter(
             definition, self._goal, spec, self._seed, store.read(LastFit), self._stored_model
         )
 
-        basis = [spec.identity, definition.learned, self._imports.sources(only_used=False)]
+        basis = [spec.identity, definition.learned, self._priors.identity]
         scope = store.read(AuditScope)
         self._scope = scope_on_opening(scope, basis, is_wider, len(history.drawn))
         store.save(self._scope)
@@ -376,12 +393,11 @@ class Campaign(BaseCampaign):
         if self._scope == scope and before.rule == definition.rule and not is_wider:  # its figures still hold
             names = [one.name for one in fields(Accuracy)]
             names += ["forecast", "forecast_seconds"] * (before.error_bound is not None)
-            kept = {name: getattr(before, name) for name in names}
+            kept = {name: getattr(before, name) for name in (*names, "weights")}
         self._status = replace(
             blank,
             seed=self._seed,
             elapsed=before.elapsed,
-            imported=self._imports.count,
             spreads_runs=history.spreads_runs,
             **kept,
         )
@@ -421,14 +437,10 @@ class Campaign(BaseCampaign):
             return
         # An early model has not seen every value, and its audit says what that costs.
         with warnings.catch_warnings(action="ignore", category=UserWarning):
-            self._imports.rescale()
-            imported = self._imports.rows()
             avoids = self._sampler.sampling.is_active or self._goal.confirms
-            left = UnmeasuredSpace(
-                self._history, self._sampler, imported, self._seed, self._scope.draws_since, avoids
-            )
-            rows = {**imported, **self._history.measurements()}
-            snapshot = self._snapshot(left, rows)
+            left = UnmeasuredSpace(self._history, self._sampler, self._seed, self._scope.draws_since, avoids)
+            rows = self._history.measurements()
+            snapshot = self._snapshot(left)
             decision = planner.decide(snapshot, self._goal)
             if isinstance(decision, planner.Assess):
                 snapshot = replace(snapshot, assessment=self._assess(left, rows, snapshot, decision.is_final))
@@ -455,19 +467,17 @@ class Campaign(BaseCampaign):
             self._save_state()
         self._applied_scale = scale
 
-    def _snapshot(self, left: UnmeasuredSpace, rows: Rows) -> Snapshot:
+    def _snapshot(self, left: UnmeasuredSpace) -> Snapshot:
         history, sampler, goal = self._history, self._sampler, self._goal
         metric, status = goal.settings.metric, self._status
         return Snapshot(
             counts=self._counts(),
-            rows=len(rows),
             space_size=sampler.size,
             is_spent=left.is_spent,
             is_queued=bool(self._queue.waiting),
             has_design_left=sampler.sampling.has_design
             and bool(sampler.planned(self._seed, history.drawn, 1)),
             is_reference_due=self._calibration.due(closing=True) is not None,
-            unchecked_imports=list(map(history.space.configuration, self._imports.unchecked())),
             is_before_first_error=status.error is None and not self._has_drawn_ahead,
             last_forecast=status.forecast or (None if status.error_bound is None else math.inf),
             leaders=history.entrants(metric, self._calibration.scale) if goal.confirms else (),
@@ -476,8 +486,8 @@ class Campaign(BaseCampaign):
 
     def _assess(self, left: UnmeasuredSpace, rows: Rows, snapshot: Snapshot, is_final: bool) -> Assessment:
         history, fitter, store, calibration = self._history, self._fitter, self._store, self._calibration
-        sources, last_fit = self._imports.sources(only_used=True), fitter.last_fit
-        self._scope = scope_after_round(self._scope, left, sources)
+        last_fit = fitter.last_fit
+        self._scope = scope_after_round(self._scope, left)
         scale, learned = calibration.scale, self.definition.learned
         deviations = (
             {name: history.deviations(name, rows, scale) for name in learned}
@@ -486,8 +496,7 @@ class Campaign(BaseCampaign):
         )
         sample = Sample(
             rows,
-            history.measured,
-            sources,
+            self._priors,
             left.failing.texts,
             snapshot.is_complete,
             calibration.rescalings,
@@ -496,15 +505,13 @@ class Campaign(BaseCampaign):
             history.unmeasurable(),
         )
         noise = noise_in(history, scale, learned, self._queue.policy.repeats)
-        import_error = self._imports.added_error(self._sampler.size - history.settled)
-        assessment, auditor = fitter.assess(
-            sample, left, self._scope, noise, import_error, is_final, self._status.elapsed
-        )
+        assessment, auditor = fitter.assess(sample, left, self._scope, noise, is_final, self._status.elapsed)
         if history.spreads_runs and history.measured:
             found = (auditor.audited(in_order=False), auditor.surprises) if auditor else ([], set())
             runs = runs_so_far(self.definition, left, scale, self._costs, self._queue.extending, *found)
             assessment = replace(assessment, runs=runs)
-        self._status = replace(self._status, **vars(assessment.accuracy), imported=self._imports.count)
+        weights = fitter.model.weights if fitter.model else self._status.weights
+        self._status = replace(self._status, **vars(assessment.accuracy), weights=weights)
         with store.transaction():
             store.save(self._scope)
             if fitter.model and fitter.last_fit and fitter.last_fit is not last_fit:
@@ -525,15 +532,16 @@ class Campaign(BaseCampaign):
             case planner.Confirm(configurations):
                 self._phase = Phase.CLOSING
                 self._queue.confirm(list(map(self._history.space.key, configurations)))
-            case planner.CheckImports(configurations):
-                self._add_round(chosen(configurations), self._status)
             case planner.DrawRound() if assessment is None:
                 self._has_drawn_ahead = True
-                self._add_round(RoundBuilder(self.definition, left, rows, None).build(decision), self._status)
+                self._add_round(
+                    RoundBuilder(self.definition, left, rows, self._priors, None).build(decision),
+                    self._status,
+                )
             case planner.DrawRound() if assessment:
                 model = self._fitter.model if assessment.audits else None
                 costs = self._costs if self._history.spreads_runs else None
-                builder = RoundBuilder(self.definition, left, rows, model, costs)
+                builder = RoundBuilder(self.definition, left, rows, self._priors, model, costs)
                 status = self._with_outlook(snapshot, State.RUNNING)
                 self.emit(Assessed(status))
                 self._add_round(builder.build(decision), status, decision.plan.repeats)
@@ -570,7 +578,7 @@ class Campaign(BaseCampaign):
     def _end(self, status: Status, left: UnmeasuredSpace, assessment: Assessment) -> None:
         notes = [
             *result_notes(status, self.definition, self._goal, left, assessment.noise),
-            *self._imports.notes(),
+            *self._priors.notes(status.weights),
             *host_notes(self.definition, self._history, self._hosts, self._warnings, self._calibration),
         ]
         with self._store.transaction():
@@ -588,79 +596,21 @@ class Campaign(BaseCampaign):
         if calibration.state and calibration.state is not self._saved_calibration:
             self._store.save(calibration.state)
             self._saved_calibration = calibration.state
+        imported = (
+            len(self._priors.imported) - sum(map(self._priors.imported.__contains__, history.values))
+            if self._priors.imported
+            else 0
+        )
         hosts = self._hosts.summary(calibration.factors(self.definition.learned[0]))
         self._status = replace(
-            self._status, measured=history.measured, failed=history.failed, runs=history.runs, hosts=hosts
+            self._status,
+            measured=history.measured,
+            failed=history.failed,
+            runs=history.runs,
+            hosts=hosts,
+            imported=imported,
         )
-        self._store.save_status(self._status)
-        self._saved_elapsed: float = self._status.elapsed
-
-
-class Confirmation(BaseCampaign):
-    """Measures given configurations in turns, one run at a time and all on one host, to rank them.
-
-    Its runs go into the folder's store beside the campaign's, whose own results stay as they are.
-    """
-
-    def __init__(
-        self, definition: Definition, directory: Path, goal: "ConfirmGoal", warmups: int, where: Sequence[str]
-    ) -> None:
-        super().__init__(definition, directory, goal, [goal.settings.metric], slots=1)
-        self._rank: Callable[..., Ranking] = goal.ranking
-        self._limited = goal.limits.metrics
-        self._where = list(where)
-        self.ranking: Ranking | None = None  # once it has ended
-        policy = RunPolicy([goal.settings.metric], Repeats(1, 1), warmups, on_one_host=True)
-        self._calibration = Calibration(definition, self._history, self._hosts, None, is_on=False)
-        self._queue = RunQueue(self._history, self._hosts, self._calibration, policy, policy)
-        with self._closing_on_error(), self._store.transaction():
-            self._number = self._store.add_confirmation()
-
-    @property
-    def is_running(self) -> bool:
-        return self.ranking is None
-
-    def ask(self) -> Job | None:
-        return None if self._queue.out else super().ask()
-
-    def withdraw(self, job: Job) -> None:
-        super().withdraw(job)
-        if job.host:
-            raise _host_has_gone(job.host)
-
-    def see_hosts(self, hosts: Mapping[str, HostStatus]) -> None:
-        """It does not wait for its host to come back, as a campaign would."""
-        had_hosts = bool(self._hosts.statuses)
-        super().see_hosts(hosts)
-        host, queue = self._queue.only_host, self._queue
-        if host and had_hosts and queue.waiting and not queue.out and not self._hosts.usable(HostState.READY):
-            raise _host_has_gone(host)
-
-    def new_warnings(self) -> list[str]:
-        """None, since they are among the ranking's notes."""
-        return []
-
-    def _plan(self) -> None:
-        runs = self._queue.confirmations(self._goal.settings.metric, self._limited)
-        decision = planner.decide(Snapshot(self._counts(), confirmations=runs), self._goal)
-        with self._store.transaction():
-            if isinstance(decision, planner.Confirm):
-                self._queue.confirm(list(map(self._enter, decision.configurations)))
-                return
-            ranking = self._rank(runs)
-            notes = [*ranking.notes, *(text for _, text in self._warnings.current(ending=True))]
-            self.ranking = replace(ranking, notes=notes, where=self._where, has_checked=True)
-            self._store.save_ranking(self._number, self.ranking)
-
-    def _enter(self, configuration: Configuration) -> Key:
-        if (key := self._history.space.key(configuration)) not in self._history.drawn:
-            draw = Draw(configuration, Role.CHOSEN)
-            self._history.add(self._store.add_configuration(0, draw, self._number), draw, 0)
-        return key
-
-
-def _host_has_gone(host: str) -> HostError:
-    return HostError(f"{host} has gone, and runs on another would not compare.\nTry again.")
+        super()._save_state()
 
 
 def check_rule(definition: Definition) -> None:

@@ -23,6 +23,7 @@ from orchestrator.campaign.costs import CostHistory
 from orchestrator.campaign.history import History, Rows
 from orchestrator.campaign.planner import DrawRound
 from orchestrator.goals.goal import Sampling
+from orchestrator.priors import Priors
 from orchestrator.records import Draw, Prediction, Role
 
 if TYPE_CHECKING:
@@ -36,7 +37,9 @@ _MOST_REJECTED = 20_000  # draws inside avoided regions, after which no more are
 _WORTH_TRYING = 10  # so few configurations are measured even though they will probably fail
 _DRAWS_FOR_A_PROBE = 25
 _MOST_TAKEN = 200  # configurations without a value that the surrogate is told of
-_SEARCH_CANDIDATES, _LEADERS = 700, 3
+_SEARCH_CANDIDATES, _LEADERS, _OLD_LEADERS = 700, 3, 30
+_DRAWS_FOR_USUAL_VALUES, _MOST_RARE = 18, 3  # the second in a round
+_FAR_ABOVE = math.log(3)
 
 
 class Sampler:
@@ -80,7 +83,6 @@ class UnmeasuredSpace:
 
     history: History
     sampler: Sampler
-    imported: Collection[Key]
     seed: int
     since: int  # the space has been as it is since this draw
     avoids_failing: bool
@@ -132,14 +134,8 @@ class UnmeasuredSpace:
         return bool(self.avoided.texts) and _WORTH_TRYING < left <= _MOST_REJECTED and not self.draws(1)
 
     def draws(self, count: int, purpose: str = "", taken: Collection[Key] = ()) -> list[Configuration]:
-        """Imported configurations are among them, since the program may have changed just there."""
         fresh = self._fresh(purpose, taken, count)
         return list(islice((one for one in fresh if not self.avoided.holding(one)), count))
-
-    def unknown(self, count: int, purpose: str, taken: Collection[Key] = ()) -> list[Configuration]:
-        """Draws to choose from. Imported configurations are among them only when no other is left."""
-        found = self.draws(count, purpose, {*taken, *self.imported})
-        return found or (self.draws(count, purpose, taken) if self.imported else [])
 
     def within_avoided(self, count: int) -> list[Configuration]:
         return list(islice(filter(self.avoided.holding, self._fresh("probe", (), count)), count))
@@ -160,11 +156,12 @@ class RoundBuilder:
         definition: Definition,
         left: UnmeasuredSpace,
         rows: Rows,
+        priors: Priors,
         model: "Model | None",
         costs: CostHistory | None = None,
     ) -> None:
         self._definition, self._left, self._rows, self._model = definition, left, rows, model
-        self._costs = costs
+        self._priors, self._costs = priors, costs
         self._space, self._drawn = definition.space, left.history.drawn
 
     def build(self, decision: DrawRound) -> list[Draw]:
@@ -180,25 +177,30 @@ class RoundBuilder:
             planned = sampler.planned(left.seed, self._drawn, to_choose)
             return [*chosen(planned), *self._uniform(size - len(planned), planned)]
         probes = self._probes(size)
+        if any(self._priors.sources.values()) and not plan.seeks_best:
+            checks = [
+                one for one in (*self._slowest_before(), *self._with_rare_values()) if one not in probes
+            ]
+            probes = [*probes, *map(self._space.configuration, dict.fromkeys(self._keys(checks)))][:most]
+            size = max(size, len(probes))
         uniform = self._uniform(max(size - len(probes) - to_choose, 0), [])
         others = [draw.configuration for draw in uniform]
         count = size - len(probes) - len(uniform)
         picks = (
             []
-            if not to_choose
+            if not (to_choose and count > 0)
             else self._promising(count)
             if plan.seeks_best
             else self._informative(count, others)
         )
         # Beside chosen ones, further draws are not quite uniform, and so are no audit.
         missing = count - len(picks)
-        filling = left.unknown(missing, "filling", self._keys([*others, *picks])) if missing and picks else []
-        probes = [one for one in probes if one not in picks]
+        filling = left.draws(missing, "filling", self._keys([*others, *picks])) if missing and picks else []
+        probes = [one for one in probes if one not in (*picks, *others, *filling)]
         return [*uniform, *chosen([*picks, *filling, *probes])] or chosen(left.within_avoided(size))
 
     def _uniform(self, count: int, beside: list[Configuration]) -> list[Draw]:
-        draw = self._left.draws if self._model else self._left.unknown  # only an audit tests imported rows
-        drawn = draw(count, "", self._keys(beside)) if count else []
+        drawn = self._left.draws(count, "", self._keys(beside)) if count else []
         if not (model := self._model) or not drawn or len(model.measured) < FIRST_ROUND:
             return [Draw(one, Role.UNIFORM) for one in drawn]
         units = self._left.history.units or None
@@ -217,19 +219,55 @@ class RoundBuilder:
         due = (len(self._drawn) + size) // _DRAWS_FOR_A_PROBE - len(self._drawn) // _DRAWS_FOR_A_PROBE
         return self._left.within_avoided(due) if due and self._left.avoided.texts else []
 
+    def _slowest_before(self) -> list[Configuration]:
+        """One whose value was far above any that is drawn. If it is no more, its error would be gross."""
+        sources = [one for some in self._priors.sources.values() for one in some if one.is_logarithmic]
+        if not (self._rows and sources and (pool := self._left.pool)):
+            return []
+        from learners.frames import to_frame
+
+        frame = to_frame(self._space, [*self._drawn, *self._keys(pool)])
+        for levels in (source.levels(frame) for source in sources):
+            drawn, others = np.split(levels, [len(self._drawn)])
+            if others.max() > drawn.max() + _FAR_ABOVE:
+                return [pool[others.argmax()]]
+        return []
+
+    def _with_rare_values(self) -> list[Configuration]:
+        """Values of switches and choices that no draw has had.
+
+        Active sampling would come to them, but with a good old model a campaign may end without any.
+        """
+        if len(self._drawn) < _DRAWS_FOR_USUAL_VALUES:
+            return []
+        names, picks = self._space.discrete_names, list[Configuration]()
+        seen = {(name, draw.configuration[name]) for draw in self._drawn.values() for name in names}
+        lacking = [(one, {(name, one[name]) for name in names} - seen) for one in self._left.pool]
+        while len(picks) < _MOST_RARE and (lacking := [pair for pair in lacking if pair[1]]):
+            pick, values = max(lacking, key=lambda pair: len(pair[1]))
+            picks.append(pick)
+            lacking = [(one, own - values) for one, own in lacking]
+        return picks
+
     def _informative(self, count: int, beside: list[Configuration]) -> list[Configuration]:
         """Active sampling. It gives fewer than `count` if that would leave too little choice."""
         from learners.acquisition.active import most_informative
         from learners.frames import to_frame
 
         taken = [*self._without_value(), *self._keys(beside)]
-        if not (candidates := self._left.unknown(CANDIDATES, "candidates", taken)):
+        if not (candidates := self._left.draws(CANDIDATES, "candidates", taken)):
             return []
         taken = taken[-_MOST_TAKEN:]
         frame = to_frame(self._space, [*self._rows, *taken, *self._keys(candidates)])
         values, rng = list(map(self._column, self._definition.learned)), self._left.numpy_rng("choice")
         places = most_informative(
-            frame, values, len(taken), min(count, CANDIDATES // 4), rng, self._costs_of(candidates)
+            frame,
+            values,
+            len(taken),
+            min(count, CANDIDATES // 4),
+            rng,
+            self._costs_of(candidates),
+            list(self._priors.sources.values()),
         )
         return [candidates[place] for place in places]
 
@@ -251,24 +289,32 @@ class RoundBuilder:
         from learners.frames import to_frame
 
         space, left, metric = self._space, self._left, self._definition.learned[0]
-        if not (pool := left.unknown(_SEARCH_CANDIDATES, "candidates")):
+        if not (pool := left.draws(_SEARCH_CANDIDATES, "candidates")):
             return []
         goal = self._definition.goal(metric)
         best = sorted(self._rows, key=lambda key: self._rows[key][metric], reverse=goal == "max")[:_LEADERS]
-        # What was imported is worth measuring here only if it leads, since only our own figures can win.
-        if unchecked := [key for key in best if key not in self._drawn]:
-            return [space.configuration(key) for key in unchecked[:count]]
         if len(pool) == _SEARCH_CANDIDATES:  # else it is all that is left
             pool = [
                 *pool,
                 *neighbours(space, list(map(space.configuration, best)), pool, left.rng("neighbours")),
+                *(
+                    space.configuration(key)
+                    for key in self._priors.leaders(metric, goal, _OLD_LEADERS)
+                    if space.rows is None or key in space.rows
+                ),
             ]
         fresh = {space.key(one): one for one in pool if not left.avoided.holding(one)}
         candidates = [key for key in fresh if key not in self._drawn]
         taken = self._without_value()[-_MOST_TAKEN:]
         frame = to_frame(space, [*self._rows, *taken, *candidates])
         places = most_promising(
-            frame, self._column(metric), len(taken), count, goal, left.numpy_rng("choice")
+            frame,
+            self._column(metric),
+            len(taken),
+            count,
+            goal,
+            left.numpy_rng("choice"),
+            self._priors.sources[metric],
         )
         return [fresh[candidates[place]] for place in places]
 

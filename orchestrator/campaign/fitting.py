@@ -23,6 +23,7 @@ from orchestrator.campaign.candidates import UnmeasuredSpace
 from orchestrator.campaign.history import History, Rows
 from orchestrator.goals.goal import MIN_ROWS, Goal, worst
 from orchestrator.goals.snapshot import Accuracy, Assessment
+from orchestrator.priors import Priors
 from orchestrator.store.schema import AuditScope, LastFit
 
 if TYPE_CHECKING:
@@ -83,9 +84,8 @@ def _try_out(learner: "Learner", definition: Definition) -> None:
 class Sample(NamedTuple):
     """What a model is fitted to."""
 
-    rows: Rows  # measured and imported
-    measured: int
-    sources: list[Any]  # the imported files among them
+    rows: Rows
+    priors: Priors
     failing: list[str]
     is_complete: bool  # nothing is left to measure
     rescalings: int  # how often the values have been corrected or refined
@@ -96,7 +96,7 @@ class Sample(NamedTuple):
     @property
     def summary(self) -> list[Any]:
         """Differs whenever the sample does. It is stored, as JSON."""
-        return [self.measured, self.sources, self.failing, self.is_complete, self.rescalings]
+        return [len(self.rows), self.priors.identity, self.failing, self.is_complete, self.rescalings]
 
 
 class Fitter:
@@ -140,7 +140,7 @@ class Fitter:
 
     def refit_if_due(self, sample: Sample, is_final: bool, elapsed: float) -> None:
         fitted_rows, age = self.last_fit.sample[0] if self.last_fit else 0, elapsed - self._fitted_at
-        is_due = is_final or worth_refitting(fitted_rows, sample.measured, self._goal.has_target, age)
+        is_due = is_final or worth_refitting(fitted_rows, len(sample.rows), self._goal.has_target, age)
         if sample.rows and is_due and not self.is_current(sample):
             self.fit(sample, validate=True)
             self._fitted_at = elapsed
@@ -158,6 +158,7 @@ class Fitter:
             sample.failing,
             sample.deviations,
             sample.failed,
+            sample.priors,
         )
         self.last_fit = LastFit(self._settings, sample.summary, self.model.errors)
 
@@ -167,7 +168,6 @@ class Fitter:
         left: UnmeasuredSpace,
         scope: AuditScope,
         noise: Noise | None,
-        import_error: float,
         is_final: bool,
         elapsed: float,
     ) -> tuple[Assessment, Auditor | None]:
@@ -182,14 +182,14 @@ class Fitter:
             failing=left.failing.texts,
             failing_share=left.failing_share,
         )
-        # Old rows say nothing of a space that has grown, and imported ones nothing of this machine.
+        # Old rows say nothing of a space that has grown.
         fresh = sum(key in left.history.values for key in islice(left.history.drawn, scope.draws_since, None))
         assessment = Assessment(
             accuracy, noise, accuracy.error if self.is_current(sample) and fresh >= MIN_ROWS else None
         )
         auditor = None
         if model:
-            auditor = Auditor(left, scope, model, sample.scale, self._goal.settings.target, import_error)
+            auditor = Auditor(left, scope, model, sample.scale, self._goal.settings.target)
             audits = list(auditor.audits(in_order=False).values())
             accuracy = _audited(accuracy, auditor)
             assessment = replace(assessment, audits=audits, rows=len(model.measured))

@@ -90,12 +90,9 @@ class History:
         }
 
     def deviations(self, metric: str, keys: Iterable[Key], scale: Scale) -> list[float]:
-        """The relative noise in each of these values. An imported one counts as a single run."""
-        noise, timings = self.noise(metric), self.timings
-        return [
-            noise.deviation(corrected(metric, timings[key], scale) if key in timings else [1.0])
-            for key in keys
-        ]
+        """The relative noise in each of these values."""
+        noise = self.noise(metric)
+        return [noise.deviation(corrected(metric, self.timings[key], scale)) for key in keys]
 
     def rescale(self, scale: Scale) -> Rows:
         """Puts all values on this scale. Returns those that changed, as they were before."""

@@ -1,6 +1,5 @@
 """What a campaign does between two rounds. A snapshot goes in and a decision comes out, and that is all."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -22,13 +21,6 @@ class Wait:
 @dataclass(frozen=True)
 class Confirm:
     """Measure these afresh, in this order."""
-
-    configurations: Sequence[Configuration]
-
-
-@dataclass(frozen=True)
-class CheckImports:
-    """Measure these imported configurations here."""
 
     configurations: Sequence[Configuration]
 
@@ -56,7 +48,7 @@ class End:
     state: State
 
 
-Decision = Wait | Confirm | CheckImports | Assess | DrawRound | End
+Decision = Wait | Confirm | Assess | DrawRound | End
 
 
 def must_wait(counts: Counts, goal: Goal) -> bool:
@@ -84,8 +76,6 @@ def forecast(snapshot: Snapshot, goal: Goal, state: State) -> int | None:
 
 def _before_next_round(snapshot: Snapshot, goal: Goal) -> Decision:
     counts, room = snapshot.counts, goal.room(snapshot.counts)
-    if unchecked := snapshot.unchecked_imports:
-        return CheckImports(unchecked if room == math.inf else unchecked[: int(room)])
     # The first fit loads its libraries, which takes seconds. Many slots need more work before that.
     is_starved = counts.awaits_results and counts.slots >= max(2 * counts.out, _MANY_SLOTS)
     if is_starved and goal.audits and snapshot.is_before_first_error:

@@ -6,11 +6,11 @@ from contextlib import suppress
 from dataclasses import replace
 from enum import Enum, auto
 from pathlib import Path
-from typing import cast
 
+from inventory.campaigns.command_lines import commands_of
 from inventory.campaigns.definition import Definition, load_campaign
-from inventory.campaigns.fingerprint import changes, fingerprint, narrowed
-from inventory.errors import InputError
+from inventory.campaigns.fingerprint import Fingerprint, changes, fingerprint, narrowed
+from inventory.errors import InputError, listing
 from inventory.names import STORE_NAME
 from inventory.spaces.serial import space_to_data
 from inventory.spaces.space import Key
@@ -19,7 +19,7 @@ from orchestrator.campaign.history import History
 from orchestrator.campaign.queue import Measurement, RunQueue
 from orchestrator.records import Draw, Purpose, Result, RunStatus, State
 from orchestrator.store.reader import StoreReader
-from orchestrator.store.schema import Commands, Layout, Origin
+from orchestrator.store.schema import Layout, Origin
 
 _MOST_CHANGES_SHOWN = 10
 _OLD_READING = (
@@ -39,12 +39,16 @@ class Match(Enum):
 
 def match(store: StoreReader, definition: Definition) -> Match:
     """Refuses a file that has changed since results were stored, unless its space has only grown."""
+    if store.findings():
+        raise InputError(
+            store.folder, "holds a comparison, and no campaign", "Name another folder with --dir."
+        )
     if store.status().state == State.FAILED:
         return Match.WORTHLESS
     if not (changed := changes(store.fingerprint(), fingerprint(definition))):
         return Match.SAME
     worked = any(result.worked for _, _, result in store.outcomes())
-    if (worked or any(store.imported())) and _is_wider(store, definition):
+    if (worked or any(store.imported()) or store.priors()) and _is_wider(store, definition):
         return Match.WIDER
     if worked:
         raise _refusal(store, definition, changed)
@@ -61,6 +65,14 @@ def as_begun(definition: Definition, folder: Path) -> Definition:
             has_results = any(result.worked for _, _, result in store.outcomes())
             if has_results and not changes(stored, fingerprint(old)):
                 return replace(old, notices=[*old.notices, _OLD_READING])
+    return definition
+
+
+def measured_definition(campaign: str, folder: Path, stored: Fingerprint, remedy: str) -> Definition:
+    """The campaign file, if it is still what the folder has measured."""
+    definition = as_begun(load_campaign(campaign), folder)
+    if changed := changes(stored, fingerprint(definition)):
+        raise InputError(definition.path, f"is not what {folder} has measured: {listing(changed, 3)}", remedy)
     return definition
 
 
@@ -107,13 +119,12 @@ def layout_of(definition: Definition, saved: Layout | None) -> Layout:
 
 def origin_of(definition: Definition) -> Origin:
     system = definition.settings.system
-    commands = cast(Commands, system.model_dump(include=set(Commands.__annotations__)))
     return Origin(
         campaign=definition.reference,
         text=definition.text,
         goals={metric: definition.goal(metric) for metric in definition.metrics},
         baseline=definition.baseline,
-        commands=commands if system.run else None,
+        commands=commands_of(system),
         besides=[
             key for key in ("templates", "build_templates", "service", "before") if getattr(system, key)
         ],

@@ -12,6 +12,7 @@ from inventory.errors import InputError
 from orchestrator.cli.best import best
 from orchestrator.cli.check import check
 from orchestrator.cli.clean import clean
+from orchestrator.cli.compare import compare
 from orchestrator.cli.explain import explain
 from orchestrator.cli.export import export
 from orchestrator.cli.importing import import_
@@ -33,7 +34,7 @@ app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
 )
 for command in (
-    *(init, systems, check, run, report, best, explain, predict),
+    *(init, systems, check, run, report, best, explain, predict, compare),
     *(status, import_, export, learn, study, space, sample, clean),
 ):
     app.command(command.__name__.rstrip("_"))(command)

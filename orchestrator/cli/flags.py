@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from dataclasses import replace
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
@@ -46,6 +47,14 @@ CampaignFile = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Show the log on standard error.")]
+From = Annotated[
+    list[Path] | None,
+    typer.Option("--from", metavar="MODEL", help="Start from an older campaign's folder or model file."),
+]
+Slots = Annotated[int, typer.Option(min=1, max=256, metavar="N", help="Runs at a time on each host.")]
+Wait = Annotated[
+    str | None, typer.Option(metavar="TIME", help="How long to wait when no host is left. [default: 10m]")
+]
 
 
 def seconds_of(text: str, flag: str) -> float:
@@ -55,6 +64,10 @@ def seconds_of(text: str, flag: str) -> float:
         return 0.0 if text == "0" else seconds(text)
     except ValueError as error:
         raise InputError(flag, f"cannot be '{text}'", str(error)) from None
+
+
+def on_slots(cluster: ClusterSpec, slots: int, wait: str | None) -> ClusterSpec:
+    return replace(cluster, slots=slots, wait=None if wait is None else seconds_of(wait, "--wait"))
 
 
 def _cluster(

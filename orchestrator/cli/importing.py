@@ -22,7 +22,6 @@ def import_(
     as_json: Json = False,
 ) -> None:
     """Add measurements made elsewhere to a campaign, to learn from."""
-    from orchestrator.campaign.imports import CHECKS
     from orchestrator.operations.importing import import_measurements, rejections
 
     done = import_measurements(folder, data, campaign, metric)
@@ -38,7 +37,5 @@ def import_(
         lines.append(f"Rejected {counted(len(done.table.rejected), 'row')}:")
         lines += (f"  {one}" for one in rejections(done.table))
     if done.new:
-        lines.append(
-            f"Run the campaign to use them. It first measures up to {CHECKS} again, to find their scale."
-        )
+        lines.append("Run the campaign to use them. Its own measurements decide how far they count.")
     print(printable("\n".join(lines)))

@@ -7,10 +7,20 @@ from typing import Annotated, Any
 import typer
 
 from inventory.errors import InputError
-from inventory.saving import replacing
 from inventory.tables.cells import printable
-from orchestrator.cli.flags import LEARNERS, AsOptions, Data, Failed, Ignored, Json, Maximize, Rows, Seed
-from orchestrator.cli.printing import print_json, writing_to
+from orchestrator.cli.flags import (
+    LEARNERS,
+    AsOptions,
+    Data,
+    Failed,
+    From,
+    Ignored,
+    Json,
+    Maximize,
+    Rows,
+    Seed,
+)
+from orchestrator.cli.printing import print_json, write_file
 from orchestrator.wording import counted, validation_error
 
 _MOST_LINES = 60
@@ -28,6 +38,7 @@ def learn(
     output: Annotated[
         Path | None, typer.Option("-o", "--output", metavar="MODEL", help="Where to save the model.")
     ] = None,
+    older: From = None,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
@@ -35,17 +46,19 @@ def learn(
     from inventory.tables.measurements import read_measurements
     from inventory.tables.settings import read_pairs
     from learners.models import check_name
+    from orchestrator.campaign.carrying import read_priors
     from orchestrator.operations.learn import learn_table
 
     check_name(learner, "--learner")
     if output and output.resolve() == data.resolve():
         raise InputError(output, "is the file of measurements", "Give -o another name, such as model.json.")
     named, rows = [*(metric or ()), *(maximize or ())], read_pairs(where or [], "--where")
-    table = read_measurements(data, named, (), (), rows, as_options or (), ignored or (), failed or ())
-    model, notes = learn_table(table, metric or (), maximize or (), learner, seed)
+    priors = read_priors({str(path): path for path in older or ()})
+    known = [option for prior in priors for option in prior.space.options.values()]
+    table = read_measurements(data, named, (), (), rows, as_options or (), ignored or (), failed or (), known)
+    model, notes = learn_table(table, metric or (), maximize or (), learner, seed, priors)
     if output:
-        with writing_to(output, "-o"), replacing(output) as path:
-            path.write_text(model.to_json(), encoding="utf-8")
+        write_file(output, "-o", model.to_json())
     unlearned = dict.fromkeys(table.metrics[len(model.goals) :], "a further result")
     columns = {
         "options": list(table.space.options),
@@ -59,7 +72,12 @@ def learn(
             "failed": len(table.failures),
             "options": len(table.space.options),
         }
-        figures = {"metric": table.metrics[0], "error": worst, "errors": model.errors}
+        figures = {
+            "metric": table.metrics[0],
+            "error": worst,
+            "errors": model.errors,
+            "weights": model.weights,
+        }
         print_json(
             {**counts, **figures, "columns": columns, "notes": list(dict.fromkeys([*table.notes, *notes]))}
         )

@@ -8,13 +8,12 @@ import typer
 
 from inventory.errors import InputError
 from inventory.names import LOCK_NAME, STORE_NAME
-from inventory.saving import replacing
 from orchestrator.cli.flags import (
     Json,
     Metric,
     ModelPath,
 )
-from orchestrator.cli.printing import print_json, writing_to
+from orchestrator.cli.printing import print_json, write_file, writing_to
 from orchestrator.store.schema import MODEL_NAME
 
 
@@ -27,7 +26,7 @@ def report(
     metric: Metric = None,
     as_json: Json = False,
 ) -> None:
-    """Write one HTML page on a campaign or a model. It works offline."""
+    """Write one HTML page on a campaign, a model or a comparison. It works offline."""
     from orchestrator.report.page import make_page
 
     warnings.simplefilter("ignore", UserWarning)  # of values never measured, and letters that a font lacks
@@ -37,14 +36,12 @@ def report(
     ):
         raise InputError(output, "holds the results themselves", "Give -o another name, such as report.html.")
     page, plots = make_page(model, metric)
-    with writing_to(output, "-o"), replacing(output) as path:
-        path.write_text(page, encoding="utf-8", errors="replace")
+    write_file(output, "-o", page)
     files = {svg / f"{name}.svg": plot for name, plot in plots.items()} if svg else {}
     for file, plot in files.items():
         with writing_to(file, "--svg"):
             file.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(file) as path:
-                path.write_text(plot, encoding="utf-8", errors="replace")
+        write_file(file, "--svg", plot)
     if as_json:
         print_json({"report": str(output), "plots": list(map(str, files))})
     else:

@@ -1,6 +1,5 @@
 """`perfcamp run`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -8,9 +7,12 @@ import typer
 
 from orchestrator.cli.flags import (
     CampaignFile,
+    From,
     Json,
+    Slots,
     Verbose,
-    seconds_of,
+    Wait,
+    on_slots,
     with_cluster_flags,
 )
 from orchestrator.cli.printing import say
@@ -42,12 +44,11 @@ def run(
         int | None,
         typer.Option(min=0, max=2**32 - 1, metavar="N", help="[default: 0, or that of the last run]"),
     ] = None,
+    older: From = None,
     *,
     cluster: ClusterSpec,
-    slots: Annotated[int, typer.Option(min=1, max=256, metavar="N", help="Runs at a time on each host.")] = 1,
-    wait: Annotated[
-        str | None, typer.Option(metavar="TIME", help="How long to wait when no host is left. [default: 10m]")
-    ] = None,
+    slots: Slots = 1,
+    wait: Wait = None,
     verbose: Verbose = False,
     as_json: Json = False,
 ) -> None:
@@ -56,9 +57,9 @@ def run(
     from orchestrator.operations.run import run_campaign
 
     stop_on_signals()
-    cluster = replace(cluster, slots=slots, wait=None if wait is None else seconds_of(wait, "--wait"))
+    cluster = on_slots(cluster, slots, wait)
     with live_terminal(verbose) as terminal:
-        directory, status, host_error = run_campaign(campaign, folder, seed, cluster, terminal)
+        directory, status, host_error = run_campaign(campaign, folder, seed, cluster, terminal, older or ())
     if status.state == State.FAILED:
         with StoreReader(directory) as store:
             if last := store.last_failure():

@@ -14,6 +14,7 @@ from orchestrator.cli.flags import Folder, Json, Verbose
 from orchestrator.cli.printing import print_json, say
 from orchestrator.goals import goal_type
 from orchestrator.records import HostState, State
+from orchestrator.report.changes import Outcome, as_text
 from orchestrator.status import Status
 from orchestrator.store.reader import StoreReader
 from orchestrator.store.schema import StoredRun
@@ -53,10 +54,13 @@ def status(folder: Folder, verbose: Verbose = False, as_json: Json = False) -> N
 
 def print_status(folder: Path, as_json: bool) -> None:
     with StoreReader(folder) as store:
-        status = store.status()
+        status, comparison = store.status(), Outcome.of(store)
         last = store.last_failure() if status.failed else None
     if as_json:
-        print_json({**asdict(status), "directory": str(folder)})
+        print_json(comparison.to_data() if comparison else {**asdict(status), "directory": str(folder)})
+        return
+    if comparison:
+        print(printable("\n\n".join([as_text(comparison), *_hosts(status)])))
         return
     sections = [_figures(status), *_hosts(status), *status.notes]
     if last and status.state != State.FAILED:

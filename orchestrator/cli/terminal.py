@@ -12,6 +12,7 @@ from rich.text import Text
 from inventory.tables.cells import printable
 from orchestrator.cli.printing import say
 from orchestrator.events import Event, HostChanged, Notice, Progress, RunEnded, log_entry
+from orchestrator.goals import goal_type
 from orchestrator.records import HostState, Job, Result
 from orchestrator.status import Status
 from orchestrator.wording import duration, forecast, percent, settings
@@ -61,7 +62,7 @@ class Terminal:
         if not self._is_due(status):
             return
         self._shown, self._shown_at = status, time.monotonic()
-        error = f"error {percent(status.error)}"
+        error = f"error {percent(status.error)}" if goal_type(status.rule).learns else f"runs {status.runs}"
         if status.best:
             error = f"best {status.best['value']:.4g}"
         if status.error_bound is not None:

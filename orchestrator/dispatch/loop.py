@@ -49,8 +49,10 @@ class Runner(Protocol):
 class Prefetch:
     """Decides how many jobs to have out, so that the slots have work for as long as learning takes."""
 
-    def __init__(self, warms_up: bool) -> None:
-        self._warms_up = warms_up  # then no queued job may come between a warm-up and its run
+    def __init__(self, chains_runs: bool) -> None:
+        self._chains_runs = (
+            chains_runs  # then no queued job may come between a run and the one that follows it
+        )
         self._pause, self._run = _FIRST_PAUSE, math.inf
 
     def paused(self, seconds: float) -> None:
@@ -62,7 +64,7 @@ class Prefetch:
 
     def capacity(self, runner: Runner) -> int:
         slots = max(runner.slots, 1)
-        if slots == 1 or runner.shares_cores or self._warms_up:
+        if slots == 1 or runner.shares_cores or self._chains_runs:
             return slots
         return slots + math.ceil(slots * min(max(2.5 * self._pause / self._run, 0.25), _MOST_AHEAD))
 
@@ -72,7 +74,7 @@ def drive(campaign: BaseCampaign, opener: Opener, wait: float | None) -> None:
     if not (first := campaign.ask()):
         return
     campaign.withdraw(first)  # until its hosts are known
-    prefetch, out, clock = Prefetch(campaign.warms_up), 0, None
+    prefetch, out, clock = Prefetch(campaign.chains_runs), 0, None
     with _open_runner(campaign, opener, wait) as runner:
         while campaign.time_left > 0:
             campaign.see_hosts(runner.hosts)
@@ -118,7 +120,7 @@ def _tell(campaign: BaseCampaign, runner: Runner, job: Job, result: Result | Non
 def _open_runner(campaign: BaseCampaign, opener: Opener, wait: float | None) -> Iterator[Runner]:
     definition = campaign.definition
     if isinstance(definition.system, Measurements):
-        yield ReplayRunner(definition.system)
+        yield ReplayRunner(definition)
         return
     from orchestrator.dispatch.cluster_runner import cluster_runner  # late, since a replay needs no Dask
 

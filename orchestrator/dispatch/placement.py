@@ -17,6 +17,7 @@ class PendingJob:
     job: Job
     spec: RunSpec
     build: str | None  # the name of the build that it needs
+    version: int = 0  # of the program
     attempts: int = 0  # how often an agent could not go on with it
 
 

@@ -40,8 +40,8 @@ class HostPool:
     """
 
     def __init__(self, client: Client, definition: Definition, emit: Listener) -> None:
-        assert isinstance(definition.system, Program)
-        self._client, self._program, self._emit = client, definition.system, emit
+        self._client, self._locate, self._emit = client, definition.locate, emit
+        self._programs = [one.system for one in definition.versions if isinstance(one.system, Program)]
         self._memory_matters = "memory" in definition.learned
         self.cores = CorePinner(definition.settings.measure.pin, emit)
         self.hosts: dict[str, HostStatus] = {}
@@ -74,10 +74,13 @@ class HostPool:
     async def serve(self, host: Host) -> None:
         agent, name = AgentClient(self._client, host), host.name
         try:
-            description = await provision(agent, self._program, self._emit)
+            description = await provision(agent, self._programs, self._emit)
             self.report(name, HostState.STARTING)  # if it was down, since `setup` may outlast `--wait`
             self.cores.join(host, description)
-            builds = await set_up(agent, self._program, self.cores.of(name, 0), self._emit)
+            builds: dict[str, float] = {}
+            for version, program in enumerate(self._programs):
+                held = await set_up(agent, program, self.cores.of(name, 0), self._emit, version)
+                builds |= {f"{version}/{build}": seconds for build, seconds in held.items()}
             if name not in self._set_aside:
                 self._ready[name] = _ReadyHost(agent, HostLoad(name, host.slots, builds), description.facts)
             self.report(name, HostState.READY)
@@ -98,8 +101,10 @@ class HostPool:
             await asyncio.gather(*self._runs, return_exceptions=True)
 
     def submit(self, job: Job) -> None:
-        spec = run_spec(self._program, job.configuration, self._memory_matters)
-        self._pending.append(PendingJob(job, spec, build_name(spec.build) if spec.build.commands else None))
+        version, configuration = self._locate(job.configuration)
+        spec = run_spec(self._programs[version], configuration, self._memory_matters)
+        build = f"{version}/{build_name(spec.build)}" if spec.build.commands else None
+        self._pending.append(PendingJob(job, spec, build, version))
         self.fill_slots()
 
     def set_aside(self, name: str, reason: str) -> None:
@@ -131,7 +136,8 @@ class HostPool:
     async def _run(self, ready: _ReadyHost, slot: int, pending: PendingJob) -> None:
         host = ready.agent.host
         try:
-            outcome = await ready.agent.call(protocol.MakeRun(pending.spec, self.cores.of(host.name, slot)))
+            cpus = self.cores.of(host.name, slot)
+            outcome = await ready.agent.call(protocol.MakeRun(pending.spec, cpus, pending.version))
         except HostDownError as error:
             host.lose(str(error))
             pending.attempts += 1

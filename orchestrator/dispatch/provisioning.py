@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from agents import protocol
 from inventory.campaigns.files import ShippedFile
@@ -21,25 +21,34 @@ from orchestrator.wording import counted
 _MESSAGE_BYTES = 2 << 20  # of shipped files in one request
 
 
-async def provision(agent: AgentClient, program: Program, emit: Listener) -> protocol.HostDescription:
-    """Starts the agent, ships the files, and refuses a host that lacks a program."""
-    await agent.start(program.settings.inherit_env)
+async def provision(
+    agent: AgentClient, programs: Sequence[Program], emit: Listener
+) -> protocol.HostDescription:
+    """Starts the agent, ships the files of each version, and refuses a host that lacks a program."""
+    await agent.start(programs[0].settings.inherit_env)
     emit(HostPrepared(agent.host.name, "agent started"))
-    sent = await _ship(agent, program.files)
-    emit(HostPrepared(agent.host.name, f"{counted(sent, 'file')} sent"))
-    needed = list(_needed_programs(program))
-    if missing := await agent.call(protocol.FindMissingProgram([lookup for lookup, _ in needed])):
-        raise next(error for lookup, error in needed if lookup.program == missing)
-    await _check_syntax(agent, program)
-    return await agent.call(protocol.Describe(list(program.needs), [lookup.program for lookup, _ in needed]))
+    started: list[str] = []
+    for version, program in enumerate(programs):
+        sent = await _ship(agent, program.files, version)
+        emit(HostPrepared(agent.host.name, f"{counted(sent, 'file')} sent"))
+        needed = list(_needed_programs(program))
+        lookups = [lookup for lookup, _ in needed]
+        if missing := await agent.call(protocol.FindMissingProgram(lookups, version)):
+            raise next(error for lookup, error in needed if lookup.program == missing)
+        await _check_syntax(agent, program)
+        started += (lookup.program for lookup in lookups)
+    tools = dict.fromkeys(tool for program in programs for tool in program.needs)
+    return await agent.call(protocol.Describe(list(tools), list(dict.fromkeys(started))))
 
 
-async def set_up(agent: AgentClient, program: Program, cpus: list[int], emit: Listener) -> dict[str, float]:
+async def set_up(
+    agent: AgentClient, program: Program, cpus: list[int], emit: Listener, version: int = 0
+) -> dict[str, float]:
     """Runs `setup`. Returns the builds that the host has, with the seconds that each took."""
     step = protocol.Step(*program.steps["setup"].filled(HOST_VALUES))
     if step.commands:
         emit(Notice("Setting up. Later campaigns will reuse this."))
-    answer = await agent.call(protocol.SetUp(step, program.settings.build_cache, cpus))
+    answer = await agent.call(protocol.SetUp(step, program.settings.build_cache, cpus, version))
     if answer.outcome.status == RunStatus.LOST:
         raise HostDownError(f"`setup` {answer.outcome.reason}")
     if not answer.outcome.worked:
@@ -74,7 +83,7 @@ async def _check_syntax(agent: AgentClient, program: Program) -> None:
             raise InputError(command.where, why, 'Write shell = "bash" under [system].')
 
 
-async def _ship(agent: AgentClient, files: dict[str, ShippedFile]) -> int:
+async def _ship(agent: AgentClient, files: dict[str, ShippedFile], version: int) -> int:
     """Returns how many had to be sent."""
     by_content = {file.digest: file for file in files.values() if file.digest}
     missing = await agent.call(protocol.FindMissingFiles(list(by_content)))
@@ -84,7 +93,7 @@ async def _ship(agent: AgentClient, files: dict[str, ShippedFile]) -> int:
     entries = [
         protocol.FileEntry(name, one.digest, one.executable, one.modified) for name, one in files.items()
     ]
-    await agent.call(protocol.LayOutFiles(entries))
+    await agent.call(protocol.LayOutFiles(entries, version))
     return len(missing)
 
 

@@ -2,6 +2,7 @@
 
 from collections import deque
 
+from inventory.campaigns.definition import Definition
 from inventory.tables.measurements import Measurements
 from orchestrator.records import HostStatus, Job, Result, RunStatus
 
@@ -12,8 +13,9 @@ class ReplayRunner:
     slots = 1
     shares_cores = False
 
-    def __init__(self, table: Measurements) -> None:
-        self._table = table
+    def __init__(self, definition: Definition) -> None:
+        self._locate = definition.locate
+        self._tables = [one.system for one in definition.versions if isinstance(one.system, Measurements)]
         self.hosts: dict[str, HostStatus] = {}
         self._jobs: deque[Job] = deque()
 
@@ -22,11 +24,13 @@ class ReplayRunner:
 
     def collect(self, timeout: float) -> tuple[Job, Result]:
         job = self._jobs.popleft()
-        key = self._table.space.key(job.configuration)
-        if key in self._table.failures:
-            reason = f"has no measurement in {self._table.path}"
-            return job, Result(self._table.failures[key], host="replay", reason=reason)
-        return job, Result(RunStatus.OK, self._table.values[key], host="replay")
+        version, configuration = self._locate(job.configuration)
+        table = self._tables[version]
+        key = table.space.key(configuration)
+        if key in table.failures:
+            reason = f"has no measurement in {table.path}"
+            return job, Result(table.failures[key], host="replay", reason=reason)
+        return job, Result(RunStatus.OK, table.values[key], host="replay")
 
     def set_aside(self, host: str, reason: str) -> None:
         """It has no hosts."""

@@ -13,8 +13,11 @@ STOP_RULES = {
     "budget": "orchestrator.goals.budget.BudgetGoal",
     "confident": "orchestrator.goals.confident.ConfidentGoal",
 }
-# The values of `[learn] mode` that take the place of the stop rule.
-_MODES = {"search": "orchestrator.goals.search.SearchGoal"}
+# What takes the place of the stop rule: a value of `[learn] mode`, or a command.
+_MODES = {
+    "search": "orchestrator.goals.search.SearchGoal",
+    "compare": "orchestrator.goals.compare.CompareGoal",
+}
 
 
 def goal_type(rule: str) -> type[Goal]:

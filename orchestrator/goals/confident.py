@@ -79,7 +79,7 @@ class ConfidentGoal(Goal):
             return RoundPlan(size)
         share = max(audit.active_share(target) for audit in audits) if self.settings.sampling.chooses else 0.0
         if may_grow and measured >= _MANY_ROWS:
-            more = self._more_needed(audits, snapshot.rows, noise_floor=0) or math.inf
+            more = self._more_needed(audits, measured, noise_floor=0) or math.inf
             size = max(size, int(min(more / 4, measured)))
         if not share:  # the model is good enough, so the round is only as large as the bound needs
             size = max(size // 3, *(audit.still_needed(target, size) or size for audit in audits))

@@ -71,6 +71,7 @@ class Goal:
     status. No method keeps state, so a resume needs none restored.
     """
 
+    learns: ClassVar[bool] = True  # a model, which has an error
     has_target: ClassVar[bool] = False  # it ends on an error, so the model is refitted often
     audits: ClassVar[bool] = False  # uniform draws are predicted beforehand, and give a bound
     chooses_repeats: ClassVar[bool] = False  # under `repeats = "auto"`. Else each value gets a set precision.
@@ -147,9 +148,9 @@ class Goal:
 
     def _first_round(self, snapshot: Snapshot) -> RoundPlan | None:
         """While there are too few rows for a model to choose by."""
-        if snapshot.rows >= FIRST_ROUND:
+        if snapshot.counts.measured >= FIRST_ROUND:
             return None
-        return RoundPlan(FIRST_ROUND - snapshot.rows, float(self.settings.sampling.has_sequence))
+        return RoundPlan(FIRST_ROUND - snapshot.counts.measured, float(self.settings.sampling.has_sequence))
 
     def _ranked(self, entrants: Iterable[Entrant]) -> list[Entrant]:
         """The best first, and those that failed last. Equals keep their order."""

@@ -107,13 +107,11 @@ class Snapshot:
     """A campaign between two rounds."""
 
     counts: Counts = field(default_factory=Counts)
-    rows: int = 0  # to learn from: measured and imported
     space_size: float = math.inf
     is_spent: bool = False  # nothing is left to draw
     is_queued: bool = False  # something has been drawn, and waits to be sent
     has_design_left: bool = False  # a fixed design is not all drawn yet
     is_reference_due: bool = False  # before the end, since some host's speed may have changed unseen
-    unchecked_imports: Sequence[Configuration] = ()  # to measure here, to find their file's scale
     is_before_first_error: bool = False  # no error is known, and no round has been drawn ahead of it yet
     last_forecast: float | None = None  # infinite if the target was not in sight
     leaders: Sequence[Entrant] = ()  # every measured configuration with its runs, if the goal `confirms`

@@ -65,7 +65,7 @@ def check_hosts(
 async def _try(
     agent: AgentClient, program: Program, configuration: Configuration, emit: Listener
 ) -> HostCheck:
-    description = await provision(agent, program, emit)
+    description = await provision(agent, [program], emit)
     await asyncio.sleep(_CALM_SECONDS)
     busy = await agent.call(protocol.MeasureLoad())
     await set_up(agent, program, [], emit)

@@ -7,7 +7,7 @@ from inventory.tables.measurements import Measurements
 from orchestrator.analysis.best import Best
 from orchestrator.analysis.requirements import Requirements
 from orchestrator.analysis.results import Results
-from orchestrator.campaign.campaign import Confirmation
+from orchestrator.campaign.confirmation import Confirmation
 from orchestrator.clusters.spec import ClusterSpec
 from orchestrator.dispatch.loop import drive
 from orchestrator.events import Listener, Notice, ignore

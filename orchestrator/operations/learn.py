@@ -9,8 +9,10 @@ from typing import NamedTuple
 from inventory.errors import InputError
 from inventory.tables.measurements import Measurements
 from learners.models import create
+from orchestrator.campaign.carrying import check_overlap
 from orchestrator.campaign.notes import sample_notes
 from orchestrator.model import Model
+from orchestrator.priors import Prior, Priors
 from orchestrator.records import RunStatus
 from orchestrator.wording import counted
 
@@ -27,7 +29,12 @@ class Learned(NamedTuple):
 
 
 def learn_table(
-    table: Measurements, metrics: Sequence[str], maximized: Sequence[str], learner: str, seed: int
+    table: Measurements,
+    metrics: Sequence[str],
+    maximized: Sequence[str],
+    learner: str,
+    seed: int,
+    older: Sequence[Prior] = (),
 ) -> Learned:
     """Learns these metrics, which come first in the table's, or else the table's first."""
     if len(table.values) < 2:
@@ -39,8 +46,13 @@ def learn_table(
         for name, flag in zip(table.metrics, given, strict=False)
     }
     failed = [*(key for key, status in table.failures.items() if status != RunStatus.LOST), *table.unreliable]
-    model = Model.fit(table.space, table.values, goals, create(learner, seed=seed), failed=failed)
-    doubts = list(table.doubts)
+    for prior in older:
+        check_overlap(prior, table.space, goals)
+    priors = Priors(table.space, list(goals), older)
+    model = Model.fit(
+        table.space, table.values, goals, create(learner, seed=seed), failed=failed, priors=priors
+    )
+    doubts = [*table.doubts, *priors.notes(model.weights)]
     if table.unreliable:
         doubts.append(
             f"{counted(len(table.unreliable), 'configuration')} failed in only some runs. "

@@ -1,12 +1,13 @@
 """Running a campaign on a cluster, to its end or until it is interrupted."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from inventory.campaigns.definition import load_campaign
-from orchestrator.campaign.campaign import Campaign
-from orchestrator.clusters.spec import ClusterSpec
+from orchestrator.campaign.campaign import Campaign, ResumableCampaign
+from orchestrator.clusters.spec import ClusterSpec, Opener
 from orchestrator.dispatch.loop import drive
 from orchestrator.errors import HostError
 from orchestrator.events import Listener, Notice, ignore
@@ -28,19 +29,33 @@ def run_campaign(
     seed: int | None = None,
     cluster: ClusterSpec | None = None,
     listener: Listener = ignore,
+    start_from: Sequence[Path] = (),
 ) -> Stopped:
     """`name` is a campaign file or a built-in. Ctrl-C ends it as `interrupted`, and raises nothing."""
-    cluster, host_error = cluster or ClusterSpec(), None
+    cluster = cluster or ClusterSpec()
     definition, opener = load_campaign(name).runnable(), cluster.opener()
-    with Campaign(definition, directory, seed) as campaign, suppress(KeyboardInterrupt):
+    with Campaign(definition, directory, seed, start_from=start_from) as campaign:
+        host_error = run_to_end(campaign, campaign.notices, cluster, opener, listener)
+    return Stopped(campaign.directory, campaign.status, host_error)
+
+
+def run_to_end(
+    campaign: ResumableCampaign,
+    notices: Sequence[str],
+    cluster: ClusterSpec,
+    opener: Opener,
+    listener: Listener,
+) -> HostError | None:
+    """Returns the error of the hosts, if that is what stopped it."""
+    with suppress(KeyboardInterrupt):
         campaign.listen(listener)
         runs = campaign.status.runs
         doing = f"Resuming after {counted(runs, 'run')}" if runs else "Starting"
-        for message in (*campaign.notices, *cluster.notices, f"{doing}. Results go to {campaign.directory}"):
+        for message in (*notices, *cluster.notices, f"{doing}. Results go to {campaign.directory}"):
             campaign.emit(Notice(message))
         try:
             drive(campaign, opener, cluster.wait)
         except HostError as error:
-            host_error = error
             campaign.emit(Notice(f"error: {error_text(error)}"))
-    return Stopped(campaign.directory, campaign.status, host_error)
+            return error
+    return None

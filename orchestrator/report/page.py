@@ -15,6 +15,8 @@ from orchestrator.analysis.explain import explain, interaction_text, irrelevance
 from orchestrator.analysis.results import Results
 from orchestrator.plotting import plain_style
 from orchestrator.report import plots
+from orchestrator.report.changes import Outcome
+from orchestrator.report.comparison import comparison_page
 from orchestrator.report.history import ReportHistory, read_history
 from orchestrator.report.refitting import held_out, readable
 from orchestrator.report.template import filled_page
@@ -28,6 +30,10 @@ _LEAST_SPREAD = 1.1  # of a metric that nobody asked for, to be worth a plot
 
 def make_page(path: Path, metric: str | None) -> tuple[str, dict[str, str]]:
     """The page, and its plots by name."""
+    if path.is_dir():
+        with StoreReader(path) as store:
+            if comparison := Outcome.of(store):
+                return comparison_page(store, comparison)
     results, history = _read(path, metric)
     with plain_style(), one_thread():
         parts, drawn = _answers(results, metric, history) if results else _no_answers(history)

@@ -1,7 +1,7 @@
 """A report's plots, as SVG. Each is narrow enough to be read on a phone."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -107,6 +107,24 @@ def drift(deviations: Sequence[Deviation]) -> str | None:
     _scale(axes.yaxis, np.zeros(1), "%")
     axes.set(xlabel="Minutes since the first run", ylabel="Distance from its configuration")
     return _finished(axes, legend=1 < len(hosts) <= _HOSTS)
+
+
+def changes(
+    groups: Mapping[str, Sequence[tuple[float, float]]], threshold: float, metric: Metric
+) -> str | None:
+    """Each group has points of an old value and a relative change."""
+    if not groups:
+        return None
+    axes = _axes()
+    for name, points in groups.items():
+        colour = _GREY if name == "Others" else None
+        axes.plot(*np.array(_some(points)).T, "o", ms=4, alpha=0.6, mew=0, color=colour, label=name)
+    axes.axhline(0, color=_GREY, lw=1)
+    axes.axhline(threshold, color=_ORANGE, ls="--", lw=1, label="Threshold")
+    _scale(axes.xaxis, np.array([old for points in groups.values() for old, _ in points]), metric[1])
+    _scale(axes.yaxis, np.zeros(1), "%")
+    axes.set(xlabel=f"{_label(metric[0])} of the old version", ylabel="Change in the new version")
+    return _finished(axes, legend=True)
 
 
 def _axes(height: float = _HEIGHT) -> Axes:

@@ -12,7 +12,7 @@ from inventory.tables.cells import printable
 from orchestrator import wording
 
 
-def filled_page(values: Mapping[str, object]) -> str:
+def filled_page(values: Mapping[str, object], template: str = "page.html") -> str:
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -35,7 +35,7 @@ def filled_page(values: Mapping[str, object]) -> str:
     environment.filters |= {one.__name__: one for one in (*words, shorten, shlex.quote)} | {
         "with_code": _with_code
     }
-    return environment.get_template("page.html").render(values)
+    return environment.get_template(template).render(values)
 
 
 def _with_code(text: str) -> Markup:

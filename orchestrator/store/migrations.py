@@ -164,7 +164,20 @@ def _move_confirmations(database: sqlite3.Connection, old: dict[str, Any]) -> No
         )
 
 
-_STEPS: list[Callable[[sqlite3.Connection], None]] = [_to_format_2, _to_format_3, _to_format_4]
+def _to_format_5(database: sqlite3.Connection) -> None:
+    database.execute(
+        """CREATE TABLE pairs (id INTEGER PRIMARY KEY, options TEXT NOT NULL, draw INTEGER, suspect TEXT,
+           old_run INTEGER REFERENCES runs, new_run INTEGER REFERENCES runs)"""
+    )
+    database.execute("CREATE TABLE priors (name TEXT NOT NULL UNIQUE, data TEXT NOT NULL)")
+    database.execute("CREATE TABLE narrowed (basis TEXT, draws_since TEXT, errors_since TEXT, avoided TEXT)")
+    database.execute("INSERT INTO narrowed SELECT basis, draws_since, errors_since, avoided FROM audit_scope")
+    database.execute("DROP TABLE audit_scope")
+    database.execute("ALTER TABLE narrowed RENAME TO audit_scope")
+    database.execute("CREATE TABLE findings (data TEXT NOT NULL)")
+
+
+_STEPS: list[Callable[[sqlite3.Connection], None]] = [_to_format_2, _to_format_3, _to_format_4, _to_format_5]
 
 
 def upgrade_model(data: dict[str, Any]) -> dict[str, Any]:
@@ -175,6 +188,8 @@ def upgrade_model(data: dict[str, Any]) -> dict[str, Any]:
                 _as_ensembles(metric["state"])
     if data["version"] <= 2:
         data = {"tabular": False, **data, "failed": [], "notes": []}
+    if data["version"] <= 3:
+        data |= {"weights": {}, "inherited": []}
     return data
 
 

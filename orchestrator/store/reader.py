@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 from inventory.errors import InputError, too_new
 from inventory.names import STORE_NAME
 from learners.timings.scale import Scale
+from orchestrator.changes import Findings, Pair, Side, Suspect
 from orchestrator.records import Entrant, Prediction, Purpose, Ranking, Result, Role, RunStatus, State
 from orchestrator.status import Status
 from orchestrator.store.damage import damaged, find_damage, refuse_if_damaged
@@ -118,6 +119,10 @@ class StoreReader:
         for options, source, metrics in self._database.execute(query):
             yield ImportedRow(json.loads(options), source, json.loads(metrics))
 
+    def priors(self) -> list[tuple[str, str]]:
+        """The name of each model that the campaign started from, and a `Prior` as JSON."""
+        return list(self._database.execute("SELECT name, data FROM priors ORDER BY rowid"))
+
     def fits(self, metric: str) -> list[tuple[int, float | None, float | None]]:
         """The rows, the error and the bound after each round."""
         query = "SELECT rows, error, bound FROM fits WHERE metric = ? ORDER BY rows"
@@ -140,6 +145,25 @@ class StoreReader:
                     CROSS JOIN configurations ON configuration = configurations.id
                     WHERE confirmation IN ({OWN}, ({last})) ORDER BY runs.id DESC LIMIT 1"""
         return self._database.execute(query).fetchone() in (None, (OWN,))
+
+    def findings(self) -> Findings | None:
+        """None unless the store is that of a comparison."""
+        row = self._database.execute("SELECT data FROM findings").fetchone()
+        return Findings.from_data(json.loads(row[0])) if row else None
+
+    def pairs(self) -> Iterator[tuple[int, Pair]]:
+        """A comparison's pairs with their ids, in the order planned."""
+        side = "{0}.status, {0}.metrics, {0}.reason, {0}.stderr"
+        query = f"""SELECT pairs.id, options, draw, suspect, {side.format("old")}, {side.format("new")}
+                    FROM pairs LEFT JOIN runs old ON old.id = old_run LEFT JOIN runs new ON new.id = new_run
+                    ORDER BY pairs.id"""
+        for number, options, draw, suspect, *cells in self._database.execute(query):
+            sides = [
+                Side.of(Result(status, json.loads(metrics), reason=reason, stderr=stderr))
+                for status, metrics, reason, stderr in (cells[:4], cells[4:])
+                if status
+            ]
+            yield number, Pair(json.loads(options), draw, suspect and Suspect(*json.loads(suspect)), *sides)
 
     def runs(self) -> Iterator[StoredRun]:
         """The campaign's own runs that have ended, in the order in which they were sent."""

@@ -4,14 +4,17 @@ A change here needs a new `VERSION` and a step in `migrations.py`.
 """
 
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple, TypedDict
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from inventory.spaces.options import Configuration
 from orchestrator.records import Prediction, Purpose, Result, Role
 
+if TYPE_CHECKING:
+    from inventory.campaigns.command_lines import Commands
+
 MODEL_NAME = "model.json"
 APPLICATION_ID = 0x70657266  # "perf"
-VERSION = 4
+VERSION = 5
 
 # The number of the confirmation that a configuration belongs to, for the campaign's own.
 OWN = 0
@@ -60,6 +63,16 @@ TABLES = {
     "confirmations": """
         id      INTEGER PRIMARY KEY,             -- one for each `best --confirm`
         ranking TEXT                             -- JSON of a `Ranking`. NULL unless it came to its end""",
+    "pairs": """
+        id      INTEGER PRIMARY KEY,             -- a comparison's runs of both versions on one configuration
+        options TEXT NOT NULL,                   -- JSON, by name
+        draw    INTEGER,                         -- the number of the uniform draw that it tests, if any
+        suspect TEXT,                            -- JSON of the `Suspect` that it is to confirm, if any
+        old_run INTEGER REFERENCES runs,         -- NULL until both runs have ended
+        new_run INTEGER REFERENCES runs""",
+    "priors": """
+        name TEXT NOT NULL UNIQUE,               -- of the model that `--from` named
+        data TEXT NOT NULL                       -- JSON of a `Prior`""",
     "fingerprint": """
         kind  TEXT NOT NULL,                     -- see `inventory.campaigns.fingerprint`
         step  TEXT NOT NULL,
@@ -69,9 +82,10 @@ TABLES = {
     # Each of the others has at most one row, and JSON in every column.
     "status": "fields TEXT NOT NULL  -- of a `Status`",
     "model": "data TEXT NOT NULL  -- as in model.json",
+    "findings": "data TEXT NOT NULL  -- of a comparison's `Findings`",
     "layout": "options TEXT, metrics TEXT, learned TEXT, space TEXT",
     "origin": "campaign TEXT, text TEXT, goals TEXT, baseline TEXT, commands TEXT, besides TEXT",
-    "audit_scope": "basis TEXT, sources TEXT, draws_since TEXT, errors_since TEXT, avoided TEXT",
+    "audit_scope": "basis TEXT, draws_since TEXT, errors_since TEXT, avoided TEXT",
     "last_fit": "settings TEXT, sample TEXT, errors TEXT",
     "calibration": "reference_ids TEXT, base TEXT, breaks TEXT, scale TEXT, rescalings TEXT",
 }
@@ -129,17 +143,6 @@ class Layout(SingleRow):
     space: dict[str, Any] | None  # as `space_to_data` gives it
 
 
-class Commands(TypedDict):
-    """The keys of `[system]` from which a configuration's command lines are written out."""
-
-    shell: bool | str
-    build: list[str]
-    build_env: dict[str, str]
-    run: list[str]
-    env: dict[str, str]
-    stdin: str | None
-
-
 @dataclass(frozen=True)
 class Origin(SingleRow):
     """What answers and reports need of the campaign file, which may be elsewhere by then."""
@@ -149,7 +152,7 @@ class Origin(SingleRow):
     text: str | None = None
     goals: dict[str, str] = field(default_factory=dict)
     baseline: Configuration | None = None
-    commands: Commands | None = None
+    commands: "Commands | None" = None
     besides: list[str] = field(default_factory=list)  # the keys of `[system]` that `commands` leaves out
 
 
@@ -158,8 +161,7 @@ class AuditScope(SingleRow):
     """From which draw on a campaign's results count towards its bound."""
 
     table = "audit_scope"
-    basis: list[Any]  # the learner, the metrics and the imported files. Errors count while these stay.
-    sources: list[Any] = field(default_factory=list)  # the imported files that train the model
+    basis: list[Any]  # the learner, the metrics and the priors. Errors count while these stay.
     draws_since: int = 0  # the space has been the same since this draw
     errors_since: int = 0
     avoided: list[str] = field(default_factory=list)  # the regions that draws have kept out of

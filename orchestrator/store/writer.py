@@ -1,4 +1,4 @@
-"""Writing a store. Only the process that holds the lock does so, and in it only `campaign/campaign.py`."""
+"""Writing a store. Only the process that holds the lock does so, and in it only a `BaseCampaign`."""
 
 import json
 import sqlite3
@@ -10,6 +10,7 @@ from pathlib import Path
 
 from inventory.names import STORE_NAME
 from inventory.saving import replacing
+from orchestrator.changes import Findings, Pair
 from orchestrator.errors import StoreError
 from orchestrator.records import Draw, Purpose, Ranking, Result
 from orchestrator.status import Status
@@ -105,6 +106,10 @@ class Store(StoreReader):
         )
         self._database.executemany("INSERT OR REPLACE INTO imports VALUES (?, ?, ?)", cells)
 
+    def save_prior(self, name: str, data: str) -> None:
+        query = "INSERT INTO priors VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET data = excluded.data"
+        self._database.execute(query, (_storable(name), data))
+
     def add_job(self, configuration: int, purpose: Purpose) -> int:
         query = "INSERT INTO runs (configuration, purpose) VALUES (?, ?)"
         return self._database.execute(query, (configuration, purpose)).lastrowid or 0
@@ -141,6 +146,18 @@ class Store(StoreReader):
     def save_ranking(self, confirmation: int, ranking: Ranking) -> None:
         query = "UPDATE confirmations SET ranking = ? WHERE id = ?"
         self._database.execute(query, (json.dumps(asdict(ranking)), confirmation))
+
+    def add_pair(self, pair: Pair) -> int:
+        query = "INSERT INTO pairs (options, draw, suspect) VALUES (?, ?, ?)"
+        row = (json.dumps(pair.configuration), pair.draw, pair.suspect and json.dumps(pair.suspect))
+        return self._database.execute(query, row).lastrowid or 0
+
+    def settle_pair(self, number: int, old_run: int, new_run: int) -> None:
+        query = "UPDATE pairs SET old_run = ?, new_run = ? WHERE id = ?"
+        self._database.execute(query, (old_run, new_run, number))
+
+    def save_findings(self, findings: Findings) -> None:
+        self._replace_row("findings", {"data": json.dumps(asdict(findings))})
 
     def _replace_row(self, table: str, cells: Mapping[str, str]) -> None:
         query = f"INSERT OR REPLACE INTO {table} (rowid, {', '.join(cells)}) VALUES (1, :{', :'.join(cells)})"

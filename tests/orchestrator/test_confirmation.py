@@ -3,7 +3,7 @@
 import pytest
 
 from inventory.campaigns.definition import load_campaign
-from orchestrator.campaign.campaign import Confirmation
+from orchestrator.campaign.confirmation import Confirmation
 from orchestrator.errors import HostError
 from orchestrator.goals.confirm import ConfirmGoal
 from orchestrator.goals.goal import GoalSettings

@@ -22,29 +22,23 @@ def elsewhere(measure, count=120):
 
 
 @pytest.mark.slow
-def test_imports_are_scaled_and_train_the_model_and_only_the_audit_runs_them_again():
+def test_imports_teach_the_model_on_any_scale_and_are_no_measurements():
     path, rows = elsewhere(lambda one: 3 * wavy(one))
     assert answer("import", FOLDER, path) == {"imported": 120, "already_imported": 0, "rejected": []}
     assert answer("import", FOLDER, path) == {"imported": 0, "already_imported": 120, "rejected": []}
     status, asked = finish(start(), wavy)
     assert (status.state, status.imported) == ("met", sum(one not in asked for one in rows))
     assert 29 <= status.measured < finish(start(directory="alone"), wavy)[0].measured
-    assert all(one in rows for one in asked[:5])
-    later = stored("configurations")[5:]
-    assert {one.role for one in later if one.options in rows} == {"uniform"}
-    assert not any(one.prediction for one in stored("configurations")[:5])
-    assert "multiplied by 0.333" in status.notes[-1]
+    assert "old.csv has a weight of 1.00 for time" in status.notes[-1]
     assert Model.load(FOLDER).predict(rows) == pytest.approx([wavy(one) for one in rows], rel=0.02)
-    assert len(table("export", FOLDER)) == status.measured
+    assert len(table("export", FOLDER)) == len(Model.load(FOLDER).measured) == status.measured
     assert sum(row["purpose"] == "import" for row in table("export", FOLDER, "--runs")) == 120
 
 
-def test_a_table_that_disagrees_is_left_out_and_named():
+def test_a_table_that_disagrees_has_no_weight():
     perfcamp("import", FOLDER, elsewhere(noisy)[0])
     status, _ = finish(start())
-    assert status.state == "met"
-    assert "old.csv is not used" in status.notes[-1]
-    assert len(Model.load(FOLDER).measured) == status.measured
+    assert (status.state, status.weights) == ("met", {"old.csv": {"time": pytest.approx(0, abs=0.05)}})
     assert (
         answer("import", FOLDER, write("new.csv", "n,a,c,time\n9,0,x,10"), "--campaign", "c.toml")["imported"]
         == 1

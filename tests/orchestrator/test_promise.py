@@ -234,8 +234,11 @@ def test_imported_configurations_are_audited_too_since_the_program_may_have_chan
     rows = "".join("{n},{a},{c},".format(**one) + f"{cost(one)}\n" for one in old)
     start().close()
     perfcamp("import", FOLDER, write("old.csv", f"n,a,c,time\n{rows}"))
-    status, _ = finish(
-        start("max_configurations = 50"), lambda one: cost(one) / (3 if 10 < one["n"] <= 18 else 1)
-    )
-    assert status.state == "budget"
+
+    def now(one):
+        return cost(one) / (3 if 10 < one["n"] <= 18 else 1)
+
+    status, _ = finish(start("max_configurations = 50"), now)
+    errors = abs(Model.load(FOLDER).predict(old) / [now(one) for one in old] - 1)
+    assert errors.mean() <= status.error_bound
     assert any(one.prediction and one.options["n"] <= 40 for one in stored("configurations"))

@@ -34,6 +34,21 @@ def test_one_fault_of_each_kind_loses_nothing(bed):
     assert not any(figures.values()), figures
 
 
+def test_two_versions_are_compared_on_hosts_of_unequal_speed(bed):
+    bed.add("quick", SPEED="1")
+    bed.add("slow", SPEED="3")
+    text = "[options]\na = [0, 1]\nb = [0, 1]\n[system]\nfiles = ['cost']\nrun = 'sh cost {a} {b}'\n"
+    for side, extra in (("old", 0), ("new", 5)):
+        write(f"{side}/cost", f"echo $((SPEED * (10 + {extra} * $1 * $2)))")
+        write(f"{side}/c.toml", text + "[metrics.m]\npattern = '(\\d+)'\n[learn]\nmetric = 'm'")
+    flags = ("--hosts", "quick,slow", *bed.flags[2:])
+    (region,) = answer("compare", "old/c.toml", "new/c.toml", *flags, code=4)["regions"]
+    assert (region["where"], region["low"], region["high"]) == (
+        "a == 1 and b == 1",
+        *[pytest.approx(0.5)] * 2,
+    )
+
+
 @pytest.mark.usefixtures("_root")
 def test_a_build_on_three_bare_hosts_one_behind_a_jump_and_one_on_another_python(bed):
     require_tools("cc")

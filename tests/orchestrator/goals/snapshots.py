@@ -18,7 +18,7 @@ def goal(rule, **settings):
 def snapshot(measured=20, **values):
     """Takes the fields of the counts and of the snapshot alike."""
     counts = {one.name: values.pop(one.name) for one in fields(Counts) if one.name in values}
-    return Snapshot(Counts(measured, **counts), **{"rows": measured, **values})
+    return Snapshot(Counts(measured, **counts), **values)
 
 
 def assessed(error, audited=60, noise=None, **accuracy):

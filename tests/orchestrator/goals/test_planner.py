@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 
 from orchestrator.campaign.planner import (
     Assess,
-    CheckImports,
     Confirm,
     DrawRound,
     End,
@@ -29,8 +28,6 @@ ONE = {"n": 1}
         ({}, Assess(is_final=False)),
         ({"out": 2}, Assess(is_final=False)),
         ({"is_reference_due": True}, Assess(is_final=False)),
-        ({"measured": 98, "unchecked_imports": [ONE] * 5}, CheckImports([ONE] * 2)),
-        ({"measured": 100, "unchecked_imports": [ONE]}, Assess(is_final=True)),
         ({"is_spent": True}, Assess(is_final=True)),
         ({"is_spent": True, "out": 1}, Wait(Phase.DRAINING)),
         ({"is_spent": True, "is_reference_due": True}, Wait(Phase.CLOSING)),

@@ -3,16 +3,33 @@
 import re
 import shlex
 from collections.abc import Mapping
+from typing import TypedDict, cast
 
 from inventory.campaigns.commands import Command
 from inventory.campaigns.placeholders import fill, scan, words_of
 from inventory.campaigns.program import build_variables
+from inventory.campaigns.schema import SystemSection
 from inventory.spaces.options import Configuration, Option
-from orchestrator.store.schema import Commands
 
 _PLACE = "the stored campaign"
 _HOST_VARIABLE = re.compile(r"(?P<opens>(?<=[= ])')?\0(?P<name>\$\w+)\0(?P<closes>'(?= |$))?")
 _HOST_WORDS = {"_python": "python3", "_data": "DATA", "_port": "PORT"}
+
+
+class Commands(TypedDict):
+    """The keys of `[system]` from which a configuration's command lines are written out."""
+
+    shell: bool | str
+    build: list[str]
+    build_env: dict[str, str]
+    run: list[str]
+    env: dict[str, str]
+    stdin: str | None
+
+
+def commands_of(system: SystemSection) -> Commands | None:
+    """None if there is no program."""
+    return cast(Commands, system.model_dump(include=set(Commands.__annotations__))) if system.run else None
 
 
 def command_lines(commands: Commands, options: Mapping[str, Option], values: Configuration) -> dict[str, str]:

@@ -1,0 +1,119 @@
+"""Two versions of a campaign, as one definition that a comparison measures."""
+
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from inventory.campaigns.definition import Definition
+from inventory.campaigns.fingerprint import Fingerprint, fingerprint
+from inventory.errors import InputError, listing
+from inventory.spaces.expressions import names
+from inventory.spaces.options import Configuration, Option
+from inventory.spaces.parser import parse
+from inventory.spaces.solving.population import Population
+from inventory.spaces.space import Space
+from inventory.spaces.translation import Translation, holding_fixed
+
+VERSION, SIDES = "_version", ("old", "new")  # the option that says which version runs, and its values
+POOL = 4000  # uniform draws that stand for the space
+
+_MOST_DRAWS = 100_000
+
+
+@dataclass(frozen=True)
+class Versions(Definition):
+    """The new version's definition, with one more option that says whether it or the old version runs."""
+
+    old: Definition
+    new: Definition
+    labels: tuple[str, str]  # what the user calls them
+    to_old: Translation
+    held: dict[str, Configuration]  # by side, the options that only it has
+
+    @classmethod
+    def of(cls, old: Definition, new: Definition, labels: tuple[str, str]) -> "Versions":
+        _check_alike(old, new, labels)
+        to_old = Translation(new.space, old.space, old.baseline)
+        held = {"old": to_old.held, "new": Translation(old.space, new.space, new.baseline).held}
+        learned = [name for name in new.learned if name in old.metrics]
+        options = [*new.space.options.values(), Option(VERSION, "choice", SIDES)]
+        own: dict[str, Any] = {
+            "name": " against ".join(reversed(labels)),
+            "space": Space(options),
+            "metrics": list(dict.fromkeys([*new.metrics, *old.metrics])),
+            "learned": learned,
+            "notices": list(dict.fromkeys([*old.notices, *new.notices])),
+        }
+        return cls(**vars(new) | own, old=old, new=new, labels=labels, to_old=to_old, held=held)
+
+    @property
+    def versions(self) -> list[Definition]:
+        return [self.old, self.new]
+
+    def locate(self, configuration: Configuration) -> tuple[int, Configuration]:
+        if configuration[VERSION] == "old":
+            return 0, self.to_old(configuration)
+        return 1, {name: configuration[name] for name in self.new.space.options}
+
+    def fingerprint(self) -> Fingerprint:
+        """That of each version, with its side before each step."""
+        return {
+            (kind, f"{side} {step}".strip(), name): text
+            for side, one in zip(SIDES, self.versions, strict=True)
+            for (kind, step, name), text in fingerprint(one).items()
+        }
+
+
+class CommonSpace:
+    """The configurations that both versions have. `pool` holds uniform draws, or all in random order."""
+
+    def __init__(self, versions: Versions, seed: int) -> None:
+        self._versions, old = versions, versions.old.space
+        self.space = holding_fixed(versions.new.space, versions.held["new"])
+        self._old_rows = None if old.rows is None else set(old.rows)
+        self._population, self._drawn = Population(self.space), 0
+        self.pool = list(islice(self._common(seed), POOL))
+        self.is_whole = self._drawn == self._population.size
+        self.kept = len(self.pool) / max(self._drawn, 1)  # the share of the new version's space
+        if not self.pool:
+            remedy = (
+                "Give the shared options some values in common, and the others a `default` that is valid."
+            )
+            raise InputError(
+                versions.labels[1], f"has no configuration that {versions.labels[0]} has", remedy
+            )
+
+    def exact_share(self, where: str) -> float | None:
+        """Of the configurations that meet the condition, if they can be counted."""
+        space, condition = self.space, parse(where, "a region")
+        is_conditional = any(space.options[name].conditional for name in names(condition.expression))
+        if is_conditional or self.kept < 1 or space.rows is not None or not self._population.size:
+            return None
+        size = Population(Space(space.options.values(), [*space.constraints, condition])).size
+        return None if size is None else size / self._population.size
+
+    def _common(self, seed: int) -> Iterator[Configuration]:
+        old = self._versions.old.space
+        for one in islice(self._population.fresh(random.Random(seed)), _MOST_DRAWS):
+            self._drawn += 1
+            values = self._versions.to_old(one)
+            if old.holds(values) and (self._old_rows is None or old.key(values) in self._old_rows):
+                yield one
+
+
+def _check_alike(old: Definition, new: Definition, labels: tuple[str, str]) -> None:
+    before, now = labels
+    if type(old.runnable().system) is not type(new.runnable().system):
+        remedy = "Compare two programs, or two replayed tables."
+        raise InputError(now, f"cannot be compared with {before}: only one of them is a replay", remedy)
+    if not old.space.options.keys() & new.space.options.keys():
+        remedy = f"Options are matched by name. {before} has {listing(old.space.options)}."
+        raise InputError(now, f"shares no option with {before}", remedy)
+    if not set(new.learned) & set(old.metrics):
+        remedy = f"Metrics are matched by name. {before} records {listing(old.metrics)}."
+        raise InputError(now, f"learns {listing(new.learned)}, which {before} does not record", remedy)
+    if old.settings.system.inherit_env != new.settings.system.inherit_env:
+        remedy = "Make them equal, and set the variables that differ in [system.env]."
+        raise InputError(now, f"has another `inherit_env` than {before}", remedy)

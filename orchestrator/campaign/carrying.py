@@ -1,0 +1,77 @@
+"""Reading the models that a campaign or `learn` is to start from."""
+
+import os
+import warnings
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from inventory.campaigns.definition import Definition
+from inventory.errors import InputError, listing
+from inventory.spaces.space import Space
+from inventory.spaces.translation import shared_options
+from orchestrator.priors import Prior
+from orchestrator.records import RunStatus
+from orchestrator.store.reader import StoreReader
+
+MOST_MODELS = 20
+
+
+def read_priors(paths: Mapping[str, Path]) -> list[Prior]:
+    """Each path is a campaign's folder or a model file, under the name that it is known by."""
+    if len(paths) > MOST_MODELS:
+        raise InputError("--from", f"names {len(paths)} models", f"Name at most {MOST_MODELS}.")
+    return [_read(name, path) for name, path in paths.items()]
+
+
+def check_overlap(prior: Prior, space: Space, metrics: Collection[str]) -> None:
+    if not shared_options(prior.space, space):
+        remedy = f"Options are matched by name and kind. It has {listing(prior.space.options)}."
+        raise InputError(prior.name, f"shares no option with {listing(space.options)}", remedy)
+    if not set(metrics) & set(known := dict.fromkeys(name for row in prior.rows.values() for name in row)):
+        remedy = f"Metrics are matched by name. It has {listing(known)}."
+        raise InputError(prior.name, f"shares no metric with {listing(metrics)}", remedy)
+
+
+def priors_for(definition: Definition, folder: Path, named: Sequence[str | os.PathLike[str]]) -> list[Prior]:
+    """Those of the campaign file, and those `named` besides. One that is stored already may be gone."""
+    paths = {
+        **{
+            name: definition.path.parent / os.path.expanduser(name)
+            for name in definition.settings.learn.start_from
+        },
+        **{os.path.normpath(name): Path(name) for name in named},
+    }
+    stored = []
+    if paths:
+        with suppress(InputError), StoreReader(folder) as store:
+            stored = [name for name, _ in store.priors()]
+    for name, path in paths.items():
+        if folder.resolve() in (path.resolve(), path.resolve().parent) and folder.resolve() != Path.cwd():
+            raise InputError(
+                name, "is this campaign's own", "Give the new campaign another folder with --dir."
+            )
+    priors = read_priors({name: path for name, path in paths.items() if name not in stored or path.exists()})
+    for prior in priors:
+        check_overlap(prior, definition.space, definition.learned)
+    return priors
+
+
+def _read(name: str, path: Path) -> Prior:
+    """What the model has from still older ones comes as its predictions, so a chain of them does not grow."""
+    from orchestrator.model import Model  # late: it takes a second
+
+    model = Model.load(path)
+    inherited = list(map(model.space.configuration, model.inherited))
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        predicted = [model.predict(inherited, metric).tolist() for metric in model.learners]
+    rows = {
+        key: dict(zip(model.learners, values, strict=True))
+        for key, *values in zip(model.inherited, *predicted, strict=True)
+    }
+    rows |= model.measured
+    if path.is_dir():  # which has the metrics that were only recorded too
+        with StoreReader(path) as store:
+            worked = (one for one in store.configurations() if one.status == RunStatus.OK)
+            rows |= {model.space.key(one.options): one.metrics for one in worked}
+    return Prior(name, model.space, rows)

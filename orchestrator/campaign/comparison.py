@@ -1,0 +1,238 @@
+"""The campaign behind `perfcamp compare`."""
+
+import math
+import random
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+from inventory.campaigns.command_lines import command_lines, commands_of
+from inventory.campaigns.fingerprint import changes, fingerprint
+from inventory.campaigns.versions import SIDES, VERSION, CommonSpace, Versions
+from inventory.errors import InputError, listing
+from inventory.spaces.options import Configuration
+from inventory.spaces.space import Key
+from inventory.tables.measurements import Measurements
+from learners.changes.conditions import Conditions
+from learners.timings.repeats import Repeats
+from orchestrator.campaign.calibration import Calibration
+from orchestrator.campaign.campaign import ResumableCampaign
+from orchestrator.campaign.pairs import OpenPair, PairQueue
+from orchestrator.campaign.queue import Measurement, RunPolicy
+from orchestrator.campaign.resuming import layout_of
+from orchestrator.changes import Pair, Region, Side
+from orchestrator.events import Assessed, Notice
+from orchestrator.goals.compare import CompareGoal, Standing
+from orchestrator.goals.evidence import Scope
+from orchestrator.goals.goal import Goal, GoalSettings
+from orchestrator.goals.snapshot import Phase
+from orchestrator.records import Draw, Purpose, Result, Role, RunStatus, State
+from orchestrator.status import Status
+
+MOST_RUNS = 2000  # of a comparison that has no other limit
+
+
+@dataclass(frozen=True)
+class Question:
+    """What a comparison is to rule out, and its limits. Without a limit, those of the campaign file apply."""
+
+    threshold: float = 0.1
+    share: float = 0.1
+    max_runs: int | None = None
+    max_time: float | None = None
+
+
+class Comparison(ResumableCampaign):
+    """Starts or resumes the comparison of two versions. Each job's configuration says which version runs."""
+
+    _goal: CompareGoal
+    _queue: PairQueue
+
+    def __init__(
+        self, versions: Versions, directory: Path, question: Question, seed: int | None = None
+    ) -> None:
+        self._versions, self._common = versions, CommonSpace(versions, seed or 0)
+        self._compared, self._failed = set[int](), set[int]()  # places in the pool
+        self._shares = cache(self._common.exact_share)
+        is_exact, stop = isinstance(versions.system, Measurements), versions.settings.stop
+        settings = GoalSettings(question.threshold, max_time=question.max_time)
+        if not (question.max_runs or question.max_time):
+            settings = GoalSettings(question.threshold, stop.max_configurations, stop.max_time)
+        self._most_runs = question.max_runs or (math.inf if question.max_time else MOST_RUNS)
+        super().__init__(versions, directory, Goal(settings), versions.learned, slots=1)
+        self._phase = Phase.DRAINING  # a round is planned when all of the last one has ended
+        self._calibration = Calibration(versions, self._history, self._hosts, None, is_on=False)
+        policy = RunPolicy(
+            versions.learned, Repeats(1, 1), 0 if is_exact else versions.settings.measure.warmup
+        )
+        self._queue = PairQueue(self._history, self._hosts, self._calibration, policy)
+        with self._closing_on_error():
+            self._match_store()
+            with self._store.transaction():
+                self._resume(question, seed)
+
+    @property
+    def chains_runs(self) -> bool:
+        return True
+
+    def _match_store(self) -> None:
+        store = self._store
+        if store.is_new:
+            return
+        if not store.findings():
+            raise InputError(
+                store.folder, "holds a campaign, and no comparison", "Name another folder with --dir."
+            )
+        changed = changes(store.fingerprint(), self._versions.fingerprint())
+        has_results = any(pair.old and not pair.old.failure for _, pair in store.pairs())
+        if changed and has_results:
+            why = f"holds a comparison of other versions: {listing(changed, 3)}"
+            raise InputError(store.folder, why, "Name another folder with --dir, or leave that flag out.")
+        if not has_results and (changed or store.status().state == State.FAILED):
+            store.set_aside()
+
+    def _resume(self, question: Question, seed: int | None) -> None:
+        """A pair that was cut short is made anew, since its two runs must be close in time."""
+        versions, store, history = self._versions, self._store, self._history
+        blank = Status(versions.name, State.RUNNING, question.threshold, "compare")
+        before = blank if store.is_new else store.status()
+        if store.is_new:
+            store.create_tables()
+        store.save(layout_of(versions, None))
+        store.save_fingerprint(versions.fingerprint())
+        store.drop_unanswered_jobs()
+        self._status = replace(blank, seed=before.seed if seed is None else seed, elapsed=before.elapsed)
+        for one in store.configurations():
+            history.add(one.id, Draw(one.options, one.role), one.round)
+        for number, purpose, result in store.outcomes():
+            self._observe(history.keys[number], purpose, result, False)
+        self._pairs = dict(store.pairs())
+        self._goal = CompareGoal(self._goal.settings, self._scope(question, seed), self._status.seed)
+        for number, pair in self._pairs.items():
+            if pair.old:
+                self._count(pair)
+            else:
+                self._enqueue(number, pair)
+        self._save_findings(self._goal.assess(list(self._pairs.values())))
+
+    def _scope(self, question: Question, seed: int | None) -> Scope:
+        versions = self._versions
+        if self._status.seed != (seed or 0):
+            self._common = CommonSpace(versions, self._status.seed)
+        space, stored = self._common.space, (pair.configuration for pair in self._pairs.values())
+        pool = {space.key(one): one for one in (*self._common.pool, *stored)}
+        return Scope(
+            Conditions(space, list(pool.values())),
+            {metric: versions.new.goal(metric) for metric in versions.learned},
+            question.threshold,
+            question.share,
+            self._common.is_whole,
+            isinstance(versions.system, Measurements),
+        )
+
+    def _plan(self) -> None:
+        standing = self._goal.assess(list(self._pairs.values()))
+        room = (self._most_runs - self._history.runs) / (2 + 2 * self._queue.policy.warmups)
+        wanted = standing.wanted(self.slots)
+        pairs = (
+            list(standing.within_limit(wanted))[: int(min(room, len(wanted)))]
+            if room >= 1 and self.time_left > 0
+            else []
+        )
+        earlier = {pair.suspect for pair in self._pairs.values()}
+        with self._store.transaction():
+            round_ = self._history.rounds + 1
+            for pair in pairs:
+                self._enter(pair, round_)
+            if not pairs:
+                limit = (
+                    "max_time" if self.time_left <= 0 else "max_runs" if room < 1 else "max_configurations"
+                )
+                self._status = replace(self._status, state=standing.verdict, limit=limit if wanted else None)
+            self._save_findings(standing)
+        self.emit(Assessed(self._status))
+        if pairs and (suspect := pairs[0].suspect) and suspect not in earlier:
+            self.emit(Notice(f"Confirming a difference where: {suspect.where}"))
+
+    def _enter(self, pair: Pair, round_: int) -> None:
+        for configuration in _both(pair.configuration):
+            if self._history.space.key(configuration) not in self._history.drawn:
+                draw = Draw(configuration, Role.CHOSEN if pair.draw is None else Role.UNIFORM)
+                self._history.add(self._store.add_configuration(round_, draw), draw, round_)
+        self._pairs[number := self._store.add_pair(pair)] = pair
+        self._enqueue(number, pair)
+
+    def _enqueue(self, number: int, pair: Pair) -> None:
+        keys = list(map(self._history.space.key, _both(pair.configuration)))
+        random.Random(f"{self._status.seed}/{number}").shuffle(keys)
+        self._queue.add(OpenPair(number, keys))
+
+    def _observe(self, key: Key, purpose: Purpose, result: Result, is_new: bool) -> None:
+        super()._observe(key, purpose, result, is_new)
+        if purpose == Purpose.COMPARE and result.worked:
+            self._history.timings.setdefault(key, []).append(result.timing)
+
+    def _settle(self, measurement: Measurement, status: str) -> None:
+        """A pair has ended. Each version's configuration also gets its value so far, for `export`."""
+        history, pair = self._history, self._queue.pairs.pop(measurement)
+        keys = map(history.space.key, _both(self._pairs[pair.number].configuration))
+        (old_job, old), (new_job, new) = (pair.ended[key] for key in keys)
+        self._store.settle_pair(pair.number, old_job.id, new_job.id)
+        self._pairs[pair.number] = self._pairs[pair.number]._replace(old=Side.of(old), new=Side.of(new))
+        self._count(self._pairs[pair.number])
+        for key, (_, result) in pair.ended.items():
+            values = (
+                history.summary(runs, self._calibration.scale) if (runs := history.timings.get(key)) else {}
+            )
+            self._store.settle_configuration(
+                history.ids[key], RunStatus.OK if runs else result.status, values
+            )
+
+    def _count(self, pair: Pair) -> None:
+        place = self._goal.scope.conditions.place(pair.configuration)
+        self._compared.add(place)
+        if any(side and side.failure for side in (pair.old, pair.new)):
+            self._failed.add(place)
+
+    def _save_state(self) -> None:
+        failed, hosts = len(self._failed), self._hosts.summary({})
+        self._status = replace(
+            self._status,
+            measured=len(self._compared) - failed,
+            failed=failed,
+            runs=self._history.runs,
+            hosts=hosts,
+        )
+        super()._save_state()
+
+    def _save_findings(self, standing: Standing) -> None:
+        versions, findings = self._versions, standing.findings()
+        notes = [text for _, text in self._warnings.current(ending=True)]
+        if fingerprint(versions.old) == fingerprint(versions.new):
+            notes.append("The two versions have the same options, commands and shipped files.")
+        if self._common.kept < 0.99:
+            notes.append(
+                f"Only the {self._common.kept:.0%} of the new space that the old one has too is compared."
+            )
+        old, new = versions.labels
+        regions = list(map(self._described, findings.regions))
+        self._store.save_findings(
+            replace(findings, regions=regions, old=old, new=new, held=versions.held, notes=notes)
+        )
+        self._save_state()
+
+    def _described(self, region: Region) -> Region:
+        """With its exact share where that can be counted, and its example's commands."""
+        commands = {}
+        for side, configuration in zip(SIDES, _both(region.example), strict=True):
+            place, values = self._versions.locate(configuration)
+            version = self._versions.versions[place]
+            if written := commands_of(version.settings.system):
+                commands[side] = command_lines(written, version.space.options, values)
+        share = None if self._common.is_whole else self._shares(region.where)
+        return replace(region, share=share or region.share, commands=commands)
+
+
+def _both(configuration: Configuration) -> list[Configuration]:
+    """As jobs have it, the old version first."""
+    return [{**configuration, VERSION: side} for side in SIDES]

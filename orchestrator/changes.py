@@ -1,0 +1,95 @@
+"""The records of a comparison: its pairs of runs, and what it has found. They are stored."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from inventory.spaces.options import Configuration
+from orchestrator.records import Result, RunStatus
+
+EVERYWHERE = "true"  # the condition that all configurations meet
+
+
+class Suspect(NamedTuple):
+    """A region in which the versions seem to differ."""
+
+    where: str  # in the language of constraints
+    metric: str | None  # None for whether a run fails
+    is_worse: bool
+
+
+class Side(NamedTuple):
+    """How one version's run of a pair ended."""
+
+    metrics: dict[str, float]
+    failure: str = ""
+    is_lost: bool = False  # with its host, which says nothing of the version
+
+    @classmethod
+    def of(cls, result: Result) -> "Side":
+        if result.worked:
+            return cls(result.metrics)
+        said = result.stderr.strip().rpartition("\n")[2][:200]
+        return cls(
+            {}, (result.reason or "failed") + f": {said}" * bool(said), result.status == RunStatus.LOST
+        )
+
+
+class Pair(NamedTuple):
+    """A run of each version on one configuration. Without `draw` or `suspect`, it narrows a region down."""
+
+    configuration: Configuration
+    draw: int | None = None  # the number of the uniform draw that it tests
+    suspect: Suspect | None = None  # that it is to confirm
+    old: Side | None = None  # None until both runs have ended
+    new: Side | None = None
+
+
+@dataclass(frozen=True)
+class Change:
+    """The new version's value over the old one's, less 1, with its 95% interval."""
+
+    change: float
+    low: float
+    high: float
+    pairs: int
+
+
+@dataclass(frozen=True)
+class Region(Change):
+    """A confirmed difference. If it is in failures, `change` is the share of runs that fail more or less."""
+
+    where: str
+    metric: str | None
+    is_worse: bool
+    share: float  # of the space
+    example: Configuration
+    failure: str = ""  # of the example
+    commands: dict[str, dict[str, str]] = field(default_factory=dict)  # of the example, by version and step
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What a comparison knows so far. Its verdict is the state in its status."""
+
+    threshold: float
+    share: float
+    goals: dict[str, str]  # by metric
+    changes: dict[str, Change] = field(default_factory=dict)  # over the whole space, by metric
+    regions: list[Region] = field(default_factory=list)  # the worst first
+    ruled_out: dict[str, int | None] = field(default_factory=dict)  # most conditions, or None for any
+    suspects: list[Suspect] = field(default_factory=list)  # that a limit left unconfirmed
+    unexplained: list[Configuration] = field(default_factory=list)  # worse on their own, and in no region
+    scattered: dict[str, float] = field(default_factory=dict)  # the share of such draws, by metric
+    old: str = ""  # the names of the versions
+    new: str = ""
+    held: dict[str, Configuration] = field(default_factory=dict)  # by version, the options that only it has
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> "Findings":
+        records: dict[str, Any] = {
+            "changes": {metric: Change(**one) for metric, one in data["changes"].items()},
+            "regions": [Region(**one) for one in data["regions"]],
+            "suspects": [Suspect(*one) for one in data["suspects"]],
+        }
+        return cls(**data | records)

@@ -1,0 +1,121 @@
+"""Old knowledge that a model starts from: the models that `--from` names, and imported tables."""
+
+import json
+import random
+import zlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+from inventory.errors import listing
+from inventory.spaces.serial import space_from_data, space_to_data
+from inventory.spaces.space import Key, Space
+from inventory.spaces.translation import Translation
+from orchestrator.store.schema import ImportedRow
+
+if TYPE_CHECKING:
+    from learners.models.transfer.source import Source
+
+_MOST_ROWS = 20_000  # of one prior. More take minutes to learn, and teach little more.
+_MOST_KEYS = 300
+
+
+@dataclass(frozen=True)
+class Prior:
+    """Values from elsewhere, in their own space. They never count as measurements."""
+
+    name: str
+    space: Space
+    rows: dict[Key, dict[str, float]]
+
+    @classmethod
+    def from_json(cls, name: str, text: str) -> "Prior":
+        data = json.loads(text)
+        return cls(name, space_from_data(data["space"], name), {tuple(key): row for key, row in data["rows"]})
+
+    def to_json(self) -> str:
+        return json.dumps({"space": space_to_data(self.space), "rows": list(self.rows.items())})
+
+    def values(self, metric: str) -> dict[Key, float]:
+        values = [(key, row[metric]) for key, row in self.rows.items() if metric in row]
+        return dict(random.Random(0).sample(values, _MOST_ROWS) if len(values) > _MOST_ROWS else values)
+
+
+class Priors:
+    """All that a model of this space and these metrics may learn from besides its own rows."""
+
+    def __init__(
+        self,
+        space: Space,
+        metrics: Sequence[str],
+        models: Iterable[Prior],
+        imported: Iterable[ImportedRow] = (),
+    ) -> None:
+        self._space, self._metrics = space, metrics
+        files: dict[str, dict[Key, dict[str, float]]] = {}
+        for row in imported:
+            files.setdefault(row.source, {})[space.key(row.options)] = row.metrics
+        self.imported: set[Key] = {key for rows in files.values() for key in rows}
+        self._all = [*models, *(Prior(name, space, rows) for name, rows in files.items())]
+
+    @cached_property
+    def identity(self) -> list[Any]:
+        """As JSON data that differs whenever they do."""
+        return [
+            [one.name, len(one.rows), zlib.crc32(json.dumps([*one.rows.items()]).encode())]
+            for one in self._all
+        ]
+
+    @cached_property
+    def sources(self) -> "dict[str, list[Source]]":
+        """For each metric. They are fitted when they are first needed."""
+        if not self._all:
+            return {metric: [] for metric in self._metrics}
+        from learners.models.transfer.source import Source  # late: it takes a second
+
+        return {
+            metric: [
+                Source.fit(one.name, one.space, values, self._space)
+                for one in self._all
+                if len(values := one.values(metric)) > 1
+            ]
+            for metric in self._metrics
+        }
+
+    @cached_property
+    def keys(self) -> list[Key]:
+        """A sample of the configurations that they have values of, as this space has them."""
+        places = [(one, key) for one in self._all for key in one.rows]
+        return self._translated(random.Random(0).sample(places, len(places)), _MOST_KEYS)
+
+    def leaders(self, metric: str, goal: str, count: int) -> list[Key]:
+        """The best configurations of each, as this space has them."""
+        found: list[Key] = []
+        for one in self._all:
+            values = one.values(metric)
+            ranked = sorted(values, key=values.__getitem__, reverse=goal == "max")
+            found += self._translated([(one, key) for key in ranked], count)
+        return found
+
+    def notes(self, weights: Mapping[str, Mapping[str, float]]) -> Iterator[str]:
+        """`weights` are a model's."""
+        for one in self._all:
+            if not (own := weights.get(one.name)):
+                yield f"{one.name} is not used. That takes two values of a learned metric on each side."
+                continue
+            counts = " and ".join(
+                f"{round(weight, 2) + 0:.2f} for {metric}" for metric, weight in own.items()
+            )
+            yield (
+                f"{one.name} has a weight of {counts}. At 1 its differences between configurations hold "
+                f"here in full, and at 0 they say nothing. The error rests on new measurements alone."
+            )
+            if unshared := set(one.space.options) ^ set(self._space.options):
+                yield f"Only one of {one.name} and this space has these options: {listing(sorted(unshared))}."
+
+    def _translated(self, places: Sequence[tuple[Prior, Key]], most: int) -> list[Key]:
+        translations = {one.name: Translation(one.space, self._space) for one in self._all}
+        values = (translations[one.name](one.space.configuration(key)) for one, key in places[: 10 * most])
+        return list(dict.fromkeys(map(self._space.key, islice(filter(self._space.holds, values), most))))
