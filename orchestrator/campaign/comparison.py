@@ -3,7 +3,7 @@
 import math
 import random
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from inventory.campaigns.command_lines import command_lines, commands_of
@@ -22,7 +22,8 @@ from orchestrator.campaign.queue import Measurement, RunPolicy
 from orchestrator.campaign.resuming import layout_of
 from orchestrator.changes import Pair, Region, Side
 from orchestrator.events import Assessed, Notice
-from orchestrator.goals.compare import CompareGoal, Standing
+from orchestrator.goals.compare import CompareGoal
+from orchestrator.goals.standing import Standing
 from orchestrator.goals.evidence import Scope
 from orchestrator.goals.goal import Goal, GoalSettings
 from orchestrator.goals.snapshot import Phase
@@ -113,7 +114,7 @@ class Comparison(ResumableCampaign):
                 self._count(pair)
             else:
                 self._enqueue(number, pair)
-        self._save_findings(self._goal.assess(list(self._pairs.values())))
+        self._save_findings(Standing(self._goal.scope, list(self._pairs.values())))
 
     def _scope(self, question: Question, seed: int | None) -> Scope:
         versions = self._versions
@@ -131,24 +132,20 @@ class Comparison(ResumableCampaign):
         )
 
     def _plan(self) -> None:
-        standing = self._goal.assess(list(self._pairs.values()))
-        room = (self._most_runs - self._history.runs) / (2 + 2 * self._queue.policy.warmups)
-        wanted = standing.wanted(self.slots)
-        pairs = (
-            list(standing.within_limit(wanted))[: int(min(room, len(wanted)))]
-            if room >= 1 and self.time_left > 0
-            else []
-        )
+        standing = Standing(self._goal.scope, list(self._pairs.values()))
+        wanted = self._goal.wanted(standing, self.slots)
+        room = max(self._most_runs - self._history.runs, 0) / (2 + 2 * self._queue.policy.warmups)
+        limit = "max_time" if self.time_left <= 0 else "max_runs" if room < 1 else None
+        pairs = [] if limit else list(self._goal.within_limit(standing, wanted[: int(min(room, len(wanted)))]))
         earlier = {pair.suspect for pair in self._pairs.values()}
         with self._store.transaction():
             round_ = self._history.rounds + 1
             for pair in pairs:
                 self._enter(pair, round_)
             if not pairs:
-                limit = (
-                    "max_time" if self.time_left <= 0 else "max_runs" if room < 1 else "max_configurations"
-                )
-                self._status = replace(self._status, state=standing.verdict, limit=limit if wanted else None)
+                is_cut_short = wanted or len(standing.ended) < len(self._pairs)
+                limit = (limit or "max_configurations") if is_cut_short else None
+                self._status = replace(self._status, state=standing.verdict, limit=limit)
             self._save_findings(standing)
         self.emit(Assessed(self._status))
         if pairs and (suspect := pairs[0].suspect) and suspect not in earlier:
@@ -207,19 +204,22 @@ class Comparison(ResumableCampaign):
 
     def _save_findings(self, standing: Standing) -> None:
         versions, findings = self._versions, standing.findings()
-        notes = [text for _, text in self._warnings.current(ending=True)]
-        if fingerprint(versions.old) == fingerprint(versions.new):
-            notes.append("The two versions have the same options, commands and shipped files.")
-        if self._common.kept < 0.99:
-            notes.append(
-                f"Only the {self._common.kept:.0%} of the new space that the old one has too is compared."
-            )
+        notes = [*self._notes, *(text for _, text in self._warnings.current(ending=True))]
         old, new = versions.labels
         regions = list(map(self._described, findings.regions))
         self._store.save_findings(
             replace(findings, regions=regions, old=old, new=new, held=versions.held, notes=notes)
         )
         self._save_state()
+
+    @cached_property
+    def _notes(self) -> list[str]:
+        notes, kept = [], self._common.kept
+        if fingerprint(self._versions.old) == fingerprint(self._versions.new):
+            notes.append("The two versions have the same options, commands and shipped files.")
+        if kept < 0.99:
+            notes.append(f"Only the {kept:.0%} of the new space that the old one has too is compared.")
+        return notes
 
     def _described(self, region: Region) -> Region:
         """With its exact share where that can be counted, and its example's commands."""

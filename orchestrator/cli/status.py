@@ -60,7 +60,7 @@ def print_status(folder: Path, as_json: bool) -> None:
         print_json(comparison.to_data() if comparison else {**asdict(status), "directory": str(folder)})
         return
     if comparison:
-        print(printable("\n\n".join([as_text(comparison), *_hosts(status)])))
+        print(printable("\n\n".join([as_text(comparison), *_hosts(status, with_factors=False)])))
         return
     sections = [_figures(status), *_hosts(status), *status.notes]
     if last and status.state != State.FAILED:
@@ -99,7 +99,7 @@ def _figures(status: Status) -> str:
     )
 
 
-def _hosts(status: Status) -> Iterator[str]:
+def _hosts(status: Status, with_factors: bool = True) -> Iterator[str]:
     """Nothing for this machine alone."""
     is_live = status.state == State.RUNNING
     hosts = {
@@ -117,11 +117,11 @@ def _hosts(status: Status) -> Iterator[str]:
             else "done",
             *(f"{host[count]:,}" for count in ("runs", "failed", "lost")),
             duration(host["seconds"]),
-            f"{host['factor']:.2f}",
+            *[f"{host['factor']:.2f}"] * with_factors,
         ]
         for name, host in hosts.items()
     )
-    yield aligned(["host", "state", "runs", "failed", "lost", "time", "factor"], rows)
+    yield aligned(["host", "state", "runs", "failed", "lost", "time", *["factor"] * with_factors], rows)
     told = HostState.SET_ASIDE if status.notes else ""
     yield from (
         f"{name}: {one['reason']}" for name, one in hosts.items() if one["reason"] and one["state"] != told

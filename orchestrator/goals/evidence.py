@@ -19,6 +19,8 @@ from orchestrator.changes import Change, Pair, Suspect
 
 FEWEST_PAIRS, _BORDERLINE_PAIRS, _PRECISE_PAIRS, _MOST_PAIRS = 8, 24, 32, 96  # that confirm a region
 
+# Draws that are made in any case. They miss a region of a twentieth of the space once in twenty times.
+_LEAST_DRAWS, _DRAWS_OF_A_FEW = 60, 12
 _FAILING = 0.5  # the threshold for the share of runs that newly fail
 _FAILING_PAIRS = 6  # in a row, before a single configuration counts as newly failing
 _LEAST_ODDS = math.log(20)  # of a lead that is followed
@@ -41,6 +43,10 @@ class Scope:
     @property
     def size(self) -> int:
         return len(self.conditions.pool)
+
+    @property
+    def least_draws(self) -> int:
+        return min(_LEAST_DRAWS, self.size if self.is_exact else max(3 * self.size, _DRAWS_OF_A_FEW))
 
     @cached_property
     def least_share(self) -> float:
@@ -167,6 +173,10 @@ class Evidence:
         return self._clearing.draws_needed(uncleared, self._scope.least_share) if self.draws else math.inf
 
     @property
+    def is_ruled_out(self) -> bool:
+        return self.is_ruled_out_anywhere or self._is_ruled_out_in_regions
+
+    @property
     def is_ruled_out_anywhere(self) -> bool:
         """A regression, in any part of the space that has the share."""
         if self._is_census:
@@ -175,7 +185,7 @@ class Evidence:
         return len(self.draws) >= self.draws_needed(len(self.uncleared))
 
     @cached_property
-    def is_ruled_out_in_regions(self) -> bool:
+    def _is_ruled_out_in_regions(self) -> bool:
         """The same, in any region of a few conditions. This weaker claim is for tables alone."""
         worse, better = self.scattered
         if self.metric is None or not self._scope.is_exact or not self.standing or len(self.draws) < 2:

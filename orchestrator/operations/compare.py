@@ -45,10 +45,12 @@ def compare_versions(
 ) -> Stopped:
     """Ctrl-C ends it as `interrupted`, and raises nothing."""
     cluster = cluster or ClusterSpec()
-    opener, directory = cluster.opener(), directory or _usual_folder(versions, seed)
-    with Comparison(versions, directory, question, seed) as comparison:
+    opener, folder = cluster.opener(), directory or _usual_folder(versions, seed)
+    with Comparison(versions, folder, question, seed) as comparison:
+        if not directory:  # it is often made inside a work tree
+            (folder / ".gitignore").write_text("*\n")
         host_error = run_to_end(comparison, versions.notices, cluster, opener, listener)
-    return Stopped(directory, comparison.status, host_error)
+    return Stopped(folder, comparison.status, host_error)
 
 
 def _definition(name: str) -> Definition:

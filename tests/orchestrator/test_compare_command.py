@@ -100,7 +100,7 @@ def test_each_version_has_its_own_set_up_and_build():
 
 
 @pytest.mark.slow
-def test_revisions_are_compared_without_touching_the_work_tree():
+def test_revisions_are_compared_without_touching_the_work_tree(monkeypatch):
     write("repo/.gitattributes", "*.sh export-ignore")
     write("repo/bench/cost.sh", OLD)
     commit()
@@ -112,7 +112,9 @@ def test_revisions_are_compared_without_touching_the_work_tree():
     write("repo/bench/cost.sh", "exit 1")
     git("add", "bench/cost.sh")
     before = git("status", "--porcelain"), git("reflog")
-    done = perfcamp("compare", campaign, "--revisions", "HEAD~", "HEAD", code=4)
+    with monkeypatch.context() as patch:
+        patch.chdir(campaign.parent)
+        done = perfcamp("compare", "c.toml", "--revisions", "HEAD~", "HEAD", code=4)
     assert "`HEAD` against `HEAD~`: regressed" in done.stdout
     assert "`dedup and sync`" in done.stdout
     assert "HEAD~ has no c.toml" in done.stderr

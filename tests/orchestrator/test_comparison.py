@@ -220,6 +220,14 @@ def test_a_limit_leaves_it_undecided_and_a_higher_one_goes_on(question, stop, li
     assert (found["verdict"], found["limit"], found["runs"]) == ("clean", None, 120)
 
 
+def test_time_that_runs_out_in_the_last_round_is_named_as_the_limit():
+    with start(max_time=119) as comparison:
+        while job := comparison.ask():
+            comparison.tell(job, 1)
+            comparison.spend(1)
+    assert (comparison.status.state, comparison.status.limit) == ("undecided", "max_time")
+
+
 def test_a_suspicion_that_a_limit_cut_short_is_no_finding():
     found = finish(start(max_runs=44), planted(("a", 2)))
     assert (found["verdict"], found["regions"], found["suspects"][0]["where"]) == ("undecided", [], "a")

@@ -107,6 +107,20 @@ def test_a_model_of_each_version_predicts(version):
     )
 
 
+def test_a_model_that_started_from_another_predicts():
+    model = Model.load(DATA / "model-4-transfer.json")
+    assert model.predict([{"n": 2, "mode": "b", "fast": True}]) == pytest.approx([60], rel=0.05)
+
+
+def test_a_stored_comparison_opens_whole():
+    Path("old").mkdir()
+    shutil.copy(DATA / "comparison-5.sqlite", "old/store.sqlite")
+    found = answer("status", "old")
+    assert (found["verdict"], found["regions"][0]["where"]) == ("regressed", "a")
+    assert len(table("export", "old", "--runs")) == found["runs"]
+    perfcamp("report", "old")
+
+
 def test_newer_formats_are_refused():
     with closing(sqlite3.connect(stored_campaign())) as database:
         database.execute("PRAGMA user_version = 99")
