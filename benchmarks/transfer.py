@@ -24,7 +24,7 @@ from learners.models.transfer.learner import Transfer
 from learners.models.transfer.source import Source
 from learners.threads import one_thread
 
-SEED = 100  # the learner was tuned on seed 1
+SEED = 200  # the learner was tuned on lower seeds
 OLD_ROWS, SIZES, TRIALS, TEST_ROWS = 100, (10, 20, 50), 24, 1000
 SAMPLES = 5  # of each environment and size
 

@@ -23,10 +23,10 @@ from orchestrator.campaign.resuming import layout_of
 from orchestrator.changes import Pair, Region, Side
 from orchestrator.events import Assessed, Notice
 from orchestrator.goals.compare import CompareGoal
-from orchestrator.goals.standing import Standing
 from orchestrator.goals.evidence import Scope
 from orchestrator.goals.goal import Goal, GoalSettings
 from orchestrator.goals.snapshot import Phase
+from orchestrator.goals.standing import Standing
 from orchestrator.records import Draw, Purpose, Result, Role, RunStatus, State
 from orchestrator.status import Status
 
@@ -136,7 +136,9 @@ class Comparison(ResumableCampaign):
         wanted = self._goal.wanted(standing, self.slots)
         room = max(self._most_runs - self._history.runs, 0) / (2 + 2 * self._queue.policy.warmups)
         limit = "max_time" if self.time_left <= 0 else "max_runs" if room < 1 else None
-        pairs = [] if limit else list(self._goal.within_limit(standing, wanted[: int(min(room, len(wanted)))]))
+        pairs = (
+            [] if limit else list(self._goal.within_limit(standing, wanted[: int(min(room, len(wanted)))]))
+        )
         earlier = {pair.suspect for pair in self._pairs.values()}
         with self._store.transaction():
             round_ = self._history.rounds + 1

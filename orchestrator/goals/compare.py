@@ -66,7 +66,9 @@ class CompareGoal(Goal):
         if lead.doubt <= _MOST_DOUBT or sum(pair.draw is None for pair in since) >= _MOST_LOCATING:
             return []
         counts = np.bincount([place for _, place in standing.ended], minlength=self.scope.size)
-        places = lead.telling(min(max(_SMALL_ROUND, slots), _ROUND), counts < (1 if self.scope.is_exact else 3))
+        places = lead.telling(
+            min(max(_SMALL_ROUND, slots), _ROUND), counts < (1 if self.scope.is_exact else 3)
+        )
         return [Pair(self._pool[place]) for place in places]
 
     def _fresh(self, suspect: Suspect, start: int, count: int) -> list[Pair]:
@@ -78,10 +80,14 @@ class CompareGoal(Goal):
 
     def _looking(self, standing: Standing, slots: int) -> list[Pair]:
         """Retests of the draws that are not cleared, and new draws."""
-        if any(one.where == EVERYWHERE and one.metric is None and one.change == 1 for one in standing.regions):
+        if any(
+            one.where == EVERYWHERE and one.metric is None and one.change == 1 for one in standing.regions
+        ):
             return []  # the new version works nowhere
         # After a regression, nothing is left to rule out. Only single failures still need their retests.
-        unsettled = [] if standing.has_regressed else [one for one in standing.evidence if not one.is_ruled_out]
+        unsettled = (
+            [] if standing.has_regressed else [one for one in standing.evidence if not one.is_ruled_out]
+        )
         retests = {one.number: one.place for own in (standing.failing, *unsettled) for one in own.to_retest}
         missing = max([self.scope.least_draws - standing.drawn, *map(_draws_missing, unsettled)])
         if unsettled and not retests:

@@ -37,7 +37,9 @@ class Standing:
             return State.REGRESSED
         if (self.ended and not self.failing.draws) or self.is_hopeless:
             return State.FAILED
-        is_clean = self._drawn_enough and all(one.is_ruled_out for one in self.evidence) and not self._suspects
+        is_clean = (
+            self._drawn_enough and all(one.is_ruled_out for one in self.evidence) and not self._suspects
+        )
         return State.CLEAN if is_clean else State.UNDECIDED
 
     def findings(self) -> Findings:

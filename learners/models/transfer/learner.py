@@ -21,7 +21,8 @@ from learners.threads import one_thread
 _HINT = 0.5  # the part of an option's old weight that its prior takes on, on a log scale
 _TREND_ROWS = 15  # up to about so many, the trend's own fit counts beside the errors of rows left out
 _REGRESSION_SHARE, _REGRESSION_ROWS = 0.6, 200  # at most, and the rows at which that has halved
-_OPTIMISM_ROWS = 60  # below these, a blend's error on rows left out is under half its true one
+# The rows at which an error on rows left out is half the true one: of a blend, and from fitting the trend.
+_OPTIMISM_ROWS, _TREND_OPTIMISM_ROWS = 14, 6
 _TRUSTED = 0.5  # the sources' weights together
 _LEAST_FALL, _LARGEST_FALL = 1, 2  # as relative errors
 _DISAGREEMENT = 0.5
@@ -171,8 +172,8 @@ def _shares(errors: Floats, rows: int, narrowing: float) -> Floats:
 
     A blend tunes itself to the rows that it leaves out, so on few rows its error flatters it.
     """
-    blends = errors[:2] * [1, narrowing ** min(_TREND_ROWS / rows, 3)]
+    blends = errors[:2] * [1 + _TREND_OPTIMISM_ROWS / rows, narrowing ** min(_TREND_ROWS / rows, 3)]
     weights = (blends.min() / blends) ** 2
     third = _REGRESSION_SHARE * _REGRESSION_ROWS / (_REGRESSION_ROWS + rows) * (rows <= MOST_ROWS)
-    third *= min((1 + _OPTIMISM_ROWS / rows) * errors[:2].min() / errors[2], 1) ** 3
+    third *= min((1 + _OPTIMISM_ROWS / rows) * errors[:2].min() / errors[2], 1) ** 2
     return np.array([*(1 - third) * weights / weights.sum(), third])
