@@ -4,6 +4,7 @@ The old model has 100 rows. It is of the release before or of another workload, 
 are shuffled, or inverted. Each run is on a simulated machine.
 """
 
+import math
 import random
 import statistics
 import tempfile
@@ -23,7 +24,7 @@ from inventory.tables.measurements import read_measurements
 from learners.threads import one_thread
 from orchestrator.operations.learn import learn_table
 
-SEEDS, OLD_ROWS, TARGET, LIMIT = range(100, 104), 100, 0.1, 200
+SEEDS, OLD_ROWS, TARGET, LIMIT = range(300, 304), 100, 0.1, 200
 MACHINES = ("quiet", "shared")
 WAYS = ("From nothing", "`--from`", "`import`", "`--from`, shuffled", "`--from`, inverted")
 
@@ -60,29 +61,33 @@ def trial(case: tuple[str, str, int]) -> list[Ending]:
         return [simulate(one, Path(name, str(place))) for place, one in enumerate(cases)]
 
 
-def rows(group: str) -> Iterator[list[object]]:
-    with ProcessPoolExecutor() as pool:
-        trials = list(pool.map(trial, product([group], GROUPS[group], SEEDS)))
+def summary(trials: list[list[Ending]]) -> Iterator[list[object]]:
     for place, way in enumerate(WAYS):
         endings = [one[place] for one in trials]
         met = [one for one in endings if one.state == "met"]
-        ratio = statistics.geometric_mean(one[place].runs / one[0].runs for one in trials)
-        wrong = f"{sum(one.error > TARGET for one in met)} of {len(met)}"
-        error = statistics.geometric_mean(one.error for one in endings if one.error)
+        logs = [math.log(one[place].runs / one[0].runs) for one in trials]
         yield [
             way,
             f"{statistics.fmean(one.runs for one in endings):.0f}",
-            f"{ratio:.2f}",
-            wrong,
-            f"{error:.1%}",
+            f"{math.exp(statistics.fmean(logs)):.2f} ± {statistics.stdev(logs) / len(logs) ** 0.5:.2f}",
+            f"{sum(one.error > TARGET for one in met)} of {len(met)}",
+            f"{statistics.geometric_mean(one.error for one in endings if one.error):.1%}",
         ]
+
+
+def by_system(group: str, trials: list[list[Ending]]) -> Iterator[list[object]]:
+    for system, start in zip(GROUPS[group], range(0, len(trials), len(SEEDS)), strict=True):
+        ways = zip(*trials[start : start + len(SEEDS)], strict=True)
+        yield [system, *(f"{statistics.geometric_mean(one.runs for one in way):.0f}" for way in ways)]
 
 
 def main() -> None:
     for group in ("versions", "workloads"):
-        print_table(
-            [group, "Mean runs", "Over those from nothing", "Wrong of met", "True error"], rows(group)
-        )
+        with ProcessPoolExecutor() as pool:
+            trials = list(pool.map(trial, product([group], GROUPS[group], SEEDS)))
+        header = [group, "Mean runs", "Over those from nothing", "Wrong of met", "True error"]
+        print_table(header, summary(trials))
+        print_table(["Runs", *WAYS], by_system(group, trials))
 
 
 if __name__ == "__main__":

@@ -39,7 +39,9 @@ _DRAWS_FOR_A_PROBE = 25
 _MOST_TAKEN = 200  # configurations without a value that the surrogate is told of
 _SEARCH_CANDIDATES, _LEADERS, _OLD_LEADERS = 700, 3, 30
 _DRAWS_FOR_USUAL_VALUES, _MOST_RARE = 18, 3  # the second in a round
+_MOSTLY_TESTING = 0.5  # the chosen share of a round, once the model seems good enough
 _FAR_ABOVE = math.log(3)
+_BELIEVED = 0.25  # the weight of an older model from which its high values shape the predictions
 
 
 class Sampler:
@@ -177,7 +179,8 @@ class RoundBuilder:
             planned = sampler.planned(left.seed, self._drawn, to_choose)
             return [*chosen(planned), *self._uniform(size - len(planned), planned)]
         probes = self._probes(size)
-        if any(self._priors.sources.values()) and not plan.seeks_best:
+        may_end_soon = self._model is not None and plan.chosen_share <= _MOSTLY_TESTING
+        if may_end_soon and (sampler.sampling.is_active or any(self._priors.sources.values())):
             checks = [
                 one for one in (*self._slowest_before(), *self._with_rare_values()) if one not in probes
             ]
@@ -221,7 +224,13 @@ class RoundBuilder:
 
     def _slowest_before(self) -> list[Configuration]:
         """One whose value was far above any that is drawn. If it is no more, its error would be gross."""
-        sources = [one for some in self._priors.sources.values() for one in some if one.is_logarithmic]
+        weights = self._model.weights if self._model else {}
+        sources = [
+            one
+            for metric, some in self._priors.sources.items()
+            for one in some
+            if one.is_logarithmic and weights.get(one.name, {}).get(metric, 1) > _BELIEVED
+        ]
         if not (self._rows and sources and (pool := self._left.pool)):
             return []
         from learners.frames import to_frame
@@ -236,7 +245,7 @@ class RoundBuilder:
     def _with_rare_values(self) -> list[Configuration]:
         """Values of switches and choices that no draw has had.
 
-        Active sampling would come to them, but with a good old model a campaign may end without any.
+        Active sampling passes over a value that few configurations have. The error there may be gross.
         """
         if len(self._drawn) < _DRAWS_FOR_USUAL_VALUES:
             return []

@@ -162,9 +162,10 @@ def test_a_rare_region_that_was_very_slow_is_measured_since_it_may_be_so_no_more
 
 
 @pytest.mark.slow
-def test_a_value_that_hardly_any_configuration_has_is_measured():
+@pytest.mark.parametrize("is_carried", [False, True])
+def test_a_value_that_hardly_any_configuration_has_is_measured(is_carried):
     options = OPTIONS + "rare = { values = [false, true], when = 'a and b and c and d and e and f' }\n"
-    run(old_time, options, start_from=[learned("old")])
+    run(old_time, options, start_from=[learned("old")] if is_carried else [])
     assert any(one.options["rare"] for one in stored("configurations"))
 
 
