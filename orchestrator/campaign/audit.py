@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from inventory.spaces.regions import Regions
+from inventory.spaces.solving.population import Population
 from inventory.spaces.space import Key
 from learners.errors import Floats, error_scales
 from learners.timings.scale import Scale
@@ -154,4 +155,18 @@ class Auditor:
             predicted, interval = learner.predict(pool), process.predict_interval(pool)
         assert interval  # an audited model has two rows or more
         self.surprises.update(keys[row] for row in process.surprises_)
-        return expected_error(predicted, *interval, values), process.gross_errors_
+        gross = process.gross_errors(lambda row: not self._stands_alone(keys[row]))
+        return expected_error(predicted, *interval, values), gross
+
+    def _stands_alone(self, key: Key) -> bool:
+        """Whether no other configuration has one of its values. An error there says nothing of the rest."""
+        space = self._history.space
+        own = {
+            name: value for name, value in space.configuration(key).items() if name in space.discrete_names
+        }
+        for other in (*self._history.drawn, *self._pool):
+            if other != key:
+                values = space.configuration(other)
+                if not (own := {name: value for name, value in own.items() if values[name] != value}):
+                    return False
+        return any(Population(space.fixing({name: value})).size == 1 for name, value in own.items())

@@ -9,7 +9,7 @@ import pytest
 from sklearn.ensemble import ExtraTreesRegressor
 
 from learners.errors import mean_error
-from orchestrator import InputError
+from orchestrator import Campaign, InputError
 from orchestrator.model import Model
 from tests.orchestrator.campaigns import FOLDER, cost, finish, noisy, start, stored
 from tests.support import perfcamp, write
@@ -242,3 +242,12 @@ def test_imported_configurations_are_audited_too_since_the_program_may_have_chan
     errors = abs(Model.load(FOLDER).predict(old) / [now(one) for one in old] - 1)
     assert errors.mean() <= status.error_bound
     assert any(one.prediction and one.options["n"] <= 40 for one in stored("configurations"))
+
+
+def test_a_fast_configuration_that_alone_has_some_value_does_not_hold_up_the_end():
+    text = "constraints = ['skip => n == 1 and m == 1']\n[options]\nskip = [false, true]\n"
+    text += "n = { min = 1, max = 20 }\nm = { min = 1, max = 20 }\n[measure]\nrepeats = 1\n"
+    campaign = Campaign(write("c.toml", f"{text}[stop]\nmax_configurations = 80"))
+    status, asked = finish(campaign, lambda one: 1 if one["skip"] else 100 + one["n"] + 2 * one["m"])
+    assert any(one["skip"] for one in asked)
+    assert (status.state, status.measured < 45) == ("met", True)

@@ -1,7 +1,7 @@
 """Learners made of Gaussian processes, with prediction intervals."""
 
 import copy
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
 from typing import Any, ClassVar, Self
 
@@ -80,12 +80,19 @@ class GaussianProcess(Learner):
     def _with_cliff(self, features: Floats) -> Floats:
         return np.column_stack([features, self._cliff.above(features)]) if self._cliff else features
 
+    def gross_errors(self, counts: Callable[[int], bool]) -> float:
+        """`gross_errors_` of only the rows that count."""
+        return max(
+            self.gross_errors_ - sum(one for row, one in self.gross_rows_.items() if not counts(row)), 0
+        )
+
     def _fit(self, features: Floats, values: Floats) -> None:
         rng = np.random.default_rng(self.seed)
         self._logarithmic = has_relative_error(values)
         levels = np.log(values) if self._logarithmic else values
         self.validation_error_, self._interval_factor, self.gross_errors_ = None, None, 0.0
         self.surprises_: list[int] = []
+        self.gross_rows_: dict[int, float] = {}
         known = np.broadcast_to(self._deviations * (1 if self._logarithmic else values), len(values)) ** 2
         with one_thread():
             rows, tuned, means, variances = self._train(features, levels, known, rng)
@@ -95,8 +102,9 @@ class GaussianProcess(Learner):
             self._calibrate(scores, tuned)
             misses = np.abs(self._value(means) - values[rows]) / error_scales(values)[rows]
             self.surprises_ = rows[(misses > _LEAST_SURPRISE) & (scores > _SURPRISING)].tolist()
-            gross = misses[(misses > GROSS_ERROR) & (scores > _UNEXPECTED)]
-            self.gross_errors_ = float(gross.sum()) + (self._cliff.missed if self._cliff else 0)
+            is_gross = (misses > GROSS_ERROR) & (scores > _UNEXPECTED)
+            self.gross_rows_ = dict(zip(rows[is_gross].tolist(), misses[is_gross].tolist(), strict=True))
+            self.gross_errors_ = float(misses[is_gross].sum()) + (self._cliff.missed if self._cliff else 0)
             if not self.validate:
                 return
             if (~tuned).sum() >= _ENOUGH_HELD_OUT and not self._cliff:
@@ -217,7 +225,7 @@ class GaussianProcess(Learner):
     def _restore(self, state: dict[str, Any]) -> None:
         self._logarithmic, self._interval_factor = state["logarithmic"], state["reach"]
         self._inputs, self._tree = Inputs(state["knots"], state["scales"]), Tree.from_data(state["tree"])
-        self.gross_errors_, self.surprises_ = state["blunders"], []
+        self.gross_errors_, self.surprises_, self.gross_rows_ = state["blunders"], [], {}
         self._cliff = state["cliff"] and Cliff.from_data(state["cliff"])
         leaves = np.flatnonzero(self._tree.left == LEAF).tolist()
         self._ensembles = dict(zip(leaves, map(Ensemble.from_data, state["committees"]), strict=True))

@@ -1,7 +1,7 @@
 """The learner of a model that starts from older ones. docs/reusing.md has the method."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -67,13 +67,12 @@ class Transfer(Blend):
     def _encode(self, frame: pd.DataFrame) -> Floats:
         return np.hstack([super()._encode(frame), *(source.columns(frame) for source in self.sources)])
 
-    def _fit(self, features: Floats, values: Floats) -> None:
+    def gross_errors(self, counts: Callable[[int], bool]) -> float:
         """Where the metric has fallen far below trusted old values, the edge of that region is in doubt.
 
         The blends fit their rows too well to show that, so it counts as one gross error.
         """
-        super()._fit(features, values)
-        self.gross_errors_ = max(self.gross_errors_, self._worst_fall)
+        return max([super().gross_errors(counts), *(one for row, one in self.falls_.items() if counts(row))])
 
     def _train(
         self,
@@ -99,11 +98,14 @@ class Transfer(Blend):
         means[:, rows], variances[:, rows] = carried[0] + trend[rows], carried[1]
         means[1, own_rows], variances[1, own_rows] = alone
         means[2, order[:MOST_ROWS]] = regression.left_out
-        fall = np.expm1(
-            min((regression.left_out - levels[order[:MOST_ROWS]]).max(), math.log1p(_LARGEST_FALL))
+        falls = np.expm1(
+            np.minimum(regression.left_out - levels[order[:MOST_ROWS]], math.log1p(_LARGEST_FALL))
         )
         is_trusted = self._logarithmic and abs(regression.weights.sum()) >= _TRUSTED
-        self._worst_fall = float(fall) if is_trusted and fall >= _LEAST_FALL else 0.0
+        self.falls_ = {
+            int(order[place]): float(falls[place])
+            for place in np.flatnonzero(is_trusted & (falls >= _LEAST_FALL))
+        }
         errors = np.abs(means - levels)[:, rows].mean(axis=1) + _TINY
         self._shares = _shares(errors, len(levels), (levels.std() + _TINY) / ((levels - trend).std() + _TINY))
         return [rows, tuned, *self._mixed(means[:, rows], variances[:, rows])]
@@ -132,6 +134,7 @@ class Transfer(Blend):
             "regression": self._regression.to_data(),
             "alone": self._alone._state(),
             "shares": self._shares.tolist(),
+            "blunders": self.gross_errors(lambda _: True),
         }
 
     def _restore(self, state: dict[str, Any]) -> None:
@@ -140,6 +143,7 @@ class Transfer(Blend):
         self._regression = Regression.from_data(self.sources, state["regression"])
         self._alone, self._shares = Blend(self.seed, validate=False), np.array(state["shares"])
         self._alone._restore(state["alone"])
+        self.falls_ = {}
 
 
 def fit_with_sources(
