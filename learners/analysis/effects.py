@@ -1,7 +1,7 @@
 """What changing an option does to a model's prediction, all else being equal."""
 
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations, product
 
@@ -13,8 +13,10 @@ from learners.errors import Floats
 
 Predict = Callable[[Sequence[Configuration]], Floats]
 Change = dict[str, Value | None]
+Trials = list[list[Configuration | None]]
 
 _POOL = 600
+_BATCH_CELLS = 1_000_000  # configurations times options
 _PREDICTIONS = 6000  # for the effects, and as many for the interactions
 _FEWEST_BASES, _MOST_BASES = 8, 200
 _NUMBERS, _CHOICES = 7, 24  # values of an option that are compared
@@ -77,12 +79,9 @@ class EffectEstimator:
         """The largest first. An option that cannot be changed has none."""
         levels = {name: _levels(option) for name, option in self._domain.space.options.items()}
         count = _bases(sum(map(len, levels.values())))
-        trials = {
-            name: self._trials([self._change(name, one) for one in values], count)
-            for name, values in levels.items()
-            if len(values) > 1
-        }
-        tables = zip(trials, self._predicted(list(trials.values())), strict=True)
+        names = [name for name, values in levels.items() if len(values) > 1]
+        trials = (self._trials([self._change(name, one) for one in levels[name]], count) for name in names)
+        tables = zip(names, self._predicted(trials), strict=True)
         found = (_effect(name, levels[name], table) for name, table in tables if len(table))
         return sorted(filter(None, found), key=lambda effect: -effect.swing)
 
@@ -94,14 +93,14 @@ class EffectEstimator:
         ends = {effect.option: _ends(effect) for effect in list(distinct.values())[::-1][:_PAIRED]}
         changes = {name: [self._change(name, value) for value in values] for name, values in ends.items()}
         pairs = list(combinations(ends, 2))
-        trials = [
+        trials = (
             self._trials(
                 [_joined(*both) for both in product(changes[first], changes[second])],
                 _bases(4 * len(pairs)),
                 4,
             )
             for first, second in pairs
-        ]
+        )
         found = []
         for (first, second), table in zip(pairs, self._predicted(trials), strict=True):
             if len(table):
@@ -118,13 +117,11 @@ class EffectEstimator:
         forced = (other for other in alike[0] if all(one[other] == alike[0][other] for one in alike))
         return {other: alike[0][other] for other in forced}
 
-    def _trials(
-        self, changes: Sequence[Change | None], count: int, least: int = 2
-    ) -> list[list[Configuration | None]]:
+    def _trials(self, changes: Sequence[Change | None], count: int, least: int = 2) -> Trials:
         """For each of some typical configurations, what each change makes of it, if `least` of them are
         valid.
         """
-        rows: list[list[Configuration | None]] = []
+        rows: Trials = []
         for start in range(0, min(len(self.pool), 8 * count), count):
             moved = [
                 None if change is None else self._domain.changed(base, change, self._spare)
@@ -139,7 +136,18 @@ class EffectEstimator:
                 break
         return rows[:count]
 
-    def _predicted(self, trials: list[list[list[Configuration | None]]]) -> Iterator[Floats]:
+    def _predicted(self, trials: Iterable[Trials]) -> Iterator[Floats]:
+        """In batches, since with a thousand options all trials together would fill a gigabyte."""
+        batch, cells = list[Trials](), 0
+        for rows in trials:
+            batch.append(rows)
+            cells += sum(map(len, rows)) * len(self._spare)
+            if cells >= _BATCH_CELLS:
+                yield from self._predicted_at_once(batch)
+                batch, cells = [], 0
+        yield from self._predicted_at_once(batch)
+
+    def _predicted_at_once(self, trials: list[Trials]) -> Iterator[Floats]:
         key = self._domain.space.key
         distinct = {key(one): one for rows in trials for row in rows for one in row if one}
         values = dict(zip(distinct, self._predict(list(distinct.values())).tolist(), strict=True))
