@@ -62,6 +62,7 @@ class Outcome:
     load: float | None = None
     busy: float | None = None
     build_seconds: float | None = None
+    at_least: float | None = None  # the timeout, if the timed step has run into it
     needs_restart: bool = False  # the agent is in no state to go on
 
     @property

@@ -24,6 +24,7 @@ class RunStatus(TextEnum):
     FAILED = "failed"
     BUILD_FAILED = "build-failed"
     TIMEOUT = "timeout"
+    CUT_SHORT = "cut-short"  # by a search, since it had already lost. That is no failure.
     OUT_OF_MEMORY = "out-of-memory"
     WRONG_OUTPUT = "wrong-output"
     LOST = "lost"  # through no fault of its configuration, so it is worth making again

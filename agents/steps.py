@@ -74,7 +74,8 @@ def run_step(
     reason = _reason(ended, step.timeout)
     if reason.endswith("on the PATH") and "PATH" in step.env:
         reason += ', which the campaign has set. To add a folder to the host\'s, write "FOLDER:{$PATH}"'
-    return outcome.as_failure(reason, status)
+    at_least = step.timeout if options.is_timed and status == RunStatus.TIMEOUT else None
+    return replace(outcome.as_failure(reason, status), at_least=at_least)
 
 
 def _on_survivors(names: Sequence[str]) -> str:

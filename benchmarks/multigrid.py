@@ -21,10 +21,10 @@ from benchmarks.common import measure_listed, print_table
 from benchmarks.hypotheses import hypotheses
 from inventory import load_space
 from inventory.spaces.space import Key
-from learners.analysis.optimum import pareto_front
 from learners.errors import mean_error
 from learners.frames import to_frame
 from learners.models.influence import Influence
+from learners.search.improvement import pareto_front
 
 SPACE, METRIC = load_space("multigrid"), "iteration"
 TESTS, REPEATED, SEEDS = 2000, 300, 2  # the seeds are those of the random designs

@@ -5,7 +5,7 @@ import os
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -22,6 +22,7 @@ from learners import create
 from learners.errors import Floats
 from learners.frames import to_frame
 from learners.models import from_data
+from learners.models.censored import fit_with_bounds
 from learners.models.estimators import untrusted
 from learners.models.learner import Learner
 from learners.ranges import PossibleRange
@@ -31,9 +32,11 @@ from orchestrator.store.migrations import upgrade_model
 from orchestrator.store.reader import StoreReader
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from learners.models.failure import FailureModel
 
-FORMAT, VERSION = "perfcamp-model", 4
+FORMAT, VERSION = "perfcamp-model", 5
 _MAX_MEGABYTES = 512
 _TRUST = "PERFCAMP_TRUST"
 
@@ -53,6 +56,7 @@ class Model:
     notes: Sequence[str] = ()  # reasons to trust it less
     weights: dict[str, dict[str, float]] = field(default_factory=dict)  # of each older model, by metric
     inherited: Sequence[Key] = ()  # some configurations that it knows from those
+    stopped: dict[Key, float] = field(default_factory=dict)  # the least `time` of each that was stopped
 
     @classmethod
     def fit(
@@ -66,27 +70,39 @@ class Model:
         deviations: Mapping[str, Sequence[float]] | None = None,
         failed: Sequence[Key] = (),
         priors: Priors | None = None,
+        stopped: Mapping[Key, float] | None = None,
     ) -> "Model":
         """`deviations` has for each metric the relative noise in each measurement, if that is known."""
         rows = {key: {metric: values[metric] for metric in goals} for key, values in measured.items()}
-        frame = to_frame(space, list(rows))
-        learners, weights, inherited = {}, dict[str, dict[str, float]](), list[Key]()
-        for metric in goals:
-            values, noise = [row[metric] for row in rows.values()], deviations[metric] if deviations else 0
-            if priors and (sources := priors.sources[metric]):
-                from learners.models.transfer.learner import fit_with_sources
+        stopped, weights = dict(stopped or {}), dict[str, dict[str, float]]()
+        is_carried = priors and any(priors.sources[metric] for metric in goals)
+        inherited = [key for key in priors.keys if key not in rows] if priors and is_carried else []
 
-                inherited = [key for key in priors.keys if key not in rows]
-                others = to_frame(space, inherited) if inherited else frame[:0]
-                learners[metric], own = fit_with_sources(
-                    create(learner), sources, frame, values, noise, others
-                )
-                for name, weight in own.items():
-                    weights.setdefault(name, {})[metric] = weight
-            else:
-                learners[metric] = create(learner).fit_uncertain(frame, values, noise)
+        def fit(metric: str, frame: "pd.DataFrame", values: Floats, noise: Floats) -> Learner:
+            if not (priors and (sources := priors.sources[metric])):
+                return create(learner).fit_uncertain(frame, values, noise)
+            from learners.models.transfer.learner import fit_with_sources
+
+            others = to_frame(space, inherited) if inherited else frame[:0]
+            fitted, own = fit_with_sources(create(learner), sources, frame, values, noise, others)
+            for name, weight in own.items():
+                weights.setdefault(name, {})[metric] = weight
+            return fitted
+
+        learners = {}
+        for metric in goals:
+            bounds = stopped if metric == "time" else {}
+            learners[metric] = fit_with_bounds(
+                partial(fit, metric),
+                to_frame(space, [*rows, *bounds]),
+                np.array([row[metric] for row in rows.values()], dtype=float),
+                np.array(deviations[metric]) if deviations else np.zeros(len(rows)),
+                np.array([*bounds.values()]),
+            )
         regions, tabular = Regions(space, failing), space.rows is not None
-        return cls(space, learners, goals, rows, complete, regions, tabular, failed, (), weights, inherited)
+        return cls(
+            space, learners, goals, rows, complete, regions, tabular, failed, (), weights, inherited, stopped
+        )
 
     @property
     def errors(self) -> dict[str, float | None]:
@@ -96,7 +112,7 @@ class Model:
         metric = self._metric(metric)
         keys = [self.space.key(configuration) for configuration in configurations]
         predicted = self.learners[metric].predict(to_frame(self.space, keys)) if keys else np.zeros(0)
-        predicted = self._ranges[metric].values(predicted)
+        predicted = np.maximum(self._ranges[metric].values(predicted), self._floors(keys, metric))
         for row, key in enumerate(keys if self.complete else ()):
             if key in self.measured:
                 predicted[row] = self.measured[key][metric]
@@ -113,11 +129,11 @@ class Model:
         if not (keys := [self.space.key(configuration) for configuration in configurations]):
             return []
         values, interval = self.learners[metric].predict_with_interval(to_frame(self.space, keys))
-        possible = self._ranges[metric]
-        values = possible.values(values)
+        possible, floors = self._ranges[metric], self._floors(keys, metric)
+        values = np.maximum(possible.values(values), floors)
         lows = highs = [None] * len(keys)
         if interval:
-            lows = np.minimum(possible.ends(interval[0]), values).tolist()
+            lows = np.clip(possible.ends(interval[0]), floors, values).tolist()
             highs = np.maximum(possible.ends(interval[1]), values).tolist()
         return [
             (float(self.measured[key][metric]), None, None) if self.complete and key in self.measured else row
@@ -127,6 +143,24 @@ class Model:
     def failure_chances(self, configurations: Sequence[Configuration]) -> Floats | None:
         """None if nothing has ever failed."""
         return self._failures.chances(list(map(self.space.key, configurations))) if self.failed else None
+
+    def _floors(self, keys: Sequence[Key], metric: str) -> Floats:
+        """A configuration takes as long as it ran, and so do those of a region where all have timed out."""
+        if metric != "time" or not self.stopped:
+            return np.full(len(keys), -np.inf)
+        floors = np.array([self.stopped.get(key, -np.inf) for key in keys])
+        for row, key in enumerate(keys if self._slow_regions else ()):
+            region = self.failing.holding(self.space.configuration(key))
+            floors[row] = max(floors[row], self._slow_regions.get(region, -np.inf))
+        return floors
+
+    @cached_property
+    def _slow_regions(self) -> dict[str | None, float]:
+        least: dict[str | None, float] = {}
+        for key in self.failed:
+            region = self.failing.holding(self.space.configuration(key))
+            least[region] = min(least.get(region, np.inf), self.stopped.get(key, 0))
+        return {region: bound for region, bound in least.items() if region and bound}
 
     @cached_property
     def _failures(self) -> "FailureModel":
@@ -160,6 +194,7 @@ class Model:
             "notes": list(self.notes),
             "weights": self.weights,
             "inherited": list(self.inherited),
+            "stopped": list(self.stopped.items()),
         }
         return json.dumps(data, allow_nan=False)
 
@@ -220,6 +255,7 @@ class Model:
             list(map(str, data["notes"])),
             data["weights"],
             list(map(tuple, data["inherited"])),
+            {tuple(key): float(bound) for key, bound in data["stopped"]},
         )
         tried = list(map(space.configuration, [*islice(model.measured, 100), *model.failed[:100]]))
         with warnings.catch_warnings(action="ignore", category=UserWarning):

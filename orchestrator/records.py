@@ -22,12 +22,17 @@ class State(TextEnum):
     MET = "met"
     EXHAUSTED = "exhausted"
     FOUND = "found"
+    INFEASIBLE = "infeasible"
     NOISY = "noisy"
     BUDGET = "budget"
     FAILED = "failed"
     CLEAN = "clean"  # the last three are a comparison's
     REGRESSED = "regressed"
     UNDECIDED = "undecided"
+
+
+# The statuses of configurations that have no value, and may well work.
+NO_FAULT = (RunStatus.LOST, RunStatus.CUT_SHORT)
 
 
 class Purpose(TextEnum):
@@ -99,6 +104,7 @@ class Job:
     host: str | None = None  # the only one that may run it
     avoid: frozenset[str] = frozenset()  # hosts to use only if there is no other
     alone: bool = False  # with nothing else running on its host
+    cutoff: float | None = None  # the seconds of `time` after which it has lost, and may be cut short
 
 
 @dataclass(frozen=True)
@@ -127,6 +133,7 @@ class Result:
     load: float | None = None  # its host's load average when it began
     busy: float | None = None  # cores' worth of other work on its cores
     machine: dict[str, Any] = field(default_factory=dict)  # the processor, kernel, governor and tools
+    at_least: float | None = None  # the seconds of `time` after which it was stopped
 
     @property
     def worked(self) -> bool:

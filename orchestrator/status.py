@@ -37,6 +37,10 @@ class Status:
     limit: str | None = None  # the key under [stop] that ended it
     spreads_runs: bool = False  # over time. `noise` is then that of a single run, and not of a median.
     weights: dict[str, dict[str, float]] = field(default_factory=dict)  # of each older model, by metric
+    cut_short: int = 0  # configurations that a search stopped, since they had lost
+    require: list[str] = field(default_factory=list)  # a search's limits
+    front: list[dict[str, Any]] = field(default_factory=list)  # of a search with several metrics
+    nearest: dict[str, Any] | None = None  # to the limits, if nothing keeps them
 
     @property
     def has_target(self) -> bool:

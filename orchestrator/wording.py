@@ -2,7 +2,8 @@
 
 import shlex
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from inventory.errors import shorten
 from inventory.spaces.options import Configuration, Value
@@ -115,14 +116,41 @@ def ranking_verdict(ranking: Ranking) -> str:
         return f"The baseline could not be compared: it {ranking.baseline.failure}."
     if ranking.change is None:
         return "The baseline itself is the first choice."
-    size, margin, way = abs(ranking.change), ranking.margin or 0, "less" if ranking.change < 0 else "more"
+    return _against_baseline("The first choice", ranking.metric, ranking.change, ranking.margin)
+
+
+def standing(best: Mapping[str, Any]) -> str | None:
+    """How the winner of a search stands to the baseline, once that is known. `best` is the status's."""
+    if not best["confirmed"] or not (usual := best.get("baseline")):
+        return None
+    if usual["value"] is None:
+        return "The baseline failed, so the best could not be compared with it."
+    said = [f"The baseline breaks the limit {' and '.join(usual['broken'])}."] * bool(usual["broken"])
+    if usual["is_kept"]:
+        said.append("Nothing was shown to beat the baseline, so it stays.")
+    if usual["change"] is not None:
+        subject = "The best of the others" if usual["is_kept"] else "The best"
+        said.append(_against_baseline(subject, best["metric"], usual["change"], usual["margin"]))
+    return " ".join(said) or None
+
+
+def changes_text(configuration: Configuration, baseline: Configuration | None, most: int = 400) -> str:
+    """Only what differs from the baseline, if there is one."""
+    if baseline is None:
+        return settings(configuration, most)
+    changes = {name: value for name, value in configuration.items() if value != baseline.get(name)}
+    return f"the baseline with {settings(changes, most)}" if changes else "the baseline"
+
+
+def _against_baseline(subject: str, metric: str, change: float, known_margin: float | None) -> str:
+    size, margin, way = abs(change), known_margin or 0, "less" if change < 0 else "more"
     amount, is_wide = percent(round(size, 3)), margin >= _WIDE_MARGIN
-    if ranking.margin is not None and not is_wide:
+    if known_margin is not None and not is_wide:
         amount += f" ± {percent(round(margin, 3))}"
-    said = f"{amount} {way} {ranking.metric}"
+    said = f"{amount} {way} {metric}"
     if size <= margin:
         why = "their runs vary too much" if is_wide else said
-        return f"The first choice cannot be told from the baseline: {why}."
-    verb = "takes" if ranking.metric in ("time", "cpu") else "has"
+        return f"{subject} cannot be told from the baseline: {why}."
+    verb = "takes" if metric in ("time", "cpu") else "has"
     least = f": with 95% confidence, at least {percent(round(size - margin, 3))} {way}" * is_wide
-    return f"The first choice {verb} {said} than the baseline{least}."
+    return f"{subject} {verb} {said} than the baseline{least}."

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 
 from inventory.campaigns.options import read_options
@@ -17,12 +18,14 @@ from inventory.names import BUILT_IN_METRICS, check_name
 from inventory.spaces.expressions import Condition, names
 from inventory.spaces.options import Configuration, Option
 from inventory.spaces.parser import parse
+from inventory.spaces.requirements import Requirements
 from inventory.spaces.space import Space
 from inventory.systems import built_ins
 from inventory.tables.lists import resolve_strategy
 from inventory.tables.measurements import Measurements, read_measurements
 from inventory.tables.settings import read_settings
 
+_MOST_GOALS = 4
 _REPLAY_KEYS = {"where": "selects rows", "columns": "describes a table", "failed": "describes a table"}
 
 
@@ -48,6 +51,15 @@ class Definition:
     @property
     def rule(self) -> str:
         return "search" if self.settings.learn.mode == "search" else self.settings.stop.rule
+
+    @cached_property
+    def requirements(self) -> Requirements:
+        return Requirements(self.settings.learn.require, self.space, self.metrics)
+
+    @property
+    def needed(self) -> list[str]:
+        """The metrics that every run must give."""
+        return list(dict.fromkeys([*self.learned, *self.requirements.metrics]))
 
     @property
     def reference(self) -> str:
@@ -109,8 +121,7 @@ def load_campaign(campaign: str | os.PathLike[str], old_reading: bool = False) -
             metrics = [*BUILT_IN_METRICS, *system.patterns]
             notices = [*_check_mentions(source, space, system), *_unexpanded(settings.system)]
         learned = _learned(source, metrics)
-    if settings.learn.mode == "search" and len(learned) > 1:
-        raise source.error(("learn", "metric"), "a search has one metric", "Name the one to optimize.")
+    _check_search(source, space, metrics, learned)
     folder, crossed = source.folder(("learn", "sampling")), settings.learn.numeric is not None
     strategy = resolve_strategy(settings.learn.sampling, folder, space, crossed)
     places = source.where(("learn", "sampling")), source.where(("learn", "numeric"))
@@ -128,6 +139,18 @@ def load_campaign(campaign: str | os.PathLike[str], old_reading: bool = False) -
         source.documents[0].text,
     )
     return Definition(name, path, space, system, metrics, learned, strategy, *details)
+
+
+def _check_search(source: CampaignSource, space: Space, metrics: list[str], learned: list[str]) -> None:
+    learn = source.settings.learn
+    if learn.mode == "search" and len(learned) > _MOST_GOALS:
+        why = f"a search has at most {_MOST_GOALS} metrics, since with more nearly nothing is beaten in all"
+        raise source.error(("learn", "metric"), why, "Hold the others with `require`.")
+    if learn.require and learn.mode != "search":
+        remedy = 'Add mode = "search". For a model, give the limit later: perfcamp best --where.'
+        raise source.error(("learn", "require"), "steers a search, and this is none", remedy)
+    for place, text in enumerate(learn.require):
+        Requirements([text], space, metrics, source.where(("learn", "require", place)))
 
 
 def _check_repeats(source: CampaignSource) -> None:
@@ -193,9 +216,13 @@ def _read_replay(source: CampaignSource, options: list[Option], constraints: lis
     as_options, ignored = (
         [name for name, one in system.columns.items() if one == role] for role in ("option", "ignore")
     )
-    return read_measurements(
-        path, metrics, options, constraints, system.where, as_options, ignored, system.failed
-    )
+    read = partial(read_measurements, path, options=options, constraints=constraints, where=system.where)
+    read = partial(read, as_options=as_options, ignored=ignored, failed=system.failed)
+    table = read(metrics)
+    places = enumerate(settings.learn.require)
+    conditions = (parse(text, source.where(("learn", "require", place))) for place, text in places)
+    limited = [name for one in conditions for name in names(one.expression) if name in table.neither]
+    return read([*table.metrics, *dict.fromkeys(limited)]) if limited else table
 
 
 def _check_metric_is_named(source: CampaignSource) -> None:

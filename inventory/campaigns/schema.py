@@ -139,6 +139,7 @@ class LearnSection(Section):
     learner: str = "auto"
     parameters: dict[str, Any] = {}
     mode: Literal["model", "search"] = "model"
+    require: Texts = []
     sampling: str = "active"
     numeric: str | None = None
     start_from: Texts = Field(default=[], alias="from")

@@ -33,6 +33,7 @@ class Space:
         for condition in self.conditions:
             check(condition, self.options)
         self._conditional = self._in_order_of_dependence()
+        self.is_unconstrained = not self.conditions  # any mix of valid values is then valid, rows aside
 
     @property
     def conditions(self) -> list[Condition]:

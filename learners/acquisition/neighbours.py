@@ -1,14 +1,14 @@
 """Configurations near the best so far."""
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from inventory.spaces.options import Configuration
 from inventory.spaces.space import Space
 
 
 def neighbours(
-    space: Space, leaders: Sequence[Configuration], others: Sequence[Configuration], rng: random.Random
+    space: Space, leaders: Sequence[Configuration], others: Iterable[Configuration], rng: random.Random
 ) -> Iterator[Configuration]:
     """Valid configurations that are a leader with a few values of another, or with a number moved a little.
 
@@ -32,5 +32,5 @@ def neighbours(
             continue
         # An option that the change has made active needs a value too.
         found = space.deactivate({name: other[name] if one is None else one for name, one in values.items()})
-        if space.holds(found):
+        if space.is_unconstrained or space.holds(found):
             yield found

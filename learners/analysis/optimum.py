@@ -12,12 +12,14 @@ from inventory.spaces.space import Key
 from learners.acquisition.neighbours import neighbours
 from learners.analysis.domain import Domain
 from learners.errors import Floats, Indices
+from learners.search.improvement import pareto_front
 from learners.spacing import spread
 
 # A row for each configuration: its costs, and last how far it is from being allowed, which is 0 if it is.
 Objective = Callable[[Sequence[Configuration]], Floats]
 
 _LEADERS, _PATIENCE, _ROUNDS = 12, 3, 40
+_BATCH_CELLS, _KEPT_CELLS = 1_000_000, 4_000_000  # configurations times options, to bound the memory
 
 
 @dataclass(frozen=True)
@@ -36,47 +38,50 @@ def cheapest(domain: Domain, objective: Objective, known: Iterable[Key], count: 
     """
     space, rng = domain.space, random.Random(0)
     seen: dict[Key, Floats] = {}
+    batch, kept = (max(cells // len(space.options), 2 * count) for cells in (_BATCH_CELLS, _KEPT_CELLS))
+    looked_at = 0
 
-    def look(configurations: Iterable[Configuration]) -> None:
-        new = {key: one for one in configurations if (key := space.key(one)) not in seen}
-        seen.update(zip(new, objective(list(new.values())), strict=True) if new else ())
+    def look(configurations: Iterable[Configuration], is_known: bool = False) -> None:
+        nonlocal looked_at
+        stream = iter(configurations)
+        while some := list(islice(stream, batch)):
+            some = some if is_known else domain.admitted(some)
+            new = {key: one for one in some if (key := space.key(one)) not in seen}
+            seen.update(zip(new, objective(list(new.values())), strict=True) if new else ())
+            looked_at += len(new)
 
     def ranked() -> list[Key]:
         keys = list(seen)
         return [keys[place] for place in _order(np.array(list(seen.values())))] if keys else []
 
-    look(map(space.configuration, known))
+    look(map(space.configuration, known), is_known=True)
     size = domain.population.size
     is_exhaustive = size is not None and (size <= effort or space.rows is not None)
     if is_exhaustive:
-        look(domain.admitted(domain.population))
+        look(domain.population)
     else:
-        donors = list(islice(domain.population.fresh(rng), effort // 10))
-        look(domain.admitted(donors))
-        donors += map(space.configuration, islice(seen, len(donors)) if domain.is_tabular else ())
-        leaders, stale, limit = ranked()[:_LEADERS], 0, len(seen) + effort
+        donors = list(map(space.key, islice(domain.population.fresh(rng), effort // 10)))
+        look(map(space.configuration, donors))
+        donors += islice(seen, len(donors)) if domain.is_tabular else ()
+        leaders, stale, limit = ranked()[:_LEADERS], 0, looked_at + effort
         for _ in range(_ROUNDS):
-            if not leaders or stale >= _PATIENCE or len(seen) >= limit:
+            if not leaders or stale >= _PATIENCE or looked_at >= limit:
                 break
-            near = list(map(space.configuration, leaders))
-            others = rng.choices(donors, k=effort // _ROUNDS) + rng.choices(near, k=effort // _ROUNDS // 4)
-            look(domain.admitted(neighbours(space, near, others, rng)))
-            before, leaders = leaders, ranked()[:_LEADERS]
-            stale = stale + 1 if leaders == before else 0
+            others = rng.choices(donors, k=effort // _ROUNDS) + rng.choices(leaders, k=effort // _ROUNDS // 4)
+            look(
+                neighbours(
+                    space, list(map(space.configuration, leaders)), map(space.configuration, others), rng
+                )
+            )
+            order = ranked()
+            stale, leaders = stale + 1 if order[:_LEADERS] == leaders else 0, order[:_LEADERS]
+            for key in order[kept:]:
+                del seen[key]
     allowed = [key for key in ranked() if not seen[key][-1]]
     if allowed and len(seen[allowed[0]]) > 2:
         front = pareto_front(np.array([seen[key][:-1] for key in allowed]))
         allowed = [allowed[place] for place in spread(front, count)]
-    return Optimum(list(map(space.configuration, allowed[:count])), len(seen), is_exhaustive)
-
-
-def pareto_front(costs: Floats) -> Indices:
-    """The rows that no other beats or equals in every cost, in the order of the first."""
-    left, front = np.lexsort(costs.T[::-1]), []
-    while len(left):
-        front.append(left[0])
-        left = left[(costs[left] < costs[left[0]]).any(axis=1)]
-    return np.array(front, dtype=np.intp)
+    return Optimum(list(map(space.configuration, allowed[:count])), looked_at, is_exhaustive)
 
 
 def _order(costs: Floats) -> Indices:
@@ -85,5 +90,6 @@ def _order(costs: Floats) -> Indices:
     allowed = order[costs[order, -1] == 0]
     if costs.shape[1] == 2 or not len(allowed):
         return order
-    leading = allowed[spread(pareto_front(costs[allowed, :-1]), _LEADERS)]
-    return np.concatenate([leading, order[~np.isin(order, leading)]])
+    front = allowed[pareto_front(costs[allowed, :-1])]
+    leading = spread(front, _LEADERS)
+    return np.concatenate([leading, front[~np.isin(front, leading)], order[~np.isin(order, front)]])

@@ -21,7 +21,9 @@ class FailureModel:
     Their random cuts make the chance fall off gradually between a failure and the nearest success.
     """
 
-    def __init__(self, space: Space, working: Collection[Key], failed: Collection[Key]) -> None:
+    def __init__(
+        self, space: Space, working: Collection[Key], failed: Collection[Key], trees: int = _TREES
+    ) -> None:
         self._space = space
         self._known = dict.fromkeys(working, 0.0) | dict.fromkeys(failed, 1.0)
         keys = list(self._known)
@@ -30,7 +32,7 @@ class FailureModel:
         self._columns = learn_columns(frame)
         features = encode(self._columns, frame)
         self._trees = ExtraTreesClassifier(
-            _TREES, max_features=min(features.shape[1], _MOST_COMPARED), random_state=0
+            trees, max_features=min(features.shape[1], _MOST_COMPARED), random_state=0
         ).fit(features, [self._known[key] for key in keys])
 
     def chances(self, keys: Sequence[Key]) -> Floats:

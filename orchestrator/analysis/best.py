@@ -10,11 +10,11 @@ from agents.statuses import TextEnum
 from inventory.campaigns.command_lines import command_lines
 from inventory.errors import InputError, listing
 from inventory.spaces.options import Configuration
+from inventory.spaces.requirements import Requirements
 from inventory.tables.cells import unguarded, write_cell
 from inventory.tables.tools.hyperfine import filled
 from learners.analysis.optimum import Objective, cheapest
 from learners.errors import Floats
-from orchestrator.analysis.requirements import Requirements
 from orchestrator.analysis.results import Results
 from orchestrator.records import Entrant, Ranking
 from orchestrator.wording import chance, counted, ranking_verdict, settings
@@ -98,7 +98,7 @@ def find_best(
         _objective(results, goals, requirements),
     )
     found = cheapest(domain, objective, known, count + len(entrants), effort)
-    if where and not (found.configurations or entrants):
+    if where and list(where) != results.require and not (found.configurations or entrants):
         why = (
             "no configuration meets it" if found.is_exhaustive else "no configuration was found that meets it"
         )
@@ -121,6 +121,7 @@ def find_best(
         space.key(one.configuration): one.failure for one in entrants if one.failure
     } | results.dropouts
     dropped = [_on_dropout(space.configuration(key), failure) for key, failure in failures.items()]
+    dropped = [results.standing] * bool(ranking and results.standing) + dropped
     return replace(best, notes=[*dropped, *_notes(results, best, metrics)])
 
 
@@ -174,7 +175,8 @@ def _notes(results: Results, best: Best, metrics: Sequence[str]) -> Iterator[str
     figures = [one for recommendation in best.configurations for one in recommendation.metrics.values()]
     guesses = any(one.source == Source.PREDICTED for one in figures)
     if not figures:
-        yield "Every configuration that could be recommended has failed."
+        broke = " or breaks a limit" * bool(results.require)
+        yield f"Every configuration that could be recommended has failed{broke}."
     yield from dict.fromkeys(map(results.caveat, metrics))
     yield from results.doubts(metrics)
     if len({one.source == Source.CONFIRMED for one in figures}) > 1:
@@ -209,8 +211,11 @@ def _on_dropout(configuration: Configuration, failure: str) -> str:
 
 
 def goals_of(results: Results, metrics: Sequence[str], maximized: Sequence[str]) -> dict[str, str]:
-    """The goal, min or max, for each metric named, or for the first that was learned."""
-    names = [results.metric(name) for name in (*metrics, *maximized)] or [results.metric(None)]
+    """The goal, min or max, for each metric named. Else for a search's metrics, or the first learned."""
+    usual = (
+        list(results.model.learners) if results.status and results.status.front else [results.metric(None)]
+    )
+    names = [results.metric(name) for name in (*metrics, *maximized)] or usual
     return {name: "max" if name in maximized else results.goal(name) for name in names}
 
 

@@ -115,7 +115,9 @@ def _configuration(
 ) -> Configuration:
     baseline = results.origin.baseline
     if text == "best":
-        if not (found := find_best(results, {metric: results.goal(metric)}, count=1).configurations):
+        if not (
+            found := find_best(results, {metric: results.goal(metric)}, results.require, 1).configurations
+        ):
             raise InputError(flag, "there is no best, since all have failed", "Give a configuration.")
         return found[0].configuration
     if text == "baseline":

@@ -1,17 +1,20 @@
 """All that is known about a system: a model, and the campaign behind it if there is one."""
 
 import math
+import statistics
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from inventory.campaigns.definition import Definition
 from inventory.campaigns.fingerprint import REPLAY_TABLE, Fingerprint
 from inventory.errors import InputError, known
 from inventory.spaces.options import Configuration
+from inventory.spaces.requirements import Requirements
 from inventory.spaces.space import Key
 from learners import create
 from learners.analysis.domain import Domain
@@ -22,13 +25,13 @@ from learners.timings.typical import RunNoise
 from orchestrator.campaign.history import corrected
 from orchestrator.campaign.notes import sample_notes, shortfalls
 from orchestrator.campaign.resuming import measured_definition
-from orchestrator.goals.goal import MIN_ROWS
+from orchestrator.goals.goal import MIN_ROWS, Limits
 from orchestrator.model import Model
 from orchestrator.records import Entrant, Purpose, Ranking, Result, RunStatus
 from orchestrator.status import Status
 from orchestrator.store.reader import StoreReader
 from orchestrator.store.schema import Origin
-from orchestrator.wording import percent, quantity
+from orchestrator.wording import percent, quantity, standing
 
 
 @dataclass
@@ -41,8 +44,10 @@ class Results:
     status: Status | None = None
     origin: Origin = field(default_factory=Origin)  # empty for a model file or an older store
     failed: set[Key] = field(default_factory=set)
+    cut_short: set[Key] = field(default_factory=set)
     imported: set[Key] = field(default_factory=set)  # and not measured here
     confirmed: Ranking | None = None  # the latest, unless the campaign has gone on since
+    standing: str = ""  # how its winner stands to the baseline, if `confirmed` is a search's
     dropouts: dict[Key, str] = field(default_factory=dict)  # that failed when they were confirmed, and how
     _fingerprint: Fingerprint = field(default_factory=dict)
     _timings: dict[Key, list[Timing]] = field(default_factory=dict)
@@ -83,11 +88,15 @@ class Results:
             if one.status == RunStatus.OK:
                 found.values[key] = one.metrics
                 found.imported.discard(key)
+            elif one.status == RunStatus.CUT_SHORT:
+                found.cut_short.add(key)
             elif one.status:
                 found.failed.add(key)
                 failed += [key] * (one.status != RunStatus.LOST)
         found.model = replace(model, failed=failed)
         for number, purpose, result in runs:
+            if purpose == Purpose.MEASURE:  # the search went on, and has confirmed anew
+                fresh = {key: some for key, some in fresh.items() if not some[-1].worked}
             if purpose.counts and result.metrics:
                 found._timings.setdefault(keys[number], []).append(result.timing)
             elif purpose == Purpose.REFERENCE and result.metrics:
@@ -103,21 +112,52 @@ class Results:
             key: runs[-1].reason or "failed" for key, runs in fresh.items() if not runs[-1].worked
         }
         if self.status and (best := self.status.best) and best["confirmed"]:
-            metric, space = best["metric"], self.model.space
-            timings = {key: [one.timing for one in runs if one.worked] for key, runs in fresh.items()}
-            entrants = [
-                Entrant(space.configuration(key), corrected(metric, runs, self._scale))
-                for key, runs in timings.items()
-                if key not in self.dropouts
-            ]
-            sign = -1 if self.goal(metric) == "max" else 1
-            entrants.sort(key=lambda one: (one.configuration != best["configuration"], sign * one.value))
-            self.confirmed = Ranking(metric, self.goal(metric), entrants) if entrants else None
+            self.confirmed, self.standing = self._search_ranking(best, fresh), standing(best) or ""
+        for key, results in fresh.items():  # in any other question too, these runs count and no others
+            if key not in self.dropouts and key in self.values:
+                self._timings[key] = timings = [one.timing for one in results if one.worked]
+                self.values[key] = {
+                    name: statistics.median(corrected(name, timings, self._scale))
+                    for name in timings[0].metrics
+                }
         if ranking := store.last_ranking():
-            self.confirmed = self.confirmed if store.has_run_since_ranking() else ranking
+            if not store.has_run_since_ranking():
+                self.confirmed, self.standing = ranking, ""
             for one in ranking.entrants:
                 self.dropouts.pop(key := self.model.space.key(one.configuration), None)
                 self.dropouts |= {key: one.failure} if one.failure and not one.broke_limit else {}
+
+    def _search_ranking(self, best: dict[str, Any], fresh: dict[Key, list[Result]]) -> Ranking | None:
+        metric, space = best["metric"], self.model.space
+        required = Requirements(self.require, space, self.metrics)
+        entrants = []
+        for key, results in fresh.items():
+            if key not in self.dropouts:
+                timings = [one.timing for one in results if one.worked]
+                limited = {name: corrected(name, timings, self._scale) for name in required.metrics}
+                entrants.append(
+                    Entrant(
+                        space.configuration(key), corrected(metric, timings, self._scale), limited=limited
+                    )
+                )
+        usual = next((one for one in entrants if one.configuration == self.start), None)
+        entrants = list(map(Limits(required.metrics, required.broken).checked, entrants))
+        sign = -1 if self.goal(metric) == "max" else 1
+        entrants.sort(
+            key=lambda one: (one.configuration != best["configuration"], bool(one.failure), sign * one.value)
+        )
+        ranking = Ranking(metric, self.goal(metric), entrants, usual, where=self.require, has_checked=True)
+        return ranking if entrants else None
+
+    @property
+    def require(self) -> list[str]:
+        """A search's limits, which hold in every answer that is given no others."""
+        return self.status.require if self.status else []
+
+    @property
+    def start(self) -> Configuration | None:
+        """A search's baseline. Its configurations are shown as changes from it."""
+        return self.origin.baseline if self.status and self.status.rule == "search" else None
 
     def runs(self, key: Key, metric: str) -> list[float]:
         """On one scale."""
@@ -237,4 +277,4 @@ class Results:
                 rows = self.definition().space
                 if list(rows.options) == list(space.options):
                     space, table = rows, list(rows.rows or ())
-        return Domain(space, self.model.failing, {*self.failed, *self.dropouts}, table)
+        return Domain(space, self.model.failing, {*self.failed, *self.cut_short, *self.dropouts}, table)

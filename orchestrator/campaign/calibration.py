@@ -13,7 +13,7 @@ from learners.timings.scale import Scale, Timing
 from learners.timings.speeds import HostSpeeds, Observation, UnevenChange
 from orchestrator.campaign.history import History
 from orchestrator.campaign.hosts import SHORTEST, HostHistory
-from orchestrator.records import HostState, Purpose, Result
+from orchestrator.records import HostState, Purpose, Result, RunStatus
 from orchestrator.store.schema import CalibrationState
 
 _REFERENCES = 4
@@ -79,6 +79,13 @@ class Calibration:
         return [name for name, schedule in self._schedules.items() if not schedule.made]
 
     @property
+    def knows_all_hosts(self) -> bool:
+        """Whether a time on one host says what it would be on any other."""
+        names = self._hosts.usable(HostState.READY, HostState.STARTING) or self._hosts.names
+        known = {name for name, schedule in self._schedules.items() if schedule.made and self._is_on}
+        return len(self._hosts.names) < 2 or known >= set(names)
+
+    @property
     def rescalings(self) -> int:
         """How often values have been corrected. A model that was fitted before the last is out of date."""
         return self.state.rescalings if self.state else 0
@@ -130,6 +137,8 @@ class Calibration:
             schedule.reference_seconds += seconds
             schedule.is_out, schedule.since, schedule.in_a_row = False, 0, schedule.in_a_row + is_new
             schedule.failed[configuration] += is_new and not worked
+        elif result.status == RunStatus.CUT_SHORT:  # as all would be, if the host had slowed down
+            schedule.in_a_row, schedule.since = 0, schedule.since + 1
         elif worked and purpose != Purpose.WARMUP:
             schedule.in_a_row = 0
             is_brief = result.metrics.get("time", SHORTEST) < SHORTEST

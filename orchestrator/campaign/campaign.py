@@ -10,6 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import fields, replace
+from functools import cached_property, partial
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -18,13 +19,15 @@ from inventory.campaigns.definition import Definition, load_campaign
 from inventory.campaigns.fingerprint import fingerprint
 from inventory.errors import known
 from inventory.spaces.space import Key, Space
+from inventory.tables.measurements import Measurements
 from learners.timings.scale import Scale
 from orchestrator.campaign import planner
 from orchestrator.campaign.audit import scope_after_round, scope_on_opening
 from orchestrator.campaign.calibration import Calibration
-from orchestrator.campaign.candidates import RoundBuilder, Sampler, UnmeasuredSpace
+from orchestrator.campaign.candidates import RoundBuilder, Sampler, UnmeasuredSpace, chosen
 from orchestrator.campaign.carrying import priors_for
 from orchestrator.campaign.costs import CostHistory
+from orchestrator.campaign.cutoff import cut_in_error, cutoff
 from orchestrator.campaign.fitting import Fitter, LearnerSpec, Sample, noise_in
 from orchestrator.campaign.history import History, Rows
 from orchestrator.campaign.hosts import HostHistory, TimingWarnings
@@ -32,6 +35,7 @@ from orchestrator.campaign.notes import host_notes, result_notes, shortfalls
 from orchestrator.campaign.queue import Measurement, RunPolicy, RunQueue
 from orchestrator.campaign.repeatable import runs_so_far
 from orchestrator.campaign.resuming import Match, as_begun, layout_of, match, origin_of, restore
+from orchestrator.campaign.starts import baseline_of, first_round, starts
 from orchestrator.errors import StoreError
 from orchestrator.events import (
     Assessed,
@@ -45,8 +49,8 @@ from orchestrator.events import (
     RunEnded,
 )
 from orchestrator.goals import STOP_RULES, goal_type
-from orchestrator.goals.goal import Goal, GoalSettings, Repeat
-from orchestrator.goals.snapshot import Accuracy, Assessment, Counts, Phase, Snapshot
+from orchestrator.goals.goal import Goal, GoalSettings, Limits, Repeat
+from orchestrator.goals.snapshot import Accuracy, Assessment, Counts, Phase, SearchProgress, Snapshot
 from orchestrator.priors import Prior, Priors
 from orchestrator.records import (
     Draw,
@@ -64,6 +68,8 @@ from orchestrator.store.schema import AuditScope, CalibrationState, ImportedRow,
 from orchestrator.store.writer import Store
 
 if TYPE_CHECKING:
+    from learners.search.catalogue import Catalogue
+    from orchestrator.campaign.search import Search
     from orchestrator.model import Model
 
 
@@ -82,7 +88,7 @@ class BaseCampaign(ABC):
     ) -> None:
         self.definition, self.directory, self._goal = definition, directory, goal
         self.slots, self.overlaps = slots, True
-        self._phase = Phase.MEASURING
+        self._phase, self._turn_seconds = Phase.MEASURING, 0.0
         self._history, self._hosts = History(definition.space), HostHistory()
         self._costs = CostHistory(definition)
         self._warnings, self._warned = TimingWarnings(metrics), set[str]()
@@ -133,7 +139,7 @@ class BaseCampaign(ABC):
         purpose = measurement.next_purpose(self._calibration.scale)
         with self._store.transaction(durable=False):
             number = self._store.add_job(self._history.ids[measurement.key], purpose)
-            job = self._queue.send(measurement, number, purpose)
+            job = self._queue.send(measurement, number, purpose, self._cutoff(measurement, purpose))
         self.emit(JobSent(job))
         return job
 
@@ -152,6 +158,10 @@ class BaseCampaign(ABC):
         if job.id not in self._queue.out:
             raise ValueError(f"Job {job.id} was not asked of this campaign, or has been told already.")
         result = Result(status, _checked(self.definition, metrics, status), **details)
+        if status == RunStatus.CUT_SHORT and not job.cutoff:
+            raise ValueError(f"Job {job.id} has no cutoff, so it cannot be cut short.")
+        if status == RunStatus.CUT_SHORT and result.at_least is None:
+            result = replace(result, at_least=job.cutoff)
         measurement = self._queue.out[job.id]
         with self._store.transaction():
             self._store.add_result(job.id, result)
@@ -209,11 +219,23 @@ class BaseCampaign(ABC):
     def _save_state(self) -> None:  # noqa: B027 - as for `spend`
         """Called in each transaction that may have changed more than a run."""
 
+    def _cutoff(self, measurement: Measurement, purpose: Purpose) -> float | None:
+        """Only a search cuts runs short."""
+        return None
+
     def _counts(self) -> Counts:
         history, queue = self._history, self._queue
         slots = max(self.slots, 1)
         return Counts(
-            history.measured, history.failed, queue.begun, len(queue.out), slots, self.time_left, self._phase
+            history.measured,
+            history.failed,
+            queue.begun,
+            len(queue.out),
+            slots,
+            self.time_left,
+            self._phase,
+            history.cut_short,
+            self._turn_seconds,
         )
 
     def _next_measurement(self) -> Measurement | None:
@@ -229,6 +251,8 @@ class BaseCampaign(ABC):
         self._costs.observe(key, result)
         if purpose == Purpose.REMEASURE:
             self._history.doubted.add(key)
+        if result.at_least is not None and purpose in (Purpose.MEASURE, Purpose.WARMUP):
+            self._history.stops[key] = result.timing._replace(metrics={"time": result.at_least})
         self._hosts.count(result)
         self._warnings.observe(result)
         self._calibration.observe(self._history.ids[key], purpose, result, is_new)
@@ -326,20 +350,12 @@ class Campaign(ResumableCampaign):
         check_rule(definition)
         self._sampler, spec = Sampler(definition), LearnerSpec(definition, learner)
         priors = priors_for(definition, folder, start_from)
-        stop, metric = definition.settings.stop, definition.learned[0]
-        maximize, options = definition.goal(metric) == "max", len(definition.space.options)
-        settings = GoalSettings(
-            stop.error,
-            stop.max_configurations,
-            stop.max_time,
-            metric,
-            maximize,
-            options,
-            self._sampler.sampling,
-        )
+        settings = _goal_settings(definition, self._sampler)
         super().__init__(definition, folder, goal_type(definition.rule)(settings), definition.learned, slots)
         self.notices = [*definition.notices, *self._sampler.notices]
         self._has_drawn_ahead = False
+        self._starts = starts(definition) if self._goal.confirms else []
+        self._search: Search | None = None  # as of the latest results
         with self._closing_on_error():
             is_wider = self._match_store()
             with self._store.transaction():
@@ -399,6 +415,7 @@ class Campaign(ResumableCampaign):
             seed=self._seed,
             elapsed=before.elapsed,
             spreads_runs=history.spreads_runs,
+            require=list(definition.settings.learn.require),
             **kept,
         )
         self._save_state()
@@ -411,12 +428,9 @@ class Campaign(ResumableCampaign):
             definition, history, self._hosts, self._saved_calibration, definition.settings.measure.calibrate
         )
         self._applied_scale: Scale | None = None if self._saved_calibration else self._calibration.scale
-        policies = (
-            RunPolicy.of(definition, self._goal.chooses_repeats),
-            RunPolicy.of(definition, confirming=True),
-        )
-        history.spreads_runs = policies[0].spreads_runs
-        self._queue = queue = RunQueue(history, self._hosts, self._calibration, *policies)
+        policy = RunPolicy.of(definition, self._goal.chooses_repeats)
+        history.spreads_runs = policy.spreads_runs
+        self._queue = queue = RunQueue(history, self._hosts, self._calibration, policy)
         store.drop_unanswered_jobs()
         for measurement in restore(store, definition, history, queue, self._observe):
             if status := measurement.status(self._calibration.scale):  # since fewer repeats are asked for now
@@ -429,10 +443,32 @@ class Campaign(ResumableCampaign):
 
         return Model.of_store(self._store)
 
+    # Each run
+
+    def _cutoff(self, measurement: Measurement, purpose: Purpose) -> float | None:
+        """For the first run of a search's newcomer, once the speed of every host is known."""
+        if not self._goal.confirms or self._goal.settings.is_exact or purpose != Purpose.MEASURE:
+            return None
+        if measurement.runs or self._history.drawn[measurement.key].configuration in self._starts:
+            return None
+        return (
+            cutoff(self.definition, self._history, self._calibration.scale)
+            if self._calibration.knows_all_hosts
+            else None
+        )
+
+    def _observe(self, key: Key, purpose: Purpose, result: Result, is_new: bool) -> None:
+        super()._observe(key, purpose, result, is_new)
+        if purpose != Purpose.CONFIRM:
+            self._search = None
+        if purpose == Purpose.MEASURE:
+            self._queue.forget_confirmations()
+
     # Between two rounds
 
     def _plan(self) -> None:
         self._rescale()
+        self._queue_missing()
         if self._next_measurement():  # of a configuration that has to be measured again
             return
         # An early model has not seen every value, and its audit says what that costs.
@@ -446,6 +482,20 @@ class Campaign(ResumableCampaign):
                 snapshot = replace(snapshot, assessment=self._assess(left, rows, snapshot, decision.is_final))
                 decision = planner.decide(snapshot, self._goal)
             self._carry_out(decision, snapshot, left, rows)
+
+    def _queue_missing(self) -> None:
+        """After the file has changed: a search's baseline, whatever the limit, and what was cut short."""
+        history, usual = self._history, self._goal.settings.baseline if self._goal.confirms else None
+        keys = cut_in_error(self.definition, history, self._calibration.scale)
+        if usual and history.drawn:
+            self._queue.exempt = key = history.space.key(usual)
+            if key not in history.drawn:
+                self._add_round(chosen([usual]), self._status)
+            keys += [key] * (history.failures.get(key) == RunStatus.CUT_SHORT)
+        for key in dict.fromkeys(keys):
+            history.reopen(key)
+            self._phase, self._search = Phase.MEASURING, None
+            self._queue.waiting.append(Measurement(key, self._queue.policy))
 
     def _rescale(self) -> None:
         """Brings the values to the latest scale, and has what was measured during a change measured again."""
@@ -470,6 +520,15 @@ class Campaign(ResumableCampaign):
     def _snapshot(self, left: UnmeasuredSpace) -> Snapshot:
         history, sampler, goal = self._history, self._sampler, self._goal
         metric, status = goal.settings.metric, self._status
+        judged = [*goal.settings.goals, *goal.settings.limits.metrics]
+        progress = SearchProgress()
+        if goal.confirms and history.measured:
+            from orchestrator.goals.finals import entrants  # late, as is the search
+
+            progress = self._searching(left).progress(self._queue.extending)
+            seconds = self._costs.run_seconds()
+            entered = map(history.space.key, entrants(goal.settings, progress.contenders))
+            self._turn_seconds = sum(seconds.get(key, 0) for key in entered)
         return Snapshot(
             counts=self._counts(),
             space_size=sampler.size,
@@ -480,9 +539,29 @@ class Campaign(ResumableCampaign):
             is_reference_due=self._calibration.due(closing=True) is not None,
             is_before_first_error=status.error is None and not self._has_drawn_ahead,
             last_forecast=status.forecast or (None if status.error_bound is None else math.inf),
-            leaders=history.entrants(metric, self._calibration.scale) if goal.confirms else (),
-            confirmations=self._queue.confirmations(metric) if goal.confirms else (),
+            search=progress,
+            confirmations=self._queue.confirmations(metric, judged) if goal.confirms else (),
         )
+
+    def _searching(self, left: UnmeasuredSpace) -> "Search":
+        from orchestrator.campaign.search import Search  # late: the first round needs no SciPy
+
+        self._search = self._search or Search(
+            self.definition,
+            self._goal.settings,
+            left,
+            self._calibration.scale,
+            self._priors,
+            self._costs,
+            self._catalogue,
+        )
+        return self._search
+
+    @cached_property
+    def _catalogue(self) -> "Catalogue":
+        from learners.search.catalogue import Catalogue
+
+        return Catalogue(self._sampler.population, any(self._priors.sources.values()), self._seed)
 
     def _assess(self, left: UnmeasuredSpace, rows: Rows, snapshot: Snapshot, is_final: bool) -> Assessment:
         history, fitter, store, calibration = self._history, self._fitter, self._store, self._calibration
@@ -498,15 +577,16 @@ class Campaign(ResumableCampaign):
             rows,
             self._priors,
             left.failing.texts,
-            snapshot.is_complete,
+            snapshot.is_complete and not self.definition.requirements.on_options,
             calibration.rescalings,
             scale,
             deviations,
             history.unmeasurable(),
+            history.lower_bounds(scale),
         )
         noise = noise_in(history, scale, learned, self._queue.policy.repeats)
         assessment, auditor = fitter.assess(sample, left, self._scope, noise, is_final, self._status.elapsed)
-        if history.spreads_runs and history.measured:
+        if history.spreads_runs and history.measured and not self._goal.confirms:
             found = (auditor.audited(in_order=False), auditor.surprises) if auditor else ([], set())
             runs = runs_so_far(self.definition, left, scale, self._costs, self._queue.extending, *found)
             assessment = replace(assessment, runs=runs)
@@ -544,9 +624,24 @@ class Campaign(ResumableCampaign):
                 builder = RoundBuilder(self.definition, left, rows, self._priors, model, costs)
                 status = self._with_outlook(snapshot, State.RUNNING)
                 self.emit(Assessed(status))
-                self._add_round(builder.build(decision), status, decision.plan.repeats)
+                draws = (
+                    self._search_round(builder, decision, left)
+                    if self._goal.confirms
+                    else builder.build(decision)
+                )
+                self._add_round(draws, status, decision.plan.repeats)
             case planner.End(state) if assessment:
-                self._end(self._with_outlook(snapshot, state), left, assessment)
+                self._end(self._with_outlook(snapshot, state), left, assessment, self._goal.notes(snapshot))
+
+    def _search_round(
+        self, builder: RoundBuilder, decision: planner.DrawRound, left: UnmeasuredSpace
+    ) -> list[Draw]:
+        history = self._history
+        if undrawn := [one for one in self._starts if history.space.key(one) not in history.drawn]:
+            return chosen(undrawn[: int(min(decision.most, len(undrawn)))])
+        if not decision.plan.seeks_best:
+            return builder.build(decision, partial(first_round, self.definition, left, self._priors))
+        return builder.build(decision, partial(self._searching(left).choose, reduces=decision.plan.reduces))
 
     def _with_outlook(self, snapshot: Snapshot, state: State) -> Status:
         """The status in this state, with its forecast and its best configuration."""
@@ -557,12 +652,15 @@ class Campaign(ResumableCampaign):
             state=state,
             forecast=more,
             forecast_seconds=more * status.elapsed / settled if more and status.elapsed and settled else None,
-            best=self._goal.best(snapshot),
-            limit=self._goal.limit_reached(snapshot.counts) if state == State.BUDGET else None,
+            limit=self._goal.limit_reached(snapshot.counts)
+            if state in (State.BUDGET, State.INFEASIBLE)
+            else None,
+            **self._goal.findings(snapshot),
         )
 
     def _add_round(self, draws: Sequence[Draw], status: Status, repeats: Sequence[Repeat] = ()) -> None:
         self._phase, number = Phase.MEASURING, self._history.rounds + 1
+        self._search = None
         with self._store.transaction():
             for draw in draws:
                 key = self._history.add(self._store.add_configuration(number, draw), draw, number)
@@ -575,8 +673,9 @@ class Campaign(ResumableCampaign):
         uniform = sum(draw.role == Role.UNIFORM for draw in draws)
         self.emit(RoundDrawn(number, uniform, len(draws) - uniform, len(repeats)))
 
-    def _end(self, status: Status, left: UnmeasuredSpace, assessment: Assessment) -> None:
+    def _end(self, status: Status, left: UnmeasuredSpace, assessment: Assessment, own: list[str]) -> None:
         notes = [
+            *own,
             *result_notes(status, self.definition, self._goal, left, assessment.noise),
             *self._priors.notes(status.weights),
             *host_notes(self.definition, self._history, self._hosts, self._warnings, self._calibration),
@@ -584,8 +683,12 @@ class Campaign(ResumableCampaign):
         with self._store.transaction():
             self._status = replace(status, notes=notes)
             if model := self._fitter.model:  # model.json may be passed on alone
+                stopped = self._history.lower_bounds(self._calibration.scale)
                 whole = replace(
-                    model, failed=self._history.unmeasurable(), notes=[*shortfalls(status), *notes]
+                    model,
+                    failed=self._history.unmeasurable(),
+                    stopped=stopped,
+                    notes=[*shortfalls(status), *notes],
                 )
                 self._store.save_model(whole.to_json())
             self._save_state()
@@ -606,6 +709,7 @@ class Campaign(ResumableCampaign):
             self._status,
             measured=history.measured,
             failed=history.failed,
+            cut_short=history.cut_short,
             runs=history.runs,
             hosts=hosts,
             imported=imported,
@@ -615,6 +719,23 @@ class Campaign(ResumableCampaign):
 
 def check_rule(definition: Definition) -> None:
     known(definition.settings.stop.rule, STOP_RULES, definition.rule_place)
+
+
+def _goal_settings(definition: Definition, sampler: Sampler) -> GoalSettings:
+    stop, requirements = definition.settings.stop, definition.requirements
+    repeats = definition.settings.measure.repeats
+    return GoalSettings(
+        stop.error,
+        stop.max_configurations,
+        stop.max_time,
+        {metric: definition.goal(metric) for metric in definition.learned},
+        len(definition.space.options),
+        sampler.sampling,
+        baseline_of(definition),
+        Limits(requirements.metrics, requirements.broken),
+        1 if repeats == "auto" else repeats,
+        isinstance(definition.system, Measurements),
+    )
 
 
 def store_imports(directory: Path, space: Space, name: str, values: Rows) -> int:
@@ -646,10 +767,9 @@ def _checked(
         return {}
     if not isinstance(metrics, Mapping):
         metrics = {} if metrics is None else {definition.learned[0]: metrics}
-    if not set(definition.learned) <= set(metrics) <= set(definition.metrics):
-        raise ValueError(
-            f"Tell {definition.learned} and no metric but {definition.metrics}, not {list(metrics)}."
-        )
+    needed = definition.needed
+    if not set(needed) <= set(metrics) <= set(definition.metrics):
+        raise ValueError(f"Tell {needed} and no metric but {definition.metrics}, not {list(metrics)}.")
     if not all(map(math.isfinite, metrics.values())):
         raise ValueError(f"{dict(metrics)} are not all finite. Tell a failure as status='failed'.")
     return {name: value if type(value) is int else float(value) for name, value in metrics.items()}

@@ -3,7 +3,7 @@
 import math
 import random
 import warnings
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from inventory.campaigns.definition import Definition
+from inventory.errors import InputError
 from inventory.spaces.options import Configuration
 from inventory.spaces.regions import Regions
 from inventory.spaces.solving.population import Population
@@ -37,7 +38,6 @@ _MOST_REJECTED = 20_000  # draws inside avoided regions, after which no more are
 _WORTH_TRYING = 10  # so few configurations are measured even though they will probably fail
 _DRAWS_FOR_A_PROBE = 25
 _MOST_TAKEN = 200  # configurations without a value that the surrogate is told of
-_SEARCH_CANDIDATES, _LEADERS, _OLD_LEADERS = 700, 3, 30
 _DRAWS_FOR_USUAL_VALUES, _MOST_RARE = 18, 3  # the second in a round
 _MOSTLY_TESTING = 0.5  # the chosen share of a round, once the model seems good enough
 _FAR_ABOVE = math.log(3)
@@ -49,7 +49,11 @@ class Sampler:
 
     def __init__(self, definition: Definition) -> None:
         self._space, numeric = definition.space, definition.settings.learn.numeric
-        self.population = Population(self._space)
+        self._requirements = definition.requirements
+        self.population = Population(self._requirements.narrowed(self._space))
+        if self._requirements.on_options and next(iter(self.population), None) is None:
+            why = "no configuration meets `require`"
+            raise InputError(definition.path, why, "Loosen its conditions on options.")
         strategy = "random" if definition.strategy == ACTIVE else definition.strategy
         with warnings.catch_warnings(record=True, category=SamplingWarning, action="always") as caught:
             self._plan = Plan(self.population, strategy, numeric, definition.sampling_places)
@@ -64,6 +68,12 @@ class Sampler:
     def size(self) -> float:
         size = self.population.size
         return math.inf if size is None or size > 1e300 else size
+
+    def among(self, keys: set[Key]) -> set[Key]:
+        """Without those that `require` rules out, such as the baseline."""
+        if not self._requirements.on_options:
+            return keys
+        return {key for key in keys if self._requirements.admits(self._space.configuration(key))}
 
     def planned(self, seed: int, drawn: Collection[Key], most: int) -> list[Configuration]:
         """The next of the design or sequence. The seed fixes their order, so a resume goes on with it."""
@@ -143,7 +153,9 @@ class UnmeasuredSpace:
         return list(islice(filter(self.avoided.holding, self._fresh("probe", (), count)), count))
 
     def _fresh(self, purpose: str, taken: Collection[Key], count: int) -> Iterator[Configuration]:
-        fresh = self.sampler.population.fresh(self.rng(purpose), {*self.history.drawn, *taken})
+        fresh = self.sampler.population.fresh(
+            self.rng(purpose), self.sampler.among({*self.history.drawn, *taken} - self.history.foreign.keys())
+        )
         return islice(fresh, count + _MOST_REJECTED)
 
 
@@ -166,7 +178,10 @@ class RoundBuilder:
         self._priors, self._costs = priors, costs
         self._space, self._drawn = definition.space, left.history.drawn
 
-    def build(self, decision: DrawRound) -> list[Draw]:
+    def build(
+        self, decision: DrawRound, choose: Callable[[int], list[Configuration]] | None = None
+    ) -> list[Draw]:
+        """`choose` gives so many of a search's picks. Without it, they are picked to improve the model."""
         left, sampler, plan = self._left, self._left.sampler, decision.plan
         if plan.repeats and max(plan.size, decision.least) <= 0:
             return []
@@ -192,8 +207,8 @@ class RoundBuilder:
         picks = (
             []
             if not (to_choose and count > 0)
-            else self._promising(count)
-            if plan.seeks_best
+            else choose(count)
+            if choose
             else self._informative(count, others)
         )
         # Beside chosen ones, further draws are not quite uniform, and so are no audit.
@@ -290,42 +305,6 @@ class RoundBuilder:
         frame, rng = to_frame(self._space, [*known, *keys]), self._left.numpy_rng("costs")
         builds = [None if build in costs.built else build for build in map(costs.build_of, keys)]
         return Costs(expected_seconds(frame, np.array([*known.values()]), rng), builds, costs.build_seconds)
-
-    def _promising(self, count: int) -> list[Configuration]:
-        """A search's picks, among uniform draws and variations of the best so far."""
-        from learners.acquisition.neighbours import neighbours
-        from learners.acquisition.search import most_promising
-        from learners.frames import to_frame
-
-        space, left, metric = self._space, self._left, self._definition.learned[0]
-        if not (pool := left.draws(_SEARCH_CANDIDATES, "candidates")):
-            return []
-        goal = self._definition.goal(metric)
-        best = sorted(self._rows, key=lambda key: self._rows[key][metric], reverse=goal == "max")[:_LEADERS]
-        if len(pool) == _SEARCH_CANDIDATES:  # else it is all that is left
-            pool = [
-                *pool,
-                *neighbours(space, list(map(space.configuration, best)), pool, left.rng("neighbours")),
-                *(
-                    space.configuration(key)
-                    for key in self._priors.leaders(metric, goal, _OLD_LEADERS)
-                    if space.rows is None or key in space.rows
-                ),
-            ]
-        fresh = {space.key(one): one for one in pool if not left.avoided.holding(one)}
-        candidates = [key for key in fresh if key not in self._drawn]
-        taken = self._without_value()[-_MOST_TAKEN:]
-        frame = to_frame(space, [*self._rows, *taken, *candidates])
-        places = most_promising(
-            frame,
-            self._column(metric),
-            len(taken),
-            count,
-            goal,
-            left.numpy_rng("choice"),
-            self._priors.sources[metric],
-        )
-        return [fresh[candidates[place]] for place in places]
 
     def _without_value(self) -> list[Key]:
         """Drawn configurations that have failed or are being measured."""

@@ -29,12 +29,12 @@ class Confirmation(BaseCampaign):
     ) -> None:
         super().__init__(definition, directory, goal, [goal.settings.metric], slots=1)
         self._rank: Callable[..., Ranking] = goal.ranking
-        self._limited = goal.limits.metrics
+        self._limited = goal.settings.limits.metrics
         self._where = list(where)
         self.ranking: Ranking | None = None  # once it has ended
         policy = RunPolicy([goal.settings.metric], Repeats(1, 1), warmups, on_one_host=True)
         self._calibration = Calibration(definition, self._history, self._hosts, None, is_on=False)
-        self._queue = RunQueue(self._history, self._hosts, self._calibration, policy, policy)
+        self._queue = RunQueue(self._history, self._hosts, self._calibration, policy)
         with self._closing_on_error(), self._store.transaction():
             self._number = self._store.add_confirmation()
 

@@ -92,11 +92,13 @@ class Sample(NamedTuple):
     scale: Scale
     deviations: dict[str, list[float]] | None  # by metric, the relative noise in each row
     failed: list[Key]
+    stopped: dict[Key, float]  # the least `time` of each configuration that timed out or was cut short
 
     @property
     def summary(self) -> list[Any]:
         """Differs whenever the sample does. It is stored, as JSON."""
-        return [len(self.rows), self.priors.identity, self.failing, self.is_complete, self.rescalings]
+        changes = self.rescalings + len(self.stopped)
+        return [len(self.rows), self.priors.identity, self.failing, self.is_complete, changes]
 
 
 class Fitter:
@@ -159,6 +161,7 @@ class Fitter:
             sample.deviations,
             sample.failed,
             sample.priors,
+            sample.stopped,
         )
         self.last_fit = LastFit(self._settings, sample.summary, self.model.errors)
 

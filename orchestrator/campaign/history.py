@@ -7,7 +7,7 @@ from itertools import islice
 from inventory.spaces.space import Key, Space
 from learners.timings.scale import Scale, Timing
 from learners.timings.typical import RunNoise
-from orchestrator.records import Draw, Entrant, RunStatus
+from orchestrator.records import NO_FAULT, Draw, Role, RunStatus
 
 Rows = dict[Key, dict[str, float]]  # each configuration's metrics
 
@@ -24,10 +24,14 @@ class History:
         self.doubted: set[Key] = set()  # whose first run was made again because it looked wrong
         self.rounds = self.runs = 0
         self.drawn: dict[Key, Draw] = {}  # in the order drawn, which does not depend on which run ended first
+        # The numbers of a baseline that are not among their options' values, by its key and their places.
+        self.foreign: dict[Key, list[int]] = {}
         self.values: Rows = {}
         self.timings: dict[Key, list[Timing]] = {}  # the runs that those values summarize
         self.reference_timings: dict[Key, list[Timing]] = {}
-        self.failures: dict[Key, str] = {}  # with the status
+        self.failures: dict[Key, str] = {}  # with the status. Those that were cut short are among them.
+        self.stops: dict[Key, Timing] = {}  # the `time` after which a configuration's run was stopped
+        self.cut_short = 0
         self.ids: dict[Key, int] = {}  # in the store
         self.keys: dict[int, Key] = {}
         self.positions: dict[Key, int] = {}  # in `drawn`, from 1
@@ -38,11 +42,11 @@ class History:
 
     @property
     def failed(self) -> int:
-        return len(self.failures)
+        return len(self.failures) - self.cut_short
 
     @property
     def settled(self) -> int:
-        return self.measured + self.failed
+        return self.measured + len(self.failures)
 
     def measurements(self) -> Rows:
         """In the order drawn."""
@@ -51,19 +55,26 @@ class History:
     def unmeasurable(self, since: int = 0) -> list[Key]:
         """The configurations that failed through no fault of a host."""
         drawn = islice(self.drawn, since, None)
-        return [key for key in drawn if self.failures.get(key, RunStatus.LOST) != RunStatus.LOST]
+        return [key for key in drawn if self.failures.get(key, RunStatus.LOST) not in NO_FAULT]
 
-    def entrants(self, metric: str, scale: Scale) -> list[Entrant]:
-        """The measured configurations with their runs, in the order drawn."""
-        return [
-            Entrant(self.space.configuration(key), corrected(metric, self.timings[key], scale))
-            for key in self.measurements()
-        ]
+    def lower_bounds(self, scale: Scale) -> dict[Key, float]:
+        """The least `time` of each configuration that timed out or was cut short."""
+        return {
+            key: corrected("time", [self.stops[key]], scale)[0]
+            for key in (self.drawn if self.stops else ())
+            if key in self.stops and self.failures.get(key) in (RunStatus.TIMEOUT, RunStatus.CUT_SHORT)
+        }
 
     def add(self, number: int, draw: Draw, round_: int) -> Key:
         key, self.rounds = self.space.key(draw.configuration), round_
         self.drawn[key], self.ids[key], self.keys[number] = draw, number, key
         self.positions[key] = len(self.drawn)
+        if draw.role == Role.CHOSEN and self.space.numeric_options:
+            pairs = enumerate(zip(self.space.options.values(), key, strict=True))
+            if places := [
+                place for place, (one, value) in pairs if value is not None and one.position(value) is None
+            ]:
+                self.foreign[key] = places
         return key
 
     def settle(self, key: Key, status: str, values: dict[str, float], runs: list[Timing]) -> None:
@@ -72,8 +83,14 @@ class History:
             self.values[key], self.timings[key] = values, runs
         else:
             self.failures[key] = status
+            self.cut_short += status == RunStatus.CUT_SHORT
             self.values.pop(key, None)  # it may have worked until it was repeated
             self.timings.pop(key, None)
+
+    def reopen(self, key: Key) -> None:
+        """A configuration that was cut short is to be measured after all."""
+        del self.failures[key]
+        self.cut_short -= 1
 
     def noise(self, metric: str) -> RunNoise:
         return self.noises.get(metric) or RunNoise()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from learners.timings.blame import is_faulty
-from orchestrator.records import HostState, HostStatus, Result, RunStatus
+from orchestrator.records import NO_FAULT, HostState, HostStatus, Result, RunStatus
 
 SHORTEST = 0.005  # seconds. Below it, starting the process is much of what is timed.
 BUSY_CORES = 0.5  # of other work, from which a host counts as busy
@@ -64,7 +64,7 @@ class HostHistory:
         work = self._work.setdefault(result.host, _Work())
         work.runs += 1
         work.lost += result.status == RunStatus.LOST
-        work.failed += result.status not in (RunStatus.OK, RunStatus.LOST)
+        work.failed += result.status not in (RunStatus.OK, *NO_FAULT)
         work.seconds += result.seconds or 0.0
         if result.host in self.statuses:
             record = self._reliability.setdefault(result.host, _Reliability())

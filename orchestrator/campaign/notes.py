@@ -32,9 +32,15 @@ def result_notes(
     history, found = left.history, list(_on_noise(status, noise))
     if not goal.confirms:
         found += _on_constants(status, definition, left)
+    elif status.best and not goal.settings.baseline:
+        found.append(
+            "The baseline is no row of the table, so the best is not compared with it."
+            if definition.baseline
+            else "To compare the best with what you use today, add [baseline] to the campaign file."
+        )
     found += sample_notes(definition.learned, history.values, 0 if status.failing else status.failed)
-    found += _on_failing(status, left)
-    if status.state == State.EXHAUSTED or not status.measured:
+    found += _on_failing(status, left, goal.confirms)
+    if status.state == State.EXHAUSTED or not status.measured or goal.confirms:
         return found
     if not status.audited and any(draw.role != Role.UNIFORM for draw in history.drawn.values()):
         found.append(
@@ -119,7 +125,7 @@ def _on_constants(status: Status, definition: Definition, left: UnmeasuredSpace)
             )
 
 
-def _on_failing(status: Status, left: UnmeasuredSpace) -> Iterator[str]:
+def _on_failing(status: Status, left: UnmeasuredSpace, is_search: bool) -> Iterator[str]:
     if not status.failing:
         return
     regions = [
@@ -129,14 +135,10 @@ def _on_failing(status: Status, left: UnmeasuredSpace) -> Iterator[str]:
     others = (
         f" {regions.count(None)} other failures have nothing in common so far." if None in regions else ""
     )
-    yield "\n".join(
-        [
-            "Every configuration that was tried has failed where:",
-            *lines,
-            f"That is about {status.failing_share:.0%} of the space. The error and its bound cover the "
-            f"configurations that work in the other {1 - status.failing_share:.0%}.{others}",
-        ]
-    )
+    rest = 1 - status.failing_share
+    cover = f" The error and its bound cover the configurations that work in the other {rest:.0%}."
+    share = f"That is about {status.failing_share:.0%} of the space.{'' if is_search else cover}{others}"
+    yield "\n".join(["Every configuration that was tried has failed where:", *lines, share])
 
 
 def host_notes(

@@ -25,7 +25,7 @@ class PairQueue(RunQueue):
     def __init__(
         self, history: History, hosts: HostHistory, calibration: Calibration, policy: RunPolicy
     ) -> None:
-        super().__init__(history, hosts, calibration, policy, policy)
+        super().__init__(history, hosts, calibration, policy)
         self.pairs: dict[Measurement, OpenPair] = {}
 
     def add(self, pair: OpenPair) -> None:

@@ -17,7 +17,6 @@ from orchestrator.campaign.hosts import HostHistory
 from orchestrator.records import Entrant, Job, Purpose, Result, RunStatus
 
 _MOST_LOSSES = 3  # in a row, after which a configuration counts as `lost`
-_LEAST_CONFIRMATIONS = 5
 _SHARE_OF_TARGET, _FINEST = 1 / 3, 0.002  # of the precision that `repeats = "auto"` aims at
 _MOST_INTERLEAVED = 8  # configurations whose repeats are shuffled together
 
@@ -33,7 +32,7 @@ class RunPolicy:
     spreads_runs: bool = False  # a configuration gets one run, and the goal asks for any others later
 
     @classmethod
-    def of(cls, definition: Definition, may_spread: bool = False, confirming: bool = False) -> "RunPolicy":
+    def of(cls, definition: Definition, may_spread: bool = False) -> "RunPolicy":
         """`may_spread` says that the goal can choose repeats. It does, unless the file says how many."""
         measure, learned = definition.settings.measure, definition.learned
         if isinstance(definition.system, Measurements):  # a table answers the same every time
@@ -43,8 +42,6 @@ class RunPolicy:
             least = most = measure.repeats
         elif "max_repeats" in measure.model_fields_set:
             least = min(least, most)
-        if confirming:
-            return cls(learned, Repeats(count := max(least, _LEAST_CONFIRMATIONS), count))
         is_explicit = {"precision", "min_repeats", "max_repeats"} & measure.model_fields_set
         if may_spread and measure.repeats == "auto" and not is_explicit:
             return cls(learned, Repeats(1, 1), measure.warmup, spreads_runs=True)
@@ -98,6 +95,7 @@ class Measurement:
             is_final = len(self.lost_on) >= _MOST_LOSSES
         else:
             is_final = self.policy.on_one_host or result.host in self.failed_on
+            is_final |= result.status == RunStatus.CUT_SHORT
             self.failed_on[result.host] = result
             is_final = is_final or hosts.is_conclusive(self.failed_on)
         self.failure = result if is_final else None
@@ -142,16 +140,17 @@ class RunQueue:
         hosts: HostHistory,
         calibration: Calibration,
         policy: RunPolicy,
-        confirming: RunPolicy,
     ) -> None:
         self._history, self._hosts, self._calibration = history, hosts, calibration
-        self.policy, self._confirming = policy, confirming
+        self.policy = policy
+        self._one_run = policy if policy.on_one_host else RunPolicy(policy.metrics, Repeats(1, 1))
         self.waiting: deque[Measurement] = deque()
         self.out: dict[int, Measurement] = {}  # by the job's id
         self.begun = 0  # configurations that have had a job since the opening, and have no outcome yet
         self._confirmations: list[Measurement] = []
         self._last_confirmation: dict[Key, Measurement] = {}
         self.extending: set[Key] = set()  # that have a value, and more runs coming
+        self.exempt: Key | None = None  # a search's baseline, which is measured even past a limit
         self.only_host: str | None = None  # once a policy with `on_one_host` has had a run
 
     def next(self, may_begin: bool, only_working: bool, closing: bool) -> Measurement | None:
@@ -159,12 +158,18 @@ class RunQueue:
         if only_working:
             return next((one for one in self.waiting if one.has_worked), None)
         for one in self.waiting:
-            if may_begin or one.is_begun or one.is_extra or one.purpose != Purpose.MEASURE:
+            if (
+                may_begin
+                or one.is_begun
+                or one.is_extra
+                or one.purpose != Purpose.MEASURE
+                or one.key == self.exempt
+            ):
                 return one if one.host else self._reference(closing=False) or one
         is_last = closing and all(one.purpose == Purpose.REFERENCE for one in self.out.values())
         return self._reference(closing=True) if is_last else None
 
-    def send(self, measurement: Measurement, number: int, purpose: Purpose) -> Job:
+    def send(self, measurement: Measurement, number: int, purpose: Purpose, cutoff: float | None) -> Job:
         """After a loss it runs alone, so that a second loss can be no other run's doing."""
         if measurement.purpose == Purpose.REFERENCE:
             self._calibration.set_out(str(measurement.host), True)
@@ -181,6 +186,7 @@ class RunQueue:
             measurement.host or self.only_host,
             avoid=frozenset([*measurement.lost_on, *measurement.failed_on]),
             alone=bool(measurement.lost_on),
+            cutoff=cutoff,
         )
 
     def withdraw(self, job: Job) -> None:
@@ -228,20 +234,20 @@ class RunQueue:
                     self.waiting.appendleft(again)
 
     def confirm(self, keys: Sequence[Key]) -> None:
-        """Queues fresh runs of these, in this order. A confirmation that was cut short goes on."""
-        for key in keys:
-            if key not in self._last_confirmation or self._last_confirmation[key].status(
-                self._calibration.scale
-            ):
-                self._add_confirmation(key)
-        self.waiting.extendleft(self._last_confirmation[key] for key in reversed(keys))
+        """Queues a fresh run of each, in this order."""
+        self.waiting.extendleft(reversed(list(map(self._next_confirmation, keys))))
 
     def restore_confirmation(self, key: Key, result: Result) -> None:
         """Takes a confirming run from the store."""
-        (self._last_confirmation.get(key) or self._add_confirmation(key)).add(result, self._hosts)
+        self._next_confirmation(key).add(result, self._hosts)
+
+    def forget_confirmations(self) -> None:
+        """Once a search has gone on, they do not compare with the next. A failure still counts."""
+        self._confirmations = [one for one in self._confirmations if one.failure]
+        self._last_confirmation.clear()
 
     def confirmations(self, metric: str, limited: Sequence[str] = ()) -> list[Entrant]:
-        """In the order in which they were asked for."""
+        """One for each run, in the order in which they were asked for."""
         scale = self._calibration.scale
         return [
             Entrant(
@@ -267,22 +273,23 @@ class RunQueue:
     def _configuration(self, measurement: Measurement) -> Configuration:
         return self._history.drawn[measurement.key].configuration
 
-    def _add_confirmation(self, key: Key) -> Measurement:
-        self._last_confirmation[key] = measurement = Measurement(key, self._confirming, Purpose.CONFIRM)
-        self._confirmations.append(measurement)
-        return measurement
+    def _next_confirmation(self, key: Key) -> Measurement:
+        """One that was interrupted goes on."""
+        last = self._last_confirmation.get(key)
+        if last is None or last.status(self._calibration.scale):
+            self._last_confirmation[key] = last = Measurement(key, self._one_run, Purpose.CONFIRM)
+            self._confirmations.append(last)
+        return last
 
     def _reference(self, closing: bool) -> Measurement | None:
         if not (due := self._calibration.due(closing)):
             return None
         host, number = due
-        return Measurement(self._history.keys[number], self._confirming, Purpose.REFERENCE, host=host)
+        return Measurement(self._history.keys[number], self._one_run, Purpose.REFERENCE, host=host)
 
     def _place(self, measurement: Measurement, result: Result) -> int:
         """Where in the queue its next run goes. A slow spell should spoil few runs of one configuration."""
-        if measurement.purpose == Purpose.CONFIRM and not measurement.policy.on_one_host:
-            return sum(one.purpose == Purpose.CONFIRM for one in self.waiting)  # they take turns
-        if measurement.policy.warmups or not result.worked:
+        if measurement.policy.warmups or not result.worked or measurement.purpose == Purpose.CONFIRM:
             return 0
         rng = random.Random(self._history.positions[measurement.key] * 1009 + len(measurement.runs))
         return rng.randint(1, min(2 + self._history.settled, _MOST_INTERLEAVED))

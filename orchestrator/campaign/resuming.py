@@ -17,6 +17,7 @@ from inventory.spaces.space import Key
 from learners.timings.scale import Timing
 from orchestrator.campaign.history import History
 from orchestrator.campaign.queue import Measurement, RunQueue
+from orchestrator.campaign.starts import baseline_of
 from orchestrator.records import Draw, Purpose, Result, RunStatus, State
 from orchestrator.store.reader import StoreReader
 from orchestrator.store.schema import Layout, Origin
@@ -99,8 +100,10 @@ def restore(
     unfinished = []
     for one in configurations:
         key, runs = history.keys[one.id], timings.get(one.id, [])
-        if one.status == RunStatus.OK and (missing := set(definition.learned) - set(one.metrics)):
-            why = f"has measurements without the metric '{min(missing)}', so that cannot be learned"
+        if one.status == RunStatus.OK and (missing := set(definition.needed) - set(one.metrics)):
+            why = (
+                f"has measurements without the metric '{min(missing)}', so that cannot be learned or required"
+            )
             raise InputError(store.folder, why, "Learn another, or start anew with --dir.")
         if one.status is None:
             unfinished.append(Measurement(key, queue.policy, runs=runs))
@@ -123,7 +126,7 @@ def origin_of(definition: Definition) -> Origin:
         campaign=definition.reference,
         text=definition.text,
         goals={metric: definition.goal(metric) for metric in definition.metrics},
-        baseline=definition.baseline,
+        baseline=baseline_of(definition) or definition.baseline,
         commands=commands_of(system),
         besides=[
             key for key in ("templates", "build_templates", "service", "before") if getattr(system, key)
@@ -134,7 +137,8 @@ def origin_of(definition: Definition) -> Origin:
 def _is_wider(store: StoreReader, definition: Definition) -> bool:
     if (old := store.space()) is None or narrowed(definition, old) != store.fingerprint():
         return False
-    return all(definition.space.holds(one.options) for one in store.configurations())
+    drawn = (one.options for one in store.configurations())
+    return all(definition.space.holds(one) or one == definition.baseline for one in drawn)
 
 
 def _refusal(store: StoreReader, definition: Definition, changed: list[str]) -> InputError:

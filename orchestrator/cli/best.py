@@ -20,8 +20,8 @@ from orchestrator.cli.printing import print_json
 from orchestrator.cli.signals import stop_on_signals
 from orchestrator.clusters.spec import ClusterSpec
 from orchestrator.wording import (
+    changes_text,
     ranking_verdict,
-    settings,
 )
 
 if TYPE_CHECKING:
@@ -68,44 +68,46 @@ def best(
 
     warnings.simplefilter("ignore", UserWarning)  # of values that were never measured: intervals show those
     results = Results.load(model, campaign)
-    goals = goals_of(results, metric or [], maximize or [])
+    goals, where = goals_of(results, metric or [], maximize or []), where or results.require
     if confirm and len(goals) > 1:
         remedy = 'Name one, and hold the others with a condition: --where "size < 1e6".'
         raise InputError("--confirm", "ranks by one metric", remedy)
     if confirm:  # an earlier confirmation is no reason not to try again
         results = replace(results, confirmed=None, dropouts={})
-    found, confirmed = find_best(results, goals, where or [], count), None
+    found, confirmed = find_best(results, goals, where, count), None
     if confirm and found.configurations:
         from orchestrator.cli.terminal import Terminal
         from orchestrator.operations.confirm import confirm_best
 
         stop_on_signals()
-        found = with_fallback(results, found, where or [])
-        ranking = confirm_best(results, found, turns or _TURNS, where or [], cluster, Terminal(verbose))
+        found = with_fallback(results, found, where)
+        ranking = confirm_best(results, found, turns or _TURNS, where, cluster, Terminal(verbose))
         found = with_ranking(results, found, ranking)
         found = replace(found, configurations=found.configurations[:count])
         confirmed = {"change": ranking.change, "margin": ranking.margin, "verdict": ranking_verdict(ranking)}
     if as_json:
         print_json({**asdict(found), "confirmed": confirmed})
     else:
-        print(printable("\n".join(_lines(results, found))))
+        print(printable("\n".join(_lines(results, found, where))))
         if results.origin.commands and len(goals) == 1 and not confirm:
             print("To measure these side by side, add --confirm.")
     raise typer.Exit(0 if found.configurations else 1)
 
 
-def _lines(results: "Results", best: "Best") -> Iterator[str]:
+def _lines(results: "Results", best: "Best", where: list[str]) -> Iterator[str]:
     from orchestrator.analysis.best import risk
 
     aims = " and ".join(
         f"{'highest' if goal == 'max' else 'lowest'} {name}" for name, goal in best.goals.items()
     )
+    aims += f" where {' and '.join(where)}" * (bool(where) and where == results.require)
     yield f"The {aims}" + (": none of these is beaten in all of them" if len(best.goals) > 1 else "")
     labelled = [(f"{rank}.", recommendation) for rank, recommendation in enumerate(best.configurations, 1)]
     for label, recommendation in [*labelled, *([("Baseline:", best.baseline)] if best.baseline else [])]:
         figures = (_figure(results, name, one) for name, one in recommendation.metrics.items())
         yield f"\n{label:3} {'; '.join([*figures, *risk(recommendation)])}"
-        yield f"    {settings(recommendation.configuration, most=100_000)}"
+        start = None if recommendation is best.baseline else results.start
+        yield f"    {changes_text(recommendation.configuration, start, most=100_000)}"
         yield from (f"    $ {line}" for line in recommendation.commands.values())
     yield ""
     yield from best.notes

@@ -29,6 +29,7 @@ _EXIT_CODES = {
     State.FOUND: 0,
     State.BUDGET: 3,
     State.NOISY: 3,
+    State.INFEASIBLE: 3,
     State.FAILED: 1,
 }
 

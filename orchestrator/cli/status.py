@@ -20,12 +20,14 @@ from orchestrator.store.reader import StoreReader
 from orchestrator.store.schema import StoredRun
 from orchestrator.wording import (
     aligned,
+    changes_text,
     counted,
     duration,
     failure,
     forecast,
     percent,
     settings,
+    standing,
     validation_error,
 )
 
@@ -33,6 +35,7 @@ _MANY_RUNS = 10  # for each configuration
 _HEADLINES = {
     State.MET: "its error meets the target",
     State.FOUND: "the best configuration is confirmed",
+    State.INFEASIBLE: "no configuration that it measured keeps the limits",
     State.NOISY: "the measurements' own noise is above the target",
     State.EXHAUSTED: "every configuration that can work is measured",
     State.BUDGET: "it reached {limit} before the target was met",
@@ -62,7 +65,8 @@ def print_status(folder: Path, as_json: bool) -> None:
     if comparison:
         print(printable("\n\n".join([as_text(comparison), *_hosts(status, with_factors=False)])))
         return
-    sections = [_figures(status), *_hosts(status), *status.notes]
+    said = filter(None, [standing(status.best) if status.best else None])
+    sections = [_figures(status), *_front(status), *said, *_hosts(status), *status.notes]
     if last and status.state != State.FAILED:
         sections.append(last_failure(last))
     print(printable("\n\n".join([*sections, _next_steps(status, folder)])))
@@ -77,9 +81,15 @@ def _figures(status: Status) -> str:
     headline = headline.format(limit=f"`{status.limit}`" if status.limit else "a limit")
     rows = [("measured", f"{counted(status.measured, 'configuration')} in {counted(status.runs, 'run')}")]
     rows.append(("failed", counted(status.failed, "configuration")))
+    if status.cut_short:
+        rows.append(("cut short", f"{counted(status.cut_short, 'configuration')} that had already lost"))
     if status.imported:
         rows.append(("imported", counted(status.imported, "configuration")))
-    rows += _best(status.best) if status.best else _errors(status)
+    rows += [("require", text) for text in status.require]
+    if found := status.best or status.nearest:
+        rows += _best(found, "best" if status.best else "nearest") if not status.front else []
+    else:
+        rows += _errors(status)
     if status.has_target:
         rows.append(("target", percent(status.target)))
     if status.noise is not None:
@@ -141,14 +151,43 @@ def _errors(status: Status) -> Iterator[tuple[str, str]]:
             yield "bound", f"{percent(bound)} on configurations that it never ran, with 95% confidence"
 
 
-def _best(best: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    yield "best", settings(best["configuration"], most=10_000)
+def _best(best: dict[str, Any], label: str) -> Iterator[tuple[str, str]]:
+    yield label, _described(best)
     runs = counted(best["runs"], "new run" if best["confirmed"] else "run")
     spread = ", from {:.4g} to {:.4g}".format(*best["range"]) * (best["runs"] > 1)
-    yield (
-        best["metric"],
-        f"{best['value']:.4g} in {runs}{spread}" + ", not yet confirmed" * (not best["confirmed"]),
+    doubt = ", not yet confirmed" * (label == "best" and not best["confirmed"])
+    yield best["metric"], f"{best['value']:.4g} in {runs}{spread}{doubt}"
+    yield from (
+        (name, f"{value:,.6g}") for name, value in best.get("metrics", {}).items() if name != best["metric"]
     )
+    if (usual := best.get("baseline")) and best["changes"] and usual["value"] is not None:
+        figures = ", ".join(f"{name} {value:.4g}" for name, value in usual["metrics"].items())
+        yield "baseline", f"{figures} in {counted(usual['runs'], 'new run' if best['confirmed'] else 'run')}"
+
+
+def _front(status: Status) -> Iterator[str]:
+    if not (status.front and status.best):
+        return
+    names, usual = list(status.front[0]["metrics"]), status.best.get("baseline") or {"value": None}
+    rows = [(one["metrics"], _described(one)) for one in status.front]
+    if usual["value"] is not None and all(one["changes"] for one in status.front):
+        rows.append((usual["metrics"], "(the baseline, which is not on the front)"))
+    header, *lines = aligned(names, ([f"{row[name]:.4g}" for name in names] for row, _ in rows)).splitlines()
+    width = max(map(len, [header, *lines]))
+    doubt = "" if status.best["confirmed"] else ", not yet confirmed"
+    yield "\n".join(
+        [
+            f"The Pareto front{doubt}. None of these is beaten in every metric:",
+            header,
+            *(f"{line:{width}}  {text}" for line, (_, text) in zip(lines, rows, strict=True)),
+        ]
+    )
+
+
+def _described(found: dict[str, Any]) -> str:
+    if "changes" not in found:
+        return settings(found["configuration"], most=10_000)
+    return changes_text(found["changes"], {}, most=10_000)
 
 
 def _next_steps(status: Status, folder: Path) -> str:
@@ -161,6 +200,9 @@ def _next_steps(status: Status, folder: Path) -> str:
         steps.append(f"To go on, set a higher {keys} under [stop], and run it again.")
         if status.has_target and status.error_bound is None and status.runs > _MANY_RUNS * status.measured:
             steps.append("Most of its runs were repeats. Fewer of them, under [measure], get further sooner.")
+    elif status.state == State.INFEASIBLE:
+        further = f", or set a higher `{status.limit}`" if status.limit else ""
+        steps.append(f"Loosen `require`{further}, and run it again. Its results are kept.")
     elif status.state == State.NOISY:
         steps.append("Change the target or the repeats, and run it again. Its results are kept.")
     elif status.state == State.FAILED:

@@ -13,7 +13,7 @@ from inventory.tables.cells import printable
 from orchestrator.cli.printing import say
 from orchestrator.events import Event, HostChanged, Notice, Progress, RunEnded, log_entry
 from orchestrator.goals import goal_type
-from orchestrator.records import HostState, Job, Result
+from orchestrator.records import HostState, Job, Result, RunStatus
 from orchestrator.status import Status
 from orchestrator.wording import duration, forecast, percent, settings
 
@@ -51,6 +51,8 @@ class Terminal:
             say(message)
 
     def _on_result(self, job: Job, result: Result) -> None:
+        if result.status == RunStatus.CUT_SHORT:
+            return
         if not result.worked:
             where = f" on {result.host}" if self._shown and len(self._shown.hosts) > 1 else ""
             self._print(f"{result.status}{where}: {settings(job.configuration)}: it {result.reason}")
@@ -63,7 +65,11 @@ class Terminal:
             return
         self._shown, self._shown_at = status, time.monotonic()
         error = f"error {percent(status.error)}" if goal_type(status.rule).learns else f"runs {status.runs}"
-        if status.best:
+        if status.front:
+            error = f"front of {len(status.front)}"
+        elif status.nearest:
+            error = "none within the limits"
+        elif status.best:
             error = f"best {status.best['value']:.4g}"
         if status.error_bound is not None:
             error += f"  bound {percent(status.error_bound)}"
@@ -71,7 +77,9 @@ class Terminal:
             error += f" (target {percent(status.target)})"
         if ahead := forecast(status):
             error += f"  {ahead}"
-        line = f"{duration(status.elapsed)}  measured {status.measured}  failed {status.failed}  {error}"
+        counts = f"measured {status.measured}  failed {status.failed}"
+        counts += f"  cut short {status.cut_short}" * bool(status.cut_short)
+        line = f"{duration(status.elapsed)}  {counts}  {error}"
         if self._live:
             with suppress(OSError):
                 self._live.update(Text(line, style="bold"), refresh=True)

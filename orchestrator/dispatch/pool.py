@@ -6,6 +6,7 @@ It lives on the Dask client's event loop, so a slot gets its next job while the 
 import asyncio
 import queue
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from distributed import Client
@@ -103,6 +104,8 @@ class HostPool:
     def submit(self, job: Job) -> None:
         version, configuration = self._locate(job.configuration)
         spec = run_spec(self._programs[version], configuration, self._memory_matters)
+        if job.cutoff:
+            spec = replace(spec, run=replace(spec.run, timeout=job.cutoff))
         build = f"{version}/{build_name(spec.build)}" if spec.build.commands else None
         self._pending.append(PendingJob(job, spec, build, version))
         self.fill_slots()
@@ -147,6 +150,9 @@ class HostPool:
                 lost = Result(RunStatus.LOST, host=host.name, reason=f"was lost with its host: {error}")
                 self.ended.put((pending.job, lost))
         else:
+            if pending.job.cutoff and outcome.at_least:
+                why = f"had lost after {pending.job.cutoff:.3g} s, and was stopped"
+                outcome = outcome.as_failure(why, RunStatus.CUT_SHORT)
             if outcome.needs_restart:
                 host.lose(f"a run {outcome.reason}")
             if outcome.build_seconds is not None and pending.build:

@@ -1,12 +1,10 @@
 """`perfcamp best --confirm`."""
 
 import random
-import statistics
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
-from inventory.spaces.options import Configuration, Value
+from inventory.spaces.options import Configuration
 from learners.timings.comparison import relative_change
 from orchestrator.goals.goal import Goal, GoalSettings
 from orchestrator.goals.snapshot import Snapshot
@@ -18,13 +16,6 @@ class _TurnNeededError(Exception):
 
     def __init__(self, turn: list[Configuration]) -> None:
         self.turn = turn
-
-
-class Limits(NamedTuple):
-    """What a configuration's figures must keep to. `broken` gives the conditions that they do not."""
-
-    metrics: Sequence[str] = ()
-    broken: Callable[[Mapping[str, Value | None]], list[str]] = lambda _: []
 
 
 class ConfirmGoal(Goal):
@@ -41,13 +32,10 @@ class ConfirmGoal(Goal):
         self,
         settings: GoalSettings,
         candidates: Sequence[Configuration],
-        baseline: Configuration | None,
         turns: int,
-        limits: Limits | None = None,
     ) -> None:
         super().__init__(settings)
-        self.limits = limits or Limits()
-        self._candidates, self._baseline, self._turns = list(candidates), baseline, turns
+        self._candidates, self._turns = list(candidates), turns
 
     @property
     def limit(self) -> float:
@@ -69,7 +57,7 @@ class ConfirmGoal(Goal):
         self, candidates: list[Configuration], runs: Iterator[Entrant], rng: random.Random
     ) -> Ranking:
         baseline, metric, goal = (
-            self._baseline,
+            self.settings.baseline,
             self.settings.metric,
             "max" if self.settings.maximize else "min",
         )
@@ -77,12 +65,12 @@ class ConfirmGoal(Goal):
             [*candidates, baseline] if baseline and baseline not in candidates else candidates, runs, rng
         )
         usual = next((one for one in entrants if one.configuration == baseline), None)
-        ranked = self._ranked(map(self._within_limits, entrants[: len(candidates)]))
+        ranked = self._ranked(map(self.settings.limits.checked, entrants[: len(candidates)]))
         notes = ["It takes more turns to tell the first choice from the runner-up."] * _are_tied(ranked)
         if usual is None or usual is ranked[0] or usual.failure or ranked[0].failure:
             return Ranking(metric, goal, ranked, usual, notes=notes)
         winner, usual = self._take_turns([ranked[0].configuration, usual.configuration], runs, rng)
-        if (winner := self._within_limits(winner)).failure:
+        if (winner := self.settings.limits.checked(winner)).failure:
             rest = [one.configuration for one in ranked[1:] if not one.failure]
             others = self._rank_all(rest, runs, rng) if rest else Ranking(metric, goal, [], usual)
             return replace(
@@ -100,7 +88,8 @@ class ConfirmGoal(Goal):
     ) -> list[Entrant]:
         """Each configuration with its runs of all turns. One that fails has no further turn."""
         entrants = [
-            Entrant(one, [], limited={name: [] for name in self.limits.metrics}) for one in configurations
+            Entrant(one, [], limited={name: [] for name in self.settings.limits.metrics})
+            for one in configurations
         ]
         for _ in range(self._turns):
             order = rng.sample(range(len(entrants)), len(entrants))
@@ -113,17 +102,6 @@ class ConfirmGoal(Goal):
                     before.configuration, before.runs + run.runs, run.failure, True, limited
                 )
         return entrants
-
-    def _within_limits(self, entrant: Entrant) -> Entrant:
-        if entrant.failure:
-            return entrant
-        medians = {name: statistics.median(runs) for name, runs in entrant.limited.items()}
-        if not (broken := self.limits.broken({**medians, **entrant.configuration})):
-            return entrant
-        figures = ", ".join(f"{name} {value:,.6g}" for name, value in medians.items())
-        return replace(
-            entrant, failure=f"broke the limit {' and '.join(broken)}, with {figures}", broke_limit=True
-        )
 
 
 def _are_tied(ranked: list[Entrant]) -> bool:

@@ -1,11 +1,12 @@
 """The interface of a goal, with the behaviour that most goals share."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+import statistics
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple
 
-from inventory.spaces.options import Configuration
+from inventory.spaces.options import Configuration, Value
 from learners.sizes import FIRST_ROUND, round_size
 from orchestrator.goals.snapshot import Assessment, Counts, Snapshot
 from orchestrator.records import Entrant, State
@@ -28,6 +29,25 @@ class Sampling:
         return self.is_active or self.has_sequence
 
 
+class Limits(NamedTuple):
+    """What a configuration's figures must keep to. `broken` gives the conditions that they do not."""
+
+    metrics: Sequence[str] = ()
+    broken: Callable[[Mapping[str, Value | None]], list[str]] = lambda _: []
+
+    def checked(self, entrant: Entrant) -> Entrant:
+        """With a failure, if the medians of its runs break a limit."""
+        if entrant.failure:
+            return entrant
+        medians = {name: statistics.median(entrant.limited[name]) for name in self.metrics}
+        if not (broken := self.broken({**medians, **entrant.configuration})):
+            return entrant
+        figures = ", ".join(f"{name} {value:,.6g}" for name, value in medians.items())
+        return replace(
+            entrant, failure=f"broke the limit {' and '.join(broken)}, with {figures}", broke_limit=True
+        )
+
+
 @dataclass(frozen=True)
 class GoalSettings:
     """What the campaign file tells its goal."""
@@ -35,10 +55,27 @@ class GoalSettings:
     target: float = 0.1
     max_configurations: int | None = None
     max_time: float | None = None
-    metric: str = "time"  # the first that is learned
-    maximize: bool = False
+    goals: Mapping[str, str] = field(default_factory=lambda: {"time": "min"})  # of each learned metric
     options: int = 1  # how many the space has
     sampling: Sampling = Sampling()
+    baseline: Configuration | None = None  # what a winner is compared with
+    limits: Limits = field(default_factory=Limits)  # that a winner must keep
+    repeats: int = 1  # the runs that the file asks for
+    is_exact: bool = False  # a run gives the same every time
+
+    @property
+    def metric(self) -> str:
+        """The first that is learned."""
+        return next(iter(self.goals))
+
+    @property
+    def maximize(self) -> bool:
+        return self.goals[self.metric] == "max"
+
+    @property
+    def turns(self) -> int:
+        """Of a search's finals. A front has many more finalists."""
+        return 1 if self.is_exact else max(self.repeats, 3 if len(self.goals) > 1 else 5)
 
     @property
     def is_unlimited(self) -> bool:
@@ -59,6 +96,7 @@ class RoundPlan:
     size: int
     chosen_share: float = 0.0  # the rest is drawn uniformly
     seeks_best: bool = False  # chosen by expected improvement, and not to improve the model
+    reduces: bool = False  # chosen to do as well as the best, with fewer changes from the baseline
     repeats: Sequence[Repeat] = ()  # made after the new configurations
 
 
@@ -67,8 +105,8 @@ class Goal:
 
     `room` is called before each job. Between two rounds the planner calls `is_at_limit`; then, if nothing
     more will be drawn, `to_confirm` until that gives nothing; then `verdict`. If that is None it calls
-    `next_round`, and if it is `budget` or `exhausted`, `last_repeats`. `forecast` and `best` go into the
-    status. No method keeps state, so a resume needs none restored.
+    `next_round`, and if it is `budget` or `exhausted`, `last_repeats`. `forecast`, `findings` and `notes` go
+    into the status. No method keeps state, so a resume needs none restored.
     """
 
     learns: ClassVar[bool] = True  # a model, which has an error
@@ -142,9 +180,13 @@ class Goal:
             return None
         return int(self.limit) - snapshot.counts.settled
 
-    def best(self, snapshot: Snapshot) -> dict[str, Any] | None:
-        """The status's field of that name."""
-        return None
+    def findings(self, snapshot: Snapshot) -> dict[str, Any]:
+        """The status's fields `best`, `front` and `nearest`, as far as the goal has them."""
+        return {}
+
+    def notes(self, snapshot: Snapshot) -> list[str]:
+        """On why the campaign has ended, where its state does not say that."""
+        return []
 
     def _first_round(self, snapshot: Snapshot) -> RoundPlan | None:
         """While there are too few rows for a model to choose by."""

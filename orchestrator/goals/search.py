@@ -1,73 +1,138 @@
 """`mode = "search"`."""
 
+import math
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from itertools import islice
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from inventory.spaces.options import Configuration
-from orchestrator.goals.goal import Goal, RoundPlan
+from orchestrator.goals.goal import Goal, Repeat, RoundPlan
 from orchestrator.goals.snapshot import Assessment, Counts, Snapshot
-from orchestrator.records import Entrant, State
+from orchestrator.records import State
 
-_USUAL_LIMIT = 50  # configurations, if the file sets no limit
-_FINALISTS = 3
-_TIME_TO_CONFIRM = 0.15  # of `max_time`
+if TYPE_CHECKING:
+    from orchestrator.goals.finals import Finals
+
+_LEAST_TO_CONFIRM, _MOST_TO_CONFIRM, _TIME_TO_REDUCE = 0.15, 0.5, 0.15  # of `max_time`
+_SPARE_TURNS = 2  # for the runs that are under way, and for what a run's own time leaves out
+_FIRST_ROUND = 6
+_RACING = 3  # leaders
+# So many configurations are repeated in any case, to find the noise: at least, at most, and one in so many.
+_LEAST_PROBES, _MOST_PROBES, _ROWS_PER_PROBE = 3, 12, 8
+_FINE = 0.01  # the deviation of a value that needs no more runs
+_ROWS_PER_RUN, _MOST_RUNS = 12, 6  # a leader is worth more runs the longer the search has gone on
+_UNLIKELY = 0.1
+_PATIENCE, _MOST_PATIENCE = 25, 100  # configurations without a gain
 
 
 class SearchGoal(Goal):
-    """Looks for the best configuration up to a limit, and then confirms the best few.
+    """Looks for the best configuration, reduces it to the changes that count, and confirms it.
 
-    They lead partly by chance, so only their fresh runs decide between them.
+    docs/search.md has the method.
     """
 
     confirms = True
+    chooses_repeats = True
     headlines: ClassVar[Mapping[State, str]] = {
         State.BUDGET: "the time ran out before the best was confirmed"
     }
 
-    @property
-    def limit(self) -> float:
-        return _USUAL_LIMIT if self.settings.is_unlimited else super().limit
-
     def room(self, counts: Counts) -> float:
-        is_late = counts.time_left < _TIME_TO_CONFIRM * (self.settings.max_time or 0)
+        is_late = counts.time_left < self._time_to_confirm(counts)
         return 0 if is_late and counts.measured else super().room(counts)
 
+    def is_at_limit(self, snapshot: Snapshot) -> bool:
+        reduces = snapshot.search.can_reduce and snapshot.counts.measured >= _FIRST_ROUND
+        has_ended = self.has_converged(snapshot) and not reduces
+        return has_ended or super().is_at_limit(snapshot)
+
+    def has_converged(self, snapshot: Snapshot) -> bool:
+        """Only a search without a limit ends so. Its model may be too sure, so it also takes a dry spell."""
+        progress, settled = snapshot.search, snapshot.counts.settled
+        if not self.settings.is_unlimited:
+            return False
+        patience = max(_PATIENCE, self.settings.options // 2, settled // 3)
+        is_unlikely = progress.chance_of_gain < _UNLIKELY and progress.since_gain >= patience
+        return is_unlikely or progress.since_gain >= max(_MOST_PATIENCE, 2 * patience)
+
     def next_round(self, snapshot: Snapshot, assessment: Assessment) -> RoundPlan:
-        return self._first_round(snapshot) or RoundPlan(
-            1 + snapshot.counts.measured // 50, 1.0, seeks_best=True
-        )
+        counts = snapshot.counts
+        if (known := counts.measured + counts.cut_short) < _FIRST_ROUND:
+            return RoundPlan(_FIRST_ROUND - known, 1.0)
+        reduces = self._is_time_to_reduce(snapshot)
+        size = 1 if reduces else 1 + known // 50
+        return RoundPlan(size, 1.0, seeks_best=True, reduces=reduces, repeats=self._race(snapshot)[:size])
 
     def to_confirm(self, snapshot: Snapshot) -> Sequence[Configuration]:
-        return [leader.configuration for leader, fresh in reversed(self._finalists(snapshot)) if not fresh]
+        return self._finals(snapshot).next_turn
 
     def verdict(self, snapshot: Snapshot, assessment: Assessment) -> State | None:
-        state = super().verdict(snapshot, assessment)
-        return State.FOUND if state and (best := self.best(snapshot)) and best["confirmed"] else state
-
-    def best(self, snapshot: Snapshot) -> dict[str, Any] | None:
-        if not (finalists := self._finalists(snapshot)):
+        if not (state := super().verdict(snapshot, assessment)):
             return None
-        confirmed = [fresh for _, fresh in finalists if fresh]
-        is_confirmed = len(confirmed) == len(finalists)
-        winner = self._ranked(confirmed)[0] if is_confirmed else finalists[0][0]
-        return {
-            "configuration": winner.configuration,
-            "metric": self.settings.metric,
-            "value": winner.value,
-            "range": [min(winner.runs), max(winner.runs)],
-            "runs": len(winner.runs),
-            "confirmed": is_confirmed,
-        }
+        found = self.findings(snapshot)
+        if found["best"]:
+            return State.FOUND if found["best"]["confirmed"] else state
+        if found["nearest"]:
+            return State.INFEASIBLE
+        return State.FAILED if snapshot.search.contenders else state
 
-    def _finalists(self, snapshot: Snapshot) -> list[tuple[Entrant, Entrant | None]]:
-        """The best first, each with its fresh runs if those are complete.
+    def findings(self, snapshot: Snapshot) -> dict[str, Any]:
+        return self._finals(snapshot).findings()
 
-        One that fails on being measured again gives its place to the next.
-        """
-        failed = [one.configuration for one in snapshot.confirmations if one.failure]
-        done = [one for one in snapshot.confirmations if one.is_done]
-        leaders = self._ranked(one for one in snapshot.leaders if one.configuration not in failed)
+    def notes(self, snapshot: Snapshot) -> list[str]:
+        if snapshot.is_complete or not self.has_converged(snapshot):
+            return []
+        is_allowed = any(not one.shortfall for one in snapshot.search.contenders[:1])
+        aim = f"gain {self.settings.target * 100:.3g}%" if is_allowed else "find one that keeps the limits"
         return [
-            (leader, next((one for one in done if one.configuration == leader.configuration), None))
-            for leader in leaders[:_FINALISTS]
+            f"The search ended because more of it is unlikely to {aim}: its last "
+            f"{snapshot.search.since_gain} configurations brought no clear gain. That is a judgement and no "
+            "proof. To search on, set `max_time` or `max_configurations` under [stop]."
         ]
+
+    def _finals(self, snapshot: Snapshot) -> "Finals":
+        from orchestrator.goals.finals import Finals  # late: `perfcamp status` needs no SciPy
+
+        return Finals(
+            self.settings, snapshot.search.contenders, snapshot.confirmations, snapshot.counts.time_left <= 0
+        )
+
+    def _time_to_confirm(self, counts: Counts) -> float:
+        whole, needed = (
+            self.settings.max_time or 0,
+            (self.settings.turns + _SPARE_TURNS) * counts.turn_seconds,
+        )
+        return min(max(needed, _LEAST_TO_CONFIRM * whole), _MOST_TO_CONFIRM * whole)
+
+    def _is_time_to_reduce(self, snapshot: Snapshot) -> bool:
+        settings, counts = self.settings, snapshot.counts
+        if not settings.baseline or len(settings.goals) > 1:
+            return False
+        kept = min(self.limit / 7, 3 + settings.options / 8)
+        is_late = counts.time_left < self._time_to_confirm(counts) + _TIME_TO_REDUCE * (
+            settings.max_time or 0
+        )
+        return self.room(counts) <= kept or is_late or self.has_converged(snapshot)
+
+    def _race(self, snapshot: Snapshot) -> list[Repeat]:
+        """Further runs for those that may be the best, and first for those that have had fewest."""
+        progress, metric = snapshot.search, self.settings.metric
+        if progress.noise is None:
+            return []
+        leaders = [one for one in progress.contenders[:_RACING] if not one.shortfall]
+        wanted = min(math.ceil((progress.noise / _FINE) ** 2), 2 + snapshot.counts.measured // _ROWS_PER_RUN)
+        wanted = min(wanted, _MOST_RUNS)
+        if progress.repeated < min(
+            max(snapshot.counts.measured // _ROWS_PER_PROBE, _LEAST_PROBES), _MOST_PROBES
+        ):
+            fresh = (one for one in progress.contenders if len(one.runs[metric]) == 1 and not one.is_pending)
+            return [Repeat(one.configuration) for one in islice(fresh, 1)]
+        if len(self.settings.goals) == 1:
+            reach = 2 * progress.noise
+            leaders = [
+                one
+                for one in leaders
+                if one.costs[0] - leaders[0].costs[0] <= reach / len(one.runs[metric]) ** 0.5
+            ]
+        needy = [one for one in leaders if len(one.runs[metric]) < wanted and not one.is_pending]
+        return [Repeat(one.configuration) for one in sorted(needy, key=lambda one: len(one.runs[metric]))]

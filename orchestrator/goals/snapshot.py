@@ -1,7 +1,7 @@
 """What a goal and the planner decide from: a campaign at one moment, as plain values."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import TYPE_CHECKING, NamedTuple
@@ -36,10 +36,12 @@ class Counts:
     slots: int = 1
     time_left: float = math.inf
     phase: Phase = Phase.MEASURING
+    cut_short: int = 0  # configurations
+    turn_seconds: float = 0.0  # that a run of each of a search's finalists and of its baseline would take
 
     @property
     def settled(self) -> int:
-        return self.measured + self.failed
+        return self.measured + self.failed + self.cut_short
 
     @property
     def all_fail(self) -> bool:
@@ -89,6 +91,32 @@ class RunsSoFar:
     draw_cost: float = 1.0  # of a new configuration with its build, over the average run
 
 
+class Contender(NamedTuple):
+    """A configuration that a search has measured."""
+
+    configuration: Configuration
+    runs: Mapping[str, list[float]]  # of each metric that is optimized or has a limit
+    # For each optimized metric, by its runs and the model together. Less is better, and 0.01 is about 1%.
+    costs: Sequence[float]
+    shortfall: float = 0.0  # how far it is from keeping the limits
+    changes: int = 0  # options in which it differs from the baseline
+    is_pending: bool = False  # a run of it is on its way, or cannot be had
+
+
+@dataclass(frozen=True)
+class SearchProgress:
+    """What a search has found, and what its model expects of going on."""
+
+    # The best first, and last those that break the limits, the nearest first.
+    contenders: Sequence[Contender] = ()
+    noise: float | None = None  # the relative deviation of a run. None unless the search chooses the repeats.
+    repeated: int = 0  # the configurations that this is known from
+    # The next three are found only for a search without a limit.
+    chance_of_gain: float = 1.0  # that one of the most promising candidates gains the target's worth
+    since_gain: int = 0  # configurations since one gained half of that
+    can_reduce: bool = False  # fewer changes from the baseline may do as well as the leader
+
+
 @dataclass(frozen=True)
 class Assessment:
     """What fitting and testing the model has shown."""
@@ -114,8 +142,8 @@ class Snapshot:
     is_reference_due: bool = False  # before the end, since some host's speed may have changed unseen
     is_before_first_error: bool = False  # no error is known, and no round has been drawn ahead of it yet
     last_forecast: float | None = None  # infinite if the target was not in sight
-    leaders: Sequence[Entrant] = ()  # every measured configuration with its runs, if the goal `confirms`
-    confirmations: Sequence[Entrant] = ()  # those that were measured afresh, in the order asked for
+    search: SearchProgress = field(default_factory=SearchProgress)  # if the goal `confirms`
+    confirmations: Sequence[Entrant] = ()  # one for each fresh run, in the order asked for
     assessment: Assessment | None = None  # None until the planner asks for it
 
     @property

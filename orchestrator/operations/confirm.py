@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 
 from inventory.errors import InputError
+from inventory.spaces.requirements import Requirements
 from inventory.tables.measurements import Measurements
 from orchestrator.analysis.best import Best
-from orchestrator.analysis.requirements import Requirements
 from orchestrator.analysis.results import Results
 from orchestrator.campaign.confirmation import Confirmation
+from orchestrator.campaign.starts import baseline_of
 from orchestrator.clusters.spec import ClusterSpec
 from orchestrator.dispatch.loop import drive
 from orchestrator.events import Listener, Notice, ignore
-from orchestrator.goals.confirm import ConfirmGoal, Limits
-from orchestrator.goals.goal import GoalSettings
+from orchestrator.goals.confirm import ConfirmGoal
+from orchestrator.goals.goal import GoalSettings, Limits
 from orchestrator.records import Ranking
 from orchestrator.wording import counted
 
@@ -35,14 +36,15 @@ def confirm_best(
             results.path, "is a model file, which has no program to run", "Name a campaign's folder."
         )
     cluster, definition = cluster or ClusterSpec(), results.definition().runnable()
-    baseline, warmups = definition.baseline, definition.settings.measure.warmup
+    baseline, warmups = definition.baseline or baseline_of(definition), definition.settings.measure.warmup
     if isinstance(table := definition.system, Measurements):  # which answers the same every time
         turns, warmups = 1, 0
         if baseline and table.space.key(baseline) not in (table.space.rows or ()):
             raise InputError(definition.path, "its baseline is no row of the table", "Choose one that is.")
     required = Requirements(where, results.model.space, results.metrics)
-    settings = GoalSettings(metric=metric, maximize=direction == "max")
-    goal = ConfirmGoal(settings, configurations, baseline, turns, Limits(required.metrics, required.broken))
+    limits = Limits(required.metrics, required.broken)
+    settings = GoalSettings(goals={metric: direction}, baseline=baseline, limits=limits)
+    goal = ConfirmGoal(settings, configurations, turns)
     opener = cluster.opener()
     with Confirmation(definition, results.path, goal, warmups, where) as confirmation:
         confirmation.listen(listener)

@@ -13,7 +13,7 @@ from orchestrator.campaign.carrying import check_overlap
 from orchestrator.campaign.notes import sample_notes
 from orchestrator.model import Model
 from orchestrator.priors import Prior, Priors
-from orchestrator.records import RunStatus
+from orchestrator.records import NO_FAULT
 from orchestrator.wording import counted
 
 _MORE_IS_BETTER = re.compile(
@@ -45,7 +45,7 @@ def learn_table(
         name: "max" if flag in maximized or name in table.maximized else "min"
         for name, flag in zip(table.metrics, given, strict=False)
     }
-    failed = [*(key for key, status in table.failures.items() if status != RunStatus.LOST), *table.unreliable]
+    failed = [*(key for key, status in table.failures.items() if status not in NO_FAULT), *table.unreliable]
     for prior in older:
         check_overlap(prior, table.space, goals)
     priors = Priors(table.space, list(goals), older)

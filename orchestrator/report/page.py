@@ -75,7 +75,7 @@ def _answers(
     metric = results.metric(named)
     model, measure = results.model_of(metric), (metric, results.unit(metric))
     explanation = explain(results, metric)
-    best = find_best(results, {metric: results.goal(metric)}, count=_BEST)
+    best = find_best(results, {metric: results.goal(metric)}, results.require, _BEST)
     audit = history.audit if history and len(history.audit) >= _FEWEST_AUDITED else []
     parts = {
         "verdict": verdict(results, explanation, best),

@@ -13,8 +13,8 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from inventory.errors import shorten
 from inventory.tables.cells import printable
 from learners.analysis.effects import Effect
-from learners.analysis.optimum import pareto_front
 from learners.errors import Floats
+from learners.search.improvement import pareto_front
 from orchestrator.plotting import as_svg, logarithmic_if_wide
 from orchestrator.report.history import Deviation
 from orchestrator.wording import quantity

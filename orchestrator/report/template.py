@@ -28,6 +28,7 @@ def filled_page(values: Mapping[str, object], template: str = "page.html") -> st
         wording.duration,
         wording.counted,
         wording.settings,
+        wording.changes_text,
         wording.value_text,
         wording.failure,
         wording.ranking_verdict,

@@ -10,11 +10,12 @@ from orchestrator.analysis.results import Results
 from orchestrator.goals import goal_type
 from orchestrator.records import State
 from orchestrator.status import Status
-from orchestrator.wording import counted, percent
+from orchestrator.wording import changes_text, counted, percent, standing
 
 _HEADLINES = {
     State.EXHAUSTED: "Every configuration that can work was measured.",
     State.FOUND: "The search has confirmed its best configuration.",
+    State.INFEASIBLE: "No configuration that the search measured keeps its limits.",
     State.NOISY: "The target of {target} was not met: the measurements are noisier than that.",
     State.FAILED: "No configuration could be measured.",
     State.RUNNING: "The campaign is still running, so all of this may change.",
@@ -72,6 +73,7 @@ def _sentences(results: Results, explanation: Explanation, best: Best) -> Iterat
             f"The best configuration has {metric} {results.text(metric, first.value)} ({first.source}), "
             f"against {results.text(metric, other)} for {what}."
         )
+    yield from _on_search(results)
     if explanation.effects:
         most = listing([effect.option for effect in explanation.effects[:3]])
         idle = f" {irrelevance(results, explanation)}: {listing(explanation.irrelevant, 8)}."
@@ -81,3 +83,17 @@ def _sentences(results: Results, explanation: Explanation, best: Best) -> Iterat
     for name in results.model.learners:
         if name != metric:
             yield f"For {name}, make a report with --metric {name}. {results.caveat(name)}"
+
+
+def _on_search(results: Results) -> Iterator[str]:
+    if not (status := results.status):
+        return
+    if status.require:
+        yield f"The search requires {listing(status.require)}."
+    if said := status.best and standing(status.best):
+        yield said
+    if nearest := status.nearest:
+        figures = listing(
+            [f"{name} {results.text(name, value)}" for name, value in nearest["metrics"].items()]
+        )
+        yield f"The nearest is {changes_text(nearest['configuration'], results.start)}, with {figures}."

@@ -177,7 +177,17 @@ def _to_format_5(database: sqlite3.Connection) -> None:
     database.execute("CREATE TABLE findings (data TEXT NOT NULL)")
 
 
-_STEPS: list[Callable[[sqlite3.Connection], None]] = [_to_format_2, _to_format_3, _to_format_4, _to_format_5]
+def _to_format_6(database: sqlite3.Connection) -> None:
+    database.execute("ALTER TABLE runs ADD at_least REAL")
+
+
+_STEPS: list[Callable[[sqlite3.Connection], None]] = [
+    _to_format_2,
+    _to_format_3,
+    _to_format_4,
+    _to_format_5,
+    _to_format_6,
+]
 
 
 def upgrade_model(data: dict[str, Any]) -> dict[str, Any]:
@@ -190,6 +200,8 @@ def upgrade_model(data: dict[str, Any]) -> dict[str, Any]:
         data = {"tabular": False, **data, "failed": [], "notes": []}
     if data["version"] <= 3:
         data |= {"weights": {}, "inherited": []}
+    if data["version"] <= 4:
+        data["stopped"] = []
     return data
 
 

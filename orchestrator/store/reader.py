@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 _Row = TypeVar("_Row", bound=SingleRow)
 _BUSY_SECONDS = 60
 _STATUSES = {one.value: one for one in RunStatus}
-_FAILED = f"confirmation = {OWN} AND runs.status != '{RunStatus.OK}'"
+_FAILED = f"confirmation = {OWN} AND runs.status NOT IN ('{RunStatus.OK}', '{RunStatus.CUT_SHORT}')"
 _OUTPUT, _NO_OUTPUT = "reason, command, exit_code, stdout, stderr", "reason, '', NULL, '', ''"
 
 
@@ -198,11 +198,11 @@ class StoreReader:
         }
         # CROSS JOIN makes SQLite go through the runs in their own order, and so not sort them.
         query = f"""SELECT configuration, {options}, purpose, runs.status, runs.metrics, machine,
-                           host, {output}, started, seconds, load, busy
+                           host, {output}, started, seconds, load, busy, at_least
                     FROM runs CROSS JOIN configurations ON configuration = configurations.id
                     WHERE runs.status IS NOT NULL AND {condition}"""
         for number, cells, purpose, status, metrics, machine, *details in self._database.execute(query):
-            details.append(machines.get(machine, {}))
+            details.insert(-1, machines.get(machine, {}))
             yield (
                 number,
                 cells,

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 MODEL_NAME = "model.json"
 APPLICATION_ID = 0x70657266  # "perf"
-VERSION = 5
+VERSION = 6
 
 # The number of the confirmation that a configuration belongs to, for the campaign's own.
 OWN = 0
@@ -46,7 +46,8 @@ TABLES = {
         seconds       REAL,                      -- that it held its slot
         load          REAL,
         busy          REAL,
-        machine       INTEGER REFERENCES machines""",
+        machine       INTEGER REFERENCES machines,
+        at_least      REAL                       -- the seconds after which it was stopped""",
     "machines": """
         id    INTEGER PRIMARY KEY,
         facts TEXT NOT NULL UNIQUE               -- JSON: the processor, kernel, governor and tools""",

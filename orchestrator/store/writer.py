@@ -122,7 +122,7 @@ class Store(StoreReader):
         self._database.execute(
             """UPDATE runs SET status = :status, metrics = :metrics, host = :host, reason = :reason,
                    command = :command, exit_code = :exit_code, stdout = :stdout, stderr = :stderr,
-                   started = :started, seconds = :seconds, load = :load, busy = :busy,
+                   started = :started, seconds = :seconds, load = :load, busy = :busy, at_least = :at_least,
                    machine = (SELECT id FROM machines WHERE facts = :machine)
                WHERE id = :job AND status IS NULL""",
             {name: _storable(value) for name, value in cells.items()},

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from learners.analysis.optimum import pareto_front
+from learners.search.improvement import pareto_front
 from orchestrator.study.design import Trial
 from orchestrator.study.trial import TrialResult
 

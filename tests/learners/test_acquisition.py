@@ -1,4 +1,4 @@
-"""Regions, active choice, coverage and search."""
+"""Regions, active choice, coverage and neighbours."""
 
 import itertools
 import random
@@ -15,7 +15,6 @@ from learners.acquisition.active import most_informative
 from learners.acquisition.coverage import as_good_as_uniform
 from learners.acquisition.failing import failing_regions
 from learners.acquisition.neighbours import neighbours
-from learners.acquisition.search import most_promising
 from learners.regions import find_regions, inside
 from tests.support import write
 
@@ -87,16 +86,6 @@ def test_a_sample_of_corners_is_worth_few_uniform_draws():
         < 0.4
     )
     assert as_good_as_uniform(pd.DataFrame([*rng.integers(100, size=(64, 6)), *pool]), 64, rng) > 0.8
-
-
-def test_search_goes_towards_its_goal():
-    measured, candidates = np.arange(0, 100, 9.0), np.arange(0.5, 100)
-    frame, values = pd.DataFrame([*measured, *candidates]), 500 + (measured - 40) ** 2
-    low, high = (
-        most_promising(frame, values, 0, 1, goal, np.random.default_rng(0)) for goal in ("min", "max")
-    )
-    assert abs(candidates[low[0]] - 40) < 5
-    assert candidates[high[0]] > 90
 
 
 def test_neighbours_are_valid():

@@ -17,7 +17,7 @@ ENTRANTS = [{"n": 5, "a": a, "c": "x"} for a in (True, False)]
 
 def confirmation(entrants=ENTRANTS, warmups=0):
     made = Confirmation(
-        load_campaign("c.toml"), FOLDER, ConfirmGoal(GoalSettings(), entrants, None, 2), warmups, []
+        load_campaign("c.toml"), FOLDER, ConfirmGoal(GoalSettings(), entrants, 2), warmups, []
     )
     made.see_hosts(dict.fromkeys("ab", HostStatus(HostState.READY, 4)))
     return made

@@ -14,7 +14,7 @@ from learners.errors import Floats
 TUNING_ROWS = 300
 
 # Normal priors on the logarithms, as mean and deviation. The target has variance one.
-WEIGHT_PRIOR, _AMPLITUDE_PRIOR, _NOISE_PRIOR, _TILT_PRIOR = (-4.5, 3.5), (1.0, 1.5), (-3.5, 2.5), (0.0, 0.3)
+WEIGHT_PRIOR, AMPLITUDE_PRIOR, NOISE_PRIOR, _TILT_PRIOR = (-4.5, 3.5), (1.0, 1.5), (-3.5, 2.5), (0.0, 0.3)
 _BOUNDS = (-14, 7)
 _FREEDOM = 2  # of the Student-t noise
 _FIRST_STEPS, _LATER_STEPS, _REWEIGHTINGS = 30, 8, 2
@@ -44,19 +44,19 @@ class Process:
     ) -> "Process":
         """Tunes on the first rows. The noise may grow or shrink along each of the first `tilts` inputs."""
         priors = [(mean, WEIGHT_PRIOR[1]) for mean in weight_priors]
-        means, deviations = np.array([*priors, _AMPLITUDE_PRIOR, _NOISE_PRIOR, *[_TILT_PRIOR] * tilts]).T
+        means, deviations = np.array([*priors, AMPLITUDE_PRIOR, NOISE_PRIOR, *[_TILT_PRIOR] * tilts]).T
         some = slice(TUNING_ROWS)
         known = np.broadcast_to(known, len(targets))[some]
         process = cls(inputs[some], targets[some], means, np.ones(len(known)), known)
-        process, cost = process._tuned(means, deviations, _FIRST_STEPS)
+        process, cost = process.tuned(means, deviations, _FIRST_STEPS)
         # An effect that goes up and down passes for noise, unless the search starts from such effects.
         likely = np.flatnonzero(weight_priors > WEIGHT_PRIOR[0] + 1)
         if len(likely) and process.noise(process.inputs).mean() > _SUSPECT_NOISE:
             wavy = np.where(np.isin(np.arange(len(means)), likely), _WAVY_WEIGHT, means)
-            other, other_cost = replace(process, logs=wavy)._tuned(means, deviations, _FIRST_STEPS)
+            other, other_cost = replace(process, logs=wavy).tuned(means, deviations, _FIRST_STEPS)
             process = other if other_cost < cost else process
         for _ in range(_REWEIGHTINGS):
-            process = process._reweighted()._tuned(means, deviations, _LATER_STEPS)[0]
+            process = process._reweighted().tuned(means, deviations, _LATER_STEPS)[0]
         return process
 
     def given(self, inputs: Floats, targets: Floats, known: Floats | float = 0.0) -> "Process":
@@ -182,7 +182,7 @@ class Process:
         squares = (noises * self._coefficients) ** 2 + np.maximum(noises - noises**2 * self._precisions(), 0)
         return replace(self, noisiness=(_FREEDOM + squares / usual) / (_FREEDOM + 1))
 
-    def _tuned(self, means: Floats, deviations: Floats, steps: int) -> "tuple[Process, float]":
+    def tuned(self, means: Floats, deviations: Floats, steps: int) -> "tuple[Process, float]":
         def cost(logs: Floats) -> tuple[float, Floats]:
             value, gradient = replace(self, logs=logs).negative_log_likelihood()
             scores = (logs - means) / deviations

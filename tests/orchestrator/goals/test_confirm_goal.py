@@ -12,7 +12,9 @@ from tests.orchestrator.goals.snapshots import snapshot
 
 def played(measure, names, baseline, turns, **settings):
     """The ranking, and each turn's names. `measure` gives a value, or the reason for a failure."""
-    goal = ConfirmGoal(GoalSettings(**settings), [{"n": name} for name in names], {"n": baseline}, turns)
+    goal = ConfirmGoal(
+        GoalSettings(baseline={"n": baseline}, **settings), [{"n": name} for name in names], turns
+    )
     runs, order = [], []
     while turn := goal.to_confirm(snapshot(0, confirmations=runs)):
         order.append([one["n"] for one in turn])
@@ -60,7 +62,7 @@ def test_a_wide_interval_does_not_reach_below_no_time_at_all():
 
 
 def test_one_that_fails_on_being_confirmed_gives_way():
-    ranking, order = played(lambda n: n if n < 9 else "hung", [9, 4, 6], 4, 3, metric="rate", maximize=True)
+    ranking, order = played(lambda n: n if n < 9 else "hung", [9, 4, 6], 4, 3, goals={"rate": "max"})
     assert [(one.configuration["n"], one.failure) for one in ranking.entrants] == [
         (6, ""),
         (4, ""),

@@ -70,10 +70,12 @@ def test_noise_above_the_target_ends_only_a_goal_that_has_one(rule):
     assert state == ("noisy" if goal_type(rule).has_target else None)
 
 
-@pytest.mark.parametrize("measured", [0, 9, 10, 45, 5000])
+@pytest.mark.parametrize("measured", [0, 5, 10, 45, 5000])
 @pytest.mark.parametrize("kind", [{}, {"is_active": True}, {"has_design": True}, {"has_sequence": True}])
-def test_a_round_is_never_empty_and_no_model_chooses_before_ten_rows(rule, measured, kind):
+def test_a_round_is_never_empty_and_no_model_chooses_from_too_few_rows(rule, measured, kind):
     plan = goal(rule, sampling=Sampling(**kind)).next_round(snapshot(measured), assessed(0.3))
     assert 1 <= plan.size < math.inf
     assert 0 <= plan.chosen_share <= 1
-    assert measured >= 10 or "has_sequence" in kind or (plan.chosen_share, plan.seeks_best) == (0, False)
+    if measured < 10:
+        assert not plan.seeks_best
+        assert "has_sequence" in kind or rule == "search" or not plan.chosen_share

@@ -14,8 +14,8 @@ from orchestrator.campaign.planner import (
     forecast,
     must_wait,
 )
-from orchestrator.goals.snapshot import Assessment, Counts, Phase
-from orchestrator.records import Entrant, State
+from orchestrator.goals.snapshot import Assessment, Contender, Counts, Phase, SearchProgress
+from orchestrator.records import State
 from tests.orchestrator.goals.snapshots import RULES, assessed, goal, snapshot
 
 GOOD, POOR = assessed(0.03), assessed(0.3)
@@ -67,8 +67,9 @@ def test_many_idle_slots_get_a_round_ahead_of_the_first_fit(rule, slots, out, is
 
 def test_a_search_confirms_after_its_last_jobs_and_references_and_only_while_there_is_time():
     standings = [{"out": 1}, {"is_reference_due": True}, {}, {"time_left": 0}]
+    found = SearchProgress([Contender(ONE, {"time": [1]}, [0])])
     assert [
-        decide(snapshot(50, leaders=[Entrant(ONE, [1])], **one), goal("search")) for one in standings
+        decide(snapshot(50, search=found, **one), goal("search", max_configurations=50)) for one in standings
     ] == [*(Wait(Phase.DRAINING), Wait(Phase.CLOSING), Confirm([ONE]), Assess(is_final=True))]
 
 

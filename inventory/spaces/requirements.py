@@ -1,0 +1,106 @@
+"""The conditions of `require` and `--where`, on options and metrics."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from inventory.spaces.checking import check
+from inventory.spaces.evaluation import UNDEFINED, Evaluation
+from inventory.spaces.expressions import COMPARISONS, Call, Condition, Expression, Name, call, names, unparse
+from inventory.spaces.options import Option, Value
+from inventory.spaces.parser import parse
+from inventory.spaces.space import Space
+
+_AT_THE_LIMIT = 0.01
+
+
+class Requirements:
+    """Conditions that a recommended configuration must meet, on its options or its metrics."""
+
+    def __init__(
+        self, texts: Sequence[str], space: Space, metrics: Sequence[str], where: str = "--where"
+    ) -> None:
+        self._options = {name: Option(name, "number", ()) for name in metrics} | space.options
+        self._parts: list[Expression] = []
+        for text in texts:
+            check(condition := parse(text, where), self._options)
+            self._parts += _conjuncts(condition.expression)
+        self.metrics = [name for name in metrics if any(name in names(part) for part in self._parts)]
+        self.on_options = [
+            Condition(_with_active(part, space), unparse(part), where)
+            for part in self._parts
+            if set(names(part)) <= set(space.options)
+        ]
+        self._on_metrics = [part for part in self._parts if set(names(part)) - set(space.options)]
+
+    def narrowed(self, space: Space) -> Space:
+        """The part of the space in which the conditions on options alone hold."""
+        if not self.on_options:
+            return space
+        rows = (
+            None
+            if space.rows is None
+            else [key for key in space.rows if self.admits(space.configuration(key))]
+        )
+        return Space(space.options.values(), [*space.constraints, *self.on_options], rows)
+
+    def admits(self, configuration: Mapping[str, Value | None]) -> bool:
+        """Whether the conditions on options alone hold, as constraints would."""
+        evaluation = Evaluation(self._options, configuration)
+        return all(evaluation.truth(one.expression) is not False for one in self.on_options)
+
+    def broken(self, values: Mapping[str, Value | None]) -> list[str]:
+        evaluation = Evaluation(self._options, values)
+        return [unparse(part) for part in self._parts if evaluation.truth(part) is not True]
+
+    def shortfall(self, values: Mapping[str, Value | None]) -> float:
+        """0 if all hold. A comparison counts less the nearer it comes, which shows a search the way."""
+        if not self._parts:
+            return 0
+        evaluation = Evaluation(self._options, values)
+        return sum(
+            1 + _distance(part, evaluation) for part in self._parts if evaluation.truth(part) is not True
+        )
+
+    def excesses(self, values: Mapping[str, Value | None]) -> list[float]:
+        """For each condition on metrics, a number that a model can learn. It is negative where that holds."""
+        evaluation = Evaluation(self._options, values)
+        return [self._excess(part, evaluation) for part in self._on_metrics]
+
+    def _excess(self, part: Expression, evaluation: Evaluation) -> float:
+        """A comparison gives the logarithm of its sides' ratio, as a metric is learned by its logarithm."""
+        sign = -1 if evaluation.truth(part) is True else 1
+        if not isinstance(part, Call) or not set(names(part)) & set(self.metrics):
+            return sign
+        if part.operator in ("and", "or", "not", "=>"):
+            parts = [self._excess(one, evaluation) for one in part.operands]
+            parts[0] *= -1 if part.operator in ("not", "=>") else 1
+            return max(parts) if part.operator == "and" else min(parts)
+        distance = _distance(part, evaluation)
+        if part.operator in ("==", "!=") or not 0 < distance < 1:
+            return sign * (_AT_THE_LIMIT if not distance and evaluation.value(part.operands[0]) else 1)
+        return sign * 2 * math.atanh(distance)
+
+
+def _with_active(part: Expression, space: Space) -> Expression:
+    """A constraint passes a comparison of an inactive option, and a requirement does not."""
+    if not (isinstance(part, Call) and part.operator in COMPARISONS) or "active(" in unparse(part):
+        return part
+    options = map(space.options.__getitem__, names(part))
+    needed = [call("active", Name(one.name)) for one in options if one.when and one.kind != "switch"]
+    return call("and", *needed, part) if needed else part
+
+
+def _conjuncts(expression: Expression) -> list[Expression]:
+    if isinstance(expression, Call) and expression.operator == "and":
+        return [part for operand in expression.operands for part in _conjuncts(operand)]
+    return [expression]
+
+
+def _distance(part: Expression, evaluation: Evaluation) -> float:
+    if not (isinstance(part, Call) and part.operator in COMPARISONS):
+        return 1.0
+    try:
+        left, right = map(evaluation.value, part.operands)
+        return float(abs(left - right) / (abs(left) + abs(right) or 1))
+    except (*UNDEFINED, TypeError):  # text, or an inactive option
+        return 1.0

@@ -1,0 +1,1 @@
+"""Bayesian optimization: which configuration to measure next, so as to find the best."""

@@ -1,0 +1,55 @@
+"""A search's view of its space: all of it or a large sample, encoded once."""
+
+import random
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import numpy as np
+
+from inventory.spaces.solving.population import Population
+from inventory.spaces.space import Key, Space
+from learners.frames import to_frame
+from learners.search.encoding import Encoded, Encoder
+
+_MOST_LISTED_CELLS = 1_000_000  # configurations times options
+_MOST_LISTED_WITH_PRIORS = 2000  # configurations, since each round has the older models predict them all
+_DRAWS = 1000
+_MOST_VALUES = 2000
+
+
+class Catalogue:
+    """`keys` are all configurations if it `is_whole`, and else uniform draws."""
+
+    def __init__(self, population: Population, has_priors: bool, seed: int) -> None:
+        self._space = space = population.space
+        most = _MOST_LISTED_WITH_PRIORS if has_priors else _MOST_LISTED_CELLS / len(space.options)
+        self.is_whole = population.size is not None and population.size <= most
+        if self.is_whole:
+            self.keys = list(map(space.key, population) if space.rows is None else space.rows)
+        else:
+            self.keys = list(map(space.key, islice(population.fresh(random.Random(seed)), _DRAWS)))
+        self._places = {key: place for place, key in enumerate(self.keys)}
+        self._rows = self._places if self.is_whole else None if space.rows is None else set(space.rows)
+        self._encoder = Encoder(
+            to_frame(space, [*self.keys, *(() if self.is_whole else _every_value(space))])
+        )
+        self.priors, self.encoded = self._encoder.priors, self._encoder(to_frame(space, self.keys))
+
+    def encode(self, keys: Sequence[Key]) -> Encoded:
+        if all(map(self._places.__contains__, keys)):
+            return self.encoded.rows(np.array([self._places[key] for key in keys]))
+        return self._encoder(to_frame(self._space, keys))
+
+    def may_have(self, key: Key) -> bool:
+        """False for what is known to be no part of the space."""
+        return self._rows is None or key in self._rows
+
+
+def _every_value(space: Space) -> Iterator[Key]:
+    """With the values of choices and the ends of numbers that draws may miss. They need not be valid."""
+    values = [
+        one.values[:_MOST_VALUES] if one.kind == "choice" else [one.values[0], one.values[-1]]
+        for one in space.options.values()
+    ]
+    for place in range(max(map(len, values))):
+        yield tuple(own[place % len(own)] for own in values)
