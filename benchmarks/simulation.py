@@ -1,6 +1,6 @@
 """Default campaigns on a table of true times, measured on a simulated machine that adds noise.
 
-`benchmarks.machine_time` runs this file under two versions of perfcamp, so it imports no other benchmark.
+Benchmarks run this file under two versions of perfcamp, so it imports none of them.
 It reads a `Case` as JSON from each line of its input, and prints the `Ending` of each.
 """
 
@@ -22,7 +22,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from inventory.campaigns.definition import Definition, load_campaign
-from inventory.campaigns.schema import StopSection
+from inventory.campaigns.schema import LearnSection, StopSection
 from inventory.spaces.regions import Regions
 from learners.errors import mean_error
 from orchestrator import Campaign, cli, records
@@ -52,6 +52,8 @@ class Case(NamedTuple):
     imported: str | None = None  # a table to import first
     region: str | None = None  # a condition on the options
     older: str | None = None  # a model to start from
+    is_search: bool = False
+    max_time: float | None = None  # of a search, in runs of the fastest configuration
 
 
 class Ending(NamedTuple):
@@ -65,7 +67,7 @@ class Ending(NamedTuple):
     repeated: int  # configurations with more than one run
     bound: float | None
     noise: float | None
-    error: float  # against the table, on configurations that it never ran
+    error: float  # against the table, on configurations that it never ran. Of a search, its winner's loss.
     missed_region: bool  # the case has a region, and none of it was run
 
 
@@ -122,6 +124,32 @@ def simulate(case: Case, folder: Path) -> Ending:
     return Ending(str(status.state), *counts, status.error_bound, status.noise, error, missed)
 
 
+def search(case: Case, folder: Path) -> Ending:
+    """The table's metric counts as `time`. A row that fails does so at once."""
+    replay: Any = _replay(case.table)
+    values = {key: row[replay.learned[0]] for key, row in replay.system.values.items()}
+    space, unit = replay.space, min(values.values())
+    stop = StopSection.model_validate({"max_configurations": case.limit, "max_time": case.max_time})
+    learn = LearnSection(mode="search")
+    settings = replay.settings.model_copy(update={"stop": stop, "learn": learn})
+    definition = replace(replay, system=None, metrics=["time"], learned=["time"], settings=settings)
+    noise, clock = factors(case.machine, f"{Path(case.table).stem}/{case.seed}"), 0.0
+    with Campaign(definition, folder, case.seed) as campaign:
+        campaign.see_hosts({"host": _HOST_RECORD("ready", 1)})
+        while job := campaign.ask():
+            value = values.get(space.key(job.configuration), 0) / unit * next(noise)
+            seconds = min(value, getattr(job, "cutoff", None) or math.inf)  # 989a63e has no cutoff
+            status = "failed" if not value else "cut-short" if seconds < value else "ok"
+            told = value if status == "ok" else None
+            campaign.tell(job, told, status, host="host", started=1.8e9 + clock, seconds=seconds)
+            campaign.spend(seconds)
+            clock += seconds
+    ended = campaign.status
+    assert ended.best
+    loss = values[space.key(ended.best["configuration"])] / unit - 1
+    return Ending(str(ended.state), ended.measured, ended.runs, clock, 0, 0, None, ended.noise, loss, False)
+
+
 def _import(folder: Path, table: str) -> None:
     sys.argv = ["perfcamp", "import", str(folder), table, "--json"]
     try:
@@ -136,7 +164,8 @@ def main() -> None:
     warnings.simplefilter("ignore")
     for line in sys.stdin:
         with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
-            print(json.dumps(simulate(Case(*json.loads(line)), Path(folder))), flush=True)
+            case = Case(*json.loads(line))
+            print(json.dumps((search if case.is_search else simulate)(case, Path(folder))), flush=True)
 
 
 if __name__ == "__main__":
