@@ -141,7 +141,8 @@ class Results:
                     )
                 )
         usual = next((one for one in entrants if one.configuration == self.start), None)
-        entrants = list(map(Limits(required.metrics, required.broken).checked, entrants))
+        others = (one for one in entrants if one is not usual or one.configuration == best["configuration"])
+        entrants = list(map(Limits(required.metrics, required.broken).checked, others))
         sign = -1 if self.goal(metric) == "max" else 1
         entrants.sort(
             key=lambda one: (one.configuration != best["configuration"], bool(one.failure), sign * one.value)

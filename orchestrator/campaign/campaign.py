@@ -459,10 +459,10 @@ class Campaign(ResumableCampaign):
 
     def _observe(self, key: Key, purpose: Purpose, result: Result, is_new: bool) -> None:
         super()._observe(key, purpose, result, is_new)
-        if purpose != Purpose.CONFIRM:
-            self._search = None
         if purpose == Purpose.MEASURE:
             self._queue.forget_confirmations()
+        if purpose.counts or not self._queue.is_confirming:  # a reference run must not change the finalists
+            self._search = None
 
     # Between two rounds
 

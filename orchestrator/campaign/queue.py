@@ -233,6 +233,10 @@ class RunQueue:
                     self.extending.add(key)
                     self.waiting.appendleft(again)
 
+    @property
+    def is_confirming(self) -> bool:
+        return bool(self._last_confirmation)
+
     def confirm(self, keys: Sequence[Key]) -> None:
         """Queues a fresh run of each, in this order."""
         self.waiting.extendleft(reversed(list(map(self._next_confirmation, keys))))

@@ -27,7 +27,7 @@ from learners.timings.typical import DEVIATIONS_PER_ERROR
 from orchestrator.campaign.candidates import UnmeasuredSpace
 from orchestrator.campaign.costs import CostHistory
 from orchestrator.campaign.history import corrected
-from orchestrator.goals.finals import EQUAL
+from orchestrator.goals.finals import EQUAL, MOST_DOUBT
 from orchestrator.goals.goal import GoalSettings
 from orchestrator.goals.snapshot import Contender, SearchProgress
 from orchestrator.priors import Priors
@@ -43,8 +43,7 @@ _DONORS = 12  # draws that give the values of single changes
 _FAILURE_TREES = 20
 _FEWEST_ROWS = 5  # for a model to be of use
 _COST_EXPONENT = 0.5
-# A configuration with fewer changes leads until it is worse by so many standard errors, or by so much.
-_DOUBT, _MOST_DOUBT = 1.5, 0.04
+_DOUBT = 1.5  # standard errors, by which a configuration with fewer changes may be worse and still lead
 _MOST_REDUCTIONS = 1500  # that are compared
 _WORTH_TRYING = 0.15  # the chance that a reduction does as well
 
@@ -161,7 +160,7 @@ class Search:
             first = sorted(self._front, key=lambda row: len(self._history.timings[self._keys[row]]))
         else:
             best, deviations = order[0], self._costs[0].deviations[: len(order)]
-            doubts = np.minimum(EQUAL + _DOUBT * np.hypot(deviations, deviations[best]), _MOST_DOUBT)
+            doubts = np.minimum(EQUAL + _DOUBT * np.hypot(deviations, deviations[best]), MOST_DOUBT)
             is_equal = self._expected[:, 0] - self._expected[best, 0] <= doubts
             first = [min((row for row in order[: len(self._allowed)] if is_equal[row]), key=self._changes)]
         return list(dict.fromkeys([*first, *order]))
@@ -345,7 +344,7 @@ class Search:
         if not (keys := self._fresh(simpler)):
             return []
         keys = [keys[place] for place in spread(np.arange(len(keys)), _MOST_REDUCTIONS)]
-        tolerance = min(EQUAL + self._noise / 4, _MOST_DOUBT / 2)
+        tolerance = min(EQUAL + self._noise / 4, MOST_DOUBT / 2)
         chances = acquisition.chances_within(self._encode([key, *keys]), tolerance)
         chances *= np.exp(self._log_chances_of_working(keys))
         undone = [len(names) - len(changes(self._space.configuration(one), usual)) for one in keys]

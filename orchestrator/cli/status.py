@@ -154,14 +154,14 @@ def _errors(status: Status) -> Iterator[tuple[str, str]]:
 def _best(best: dict[str, Any], label: str) -> Iterator[tuple[str, str]]:
     yield label, _described(best)
     runs = counted(best["runs"], "new run" if best["confirmed"] else "run")
-    spread = ", from {:.4g} to {:.4g}".format(*best["range"]) * (best["runs"] > 1)
+    spread = ", from {} to {}".format(*map(_number, best["range"])) * (best["runs"] > 1)
     doubt = ", not yet confirmed" * (label == "best" and not best["confirmed"])
-    yield best["metric"], f"{best['value']:.4g} in {runs}{spread}{doubt}"
+    yield best["metric"], f"{_number(best['value'])} in {runs}{spread}{doubt}"
     yield from (
-        (name, f"{value:,.6g}") for name, value in best.get("metrics", {}).items() if name != best["metric"]
+        (name, _number(value)) for name, value in best.get("metrics", {}).items() if name != best["metric"]
     )
     if (usual := best.get("baseline")) and best["changes"] and usual["value"] is not None:
-        figures = ", ".join(f"{name} {value:.4g}" for name, value in usual["metrics"].items())
+        figures = ", ".join(f"{name} {_number(value)}" for name, value in usual["metrics"].items())
         yield "baseline", f"{figures} in {counted(usual['runs'], 'new run' if best['confirmed'] else 'run')}"
 
 
@@ -172,7 +172,7 @@ def _front(status: Status) -> Iterator[str]:
     rows = [(one["metrics"], _described(one)) for one in status.front]
     if usual["value"] is not None and all(one["changes"] for one in status.front):
         rows.append((usual["metrics"], "(the baseline, which is not on the front)"))
-    header, *lines = aligned(names, ([f"{row[name]:.4g}" for name in names] for row, _ in rows)).splitlines()
+    header, *lines = aligned(names, ([_number(row[name]) for name in names] for row, _ in rows)).splitlines()
     width = max(map(len, [header, *lines]))
     doubt = "" if status.best["confirmed"] else ", not yet confirmed"
     yield "\n".join(
@@ -182,6 +182,10 @@ def _front(status: Status) -> Iterator[str]:
             *(f"{line:{width}}  {text}" for line, (_, text) in zip(lines, rows, strict=True)),
         ]
     )
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
 def _described(found: dict[str, Any]) -> str:

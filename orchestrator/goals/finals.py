@@ -24,7 +24,8 @@ _FINALISTS, _MOST_OF_A_FRONT = 3, 50
 _MOST_DUELS = 3  # sets of further turns, of the first choice against the baseline
 # In margins. Beyond the first, picking the best of three flatters no figure. The second decides a duel.
 _CLEAR, _SIGNIFICANT = 3, 1.5
-EQUAL = 0.005  # a loss that is not worth a change from the baseline
+# The loss that is not worth a change from the baseline: without noise, and however much noise there is.
+EQUAL, MOST_DOUBT = 0.005, 0.04
 
 
 class Duel(NamedTuple):
@@ -135,7 +136,7 @@ class Finals:
 
         def is_as_good(one: Contender) -> bool:
             change, margin = relative_change(runs(one), runs(best))
-            return one is not self._baseline and sign * change <= max(EQUAL, margin or 0)
+            return one is not self._baseline and sign * change <= max(EQUAL, min(margin or 0, MOST_DOUBT))
 
         if best is self._baseline:
             return best

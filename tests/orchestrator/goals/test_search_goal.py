@@ -107,6 +107,13 @@ def test_noise_alone_seldom_beats_the_baseline(gain, least, most):
     assert least <= sum(map(is_beaten, range(100))) <= most
 
 
+@pytest.mark.parametrize(("simple", "winner"), [(102, 1), (130, 2)])
+def test_fewer_changes_win_a_tie_but_noise_excuses_no_large_loss(simple, winner):
+    runs = {1: iter([simple] * 5), 2: iter([60, 100, 170, 100, 100])}
+    found = finals([contender(1, changes=1), contender(2, changes=9)], lambda n: next(runs[n]))[1]
+    assert found["best"]["configuration"] == {"n": winner}
+
+
 def test_the_winner_keeps_the_limits_in_its_fresh_runs():
     found = finals(
         list(map(contender, range(1, 6))), lambda n: {"time": n, "size": 9 * (n < 4)}, limits=SMALL
