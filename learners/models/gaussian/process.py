@@ -20,6 +20,7 @@ _FREEDOM = 2  # of the Student-t noise
 _FIRST_STEPS, _LATER_STEPS, _REWEIGHTINGS = 30, 8, 2
 _SUSPECT_NOISE, _WAVY_WEIGHT = 0.02, 2.5
 _JITTER = 1e-8
+_MOST_LOG_NOISE = 300  # so that many tilts together cannot overflow
 _CHUNK_CELLS = 60_000  # of a covariance matrix at a time, so that it stays in the processor's cache
 
 
@@ -141,7 +142,7 @@ class Process:
 
     def _noise_along(self, tilting: Floats) -> Floats:
         tilts: Floats = tilting @ self.logs[self._width + 2 :]
-        return np.exp(tilts + float(self.logs[self._width + 1]))
+        return np.exp(np.minimum(tilts + float(self.logs[self._width + 1]), _MOST_LOG_NOISE))
 
     def _tilting(self, inputs: Floats) -> Floats:
         count = len(self.logs) - self._width - 2
