@@ -24,7 +24,7 @@ from inventory.tables.measurements import read_measurements
 from learners.threads import one_thread
 from orchestrator.operations.learn import learn_table
 
-SEEDS, OLD_ROWS, TARGET, LIMIT = range(300, 304), 100, 0.1, 200
+SEEDS, OLD_ROWS, TARGET, LIMIT = range(400, 404), 100, 0.1, 200
 MACHINES = ("quiet", "shared")
 WAYS = ("From nothing", "`--from`", "`import`", "`--from`, shuffled", "`--from`, inverted")
 
