@@ -20,7 +20,7 @@ from inventory.spaces.space import Key
 from learners import create
 from learners.errors import mean_error
 from learners.frames import to_frame
-from learners.models.transfer.learner import Transfer
+from learners.models.transfer.learner import fit_with_sources
 from learners.models.transfer.source import Source
 from learners.threads import one_thread
 
@@ -36,13 +36,12 @@ def errors(
     space, values = contexts(group, system)
     keys = rng.sample(list(values[target]), min(size + TEST_ROWS, len(values[target])))
     frame, truth = to_frame(space, keys), np.array([values[target][key] for key in keys])
-    found = {
-        name: mean_error(truth[size:], learner.fit(frame[:size], truth[:size]).predict(frame[size:]))
-        for name, learner in (
-            ("alone", create(validate=False)),
-            ("carried", Transfer(sources, validate=False)),
-        )
+    known = frame[:size], truth[:size]
+    fitted = {
+        "alone": create(validate=False).fit(*known),
+        "carried": fit_with_sources(create(validate=False), sources, *known, 0, frame[:0])[0],
     }
+    found = {name: mean_error(truth[size:], one.predict(frame[size:])) for name, one in fitted.items()}
     return found, keys[:size], keys[size:]
 
 

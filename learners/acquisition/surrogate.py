@@ -39,7 +39,8 @@ class Surrogate:
         if sources:
             columns = np.hstack([features, *(source.columns(frame) for source in sources)])
             regression = Regression.fit(sources, columns[rows], levels, np.zeros(len(rows)), is_logarithmic)
-            features, trend = regression.inputs(columns), regression.trend(columns)
+            if not regression.is_idle(columns[rows], levels):
+                features, trend = regression.inputs(columns), regression.trend(columns)
         inputs, levels = Inputs.learn(features), levels - trend[rows]
         self.warp = Warp.learn(levels, 0)
         trend /= self.warp.spread or 1

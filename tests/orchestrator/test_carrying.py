@@ -94,6 +94,12 @@ def test_a_misleading_model_does_little_harm(misleading):
     assert true_error("carried.json") < 1.2 * true_error("alone.json") + 0.005
 
 
+def test_a_model_that_explains_nothing_is_left_out():
+    carried = learned("new", new_time, 60, "--from", learned("old", unrelated))
+    assert true_error(carried) == true_error(learned("own", new_time, 60))
+    assert abs(Model.load(carried).weights["old.json"]["time"]) < 0.4
+
+
 def test_a_model_passes_on_what_it_was_given_and_does_not_grow():
     sizes, before = [], learned("first")
     for name in ("second", "a third", "a fourth"):

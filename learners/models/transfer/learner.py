@@ -87,6 +87,7 @@ class Transfer(Blend):
             self.sources, features[order], levels[order], known[order], self._logarithmic
         )
         self._regression, trend = regression, regression.trend(features)
+        self.is_idle_ = regression.is_idle(features, levels)
         rows, tuned, *carried = super()._train(regression.inputs(features), levels - trend, known, rng)
         self._alone = Blend(self.seed, validate=False)
         self._alone._logarithmic = self._logarithmic
@@ -161,6 +162,8 @@ def fit_with_sources(
     settings = learner.get_params()
     transfer = Transfer(sources, settings.get("seed", 0), settings.get("validate", True))
     transfer.fit_uncertain(frame, values, deviations)
+    if transfer.is_idle_:
+        return learner.fit_uncertain(frame, values, deviations), transfer.weights_
     if isinstance(learner, GaussianProcess):
         return transfer, transfer.weights_
     if others.empty or len(frame) < 2:

@@ -23,6 +23,8 @@ MOST_ROWS = 150  # more than these say little more of a few slopes
 _HYPOTHESES = 256
 _KERNELS = 3  # on the options as the old models weigh them, on all options alike, and on the old values
 _LENGTH = 1.5  # of the last two, in typical distances
+_ROWS_TO_JUDGE, _IDLE_WEIGHT = 15, 0.4
+_IDLE_SPREAD = 0.96  # the share of the levels' spread that a useless trend leaves
 _INTERCEPT = 25  # its variance, over that of the levels
 _CHUNK = 20_000  # configurations that are predicted at a time
 
@@ -110,6 +112,12 @@ class Regression:
             weights=mean_slopes[: len(sources)] / units,
             left_out=levels - (without_each * pulls / diagonals).sum(axis=0),
         )
+
+    def is_idle(self, columns: Floats, levels: Floats) -> bool:
+        """Whether these rows are enough to show that the sources' trend explains next to nothing."""
+        if len(levels) < _ROWS_TO_JUDGE or np.abs(self.weights).max() >= _IDLE_WEIGHT:
+            return False
+        return bool((levels - self.trend(columns)).std() > _IDLE_SPREAD * levels.std())
 
     def features(self, columns: Floats) -> Floats:
         return self._views(columns)[0]
