@@ -95,7 +95,8 @@ def test_a_misleading_model_does_little_harm(misleading):
 
 
 def test_a_model_that_explains_nothing_is_left_out():
-    carried = learned("new", new_time, 60, "--from", learned("old", unrelated))
+    old = learned("old", lambda values: 1 + 5 * (values["mode"] == "z"))
+    carried = learned("new", new_time, 60, "--from", old)
     assert true_error(carried) == true_error(learned("own", new_time, 60))
     assert abs(Model.load(carried).weights["old.json"]["time"]) < 0.4
 
