@@ -56,7 +56,7 @@ class Definition:
     def requirements(self) -> Requirements:
         return Requirements(self.settings.learn.require, self.space, self.metrics)
 
-    @property
+    @cached_property
     def needed(self) -> list[str]:
         """The metrics that every run must give."""
         return list(dict.fromkeys([*self.learned, *self.requirements.metrics]))

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from inventory.spaces.options import Configuration
 from inventory.spaces.space import Space
+from learners.search.changes import mixed
 
 
 def neighbours(
@@ -30,7 +31,5 @@ def neighbours(
         if rows is not None:
             yield from [values] if space.key(values) in rows else []
             continue
-        # An option that the change has made active needs a value too.
-        found = space.deactivate({name: other[name] if one is None else one for name, one in values.items()})
-        if space.is_unconstrained or space.holds(found):
+        if found := mixed(space, values, other, ()):
             yield found

@@ -11,7 +11,7 @@ from learners.models.gaussian.inputs import Inputs
 from learners.models.gaussian.process import Process
 from learners.models.gaussian.warp import Warp
 from learners.models.transfer.regression import Regression
-from learners.models.transfer.source import Source
+from learners.models.transfer.source import Source, with_sources
 
 # Its parameters rest on at most so many rows, and its posterior on at most so many.
 _TUNING_ROWS, _MAX_ROWS = 150, 800
@@ -37,14 +37,12 @@ class Surrogate:
         rows, is_logarithmic = rng.permutation(len(values))[:_MAX_ROWS], has_relative_error(values)
         levels, trend = np.log(values[rows]) if is_logarithmic else values[rows], np.zeros(len(frame))
         if sources:
-            columns = np.hstack([features, *(source.columns(frame) for source in sources)])
+            columns = with_sources(features, frame, sources)
             regression = Regression.fit(sources, columns[rows], levels, np.zeros(len(rows)), is_logarithmic)
             if not regression.is_idle(columns[rows], levels):
                 features, trend = regression.inputs(columns), regression.trend(columns)
         inputs, levels = Inputs.learn(features), levels - trend[rows]
         self.warp = Warp.learn(levels, 0)
-        trend /= self.warp.spread or 1
-        self.known_trend, self.candidate_trend = trend[rows], trend[len(values) + taken :]
         known, targets = inputs.of(features[rows]), self.warp.apply(levels)
         self.process = Process.fit(known[:_TUNING_ROWS], targets[:_TUNING_ROWS], inputs.priors)
         if len(rows) > _TUNING_ROWS:

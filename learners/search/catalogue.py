@@ -10,11 +10,11 @@ from inventory.spaces.solving.population import Population
 from inventory.spaces.space import Key, Space
 from learners.frames import to_frame
 from learners.search.encoding import Encoded, Encoder
+from learners.sizes import MAX_LEVELS
 
 _MOST_LISTED_CELLS = 1_000_000  # configurations times options
 _MOST_LISTED_WITH_PRIORS = 2000  # configurations, since each round has the older models predict them all
 _DRAWS = 1000
-_MOST_VALUES = 2000
 
 
 class Catalogue:
@@ -48,7 +48,7 @@ class Catalogue:
 def _every_value(space: Space) -> Iterator[Key]:
     """With the values of choices and the ends of numbers that draws may miss. They need not be valid."""
     values = [
-        one.values[:_MOST_VALUES] if one.kind == "choice" else [one.values[0], one.values[-1]]
+        one.values[:MAX_LEVELS] if one.kind == "choice" else [one.values[0], one.values[-1]]
         for one in space.options.values()
     ]
     for place in range(max(map(len, values))):

@@ -19,6 +19,7 @@ def mixed(
 ) -> Configuration | None:
     """`base` with these options as in `other`, or None if that is not valid. It knows no table's rows."""
     values = base | {name: other[name] for name in names}
+    # An option that the change has made active needs a value too.
     found = space.deactivate({name: other[name] if one is None else one for name, one in values.items()})
     return found if space.is_unconstrained or space.holds(found) else None
 

@@ -10,7 +10,7 @@ from learners.errors import Floats, Indices, has_relative_error
 from learners.models.censored import mean_above
 from learners.models.gaussian.process import AMPLITUDE_PRIOR, NOISE_PRIOR, WEIGHT_PRIOR, Process
 from learners.models.transfer.regression import Regression
-from learners.models.transfer.source import Source
+from learners.models.transfer.source import Source, with_sources
 from learners.regions import Marks
 from learners.search.encoding import Encoded
 
@@ -81,7 +81,7 @@ class Surrogate:
         known, values, deviations = known.rows(rows), costs.values[rows], costs.deviations[rows]
         self._sign, self._inflation, self._regression = costs.sign, style.inflation, None
         if costs.sources:
-            columns = _with_sources(known, costs.sources)
+            columns = with_sources(known.features, known.frame, costs.sources)
             self._regression = Regression.fit(
                 costs.sources, columns, costs.sign * values, deviations**2, costs.is_logarithmic
             )
@@ -134,11 +134,8 @@ class Surrogate:
     def _trend(self, some: Encoded) -> Floats | float:
         if not self._regression:
             return 0.0
-        return self._sign * self._regression.trend(_with_sources(some, self._regression.sources))
-
-
-def _with_sources(some: Encoded, sources: Sequence[Source]) -> Floats:
-    return np.hstack([some.features, *(source.columns(some.frame) for source in sources)])
+        columns = with_sources(some.features, some.frame, self._regression.sources)
+        return self._sign * self._regression.trend(columns)
 
 
 def _rows_to_use(values: Floats, rng: np.random.Generator) -> Indices:

@@ -520,7 +520,6 @@ class Campaign(ResumableCampaign):
     def _snapshot(self, left: UnmeasuredSpace) -> Snapshot:
         history, sampler, goal = self._history, self._sampler, self._goal
         metric, status = goal.settings.metric, self._status
-        judged = [*goal.settings.goals, *goal.settings.limits.metrics]
         progress = SearchProgress()
         if goal.confirms and history.measured:
             from orchestrator.goals.finals import entrants  # late, as is the search
@@ -540,7 +539,7 @@ class Campaign(ResumableCampaign):
             is_before_first_error=status.error is None and not self._has_drawn_ahead,
             last_forecast=status.forecast or (None if status.error_bound is None else math.inf),
             search=progress,
-            confirmations=self._queue.confirmations(metric, judged) if goal.confirms else (),
+            confirmations=self._queue.confirmations(metric, self.definition.needed) if goal.confirms else (),
         )
 
     def _searching(self, left: UnmeasuredSpace) -> "Search":

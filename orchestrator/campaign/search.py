@@ -65,6 +65,7 @@ class Search:
         self._machine_time, self._catalogue, self._encode = costs, catalogue, catalogue.encode
         self._history, self._requirements = left.history, definition.requirements
         self._space: Space = definition.space
+        self._metrics = definition.needed
         self._rows, self._stopped = left.history.measurements(), left.history.lower_bounds(scale)
         self._keys = list(self._rows)
         self._figures = [{**row, **self._space.configuration(key)} for key, row in self._rows.items()]
@@ -86,11 +87,11 @@ class Search:
             return list(map(self._space.configuration, self._choose(count, reduces)))
 
     def _progress(self, pending: Collection[Key]) -> SearchProgress:
-        history, metrics = self._history, [*self._settings.goals, *self._requirements.metrics]
+        history = self._history
         contenders = [
             Contender(
                 self._space.configuration(key := self._keys[row]),
-                {name: corrected(name, history.timings[key], self._scale) for name in metrics},
+                {name: corrected(name, history.timings[key], self._scale) for name in self._metrics},
                 self._expected[row].tolist(),
                 float(self._shortfalls[row]),
                 self._changes(row),
@@ -106,11 +107,12 @@ class Search:
 
     def _choose(self, count: int, reduces: bool) -> list[Key]:
         first, turn = self._reduction if reduces else [], len(self._history.drawn)
-        acquisition = self._acquisition(Style.of_turn(turn))
+        style = Style.of_turn(turn)
         if (turn + count) // _REMOTE_EVERY > turn // _REMOTE_EVERY and not reduces and len(self._costs) == 1:
-            first = self._remote(acquisition)
+            first = self._remote(self._acquisition(style))
         if count <= len(first):
             return first
+        acquisition = self._acquisition(style)
         leader = self._space.configuration(self._keys[self._ranked[0]])
         near = self._shortlist(self._fresh(self._single_changes(leader)), acquisition) if reduces else []
         if shortlist := [key for key in near or self._candidates(acquisition) if key not in first]:

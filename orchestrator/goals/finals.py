@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from inventory.spaces.options import Configuration
+from learners.search.changes import changes
 from learners.search.improvement import pareto_front
 from learners.spacing import spread
 from learners.timings.comparison import relative_change
@@ -204,9 +205,7 @@ class Finals:
             "metrics": {name: statistics.median(own) for name, own in metrics.items()},
         }
         if usual:
-            found["changes"] = {
-                name: value for name, value in one.configuration.items() if value != usual[name]
-            }
+            found["changes"] = {name: one.configuration[name] for name in changes(one.configuration, usual)}
         return found
 
     def _runs(self, one: Contender, metric: str) -> list[float]:

@@ -14,7 +14,7 @@ from learners.models.gaussian.ensemble import Moments
 from learners.models.gaussian.learner import Blend, GaussianProcess
 from learners.models.learner import Learner
 from learners.models.transfer.regression import MOST_ROWS, Regression
-from learners.models.transfer.source import Source
+from learners.models.transfer.source import Source, with_sources
 from learners.regions import Marks
 from learners.threads import one_thread
 
@@ -65,7 +65,7 @@ class Transfer(Blend):
         super()._set_columns(columns, named)
 
     def _encode(self, frame: pd.DataFrame) -> Floats:
-        return np.hstack([super()._encode(frame), *(source.columns(frame) for source in self.sources)])
+        return with_sources(super()._encode(frame), frame, self.sources)
 
     def gross_errors(self, counts: Callable[[int], bool]) -> float:
         """Where the metric has fallen far below trusted old values, the edge of that region is in doubt.

@@ -1,7 +1,7 @@
 """An older model, as seen from the space of a new one."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -106,3 +106,8 @@ class Source:
     @cached_property
     def _measured(self) -> dict[bytes, float]:
         return {row[:-1].tobytes(): row[-1] for row in np.array(self.rows)}
+
+
+def with_sources(features: Floats, frame: pd.DataFrame, sources: Sequence[Source]) -> Floats:
+    """The features of these configurations and then each source's columns, as a `Regression` takes them."""
+    return np.hstack([features, *(source.columns(frame) for source in sources)])
