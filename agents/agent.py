@@ -8,11 +8,14 @@ import subprocess
 import sys
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from . import machine
+from .parts import HeldParts, part_phases
+from .ports import LOOPBACK
 from .process import cgroups, cores
 from .process.processes import LostRunError, RunOptions, Supervisor
 from .process.recording import Buffers
@@ -22,12 +25,14 @@ from .protocol import (
     FilePiece,
     HostDescription,
     Outcome,
+    Part,
+    Pause,
     ProgramLookup,
     RunSpec,
     SetUpOutcome,
     Step,
 )
-from .run import Run
+from .run import Phases, Run
 from .slots import Slots
 from .statuses import RunStatus
 from .steps import HostEnvironment, run_step
@@ -51,6 +56,18 @@ class _Version:
     builds: BuildCache = field(init=False)  # once it is set up
 
 
+class _Beginning(NamedTuple):
+    """When a run began, and the host's load average then."""
+
+    time: float
+    clock: float
+    load: float
+
+    @classmethod
+    def now(cls) -> "_Beginning":
+        return cls(time.time(), time.monotonic(), round(os.getloadavg()[0], 2))
+
+
 class Agent:
     """Makes one campaign's runs on one host.
 
@@ -65,7 +82,8 @@ class Agent:
         inherited = {name: env[name] for name in sorted(env) if name in kept}
         variables = {f"${name}": value for name, value in env.items()}
         self._host = HostEnvironment(
-            inherited, {"python": sys.executable, "data": "", "port": "0", **variables}
+            inherited,
+            {"python": sys.executable, "data": "", "port": "0", "service_host": LOOPBACK, **variables},
         )
         self._versions: dict[int, _Version] = {}
         self._buffers = Buffers()
@@ -74,6 +92,7 @@ class Agent:
             stack.enter_context(scratch.owning(self._scratch))
             self._slots = Slots(self._scratch, settings.slots)
             stack.callback(self._slots.close)
+            self.parts = stack.enter_context(closing(HeldParts()))
             with suppress(OSError):  # a campaign with no build or set-up needs no work folder
                 stack.enter_context(locked(self._work / LOCK_NAME, shared=True))
             self._cache = FileCache(self._work / "files" if self._keeps_files else self._scratch / "contents")
@@ -111,6 +130,9 @@ class Agent:
             cores=cores.physical(cores.allowed()),
             has_cgroups=cgroups.own_group() is not None,
             free_bytes=shutil.disk_usage(self._scratch).free,
+            login_address=[*os.environ.get("SSH_CONNECTION", "").split(), "", "", ""][2].replace(
+                "UNKNOWN", ""
+            ),
         )
 
     def set_up(
@@ -134,17 +156,21 @@ class Agent:
 
     def run(self, spec: RunSpec, cpus: Sequence[int] = (), version: int = 0) -> Outcome:
         """Builds if need be, then runs once in a fresh folder. Raises OSError if the host is at fault."""
-        started, clock, load = time.time(), time.monotonic(), os.getloadavg()[0]
+        began = _Beginning.now()
         try:
             outcome = self._build_and_run(self._versions[version], spec, cpus)
-        except LostRunError as error:
-            outcome = Outcome(RunStatus.LOST, reason=str(error))
-        except OSError as error:
-            outcome = Outcome(RunStatus.LOST, reason=f"could not be made: {error}", needs_restart=True)
-        # With the run's own files gone. On a full disk, not even a run that seems to have worked is believed.
-        if not self._slots.are_closed:
-            self._check_disk(probe=not outcome.worked)
-        return replace(outcome, started=started, seconds=time.monotonic() - clock, load=round(load, 2))
+        except (LostRunError, OSError) as error:
+            outcome = _lost(error)
+        return self._ended(outcome, began)
+
+    def begin_part(
+        self, run: str, part: Part, spec: RunSpec, cpus: Sequence[int] = (), version: int = 0
+    ) -> Pause | Outcome:
+        """As `run`, for a run that spans hosts. `parts` takes it on from its first pause."""
+        supervisor = Supervisor(self._scratch, tidies=False)  # its own, since it may have to be stopped
+        return self.parts.begin(
+            run, self._part(self._versions[version], part, spec, supervisor, cpus), supervisor
+        )
 
     def close(self) -> None:
         """Ends whatever is running and removes the scratch folder."""
@@ -187,16 +213,45 @@ class Agent:
 
     def _build_and_run(self, own: _Version, spec: RunSpec, cpus: Sequence[int], repeats: int = 3) -> Outcome:
         with self._slots.take() as (supervisor, folder):
-            built = own.builds.copy_to(
-                folder, spec.build, lambda place: self._build(spec.build, own.host, place, supervisor, cpus)
-            )
-            if not built.worked:
+            if not (built := self._built(own, spec, folder, supervisor, cpus)).worked:
                 return built
             run = Run(spec, folder, own.host, supervisor, cpus)
             ran = run.make(self._buffers)
         if run.needs_repeating and repeats:
             return self._build_and_run(own, spec, cpus, repeats - 1)
         return replace(ran, reason=ran.reason or built.reason, build_seconds=built.build_seconds)
+
+    def _part(
+        self, own: _Version, part: Part, spec: RunSpec, supervisor: Supervisor, cpus: Sequence[int]
+    ) -> Phases:
+        began = _Beginning.now()
+        try:
+            with self._slots.take() as (_, folder):
+                outcome = built = self._built(own, spec, folder, supervisor, cpus)
+                if built.worked:
+                    ran = yield from part_phases(
+                        part, spec, folder, own.host, supervisor, cpus, self._buffers
+                    )
+                    outcome = replace(
+                        ran, reason=ran.reason or built.reason, build_seconds=built.build_seconds
+                    )
+        except (LostRunError, OSError) as error:
+            outcome = _lost(error)
+        return self._ended(outcome, began)
+
+    def _ended(self, outcome: Outcome, began: _Beginning) -> Outcome:
+        # With the run's own files gone. On a full disk, not even a run that seems to have worked is believed.
+        if not self._slots.are_closed:
+            self._check_disk(probe=not outcome.worked)
+        return replace(outcome, started=began.time, seconds=time.monotonic() - began.clock, load=began.load)
+
+    def _built(
+        self, own: _Version, spec: RunSpec, folder: Path, supervisor: Supervisor, cpus: Sequence[int]
+    ) -> Outcome:
+        """Fills the run's folder, from the cache or by building."""
+        return own.builds.copy_to(
+            folder, spec.build, lambda place: self._build(spec.build, own.host, place, supervisor, cpus)
+        )
 
     def _build(
         self, step: Step, host: HostEnvironment, folder: Path, supervisor: Supervisor, cpus: Sequence[int]
@@ -214,6 +269,12 @@ class Agent:
         for folder in (self._scratch, *[self._work] * uses_work):
             if scratch.is_full(folder, probe):
                 raise OSError(f"the disk of {folder.parent if folder == self._scratch else folder} is full")
+
+
+def _lost(error: Exception) -> Outcome:
+    if isinstance(error, LostRunError):
+        return Outcome(RunStatus.LOST, reason=str(error))
+    return Outcome(RunStatus.LOST, reason=f"could not be made: {error}", needs_restart=True)
 
 
 def _succeeds(command: list[str], env: Mapping[str, str], folder: Path) -> bool:

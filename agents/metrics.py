@@ -1,15 +1,15 @@
 """Reading the metrics that a program prints or writes."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 
 from .process.output import READ_BYTES, OutputCapture, OutputSearch
 from .process.recording import Buffers, Recording
+from .protocol import RunSpec
 from .steps import STREAMS
 
-Patterns = Mapping[str, tuple[str, str]]  # a metric's pattern, and where it is sought
-
+_MOST_DOCUMENT_BYTES = 16 << 20
 _EXPECTED = "_expected"  # no metric can have this name
 
 
@@ -20,17 +20,19 @@ class NoMetricError(Exception):
 class MetricReader:
     """Keeps the output of one run while that is timed, and afterwards finds its metrics there and in files.
 
-    `expect` is a pattern that standard output must match. A stream is kept only if a pattern needs it, or
-    if `keeps_stdout` says so.
+    A stream is kept only if a metric, `expect` or `check` needs it.
     """
 
-    def __init__(
-        self, folder: Path, buffers: Buffers, patterns: Patterns, expect: str | None, keeps_stdout: bool
-    ) -> None:
-        self._folder, self._patterns, self._expect = folder, patterns, expect
+    def __init__(self, folder: Path, buffers: Buffers, spec: RunSpec) -> None:
+        patterns, expect = spec.patterns, spec.expect
+        self._folder, self._patterns, self._expect, self._documents = folder, patterns, expect, spec.documents
         self._sought = {**patterns, **({_EXPECTED: (expect, "stdout")} if expect else {})}
         self._found: dict[str, dict[str, str | None]] = {}
-        kept = {source for _, source in self._sought.values()} | ({"stdout"} if keeps_stdout else set())
+        kept = {
+            *(source for _, source in self._sought.values()),
+            *spec.documents,
+            *["stdout"] * bool(spec.check),
+        }
         self.recordings = {name: Recording(buffers, folder.parent) for name in STREAMS if name in kept}
         self.streams = [self.recordings.get(name) or OutputCapture() for name in STREAMS]
 
@@ -54,10 +56,26 @@ class MetricReader:
             for name, (pattern, source) in self._patterns.items()
         }
 
+    def documents(self) -> dict[str, str]:
+        """The streams and files in which the orchestrator seeks JSON or CSV."""
+        found = {}
+        for source in self._documents:
+            data = bytearray()
+            for piece in self._pieces(source):
+                data += piece
+                if len(data) > _MOST_DOCUMENT_BYTES:
+                    limit = _MOST_DOCUMENT_BYTES >> 20
+                    raise NoMetricError(f"wrote over {limit} MB to {source}, too much for `json` or `column`")
+            found[source] = data.decode("utf-8-sig", "replace")
+        return found
+
+    def _pieces(self, source: str) -> Iterator[bytes]:
+        return self.output(source) if source in STREAMS else self._file(source)
+
     def _matches(self, source: str) -> dict[str, str | None]:
         if source not in self._found:
             search = OutputSearch({name: one[0] for name, one in self._sought.items() if one[1] == source})
-            found = search.last_matches(self.output(source) if source in STREAMS else self._file(source))
+            found = search.last_matches(self._pieces(source))
             if search.too_slow:
                 raise NoMetricError(
                     f"wrote lines too long for '{search.too_slow}': start the pattern with fixed text"

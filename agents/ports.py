@@ -1,9 +1,9 @@
-"""Ports on loopback."""
+"""Free ports."""
 
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 LOOPBACK = "127.0.0.1"
 _ports: set[int] = set()
@@ -11,7 +11,8 @@ _ports_lock = threading.Lock()
 
 
 def unused_port() -> int:
-    with socket.create_server((LOOPBACK, 0)) as probe:
+    with socket.socket() as probe:
+        probe.bind(("", 0))  # free at every address. Nothing listens on it.
         return int(probe.getsockname()[1])
 
 
@@ -29,7 +30,7 @@ def reserved_port() -> Iterator[int]:
         _ports.discard(port)
 
 
-def is_listening(port: int) -> bool:
-    with socket.socket() as probe:
-        probe.settimeout(1)
-        return probe.connect_ex((LOOPBACK, port)) == 0 and probe.getsockname() != probe.getpeername()
+def is_listening(port: int, address: str = LOOPBACK) -> bool:
+    with suppress(OSError), socket.create_connection((address, port), 1) as probe:
+        return bool(probe.getsockname() != probe.getpeername())
+    return False

@@ -44,6 +44,25 @@ class RunSpec:
     memory_limit: int | None = None
     memory_matters: bool = False
     uses_port: bool = False
+    documents: Sequence[str] = ()  # the streams and files to send back whole, since they hold JSON or CSV
+    service_metrics: Sequence[str] = ()
+    service_cpus: Sequence[int] = ()  # if the service has cores of its own
+
+
+@dataclass(frozen=True)
+class Part:
+    """One host's part in a run that spans several. The lead makes the timed run, and the others help."""
+
+    is_lead: bool
+    address: str  # by which the other hosts reach it
+    key: str = ""  # lets the run's hosts start commands on each other. Empty unless the campaign has `nodes`.
+
+
+@dataclass(frozen=True)
+class Pause:
+    """A part has gone as far as it can without the others. It has values for them, such as its port."""
+
+    values: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -64,6 +83,7 @@ class Outcome:
     build_seconds: float | None = None
     at_least: float | None = None  # the timeout, if the timed step has run into it
     needs_restart: bool = False  # the agent is in no state to go on
+    documents: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def worked(self) -> bool:
@@ -71,7 +91,15 @@ class Outcome:
 
     def as_failure(self, reason: str, status: RunStatus = RunStatus.FAILED) -> "Outcome":
         """Keeps the command and its output."""
-        return replace(self, status=status, reason=reason, metrics={})
+        return replace(self, status=status, reason=reason, metrics={}, documents={})
+
+    def with_output_of(self, service: "Outcome") -> "Outcome":
+        """With what the service has printed after its own output."""
+        stdout, stderr = (
+            own + f"\n[the service's output]\n{served}" * bool(served)
+            for own, served in ((self.stdout, service.stdout), (self.stderr, service.stderr))
+        )
+        return replace(self, stdout=stdout, stderr=stderr)
 
 
 @dataclass(frozen=True)
@@ -124,6 +152,7 @@ class HostDescription:
     cores: list[list[int]]  # the CPUs of each physical core
     has_cgroups: bool
     free_bytes: int
+    login_address: str = ""  # its own, at which the SSH session has reached it
 
 
 @dataclass(frozen=True)
@@ -231,6 +260,39 @@ class MakeRun(Request[Outcome]):
     spec: RunSpec
     cpus: Sequence[int] = ()
     version: int = 0
+
+
+@dataclass(frozen=True)
+class BeginPart(Request[Pause | Outcome]):
+    """As `MakeRun`, up to the first pause. It keeps its slot until it has an outcome or is abandoned."""
+
+    run: str  # names the run
+    part: Part
+    spec: RunSpec
+    cpus: Sequence[int] = ()
+    version: int = 0
+
+
+@dataclass(frozen=True)
+class ContinuePart(Request[Pause | Outcome]):
+    """Up to the next pause, or to its end."""
+
+    run: str
+    values: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class InterruptPart(Request[None]):
+    """Ends the command that a part is waiting for, so that it can be abandoned."""
+
+    run: str
+
+
+@dataclass(frozen=True)
+class AbandonPart(Request[None]):
+    """Ends a part with all that it has started, if it has not ended."""
+
+    run: str
 
 
 @dataclass(frozen=True)

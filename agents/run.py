@@ -1,18 +1,21 @@
 """One timed run, with the untimed steps around it."""
 
+import secrets
 import tempfile
 import time
-from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import ExitStack, closing, nullcontext
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 from .metrics import MetricReader, NoMetricError
+from .nodes.launcher import Launcher
 from .ports import is_listening, reserved_port
 from .process import cores
-from .process.processes import RunOptions, Supervisor
+from .process.processes import LostRunError, RunOptions, Supervisor, Usage
 from .process.recording import MOST_BYTES, Buffers
-from .protocol import Outcome, RunSpec, Step
+from .protocol import Outcome, Pause, RunSpec, Step
 from .service import Service
 from .statuses import RunStatus
 from .steps import HostEnvironment, run_step
@@ -23,6 +26,20 @@ _SLOWED = (
     "program. Have it print less, or write the metric to a file."
 )
 _LONG_ENOUGH = 0.05  # seconds. The kernel counts busy time in hundredths.
+
+
+Phases = Generator[Pause, Mapping[str, str], Outcome]
+
+
+class _Meter:
+    """The CPU time of a service or of launched commands from now on, and their peak memory."""
+
+    def __init__(self, source: Service | Launcher | None) -> None:
+        self._source, self._start = source, source.usage().cpu if source else 0.0
+
+    def read(self) -> Usage:
+        used = self._source.usage() if self._source else Usage(0.0, 0)
+        return Usage(round(max(used.cpu - self._start, 0), 6), used.memory)
 
 
 class Run:
@@ -36,34 +53,79 @@ class Run:
         self.needs_repeating = False  # its output had too little room, and will have enough next time
 
     def make(self, buffers: Buffers) -> Outcome:
-        """The order is service, before, run, check, after. `after` follows a failure too."""
-        spec, service = self._spec, None
-        reader = MetricReader(self._folder, buffers, spec.patterns, spec.expect, bool(spec.check))
-        with closing(reader):
+        """On this host alone."""
+        with reserved_port() if self._spec.uses_port else nullcontext(0) as port:
+            self._host = self._host.with_values(port=str(port), secret=secrets.token_hex(16))
+            phases = self.phases(buffers)
+            try:
+                while True:
+                    next(phases)
+            except StopIteration as ended:
+                return cast(Outcome, ended.value)
+
+    def phases(self, buffers: Buffers, launcher: Launcher | None = None) -> Phases:
+        """The order is service, before, run, check, after. `after` follows a failure too.
+
+        It pauses before the timed command and after it.
+        """
+        spec = self._spec
+        with closing(reader := MetricReader(self._folder, buffers, spec)):
             with ExitStack() as stack:
-                port = stack.enter_context(reserved_port()) if spec.uses_port else 0
-                self._host = self._host.with_values(port=str(port))
-                self._host.write_files(spec.run, self._folder)
-                if spec.service:
-                    options, scratch = RunOptions(self._cpus), self._supervisor.scratch
-                    service = Service(spec.service, self._folder, self._host, options, scratch)
-                    stack.enter_context(closing(service))
-                    if failure := service.wait(lambda: self._is_ready(port), spec.ready.timeout or 0):
-                        return failure
-                outcome = self._untimed("before", spec.before) or self._timed(reader)
-                outcome = self._undelayed(outcome, reader, buffers)
+                service, failure = self._prepare(stack)
+                if failure:
+                    return failure
+                failure = self._untimed("before", spec.before)
+                yield Pause()
+                meters = _Meter(service if spec.service_metrics else None), _Meter(launcher)
+                outcome = failure or self._timed(reader)
+                served, launched = (meter.read() for meter in meters)
+                yield Pause()
+                outcome = self._undelayed(with_usage(outcome, spec, served, [launched]), reader, buffers)
                 if service and (failure := service.failure()):
                     outcome, service = failure, None  # which has the service's output already
                 outcome = self._checked(outcome, reader)
                 failure = self._untimed("after", spec.after)
             # Only now, since a service may write a metric's file as it ends.
             outcome = (failure or _with_metrics(outcome, reader)) if outcome.worked else outcome
-        return service.with_output(outcome) if service and not outcome.worked else outcome
+        return outcome.with_output_of(service.output) if service and not outcome.worked else outcome
 
-    def _is_ready(self, port: int) -> bool:
+    def helping(self, launcher: Launcher | None) -> Phases:
+        """The part of a further node, or of the service's host. Its metrics are what it has used.
+
+        It pauses once it is ready, and before the timed command and after it.
+        """
+        with ExitStack() as stack:
+            service, failure = self._prepare(stack)
+            if failure:
+                return failure
+            yield Pause()
+            meter = _Meter(service or launcher)
+            yield Pause()
+            used = meter.read()
+            yield Pause()
+            if service and (failure := service.failure()):
+                return failure
+        return replace(service.output if service else Outcome(), metrics=used._asdict())
+
+    def _prepare(self, stack: ExitStack) -> tuple[Service | None, Outcome | None]:
+        """Writes the templates and starts the service, if there is one. Also gives its failure."""
+        spec = self._spec
+        self._host.write_files(spec.run, self._folder)
+        if not spec.service:
+            return None, None
+        options, scratch = RunOptions(spec.service_cpus or self._cpus), self._supervisor.scratch
+        service = stack.enter_context(
+            closing(Service(spec.service, self._folder, self._host, options, scratch))
+        )
+        return service, service.wait(self._is_ready, spec.ready.timeout or 0)
+
+    def _is_ready(self) -> bool:
+        if not self._supervisor.alive:
+            raise LostRunError("was ended while its service was starting")
         if self._spec.ready.commands:
             return self._untimed("ready", self._spec.ready) is None
-        return not port or is_listening(port)
+        values = self._host.values
+        return not self._spec.uses_port or is_listening(int(values["port"]), values["service_host"])
 
     def _untimed(
         self, name: str, step: Step, stdin: str = "", status: RunStatus = RunStatus.FAILED
@@ -86,7 +148,7 @@ class Run:
         busy, started = cores.busy_seconds(cpus), time.monotonic()
         outcome = run_step(spec.run, self._folder, self._host, self._supervisor, options, reader.streams)
         seconds = time.monotonic() - started
-        if not outcome.worked or seconds <= _LONG_ENOUGH or spec.service:
+        if not outcome.worked or seconds <= _LONG_ENOUGH or spec.service or "hosts" in self._host.values:
             return outcome
         others = cores.busy_seconds(cpus) - busy - outcome.metrics["cpu"]
         return replace(outcome, busy=round(max(others, 0) / seconds, 2))
@@ -121,8 +183,20 @@ class Run:
             return outcome.as_failure(str(error))
 
 
+def with_usage(outcome: Outcome, spec: RunSpec, service: Usage, nodes: Sequence[Usage]) -> Outcome:
+    """`cpu` is that of all nodes together, and `memory` that of the largest."""
+    if not outcome.worked:
+        return outcome
+    metrics = outcome.metrics | {
+        "cpu": outcome.metrics["cpu"] + sum(one.cpu for one in nodes),
+        "memory": max([outcome.metrics["memory"], *(one.memory for one in nodes)]),
+    }
+    served = {"service_cpu": service.cpu, "service_memory": service.memory}
+    return replace(outcome, metrics=metrics | {name: served[name] for name in spec.service_metrics})
+
+
 def _with_metrics(outcome: Outcome, reader: MetricReader) -> Outcome:
     try:
-        return replace(outcome, metrics=outcome.metrics | reader.metrics())
+        return replace(outcome, metrics=outcome.metrics | reader.metrics(), documents=reader.documents())
     except NoMetricError as error:
         return outcome.as_failure(str(error))

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from .process.output import OutputCapture
-from .process.processes import LostRunError, RunOptions, Supervisor
+from .process.processes import LostRunError, RunOptions, Supervisor, Usage
 from .protocol import Outcome, Step
 from .steps import STREAMS, HostEnvironment, run_step
 
@@ -39,22 +39,21 @@ class Service:
             if is_ready():
                 break
             if (waited := waited + time.monotonic() - asked) > seconds:
-                so_far = Outcome(stdout=self._outputs[0].tail, stderr=self._outputs[1].tail)
-                return so_far.as_failure(f"has a `service` that was not ready within {seconds:g} s")
+                return self.output.as_failure(f"has a `service` that was not ready within {seconds:g} s")
             time.sleep(pause := min(0.005 + waited / 10, 0.5))
             waited += pause
         return self.failure()
 
+    def usage(self) -> Usage:
+        return self._supervisor.usage()
+
     def failure(self) -> Outcome | None:
         return self._ended and self._ended.as_failure(f"has a `service` that {self._ended.reason}")
 
-    def with_output(self, failure: Outcome) -> Outcome:
-        """The failure of another step, with the end of what the service has printed after its own."""
-        stdout, stderr = (
-            own + f"\n[the service's output]\n{served.tail}" * bool(served.tail)
-            for own, served in zip((failure.stdout, failure.stderr), self._outputs, strict=True)
-        )
-        return replace(failure, stdout=stdout, stderr=stderr)
+    @property
+    def output(self) -> Outcome:
+        """With the end of what it has printed so far."""
+        return Outcome(stdout=self._outputs[0].tail, stderr=self._outputs[1].tail)
 
     def close(self) -> None:
         self._supervisor.ask_to_end(_GRACE_SECONDS)

@@ -59,6 +59,14 @@ def _answer(name: str, request: protocol.Request[Any]) -> Any:
             return _agent(name).set_up(step, cache_bytes, cpus, version)
         case protocol.MakeRun(spec, cpus, version):
             return _agent(name).run(spec, cpus, version)
+        case protocol.BeginPart(run, part, spec, cpus, version):
+            return _agent(name).begin_part(run, part, spec, cpus, version)
+        case protocol.ContinuePart(run, values):
+            return _agent(name).parts.advance(run, values)
+        case protocol.InterruptPart(run):
+            _agent(name).parts.interrupt(run)
+        case protocol.AbandonPart(run):
+            _agent(name).parts.abandon(run)
         case _:
             raise TypeError(f"{type(request).__name__} is not a request that an agent answers")
     return None

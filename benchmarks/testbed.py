@@ -199,6 +199,19 @@ class Testbed(ExitStack):
         call("ip", "-n", namespace, "link", "set", "lo", "up")
         return far
 
+    def join(self, *hosts: Host) -> None:
+        """Lets these namespace hosts reach each other, through a switch in a namespace of its own."""
+        switch = f"pc{self._net}s"
+        call("ip", "netns", "add", switch)
+        self.callback(call, "ip", "netns", "delete", switch)
+        call("ip", "-n", switch, "link", "add", "bridge", "up", "type", "bridge")
+        for number, host in enumerate(hosts):
+            inside, port = ["ip", "-n", host.namespace], f"port{number}"
+            call(*inside, "link", "add", "peers", "type", "veth", "peer", "name", port, "netns", switch)
+            call("ip", "-n", switch, "link", "set", port, "master", "bridge", "up")
+            call(*inside, "link", "set", "peers", "up")
+            call(*inside, "route", "add", f"198.18.{self._net}.0/24", "dev", "peers", "src", host.address)
+
 
 def _end_all(host: Host) -> None:
     host.kill_sshd()

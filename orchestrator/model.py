@@ -21,11 +21,14 @@ from inventory.text import read_text
 from learners import create
 from learners.errors import Floats
 from learners.frames import to_frame
+from learners.growth.extrapolation import Extrapolation, Growth
 from learners.models import from_data
 from learners.models.censored import fit_with_bounds
 from learners.models.estimators import untrusted
+from learners.models.gaussian.workloads import for_workloads
 from learners.models.learner import Learner
 from learners.ranges import PossibleRange
+from learners.regions import Marks
 from orchestrator.priors import Priors
 from orchestrator.store.damage import damaged, find_damage
 from orchestrator.store.migrations import upgrade_model
@@ -36,7 +39,7 @@ if TYPE_CHECKING:
 
     from learners.models.failure import FailureModel
 
-FORMAT, VERSION = "perfcamp-model", 5
+FORMAT, VERSION = "perfcamp-model", 6
 _MAX_MEGABYTES = 512
 _TRUST = "PERFCAMP_TRUST"
 
@@ -57,6 +60,8 @@ class Model:
     weights: dict[str, dict[str, float]] = field(default_factory=dict)  # of each older model, by metric
     inherited: Sequence[Key] = ()  # some configurations that it knows from those
     stopped: dict[Key, float] = field(default_factory=dict)  # the least `time` of each that was stopped
+    units: dict[str, str] = field(default_factory=dict)  # of the metrics that have one
+    across: str = "mean"  # how workloads count together, unless a question says otherwise
 
     @classmethod
     def fit(
@@ -80,7 +85,7 @@ class Model:
 
         def fit(metric: str, frame: "pd.DataFrame", values: Floats, noise: Floats) -> Learner:
             if not (priors and (sources := priors.sources[metric])):
-                return create(learner).fit_uncertain(frame, values, noise)
+                return for_workloads(create(learner), space, frame).fit_uncertain(frame, values, noise)
             from learners.models.transfer.learner import fit_with_sources
 
             others = to_frame(space, inherited) if inherited else frame[:0]
@@ -111,7 +116,12 @@ class Model:
     def predict(self, configurations: Sequence[Configuration], metric: str | None = None) -> Floats:
         metric = self._metric(metric)
         keys = [self.space.key(configuration) for configuration in configurations]
-        predicted = self.learners[metric].predict(to_frame(self.space, keys)) if keys else np.zeros(0)
+        if not keys:
+            return np.zeros(0)
+        predicted = self.learners[metric].predict(frame := to_frame(self.space, keys))
+        if (rows := self._rows_beyond(frame, metric)).any():
+            predicted = predicted.astype(float)
+            predicted[rows] = self._extrapolations[metric].predict(frame[rows], predicted[rows])[:, 0]
         predicted = np.maximum(self._ranges[metric].values(predicted), self._floors(keys, metric))
         for row, key in enumerate(keys if self.complete else ()):
             if key in self.measured:
@@ -123,26 +133,55 @@ class Model:
     ) -> list[tuple[float, float | None, float | None]]:
         """Each value, and the ends of its 90% interval.
 
-        The ends are None if the learner has no intervals, or if the value is a measurement.
+        The ends are None for a measurement, and inside the measured range if the learner has no intervals.
         """
         metric = self._metric(metric)
         if not (keys := [self.space.key(configuration) for configuration in configurations]):
             return []
-        values, interval = self.learners[metric].predict_with_interval(to_frame(self.space, keys))
+        values, interval = self.learners[metric].predict_with_interval(frame := to_frame(self.space, keys))
+        figures = np.column_stack([values, *(interval or np.full((2, len(keys)), np.nan))])
+        if (rows := self._rows_beyond(frame, metric)).any():
+            figures[rows] = self._extrapolations[metric].predict(frame[rows], values[rows])
         possible, floors = self._ranges[metric], self._floors(keys, metric)
-        values = np.maximum(possible.values(values), floors)
-        lows = highs = [None] * len(keys)
-        if interval:
-            lows = np.clip(possible.ends(interval[0]), floors, values).tolist()
-            highs = np.maximum(possible.ends(interval[1]), values).tolist()
+        values = np.maximum(possible.values(figures[:, 0]), floors)
+        ends = (
+            np.clip(possible.ends(figures[:, 1]), floors, values),
+            np.maximum(possible.ends(figures[:, 2]), values),
+        )
+        lows, highs = ([None if np.isnan(one) else one for one in own.tolist()] for own in ends)
         return [
             (float(self.measured[key][metric]), None, None) if self.complete and key in self.measured else row
             for key, row in zip(keys, zip(values.tolist(), lows, highs, strict=True), strict=True)
         ]
 
+    def laws_for(self, configurations: Sequence[Configuration], metric: str | None = None) -> list[Growth]:
+        """The growth laws by which these are predicted, since they lie beyond the measured range."""
+        keys = list(map(self.space.key, configurations))
+        return self._extrapolations[self._metric(metric)].laws(to_frame(self.space, keys)) if keys else []
+
+    def laws_of(self, numbers: Sequence[str], metric: str | None = None) -> list[Growth]:
+        """The laws by which the metric goes on as these options grow."""
+        return self._extrapolations[self._metric(metric)].upward_laws(numbers)
+
     def failure_chances(self, configurations: Sequence[Configuration]) -> Floats | None:
         """None if nothing has ever failed."""
         return self._failures.chances(list(map(self.space.key, configurations))) if self.failed else None
+
+    def _rows_beyond(self, frame: "pd.DataFrame", metric: str) -> Marks:
+        if not self.space.numeric_options:
+            return np.zeros(len(frame), dtype=bool)
+        return np.asarray(self._extrapolations[metric].beyond(frame).any(axis=1))
+
+    @cached_property
+    def _extrapolations(self) -> dict[str, Extrapolation]:
+        frame = to_frame(self.space, list(self.measured))
+        return {
+            metric: Extrapolation(self.space, frame, self._values(metric), learner, bool(self.inherited))
+            for metric, learner in self.learners.items()
+        }
+
+    def _values(self, metric: str) -> Floats:
+        return np.array([row[metric] for row in self.measured.values()], dtype=float)
 
     def _floors(self, keys: Sequence[Key], metric: str) -> Floats:
         """A configuration takes as long as it ran, and so do those of a region where all have timed out."""
@@ -170,10 +209,7 @@ class Model:
 
     @cached_property
     def _ranges(self) -> dict[str, PossibleRange]:
-        return {
-            metric: PossibleRange.of(metric, np.array([row[metric] for row in self.measured.values()]))
-            for metric in self.learners
-        }
+        return {metric: PossibleRange.of(metric, self._values(metric)) for metric in self.learners}
 
     def _metric(self, name: str | None) -> str:
         return next(iter(self.learners)) if name is None else known(name, self.learners, "--metric")
@@ -195,6 +231,8 @@ class Model:
             "weights": self.weights,
             "inherited": list(self.inherited),
             "stopped": list(self.stopped.items()),
+            "units": self.units,
+            "across": self.across,
         }
         return json.dumps(data, allow_nan=False)
 
@@ -256,6 +294,8 @@ class Model:
             data["weights"],
             list(map(tuple, data["inherited"])),
             {tuple(key): float(bound) for key, bound in data["stopped"]},
+            {name: str(unit) for name, unit in data["units"].items()},
+            known(data["across"], ("mean", "worst"), str(path)),
         )
         tried = list(map(space.configuration, [*islice(model.measured, 100), *model.failed[:100]]))
         with warnings.catch_warnings(action="ignore", category=UserWarning):

@@ -6,12 +6,15 @@ The values of the enums are stored and printed, so they never change.
 import statistics
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from agents.statuses import RunStatus as RunStatus
 from agents.statuses import TextEnum
 from inventory.spaces.options import Configuration
 from learners.timings.scale import Timing
+
+if TYPE_CHECKING:
+    from inventory.spaces.workloads import Workloads
 
 
 class State(TextEnum):
@@ -64,6 +67,7 @@ class HostState(TextEnum):
 
     STARTING = "starting"
     READY = "ready"
+    SERVING = "serving"  # it is kept for the service of another host's runs
     DOWN = "down"  # for now. It is tried again.
     REFUSED = "refused"  # until the user mends something
     SET_ASIDE = "set-aside"  # it fails runs that work elsewhere
@@ -134,6 +138,7 @@ class Result:
     busy: float | None = None  # cores' worth of other work on its cores
     machine: dict[str, Any] = field(default_factory=dict)  # the processor, kernel, governor and tools
     at_least: float | None = None  # the seconds of `time` after which it was stopped
+    other_hosts: str = ""  # of its service or its further nodes, with commas between
 
     @property
     def worked(self) -> bool:
@@ -173,3 +178,5 @@ class Ranking:
     notes: list[str] = field(default_factory=list)  # reasons to trust it less
     where: list[str] = field(default_factory=list)  # the conditions that the entrants were chosen under
     has_checked: bool = False  # those conditions, on its own runs. Up to store format 3, none did.
+    workloads: "Workloads | None" = None  # that the runs are folded over. See `goals.across`.
+    bests: list[float] = field(default_factory=list)  # on each of them

@@ -41,6 +41,7 @@ class Status:
     require: list[str] = field(default_factory=list)  # a search's limits
     front: list[dict[str, Any]] = field(default_factory=list)  # of a search with several metrics
     nearest: dict[str, Any] | None = None  # to the limits, if nothing keeps them
+    units: dict[str, str] = field(default_factory=dict)  # of the metrics that have one
 
     @property
     def has_target(self) -> bool:

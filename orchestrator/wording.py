@@ -72,7 +72,7 @@ def value_text(value: Value | None) -> str:
 
 def quantity(value: float, unit: str = "", signed: bool = False) -> str:
     """To three digits. Seconds ("s") and bytes ("B") get the prefix that suits them."""
-    scales = _SCALES.get(unit, [(1, "")])
+    scales = _SCALES.get(unit, [(1, unit)])
     scale, name = next(
         (one for one in scales if abs(value) >= 0.9995 * one[0]), scales[-1] if value else (1, unit)
     )
@@ -132,6 +132,12 @@ def standing(best: Mapping[str, Any]) -> str | None:
         subject = "The best of the others" if usual["is_kept"] else "The best"
         said.append(_against_baseline(subject, best["metric"], usual["change"], usual["margin"]))
     return " ".join(said) or None
+
+
+def loss_text(loss: float, across: str) -> str:
+    """Of a configuration that is for several workloads."""
+    how = "on average" if across == "mean" else "at worst"
+    return f"{percent(round(loss, 3))} behind each workload's own best {how}"
 
 
 def changes_text(configuration: Configuration, baseline: Configuration | None, most: int = 400) -> str:

@@ -28,6 +28,13 @@ def physical(cpus: Collection[int]) -> list[list[int]]:
     return [cores[place] for place in sorted(cores)]
 
 
+def cpu_seconds(pid: int) -> float:
+    """Of a process, and of the children that it has waited for."""
+    with suppress(OSError), open(f"/proc/{pid}/stat", "rb") as file:
+        return sum(map(int, file.read().rpartition(b")")[2].split()[11:15])) / _TICKS
+    return 0.0
+
+
 def busy_seconds(cpus: Sequence[int]) -> float:
     """Since the host started, on these CPUs or on all. Time that a hypervisor took counts too."""
     names = {f"cpu{cpu}".encode() for cpu in cpus} or {b"cpu"}

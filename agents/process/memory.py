@@ -35,6 +35,11 @@ class MemorySampler:
             )
         return self._due - now
 
+    def peak_with(self, pids: list[int]) -> int:
+        """After one more sample of these processes, which are still running."""
+        self._sample(pids)
+        return max([self.peak, *map(_highest, pids)])
+
     def _pause(self, age: float) -> float:
         return _CLOSE_SECONDS if self._closely else _EARLY_SECONDS if age < _EARLY else _LATE_SECONDS
 
@@ -55,6 +60,15 @@ def _resident(pid: int) -> int:
 
 
 def _proportional(pid: int) -> int:
-    with suppress(OSError, IndexError), open(f"/proc/{pid}/smaps_rollup", "rb") as file:
-        return int(file.read().partition(b"\nPss:")[2].split()[0]) * 1024
+    return _kilobytes(f"/proc/{pid}/smaps_rollup", b"Pss")
+
+
+def _highest(pid: int) -> int:
+    return _kilobytes(f"/proc/{pid}/status", b"VmHWM")
+
+
+def _kilobytes(path: str, name: bytes) -> int:
+    """One line's figure, in bytes."""
+    with suppress(OSError, IndexError), open(path, "rb") as file:
+        return int(file.read().partition(b"\n%s:" % name)[2].split()[0]) * 1024
     return 0

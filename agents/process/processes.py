@@ -12,8 +12,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-from . import marking, supervisor
+from . import cores, marking, supervisor
 from .cgroups import Cgroup
 from .memory import MemorySampler
 from .output import READ_BYTES, OutputCapture
@@ -39,6 +40,14 @@ class RunOptions:
     exit_codes: Sequence[int] = (0,)  # that the last command may end with
     hold: bool = False  # keep what they leave running until the supervisor is stopped
     is_timed: bool = False
+    lingers: bool = False  # as `hold`, but their exit is reported at once
+
+
+class Usage(NamedTuple):
+    """What a supervisor's commands have used so far."""
+
+    cpu: float
+    memory: int  # the peak
 
 
 @dataclass(frozen=True)
@@ -78,6 +87,7 @@ class Supervisor:
         marking.mark(self._process.pid, scratch)
         self._cgroup.adopt(self._process.pid)
         self._counted = 0.0  # the cgroup's CPU seconds after the last run
+        self._watch = MemorySampler(self.members, None, False)
 
     @property
     def alive(self) -> bool:
@@ -93,7 +103,16 @@ class Supervisor:
         options: RunOptions,
     ) -> ProcessExit:
         """Runs the commands in turn until one fails. `outputs` take standard output and error."""
-        request = (commands, str(folder), env, timeout, options.stdin, list(options.cpus), options.hold)
+        request = (
+            commands,
+            str(folder),
+            env,
+            timeout,
+            options.stdin,
+            list(options.cpus),
+            options.hold,
+            options.lingers,
+        )
         pipes = [os.pipe() for _ in outputs]
         readers = {reader: output for (reader, _), output in zip(pipes, outputs, strict=True)}
         self._parents.clear()
@@ -103,7 +122,7 @@ class Supervisor:
             finally:
                 for _, writer in pipes:
                     os.close(writer)
-            watch = MemorySampler(self.members, options.memory_limit, options.memory_matters)
+            self._watch = watch = MemorySampler(self.members, options.memory_limit, options.memory_matters)
             self._channel.sendall(marshal.dumps(request))
             reply = marshal.loads(self._await_reply(readers, watch))
         except (ConnectionError, EOFError):
@@ -125,7 +144,14 @@ class Supervisor:
             cpu = self._counted - before
         if was_paused and (options.is_timed or code == "timeout"):
             raise LostRunError("was suspended for a while, or its machine was asleep")
-        return ProcessExit(code, command, seconds, cpu, max(memory, watch.peak), survivors)
+        watch.peak = max(memory, watch.peak)
+        return ProcessExit(code, command, seconds, cpu, watch.peak, survivors)
+
+    def usage(self) -> Usage:
+        """It may be asked from another thread while commands run. The CPU time counts from any start."""
+        members = self.members()
+        cpu = self._cgroup.cpu_seconds() or sum(map(cores.cpu_seconds, [self._process.pid, *members]))
+        return Usage(cpu, self._watch.peak_with(members))
 
     def members(self) -> list[int]:
         """The processes under the supervisor."""

@@ -177,7 +177,7 @@ def serve(channel: _socket.socket) -> None:
         outputs = list(memoryview(passed[0][2]).cast("i"))
         for output in outputs:
             os.set_inheritable(output, False)
-        commands, folder, env, limit, stdin, cpus, hold = marshal.load(stream)
+        commands, folder, env, limit, stdin, cpus, hold, lingers = marshal.load(stream)
         tree = ProcessTree(channel.fileno(), wakeup)
         tree.signals()  # those from before the run say nothing of it
         code: int | str = 0
@@ -190,6 +190,9 @@ def serve(channel: _socket.socket) -> None:
                 if code := tree.run(arguments, env, stdin, outputs, limit):
                     break
             if hold and not code:
+                tree.hold()
+            if lingers:
+                channel.sendall(marshal.dumps((code, last, tree.time, tree.cpu, tree.memory, False, [])))
                 tree.hold()
             left = tree.survivors()
         finally:

@@ -13,7 +13,15 @@ from inventory.spaces.options import Configuration, Option
 
 _PLACE = "the stored campaign"
 _HOST_VARIABLE = re.compile(r"(?P<opens>(?<=[= ])')?\0(?P<name>\$\w+)\0(?P<closes>'(?= |$))?")
-_HOST_WORDS = {"_python": "python3", "_data": "DATA", "_port": "PORT"}
+_HOST_WORDS = {
+    "_python": "python3",
+    "_data": "DATA",
+    "_port": "PORT",
+    "_service_host": "SERVER",
+    "_hosts": "HOSTS",
+    "_hostfile": "HOSTFILE",
+    "_secret": "SECRET",
+}
 
 
 class Commands(TypedDict):
@@ -33,8 +41,11 @@ def commands_of(system: SystemSection) -> Commands | None:
 
 
 def command_lines(commands: Commands, options: Mapping[str, Option], values: Configuration) -> dict[str, str]:
-    """`build`, if there is one, and `run`. Each starts with the variables that were set for it."""
-    words = words_of(options, values) | _HOST_WORDS
+    """`build`, if there is one, and `run`. Each starts with the variables that were set for it.
+
+    An option that is not among the values, as a workload may not be, stays a placeholder.
+    """
+    words = {name: f"{{{name}}}" for name in options} | words_of(options, values) | _HOST_WORDS
     lines = {}
     env, build_env = (
         {name: tuple(scan(text, options, _PLACE)) for name, text in variables.items()}

@@ -4,6 +4,8 @@ import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import pairwise
 
 from inventory.campaigns.placeholders import Part, Placeholder, describe, mentioned, scan
 from inventory.errors import InputError, shorten
@@ -31,9 +33,22 @@ class _Word:
     quotes: list[str] = field(default_factory=list)  # the quote that is open at each placeholder
     quoted: bool = False
 
+    @property
+    def is_placeholder(self) -> bool:
+        """Whether it is just one, without quotes. Only then are a flag and its value two words."""
+        return len(self.parts) == 1 == len(self.quotes) and not self.quoted
+
+    @property
+    def has_flag(self) -> bool:
+        return any(isinstance(part, Placeholder) and any(part.flags) for part in self.parts)
+
     def fillings(self, words: Mapping[str, str | None]) -> Iterator[list[str]]:
         """The placeholders' texts, once for each word that this one becomes."""
         placeholders = [part for part in self.parts if isinstance(part, Placeholder)]
+        if self.is_placeholder:
+            groups = placeholders[0].groups(words)
+            yield from ([text] for group in groups for text in group)
+            return
         texts = [one.texts(words) for one in placeholders]
         if all(texts):
             for turn in range(max(map(len, texts), default=1)):
@@ -87,8 +102,19 @@ class Command:
     def arguments(self, words: Mapping[str, str | None]) -> list[str]:
         if self.shell:
             return self._script(words)
-        filled = [(word.join(texts), texts) for word in self._words for texts in word.fillings(words)]
-        return [argument for argument, texts in filled if argument or not texts]
+        filled = ((word, texts, word.join(texts)) for word in self._words for texts in word.fillings(words))
+        return [argument for word, texts, argument in filled if argument or not texts or word.has_flag]
+
+    def dangling_flags(self, options: Mapping[str, Option]) -> Iterator[tuple[str, str]]:
+        """Each flag that stands before an option that can be inactive, with that option's name."""
+        words = [word for word in self._words if describe(tuple(word.parts)).strip()]
+        for before, word in pairwise(words):
+            flag, part = describe(tuple(before.parts)), word.parts[0]
+            if word.is_placeholder and isinstance(part, Placeholder) and re.fullmatch(r"--?\w[\w-]*", flag):
+                option = None if part.many else options.get(part.names[0])
+                if option and option.when and option.kind != "switch" and not (option.flag or option.silent):
+                    first = option.word(option.values[0])
+                    yield from [(flag, option.name)] * (not first.startswith("-"))
 
     def programs(self, options: Mapping[str, Option], fixed: Mapping[str, str | None]) -> list[str]:
         """The programs that it may start with, as far as that can be told without running it."""
@@ -107,8 +133,8 @@ class Command:
         """Values that the shell could misread go in as arguments, and the script refers to them."""
         values: list[str] = []
 
-        def refer(text: str, quote: str) -> str:
-            if _HARMLESS.fullmatch(text):
+        def refer(text: str, quote: str, keeps_empty: bool) -> str:
+            if _HARMLESS.fullmatch(text) and (text or not keeps_empty):
                 return text
             values.append(text)
             variable = f"${{_{len(values)}}}"
@@ -116,8 +142,9 @@ class Command:
 
         pieces = []
         for word in self._words:
+            write = partial(refer, keeps_empty=word.has_flag)
             pieces.append(
-                " ".join(word.join(map(refer, texts, word.quotes)) for texts in word.fillings(words))
+                " ".join(word.join(map(write, texts, word.quotes)) for texts in word.fillings(words))
             )
         naming = "".join(f"_{number}=${{{number}}}; " for number in range(1, len(values) + 1))
         return [*self.shell, "-c", naming + "".join(pieces), *(["sh", *values] if values else [])]

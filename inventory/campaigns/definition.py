@@ -2,31 +2,34 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 
-from inventory.campaigns.options import read_options
+from inventory.campaigns.formulas import Formulas
+from inventory.campaigns.metrics import check_metric_is_named, read_formulas
+from inventory.campaigns.options import range_hints, read_options
 from inventory.campaigns.program import Program
+from inventory.campaigns.replay import REPLAY_KEYS, read_replay
 from inventory.campaigns.schema import CampaignSection, SystemSection
 from inventory.campaigns.source import CampaignSource
 from inventory.campaigns.system import read_program
 from inventory.errors import InputError, listing, suggest
 from inventory.feature_models import read_feature_model
-from inventory.names import BUILT_IN_METRICS, check_name
+from inventory.names import BUILT_IN_METRICS, UNITS, check_name
 from inventory.spaces.expressions import Condition, names
 from inventory.spaces.options import Configuration, Option
 from inventory.spaces.parser import parse
 from inventory.spaces.requirements import Requirements
 from inventory.spaces.space import Space
+from inventory.spaces.workloads import Workloads, check_workloads
 from inventory.systems import built_ins
 from inventory.tables.lists import resolve_strategy
-from inventory.tables.measurements import Measurements, read_measurements
+from inventory.tables.measurements import Measurements
 from inventory.tables.settings import read_settings
 
 _MOST_GOALS = 4
-_REPLAY_KEYS = {"where": "selects rows", "columns": "describes a table", "failed": "describes a table"}
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,7 @@ class Definition:
     notices: list[str]
     baseline: Configuration | None  # what the user runs today
     text: str  # of its file
+    formulas: Formulas
 
     @property
     def rule(self) -> str:
@@ -60,6 +64,31 @@ class Definition:
     def needed(self) -> list[str]:
         """The metrics that every run must give."""
         return list(dict.fromkeys([*self.learned, *self.requirements.metrics]))
+
+    @cached_property
+    def workloads(self) -> Workloads | None:
+        return Workloads.of(self.space, self.settings.learn.across, self.requirements.on_options)
+
+    def on_each_workload(self, configuration: Configuration) -> list[Configuration]:
+        return self.workloads.on_each(configuration) if self.workloads else [configuration]
+
+    @property
+    def calibrates(self) -> bool:
+        """A run on several nodes has no one host whose speed could be corrected for."""
+        return self.settings.measure.calibrate and self.settings.system.nodes in (None, "1")
+
+    @property
+    def units(self) -> dict[str, str]:
+        """Of the metrics that have one."""
+        own = [*BUILT_IN_METRICS, *self.system.service_metrics] if isinstance(self.system, Program) else []
+        stated = {name: one.unit for name, one in self.settings.metrics.items() if one.unit}
+        return {name: UNITS[name] for name in own} | stated
+
+    def with_formulas(self, configuration: Configuration, metrics: Mapping[str, float]) -> dict[str, float]:
+        """The metrics of a run, and those that follow from them. Raises NoValueError."""
+        version, values = self.locate(configuration)
+        own = self.versions[version]
+        return own.formulas.applied(own.space.options, values, metrics)
 
     @property
     def reference(self) -> str:
@@ -96,49 +125,58 @@ def load_campaign(campaign: str | os.PathLike[str], old_reading: bool = False) -
     _check_repeats(source)
     options, constraints = _read_space(source, old_reading)
     system: Program | Measurements | None = None
-    notices = []
+    notices, formulas = [], read_formulas(source)
     if settings.system.replay is not None:
-        system = _read_replay(source, options, constraints)
+        system = read_replay(source, options, constraints, formulas)
         space, metrics = system.space, system.metrics
         learned = metrics[: len(set(settings.learn.metric)) or 1]
         if not settings.learn.metric:
             notices = [f"Learning the column '{learned[0]}'. For another, set `metric` under [learn]."]
         notices += system.notes
     else:
-        for key in (one for one in _REPLAY_KEYS if getattr(settings.system, one)):
-            raise source.error(
-                ("system", key), f"{_REPLAY_KEYS[key]}, but there is no `replay`", "Remove it."
-            )
+        for key in (one for one in REPLAY_KEYS if getattr(settings.system, one)):
+            raise source.error(("system", key), f"{REPLAY_KEYS[key]}, but there is no `replay`", "Remove it.")
         if not options:
             remedy = (
                 'List the options, such as level = [1, 5, 9], or name a feature model: space = "model.xml".'
             )
             raise source.error(("options",), "is missing or empty", remedy)
         space = Space(options, constraints)
-        metrics = list(dict.fromkeys([*(settings.learn.metric or ["time"]), *settings.metrics]))
+        told = (name for name in formulas.inputs if name in BUILT_IN_METRICS)
+        metrics = list(dict.fromkeys([*(settings.learn.metric or ["time"]), *settings.metrics, *told]))
         if settings.system.model_fields_set:
             system = read_program(source, space.options)
-            metrics = [*BUILT_IN_METRICS, *system.patterns]
+            metrics = list(dict.fromkeys([*BUILT_IN_METRICS, *system.service_metrics, *settings.metrics]))
             notices = [*_check_mentions(source, space, system), *_unexpanded(settings.system)]
+            notices += _dangling_flags(system)
+        formulas.check(space.options, metrics)
         learned = _learned(source, metrics)
+    notices += range_hints(source)
+    check_workloads(space)
+    if "across" in settings.learn.model_fields_set and not space.workload_names:
+        remedy = "Add workload = true to the option that is given to you, such as the input."
+        raise source.error(("learn", "across"), "is for workloads, and there is none", remedy)
     _check_search(source, space, metrics, learned)
     folder, crossed = source.folder(("learn", "sampling")), settings.learn.numeric is not None
     strategy = resolve_strategy(settings.learn.sampling, folder, space, crossed)
     places = source.where(("learn", "sampling")), source.where(("learn", "numeric"))
     learner = source.where(("learn", "learner"))
-    baseline = None
-    if settings.baseline is not None:
-        baseline = read_settings(settings.baseline, space, source.where(("baseline",)))
     details = (
         places,
         learner,
         source.where(("stop", "rule")),
         settings,
         notices,
-        baseline,
+        None,
         source.documents[0].text,
     )
-    return Definition(name, path, space, system, metrics, learned, strategy, *details)
+    definition = Definition(name, path, space, system, metrics, learned, strategy, *details, formulas)
+    if settings.baseline is None:
+        return definition
+    workloads = definition.workloads  # a baseline is always compared on the same workload, so it names none
+    given = workloads.chosen({**settings.baseline}) | workloads.cases[0] if workloads else settings.baseline
+    values = {name: value for name, value in given.items() if value is not None}
+    return replace(definition, baseline=read_settings(values, space, source.where(("baseline",))))
 
 
 def _check_search(source: CampaignSource, space: Space, metrics: list[str], learned: list[str]) -> None:
@@ -179,14 +217,8 @@ def _read_space(source: CampaignSource, old_reading: bool) -> tuple[list[Option]
                 why = f"is a {option.kind} here and a {replaced.kind} in the feature model"
                 raise source.error(("options", option.name), why, f"Make it a {replaced.kind}, or rename it.")
             when = option.when or replaced.when
-            option = replace(
-                replaced,
-                values=option.values,
-                when=when,
-                default=option.default,
-                on=option.on,
-                off=option.off,
-            )
+            kept = {name: getattr(replaced, name) for name in ("suffix", "silent", "gaps", "parent", "role")}
+            option = replace(option, when=when, prefix=option.prefix or replaced.prefix, **kept)
         options[option.name] = option
     constraints += [
         parse(text, source.where(("constraints", n))) for n, text in enumerate(settings.constraints)
@@ -205,34 +237,8 @@ def _locate(campaign: str) -> tuple[str, Path]:
     return path.stem, path
 
 
-def _read_replay(source: CampaignSource, options: list[Option], constraints: list[Condition]) -> Measurements:
-    settings = source.settings
-    for key in sorted(settings.system.model_fields_set - {"replay", *_REPLAY_KEYS}):
-        raise source.error(("system", key), "cannot stand beside `replay`", "Remove one of them.")
-    path = source.folder(("system", "replay")) / os.path.expanduser(str(settings.system.replay))
-    _check_metric_is_named(source)
-    metrics = [*settings.learn.metric, *settings.metrics]
-    system = settings.system
-    as_options, ignored = (
-        [name for name, one in system.columns.items() if one == role] for role in ("option", "ignore")
-    )
-    read = partial(read_measurements, path, options=options, constraints=constraints, where=system.where)
-    read = partial(read, as_options=as_options, ignored=ignored, failed=system.failed)
-    table = read(metrics)
-    places = enumerate(settings.learn.require)
-    conditions = (parse(text, source.where(("learn", "require", place))) for place, text in places)
-    limited = [name for one in conditions for name in names(one.expression) if name in table.neither]
-    return read([*table.metrics, *dict.fromkeys(limited)]) if limited else table
-
-
-def _check_metric_is_named(source: CampaignSource) -> None:
-    if source.settings.metrics and not source.settings.learn.metric:
-        remedy = f'Say which to learn: under [learn], metric = "{next(iter(source.settings.metrics))}".'
-        raise source.error(("learn", "metric"), "is required once [metrics] declares any", remedy)
-
-
 def _learned(source: CampaignSource, metrics: list[str]) -> list[str]:
-    _check_metric_is_named(source)
+    check_metric_is_named(source)
     learned = list(dict.fromkeys(source.settings.learn.metric)) or ["time"]
     for name in learned:
         if name not in metrics:
@@ -252,6 +258,17 @@ def _check_mentions(source: CampaignSource, space: Space, program: Program) -> l
             raise source.error(("options", name), f"nothing mentions the option '{name}'", remedy)
     silent = [name for name in source.settings.options if name not in passed]
     return [f"Only conditions mention {listing(silent)}, so the program is not given it."] if silent else []
+
+
+def _dangling_flags(program: Program) -> Iterator[str]:
+    commands = (command for step in program.steps.values() for command in step.commands)
+    for flag, name in dict.fromkeys(
+        one for command in commands for one in command.dangling_flags(program.options)
+    ):
+        yield (
+            f"warning: While {name} is inactive, {flag} stays in the command without its value. "
+            f'Take it out of the command, and give the option flag = "{flag}".'
+        )
 
 
 def _unexpanded(system: SystemSection) -> Iterator[str]:

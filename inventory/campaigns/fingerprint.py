@@ -44,17 +44,21 @@ def fingerprint(definition: Definition) -> Fingerprint:
     parts = {("option", "", name): _option(option) for name, option in space.options.items()}
     parts |= {("constraint", "", unparse(one.expression)): "" for one in space.constraints}
     parts |= {("metric", "", name): "" for name in definition.metrics}
+    parts |= {
+        ("metric", "", name): unparse(one.expression) for name, one in definition.formulas.by_name.items()
+    }
     if isinstance(system, Program):
         for step_name, step in system.steps.items():
             for (kind, name), text in step.described().items() if step.commands else ():
                 parts[kind, step_name, name] = _digest(text) if kind == "template" else text
         if system.settings.stdin:
             parts["stdin", "", ""] = system.settings.stdin
-        for key in ("exit_codes", "expect", "inherit_env"):
+        for key in ("exit_codes", "expect", "inherit_env", "service_apart", "nodes"):
             if (value := getattr(system.settings, key)) != SystemSection.model_fields[key].default:
                 parts["setting", "", key] = json.dumps(value)
         parts |= {("file", "", name): _DIGEST + file.digest for name, file in system.files.items()}
         parts |= {("metric", "", name): " from ".join(sought) for name, sought in system.patterns.items()}
+        parts |= {("metric", "", one.name): str(one) for one in system.documents}
     elif isinstance(system, Measurements):
         results = [*system.values.items(), *system.failures.items()]
         rows = [json.dumps([space.configuration(key), result], sort_keys=True) for key, result in results]
@@ -109,6 +113,9 @@ def _option(option: Option) -> str:
     else:
         words = [option.word(value) for value in values]
         text = json.dumps(sorted(words) if option.kind == "choice" else words, ensure_ascii=False)
+    marks = {"continuous": option.is_continuous, "logarithmic": option.is_logarithmic}
+    text += "".join(f", {mark}" for mark, holds in marks.items() if holds)
+    text += f", after {option.flag}" * bool(option.flag)
     if option.silent:
         text += f", not written: {_stored_spelling(values)}"
     return text + (f" when {unparse(option.when.expression)}" if option.when else "")

@@ -4,12 +4,16 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from itertools import zip_longest
 
 from inventory.errors import InputError, shorten, suggest
-from inventory.spaces.options import Configuration, Option
+from inventory.spaces.options import Configuration, Option, Value
 
 # Only a host knows these values. They travel between NUL characters, which no other text can hold.
-HOST_VALUES = {"_python": "\0python\0", "_data": "\0data\0", "_port": "\0port\0"}
+HOST_VALUES = {
+    f"_{name}": f"\0{name}\0"
+    for name in ("python", "data", "port", "service_host", "hosts", "hostfile", "secret")
+}
 
 _BRACES = re.compile(r"\{\{|\}\}|\{([^{}\n]*)\}|[{}]")
 _LITERAL_BRACES = "Write {{ and }} for braces that the program should see."
@@ -22,16 +26,25 @@ class Placeholder:
     names: tuple[str, ...]
     many: bool = False  # written as a pattern, such as {f_*}
     is_variable: bool = False  # of the host, such as {$PATH}
+    flags: tuple[str, ...] = ()  # of each option
 
     def __str__(self) -> str:
         return "{" + ",".join(self.names) + "}"
 
     def texts(self, words: Mapping[str, str | None]) -> list[str]:
-        """What it writes: nothing for an inactive option, and for a pattern nothing that is empty."""
+        """What each option writes, with a space after its flag."""
+        return [" ".join(group) for group in self.groups(words)]
+
+    def groups(self, words: Mapping[str, str | None]) -> list[tuple[str, ...]]:
+        """Each option's flag and value. Nothing if it is inactive, and for a pattern nothing empty."""
         if self.is_variable:
-            return [f"\0{self.names[0]}\0"]
-        found = (words[name] for name in self.names)
-        return [text for text in found if text or (text is not None and not self.many)]
+            return [(f"\0{self.names[0]}\0",)]
+        found = zip_longest(self.flags, map(words.__getitem__, self.names))
+        return [
+            (flag, text) if flag else (text,)
+            for flag, text in found
+            if text or (text is not None and (flag or not self.many))
+        ]
 
 
 Part = str | Placeholder
@@ -39,8 +52,13 @@ Part = str | Placeholder
 
 def words_of(options: Mapping[str, Option], configuration: Configuration) -> dict[str, str | None]:
     """What each placeholder's name stands for. None for an inactive option."""
-    written = {name: None if one is None else options[name].word(one) for name, one in configuration.items()}
-    return {**written, **HOST_VALUES}
+    return {name: _word(options[name], value) for name, value in configuration.items()} | HOST_VALUES
+
+
+def _word(option: Option, value: Value | None) -> str | None:
+    """A switch that writes nothing does not write its flag either."""
+    word = None if value is None else option.word(value)
+    return None if option.flag and option.kind == "switch" and not word else word
 
 
 def scan(text: str, options: Mapping[str, Option], where: str) -> Iterator[Part]:
@@ -60,12 +78,14 @@ def scan(text: str, options: Mapping[str, Option], where: str) -> Iterator[Part]
 
 
 def _placeholder(name: str, options: Mapping[str, Option], where: str) -> Placeholder:
-    if name in options or name in HOST_VALUES:
+    if name in HOST_VALUES:
         return Placeholder((name,))
+    if name in options:
+        return Placeholder((name,), flags=(options[name].flag,))
     if re.fullmatch(r"\$[A-Za-z_]\w*", name, re.ASCII):
         return Placeholder((name,), is_variable=True)
     if "*" in name and (matching := tuple(one for one in options if fnmatchcase(one, name))):
-        return Placeholder(matching, many=True)
+        return Placeholder(matching, many=True, flags=tuple(options[one].flag for one in matching))
     remedy = suggest(name, HOST_VALUES if name.startswith("_") else options)
     raise InputError(where, f"{{{shorten(name, 60)}}} names no option", f"{remedy} {_LITERAL_BRACES}")
 

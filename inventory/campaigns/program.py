@@ -1,11 +1,12 @@
 """The program that a campaign measures: how it is set up, built and run, and what is read from it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 from inventory.campaigns.commands import Command
+from inventory.campaigns.documents import DocumentMetric
 from inventory.campaigns.files import ShippedFile
 from inventory.campaigns.placeholders import HOST_VALUES, Part, constants, describe, fill, mentioned, words_of
 from inventory.campaigns.schema import SystemSection
@@ -81,10 +82,18 @@ class Program:
     patterns: dict[str, tuple[str, str]]  # a metric's pattern, and where it is sought
     stdin: Text
     settings: SystemSection
+    documents: Sequence[DocumentMetric] = ()  # the metrics that are in JSON or CSV
+    service_metrics: Sequence[str] = ()
+    nodes: int | str | None = None  # the hosts of one run, or the option that says how many
 
     @property
     def mentions(self) -> set[str]:
-        return mentioned(self.stdin).union(*(step.mentions for step in self.steps.values()))
+        counting = [self.nodes] if isinstance(self.nodes, str) else []
+        return mentioned(self.stdin).union(counting, *(step.mentions for step in self.steps.values()))
+
+    def nodes_of(self, configuration: Configuration) -> int | None:
+        """None if its runs do not reserve whole hosts. An inactive option stands for one host."""
+        return int(configuration[self.nodes] or 1) if isinstance(self.nodes, str) else self.nodes
 
     @cached_property
     def uses_port(self) -> bool:

@@ -72,10 +72,16 @@ class OptionSection(Section):
     min: Any = None
     max: Any = None
     step: Any = None
+    factor: Any = None
+    continuous: bool = False
+    scale: Literal["linear", "log"] = "linear"
     on: Text | None = None
     off: Text | None = None
     when: str | None = None
     default: Any = None
+    flag: str = ""
+    workload: bool = False
+    weights: list[float] | dict[str, float] | None = None
 
 
 class SystemSection(Section):
@@ -84,7 +90,7 @@ class SystemSection(Section):
     use: str | None = None
     replay: str | None = None
     where: dict[str, Text] = {}
-    columns: dict[str, Literal["option", "ignore"]] = {}
+    columns: dict[str, Literal["option", "workload", "ignore"]] = {}
     failed: Annotated[list[Text], BeforeValidator(lambda one: one if isinstance(one, list) else [one])] = []
     files: Texts = []
     needs: dict[str, str] = {}
@@ -96,10 +102,12 @@ class SystemSection(Section):
     build_timeout: Seconds | None = None
     build_cache: Bytes = 2 << 30
     service: Texts = []
+    service_apart: bool = False
     ready: Texts = []
     ready_timeout: Seconds = 30
     before: Texts = []
     run: Texts = []
+    nodes: Text | None = None
     stdin: str | None = None
     exit_codes: Annotated[list[int], BeforeValidator(_codes)] = [0]
     expect: str | None = None
@@ -116,6 +124,11 @@ class MetricSection(Section):
     """`[metrics.NAME]`: where a metric is read, and whether more or less is better."""
 
     pattern: str | None = None
+    json_path: str | None = Field(None, alias="json")
+    column: str | None = None
+    row: str | None = None
+    formula: str | None = None
+    unit: str = Field("", max_length=30)
     goal: Literal["min", "max"] = "min"
     source: str = Field("stdout", alias="from")
 
@@ -140,6 +153,7 @@ class LearnSection(Section):
     parameters: dict[str, Any] = {}
     mode: Literal["model", "search"] = "model"
     require: Texts = []
+    across: Literal["mean", "worst"] = "mean"
     sampling: str = "active"
     numeric: str | None = None
     start_from: Texts = Field(default=[], alias="from")

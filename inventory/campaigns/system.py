@@ -1,22 +1,22 @@
 """Reading `[system]` and `[metrics]` into a program."""
 
-import os
 import re
 from collections.abc import Mapping
 
 from inventory.campaigns.commands import Command
-from inventory.campaigns.document import Place
 from inventory.campaigns.files import shipped_files
+from inventory.campaigns.metrics import check_inside, compiled, printed_metrics, service_metrics
 from inventory.campaigns.placeholders import constants, describe, scan
 from inventory.campaigns.program import Program, StepTemplate, Text, build_variables
 from inventory.campaigns.source import CampaignSource
-from inventory.names import check_name
+from inventory.errors import shorten
 from inventory.spaces.options import Option
 from inventory.text import read_text
 
 _TEMPLATE_MEGABYTES = 4
 _BUILD_VARIABLES = re.compile(r"CC|CXX|FC|(C|CXX|CPP|F|LD|RUST|GO|MAKE)FLAGS")
 
+_OF_A_RUN = ("{_port}", "{_service_host}", "{_hosts}", "{_hostfile}", "{_secret}")
 _AROUND = ("service", "ready", "before", "check", "after")  # the untimed steps around a run
 
 
@@ -50,12 +50,14 @@ def read_program(source: CampaignSource, options: Mapping[str, Option]) -> Progr
     stdin = tuple(scan(system.stdin or "", options, source.where(("system", "stdin"))))
     _check_steps(source, steps, stdin)
     if system.expect is not None:
-        _compiled(source, ("system", "expect"), system.expect, "Put a backslash before ( [ + and the like.")
+        compiled(source, ("system", "expect"), system.expect, "Put a backslash before ( [ + and the like.")
     files = shipped_files(source)
     for name in (*system.templates, *system.build_templates):
         if name in files and not files[name].digest:
             raise source.error(("system", "files"), f"the folder {name} has a template's name", "Rename one.")
-    return Program(options, files, system.needs, steps, _patterns(source, options), stdin, system)
+    patterns, documents = printed_metrics(source, options)
+    hosts = service_metrics(source), _nodes(source, options)
+    return Program(options, files, system.needs, steps, patterns, stdin, system, documents, *hosts)
 
 
 class _StepReader:
@@ -83,18 +85,11 @@ class _StepReader:
     def templates(self, key: str, paths: dict[str, str]) -> dict[str, list[Text]]:
         templates = {}
         for name, written in paths.items():
-            _check_inside(self._source, ("system", key), name)
+            check_inside(self._source, ("system", key), name)
             path = self._source.folder(("system", key, name)) / written
             lines = enumerate(re.findall(r".*\n|.+", read_text(path, _TEMPLATE_MEGABYTES)), 1)
             templates[name] = [tuple(scan(line, self._options, f"{path}, line {n}")) for n, line in lines]
         return templates
-
-
-def _check_inside(source: CampaignSource, place: Place, name: str) -> None:
-    if "\0" in name or os.path.isabs(name) or os.path.normpath(name).split(os.sep)[0] in (".", ".."):
-        raise source.error(
-            place, f"'{name}' is not a file in the scratch folder", "Give a relative path within it."
-        )
 
 
 def _check_steps(source: CampaignSource, steps: dict[str, StepTemplate], stdin: Text) -> None:
@@ -104,15 +99,16 @@ def _check_steps(source: CampaignSource, steps: dict[str, StepTemplate], stdin: 
         why = f"mentions the option '{min(options)}', but it runs once for all configurations"
         raise source.error(("system", "setup"), why, "Move that command to `build`.")
     for name in ("setup", "build"):
-        if "{_port}" in steps[name].command_text:
+        for own in (one for one in _OF_A_RUN if one in steps[name].command_text):
             raise source.error(
-                ("system", name), "mentions {_port}, which each run has its own of", "Remove it."
+                ("system", name), f"mentions {own}, which each run has its own of", "Remove it."
             )
     if "ready" in steps and "service" not in steps:
         raise source.error(
             ("system", "ready"), "is set, but there is no `service`", "Add one, or remove this."
         )
     written = str([describe(stdin), *(step.described() for step in steps.values())])
+    _check_hosts(source, written)
     if not steps["setup"].commands and "{_data}" in written:
         raise source.error(("system",), "mentions {_data}, which nothing fills", "Add a `setup` command.")
     if not build.commands:
@@ -130,25 +126,36 @@ def _check_steps(source: CampaignSource, steps: dict[str, StepTemplate], stdin: 
             raise source.error(("system", "templates"), why, "List it in `build_templates`.")
 
 
-def _patterns(source: CampaignSource, options: Mapping[str, Option]) -> dict[str, tuple[str, str]]:
-    patterns = {}
-    for name, metric in source.settings.metrics.items():
-        place = ("metrics", name)
-        check_name(name, source.where(place))
-        if name in options:
-            raise source.error(place, f"'{name}' is also an option", "Rename one of them.")
-        example = "Put the number in parentheses, as in pattern = 'wrote (\\d+) bytes'."
-        if metric.pattern is None:
-            raise source.error(place, "has no `pattern`", example)
-        if not _compiled(source, (*place, "pattern"), metric.pattern, example).groups:
-            raise source.error((*place, "pattern"), "has no group", example)
-        _check_inside(source, (*place, "from"), metric.source)
-        patterns[name] = (metric.pattern, metric.source)
-    return patterns
+def _check_hosts(source: CampaignSource, written: str) -> None:
+    system = source.settings.system
+    if system.service_apart and not system.service:
+        raise source.error(
+            ("system", "service_apart"), "is set, but there is no `service`", "Add one, or remove this."
+        )
+    if system.service_apart and system.nodes is not None:
+        remedy = "Remove it, and let `service` start the server on one of {_hosts} with ssh."
+        raise source.error(("system", "service_apart"), "cannot stand beside `nodes`", remedy)
+    if system.service_apart and "{_service_host}" not in written:
+        remedy = "Write {_service_host} where the service binds and where the client connects."
+        raise source.error(("system", "service_apart"), "nothing says where the service is", remedy)
+    for name in ("{_hosts}", "{_hostfile}"):
+        if system.nodes is None and name in written:
+            raise source.error(
+                ("system",),
+                f"mentions {name}, but has no `nodes`",
+                "Add nodes = 2, or as many as a run needs.",
+            )
 
 
-def _compiled(source: CampaignSource, place: Place, pattern: str, remedy: str) -> re.Pattern[str]:
-    try:
-        return re.compile(pattern)
-    except (re.error, RecursionError, OverflowError) as error:
-        raise source.error(place, f"is not a regular expression: {error}", remedy) from None
+def _nodes(source: CampaignSource, options: Mapping[str, Option]) -> int | str | None:
+    """A count, or the name of the option that gives it."""
+    if (text := source.settings.system.nodes) is None:
+        return None
+    if re.fullmatch(r"[1-9]\d{0,5}", text := text.strip(), re.ASCII):
+        return int(text)
+    option = options.get(text[1:-1]) if text[:1] + text[-1:] == "{}" else None
+    telling = [*option.values[:1000], option.values[-1]] if option else [None]
+    if not option or not all(type(value) is int and value > 0 for value in telling):
+        remedy = 'Write a whole number from 1, or an option whose values are such numbers: "{ranks}".'
+        raise source.error(("system", "nodes"), f"cannot be {shorten(text, 60)}", remedy)
+    return option.name

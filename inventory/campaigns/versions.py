@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from itertools import islice
 from typing import Any
 
@@ -46,7 +46,14 @@ class Versions(Definition):
             "learned": learned,
             "notices": list(dict.fromkeys([*old.notices, *new.notices])),
         }
-        return cls(**vars(new) | own, old=old, new=new, labels=labels, to_old=to_old, held=held)
+        return cls(
+            **{one.name: getattr(new, one.name) for one in fields(new)} | own,
+            old=old,
+            new=new,
+            labels=labels,
+            to_old=to_old,
+            held=held,
+        )
 
     @property
     def versions(self) -> list[Definition]:

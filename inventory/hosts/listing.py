@@ -45,6 +45,7 @@ class HostSection(Section):
     """The settings of one SSH host in a hosts file."""
 
     address: str | None = None
+    peer_address: str | None = Field(default=None, pattern=r"^[\w:][\w.:%-]*$")
     user: str | None = None
     port: int | None = Field(default=None, ge=1, le=65535)
     slots: int | None = Field(default=None, ge=1, le=MAX_SLOTS)

@@ -21,6 +21,10 @@ def check(condition: Condition, options: Mapping[str, Option]) -> None:
     _Checker(condition, options).truth(condition.expression)
 
 
+def check_number(formula: Condition, options: Mapping[str, Option]) -> None:
+    _Checker(formula, options).number(formula.expression)
+
+
 class _Checker:
     """Checks the names and the types in one condition."""
 
@@ -31,6 +35,11 @@ class _Checker:
         if self._kind(expression) not in ("switch", "condition"):
             text = shorten(unparse(expression))
             raise self._error(f"{text} is not true or false", f"Compare it with a value: {text} == ...")
+
+    def number(self, expression: Expression) -> None:
+        if self._kind(expression) not in ("number", "switch"):
+            why = f"{shorten(unparse(expression))} is not a number"
+            raise self._error(why, "Calculate with numbers and switches only.")
 
     def _kind(self, expression: Expression) -> str:
         match expression:
@@ -49,9 +58,7 @@ class _Checker:
             self._kind(expression.operands[0])
         else:
             for operand in expression.operands:
-                if self._kind(operand) not in ("number", "switch"):
-                    why = f"{shorten(unparse(operand))} is not a number"
-                    raise self._error(why, "Calculate with numbers and switches only.")
+                self.number(operand)
         return "condition" if is_logical(expression) else "number"
 
     def _comparison(self, comparison: Call) -> None:

@@ -31,4 +31,4 @@ def _option_to_data(option: Option) -> dict[str, Any]:
 def _option_from_data(data: dict[str, Any], where: str) -> Option:
     values = NumberRange(**data["values"]) if isinstance(data["values"], dict) else tuple(data["values"])
     when = parse(data["when"], where) if "when" in data else None
-    return Option(**{**data, "values": values, "when": when})
+    return Option(**{**data, "values": values, "when": when, "weights": tuple(data.get("weights", ()))})

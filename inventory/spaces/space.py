@@ -1,6 +1,7 @@
 """A space: options, and the constraints between them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
 from inventory.errors import InputError
@@ -28,6 +29,7 @@ class Space:
         self.options = {option.name: option for option in options}
         self.numeric_options = [one for one in self.options.values() if one.kind == "number"]
         self.discrete_names = [name for name, one in self.options.items() if one.kind != "number"]
+        self.workload_names = [name for name, one in self.options.items() if one.is_workload]
         self.constraints = tuple(constraints)
         self.rows = rows
         for condition in self.conditions:
@@ -85,8 +87,14 @@ class Space:
 
     def canonical(self, configuration: Configuration) -> Key:
         """Its key, with the options' own values, so that 2.0 is 2."""
-        places = ((option, option.position(configuration[name])) for name, option in self.options.items())
-        return tuple(None if place is None else option.values[place] for option, place in places)
+        return tuple(option.own(configuration[name]) for name, option in self.options.items())
+
+    def with_workloads(self, given: Collection[str]) -> "Space":
+        """With these options as workloads too."""
+        options = (
+            replace(one, is_workload=True) if name in given else one for name, one in self.options.items()
+        )
+        return Space(options, self.constraints, self.rows)
 
     def fixing(self, values: Mapping[str, Value | None]) -> "Space":
         """The part of this space in which some options have these values."""
@@ -95,7 +103,13 @@ class Space:
             rows = [row for row in self.rows if all(row[place] == value for place, value in places)]
             return Space(self.options.values(), self.constraints, rows)
         pins = [Condition(_has_value(name, value), name, "") for name, value in values.items()]
-        return Space(self.options.values(), [*self.constraints, *pins])
+        options = (
+            replace(one, values=(value,), is_continuous=False, is_logarithmic=False)
+            if one.is_scaled and (value := values.get(name)) is not None
+            else one
+            for name, one in self.options.items()
+        )
+        return Space(options, [*self.constraints, *pins])
 
     def _in_order_of_dependence(self) -> list[str]:
         whens = {name: option.when for name, option in self.options.items() if option.when}

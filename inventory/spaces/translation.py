@@ -76,8 +76,8 @@ def holding_fixed(space: Space, values: Configuration) -> Space:
 
 def _as_value_of(option: Option, value: Value) -> Value:
     """A list of numbers is a choice once it holds a word, so 2 and "2" are one value."""
-    if (place := option.position(value)) is not None:
-        return option.values[place]
+    if (own := option.own(value)) is not None:
+        return own
     if option.kind == "choice":
         return value if isinstance(value, str) else str(value).lower()
     if isinstance(value, str) and len(option.values) <= 1000:

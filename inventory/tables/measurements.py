@@ -63,21 +63,30 @@ def read_measurements(
     ignored: Sequence[str] = (),
     failed: Sequence[str] = (),
     known: Sequence[Option] = (),
+    workloads: Sequence[str] = (),
 ) -> Measurements:
     """Options are inferred unless given. Rows outside them, the constraints or `where` are left out.
 
     The columns `as_options` are options and those `ignored` are not, whatever they look like. `failed` are
     the cells that stand for a failure in a metric's column. `known` are the options of older models: a
-    column of such a name is an option, and may take their values too.
+    column of such a name is an option, and may take their values too. The columns `workloads` are options
+    that are given, and not chosen.
     """
     table = read_rows(path, where or {})
     declared = list(filter(None, (column_of(table, option) for option in options)))
     named = {table.column(name) for name in (*metrics, *ignored)}
     declared += (column for one in known if (column := column_of(table, one)) and column not in named)
     columns = assign_roles(
-        table, Overrides(metrics, [*as_options, *dict.fromkeys(declared)], ignored, bool(options))
+        table,
+        Overrides(metrics, [*as_options, *dict.fromkeys([*workloads, *declared])], ignored, bool(options)),
     )
-    space = Space(options or infer_options(table, columns.options, known), constraints)
+    given = [column for column in map(table.column, workloads) if column]
+    undeclared = [one for one in given if one not in declared] if options else columns.options
+    inferred = infer_options(table, undeclared, known) if undeclared or not options else []
+    space = Space([*options, *inferred], constraints)
+    space = space.with_workloads(
+        [*workloads, *map(table.name, given), *(one.name for one in known if one.is_workload)]
+    )
     names = _metric_names(table, columns.metrics, metrics)
     outcomes = list(_outcomes(table, columns, names, failed))
     rows: dict[Key, list[Outcome]] = {}
@@ -97,7 +106,9 @@ def read_measurements(
     medians, failures, unreliable = _summarized(rows, is_log="purpose" in table.columns)
     space = Space(space.options.values(), constraints, list(rows))
     doubts = [*near_twins(space), *(() if failed or table.stated else _on_stand_ins(path, medians))]
-    unused = {} if not options else dict.fromkeys(set(columns.options) - set(declared), "no declared option")
+    unused = (
+        {} if not options else dict.fromkeys(set(columns.options) - {*declared, *given}, "no declared option")
+    )
     return Measurements(
         path,
         space,

@@ -1,11 +1,14 @@
 """Configurations near the best so far."""
 
+import math
 import random
 from collections.abc import Iterable, Iterator, Sequence
 
-from inventory.spaces.options import Configuration
+from inventory.spaces.options import Configuration, Option
 from inventory.spaces.space import Space
 from learners.search.changes import mixed
+
+_FINEST = 1000  # steps along a continuous or logarithmic scale
 
 
 def neighbours(
@@ -24,8 +27,7 @@ def neighbours(
             option = space.options[name]
             here, there = option.position(values[name]), option.position(other[name])
             if option.kind == "number" and here is not None and there is not None and rng.random() < 0.5:
-                step = round(abs(there - here) ** rng.random())
-                values[name] = option.values[here + (step if there > here else -step)]
+                values[name] = option.values[_towards(option, here, there, rng)]
             else:
                 values[name] = other[name]
         if rows is not None:
@@ -33,3 +35,16 @@ def neighbours(
             continue
         if found := mixed(space, values, other, ()):
             yield found
+
+
+def _towards(option: Option, here: int, there: int, rng: random.Random) -> int:
+    """Short and long steps are about equally likely."""
+    direction = 1 if there > here else -1
+    if here == there:  # two continuous values within one step
+        return here
+    if not option.is_scaled:
+        return here + direction * round(math.pow(abs(there - here), rng.random()))
+    start = option.share(here)
+    step = max(abs(option.share(there) - start) * _FINEST, 1) ** rng.random() / _FINEST
+    place = option.at(min(max(start + direction * step, 0), 1))
+    return here + direction if place == here else place

@@ -1,5 +1,6 @@
 """The configurations that an answer may speak of."""
 
+import copy
 import random
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -82,6 +83,13 @@ class Domain:
             return self
         space = Space(self.space.options.values(), [*self.space.constraints, *conditions])
         return Domain(space, self._failing, self._failed, self._table)
+
+    def fixing(self, values: Configuration) -> "Domain":
+        """The part in which some options have these values. A table's patterns stay those of all its rows."""
+        part = copy.copy(self)
+        vars(part).pop("population", None)
+        part.space = self.space.fixing(values)
+        return part
 
     def admits(self, configurations: Sequence[Configuration]) -> list[bool]:
         """Of configurations that keep the stated constraints."""

@@ -63,6 +63,25 @@ class Interaction:
         return self.within - self.without
 
 
+@dataclass(frozen=True)
+class WorkloadChange:
+    """What a change does on one workload, as a share of the prediction."""
+
+    workload: Configuration
+    share: float
+
+
+@dataclass(frozen=True)
+class WorkloadEffect:
+    """The change of an option whose effect differs most between the workloads."""
+
+    option: str
+    reference: Value
+    value: Value
+    changes: list[WorkloadChange]
+    spread: float  # between the least and the most affected workload, as a share
+
+
 class EffectEstimator:
     """Estimates effects and interactions by changing options in typical configurations.
 
@@ -109,6 +128,25 @@ class EffectEstimator:
                     Interaction((first, second), (ends[first], ends[second]), one - neither, both - other)
                 )
         return sorted(found, key=lambda interaction: -abs(interaction.extra))
+
+    def by_workload(self, cases: Sequence[Configuration]) -> list[WorkloadEffect]:
+        """For each option that is chosen. The one that depends most on the workload comes first."""
+        options = [
+            one for one in self._domain.space.options.values() if not one.is_workload and len(one.values) > 1
+        ]
+        levels = [_levels(option) for option in options]
+        count = _bases(len(cases) * sum(map(len, levels)) // 4)
+        trials = (
+            self._trials(
+                [self._change(option.name, value) | case for value in values for case in cases], count
+            )
+            for option, values in zip(options, levels, strict=True)
+        )
+        found = (
+            _workload_effect(option.name, values, cases, table.reshape(-1, len(values), len(cases)))
+            for option, values, table in zip(options, levels, self._predicted(trials), strict=True)
+        )
+        return sorted(filter(None, found), key=lambda effect: -effect.spread)
 
     def _change(self, name: str, value: Value) -> Change:
         alike = [one for one in self.pool if one[name] == value] if self._is_bound else []
@@ -183,6 +221,27 @@ def _effect(name: str, values: list[Value], table: Floats) -> Effect | None:
     shares = swings / np.maximum(np.nanmean(np.abs(table), axis=1), 1e-300)
     figures = float(swings.mean()), float(shares.mean()), float(np.quantile(shares, 0.99))
     return Effect(name, values[first], levels, *figures) if levels else None
+
+
+def _workload_effect(
+    name: str, values: list[Value], cases: Sequence[Configuration], table: Floats
+) -> WorkloadEffect | None:
+    """The table's axes are the configuration, the value and the workload."""
+    before, found = table[:, 0], []
+    for place, value in enumerate(values[1:], 1):
+        after = table[:, place]
+        # Half of the logarithm of their ratio, as long as both are positive.
+        halves = np.arctanh(
+            np.clip((after - before) / (np.abs(after) + np.abs(before) + 1e-300), -0.999, 0.999)
+        )
+        if len(known := np.flatnonzero(~np.isnan(halves).all(axis=0))) > 1:
+            means = 2 * np.nanmean(halves[:, known], axis=0)
+            changes = [
+                WorkloadChange(cases[case], float(one))
+                for case, one in zip(known.tolist(), np.expm1(means), strict=True)
+            ]
+            found.append(WorkloadEffect(name, values[0], value, changes, float(np.expm1(np.ptp(means)))))
+    return max(found, key=lambda effect: effect.spread, default=None)
 
 
 def _ends(effect: Effect) -> tuple[Value, Value]:

@@ -50,6 +50,10 @@ def from_data(data: dict[str, Any]) -> "Learner":
         from learners.models.transfer.learner import Transfer
 
         return Transfer(**parameters).load(data)
+    if name == "workloads":
+        from learners.models.gaussian.workloads import WorkloadBlend
+
+        return WorkloadBlend(**parameters).load(data)
     return create(known(name, NAMES, "learner"), **parameters).load(data)
 
 

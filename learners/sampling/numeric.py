@@ -90,17 +90,18 @@ def _spot(options: list[Option], point: designs.Point, strata: bool = False) -> 
     """A point's 0 and 1 are an option's first and last value, or with `strata` their outer edges."""
     shares = iter(point)
 
-    def position(count: int) -> int:
+    def position(option: Option) -> int:
+        count = len(option.values)
         share = next(shares) if count > 1 else 0
-        return min(int(share * count if strata else share * (count - 1) + 0.5), count - 1)
+        return (
+            min(int(share * count), count - 1) if strata and not option.is_logarithmic else option.at(share)
+        )
 
-    return tuple(position(len(option.values)) for option in options)
+    return tuple(map(position, options))
 
 
 def _usual(options: list[Option]) -> GridPoint:
-    return tuple(
-        len(one.values) // 2 if one.default is None else one.position(one.default) for one in options
-    )
+    return tuple(one.at(0.5) if one.default is None else one.position(one.default) for one in options)
 
 
 def _one_at_a_time(region: NumericSubspace) -> list[GridPoint]:

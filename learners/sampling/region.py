@@ -36,7 +36,6 @@ class NumericSubspace:
     def __init__(self, space: Space, setting: Configuration, rng: random.Random) -> None:
         self._space, self._setting, self._rng = space, setting, rng
         self.options = space.numeric_options
-        self._spans = np.array([max(len(option.values) - 1, 1) for option in self.options], dtype=float)
         numbers = {option.name for option in self.options}
         self._constraints = [one for one in space.constraints if numbers.intersection(names(one.expression))]
 
@@ -95,7 +94,7 @@ class NumericSubspace:
     def _nearest(self, target: GridPoint, taken: set[GridPoint]) -> GridPoint | None:
         if len(taken) == self.population.size:
             return None
-        distances = np.nansum((self._coordinates - np.array(target, dtype=float) / self._spans) ** 2, axis=1)
+        distances = np.nansum((self._coordinates - self._shares(target)) ** 2, axis=1)
         grid_points = (self.pool[row] for row in np.argsort(distances.round(12), kind="stable"))
         nearest = next((spot for spot in grid_points if spot not in taken), None)
         if self.is_listed:
@@ -127,7 +126,11 @@ class NumericSubspace:
 
     @cached_property
     def _coordinates(self) -> Floats:
-        return np.asarray(np.array(self.pool, dtype=float).reshape(-1, len(self.options)) / self._spans)
+        return np.array(list(map(self._shares, self.pool))).reshape(-1, len(self.options))
+
+    def _shares(self, spot: GridPoint) -> list[float]:
+        pairs = zip(self.options, spot, strict=True)
+        return [np.nan if place is None else option.share(place) for option, place in pairs]
 
     @cached_property
     def _rows(self) -> set[GridPoint]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Protocol
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -10,18 +11,28 @@ from scipy.special import log_ndtr, ndtr
 from learners.errors import Floats
 from learners.search.encoding import Encoded
 from learners.search.improvement import OpenRegion
-from learners.search.surrogate import Surrogate
 
 _BEYOND_THE_WORST = 0.1  # of the costs' range, so that the ends of a front are worth improving too
 _NEXT_TRIES = 20
 _GOOD_SHARE = 0.3
 
 
+class Predictor(Protocol):
+    """A surrogate, as far as choosing by it goes."""
+
+    @property
+    def noise(self) -> float: ...
+
+    def predict(self, some: Encoded) -> tuple[Floats, Floats]: ...
+
+    def covariances(self, some: Encoded) -> Floats: ...
+
+
 class Acquisition:
     """`allowed` are the measured rows that keep the limits. Without any, only keeping the limits counts."""
 
     def __init__(
-        self, costs: Sequence[Surrogate], limits: Sequence[Surrogate], allowed: Encoded | None
+        self, costs: Sequence[Predictor], limits: Sequence[Predictor], allowed: Encoded | None
     ) -> None:
         self._costs, self._limits = costs, limits
         self._region: OpenRegion | None = None

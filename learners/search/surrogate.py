@@ -16,7 +16,7 @@ from learners.search.encoding import Encoded
 
 # The most rows that its parameters rest on, and its posterior. Half of the latter are the best.
 _TUNING_ROWS, _MOST_ROWS = 200, 500
-_LEAST_DEVIATION = 1e-6
+LEAST_DEVIATION = 1e-6
 _STEPS = 20  # of the optimizer
 _IMPUTATIONS, _MOST_RAISED = 2, 1.5  # of a lower bound: how often, and by how many deviations of the costs
 _SHAKE = 0.4  # of their deviation, by which a style moves the priors of the weights
@@ -64,6 +64,9 @@ class Style(NamedTuple):
     def of_turn(cls, turn: int) -> "Style":
         return cls(_WARPS[turn % len(_WARPS)], 1 + turn % 2, is_shaken=True)
 
+    def shaken(self, priors: Floats, rng: np.random.Generator) -> Floats:
+        return priors + self.is_shaken * rng.normal(0, _SHAKE * WEIGHT_PRIOR[1], len(priors))
+
 
 _WARPS: tuple[float | Literal["speed"], ...] = ("speed", 0.3, 0.1)
 
@@ -77,7 +80,7 @@ class Surrogate:
     def __init__(
         self, known: Encoded, costs: Costs, priors: Floats, style: Style, rng: np.random.Generator
     ) -> None:
-        rows = _rows_to_use(costs.values, rng)
+        rows = rows_to_use(costs.values, rng)
         known, values, deviations = known.rows(rows), costs.values[rows], costs.deviations[rows]
         self._sign, self._inflation, self._regression = costs.sign, style.inflation, None
         if costs.sources:
@@ -95,7 +98,7 @@ class Surrogate:
         values = values - self._trend(known)
         self._centre, self._spread = float(values.mean()), float(values.std()) or 1.0
         targets, variances = (values - self._centre) / self._spread, (deviations / self._spread) ** 2
-        priors = priors + style.is_shaken * rng.normal(0, _SHAKE * WEIGHT_PRIOR[1], len(priors))
+        priors = style.shaken(priors, rng)
         means, widths = np.array(
             [*((one, WEIGHT_PRIOR[1]) for one in priors), AMPLITUDE_PRIOR, NOISE_PRIOR]
         ).T
@@ -112,7 +115,7 @@ class Surrogate:
     def predict(self, some: Encoded) -> tuple[Floats, Floats]:
         """The means and deviations of the true values."""
         means, variances = self.process.predict(some.inputs, True)
-        variances = np.maximum(variances - self.process.noise(some.inputs), _LEAST_DEVIATION**2)
+        variances = np.maximum(variances - self.process.noise(some.inputs), LEAST_DEVIATION**2)
         deviations = self._inflation * self._spread * np.sqrt(variances)
         return self._centre + self._spread * means + self._trend(some), deviations
 
@@ -138,7 +141,7 @@ class Surrogate:
         return self._sign * self._regression.trend(columns)
 
 
-def _rows_to_use(values: Floats, rng: np.random.Generator) -> Indices:
+def rows_to_use(values: Floats, rng: np.random.Generator) -> Indices:
     """In random order."""
     best, others = np.split(np.argsort(values, kind="stable"), [_MOST_ROWS // 2])
     return rng.permutation(np.concatenate([best, rng.permutation(others)[: _MOST_ROWS // 2]]))

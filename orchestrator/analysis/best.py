@@ -1,5 +1,6 @@
 """The best configurations by one metric, or the Pareto set of several."""
 
+import re
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,15 +12,19 @@ from inventory.campaigns.command_lines import command_lines
 from inventory.errors import InputError, listing
 from inventory.spaces.options import Configuration
 from inventory.spaces.requirements import Requirements
+from inventory.spaces.space import Key
 from inventory.tables.cells import unguarded, write_cell
 from inventory.tables.tools.hyperfine import filled
+from learners.analysis.across import losses, overall, typical
 from learners.analysis.optimum import Objective, cheapest
 from learners.errors import Floats
 from orchestrator.analysis.results import Results
+from orchestrator.goals.across import on_workload
 from orchestrator.records import Entrant, Ranking
 from orchestrator.wording import chance, counted, ranking_verdict, settings
 
-_EFFORT = 40_000  # configurations to predict
+EFFORT = 40_000  # configurations to predict
+_WORKLOAD = re.compile(r"workload|input|input_file|data_?set|benchmark|query", re.IGNORECASE)
 RISKY = 0.2  # the chance of failing from which a configuration ranks behind all that are safer
 
 
@@ -55,6 +60,18 @@ class Estimate:
 
 
 @dataclass(frozen=True)
+class OnWorkload:
+    """How a configuration does on one workload. `best` and `loss` are of the first metric."""
+
+    workload: Configuration
+    weight: float
+    metrics: dict[str, Estimate]
+    best: float  # that any configuration has there
+    loss: float
+    commands: dict[str, str]
+
+
+@dataclass(frozen=True)
 class Recommendation:
     """A configuration, with its figures and the commands that run it."""
 
@@ -62,6 +79,8 @@ class Recommendation:
     metrics: dict[str, Estimate]
     commands: dict[str, str]
     failure_chance: float | None = None  # None if no configuration has ever failed
+    loss: float | None = None  # across the workloads, if it is for several
+    workloads: Sequence[OnWorkload] = ()
 
 
 @dataclass(frozen=True)
@@ -74,6 +93,8 @@ class Best:
     looked_at: int
     exhaustive: bool
     notes: list[str]
+    across: str | None = None  # "mean" or "worst", if it is for several workloads
+    own_bests: Sequence[Configuration] = ()  # of each of them
 
 
 def find_best(
@@ -81,48 +102,61 @@ def find_best(
     goals: Mapping[str, str],
     where: Sequence[str] = (),
     count: int = 10,
-    effort: int = _EFFORT,
+    effort: int = EFFORT,
+    case: Configuration | None = None,
 ) -> Best:
     """A configuration that was measured goes by its runs and the model together.
 
     If the same question has been confirmed, the answer starts with that ranking and its figures.
+    With workloads, `case` is the one that it is for.
     """
     requirements, space = Requirements(where, results.model.space, results.metrics), results.model.space
     metrics, ranking = list(dict.fromkeys([*goals, *requirements.metrics])), results.confirmed
-    if ranking and not _answers(ranking, goals, where):
+    if ranking and (ranking.workloads or not answers(ranking, goals, where)):
+        ranking = None
+    case = case or {}
+    if ranking and not case.items() <= ranking.entrants[0].configuration.items():
         ranking = None
     entrants = ranking.entrants if ranking else []
-    known = [key for key in results.values if key not in results.failed and key not in results.dropouts]
-    domain, objective = (
-        results.domain.narrowed(requirements.on_options),
-        _objective(results, goals, requirements),
-    )
-    found = cheapest(domain, objective, known, count + len(entrants), effort)
-    if where and list(where) != results.require and not (found.configurations or entrants):
-        why = (
-            "no configuration meets it" if found.is_exhaustive else "no configuration was found that meets it"
-        )
-        raise InputError("--where", why, "Loosen it. Times are in seconds, and memory is in bytes.")
+    domain = results.domain.narrowed(requirements.on_options)
+    domain, known = domain.fixing(case) if case else domain, known_on(results, case)
+    found = cheapest(domain, objective_of(results, goals, requirements), known, count + len(entrants), effort)
+    if not (found.configurations or entrants):
+        refuse_unmet(results, where, found.is_exhaustive)
     entered = {space.key(one.configuration) for one in entrants}
     leaders = [one.configuration for one in entrants if not one.failure]
     chosen = [*leaders, *(one for one in found.configurations if space.key(one) not in entered)][:count]
-    usual = results.origin.baseline
-    baseline = _recommendations(results, [usual], metrics)[0] if usual else None
+    usual = results.origin.baseline and results.origin.baseline | case
+    baseline = recommendations(results, [usual], metrics)[0] if usual else None
     best = Best(
         dict(goals),
-        _recommendations(results, chosen, metrics),
+        recommendations(results, chosen, metrics),
         baseline,
         found.looked_at,
         found.is_exhaustive,
         [],
     )
-    best = _with_figures(best, ranking) if ranking else best
+    best = with_figures(best, ranking) if ranking else best
     failures = {
         space.key(one.configuration): one.failure for one in entrants if one.failure
     } | results.dropouts
-    dropped = [_on_dropout(space.configuration(key), failure) for key, failure in failures.items()]
+    dropped = [on_dropout(space.configuration(key), failure) for key, failure in failures.items()]
     dropped = [results.standing] * bool(ranking and results.standing) + dropped
-    return replace(best, notes=[*dropped, *_notes(results, best, metrics)])
+    return replace(best, notes=[*dropped, *notes_on(results, best, metrics)])
+
+
+def known_on(results: Results, case: Configuration) -> list[Key]:
+    """The measured configurations of a workload that may be recommended."""
+    places = [(place, case[name]) for place, name in enumerate(results.model.space.options) if name in case]
+    working = (key for key in results.values if key not in results.failed and key not in results.dropouts)
+    return [key for key in working if all(key[place] == value for place, value in places)]
+
+
+def refuse_unmet(results: Results, where: Sequence[str], is_sure: bool) -> None:
+    """Nothing has been found. That is an error if the user's own conditions are the cause."""
+    if where and list(where) != results.require:
+        why = "no configuration meets it" if is_sure else "no configuration was found that meets it"
+        raise InputError("--where", why, "Loosen it. Times are in seconds, and memory is in bytes.")
 
 
 def with_fallback(results: Results, best: Best, where: Sequence[str]) -> Best:
@@ -131,36 +165,42 @@ def with_fallback(results: Results, best: Best, where: Sequence[str]) -> Best:
     The best predictions lie right at a limit, and all of them may turn out to break it.
     """
     requirements, space = Requirements(where, results.model.space, results.metrics), results.model.space
-    if not requirements.metrics or any(
-        space.key(one.configuration) in results.values for one in best.configurations
+    if (
+        best.across
+        or not requirements.metrics
+        or any(space.key(one.configuration) in results.values for one in best.configurations)
     ):
         return best
-    measured = [space.configuration(key) for key in results.values if key not in results.failed]
-    costs = _objective(results, best.goals, requirements)(measured)
+    case = {name: best.configurations[0].configuration[name] for name in space.workload_names}
+    if not (measured := list(map(space.configuration, known_on(results, case)))):
+        return best
+    costs = objective_of(results, best.goals, requirements)(measured)
     allowed = [measured[row] for row in np.argsort(costs[:, 0]).tolist() if not costs[row, -1]]
-    fallback = _recommendations(results, allowed[:1], [*best.goals, *requirements.metrics])
+    fallback = recommendations(results, allowed[:1], [*best.goals, *requirements.metrics])
     return replace(best, configurations=[*best.configurations, *fallback])
 
 
-def _answers(ranking: Ranking, goals: Mapping[str, str], where: Sequence[str]) -> bool:
+def answers(ranking: Ranking, goals: Mapping[str, str], where: Sequence[str]) -> bool:
     is_same = goals == {ranking.metric: ranking.goal} and list(where) == ranking.where
     return is_same and (ranking.has_checked or not where)
 
 
-def _objective(results: Results, goals: Mapping[str, str], requirements: Requirements) -> Objective:
+def objective_of(
+    results: Results, goals: Mapping[str, str], requirements: Requirements, minds_risk: bool = True
+) -> Objective:
     metrics = list(dict.fromkeys([*goals, *requirements.metrics]))
     # More than any two predictions differ by.
     penalties = {name: 1e6 * (max(map(abs, results.expected(name).values())) or 1) for name in goals}
 
     def costs_of(configurations: Sequence[Configuration]) -> Floats:
-        values = {metric: _values(results, metric, configurations) for metric in metrics}
+        values = {metric: expected_values(results, metric, configurations) for metric in metrics}
         shortfalls = [
             requirements.shortfall(
                 {**one, **{name: float(values[name][row]) for name in requirements.metrics}}
             )
             for row, one in enumerate(configurations)
         ]
-        chances = results.failure_chances(configurations)
+        chances = results.failure_chances(configurations) if minds_risk else None
         risks = 0 if chances is None else np.where(chances < RISKY, 0, chances)
         costs = (
             values[name] * (-1 if goal == "max" else 1) + risks * penalties[name]
@@ -171,7 +211,7 @@ def _objective(results: Results, goals: Mapping[str, str], requirements: Require
     return costs_of
 
 
-def _notes(results: Results, best: Best, metrics: Sequence[str]) -> Iterator[str]:
+def notes_on(results: Results, best: Best, metrics: Sequence[str]) -> Iterator[str]:
     figures = [one for recommendation in best.configurations for one in recommendation.metrics.values()]
     guesses = any(one.source == Source.PREDICTED for one in figures)
     if not figures:
@@ -199,6 +239,13 @@ def _notes(results: Results, best: Best, metrics: Sequence[str]) -> Iterator[str
     if guesses:
         yield "The best of many predictions tends to be too hopeful. Only measuring it settles that."
     yield from _on_commands(results)
+    for name in (
+        () if results.model.space.workload_names else filter(_WORKLOAD.fullmatch, results.model.space.options)
+    ):
+        yield (
+            f"If {name} is given to you and not chosen, this only names the easiest. Mark it with "
+            f"workload = true in the campaign file, or for a table with `perfcamp learn --workload {name}`."
+        )
 
 
 def _on_commands(results: Results) -> list[str]:
@@ -206,7 +253,7 @@ def _on_commands(results: Results) -> list[str]:
     return [f"The commands are not all: the campaign also has {listing(besides)}."] * bool(besides)
 
 
-def _on_dropout(configuration: Configuration, failure: str) -> str:
+def on_dropout(configuration: Configuration, failure: str) -> str:
     return f"Left out, since it {failure}: {settings(configuration)}"
 
 
@@ -222,28 +269,37 @@ def goals_of(results: Results, metrics: Sequence[str], maximized: Sequence[str])
 def with_ranking(results: Results, best: Best, ranking: Ranking) -> Best:
     """Only what has just been confirmed, in the order of those runs and with their figures."""
     ranked = [
-        next(one for one in best.configurations if one.configuration == entrant.configuration)
+        next(one for one in best.configurations if _is_of(entrant, one))
         for entrant in ranking.entrants
         if not entrant.failure
     ]
-    dropped = [_on_dropout(one.configuration, one.failure) for one in ranking.entrants if one.failure]
     usual = ranking.baseline
-    is_compared = (
-        best.baseline and usual and not usual.failure and best.baseline.configuration == usual.configuration
-    )
-    notes = [*dropped, *_on_commands(results), *ranking.notes, ranking_verdict(ranking)]
+    is_compared = best.baseline and usual and not usual.failure and _is_of(usual, best.baseline)
+    notes = [*dropouts(ranking), *_on_commands(results), *ranking.notes, ranking_verdict(ranking)]
     confirmed = replace(
         best, configurations=ranked, baseline=best.baseline if is_compared else None, notes=notes
     )
-    return _with_figures(confirmed, ranking)
+    return with_figures(confirmed, ranking)
 
 
-def _with_figures(best: Best, ranking: Ranking) -> Best:
+def dropouts(ranking: Ranking) -> list[str]:
+    shown = ranking.workloads.chosen if ranking.workloads else dict
+    return [on_dropout(shown(one.configuration), one.failure) for one in ranking.entrants if one.failure]
+
+
+def _is_of(entrant: Entrant, recommendation: Recommendation) -> bool:
+    """One for several workloads names none."""
+    return recommendation.configuration.items() <= entrant.configuration.items()
+
+
+def with_figures(best: Best, ranking: Ranking) -> Best:
     """Each configuration that the ranking has measured gets those runs' figures, and no others."""
 
     def confirmed(before: Recommendation, entrants: Sequence[Entrant | None]) -> Recommendation:
         for one in entrants:
-            if one and not one.failure and one.configuration == before.configuration:
+            if one and not one.failure and _is_of(one, before):
+                if ranking.workloads:
+                    return _confirmed_across(before, one, ranking)
                 metrics = {
                     name: Estimate.of_runs(statistics.median(runs), runs, Source.CONFIRMED)
                     for name, runs in {ranking.metric: one.runs, **one.limited}.items()
@@ -259,7 +315,35 @@ def _with_figures(best: Best, ranking: Ranking) -> Best:
     )
 
 
-def _values(results: Results, metric: str, configurations: Sequence[Configuration]) -> Floats:
+def _confirmed_across(before: Recommendation, entrant: Entrant, ranking: Ranking) -> Recommendation:
+    def estimate(runs: list[float]) -> Estimate:
+        return Estimate.of_runs(statistics.median(runs), runs, Source.CONFIRMED)
+
+    assert ranking.workloads
+    rows = [
+        {name: estimate(entrant.limited[on_workload(name, place)]) for name in before.metrics}
+        for place in range(len(before.workloads))
+    ]
+    own = losses([row[ranking.metric].value for row in rows], ranking.bests, ranking.goal).clip(0)
+    others = {
+        name: Estimate(
+            float(typical([row[name].value for row in rows], ranking.workloads)), None, None, Source.CONFIRMED
+        )
+        for name in before.metrics
+    }
+    return replace(
+        before,
+        metrics=others | {ranking.metric: estimate(entrant.runs)},
+        failure_chance=before.failure_chance and 0.0,
+        loss=float(overall(own, ranking.workloads)),
+        workloads=[
+            replace(one, metrics=row, best=best, loss=loss)
+            for one, row, best, loss in zip(before.workloads, rows, ranking.bests, own.tolist(), strict=True)
+        ],
+    )
+
+
+def expected_values(results: Results, metric: str, configurations: Sequence[Configuration]) -> Floats:
     keys, expected = map(results.model.space.key, configurations), results.expected(metric)
     values = np.array([expected.get(key, np.nan) for key in keys], dtype=float)
     if len(unknown := np.flatnonzero(np.isnan(values))):
@@ -269,7 +353,7 @@ def _values(results: Results, metric: str, configurations: Sequence[Configuratio
     return values
 
 
-def _recommendations(
+def recommendations(
     results: Results, configurations: list[Configuration], metrics: Sequence[str]
 ) -> list[Recommendation]:
     options, chances = results.model.space.options, results.failure_chances(configurations)
@@ -278,14 +362,14 @@ def _recommendations(
         Recommendation(
             {name: configuration[name] for name in options},
             {metric: estimates[metric][row] for metric in metrics},
-            _commands(results, configuration),
+            commands_of(results, configuration),
             None if chances is None else float(chances[row]),
         )
         for row, configuration in enumerate(configurations)
     ]
 
 
-def _commands(results: Results, configuration: Configuration) -> dict[str, str]:
+def commands_of(results: Results, configuration: Configuration) -> dict[str, str]:
     """A table of hyperfine's has the option `command`, whose values have placeholders for the others."""
     if commands := results.origin.commands:
         return command_lines(commands, results.model.space.options, configuration)

@@ -1,23 +1,30 @@
 """Which options matter, by how much, and together with which others."""
 
 import shlex
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from inventory.errors import InputError
-from inventory.spaces.options import Configuration
+from inventory.spaces.options import Configuration, Value
+from inventory.spaces.workloads import Workloads
 from inventory.tables.settings import read_pairs, read_settings
+from learners.analysis.across import typical
 from learners.analysis.difference import contributions
-from learners.analysis.effects import Effect, EffectEstimator, Interaction
-from orchestrator.analysis.best import find_best
+from learners.analysis.effects import Effect, EffectEstimator, Interaction, WorkloadEffect
+from learners.errors import Floats
+from learners.growth.extrapolation import Growth
+from orchestrator.analysis.across import recommend
 from orchestrator.analysis.results import Results
 from orchestrator.wording import percent, value_text
 
 _LEAST_SHARE, _MOST_SHARE = 0.01, 0.05
 _ANYWHERE = 4  # times the threshold, which an option that does not matter exceeds in hardly any configuration
 _INTERACTIONS = 10
+_LEAST_SPREAD = 0.05  # between workloads, for an effect to depend on them
+_GROWING = 1.0  # the share by which a number must change the metric for its growth law to be sought
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,8 @@ class Explanation:
     interactions: list[Interaction]
     irrelevant: list[str]
     unknown: list[str]  # never varied, or never alone
+    by_workload: list[WorkloadEffect]  # the options whose effect depends on the workload
+    growth: list[Growth]  # the laws by which the metric goes on beyond the measured numbers
 
 
 def explain(results: Results, metric: str) -> Explanation:
@@ -46,26 +55,40 @@ def explain(results: Results, metric: str) -> Explanation:
         for one in effects.values()
         if one.share >= threshold or one.largest_share >= _ANYWHERE * threshold
     ]
-    typical = float(
+    median = float(
         np.median(
             predict(estimator.pool) if estimator.pool else [one[metric] for one in model.measured.values()]
         )
     )
+    # In the metric's unit, every effect grows with the workload. `by_workload` goes by shares instead.
+    chosen = [one for one in large if one.option not in model.space.workload_names]
     interactions = [
-        one for one in estimator.interactions(large) if abs(one.extra) >= threshold * abs(typical)
+        one for one in estimator.interactions(chosen) if abs(one.extra) >= threshold * abs(median)
     ]
+    workloads = results.workloads()
+    least = max(2 * threshold, _LEAST_SPREAD)
+    by_workload = estimator.by_workload(workloads.cases) if workloads and len(workloads.cases) > 1 else []
+    by_workload = [one for one in by_workload if one.option in varied and one.spread >= least]
+    numbers = [
+        one.option
+        for one in large
+        if one.share >= _GROWING and model.space.options[one.option].kind == "number"
+    ]
+    matter = {one.option for one in large} | {one.option for one in by_workload}
     return Explanation(
         metric,
-        typical,
+        median,
         threshold,
         large,
         interactions[:_INTERACTIONS],
-        [name for name in model.space.options if name in effects and effects[name] not in large],
+        [name for name in model.space.options if name in effects and name not in matter],
         [
             name
             for name, option in model.space.options.items()
             if name not in effects and len(option.values) > 1
         ],
+        by_workload,
+        model.laws_of(numbers, metric) if numbers else [],
     )
 
 
@@ -102,31 +125,67 @@ class Difference:
 def explain_difference(
     results: Results, metric: str, start: str = "baseline", end: str = "best"
 ) -> Difference:
-    """Each end is `baseline`, `best`, or name=value words. `end` need name only what differs."""
-    first = _configuration(results, metric, start, "--from", None)
-    second = _configuration(results, metric, end, "--to", first)
+    """Each end is `baseline`, `best`, or name=value words. `end` need name only what differs.
+
+    With workloads, both are on the one that the words name. Without one, it is their mean that differs.
+    """
+    given = [_pairs(text, flag) for text, flag in ((start, "--from"), (end, "--to"))]
+    space, workloads = results.model.space, results.workloads()
+    case = {name: pairs[name] for pairs in reversed(given) for name in space.workload_names if name in pairs}
+    usual = {
+        name: value for name, value in (workloads.cases[0] if workloads else {}).items() if value is not None
+    } | case
+    first = _configuration(results, metric, start, "--from", None, usual)
+    second = _configuration(results, metric, end, "--to", first, usual)
+    if workloads and not case:
+        return _across(results, metric, workloads, first, second)
     predict = partial(results.model_of(metric).predict, metric=metric)
     before, after = predict([first, second]).tolist()
     return Difference(first, second, before, after, contributions(first, second, predict))
 
 
+def _across(
+    results: Results, metric: str, workloads: Workloads, start: Configuration, end: Configuration
+) -> Difference:
+    def predict(configurations: Sequence[Configuration]) -> Floats:
+        each = [one for configuration in configurations for one in workloads.on_each(configuration)]
+        return typical(
+            results.model_of(metric).predict(each, metric).reshape(len(configurations), -1), workloads
+        )
+
+    before, after = predict([start, end]).tolist()
+    return Difference(
+        workloads.chosen(start), workloads.chosen(end), before, after, contributions(start, end, predict)
+    )
+
+
+def _pairs(text: str, flag: str) -> dict[str, str]:
+    try:
+        return {} if text in ("best", "baseline") else read_pairs(shlex.split(text), flag)
+    except ValueError as error:
+        raise (
+            error if isinstance(error, InputError) else InputError(flag, "a quote is not closed", "Close it.")
+        ) from None
+
+
 def _configuration(
-    results: Results, metric: str, text: str, flag: str, rest: Configuration | None
+    results: Results, metric: str, text: str, flag: str, rest: Configuration | None, case: Mapping[str, Value]
 ) -> Configuration:
-    baseline = results.origin.baseline
+    """`case` is the workload, unless the text names its own."""
+    baseline, space = results.origin.baseline, results.model.space
     if text == "best":
         if not (
-            found := find_best(results, {metric: results.goal(metric)}, results.require, 1).configurations
+            found := recommend(results, {metric: results.goal(metric)}, results.require, 1).configurations
         ):
             raise InputError(flag, "there is no best, since all have failed", "Give a configuration.")
-        return found[0].configuration
+        return read_settings(case, space, flag, found[0].configuration) if case else found[0].configuration
     if text == "baseline":
         if baseline is None:
             remedy = f'Give its options: {flag} "level=3 threads=2".'
             raise InputError(flag, "there is no [baseline] to stand for it", remedy)
-        return {name: baseline[name] for name in results.model.space.options}
-    try:
-        words = shlex.split(text)
-    except ValueError:
-        raise InputError(flag, "a quote is not closed", "Close it.") from None
-    return read_settings(read_pairs(words, flag), results.model.space, flag, rest or baseline)
+        return (
+            read_settings(case, space, flag, baseline)
+            if case
+            else {name: baseline[name] for name in space.options}
+        )
+    return read_settings({**case, **_pairs(text, flag)}, space, flag, rest or baseline)

@@ -6,19 +6,32 @@ from collections.abc import Iterator
 from inventory.errors import listing
 from inventory.spaces.options import Configuration
 from inventory.tables.cells import write_cell
+from learners.growth.extrapolation import Growth
 from orchestrator.analysis.best import RISKY
 from orchestrator.analysis.results import Results
 from orchestrator.model import Model
-from orchestrator.wording import counted
+from orchestrator.wording import counted, settings
 
 
 def doubts(results: Results, metric: str, configurations: list[Configuration]) -> list[str]:
     """Those that concern these configurations."""
-    return [*_unmeasured(results.model_of(metric), configurations), *_failing(results, configurations)]
+    model = results.model_of(metric)
+    lawful = {name for law in model.laws_for(configurations, metric) for name in law.options}
+    return [*_unmeasured(model, configurations, lawful), *_failing(results, configurations)]
 
 
-def _unmeasured(model: Model, configurations: list[Configuration]) -> Iterator[str]:
-    """Values of which the model can know nothing."""
+def law_text(results: Results, metric: str, growth: Growth) -> str:
+    unit = f" (in {results.unit(metric)})" * bool(results.unit(metric))
+    where = f", with {settings(growth.where)}" * bool(growth.where)
+    return (
+        f"{metric}{unit} = {growth.law}"
+        + ", times a factor for the other options" * growth.has_factor
+        + where
+    )
+
+
+def _unmeasured(model: Model, configurations: list[Configuration], lawful: set[str]) -> Iterator[str]:
+    """Values that no measurement has had."""
     for option, column in zip(model.space.options.values(), zip(*model.measured, strict=True), strict=True):
         measured = set(column) - {None}
         unseen = {one[option.name] for one in configurations} - measured - {None}
@@ -27,7 +40,8 @@ def _unmeasured(model: Model, configurations: list[Configuration]) -> Iterator[s
             unseen = {value for value in unseen if not low <= value <= high}
         if unseen:
             values = listing(sorted(map(write_cell, unseen)))
-            yield f"{option.name} = {values} lies outside what was measured, so the prediction is a guess."
+            outcome = "assumes that the growth law goes on" if option.name in lawful else "is a guess"
+            yield f"{option.name} = {values} lies outside what was measured, so the prediction {outcome}."
 
 
 def _failing(results: Results, configurations: list[Configuration]) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,9 +13,11 @@ from typing import Any
 from inventory.campaigns.definition import Definition
 from inventory.campaigns.fingerprint import REPLAY_TABLE, Fingerprint
 from inventory.errors import InputError, known
-from inventory.spaces.options import Configuration
+from inventory.names import BUILT_IN_METRICS, UNITS
+from inventory.spaces.options import Configuration, Value
 from inventory.spaces.requirements import Requirements
 from inventory.spaces.space import Key
+from inventory.spaces.workloads import Workloads
 from learners import create
 from learners.analysis.domain import Domain
 from learners.analysis.shrinkage import blend
@@ -25,6 +27,7 @@ from learners.timings.typical import RunNoise
 from orchestrator.campaign.history import corrected
 from orchestrator.campaign.notes import sample_notes, shortfalls
 from orchestrator.campaign.resuming import measured_definition
+from orchestrator.goals.across import Across
 from orchestrator.goals.goal import MIN_ROWS, Limits
 from orchestrator.model import Model
 from orchestrator.records import Entrant, Purpose, Ranking, Result, RunStatus
@@ -123,14 +126,14 @@ class Results:
         if ranking := store.last_ranking():
             if not store.has_run_since_ranking():
                 self.confirmed, self.standing = ranking, ""
-            for one in ranking.entrants:
+            for one in () if ranking.workloads else ranking.entrants:
                 self.dropouts.pop(key := self.model.space.key(one.configuration), None)
                 self.dropouts |= {key: one.failure} if one.failure and not one.broke_limit else {}
 
     def _search_ranking(self, best: dict[str, Any], fresh: dict[Key, list[Result]]) -> Ranking | None:
         metric, space = best["metric"], self.model.space
         required = Requirements(self.require, space, self.metrics)
-        entrants = []
+        limits, entrants = Limits(required.metrics, required.broken), []
         for key, results in fresh.items():
             if key not in self.dropouts:
                 timings = [one.timing for one in results if one.worked]
@@ -140,15 +143,35 @@ class Results:
                         space.configuration(key), corrected(metric, timings, self._scale), limited=limited
                     )
                 )
+        winner, workloads = best["configuration"], self.workloads(self.require)
+        bests = [one["best"] for one in best.get("workloads", ())]
+        if workloads and len(bests) == len(workloads.cases):
+            across = Across(workloads, {metric: self.goal(metric)}, {metric: bests})
+            entrants = [one for one in across.entrants(entrants) if one.is_done]
+            winner, limits = workloads.on_first(winner), across.limits(limits)
+        elif workloads or bests:  # the workloads have been marked otherwise since
+            return None
         usual = next((one for one in entrants if one.configuration == self.start), None)
-        others = (one for one in entrants if one is not usual or one.configuration == best["configuration"])
-        entrants = list(map(Limits(required.metrics, required.broken).checked, others))
-        sign = -1 if self.goal(metric) == "max" else 1
-        entrants.sort(
-            key=lambda one: (one.configuration != best["configuration"], bool(one.failure), sign * one.value)
-        )
-        ranking = Ranking(metric, self.goal(metric), entrants, usual, where=self.require, has_checked=True)
-        return ranking if entrants else None
+        others = (one for one in entrants if one is not usual or one.configuration == winner)
+        entrants = list(map(limits.checked, others))
+        goal, sign = self.goal(metric), -1 if self.goal(metric) == "max" else 1
+        entrants.sort(key=lambda one: (one.configuration != winner, bool(one.failure), sign * one.value))
+        ranking = Ranking(metric, goal, entrants, usual, where=self.require, has_checked=True)
+        return replace(ranking, workloads=workloads, bests=bests) if entrants else None
+
+    def workloads(
+        self,
+        where: Sequence[str] = (),
+        across: str | None = None,
+        weights: Mapping[tuple[str, Value], float] | None = None,
+    ) -> Workloads | None:
+        """Those that the conditions leave. None if no option is a workload."""
+        space = self.model.space
+        if not space.workload_names:
+            return None
+        conditions = Requirements(where, space, self.metrics).on_options
+        rows = self.domain.space.rows or (self.values if self.model.tabular else None)
+        return Workloads.of(space, across or self.model.across, conditions, weights, rows)
 
     @property
     def require(self) -> list[str]:
@@ -253,9 +276,9 @@ class Results:
         return list(dict.fromkeys(chain(own, *of_samples)))
 
     def unit(self, metric: str) -> str:
-        """Known only of what perfcamp has measured itself."""
-        units = {"time": "s", "cpu": "s", "memory": "B"} if self.origin.commands else {}
-        return units.get(metric, "")
+        """Stated by the campaign file, or known of what perfcamp has measured itself."""
+        own = {name: UNITS[name] for name in BUILT_IN_METRICS if self.origin.commands}  # for an older store
+        return (own | (self.status.units if self.status else self.model.units)).get(metric, "")
 
     def text(self, metric: str, value: float, signed: bool = False) -> str:
         return quantity(value, self.unit(metric), signed)

@@ -17,7 +17,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 from inventory.campaigns.definition import Definition, load_campaign
 from inventory.campaigns.fingerprint import fingerprint
+from inventory.campaigns.formulas import NoValueError
 from inventory.errors import known
+from inventory.spaces.solving.population import Population
 from inventory.spaces.space import Key, Space
 from inventory.tables.measurements import Measurements
 from learners.timings.scale import Scale
@@ -157,7 +159,10 @@ class BaseCampaign(ABC):
         """
         if job.id not in self._queue.out:
             raise ValueError(f"Job {job.id} was not asked of this campaign, or has been told already.")
-        result = Result(status, _checked(self.definition, metrics, status), **details)
+        try:
+            result = Result(status, _checked(self.definition, job, metrics, status), **details)
+        except NoValueError as error:
+            result = replace(Result(RunStatus.FAILED, **details), reason=str(error))
         if status == RunStatus.CUT_SHORT and not job.cutoff:
             raise ValueError(f"Job {job.id} has no cutoff, so it cannot be cut short.")
         if status == RunStatus.CUT_SHORT and result.at_least is None:
@@ -415,6 +420,7 @@ class Campaign(ResumableCampaign):
             seed=self._seed,
             elapsed=before.elapsed,
             spreads_runs=history.spreads_runs,
+            units=definition.units,
             require=list(definition.settings.learn.require),
             **kept,
         )
@@ -425,7 +431,7 @@ class Campaign(ResumableCampaign):
         definition, store, history = self.definition, self._store, self._history
         self._saved_calibration = store.read(CalibrationState)
         self._calibration = Calibration(
-            definition, history, self._hosts, self._saved_calibration, definition.settings.measure.calibrate
+            definition, history, self._hosts, self._saved_calibration, definition.calibrates
         )
         self._applied_scale: Scale | None = None if self._saved_calibration else self._calibration.scale
         policy = RunPolicy.of(definition, self._goal.chooses_repeats)
@@ -488,10 +494,11 @@ class Campaign(ResumableCampaign):
         history, usual = self._history, self._goal.settings.baseline if self._goal.confirms else None
         keys = cut_in_error(self.definition, history, self._calibration.scale)
         if usual and history.drawn:
-            self._queue.exempt = key = history.space.key(usual)
-            if key not in history.drawn:
-                self._add_round(chosen([usual]), self._status)
-            keys += [key] * (history.failures.get(key) == RunStatus.CUT_SHORT)
+            each = [one for one in self.definition.on_each_workload(usual) if one in self._starts]
+            self._queue.exempt = own = list(map(history.space.key, each))
+            if undrawn := [one for one, key in zip(each, own, strict=True) if key not in history.drawn]:
+                self._add_round(chosen(undrawn), self._status)
+            keys += [key for key in own if history.failures.get(key) == RunStatus.CUT_SHORT]
         for key in dict.fromkeys(keys):
             history.reopen(key)
             self._phase, self._search = Phase.MEASURING, None
@@ -526,8 +533,8 @@ class Campaign(ResumableCampaign):
 
             progress = self._searching(left).progress(self._queue.extending)
             seconds = self._costs.run_seconds()
-            entered = map(history.space.key, entrants(goal.settings, progress.contenders))
-            self._turn_seconds = sum(seconds.get(key, 0) for key in entered)
+            entered = map(self.definition.on_each_workload, entrants(goal.settings, progress.contenders))
+            self._turn_seconds = sum(seconds.get(history.space.key(one), 0) for own in entered for one in own)
         return Snapshot(
             counts=self._counts(),
             space_size=sampler.size,
@@ -544,8 +551,9 @@ class Campaign(ResumableCampaign):
 
     def _searching(self, left: UnmeasuredSpace) -> "Search":
         from orchestrator.campaign.search import Search  # late: the first round needs no SciPy
+        from orchestrator.campaign.search_across import SearchAcross
 
-        self._search = self._search or Search(
+        self._search = self._search or (SearchAcross if self.definition.workloads else Search)(
             self.definition,
             self._goal.settings,
             left,
@@ -560,7 +568,10 @@ class Campaign(ResumableCampaign):
     def _catalogue(self) -> "Catalogue":
         from learners.search.catalogue import Catalogue
 
-        return Catalogue(self._sampler.population, any(self._priors.sources.values()), self._seed)
+        population = self._sampler.population
+        if workloads := self.definition.workloads:
+            population = Population(population.space.fixing(workloads.cases[0]))
+        return Catalogue(population, any(self._priors.sources.values()), self._seed)
 
     def _assess(self, left: UnmeasuredSpace, rows: Rows, snapshot: Snapshot, is_final: bool) -> Assessment:
         history, fitter, store, calibration = self._history, self._fitter, self._store, self._calibration
@@ -638,7 +649,7 @@ class Campaign(ResumableCampaign):
         history = self._history
         if undrawn := [one for one in self._starts if history.space.key(one) not in history.drawn]:
             return chosen(undrawn[: int(min(decision.most, len(undrawn)))])
-        if not decision.plan.seeks_best:
+        if not (decision.plan.seeks_best or self.definition.workloads):
             return builder.build(decision, partial(first_round, self.definition, left, self._priors))
         return builder.build(decision, partial(self._searching(left).choose, reduces=decision.plan.reduces))
 
@@ -734,6 +745,7 @@ def _goal_settings(definition: Definition, sampler: Sampler) -> GoalSettings:
         Limits(requirements.metrics, requirements.broken),
         1 if repeats == "auto" else repeats,
         isinstance(definition.system, Measurements),
+        definition.workloads,
     )
 
 
@@ -758,7 +770,7 @@ def store_imports(directory: Path, space: Space, name: str, values: Rows) -> int
 
 
 def _checked(
-    definition: Definition, metrics: float | Mapping[str, float] | None, status: str
+    definition: Definition, job: Job, metrics: float | Mapping[str, float] | None, status: str
 ) -> dict[str, float]:
     if status != RunStatus.OK:
         if metrics:
@@ -766,9 +778,10 @@ def _checked(
         return {}
     if not isinstance(metrics, Mapping):
         metrics = {} if metrics is None else {definition.learned[0]: metrics}
-    needed = definition.needed
-    if not set(needed) <= set(metrics) <= set(definition.metrics):
-        raise ValueError(f"Tell {needed} and no metric but {definition.metrics}, not {list(metrics)}.")
     if not all(map(math.isfinite, metrics.values())):
         raise ValueError(f"{dict(metrics)} are not all finite. Tell a failure as status='failed'.")
-    return {name: value if type(value) is int else float(value) for name, value in metrics.items()}
+    told = {name: value if type(value) is int else float(value) for name, value in metrics.items()}
+    found, needed = definition.with_formulas(job.configuration, told), definition.needed
+    if not set(needed) <= set(found) <= set(definition.metrics):
+        raise ValueError(f"Tell {needed} and no metric but {definition.metrics}, not {list(metrics)}.")
+    return found

@@ -44,6 +44,8 @@ def _leaders(definition: Definition, history: History) -> list[Key]:
     """The two fastest that keep the limits, if a search asks for nothing else."""
     if definition.rule != "search" or definition.learned != ["time"] or definition.goal("time") != "min":
         return []
+    if definition.workloads:  # a loss on one may be made up for on another
+        return []
     values, broken = history.values, definition.requirements.broken
     ranked = sorted(values, key=lambda key: values[key]["time"])
     return list(

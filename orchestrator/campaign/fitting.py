@@ -116,6 +116,9 @@ class Fitter:
         self._space, self._goal, self._spec, self._seed = definition.space, goal, spec, seed
         self._metrics = {metric: definition.goal(metric) for metric in definition.learned}
         self._settings = [list(map(list, self._metrics.items())), spec.identity, seed]
+        self._units, self._across = definition.units, definition.settings.learn.across
+        if workloads := definition.workloads:  # which the model keeps
+            self._settings.append([workloads.cases, workloads.weights, workloads.across])
         self._stored_model, self._fitted_at = stored_model, 0.0
         self.last_fit = last_fit if last_fit and last_fit.settings == self._settings else None
         self.model: Model | None = None  # None until it is first needed after the campaign was opened
@@ -151,7 +154,7 @@ class Fitter:
         from orchestrator.model import Model  # late: it takes a second, and the first round need not wait
 
         learner = self._spec.make(self._seed, validate)
-        self.model = Model.fit(
+        model = Model.fit(
             self._space,
             sample.rows,
             self._metrics,
@@ -163,6 +166,7 @@ class Fitter:
             sample.priors,
             sample.stopped,
         )
+        self.model = replace(model, units=self._units, across=self._across)
         self.last_fit = LastFit(self._settings, sample.summary, self.model.errors)
 
     def assess(

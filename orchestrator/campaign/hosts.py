@@ -66,6 +66,8 @@ class HostHistory:
         work.lost += result.status == RunStatus.LOST
         work.failed += result.status not in (RunStatus.OK, *NO_FAULT)
         work.seconds += result.seconds or 0.0
+        for name in result.other_hosts.split(",") if result.other_hosts else ():
+            self._work.setdefault(name, _Work()).seconds += result.seconds or 0.0
         if result.host in self.statuses:
             record = self._reliability.setdefault(result.host, _Reliability())
             record.runs += 1

@@ -150,7 +150,7 @@ class RunQueue:
         self._confirmations: list[Measurement] = []
         self._last_confirmation: dict[Key, Measurement] = {}
         self.extending: set[Key] = set()  # that have a value, and more runs coming
-        self.exempt: Key | None = None  # a search's baseline, which is measured even past a limit
+        self.exempt: list[Key] = []  # a search's baseline, which is measured even past a limit
         self.only_host: str | None = None  # once a policy with `on_one_host` has had a run
 
     def next(self, may_begin: bool, only_working: bool, closing: bool) -> Measurement | None:
@@ -163,7 +163,7 @@ class RunQueue:
                 or one.is_begun
                 or one.is_extra
                 or one.purpose != Purpose.MEASURE
-                or one.key == self.exempt
+                or one.key in self.exempt
             ):
                 return one if one.host else self._reference(closing=False) or one
         is_last = closing and all(one.purpose == Purpose.REFERENCE for one in self.out.values())

@@ -13,8 +13,8 @@ from inventory.campaigns.definition import Definition
 from inventory.spaces.options import Configuration
 from inventory.spaces.space import Key, Space
 from learners.acquisition.neighbours import neighbours
-from learners.errors import Floats
-from learners.search.acquisition import Acquisition
+from learners.errors import Floats, Indices
+from learners.search.acquisition import Acquisition, Predictor
 from learners.search.catalogue import Catalogue
 from learners.search.changes import changes, jumps, mixed, reversions
 from learners.search.encoding import Encoded
@@ -26,7 +26,7 @@ from learners.timings.scale import Scale
 from learners.timings.typical import DEVIATIONS_PER_ERROR
 from orchestrator.campaign.candidates import UnmeasuredSpace
 from orchestrator.campaign.costs import CostHistory
-from orchestrator.campaign.history import corrected
+from orchestrator.campaign.history import Rows, corrected
 from orchestrator.goals.finals import EQUAL, MOST_DOUBT
 from orchestrator.goals.goal import GoalSettings
 from orchestrator.goals.snapshot import Contender, SearchProgress
@@ -62,15 +62,16 @@ class Search:
         catalogue: Catalogue,
     ) -> None:
         self._settings, self._left, self._scale, self._priors = settings, left, scale, priors
-        self._machine_time, self._catalogue, self._encode = costs, catalogue, catalogue.encode
+        self._machine_time, self._catalogue = costs, catalogue
         self._history, self._requirements = left.history, definition.requirements
         self._space: Space = definition.space
         self._metrics = definition.needed
-        self._rows, self._stopped = left.history.measurements(), left.history.lower_bounds(scale)
+        self._rows, self._stopped = (
+            self._measured(),
+            {} if settings.workloads else left.history.lower_bounds(scale),
+        )
         self._keys = list(self._rows)
         self._figures = [{**row, **self._space.configuration(key)} for key, row in self._rows.items()]
-        self._shortfalls = np.array(list(map(self._requirements.shortfall, self._figures)))
-        self._allowed = np.flatnonzero(self._shortfalls == 0)
         self._acquisitions: dict[Style, Acquisition] = {}
         self._surrogates: dict[Style, list[Surrogate]] = {}
 
@@ -90,8 +91,8 @@ class Search:
         history = self._history
         contenders = [
             Contender(
-                self._space.configuration(key := self._keys[row]),
-                {name: corrected(name, history.timings[key], self._scale) for name in self._metrics},
+                self._space.configuration(key := self._entries[row]),
+                self._runs(key),
                 self._expected[row].tolist(),
                 float(self._shortfalls[row]),
                 self._changes(row),
@@ -113,10 +114,10 @@ class Search:
         if count <= len(first):
             return first
         acquisition = self._acquisition(style)
-        leader = self._space.configuration(self._keys[self._ranked[0]])
+        leader = self._space.configuration(self._leaders[0])
         near = self._shortlist(self._fresh(self._single_changes(leader)), acquisition) if reduces else []
         if shortlist := [key for key in near or self._candidates(acquisition) if key not in first]:
-            settled = self._history.failures.keys() | self._rows.keys()
+            settled = self._history.failures.keys() | self._history.values.keys()
             pending = [key for key in self._history.drawn if key not in settled][-_MOST_PENDING:]
             weights = self._log_chances_of_working(shortlist) - _COST_EXPONENT * self._log_costs(shortlist)
             places = acquisition.batch(self._encode([*shortlist, *pending]), weights, count - len(first))
@@ -124,6 +125,40 @@ class Search:
         return first
 
     # What has been found
+
+    def _measured(self) -> Rows:
+        """The rows that the surrogates learn from."""
+        return self._history.measurements()
+
+    @cached_property
+    def _entries(self) -> list[Key]:
+        """The configurations that compete. `_expected` and `_shortfalls` have a row for each."""
+        return self._keys
+
+    def _runs(self, key: Key) -> dict[str, list[float]]:
+        return {name: corrected(name, self._history.timings[key], self._scale) for name in self._metrics}
+
+    def _position(self, key: Key) -> int:
+        """How many configurations had been drawn when it became an entry."""
+        return self._history.positions[key]
+
+    @cached_property
+    def _shortfalls(self) -> Floats:
+        return np.array(list(map(self._requirements.shortfall, self._figures)))
+
+    @cached_property
+    def _allowed(self) -> Indices:
+        return np.flatnonzero(self._shortfalls == 0)
+
+    @property
+    def _deviations(self) -> Floats:
+        """Of the first cost."""
+        return self._costs[0].deviations[: len(self._keys)]
+
+    @cached_property
+    def _leaders(self) -> list[Key]:
+        """The best first. Candidates are sought around them."""
+        return [self._entries[row] for row in self._ranked]
 
     @cached_property
     def _costs(self) -> list[Costs]:
@@ -159,9 +194,9 @@ class Search:
         if not len(self._allowed):
             return order
         if len(self._costs) > 1:
-            first = sorted(self._front, key=lambda row: len(self._history.timings[self._keys[row]]))
+            first = sorted(self._front, key=lambda row: len(self._history.timings[self._entries[row]]))
         else:
-            best, deviations = order[0], self._costs[0].deviations[: len(order)]
+            best, deviations = order[0], self._deviations
             doubts = np.minimum(EQUAL + _DOUBT * np.hypot(deviations, deviations[best]), MOST_DOUBT)
             is_equal = self._expected[:, 0] - self._expected[best, 0] <= doubts
             first = [min((row for row in order[: len(self._allowed)] if is_equal[row]), key=self._changes)]
@@ -174,7 +209,7 @@ class Search:
 
     def _changes(self, row: int) -> int:
         usual = self._settings.baseline
-        return len(changes(self._space.configuration(self._keys[row]), usual)) if usual else 0
+        return len(changes(self._space.configuration(self._entries[row]), usual)) if usual else 0
 
     @property
     def _gain(self) -> float:
@@ -186,7 +221,7 @@ class Search:
         for row in self._allowed.tolist():
             if not (gains <= self._expected[row] + self._gain / 2).all(axis=1).any():
                 last, gains = row, np.vstack([gains, self._expected[row]])
-        return max(self._history.settled - self._history.positions[self._keys[last]], 0)
+        return max(self._history.settled - (self._position(self._entries[last]) if self._entries else 0), 0)
 
     @cached_property
     def _chance_of_gain(self) -> float:
@@ -207,6 +242,9 @@ class Search:
         found = list(filter(self._is_open, map(keys.__getitem__, places)))
         return found or list(map(self._space.key, self._left.draws(_SHORTLIST, "candidates")))
 
+    def _encode(self, keys: Sequence[Key]) -> Encoded:
+        return self._catalogue.encode(keys)
+
     @cached_property
     def _known(self) -> Encoded:
         return self._encode([*self._keys, *self._stopped])
@@ -220,17 +258,25 @@ class Search:
         return Surrogate(self._known, costs, self._catalogue.priors, style, self._left.numpy_rng("rows"))
 
     @cached_property
-    def _limits(self) -> list[Surrogate]:
+    def _excesses(self) -> list[Costs]:
+        """Of each limit, in the measured rows."""
         excesses = np.array(list(map(self._requirements.excesses, self._figures)), dtype=float)
-        return [self._surrogate(Costs.exact(column), Style()) for column in excesses.T]
+        return list(map(Costs.exact, excesses.T))
+
+    @cached_property
+    def _limits(self) -> Sequence[Predictor]:
+        return [self._surrogate(one, Style()) for one in self._excesses]
 
     def _acquisition(self, style: Style) -> Acquisition:
         """A warp stresses the best rows, which may be far outside the limits."""
         style = style._replace(warp=None) if self._limits else style
         if style not in self._acquisitions:
-            allowed = self._known.rows(self._allowed) if len(self._allowed) else None
-            self._acquisitions[style] = Acquisition(self._fitted(style), self._limits, allowed)
+            self._acquisitions[style] = self._new_acquisition(style)
         return self._acquisitions[style]
+
+    def _new_acquisition(self, style: Style) -> Acquisition:
+        allowed = self._known.rows(self._allowed) if len(self._allowed) else None
+        return Acquisition(self._fitted(style), self._limits, allowed)
 
     def _log_chances_of_working(self, keys: Sequence[Key]) -> Floats:
         return np.log(1.01 - self._failures.chances(keys)) if self._failures else np.zeros(len(keys))
@@ -283,9 +329,9 @@ class Search:
         found = list(islice(filter(self._is_open, map(catalogue.keys.__getitem__, order)), _SHORTLIST))
         if catalogue.is_whole or not self._draws:
             return found
-        leaders = [self._keys[row] for row in self._ranked[:_LEADERS]]
+        leaders = self._leaders[:_LEADERS]
         if len(self._costs) > 1 and len(self._allowed):
-            leaders = [self._keys[row] for row in spread(np.array(self._front), _LEADERS_OF_A_FRONT)]
+            leaders = [self._entries[row] for row in spread(np.array(self._front), _LEADERS_OF_A_FRONT)]
         old = [
             key for one in self._settings.goals.items() for key in self._priors.leaders(*one, _OLD_LEADERS)
         ]
@@ -330,7 +376,7 @@ class Search:
         if not usual or len(self._costs) > 1 or not len(self._allowed) or len(self._rows) < _FEWEST_ROWS:
             return []
         row, acquisition = self._ranked[0], self._acquisition(Style())
-        leader = self._space.configuration(key := self._keys[row])
+        leader = self._space.configuration(key := self._entries[row])
         names = changes(leader, usual)
         if self._catalogue.is_whole:
             choices = list(zip(key, self._space.key(usual), strict=True))

@@ -13,11 +13,14 @@ _OLD_LEADERS, _POOL = 3, 200
 
 
 def starts(definition: Definition) -> list[Configuration]:
-    """The baseline first. In a replay, each must be a row of its table."""
+    """The baseline first, on each workload. In a replay, each must be a row of its table."""
     found = filter(
         None, [baseline_of(definition), _valid(definition.space, _defaults(definition, may_guess=True))]
     )
-    return list({definition.space.key(one): one for one in found}.values())
+    space, each = definition.space, (one for start in found for one in definition.on_each_workload(start))
+    rows = None if space.rows is None else set(space.rows)
+    distinct = {space.key(one): one for one in each if not space.broken(one)}
+    return [one for key, one in distinct.items() if rows is None or key in rows]
 
 
 def baseline_of(definition: Definition) -> Configuration | None:
@@ -70,7 +73,8 @@ def _defaults(definition: Definition, may_guess: bool) -> Configuration | None:
             values[name] = one.values[0]
         elif stated and may_guess:
             values[name] = one.values[0] if usual.get(name) is None else usual[name]
-    return definition.space.deactivate(values | stated)
+    first = definition.workloads.cases[0] if definition.workloads else {}
+    return definition.space.deactivate(values | stated | first)
 
 
 def _valid(space: Space, configuration: Configuration | None) -> Configuration | None:

@@ -1,8 +1,9 @@
 """`perfcamp best`."""
 
+import textwrap
 import warnings
-from collections.abc import Iterator
-from dataclasses import asdict, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -19,16 +20,19 @@ from orchestrator.cli.flags import (
 from orchestrator.cli.printing import print_json
 from orchestrator.cli.signals import stop_on_signals
 from orchestrator.clusters.spec import ClusterSpec
+from orchestrator.records import Ranking
 from orchestrator.wording import (
+    aligned,
     changes_text,
+    loss_text,
+    percent,
     ranking_verdict,
+    settings,
 )
 
 if TYPE_CHECKING:
-    from orchestrator.analysis.best import Best, Estimate
+    from orchestrator.analysis.best import Best, Estimate, Recommendation
     from orchestrator.analysis.results import Results
-
-_TURNS = 10
 
 
 @with_cluster_flags
@@ -42,13 +46,28 @@ def best(
         list[str] | None,
         typer.Option(metavar="CONDITION", help='On options or metrics, such as "size < 1e6".'),
     ] = None,
-    count: Annotated[int, typer.Option("-n", min=1, max=1000, metavar="N", help="How many.")] = 10,
+    count: Annotated[
+        int | None,
+        typer.Option(
+            "-n", min=1, max=1000, metavar="N", help="How many. [default: 10, or 3 across workloads]"
+        ),
+    ] = None,
+    per_workload: Annotated[
+        bool, typer.Option("--per-workload", help="The best for each workload, and not across them.")
+    ] = False,
+    across: Annotated[
+        str | None,
+        typer.Option(metavar="mean|worst", help="Rank by the mean loss over workloads, or the worst."),
+    ] = None,
+    weight: Annotated[
+        list[str] | None, typer.Option(metavar="WORKLOAD=N", help="How much a workload counts. [default: 1]")
+    ] = None,
     confirm: Annotated[
         bool, typer.Option("--confirm", help="Measure them in turns, with the campaign's [baseline].")
     ] = False,
     turns: Annotated[
         int | None,
-        typer.Option(min=2, max=100, metavar="N", help=f"Runs of each to confirm. [default: {_TURNS}]"),
+        typer.Option(min=2, max=100, metavar="N", help="Runs of each to confirm. [default: 10]"),
     ] = None,
     campaign: Annotated[
         str | None, typer.Option(metavar="FILE", help="The campaign file, if it has moved.")
@@ -63,54 +82,78 @@ def best(
         raise InputError(
             "--turns, --campaign and hosts", "are for measuring", "Add --confirm, or leave them out."
         )
-    from orchestrator.analysis.best import find_best, goals_of, with_fallback, with_ranking
     from orchestrator.analysis.results import Results
+    from orchestrator.cli.terminal import Terminal
+    from orchestrator.operations.best import Question, answer_best
 
     warnings.simplefilter("ignore", UserWarning)  # of values that were never measured: intervals show those
     results = Results.load(model, campaign)
-    goals, where = goals_of(results, metric or [], maximize or []), where or results.require
-    if confirm and len(goals) > 1:
-        remedy = 'Name one, and hold the others with a condition: --where "size < 1e6".'
-        raise InputError("--confirm", "ranks by one metric", remedy)
-    if confirm:  # an earlier confirmation is no reason not to try again
-        results = replace(results, confirmed=None, dropouts={})
-    found, confirmed = find_best(results, goals, where, count), None
-    if confirm and found.configurations:
-        from orchestrator.cli.terminal import Terminal
-        from orchestrator.operations.confirm import confirm_best
-
+    weights = dict(text.rpartition("=")[::2] for text in weight or ())
+    question = Question(
+        metric or [], maximize or [], where or [], count, per_workload, across, weights, confirm, turns
+    )
+    if confirm:
         stop_on_signals()
-        found = with_fallback(results, found, where)
-        ranking = confirm_best(results, found, turns or _TURNS, where, cluster, Terminal(verbose))
-        found = with_ranking(results, found, ranking)
-        found = replace(found, configurations=found.configurations[:count])
-        confirmed = {"change": ranking.change, "margin": ranking.margin, "verdict": ranking_verdict(ranking)}
+    answer = answer_best(results, question, cluster, Terminal(verbose))
+    found, confirmed = answer.whole, [one and _confirmed(one) for one in answer.rankings]
     if as_json:
-        print_json({**asdict(found), "confirmed": confirmed})
+        each = [{**asdict(part), "confirmed": own} for part, own in zip(answer.parts, confirmed, strict=True)]
+        print_json({**asdict(found), "confirmed": None, "per_workload": each} if per_workload else each[0])
     else:
-        print(printable("\n".join(_lines(results, found, where))))
-        if results.origin.commands and len(goals) == 1 and not confirm:
+        lines = [
+            line
+            for part in answer.parts
+            for line in _lines(results, part, answer.where, confirm and per_workload)
+        ]
+        print(printable("\n".join([*lines, *(() if confirm and per_workload else found.notes)])))
+        if results.origin.commands and len(found.goals) == 1 and not confirm:
             print("To measure these side by side, add --confirm.")
     raise typer.Exit(0 if found.configurations else 1)
 
 
-def _lines(results: "Results", best: "Best", where: list[str]) -> Iterator[str]:
+def _confirmed(ranking: Ranking) -> dict[str, object]:
+    return {"change": ranking.change, "margin": ranking.margin, "verdict": ranking_verdict(ranking)}
+
+
+def _lines(results: "Results", best: "Best", where: Sequence[str], with_notes: bool) -> Iterator[str]:
     from orchestrator.analysis.best import risk
 
     aims = " and ".join(
         f"{'highest' if goal == 'max' else 'lowest'} {name}" for name, goal in best.goals.items()
     )
+    if best.across:
+        aims += " across the workloads, by the " + ("mean loss" if best.across == "mean" else "worst loss")
+    elif best.configurations and (given := results.model.space.workload_names):
+        aims += f" for {settings({name: best.configurations[0].configuration[name] for name in given})}"
     aims += f" where {' and '.join(where)}" * (bool(where) and where == results.require)
     yield f"The {aims}" + (": none of these is beaten in all of them" if len(best.goals) > 1 else "")
     labelled = [(f"{rank}.", recommendation) for rank, recommendation in enumerate(best.configurations, 1)]
     for label, recommendation in [*labelled, *([("Baseline:", best.baseline)] if best.baseline else [])]:
-        figures = (_figure(results, name, one) for name, one in recommendation.metrics.items())
+        figures = [_figure(results, name, one) for name, one in recommendation.metrics.items()]
+        if recommendation.loss is not None:
+            figures.insert(0, loss_text(recommendation.loss, str(best.across)))
         yield f"\n{label:3} {'; '.join([*figures, *risk(recommendation)])}"
         start = None if recommendation is best.baseline else results.start
         yield f"    {changes_text(recommendation.configuration, start, most=100_000)}"
         yield from (f"    $ {line}" for line in recommendation.commands.values())
+        if recommendation.workloads:
+            yield textwrap.indent(_on_each_workload(results, recommendation), "    ")
     yield ""
-    yield from best.notes
+    yield from [*best.notes, ""] * with_notes
+
+
+def _on_each_workload(results: "Results", recommendation: "Recommendation") -> str:
+    metrics = list(recommendation.metrics)
+    rows = (
+        [
+            settings(one.workload, 60),
+            *(f"{results.text(name, own.value)} ({own.source})" for name, own in one.metrics.items()),
+            results.text(metrics[0], one.best),
+            percent(round(one.loss, 3)),
+        ]
+        for one in recommendation.workloads
+    )
+    return aligned(["workload", *metrics, "its own best", "loss"], rows)
 
 
 def _figure(results: "Results", metric: str, found: "Estimate") -> str:

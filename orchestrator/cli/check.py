@@ -50,7 +50,11 @@ def check(
     if as_json:
         print_json({"ok": passed, "configuration": configuration, "hosts": hosts})
     else:
-        print(printable("\n\n".join("\n".join(_lines(host, found)) for host, found in hosts.items())))
+        print(
+            printable(
+                "\n\n".join("\n".join(_lines(host, found, definition.units)) for host, found in hosts.items())
+            )
+        )
     if len(refusals := [one for one in checks.values() if isinstance(one, InputError)]) == len(checks):
         raise refusals[0]
     raise typer.Exit(0 if passed else 1)
@@ -74,9 +78,12 @@ def _fields(found: "HostCheck | Exception") -> dict[str, Any]:
     }
 
 
-def _lines(host: str, found: dict[str, Any]) -> Iterator[str]:
+def _lines(host: str, found: dict[str, Any], units: dict[str, str]) -> Iterator[str]:
     yield f"{host}: {'ok' if found['ok'] else 'failed'}"
     if "python" in found:
+        figures = (
+            f"{name} {quantity(value, units.get(name, ''))}" for name, value in found["metrics"].items()
+        )
         rows = [
             ("login", f"{found['hostname']}, {found['kernel']}"),
             ("python", found["python"]),
@@ -88,10 +95,7 @@ def _lines(host: str, found: dict[str, Any]) -> Iterator[str]:
             ("disk", f"{quantity(found['free_bytes'], 'B')} free"),
             ("load", f"{found['busy_cores']} cores busy, load average {found['load']}"),
             *([("build", f"{found['build_seconds']:.3g} s")] if found["build_seconds"] is not None else []),
-            *(
-                [("run", "  ".join(f"{name} {value:.4g}" for name, value in found["metrics"].items()))]
-                * found["ok"]
-            ),
+            *[("run", ", ".join(figures))] * (found["ok"] and bool(found["metrics"])),
             *(("warning", text) for text in found["warnings"]),
         ]
         yield from (f"  {name:8} {text}" for name, text in rows)

@@ -54,6 +54,7 @@ def explain(
 
 def _sections(results: "Results", found: "Explanation") -> Iterator[str]:
     from orchestrator.analysis.explain import interaction_text, irrelevance
+    from orchestrator.analysis.predict import law_text
 
     change = partial(results.text, found.metric, signed=True)
     yield f"A typical configuration has {found.metric} {results.text(found.metric, found.typical)}."
@@ -71,6 +72,15 @@ def _sections(results: "Results", found: "Explanation") -> Iterator[str]:
     if found.interactions:
         texts = (interaction_text(results, found.metric, one) for one in found.interactions)
         yield "\n  ".join(["Interactions:", *texts])
+    for one in found.by_workload:
+        change_text = f"{one.option}: {value_text(one.reference)} -> {value_text(one.value)}"
+        shares = ([f"  {settings(own.workload, 60)}", f"{own.share:+.0%}"] for own in one.changes)
+        table = aligned([change_text, found.metric], shares)
+        yield f"The effect of {one.option} depends on the workload:\n{table}"
+    if results.model.space.workload_names and not found.by_workload:
+        yield "No option's effect was seen to depend on the workload, beyond growing with it."
+    if found.growth:
+        yield "\n  ".join(["Growth:", *(law_text(results, found.metric, one) for one in found.growth)])
     if found.irrelevant:
         yield f"{irrelevance(results, found)}: {', '.join(found.irrelevant)}"
     if found.unknown:

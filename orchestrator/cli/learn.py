@@ -32,6 +32,10 @@ def learn(
     maximize: Maximize = None,
     where: Rows = None,
     as_options: AsOptions = None,
+    workloads: Annotated[
+        list[str] | None,
+        typer.Option("--workload", metavar="NAME", help="A column that is given to you, such as the input."),
+    ] = None,
     ignored: Ignored = None,
     failed: Failed = None,
     learner: Annotated[str, typer.Option(metavar="NAME", help=LEARNERS)] = "auto",
@@ -55,13 +59,15 @@ def learn(
     named, rows = [*(metric or ()), *(maximize or ())], read_pairs(where or [], "--where")
     priors = read_priors({str(path): path for path in older or ()})
     known = [option for prior in priors for option in prior.space.options.values()]
-    table = read_measurements(data, named, (), (), rows, as_options or (), ignored or (), failed or (), known)
+    roles = as_options or (), ignored or (), failed or (), known, workloads or ()
+    table = read_measurements(data, named, (), (), rows, *roles)
     model, notes = learn_table(table, metric or (), maximize or (), learner, seed, priors)
     if output:
         write_file(output, "-o", model.to_json())
     unlearned = dict.fromkeys(table.metrics[len(model.goals) :], "a further result")
     columns = {
         "options": list(table.space.options),
+        **({"workloads": table.space.workload_names} if table.space.workload_names else {}),
         "metrics": model.goals,
         "neither": unlearned | table.neither,
     }
@@ -104,8 +110,9 @@ def _column_lines(columns: dict[str, Any]) -> Iterator[str]:
     aims = {"min": "less is better", "max": "more is better"}
     rows = {
         "options": columns["options"],
+        **({"given  ": columns["workloads"]} if "workloads" in columns else {}),
         "metrics": [f"{name} ({aims[goal]})" for name, goal in columns["metrics"].items()],
         "neither": [f"{name} ({why})" for name, why in columns["neither"].items()] or ["no column"],
     }
     yield from (f"  {role}  {', '.join(names)}" for role, names in rows.items())
-    yield "To correct that, name a column with --option, --metric, --maximize or --ignore."
+    yield "To correct that, name a column with --option, --workload, --metric, --maximize or --ignore."

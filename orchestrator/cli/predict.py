@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -40,7 +41,7 @@ def predict(
 ) -> None:
     """Predict the metric of configurations."""
     from learners.models.features import UnseenLevelWarning
-    from orchestrator.analysis.predict import doubts
+    from orchestrator.analysis.predict import doubts, law_text
     from orchestrator.analysis.results import Results
 
     warnings.simplefilter("ignore", UnseenLevelWarning)  # `doubts` says so, for every kind of option
@@ -51,16 +52,22 @@ def predict(
         results.model_of(name).predict_with_intervals(asked, name),
         results.failure_chances(asked),
     )
+    unit, laws = results.unit(name), results.model_of(name).laws_for(asked, name)
     if len(results.model.learners) > 1 and metric is None:
-        say(f"Predicting {name}. Name another metric with --metric.")
+        say(f"Predicting {name}{unit and f', in {unit}'}. Name another metric with --metric.")
+    elif unit:
+        say(f"Predicting {name}, in {unit}.")
     for note in results.doubts([name]):
         say(note)
     for warning in doubts(results, name, asked):
         say(f"warning: {warning}")
+    for law in laws:
+        say(f"Growth law: {law_text(results, name, law)}")
     added = dict(zip(_ADDED, zip(*predicted, strict=True) if predicted else [()] * 3, strict=True))
     kept = {name: cells for name, cells in columns.items() if name not in (*_ADDED, _FAILURE)}
     shown = {**kept, **added, **({} if chances is None else {_FAILURE: chances.round(3).tolist()})}
-    print_table(list(shown), map(list, zip(*shown.values(), strict=True)), as_json)
+    more = {"metric": name, "unit": unit, "growth": list(map(asdict, laws))}
+    print_table(list(shown), map(list, zip(*shown.values(), strict=True)), as_json, **more)
 
 
 def _read(given: list[str], space: "Space") -> tuple[dict[str, list[str]], list[Configuration]]:

@@ -42,9 +42,11 @@ def space(
     sys.set_int_max_str_digits(0)  # a count may have more digits than Python will print
     space = load_space(source)
     population = Population(space)
-    if population.size is None:
+    is_continuous = any(one.is_continuous for one in space.options.values())
+    if population.size is None and not is_continuous:
         say(f"Counting, for at most {timeout:g} s.")
-    count = population.count(timeout)
+    count = population.size if is_continuous else population.count(timeout)
+    is_endless = is_continuous and count != 0
     clash = clashing(space) if count == 0 else []
     never_on, never_off = (
         [_level(one) for one in levels] for levels in (fixed_options(space) if count != 0 else ([], []))
@@ -53,7 +55,8 @@ def space(
         print_json(
             {
                 "options": len(space.options),
-                "configurations": count,
+                "configurations": None if is_endless else count,
+                "continuous": is_endless,
                 "names": list(space.options),
                 "never_on": never_on,
                 "never_off": never_off,
@@ -66,7 +69,8 @@ def space(
         *_tree(space),
         "",
         f"options         {len(space.options):,}",
-        f"configurations  {_count(count, timeout)}",
+        "configurations  "
+        + ("endless, since an option is continuous" if is_endless else _count(count, timeout)),
     ]
     for label, found in (("never on        ", never_on), ("never off       ", never_off)):
         lines += textwrap.wrap(
@@ -115,9 +119,11 @@ def _describe(option: Option) -> str:
     if option.kind == "switch":
         parts = [option.role or "switch"]
     elif isinstance(values, NumberRange):
-        parts = [f"{values[0]} to {values[-1]}" + ("" if values.step == 1 else f" in steps of {values.step}")]
+        steps = ", continuous" if option.is_continuous else f" in steps of {values.step}" * (values.step != 1)
+        parts = [f"{values[0]} to {values[-1]}{steps}" + ", logarithmic" * option.is_logarithmic]
     else:
         parts = [listing(map(value_text, values))]
+    parts += ["a workload"] * option.is_workload
     if option.default is not None and not option.role:
         parts.append(f"default {value_text(option.default)}")
     if option.when and not option.parent:

@@ -6,6 +6,7 @@ import socket
 import sys
 from collections.abc import Iterator
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,9 @@ from orchestrator.wording import (
     duration,
     failure,
     forecast,
+    loss_text,
     percent,
+    quantity,
     settings,
     standing,
     validation_error,
@@ -87,7 +90,7 @@ def _figures(status: Status) -> str:
         rows.append(("imported", counted(status.imported, "configuration")))
     rows += [("require", text) for text in status.require]
     if found := status.best or status.nearest:
-        rows += _best(found, "best" if status.best else "nearest") if not status.front else []
+        rows += _best(status, found, "best" if status.best else "nearest") if not status.front else []
     else:
         rows += _errors(status)
     if status.has_target:
@@ -123,7 +126,7 @@ def _hosts(status: Status, with_factors: bool = True) -> Iterator[str]:
         [
             name,
             host["state"]
-            if is_live or host["state"] not in (HostState.READY, HostState.STARTING)
+            if is_live or host["state"] not in (HostState.READY, HostState.STARTING, HostState.SERVING)
             else "done",
             *(f"{host[count]:,}" for count in ("runs", "failed", "lost")),
             duration(host["seconds"]),
@@ -151,17 +154,25 @@ def _errors(status: Status) -> Iterator[tuple[str, str]]:
             yield "bound", f"{percent(bound)} on configurations that it never ran, with 95% confidence"
 
 
-def _best(best: dict[str, Any], label: str) -> Iterator[tuple[str, str]]:
+def _best(status: Status, best: dict[str, Any], label: str) -> Iterator[tuple[str, str]]:
+    metric, number = best["metric"], partial(_number, status)
     yield label, _described(best)
-    runs = counted(best["runs"], "new run" if best["confirmed"] else "run")
-    spread = ", from {} to {}".format(*map(_number, best["range"])) * (best["runs"] > 1)
-    doubt = ", not yet confirmed" * (label == "best" and not best["confirmed"])
-    yield best["metric"], f"{_number(best['value'])} in {runs}{spread}{doubt}"
-    yield from (
-        (name, _number(value)) for name, value in best.get("metrics", {}).items() if name != best["metric"]
+    runs = counted(best["runs"], "new run" if best["confirmed"] else "run") + " on each workload" * (
+        "loss" in best
     )
+    spread = ", from {} to {}".format(*(number(metric, end) for end in best["range"])) * (best["runs"] > 1)
+    doubt = ", not yet confirmed" * (label == "best" and not best["confirmed"])
+    yield metric, f"{number(metric, best['value'])} in {runs}{spread}{doubt}"
+    yield from (
+        (name, number(name, value)) for name, value in best.get("metrics", {}).items() if name != metric
+    )
+    if "loss" in best:
+        yield "loss", loss_text(best["loss"], best["across"])
+        for one in best["workloads"]:
+            loss, value = percent(round(one["loss"], 3)), number(metric, one["metrics"][metric])
+            yield "", f"{loss:>6} on {settings(one['workload'])}, with {value}"
     if (usual := best.get("baseline")) and best["changes"] and usual["value"] is not None:
-        figures = ", ".join(f"{name} {_number(value)}" for name, value in usual["metrics"].items())
+        figures = ", ".join(f"{name} {number(name, value)}" for name, value in usual["metrics"].items())
         yield "baseline", f"{figures} in {counted(usual['runs'], 'new run' if best['confirmed'] else 'run')}"
 
 
@@ -172,7 +183,9 @@ def _front(status: Status) -> Iterator[str]:
     rows = [(one["metrics"], _described(one)) for one in status.front]
     if usual["value"] is not None and all(one["changes"] for one in status.front):
         rows.append((usual["metrics"], "(the baseline, which is not on the front)"))
-    header, *lines = aligned(names, ([_number(row[name]) for name in names] for row, _ in rows)).splitlines()
+    header, *lines = aligned(
+        names, ([_number(status, name, row[name]) for name in names] for row, _ in rows)
+    ).splitlines()
     width = max(map(len, [header, *lines]))
     doubt = "" if status.best["confirmed"] else ", not yet confirmed"
     yield "\n".join(
@@ -184,7 +197,9 @@ def _front(status: Status) -> Iterator[str]:
     )
 
 
-def _number(value: float) -> str:
+def _number(status: Status, metric: str, value: float) -> str:
+    if unit := status.units.get(metric):
+        return quantity(value, unit)
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
 
 

@@ -15,7 +15,7 @@ from orchestrator.events import Event, HostChanged, Notice, Progress, RunEnded, 
 from orchestrator.goals import goal_type
 from orchestrator.records import HostState, Job, Result, RunStatus
 from orchestrator.status import Status
-from orchestrator.wording import duration, forecast, percent, settings
+from orchestrator.wording import duration, forecast, percent, quantity, settings
 
 _REDRAW_SECONDS = 0.4
 _LINE_SECONDS, _QUIET_SECONDS = 5, 60
@@ -70,7 +70,7 @@ class Terminal:
         elif status.nearest:
             error = "none within the limits"
         elif status.best:
-            error = f"best {status.best['value']:.4g}"
+            error = f"best {quantity(status.best['value'], status.units.get(status.best['metric'], ''))}"
         if status.error_bound is not None:
             error += f"  bound {percent(status.error_bound)}"
         if status.has_target:

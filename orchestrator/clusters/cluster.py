@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -33,6 +34,9 @@ class Host:
     cores: int | list[int] | None = None  # how many of them may be used, or which CPUs
     # Seconds. Only someone else's worker has one: it has no perfcamp, and no tunnel that would end its agent.
     lease: float | None = None
+    deadline: float | None = None  # by the monotonic clock, when its job's walltime ends
+    dismiss: Callable[[], None] = lambda: None  # gives it up before that, so that another can come
+    peer_address: str | None = None  # by which other hosts reach it, if not that of its SSH session
     gone: "asyncio.Future[str]" = field(default_factory=asyncio.Future)  # with the reason
 
     @property
@@ -70,13 +74,20 @@ class HostHandler(Protocol):
         """Called once at the end, before the hosts are let go."""
 
 
-class Cluster(Protocol):
+class Cluster(ABC):
     """A source of hosts: this machine, SSH, a Dask scheduler or Slurm."""
 
     client: Client
-    is_fixed: bool  # no host can come that has not been reported
-    wait_seconds: float  # for a host to come back
+    is_fixed = True  # no host can come that has not been reported
+    is_limited = True  # it never has more hosts than `host_count` says
+    wait_seconds = WAIT_SECONDS  # for a host to come back
+    hosts_of_a_run = 1  # set before `supply`, which must then keep them on different machines if it can
 
+    @abstractmethod
+    def host_count(self) -> int:
+        """When all are there."""
+
+    @abstractmethod
     async def supply(self, handler: HostHandler) -> None:
         """Hands each host to the handler as it comes, until this is cancelled."""
 

@@ -14,8 +14,9 @@ from distributed import Client, Security
 
 from agents.protocol import AgentSettings
 from inventory.errors import InputError
-from orchestrator.clusters.cluster import WAIT_SECONDS, Cluster, Host, HostHandler, keep_trying
+from orchestrator.clusters.cluster import Cluster, Host, HostHandler, keep_trying
 from orchestrator.clusters.scheduler import disable_batching
+from orchestrator.clusters.threads import on_loop
 from orchestrator.errors import HostError
 
 _POLL_SECONDS = 1
@@ -23,7 +24,7 @@ _CONNECT_SECONDS = 15
 
 
 @dataclass
-class SchedulerCluster:
+class SchedulerCluster(Cluster):
     """Supplies each worker of a Dask scheduler as a host.
 
     A host has its worker's name if that was given one, and else its machine's.
@@ -34,12 +35,14 @@ class SchedulerCluster:
     lease: float
     workdir: str | None = None
     uses_names: bool = True
-    is_fixed = False
-    wait_seconds = WAIT_SECONDS
+    is_fixed = is_limited = False
     _tasks: "dict[str, asyncio.Task[None]]" = field(default_factory=dict)  # by address
     _names: dict[str, str] = field(default_factory=dict)
     _leaving: "dict[str, asyncio.Task[None]]" = field(default_factory=dict)  # by name
     _hosts: dict[str, Host] = field(default_factory=dict)
+
+    def host_count(self) -> int:
+        return len(on_loop(self.client, self._present()).result())
 
     async def supply(self, handler: HostHandler) -> None:
         try:
@@ -60,6 +63,8 @@ class SchedulerCluster:
             for task in self._tasks.values():
                 task.cancel()
             await asyncio.gather(*self._tasks.values(), return_exceptions=True)
+            for known in (self._tasks, self._names, self._leaving, self._hosts):
+                known.clear()
 
     async def _present(self) -> dict[str, Any]:
         with suppress(OSError, AttributeError, RuntimeError):  # the scheduler itself has gone
@@ -81,12 +86,15 @@ class SchedulerCluster:
             await asyncio.wait([earlier])
 
         async def attempt() -> None:
-            settings = AgentSettings(min(self.slots, worker["nthreads"]), workdir=self.workdir)
-            host = self._hosts[address] = Host(name, address, settings, lease=self.lease)
+            host = self._hosts[address] = self._new_host(name, address, worker)
             disable_batching(self.client)
             await handler.serve(host)
 
         await keep_trying(handler, name, attempt, self.lease, lambda: address in self._tasks)
+
+    def _new_host(self, name: str, address: str, worker: dict[str, Any]) -> Host:
+        settings = AgentSettings(min(self.slots, worker["nthreads"]), workdir=self.workdir)
+        return Host(name, address, settings, lease=self.lease, peer_address=worker["host"])
 
 
 @contextmanager

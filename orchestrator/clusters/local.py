@@ -29,13 +29,15 @@ class _Nanny(Nanny):
 
 
 @dataclass
-class _LocalCluster:
+class _LocalCluster(Cluster):
     """Supplies this machine as the only host."""
 
     client: Client
     agent: AgentSettings
-    is_fixed = True
     wait_seconds = 0.0
+
+    def host_count(self) -> int:
+        return 1
 
     async def supply(self, handler: HostHandler) -> None:
         name, (address,) = socket.gethostname(), scheduler_of(self.client).workers

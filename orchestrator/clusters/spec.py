@@ -61,7 +61,7 @@ class ClusterSpec:
 
         hosts = read_hosts(self.hosts)
         if hosts.slurm:
-            from orchestrator.clusters.slurm import slurm_cluster
+            from orchestrator.clusters.slurm.cluster import slurm_cluster
 
             return partial(slurm_cluster, hosts.slurm, self.slots, self.lease)
         from inventory.hosts.ssh_config import SshConfig

@@ -7,9 +7,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 
 from inventory.campaigns.definition import Definition
+from inventory.campaigns.program import Program
+from inventory.errors import InputError
 from orchestrator.clusters.cluster import Cluster, supplying
 from orchestrator.clusters.threads import event_loop
 from orchestrator.dispatch.pool import HostPool
+from orchestrator.dispatch.spanning import most_nodes
 from orchestrator.errors import HostError
 from orchestrator.events import Event, HostChanged, Listener, Notice
 from orchestrator.records import HostState, HostStatus, Job, Result
@@ -25,7 +28,8 @@ class ClusterRunner:
     def __init__(self, cluster: Cluster, definition: Definition, wait: float | None, emit: Listener) -> None:
         self._cluster, self._wait, self._listener = cluster, wait, emit
         self._noticed: set[Notice] = set()
-        self.pool = HostPool(cluster.client, definition, self._emit)
+        self._needed, pairs_hosts = _hosts_of_a_run(cluster, definition, wait is not None, emit)
+        self.pool = HostPool(cluster.client, definition, self._emit, pairs_hosts)
         self._loop = event_loop(cluster.client)
         self._seen: Mapping[str, HostStatus] = {}
         self._has_had_a_host = False
@@ -80,8 +84,9 @@ class ClusterRunner:
 
     def _raise_if_refused(self) -> None:
         hosts, refusals = self.hosts, self.pool.refusals
-        all_refused = {host.state for host in hosts.values()} == {HostState.REFUSED}
-        is_final = all_refused and (self._cluster.is_fixed or not self._has_had_a_host)
+        left = sum(host.state != HostState.REFUSED for host in hosts.values())
+        is_final = left < self._needed if self._cluster.is_fixed else not (left or self._has_had_a_host)
+        is_final &= left < len(hosts)
         if error := self.pool.failure or (list(refusals.values())[-1] if is_final else None):
             # The error speaks for its own host, so only the others are reported.
             self._seen = {
@@ -93,18 +98,44 @@ class ClusterRunner:
 
     def _raise_if_waited_enough(self) -> None:
         states = {host.state for host in self.hosts.values()}
-        if states & {HostState.READY, HostState.STARTING} or (self._cluster.is_fixed and not states):
+        lacks = self.pool.lacks_nodes
+        can_work = HostState.STARTING in states or (HostState.READY in states and not lacks)
+        if can_work or (self._cluster.is_fixed and not states):
             self._alone_since = None
             return
         usual = self._cluster.wait_seconds if self._has_had_a_host else _FIRST_WAIT
         limit = usual if self._wait is None else self._wait
         self._alone_since = self._alone_since or time.monotonic()
         waited = time.monotonic() - self._alone_since
+        needed = lacks or self._needed * (HostState.SERVING in states)
+        subject = f"Fewer than the {needed} hosts that a run needs" if needed > 1 else "No host"
         if waited >= limit:
             remedy = "Everything is stored. When a host is back, run the same command. --wait waits longer."
-            raise HostError(f"No host could be used for {limit:g} s.\n{remedy}")
+            raise HostError(f"{subject} could be used for {limit:g} s.\n{remedy}")
         if waited > 2:
-            self._emit(Notice(f"No host can be used. Waiting up to {limit:g} s for one."))
+            self._emit(Notice(f"{subject} can be used. Waiting up to {limit:g} s for one."))
+
+
+def _hosts_of_a_run(
+    cluster: Cluster, definition: Definition, may_wait: bool, emit: Listener
+) -> tuple[int, bool]:
+    """The most that one needs, and whether the second is for its service. Refuses too small a cluster."""
+    programs = [(one.system, one.space) for one in definition.versions if isinstance(one.system, Program)]
+    needed = max(most_nodes(*pair) for pair in programs)
+    is_apart = any(program.settings.service_apart for program, _ in programs)
+    if needed == 1 and not is_apart:
+        return 1, False
+    count = cluster.host_count()
+    if is_apart and needed == 1:
+        place = "a host of its own" if count > 1 else "cores of its own, since there is no second host"
+        emit(Notice(f"The service gets {place}."))
+        needed = 2 if count > 1 else 1
+    elif count < needed and (cluster.is_limited or (count and not may_wait)):
+        why = f"a run needs {needed} hosts, and there {'is only one' if count == 1 else f'are only {count}'}"
+        remedy = "Name more with --hosts or raise `jobs` for Slurm, or lower `nodes` under [system]."
+        raise InputError(definition.path, why, remedy)
+    cluster.hosts_of_a_run = needed
+    return needed, is_apart and not any(program.nodes for program, _ in programs) and count > 1
 
 
 @contextmanager

@@ -75,6 +75,7 @@ class CorePinner:
         self._requests: dict[str, tuple[Host, CoreRequest]] = {}
         self._assignment = CoreAssignment()
         self._confined: dict[str, list[int]] = {}  # hosts that keep to some cores without being pinned
+        self._cores: dict[str, Cores] = {}
         self._own = self._allowed
         self._warned = False
 
@@ -87,8 +88,22 @@ class CorePinner:
         cpus = self._assignment.cpus
         return cpus[host][slot] if host in cpus else self._confined.get(host, [])
 
+    def of_all(self, host: Host) -> list[int]:
+        """The CPUs of all its slots together."""
+        return sorted({cpu for slot in range(host.slots) for cpu in self.of(host.name, slot)})
+
+    def halves(self, host: str, slot: int) -> tuple[list[int], list[int]]:
+        """The slot's CPUs for a client and for its service, which gets the core that is left over."""
+        cpus = self.of(host, slot)
+        if len(cores := usable(self._cores[host], cpus or None)) < 2:
+            why = "a slot has one core, so the service has to share it with its client."
+            self._emit(Notice(f"warning: {host}: {why}"))
+            return cpus, cpus
+        client, service = cores[: len(cores) // 2], cores[len(cores) // 2 :]
+        return [cpu for core in client for cpu in core], [cpu for core in service for cpu in core]
+
     def join(self, host: Host, description: HostDescription) -> None:
-        cores = usable(description.cores, host.cores)
+        self._cores[host.name] = cores = usable(description.cores, host.cores)
         cpus = {cpu for core in description.cores for cpu in core}
         if isinstance(host.cores, list) and cpus and (absent := sorted(set(host.cores) - cpus)):
             remedy = f"Set `cores` to some of {listing(sorted(cpus))}."

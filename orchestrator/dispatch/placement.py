@@ -1,6 +1,6 @@
 """Which waiting job a host with a free slot takes. It has no sockets and no clock of its own."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -19,6 +19,7 @@ class PendingJob:
     build: str | None  # the name of the build that it needs
     version: int = 0  # of the program
     attempts: int = 0  # how often an agent could not go on with it
+    nodes: int | None = None  # the whole hosts that it needs
 
 
 @dataclass(eq=False)
@@ -30,6 +31,7 @@ class HostLoad:
     builds: dict[str, float] = field(default_factory=dict)  # with the seconds that each took; 0 until made
     running: dict[int, PendingJob] = field(default_factory=dict)  # by slot
     idle_since: float | None = None
+    has_run: bool = False
 
 
 def choose(
@@ -69,3 +71,31 @@ def choose(
 
 def _if_room(host: HostLoad, pending: PendingJob) -> PendingJob | None:
     return None if pending.job.alone and host.running else pending
+
+
+def choose_nodes(
+    queue: Sequence[PendingJob], hosts: Sequence[HostLoad]
+) -> tuple[PendingJob, list[HostLoad]] | None:
+    """The next job that takes whole hosts, and those hosts, of which the first makes the timed run.
+
+    Jobs go strictly in turn, so that small ones cannot starve a large one. Only a job that needs more hosts
+    than are ready is passed over.
+    """
+    if not (pending := next((one for one in queue if (one.nodes or 1) <= len(hosts)), None)):
+        return None
+    job, count = pending.job, pending.nodes or 1
+    idle = sorted(
+        (one for one in hosts if not one.running),
+        key=lambda one: (one.name != job.host, one.name in job.avoid),
+    )
+    is_led = idle and (
+        idle[0].name == job.host if job.host else idle[0].name not in job.avoid or len(idle) == len(hosts)
+    )
+    return (pending, idle[:count]) if is_led and len(idle) >= count else None
+
+
+def pair_up(servers: Mapping[str, str], ready: Sequence[str]) -> dict[str, str]:
+    """The host that has the service for each client. Pairs last, so that each can be calibrated as one."""
+    kept = {client: server for client, server in servers.items() if client in ready and server in ready}
+    free = [name for name in ready if name not in kept and name not in kept.values()]
+    return kept | dict(zip(free[::2], free[1::2], strict=False))

@@ -5,9 +5,10 @@ It lives on the Dask client's event loop, so a slot gets its next job while the 
 
 import asyncio
 import queue
+import time
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from distributed import Client
 
@@ -18,12 +19,15 @@ from inventory.campaigns.program import Program
 from orchestrator.clusters.cluster import Host, HostDownError
 from orchestrator.dispatch.agent_client import AgentClient, AgentError, result_of
 from orchestrator.dispatch.pinning import CorePinner
-from orchestrator.dispatch.placement import HostLoad, PendingJob, choose
-from orchestrator.dispatch.provisioning import provision, run_spec, set_up
+from orchestrator.dispatch.placement import HostLoad, PendingJob, choose, choose_nodes, pair_up
+from orchestrator.dispatch.provisioning import provision, run_spec, set_up, with_document_metrics
+from orchestrator.dispatch.spanning import Member, SpanningRun
 from orchestrator.events import Listener
 from orchestrator.records import HostState, HostStatus, Job, Result, RunStatus
 
 _MOST_AGENT_ERRORS = 5  # with one job, after which the job counts as lost
+_EXPIRED = "its walltime leaves no room for another run, so it is replaced"
+_SPARE_SHARE, _SPARE_SECONDS = 1.2, 2  # of a walltime that a run needs, over the longest so far
 
 
 class _ReadyHost(NamedTuple):
@@ -31,19 +35,27 @@ class _ReadyHost(NamedTuple):
 
     agent: AgentClient
     load: HostLoad
-    facts: dict[str, Any]
+    description: protocol.HostDescription
+    since: float  # by the monotonic clock
 
 
 class HostPool:
     """Provisions each host that a cluster supplies, and keeps its slots filled from a queue of jobs.
 
-    Other threads may read `hosts`, `refusals`, `failure` and `ended`, and nothing else.
+    Other threads may read `hosts`, `refusals`, `failure`, `lacks_nodes` and `ended`, and nothing else. If it
+    `pairs_hosts`, every second host is kept for the service of another's runs.
     """
 
-    def __init__(self, client: Client, definition: Definition, emit: Listener) -> None:
+    def __init__(
+        self, client: Client, definition: Definition, emit: Listener, pairs_hosts: bool = False
+    ) -> None:
         self._client, self._locate, self._emit = client, definition.locate, emit
         self._programs = [one.system for one in definition.versions if isinstance(one.system, Program)]
         self._memory_matters = "memory" in definition.learned
+        self._has_nodes, self._pairs_hosts = any(one.nodes for one in self._programs), pairs_hosts
+        self._servers: dict[str, str] = {}  # by client
+        self._longest = 0.0  # seconds that a run has held its slot
+        self.lacks_nodes = 0  # how many the waiting jobs need, if too few hosts are ready for any of them
         self.cores = CorePinner(definition.settings.measure.pin, emit)
         self.hosts: dict[str, HostStatus] = {}
         self.refusals: dict[str, Exception] = {}
@@ -57,6 +69,9 @@ class HostPool:
     def report(self, name: str, state: HostState, reason: str = "") -> None:
         if name in self._set_aside:
             state, reason = HostState.SET_ASIDE, self._set_aside[name]
+        if state == HostState.READY and self._pairs_hosts and name not in self._servers:
+            is_paired = name in self._servers.values()
+            state, reason = HostState.SERVING, "" if is_paired else "it waits for a second host"
         slots = self._ready[name].load.slots if state == HostState.READY else 0
         if self.hosts.get(name) != (now := HostStatus(state, slots, reason)):
             self.hosts = {**self.hosts, name: now}
@@ -83,7 +98,11 @@ class HostPool:
                 held = await set_up(agent, program, self.cores.of(name, 0), self._emit, version)
                 builds |= {f"{version}/{build}": seconds for build, seconds in held.items()}
             if name not in self._set_aside:
-                self._ready[name] = _ReadyHost(agent, HostLoad(name, host.slots, builds), description.facts)
+                slots = 1 if self._has_nodes or self._pairs_hosts else host.slots
+                self._ready[name] = _ReadyHost(
+                    agent, HostLoad(name, slots, builds), description, time.monotonic()
+                )
+            self._pair_up()
             self.report(name, HostState.READY)
             self.fill_slots()
             await asyncio.wait([host.gone])
@@ -91,8 +110,11 @@ class HostPool:
         finally:
             if name in self._ready and self._ready[name].agent is agent:
                 del self._ready[name]
+                self._pair_up()
             self.cores.leave(host)
             await agent.stop()
+            if host.gone.result() == _EXPIRED:  # only now, so that its agent has tidied up
+                host.dismiss()
 
     async def close(self) -> None:
         self._pending.clear()
@@ -107,40 +129,90 @@ class HostPool:
         if job.cutoff:
             spec = replace(spec, run=replace(spec.run, timeout=job.cutoff))
         build = f"{version}/{build_name(spec.build)}" if spec.build.commands else None
-        self._pending.append(PendingJob(job, spec, build, version))
+        nodes = self._programs[version].nodes_of(configuration)
+        self._pending.append(PendingJob(job, spec, build, version, nodes=nodes))
         self.fill_slots()
 
     def set_aside(self, name: str, reason: str) -> None:
         self._set_aside[name] = reason
         self._ready.pop(name, None)
+        self._pair_up()
         self.report(name, HostState.SET_ASIDE)
 
     def fill_slots(self) -> None:
         """It is also called as time passes, since waiting can change where a job should go."""
-        ready = [one for one in self._ready.values() if not one.agent.host.gone.done()]
-        loads, now = [one.load for one in ready], asyncio.get_running_loop().time()
-        starting = [name for name, status in self.hosts.items() if status.state == HostState.STARTING]
-        for stranded in [one for one in self._pending if one.job.host and one.job.host not in self._ready]:
+        leads = self._servers if self._pairs_hosts else self._ready
+        for stranded in [one for one in self._pending if one.job.host and one.job.host not in leads]:
             self._pending.remove(stranded)
             self.ended.put((stranded.job, None))
-        for host in sorted(ready, key=lambda one: one.load.idle_since or now):
-            load = host.load
-            while self._pending and (chosen := choose(load, self._pending, loads, starting, now)):
-                self._pending.remove(chosen)
-                slot = next(slot for slot in range(load.slots) if slot not in load.running)
-                load.running[slot], load.idle_since = chosen, None
-                if chosen.build:
-                    load.builds.setdefault(chosen.build, 0.0)
-                self._runs.add(task := asyncio.create_task(self._run(host, slot, chosen)))
-                task.add_done_callback(self._runs.discard)
+        self._dismiss_expiring()
+        if self._has_nodes:
+            self._fill_whole_hosts()
+            return
+        loads = [self._ready[name].load for name in leads if all(map(self._is_up, self._hosts_of(name)))]
+        now = asyncio.get_running_loop().time()
+        starting = [name for name, status in self.hosts.items() if status.state == HostState.STARTING]
+        for load in sorted(loads, key=lambda one: one.idle_since or now):
+            hosts = list(map(self._ready.__getitem__, self._hosts_of(load.name)))
+            while self._pending and not any(one.load.running for one in hosts[1:]):
+                if not (chosen := choose(load, self._pending, loads, starting, now)):
+                    break
+                self._start(
+                    chosen, hosts, next(slot for slot in range(load.slots) if slot not in load.running)
+                )
             if len(load.running) < load.slots:
                 load.idle_since = load.idle_since or now
 
-    async def _run(self, ready: _ReadyHost, slot: int, pending: PendingJob) -> None:
-        host = ready.agent.host
+    def _fill_whole_hosts(self) -> None:
+        loads = [self._ready[name].load for name in self.hosts if self._is_up(name)]
+        while found := choose_nodes(self._pending, loads):
+            self._start(found[0], [self._ready[load.name] for load in found[1]], 0)
+        is_stuck = not any(load.running for load in loads)
+        self.lacks_nodes = min((one.nodes or 1 for one in self._pending if is_stuck), default=0)
+
+    def _is_up(self, name: str) -> bool:
+        ready = self._ready.get(name)
+        return bool(ready and not ready.agent.host.gone.done() and not self._is_expiring(ready))
+
+    def _is_expiring(self, ready: _ReadyHost) -> bool:
+        """Whether a run might outlast its walltime. A host that never had enough still gets one run."""
+        deadline = ready.agent.host.deadline
+        if deadline is None or not (ready.load.has_run or deadline - ready.since >= self._needed_seconds):
+            return False
+        return deadline - time.monotonic() < self._needed_seconds
+
+    @property
+    def _needed_seconds(self) -> float:
+        return _SPARE_SHARE * self._longest + _SPARE_SECONDS
+
+    def _dismiss_expiring(self) -> None:
+        for ready in self._ready.values():
+            if self._is_expiring(ready) and not (ready.load.running or ready.agent.host.gone.done()):
+                ready.agent.host.lose(_EXPIRED)
+
+    def _hosts_of(self, lead: str) -> list[str]:
+        return [lead, self._servers[lead]] if self._pairs_hosts else [lead]
+
+    def _pair_up(self) -> None:
+        if self._pairs_hosts:
+            ready = [name for name in self.hosts if name in self._ready]
+            self._servers = pair_up(self._servers, ready)
+            for name in ready:
+                self.report(name, HostState.READY)
+
+    def _start(self, pending: PendingJob, hosts: list[_ReadyHost], slot: int) -> None:
+        self._pending.remove(pending)
+        for load in (one.load for one in hosts):
+            load.running[slot], load.idle_since, load.has_run = pending, None, True
+            if pending.build:
+                load.builds.setdefault(pending.build, 0.0)
+        self._runs.add(task := asyncio.create_task(self._run(hosts, slot, pending)))
+        task.add_done_callback(self._runs.discard)
+
+    async def _run(self, hosts: list[_ReadyHost], slot: int, pending: PendingJob) -> None:
+        host, began = hosts[0].agent.host, time.monotonic()
         try:
-            cpus = self.cores.of(host.name, slot)
-            outcome = await ready.agent.call(protocol.MakeRun(pending.spec, cpus, pending.version))
+            outcome = await self._make(hosts, slot, pending)
         except HostDownError as error:
             host.lose(str(error))
             pending.attempts += 1
@@ -150,13 +222,37 @@ class HostPool:
                 lost = Result(RunStatus.LOST, host=host.name, reason=f"was lost with its host: {error}")
                 self.ended.put((pending.job, lost))
         else:
-            if pending.job.cutoff and outcome.at_least:
-                why = f"had lost after {pending.job.cutoff:.3g} s, and was stopped"
-                outcome = outcome.as_failure(why, RunStatus.CUT_SHORT)
             if outcome.needs_restart:
                 host.lose(f"a run {outcome.reason}")
             if outcome.build_seconds is not None and pending.build:
-                ready.load.builds[pending.build] = outcome.build_seconds
-            self.ended.put((pending.job, result_of(outcome, host.name, ready.facts)))
-        del ready.load.running[slot]
+                hosts[0].load.builds[pending.build] = outcome.build_seconds
+            self.ended.put((pending.job, self._result(hosts, pending, outcome)))
+        self._longest = max(self._longest, time.monotonic() - began)
+        for one in hosts:
+            del one.load.running[slot]
         self.fill_slots()
+
+    async def _make(self, hosts: list[_ReadyHost], slot: int, pending: PendingJob) -> protocol.Outcome:
+        agent, spec, is_apart = hosts[0].agent, pending.spec, self._is_apart(pending)
+        if pending.nodes or (is_apart and len(hosts) > 1):
+            members = [Member(one.agent, one.description, self.cores.of_all(one.agent.host)) for one in hosts]
+            return await SpanningRun(members, spec, pending.version, bool(pending.nodes)).make()
+        cpus = self.cores.of(agent.host.name, slot)
+        if is_apart:
+            cpus, others = self.cores.halves(agent.host.name, slot)
+            spec = replace(spec, service_cpus=others)
+        return await agent.call(protocol.MakeRun(spec, cpus, pending.version))
+
+    def _is_apart(self, pending: PendingJob) -> bool:
+        return self._programs[pending.version].settings.service_apart
+
+    def _result(self, hosts: list[_ReadyHost], pending: PendingJob, outcome: protocol.Outcome) -> Result:
+        if pending.job.cutoff and outcome.at_least:
+            why = f"had lost after {pending.job.cutoff:.3g} s, and was stopped"
+            outcome = outcome.as_failure(why, RunStatus.CUT_SHORT)
+        lead, *others = (one.load.name for one in hosts)
+        facts = hosts[0].description.facts
+        if self._is_apart(pending):  # so that a campaign which is resumed otherwise is warned
+            facts = facts | {"the service's place": "a host of its own" if others else "cores of its own"}
+        result = result_of(with_document_metrics(self._programs[pending.version], outcome), lead, facts)
+        return replace(result, other_hosts=",".join(others)) if others else result

@@ -3,9 +3,11 @@
 import hashlib
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from agents import protocol
 from inventory.campaigns.files import ShippedFile
+from inventory.campaigns.formulas import NoValueError
 from inventory.campaigns.placeholders import HOST_VALUES
 from inventory.campaigns.program import Program, StepTemplate
 from inventory.errors import InputError
@@ -71,7 +73,21 @@ def run_spec(
         memory_limit=program.settings.memory_limit or None,
         memory_matters=memory_matters,
         uses_port=program.uses_port,
+        documents=list(dict.fromkeys(one.source for one in program.documents)),
+        service_metrics=program.service_metrics,
+        service_cpus=(),  # which depend on the slot
     )
+
+
+def with_document_metrics(program: Program, outcome: protocol.Outcome) -> protocol.Outcome:
+    """With those that are in the JSON or CSV which the agent has sent back."""
+    try:
+        found = {
+            one.name: one.read(outcome.documents[one.source]) for one in program.documents if outcome.worked
+        }
+    except NoValueError as error:
+        return outcome.as_failure(str(error))
+    return replace(outcome, metrics=outcome.metrics | found) if found else outcome
 
 
 async def _check_syntax(agent: AgentClient, program: Program) -> None:

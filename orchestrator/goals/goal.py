@@ -4,12 +4,15 @@ import math
 import statistics
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from inventory.spaces.options import Configuration, Value
 from learners.sizes import FIRST_ROUND, round_size
 from orchestrator.goals.snapshot import Assessment, Counts, Snapshot
 from orchestrator.records import Entrant, State
+
+if TYPE_CHECKING:
+    from inventory.spaces.workloads import Workloads
 
 # With fewer measured configurations, an error is too often low by chance.
 MIN_ROWS = 10
@@ -34,6 +37,7 @@ class Limits(NamedTuple):
 
     metrics: Sequence[str] = ()
     broken: Callable[[Mapping[str, Value | None]], list[str]] = lambda _: []
+    shows_figures: bool = True
 
     def checked(self, entrant: Entrant) -> Entrant:
         """With a failure, if the medians of its runs break a limit."""
@@ -43,9 +47,8 @@ class Limits(NamedTuple):
         if not (broken := self.broken({**medians, **entrant.configuration})):
             return entrant
         figures = ", ".join(f"{name} {value:,.6g}" for name, value in medians.items())
-        return replace(
-            entrant, failure=f"broke the limit {' and '.join(broken)}, with {figures}", broke_limit=True
-        )
+        failure = f"broke the limit {' and '.join(broken)}" + f", with {figures}" * self.shows_figures
+        return replace(entrant, failure=failure, broke_limit=True)
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,7 @@ class GoalSettings:
     limits: Limits = field(default_factory=Limits)  # that a winner must keep
     repeats: int = 1  # the runs that the file asks for
     is_exact: bool = False  # a run gives the same every time
+    workloads: "Workloads | None" = None  # that a winner must suit. Its configurations then name the first.
 
     @property
     def metric(self) -> str:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -11,6 +12,7 @@ from orchestrator.goals.snapshot import Assessment, Counts, Snapshot
 from orchestrator.records import State
 
 if TYPE_CHECKING:
+    from orchestrator.goals.across import Across
     from orchestrator.goals.finals import Finals
 
 _LEAST_TO_CONFIRM, _MOST_TO_CONFIRM, _TIME_TO_REDUCE = 0.15, 0.5, 0.15  # of `max_time`
@@ -51,7 +53,8 @@ class SearchGoal(Goal):
         progress, settled = snapshot.search, snapshot.counts.settled
         if not self.settings.is_unlimited:
             return False
-        patience = max(_PATIENCE, self.settings.options // 2, settled // 3)
+        least = round(max(_PATIENCE, self.settings.options // 2) * math.sqrt(self._workload_count))
+        patience = max(least, settled // 3)
         is_unlikely = progress.chance_of_gain < _UNLIKELY and progress.since_gain >= patience
         return is_unlikely or progress.since_gain >= max(_MOST_PATIENCE, 2 * patience)
 
@@ -64,7 +67,8 @@ class SearchGoal(Goal):
         return RoundPlan(size, 1.0, seeks_best=True, reduces=reduces, repeats=self._race(snapshot)[:size])
 
     def to_confirm(self, snapshot: Snapshot) -> Sequence[Configuration]:
-        return self._finals(snapshot).next_turn
+        turn, across = self._finals(snapshot).next_turn, self._across(snapshot)
+        return across.lacking(turn, snapshot.confirmations) if across else turn
 
     def verdict(self, snapshot: Snapshot, assessment: Assessment) -> State | None:
         if not (state := super().verdict(snapshot, assessment)):
@@ -77,9 +81,18 @@ class SearchGoal(Goal):
         return State.FAILED if snapshot.search.contenders else state
 
     def findings(self, snapshot: Snapshot) -> dict[str, Any]:
-        return self._finals(snapshot).findings()
+        found = self._finals(snapshot).findings()
+        if across := self._across(snapshot):
+            found["front"] = list(map(across.described, found["front"]))
+            found |= {name: across.described(found[name]) for name in ("best", "nearest") if found[name]}
+        return found
 
     def notes(self, snapshot: Snapshot) -> list[str]:
+        if self.settings.workloads and snapshot.counts.measured and not snapshot.search.contenders:
+            return [
+                f"No configuration has worked on all {self._workload_count} workloads yet, so there is no "
+                "winner. Each configuration counts once for each workload that it is run on."
+            ]
         if snapshot.is_complete or not self.has_converged(snapshot):
             return []
         is_allowed = any(not one.shortfall for one in snapshot.search.contenders[:1])
@@ -93,9 +106,21 @@ class SearchGoal(Goal):
     def _finals(self, snapshot: Snapshot) -> "Finals":
         from orchestrator.goals.finals import Finals  # late: `perfcamp status` needs no SciPy
 
-        return Finals(
-            self.settings, snapshot.search.contenders, snapshot.confirmations, snapshot.counts.time_left <= 0
-        )
+        settings, runs = self.settings, snapshot.confirmations
+        if across := self._across(snapshot):
+            settings, runs = replace(settings, limits=across.limits(settings.limits)), across.entrants(runs)
+        return Finals(settings, snapshot.search.contenders, runs, snapshot.counts.time_left <= 0)
+
+    def _across(self, snapshot: Snapshot) -> "Across | None":
+        if not (self.settings.workloads and snapshot.search.contenders):
+            return None
+        from orchestrator.goals.across import Across  # late, as above
+
+        return Across(self.settings.workloads, self.settings.goals, snapshot.search.bests)
+
+    @property
+    def _workload_count(self) -> int:
+        return len(self.settings.workloads.cases) if self.settings.workloads else 1
 
     def _time_to_confirm(self, counts: Counts) -> float:
         whole, needed = (
@@ -106,9 +131,11 @@ class SearchGoal(Goal):
 
     def _is_time_to_reduce(self, snapshot: Snapshot) -> bool:
         settings, counts = self.settings, snapshot.counts
-        if not settings.baseline or len(settings.goals) > 1:
+        if not settings.workloads and (not settings.baseline or len(settings.goals) > 1):
             return False
         kept = min(self.limit / 7, 3 + settings.options / 8)
+        if settings.workloads:  # the favourites must be run on every workload before the end
+            kept = max(self._workload_count, min(self.limit / 5, 3 * self._workload_count))
         is_late = counts.time_left < self._time_to_confirm(counts) + _TIME_TO_REDUCE * (
             settings.max_time or 0
         )

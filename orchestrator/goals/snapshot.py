@@ -115,6 +115,7 @@ class SearchProgress:
     chance_of_gain: float = 1.0  # that one of the most promising candidates gains the target's worth
     since_gain: int = 0  # configurations since one gained half of that
     can_reduce: bool = False  # fewer changes from the baseline may do as well as the leader
+    bests: Mapping[str, Sequence[float]] = field(default_factory=dict)  # by metric, on each workload
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import asyncio
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agents import protocol
@@ -15,10 +15,11 @@ from orchestrator.campaign.fitting import LearnerSpec
 from orchestrator.campaign.hosts import BUSY_CORES, SHORTEST
 from orchestrator.clusters.spec import ClusterSpec
 from orchestrator.dispatch.agent_client import AgentClient, result_of
-from orchestrator.dispatch.provisioning import provision, run_spec, set_up
+from orchestrator.dispatch.provisioning import provision, run_spec, set_up, with_document_metrics
+from orchestrator.dispatch.single import run_once, with_formulas
 from orchestrator.dispatch.visiting import visit
 from orchestrator.events import Listener, Notice, ignore
-from orchestrator.records import Result
+from orchestrator.records import Result, RunStatus
 from orchestrator.wording import settings
 
 _LITTLE_SPACE = 500 << 20
@@ -59,15 +60,30 @@ def check_hosts(
         return configuration, {}
     listener(Notice(f"Trying {settings(configuration)}"))
     with cluster.opener()(Path(f"{definition.name}.perfcamp")) as opened:
-        return configuration, visit(opened, lambda agent: _try(agent, program, configuration, listener))
+        spans = bool(program.nodes) or program.settings.service_apart
+        found = visit(
+            opened, lambda agent: _try(agent, definition, None if spans else configuration, listener)
+        )
+        if not spans or not all(isinstance(one, HostCheck) for one in found.values()):
+            return configuration, found
+        run = run_once(opened, definition, configuration, cluster.wait, listener)
+        return configuration, {
+            name: replace(one, run=run) for name, one in found.items() if isinstance(one, HostCheck)
+        }
 
 
 async def _try(
-    agent: AgentClient, program: Program, configuration: Configuration, emit: Listener
+    agent: AgentClient, definition: Definition, configuration: Configuration | None, emit: Listener
 ) -> HostCheck:
+    """Without a configuration, it makes no run: one that spans hosts follows, for all of them."""
+    program = definition.system
+    assert isinstance(program, Program)
     description = await provision(agent, [program], emit)
     await asyncio.sleep(_CALM_SECONDS)
-    busy = await agent.call(protocol.MeasureLoad())
+    busy = round(await agent.call(protocol.MeasureLoad()), 1)
     await set_up(agent, program, [], emit)
+    if configuration is None:
+        return HostCheck(description, busy, None, Result(RunStatus.OK))
     outcome = await agent.call(protocol.MakeRun(run_spec(program, configuration)))
-    return HostCheck(description, round(busy, 1), outcome.build_seconds, result_of(outcome))
+    result = with_formulas(definition, configuration, result_of(with_document_metrics(program, outcome)))
+    return HostCheck(description, busy, outcome.build_seconds, result)

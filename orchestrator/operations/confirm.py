@@ -1,9 +1,11 @@
 """Measuring the best configurations of a campaign side by side, with its baseline."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from inventory.errors import InputError
 from inventory.spaces.requirements import Requirements
+from inventory.spaces.workloads import Workloads
 from inventory.tables.measurements import Measurements
 from orchestrator.analysis.best import Best
 from orchestrator.analysis.results import Results
@@ -13,6 +15,7 @@ from orchestrator.clusters.spec import ClusterSpec
 from orchestrator.dispatch.loop import drive
 from orchestrator.events import Listener, Notice, ignore
 from orchestrator.goals.confirm import ConfirmGoal
+from orchestrator.goals.confirm_across import ConfirmAcrossGoal
 from orchestrator.goals.goal import GoalSettings, Limits
 from orchestrator.records import Ranking
 from orchestrator.wording import counted
@@ -25,8 +28,12 @@ def confirm_best(
     where: Sequence[str] = (),
     cluster: ClusterSpec | None = None,
     listener: Listener = ignore,
+    workloads: Workloads | None = None,
 ) -> Ranking:
-    """Ranks by the first metric of `best`. The new runs must meet its conditions, `where`, too."""
+    """Ranks by the first metric of `best`. The new runs must meet its conditions, `where`, too.
+
+    `workloads` are those that `best` is for.
+    """
     (metric, direction), configurations = (
         next(iter(best.goals.items())),
         [one.configuration for one in best.configurations],
@@ -37,20 +44,28 @@ def confirm_best(
         )
     cluster, definition = cluster or ClusterSpec(), results.definition().runnable()
     baseline, warmups = definition.baseline or baseline_of(definition), definition.settings.measure.warmup
+    if workloads:
+        configurations = list(map(workloads.on_first, configurations))
+        baseline = baseline and workloads.on_first(baseline)
     if isinstance(table := definition.system, Measurements):  # which answers the same every time
         turns, warmups = 1, 0
-        if baseline and table.space.key(baseline) not in (table.space.rows or ()):
+        each = (workloads.on_each(baseline) if workloads else [baseline]) if baseline else []
+        if not set(map(table.space.key, each)) <= set(table.space.rows or ()):
             raise InputError(definition.path, "its baseline is no row of the table", "Choose one that is.")
     required = Requirements(where, results.model.space, results.metrics)
     limits = Limits(required.metrics, required.broken)
     settings = GoalSettings(goals={metric: direction}, baseline=baseline, limits=limits)
-    goal = ConfirmGoal(settings, configurations, turns)
+    goal, each_time = ConfirmGoal(settings, configurations, turns), ""
+    if workloads and best.across:
+        goal = ConfirmAcrossGoal(
+            replace(settings, workloads=workloads), configurations, turns, best.own_bests
+        )
+        each_time = f" on {len(workloads.cases)} workloads"
     opener = cluster.opener()
     with Confirmation(definition, results.path, goal, warmups, where) as confirmation:
         confirmation.listen(listener)
-        confirmation.emit(
-            Notice(f"Measuring {counted(len(configurations), 'configuration')} in {counted(turns, 'turn')}.")
-        )
+        what = counted(len(configurations), "configuration") + each_time
+        confirmation.emit(Notice(f"Measuring {what} in {counted(turns, 'turn')}."))
         drive(confirmation, opener, cluster.wait)
     assert confirmation.ranking  # without a time limit, the loop ends only when the confirmation has
     return confirmation.ranking

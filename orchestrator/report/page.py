@@ -10,8 +10,10 @@ from markupsafe import Markup
 
 from inventory.errors import known
 from learners.threads import one_thread
-from orchestrator.analysis.best import find_best, remarks, risk
+from orchestrator.analysis.across import recommend
+from orchestrator.analysis.best import remarks, risk
 from orchestrator.analysis.explain import explain, interaction_text, irrelevance
+from orchestrator.analysis.predict import law_text
 from orchestrator.analysis.results import Results
 from orchestrator.plotting import plain_style
 from orchestrator.report import plots
@@ -75,7 +77,7 @@ def _answers(
     metric = results.metric(named)
     model, measure = results.model_of(metric), (metric, results.unit(metric))
     explanation = explain(results, metric)
-    best = find_best(results, {metric: results.goal(metric)}, results.require, _BEST)
+    best = recommend(results, {metric: results.goal(metric)}, results.require, _BEST)
     audit = history.audit if history and len(history.audit) >= _FEWEST_AUDITED else []
     parts = {
         "verdict": verdict(results, explanation, best),
@@ -90,6 +92,7 @@ def _answers(
         "amount": partial(results.text, metric),
         "remarks": partial(remarks, results, metric),
         "risk": risk,
+        "law": partial(law_text, results, metric),
         "doubts": results.doubts([metric]),
         "interaction": partial(interaction_text, results, metric),
     }

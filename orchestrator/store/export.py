@@ -83,7 +83,7 @@ def _run_rows(store: StoreReader, output: bool) -> Rows:
     layout = store.layout()
     options, metrics = layout.options, layout.metrics
     scale, learned = store.scale(), layout.learned or metrics[:1]
-    marked = outlying(store.outcomes(), scale, learned)
+    marked, spans = outlying(store.outcomes(), scale, learned), store.has_runs_on_several_hosts()
     imported = (
         StoredRun(0, row.options, Purpose.IMPORT, Result(RunStatus.OK, row.metrics, row.source))
         for row in store.imported()
@@ -97,10 +97,21 @@ def _run_rows(store: StoreReader, output: bool) -> Rows:
             scale.factor(learned[0], run.result.host, run.result.started) if run.result.metrics else None,
             place in marked,
             *_provenance(run.result),
+            *[run.result.other_hosts] * spans,
         ]
         for place, run in enumerate(chain(store.runs(), store.confirmation_runs(), imported))
     )
-    extra = (*(_OUTPUT if output else ()), "factor", "outlier", "started", "load", "busy", *_FACTS, "tools")
+    extra = (
+        *(_OUTPUT if output else ()),
+        "factor",
+        "outlier",
+        "started",
+        "load",
+        "busy",
+        *_FACTS,
+        "tools",
+        *["other_hosts"] * spans,
+    )
     return [*options, *metrics, "status", "host", "purpose", *(f"_{name}" for name in extra)], rows
 
 

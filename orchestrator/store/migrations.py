@@ -181,12 +181,17 @@ def _to_format_6(database: sqlite3.Connection) -> None:
     database.execute("ALTER TABLE runs ADD at_least REAL")
 
 
+def _to_format_7(database: sqlite3.Connection) -> None:
+    database.execute("ALTER TABLE runs ADD other_hosts TEXT NOT NULL DEFAULT ''")
+
+
 _STEPS: list[Callable[[sqlite3.Connection], None]] = [
     _to_format_2,
     _to_format_3,
     _to_format_4,
     _to_format_5,
     _to_format_6,
+    _to_format_7,
 ]
 
 
@@ -202,6 +207,8 @@ def upgrade_model(data: dict[str, Any]) -> dict[str, Any]:
         data |= {"weights": {}, "inherited": []}
     if data["version"] <= 4:
         data["stopped"] = []
+    if data["version"] <= 5:
+        data |= {"units": {}, "across": "mean"}
     return data
 
 

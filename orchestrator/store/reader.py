@@ -136,6 +136,10 @@ class StoreReader:
         data = json.loads(row[0])
         data["entrants"] = [Entrant(**one) for one in data["entrants"]]
         data["baseline"] = data["baseline"] and Entrant(**data["baseline"])
+        if data.get("workloads"):
+            from inventory.spaces.workloads import Workloads  # late, for `perfcamp status`
+
+            data["workloads"] = Workloads(**data["workloads"])
         return Ranking(**data)
 
     def has_run_since_ranking(self) -> bool:
@@ -145,6 +149,9 @@ class StoreReader:
                     CROSS JOIN configurations ON configuration = configurations.id
                     WHERE confirmation IN ({OWN}, ({last})) ORDER BY runs.id DESC LIMIT 1"""
         return self._database.execute(query).fetchone() in (None, (OWN,))
+
+    def has_runs_on_several_hosts(self) -> bool:
+        return bool(self._database.execute("SELECT 1 FROM runs WHERE other_hosts != '' LIMIT 1").fetchone())
 
     def findings(self) -> Findings | None:
         """None unless the store is that of a comparison."""
@@ -198,11 +205,11 @@ class StoreReader:
         }
         # CROSS JOIN makes SQLite go through the runs in their own order, and so not sort them.
         query = f"""SELECT configuration, {options}, purpose, runs.status, runs.metrics, machine,
-                           host, {output}, started, seconds, load, busy, at_least
+                           host, {output}, started, seconds, load, busy, at_least, other_hosts
                     FROM runs CROSS JOIN configurations ON configuration = configurations.id
                     WHERE runs.status IS NOT NULL AND {condition}"""
         for number, cells, purpose, status, metrics, machine, *details in self._database.execute(query):
-            details.insert(-1, machines.get(machine, {}))
+            details.insert(-2, machines.get(machine, {}))
             yield (
                 number,
                 cells,

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 MODEL_NAME = "model.json"
 APPLICATION_ID = 0x70657266  # "perf"
-VERSION = 6
+VERSION = 7
 
 # The number of the confirmation that a configuration belongs to, for the campaign's own.
 OWN = 0
@@ -47,7 +47,8 @@ TABLES = {
         load          REAL,
         busy          REAL,
         machine       INTEGER REFERENCES machines,
-        at_least      REAL                       -- the seconds after which it was stopped""",
+        at_least      REAL,                      -- the seconds after which it was stopped
+        other_hosts   TEXT NOT NULL DEFAULT ''   -- of its service or further nodes, with commas between""",
     "machines": """
         id    INTEGER PRIMARY KEY,
         facts TEXT NOT NULL UNIQUE               -- JSON: the processor, kernel, governor and tools""",

@@ -123,6 +123,7 @@ class Store(StoreReader):
             """UPDATE runs SET status = :status, metrics = :metrics, host = :host, reason = :reason,
                    command = :command, exit_code = :exit_code, stdout = :stdout, stderr = :stderr,
                    started = :started, seconds = :seconds, load = :load, busy = :busy, at_least = :at_least,
+                   other_hosts = :other_hosts,
                    machine = (SELECT id FROM machines WHERE facts = :machine)
                WHERE id = :job AND status IS NULL""",
             {name: _storable(value) for name, value in cells.items()},

@@ -4,8 +4,8 @@ import pytest
 
 from orchestrator.dispatch.loop import Prefetch
 from orchestrator.dispatch.pinning import CorePinner, CoreRequest, assign, usable
-from orchestrator.dispatch.placement import HostLoad, PendingJob, choose
-from orchestrator.records import Job
+from orchestrator.dispatch.placement import HostLoad, PendingJob, choose, choose_nodes, pair_up
+from orchestrator.records import Job, Purpose
 
 SMT = [[core, core + 8] for core in range(8)]
 
@@ -73,3 +73,21 @@ def test_without_pinning_a_host_still_keeps_to_its_cores():
     pinner.join(SimpleNamespace(name="kept", cores=[1, 2], slots=2), description)
     pinner.join(SimpleNamespace(name="free", cores=None, slots=2), description)
     assert [pinner.of("kept", 0), pinner.of("kept", 1), pinner.of("free", 0)] == [[1, 2], [1, 2], []]
+
+
+def test_a_large_job_is_not_overtaken_unless_too_few_hosts_are_ready():
+    def waiting(nodes):
+        return PendingJob(Job(nodes, {}, Purpose.MEASURE), None, None, nodes=nodes)
+
+    hosts, large, small = [HostLoad(name, 1) for name in "abc"], waiting(3), waiting(1)
+    hosts[0].running[0] = small
+    assert choose_nodes([large, small], hosts) is None
+    assert choose_nodes([large, small], hosts[:2]) == (small, [hosts[1]])
+    hosts[0].running.clear()
+    assert choose_nodes([large, small], hosts) == (large, hosts)
+
+
+def test_pairs_of_client_and_server_last_while_both_are_there():
+    pairs = pair_up({}, list("abcde"))
+    assert pairs == {"a": "b", "c": "d"}
+    assert pair_up(pairs, list("acde")) == {"c": "d", "a": "e"}

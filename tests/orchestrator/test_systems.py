@@ -20,6 +20,7 @@ SIZES = {
     "llvm": 512,
     "lrzip": 432,
     "multigrid": 239_360,
+    "redis": 512,
     "sqlite": 786_432,
     "x264": 1152,
 }

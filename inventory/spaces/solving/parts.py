@@ -2,11 +2,12 @@
 
 import random
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 
-from inventory.spaces.expressions import Condition
+from inventory.spaces.expressions import Condition, names
 from inventory.spaces.options import Configuration, Option
 from inventory.spaces.solving.counter import count_solutions
 from inventory.spaces.solving.decisions import DecisionGraph, TooHardError
@@ -16,6 +17,7 @@ from inventory.spaces.space import Space
 
 _MAX_LISTED = 2000
 _TRIAL_DRAWS, _TRIAL_HITS = 20_000, 10
+_REDRAWS = 30  # of a scaled number, until the configuration is valid with it
 
 
 class Part(ABC):
@@ -23,6 +25,7 @@ class Part(ABC):
 
     size: int | None  # None if only `count` can tell
     uniform = True
+    is_scaled = False  # some settings are drawn far more often than others, on purpose
 
     @abstractmethod
     def draws(self, rng: random.Random) -> Iterator[Configuration]:
@@ -57,9 +60,7 @@ class _Hard(Part):
 
     def __init__(self, space: Space, formula: Formula) -> None:
         self._space, self._formula = space, formula
-        rng = random.Random(0)
-        valid = filter(None, (self._guess(rng) for _ in range(_TRIAL_DRAWS)))
-        self.uniform = len(list(islice(valid, _TRIAL_HITS))) == _TRIAL_HITS
+        self.uniform = _are_often_valid(self._guess)
 
     def draws(self, rng: random.Random) -> Iterator[Configuration]:
         while self.uniform:
@@ -95,17 +96,76 @@ class _Hard(Part):
         return [(name, option) for name, option in self._space.options.items() if option.when]
 
 
+class _Scaled(Part):
+    """A group with a continuous or logarithmic number.
+
+    Each option is drawn on its own scale, and a draw that breaks a constraint is rejected. So a choice is not
+    favoured for making a continuous option active, as it would be by counting configurations.
+    """
+
+    is_scaled = True
+
+    def __init__(self, space: Space) -> None:
+        self._space, self._counted = space, _solve(space)
+        self.size = self._counted.size
+        self.uniform = space.is_unconstrained or self.size == 0 or _are_often_valid(self._guess)
+
+    def draws(self, rng: random.Random) -> Iterator[Configuration]:
+        while self.uniform:
+            if configuration := self._guess(rng):
+                yield configuration
+        scaled = [one for one in self._space.options.values() if one.is_scaled]
+        for configuration in self._outlines.draws(rng):
+            for option in (one for one in scaled if configuration[one.name] is not None):
+                moved = (configuration | {option.name: option.draw(rng)} for _ in range(_REDRAWS))
+                configuration = next(filter(self._is_valid, moved), configuration)
+            yield configuration
+
+    def __iter__(self) -> Iterator[Configuration]:
+        return iter(self._counted)
+
+    def count(self, seconds: float) -> int | None:
+        return self._counted.count(seconds)
+
+    def _guess(self, rng: random.Random) -> Configuration | None:
+        space = self._space
+        configuration = space.deactivate({name: option.draw(rng) for name, option in space.options.items()})
+        return None if space.broken(configuration) else configuration
+
+    def _is_valid(self, configuration: Configuration) -> bool:
+        return self._space.holds(configuration) and self._space.deactivate(configuration) == configuration
+
+    @cached_property
+    def _outlines(self) -> Part:
+        """The group with one value for each scaled number that no condition mentions."""
+        mentioned = {name for one in self._space.conditions for name in names(one.expression)}
+        options = [
+            replace(one, values=one.values[:1]) if one.is_scaled and name not in mentioned else one
+            for name, one in self._space.options.items()
+        ]
+        return _solve(Space(options, self._space.constraints))
+
+
+def _are_often_valid(guess: Callable[[random.Random], Configuration | None]) -> bool:
+    rng = random.Random(0)
+    valid = filter(None, (guess(rng) for _ in range(_TRIAL_DRAWS)))
+    return len(list(islice(valid, _TRIAL_HITS))) == _TRIAL_HITS
+
+
 def solve_parts(space: Space) -> list[Part]:
     if (rows := space.rows) is not None:
         return [_Numbered(len(rows), lambda number: space.configuration(rows[number]))]
-    return [_solve(options, constraints) for options, constraints in _groups(space)]
+    groups = (Space(options, constraints) for options, constraints in _groups(space))
+    return [
+        _Scaled(group) if any(one.is_scaled for one in group.options.values()) else _solve(group)
+        for group in groups
+    ]
 
 
-def _solve(options: Sequence[Option], constraints: Sequence[Condition]) -> Part:
-    if len(options) == 1 and not constraints and not options[0].when:
-        (option,) = options
+def _solve(space: Space) -> Part:
+    if len(space.options) == 1 and space.is_unconstrained:
+        (option,) = space.options.values()
         return _Numbered(len(option.values), lambda number: {option.name: option.values[number]})
-    space = Space(options, constraints)
     formula = Formula(space)
     try:
         graph = DecisionGraph(formula.circuit.variables, formula.circuit.clauses)

@@ -69,6 +69,7 @@ class Population:
     def fresh(self, rng: random.Random, taken: Collection[Key] = ()) -> Iterator[Configuration]:
         """Random configurations, none twice and none of those `taken`, until none is left."""
         seen, repeats = set(taken), 0
+        may_stall = self.size is None or any(part.is_scaled for part in self._parts)
         for configuration in self.draws(rng):
             if len(seen) == self.size:
                 return
@@ -76,7 +77,7 @@ class Population:
                 seen.add(key)
                 repeats = 0
                 yield configuration
-            elif self.size is None and (repeats := repeats + 1) > _MAX_REPEATS:
+            elif may_stall and (repeats := repeats + 1) > _MAX_REPEATS:
                 # So few are left, if any, that listing the space costs about as much as has been drawn.
                 yield from (one for one in self if self.space.key(one) not in seen)
                 return

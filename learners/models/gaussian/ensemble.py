@@ -8,6 +8,7 @@ import numpy as np
 
 from learners.errors import Floats
 from learners.models.gaussian.inputs import Inputs
+from learners.models.gaussian.multitask import MultitaskProcess
 from learners.models.gaussian.process import TUNING_ROWS, Process
 from learners.models.gaussian.warp import Warp
 
@@ -57,7 +58,11 @@ class Ensemble:
             warp = Warp.learn(levels, power)
             # On the raw scale, uneven noise would explain the slow configurations away.
             tilts, variances = len(inputs.knots) * (power < 1), warp.apply_to_variances(levels, known)
-            process = Process.fit(rows, warp.apply(levels), inputs.priors, tilts, variances)
+            process = (
+                MultitaskProcess.of_tasks(rows, warp.apply(levels), inputs.priors, variances)
+                if inputs.tasks
+                else Process.fit(rows, warp.apply(levels), inputs.priors, tilts, variances)
+            )
             members.append(Member.of(warp, process, levels[:TUNING_ROWS]))
         if len(levels) > TUNING_ROWS:
             best = sorted(members, key=lambda one: one.error)[: 2 if len(levels) <= _TWO_UP_TO else 1]
@@ -79,15 +84,7 @@ class Ensemble:
 
     @classmethod
     def from_data(cls, data: list[dict[str, Any]]) -> "Ensemble":
-        processes = (
-            Process(**{key: np.array(cells) for key, cells in one["process"].items()}) for one in data
-        )
-        return cls(
-            [
-                Member(Warp(**one["warp"]), process, one["error"])
-                for one, process in zip(data, processes, strict=True)
-            ]
-        )
+        return cls([Member(Warp(**one["warp"]), _process(**one["process"]), one["error"]) for one in data])
 
     def _blend(self, predictions: list[Moments]) -> Moments:
         """The variance includes the members' disagreement."""
@@ -102,3 +99,8 @@ class Ensemble:
         variances = np.minimum(variances, _MAX_VARIANCE_RATIO * variances.min(axis=0))
         mean = (weights * means).sum(axis=0)
         return mean, (weights * (variances + (means - mean) ** 2)).sum(axis=0)
+
+
+def _process(tasks: int = 0, **lists: list[Any]) -> Process:
+    arrays = {name: np.array(cells) for name, cells in lists.items()}
+    return MultitaskProcess(**arrays, tasks=tasks) if tasks else Process(**arrays)

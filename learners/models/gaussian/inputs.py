@@ -28,11 +28,12 @@ class Inputs:
     knots: list[list[float]]  # each feature's values, or quantiles of them
     scales: list[str]  # "rank", "linear" or "log"
     hints: Sequence[float] = ()  # added to the priors of the first features
+    tasks: int = 0  # further features, which say what workload a row is of and stay as they are
 
     @classmethod
-    def learn(cls, features: Floats) -> "Inputs":
-        knots = [spread(np.unique(column), _MOST_KNOTS) for column in features.T]
-        return cls([one.tolist() for one in knots], list(map(_evenest_scale, knots)))
+    def learn(cls, features: Floats, tasks: int = 0) -> "Inputs":
+        knots = [spread(np.unique(column), _MOST_KNOTS) for column in features.T[: features.shape[1] - tasks]]
+        return cls([one.tolist() for one in knots], list(map(_evenest_scale, knots)), tasks=tasks)
 
     @cached_property
     def steps(self) -> list[tuple[int, float]]:
@@ -67,6 +68,7 @@ class Inputs:
             *map(_scaled, features.T, self.knots, self.scales),
             *(features[:, feature] > threshold for feature, threshold in self.steps),
             *(_scaled(features[:, feature], self.knots[feature], "log") for feature in self.wide),
+            features[:, len(self.knots) : len(self.knots) + self.tasks],
         ]
         return np.column_stack(columns)
 

@@ -41,6 +41,8 @@ class GaussianProcess(Learner):
 
     name = "gp"
     _POWERS: ClassVar[tuple[float, ...]] = (0,)
+    _MOST_SHRINKAGE: ClassVar[float] = 0.5  # of the logarithm
+    _tasks = 0  # the last features, if they say what workload a row is of
     _interval_factor: float | None
     _cliff: Cliff | None
     _deviations: Floats | float = 0.0  # during `fit_uncertain`
@@ -66,7 +68,7 @@ class GaussianProcess(Learner):
 
     def prior_covariances(self, one: Floats, other: Floats) -> Floats:
         """How alike it has learned configurations to be, over the variance of its levels."""
-        inputs = (self._inputs.of(self._with_cliff(some)) for some in (one, other))
+        inputs = (self._inputs.of(self._extended(some)) for some in (one, other))
         return self._best_process.covariances(*inputs) - 1
 
     def log_weights(self) -> Floats:
@@ -77,7 +79,8 @@ class GaussianProcess(Learner):
     def _best_process(self) -> Process:
         return min(next(iter(self._ensembles.values())).members, key=lambda member: member.error).process
 
-    def _with_cliff(self, features: Floats) -> Floats:
+    def _extended(self, features: Floats) -> Floats:
+        """With the features that training has added."""
         return np.column_stack([features, self._cliff.above(features)]) if self._cliff else features
 
     def gross_errors(self, counts: Callable[[int], bool]) -> float:
@@ -125,11 +128,11 @@ class GaussianProcess(Learner):
         """Returns the rows used, whether each was tuned on, and its mean and variance when left out."""
         self._cliff = None
         rises: Any = np.zeros(len(levels))
-        if self._logarithmic and (found := Cliff.find(features, levels)):
+        if self._logarithmic and not self._tasks and (found := Cliff.find(features, levels)):
             self._cliff, slow = found
             features, rises = np.column_stack([features, slow]), slow * self._cliff.height
         levels, powers = levels - rises, self._POWERS if self._logarithmic else [0]
-        self._inputs = replace(Inputs.learn(features), hints=hints)
+        self._inputs = replace(Inputs.learn(features, self._tasks), hints=hints)
         self._tree = TreeBuilder(features, levels, self.seed).tree(
             TreeParameters(MAX_ROWS + 1, MAX_ROWS // 5, 0)
         )
@@ -189,7 +192,7 @@ class GaussianProcess(Learner):
 
     def _answer(self, means: Floats, variances: Floats) -> Floats:
         """A log-normal value's relative error is least at exp(mean - variance), a little below its median."""
-        return self._value(means - np.minimum(variances, 0.5) if self._shrinks else means)
+        return self._value(means - np.minimum(variances, self._MOST_SHRINKAGE) if self._shrinks else means)
 
     def _value(self, levels: Floats) -> Floats:
         return np.exp(np.minimum(levels, 700)) if self._logarithmic else levels
@@ -197,7 +200,7 @@ class GaussianProcess(Learner):
     def _posterior(self, features: Floats, with_variance: bool) -> Moments:
         means, variances = np.zeros(len(features)), np.zeros(len(features))
         chunk = max(_CHUNK_CELLS // len(self._inputs.priors), 1000)
-        features = self._with_cliff(features)
+        features = self._extended(features)
         with one_thread():
             for leaf, rows in self._by_leaf(features):
                 for some in np.split(rows, range(chunk, len(rows), chunk)):
@@ -224,7 +227,10 @@ class GaussianProcess(Learner):
 
     def _restore(self, state: dict[str, Any]) -> None:
         self._logarithmic, self._interval_factor = state["logarithmic"], state["reach"]
-        self._inputs, self._tree = Inputs(state["knots"], state["scales"]), Tree.from_data(state["tree"])
+        self._inputs, self._tree = (
+            Inputs(state["knots"], state["scales"], tasks=self._tasks),
+            Tree.from_data(state["tree"]),
+        )
         self.gross_errors_, self.surprises_, self.gross_rows_ = state["blunders"], [], {}
         self._cliff = state["cliff"] and Cliff.from_data(state["cliff"])
         leaves = np.flatnonzero(self._tree.left == LEAF).tolist()

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -60,9 +60,10 @@ class Process:
             process = process._reweighted().tuned(means, deviations, _LATER_STEPS)[0]
         return process
 
-    def given(self, inputs: Floats, targets: Floats, known: Floats | float = 0.0) -> "Process":
+    def given(self, inputs: Floats, targets: Floats, known: Floats | float = 0.0) -> Self:
         """The same parameters on other rows."""
-        return Process(inputs, targets, self.logs, np.ones(len(targets)), known)._reweighted()._reweighted()
+        other = replace(self, inputs=inputs, targets=targets, noisiness=np.ones(len(targets)), known=known)
+        return other._reweighted()._reweighted()
 
     def predict(self, inputs: Floats, with_variance: bool) -> tuple[Floats, Floats]:
         """The mean, and the variance of a new value without `known` noise, or zeros if that is not wanted."""
@@ -75,7 +76,7 @@ class Process:
             means[rows] = covariances @ self._coefficients
             if whitener is not None:
                 white = blas.dtrmm(1.0, whitener, covariances.T, lower=1, overwrite_b=1)
-                unexplained = self._amplitude + 1 - np.einsum("ij,ij->j", white, white)
+                unexplained = self._prior_variances(inputs[rows]) - np.einsum("ij,ij->j", white, white)
                 variances[rows] = np.maximum(unexplained, 0) + self.noise(inputs[rows])
         return means, variances
 
@@ -91,17 +92,17 @@ class Process:
         return self.targets - self._coefficients / precisions, variances
 
     def covariances(self, one: Floats, other: Floats) -> Floats:
-        return self._matern(one, other)[0] + 1
+        return self._signal(one, other) + 1
 
     def noise(self, inputs: Floats) -> Floats:
         return self._noise_along(self._tilting(inputs))
 
     def negative_log_likelihood(self) -> tuple[float, Floats]:
         """The negative log marginal likelihood, less a constant, and its gradient in `logs`."""
-        signal, slopes = self._matern(self.inputs, self.inputs)
+        signal, slopes = matern(self.inputs, self.inputs, self._roots, self.logs[self._width])
         tilting = self._tilting(self.inputs)
         learned = self._noise_along(tilting) * self.noisiness
-        factor = _cholesky(signal, learned + self.known * self.noisiness)
+        factor = cholesky(signal, learned + self.known * self.noisiness)
         coefficients = lapack.dpotrs(factor, self.targets, lower=1)[0]
         value = self.targets @ coefficients / 2 + np.log(factor.diagonal()).sum()
         # Only one triangle of the symmetric `pull` is filled, and the other is zero.
@@ -109,9 +110,7 @@ class Process:
         pull = blas.dsyr(-1.0, coefficients, a=inverse, lower=1, overwrite_a=1).T
         by_noise = pull.diagonal() * learned / 2
         by_amplitude = np.vdot(pull, signal) - self._amplitude * pull.trace() / 2
-        along, scaled = pull * slopes, self.inputs * self._roots
-        sums = along.sum(axis=0) + along.sum(axis=1)
-        by_weight = sums @ scaled**2 - 2 * np.einsum("ij,ij->j", along @ scaled, scaled)
+        by_weight = weight_gradient(pull * slopes, self.inputs * self._roots)
         by_tilt = by_noise @ tilting
         return float(value), np.concatenate([by_weight, [by_amplitude, by_noise.sum()], by_tilt])
 
@@ -150,40 +149,28 @@ class Process:
             inputs[:, :count] - (self.inputs[:TUNING_ROWS, :count].mean(axis=0) if count else 0)
         )
 
-    def _matern(self, one: Floats, other: Floats) -> tuple[Floats, Floats]:
-        """The kernel, and its slope in the squared distance. In place, since most time is spent here."""
-        roots = self._roots * 5**0.5
-        one, other = one * roots, other * roots
-        squares = one @ (-2 * other.T)
-        squares += np.einsum("ij,ij->i", one, one)[:, None]
-        squares += np.einsum("ij,ij->i", other, other)
-        near = np.sqrt(np.maximum(squares, 0, out=squares))
-        decays = self.logs[self._width] - near
-        np.exp(decays, out=decays)
-        near += 1
-        near *= decays
-        squares *= decays
-        squares *= 1 / 3
-        squares += near
-        near *= -5 / 6
-        return squares, near
+    def _signal(self, one: Floats, other: Floats) -> Floats:
+        return matern(one, other, self._roots, self.logs[self._width])[0]
+
+    def _prior_variances(self, inputs: Floats) -> Floats | float:
+        return self._amplitude + 1
 
     def _factor(self) -> Floats:
         """Not kept, since a large model has a hundred of these."""
-        return _cholesky(self._matern(self.inputs, self.inputs)[0], self._noises)
+        return cholesky(self._signal(self.inputs, self.inputs), self._noises)
 
     def _precisions(self) -> Floats:
         whitener = lapack.dtrtri(self._factor(), lower=1, overwrite_c=1)[0]
         return np.asarray(np.einsum("ij,ij->j", whitener, whitener))
 
-    def _reweighted(self) -> "Process":
+    def _reweighted(self) -> Self:
         """Outliers get more noise."""
         usual = self.noise(self.inputs) + self.known
         noises = usual * self.noisiness
         squares = (noises * self._coefficients) ** 2 + np.maximum(noises - noises**2 * self._precisions(), 0)
         return replace(self, noisiness=(_FREEDOM + squares / usual) / (_FREEDOM + 1))
 
-    def tuned(self, means: Floats, deviations: Floats, steps: int) -> "tuple[Process, float]":
+    def tuned(self, means: Floats, deviations: Floats, steps: int) -> tuple[Self, float]:
         def cost(logs: Floats) -> tuple[float, Floats]:
             value, gradient = replace(self, logs=logs).negative_log_likelihood()
             scores = (logs - means) / deviations
@@ -194,7 +181,32 @@ class Process:
         return replace(self, logs=best.x), float(best.fun)
 
 
-def _cholesky(signal: Floats, noises: Floats) -> Floats:
+def matern(one: Floats, other: Floats, roots: Floats, log_amplitude: float) -> tuple[Floats, Floats]:
+    """The kernel, and its slope in the squared distance. In place, since most time is spent here."""
+    roots = roots * 5**0.5
+    one, other = one * roots, other * roots
+    squares = one @ (-2 * other.T)
+    squares += np.einsum("ij,ij->i", one, one)[:, None]
+    squares += np.einsum("ij,ij->i", other, other)
+    near = np.sqrt(np.maximum(squares, 0, out=squares))
+    decays = log_amplitude - near
+    np.exp(decays, out=decays)
+    near += 1
+    near *= decays
+    squares *= decays
+    squares *= 1 / 3
+    squares += near
+    near *= -5 / 6
+    return squares, near
+
+
+def weight_gradient(along: Floats, scaled: Floats) -> Floats:
+    """In the logarithm of each input's weight. `along` is the gradient in each pair's squared distance."""
+    sums = along.sum(axis=0) + along.sum(axis=1)
+    return np.asarray(sums @ scaled**2 - 2 * np.einsum("ij,ij->j", along @ scaled, scaled))
+
+
+def cholesky(signal: Floats, noises: Floats) -> Floats:
     """Where rounding spoils the matrix, more noise mends it."""
     for jitter in _JITTER * 100.0 ** np.arange(6):
         matrix = signal + 1

@@ -17,7 +17,6 @@ from inventory.errors import InputError
 from inventory.hosts.listing import HostSection
 from inventory.hosts.ssh_config import Login, SshConfig
 from orchestrator.clusters.cluster import (
-    WAIT_SECONDS,
     Cluster,
     Host,
     HostDownError,
@@ -35,7 +34,7 @@ _MOST_LOOKUPS = 3  # of a name, while the resolver says to try again
 
 
 @dataclass
-class _SshCluster:
+class _SshCluster(Cluster):
     """Logs in to each listed host, starts a worker there, and does so again when that is lost."""
 
     client: Client
@@ -43,11 +42,12 @@ class _SshCluster:
     slots: int
     lease: float
     tls: dict[str, str]
-    is_fixed = True
-    wait_seconds = WAIT_SECONDS
     _reached: set[str] = field(default_factory=set)
     _lookups: Counter[str] = field(default_factory=Counter)
     _jumping: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_AT_ONCE))
+
+    def host_count(self) -> int:
+        return len(self.hosts)
 
     async def supply(self, handler: HostHandler) -> None:
         serving = (
@@ -75,7 +75,13 @@ class _SshCluster:
                 raise
             self._reached.add(name)
             settings = AgentSettings(slots, scratch, section.workdir)
-            host = Host(name, f"tls://{LOOPBACK}:{tunnel.port}", settings, section.cores)
+            host = Host(
+                name,
+                f"tls://{LOOPBACK}:{tunnel.port}",
+                settings,
+                section.cores,
+                peer_address=section.peer_address,
+            )
             watching = asyncio.create_task(_watch(session, tunnel, host, self.lease))
             try:
                 for _ in range(20 * _START_SECONDS):

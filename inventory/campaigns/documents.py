@@ -1,0 +1,120 @@
+"""Finding a metric in the JSON or CSV that a run has printed or written, perhaps among other lines."""
+
+import csv
+import json
+import math
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from inventory.campaigns.formulas import NoValueError
+from inventory.errors import listing, shorten
+from inventory.tables.cells import read_number
+
+_OPENING = re.compile(r"^[ \t]*([\[{])", re.MULTILINE)
+_MOST_MISSES = (
+    200  # lines that open with a bracket and are no JSON. Reporting each takes a pass over the text.
+)
+_LOG_LINE = re.compile(r"\[\s*(?![-\d\"\[{\]]|true|false|null)\S|\[\s*[\d.]+(?:[-:/]|\][ \t]*\S)")
+_DELIMITERS = ",;\t"
+
+
+@dataclass(frozen=True)
+class JsonMetric:
+    """The number at a JMESPath, in the last JSON document that has anything there."""
+
+    name: str
+    source: str  # stdout, stderr or a file
+    path: str
+
+    def __str__(self) -> str:
+        return f"json {self.path} from {self.source}"
+
+    def read(self, text: str) -> float:
+        import jmespath  # late, since few campaigns need it
+
+        documents = list(_json_documents(text))
+        for document in reversed(documents):
+            with suppress(jmespath.exceptions.JMESPathError, RecursionError):
+                if (found := jmespath.search(self.path, document)) not in (None, []):
+                    return _number(
+                        self.name, found[0] if isinstance(found, list) and len(found) == 1 else found
+                    )
+        if not documents:
+            raise NoValueError(f"wrote no JSON to {self.source}, where '{self.name}' is sought")
+        keys = f". Its keys are {listing(documents[-1])}" if isinstance(documents[-1], dict) else ""
+        raise NoValueError(
+            f"wrote JSON to {self.source} with nothing at {self.path}, the path of '{self.name}'{keys}"
+        )
+
+
+@dataclass(frozen=True)
+class ColumnMetric:
+    """The number in a CSV column: in the last row, or the last that has the cell `row`."""
+
+    name: str
+    source: str
+    column: str
+    row: str | None = None
+
+    def __str__(self) -> str:
+        return f"column {self.column}{f' of row {self.row}' if self.row else ''} from {self.source}"
+
+    def read(self, text: str) -> float:
+        lines = text.splitlines()
+        headers = [
+            (start, delimiter, header)
+            for start, line in enumerate(lines)
+            if self.column in line
+            for delimiter in sorted(_DELIMITERS, key=line.count, reverse=True)[:1]
+            if self.column in (header := _cells(line, delimiter))
+        ]
+        if not headers:
+            raise NoValueError(
+                f"wrote no CSV to {self.source} with '{self.column}', the column of '{self.name}'"
+            )
+        end = len(lines)
+        for start, delimiter, header in reversed(headers):
+            rows = (_cells(line, delimiter) for line in reversed(lines[start + 1 : end]))
+            for cells in (one for one in rows if len(one) == len(header) and self.row in (None, *one)):
+                cell = cells[header.index(self.column)]
+                number = read_number(cell) if delimiter == "," or "." in cell else read_number(cell, ",")
+                if number is not None or len(header) > 1:  # with one column, any line looks like a row
+                    return _number(self.name, cell if number is None else number)
+            end = start
+        what = f"row '{self.row}'" if self.row else "row"
+        raise NoValueError(f"wrote the column '{self.column}' to {self.source}, but no {what} under it")
+
+
+DocumentMetric = JsonMetric | ColumnMetric
+
+
+def _json_documents(text: str) -> Iterator[Any]:
+    """Those that begin a line."""
+    decoder, position, misses = json.JSONDecoder(), 0, 0
+    while (opening := _OPENING.search(text, position)) and misses < _MOST_MISSES:
+        position = opening.end()
+        if _LOG_LINE.match(text, opening.start(1)):  # such as [INFO] or [12:00:01]
+            continue
+        try:
+            document, position = decoder.raw_decode(text, opening.start(1))
+        except (ValueError, RecursionError):
+            misses += 1
+        else:
+            yield document
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    with suppress(csv.Error):
+        return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+    return []
+
+
+def _number(name: str, found: Any) -> float:
+    with suppress(ValueError, TypeError, OverflowError):
+        if not isinstance(found, bool) and math.isfinite(number := float(found)):
+            return number
+    shown = shorten(found if isinstance(found, str) else json.dumps(found), 60)
+    raise NoValueError(f"wrote '{shown}' for '{name}', which is not a finite number")

@@ -1,0 +1,64 @@
+"""Metrics that are calculated from other metrics and from options."""
+
+from collections.abc import Collection, Mapping
+from graphlib import CycleError, TopologicalSorter
+
+from inventory.errors import InputError, shorten, suggest
+from inventory.spaces.checking import check_number
+from inventory.spaces.evaluation import UNDEFINED, Evaluation
+from inventory.spaces.expressions import Condition, names
+from inventory.spaces.options import Configuration, Option
+
+
+class NoValueError(Exception):
+    """A run has worked, but does not give one of its metrics. The message says why, and follows "it"."""
+
+
+class Formulas:
+    """The formulas of a campaign by their metric's name, each after those that it mentions."""
+
+    def __init__(self, written: Mapping[str, Condition]) -> None:
+        mentions = {name: names(one.expression) for name, one in written.items()}
+        try:
+            order = list(TopologicalSorter(mentions).static_order())
+        except CycleError as error:
+            circle = error.args[1]
+            why = f"formulas depend on each other in a circle: {' -> '.join(circle)}"
+            raise InputError(written[circle[0]].where, why, "Write one of them without the others.") from None
+        self.by_name = {name: written[name] for name in order if name in written}
+        self.inputs = [name for name in order if name not in written]  # options and measured metrics
+
+    def check(self, options: Mapping[str, Option], metrics: Collection[str]) -> None:
+        known = _as_options(metrics) | dict(options)
+        for formula in self.by_name.values():
+            for name in (one for one in names(formula.expression) if one not in known):
+                raise InputError(
+                    formula.where, f"there is no metric or option '{name}'", suggest(name, known)
+                )
+            check_number(formula, known)
+
+    def applied(
+        self, options: Mapping[str, Option], configuration: Configuration, measured: Mapping[str, float]
+    ) -> dict[str, float]:
+        """The metrics, with those that follow from them and are not among them yet."""
+        metrics = dict(measured)
+        for name, formula in self.by_name.items():
+            values = {**metrics, **configuration}
+            mentioned = names(formula.expression)
+            if name in metrics or not all(map(values.__contains__, mentioned)):
+                continue
+            try:
+                evaluation = Evaluation(_as_options(metrics) | dict(options), values)
+                metrics[name] = float(evaluation.value(formula.expression))
+            except (*UNDEFINED, TypeError):  # the latter for an inactive option
+                given = ", ".join(
+                    f"{one} {'inactive' if values[one] is None else values[one]}" for one in mentioned
+                )
+                raise NoValueError(
+                    f"has no value for {name} = {shorten(formula.text)}, with {given}"
+                ) from None
+        return metrics
+
+
+def _as_options(metrics: Collection[str]) -> dict[str, Option]:
+    return {name: Option(name, "number", ()) for name in metrics}

@@ -1,0 +1,54 @@
+"""Reading the table that `[system] replay` names."""
+
+import os
+from dataclasses import replace
+from functools import partial
+
+from inventory.campaigns.formulas import Formulas, NoValueError
+from inventory.campaigns.metrics import check_metric_is_named
+from inventory.campaigns.options import table_workloads
+from inventory.campaigns.source import CampaignSource
+from inventory.spaces.expressions import Condition, names
+from inventory.spaces.options import Option
+from inventory.spaces.parser import parse
+from inventory.tables.measurements import Measurements, read_measurements
+
+REPLAY_KEYS = {"where": "selects rows", "columns": "describes a table", "failed": "describes a table"}
+
+
+def read_replay(
+    source: CampaignSource, options: list[Option], constraints: list[Condition], formulas: Formulas
+) -> Measurements:
+    """Its metrics begin with those that are learned."""
+    settings, system = source.settings, source.settings.system
+    for key in sorted(system.model_fields_set - {"replay", *REPLAY_KEYS}):
+        raise source.error(("system", key), "cannot stand beside `replay`", "Remove one of them.")
+    path = source.folder(("system", "replay")) / os.path.expanduser(str(system.replay))
+    check_metric_is_named(source)
+    as_options, workloads, ignored = (
+        [name for name, one in system.columns.items() if one == role]
+        for role in ("option", "workload", "ignore")
+    )
+    read = partial(read_measurements, path, options=options, constraints=constraints, where=system.where)
+    read = partial(read, as_options=as_options, ignored=ignored, failed=system.failed)
+    read = partial(read, workloads=[*workloads, *table_workloads(source)])
+    named = list(dict.fromkeys([*settings.learn.metric, *settings.metrics]))
+    table = read([name for name in named if name not in formulas.by_name])
+    places = enumerate(settings.learn.require)
+    conditions = (parse(text, source.where(("learn", "require", place))) for place, text in places)
+    mentioned = [*(name for one in conditions for name in names(one.expression)), *formulas.inputs]
+    if further := [name for name in dict.fromkeys(mentioned) if name in table.neither]:
+        table = read([*table.metrics, *further])
+    return _with_formulas(table, formulas, named) if formulas.by_name else table
+
+
+def _with_formulas(table: Measurements, formulas: Formulas, first: list[str]) -> Measurements:
+    space, values, failures = table.space, {}, dict(table.failures)
+    metrics = list(dict.fromkeys([*first, *table.metrics]))
+    formulas.check(space.options, metrics)
+    for key, row in table.values.items():
+        try:
+            values[key] = formulas.applied(space.options, space.configuration(key), row)
+        except NoValueError:
+            failures[key] = "failed"
+    return replace(table, metrics=metrics, values=values, failures=failures)

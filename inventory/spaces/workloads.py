@@ -1,0 +1,116 @@
+"""The workloads of a space: the values of the options that a user is given, and does not choose."""
+
+import math
+import random
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from inventory.errors import InputError
+from inventory.spaces.expressions import Condition, names
+from inventory.spaces.options import Configuration, Value
+from inventory.spaces.space import Key, Space
+
+MOST_WORKLOADS = 64  # with more, a few stand for all
+
+_STAND_INS, _DRAWS = 12, 500
+
+
+@dataclass(frozen=True)
+class Workloads:
+    """The workloads that an answer is about, and how much each counts.
+
+    A configuration stands for its chosen options alone, whichever workload it names.
+    """
+
+    cases: Sequence[Configuration]  # each has the workload options, and no others
+    weights: Sequence[float]  # they add up to 1
+    across: str = "mean"  # or "worst"
+    is_sample: bool = False
+
+    @classmethod
+    def of(
+        cls,
+        space: Space,
+        across: str = "mean",
+        conditions: Sequence[Condition] = (),
+        weights: Mapping[tuple[str, Value], float] | None = None,
+        rows: Iterable[Key] | None = None,
+    ) -> "Workloads | None":
+        """None if no option is a workload. Conditions on workloads alone select some.
+
+        `weights`, by option and value, take the place of the options' own. `rows` are those of a table.
+        """
+        if not (given := space.workload_names):
+            return None
+        own = [one for one in (*space.constraints, *conditions) if set(names(one.expression)) <= set(given)]
+        part = Space(map(space.options.__getitem__, given), own)
+        found, is_whole = _cases(space, part, space.rows if rows is None else rows)
+        shares = [_weight(part, case, weights or {}) for case in found]
+        counted = [(case, share) for case, share in zip(found, shares, strict=True) if share]
+        if not counted:
+            where = own[-1].where if own and not found else "the weights"
+            raise InputError(where, "no workload is left", "Loosen the condition, or raise a weight above 0.")
+        if is_sample := not is_whole or len(counted) > MOST_WORKLOADS:
+            counted = [counted[(len(counted) - 1) * step // (_STAND_INS - 1)] for step in range(_STAND_INS)]
+        return cls(
+            [case for case, _ in counted], _normalized([share for _, share in counted]), across, is_sample
+        )
+
+    def only(self, places: Sequence[int]) -> "Workloads":
+        weights = _normalized([self.weights[place] for place in places])
+        return Workloads([self.cases[place] for place in places], weights, self.across, self.is_sample)
+
+    def on_each(self, configuration: Configuration) -> list[Configuration]:
+        return [configuration | case for case in self.cases]
+
+    def on_first(self, configuration: Configuration) -> Configuration:
+        """The same for all configurations that differ only in their workload."""
+        return configuration | self.cases[0]
+
+    def chosen(self, configuration: Configuration) -> Configuration:
+        return {name: value for name, value in configuration.items() if name not in self.cases[0]}
+
+    def place_of(self, configuration: Configuration) -> int | None:
+        """Of its workload in `cases`."""
+        case = {name: configuration[name] for name in self.cases[0]}
+        return self.cases.index(case) if case in self.cases else None
+
+
+def check_workloads(space: Space) -> None:
+    given = set(space.workload_names)
+    for option in space.options.values():
+        deciding = set(names(option.when.expression)) if option.when else set()
+        if option.when and (deciding - given if option.is_workload else deciding & given):
+            why = "`when` cannot tie a workload to an option that is chosen"
+            raise InputError(option.when.where, why, "Write a constraint instead.")
+
+
+def _cases(space: Space, part: Space, rows: Iterable[Key] | None) -> tuple[list[Configuration], bool]:
+    """In the order of the options' values, and whether these are all."""
+    from inventory.spaces.solving.population import Population  # late, since it loads a SAT solver
+
+    is_whole = True
+    if rows is not None:
+        places = [place for place, name in enumerate(space.options) if name in part.options]
+        listed = map(part.configuration, {tuple(row[place] for place in places) for row in rows})
+        found = [one for one in listed if not part.broken(one)]
+    elif is_whole := ((population := Population(part)).size or math.inf) <= _DRAWS or population.size == 0:
+        found = list(population)
+    else:
+        found = list(islice(population.fresh(random.Random(0)), _DRAWS))
+    order = [(name, option.position) for name, option in part.options.items()]
+    return sorted(found, key=lambda one: [position(one[name]) or 0 for name, position in order]), is_whole
+
+
+def _weight(part: Space, case: Configuration, given: Mapping[tuple[str, Value], float]) -> float:
+    weight = 1.0
+    for name, value in case.items():
+        option = part.options[name]
+        if value is not None and (place := option.position(value)) is not None:
+            weight *= given.get((name, value), option.weights[place] if option.weights else 1)
+    return weight
+
+
+def _normalized(weights: Sequence[float]) -> list[float]:
+    return [weight / sum(weights) for weight in weights]

@@ -1,0 +1,1 @@
+"""Predicting beyond the measured range of a number."""

@@ -1,0 +1,117 @@
+"""Answering `perfcamp best`: across workloads or for each, and by measuring if that is asked for."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from inventory.errors import InputError, shorten, suggest
+from inventory.spaces.options import Value
+from inventory.spaces.space import Space
+from inventory.spaces.workloads import Workloads
+from inventory.tables.cells import read_number, read_switch
+from orchestrator.analysis.across import for_each, joined, recommend
+from orchestrator.analysis.best import Best, goals_of, with_fallback, with_ranking
+from orchestrator.analysis.results import Results
+from orchestrator.clusters.spec import ClusterSpec
+from orchestrator.events import Listener, ignore
+from orchestrator.records import Ranking
+
+TURNS = 10
+_COUNT, _COUNT_ACROSS = 10, 3  # by default
+
+
+@dataclass(frozen=True)
+class Question:
+    """What is to be best, and under which conditions. Each field is the flag of the same name."""
+
+    metric: Sequence[str] = ()
+    maximize: Sequence[str] = ()
+    where: Sequence[str] = ()
+    count: int | None = None
+    per_workload: bool = False
+    across: str | None = None
+    weights: Mapping[str, object] = field(default_factory=dict)  # by a workload's value
+    confirm: bool = False
+    turns: int | None = None
+
+
+class Answer(NamedTuple):
+    """`parts` has one answer, or one for each workload. Each has a ranking if it has just been confirmed."""
+
+    parts: list[Best]
+    rankings: list[Ranking | None]
+    where: Sequence[str]
+
+    @property
+    def whole(self) -> Best:
+        return self.parts[0] if len(self.parts) == 1 else joined(self.parts)
+
+
+def answer_best(
+    results: Results, question: Question, cluster: ClusterSpec | None = None, listener: Listener = ignore
+) -> Answer:
+    goals, where = goals_of(results, question.metric, question.maximize), question.where or results.require
+    workloads = _workloads(results, question, where)
+    if question.confirm and len(goals) > 1:
+        remedy = 'Name one, and hold the others with a condition: --where "size < 1e6".'
+        raise InputError("--confirm", "ranks by one metric", remedy)
+    if question.confirm:  # an earlier confirmation is no reason not to try again
+        results = replace(results, confirmed=None, dropouts={})
+    is_across = bool(workloads and len(workloads.cases) > 1)
+    count = question.count or (_COUNT_ACROSS if is_across and len(goals) == 1 else _COUNT)
+    if workloads and question.per_workload:
+        shown = question.count or (1 if len(goals) == 1 else count)
+        parts = for_each(results, goals, where, max(count * question.confirm, shown), workloads)
+        each: list[Workloads | None] = [workloads.only([place]) for place in range(len(parts))]
+    else:
+        parts, each, shown = [recommend(results, goals, where, count, workloads)], [workloads], count
+    rankings: list[Ranking | None] = [None] * len(parts)
+    for place, own in enumerate(each):
+        if question.confirm and parts[place].configurations:
+            from orchestrator.operations.confirm import confirm_best  # late, since it brings a campaign
+
+            found, turns = with_fallback(results, parts[place], where), question.turns or TURNS
+            rankings[place] = ranking = confirm_best(results, found, turns, where, cluster, listener, own)
+            found = with_ranking(results, found, ranking)
+            parts[place] = replace(found, configurations=found.configurations[:shown])
+    return Answer(parts, rankings, where)
+
+
+def _workloads(results: Results, question: Question, where: Sequence[str]) -> Workloads | None:
+    space = results.model.space
+    asked = {
+        "--per-workload": question.per_workload,
+        "--across": question.across,
+        "--weight": question.weights,
+    }
+    for flag in (name for name, given in asked.items() if given and not space.workload_names):
+        remedy = "Mark one with workload = true in the campaign file, or with `perfcamp learn --workload`."
+        raise InputError(flag, "is for workloads, and no option is one", remedy)
+    if question.across not in (None, "mean", "worst"):
+        raise InputError("--across", f"cannot be '{shorten(str(question.across))}'", "Write mean or worst.")
+    weights = {
+        key: _weight(weight) for text, weight in question.weights.items() for key in _values(space, text)
+    }
+    return results.workloads(where, question.across, weights)
+
+
+def _values(space: Space, text: str) -> list[tuple[str, Value]]:
+    """The workload options that have this value."""
+    options, found = [space.options[name] for name in space.workload_names], []
+    for option in options:
+        read = {"choice": str, "number": read_number, "switch": read_switch}[option.kind]
+        if (value := option.own(read(str(text)))) is not None:  # type: ignore[operator]
+            found.append((option.name, value))
+    if not found:
+        known = [str(value) for option in options for value in option.values[:1000]]
+        raise InputError("--weight", f"no workload is '{shorten(str(text))}'", suggest(str(text), known))
+    return found
+
+
+def _weight(given: object) -> float:
+    if (weight := read_number(str(given))) is None or not 0 <= weight < math.inf:
+        raise InputError(
+            "--weight", f"cannot be '{shorten(str(given))}'", "Write VALUE=NUMBER, such as logs=3."
+        )
+    return weight
