@@ -17,6 +17,7 @@ from . import machine
 from .parts import HeldParts, part_phases
 from .ports import LOOPBACK
 from .process import cgroups, cores
+from .process.limits import allow_open_files
 from .process.processes import LostRunError, RunOptions, Supervisor
 from .process.recording import Buffers
 from .protocol import (
@@ -43,6 +44,7 @@ from .workspace.records import digest, read_record
 from .workspace.shipped import FileCache
 from .workspace.work_folder import LOCK_NAME, work_folder
 
+_FILES_PER_SLOT = 12
 _ALWAYS_INHERITED = ("PATH", "HOME", "USER", "LOGNAME", "TMPDIR")
 
 
@@ -76,6 +78,7 @@ class Agent:
 
     def __init__(self, settings: AgentSettings) -> None:
         env = machine.own_environment() if settings.env is None else settings.env
+        allow_open_files(_FILES_PER_SLOT * settings.slots)
         self._work = Path(work_folder(settings.workdir, env))
         self._scratch = Path(settings.folder) if settings.folder else scratch.create(settings.workdir)
         kept = env.keys() if settings.inherit is None else {*_ALWAYS_INHERITED, *settings.inherit}
@@ -116,6 +119,9 @@ class Agent:
     def missing_program(self, lookups: list[ProgramLookup], version: int = 0) -> str | None:
         files = self._version(version).files
         return next((one.program for one in lookups if not self._finds(one, files)), None)
+
+    def noexec_folder(self) -> str | None:
+        return str(self._scratch.parent) if scratch.is_noexec(self._scratch) else None
 
     def unknown_syntax(self, shell: Sequence[str], scripts: list[str]) -> str | None:
         env, files = self._host.env, self._version(0).files
@@ -215,9 +221,8 @@ class Agent:
         with self._slots.take() as (supervisor, folder):
             if not (built := self._built(own, spec, folder, supervisor, cpus)).worked:
                 return built
-            run = Run(spec, folder, own.host, supervisor, cpus)
-            ran = run.make(self._buffers)
-        if run.needs_repeating and repeats:
+            ran = Run(spec, folder, own.host, supervisor, cpus).make(self._buffers)
+        if ran.needs_repeating and repeats:
             return self._build_and_run(own, spec, cpus, repeats - 1)
         return replace(ran, reason=ran.reason or built.reason, build_seconds=built.build_seconds)
 

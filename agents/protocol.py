@@ -84,6 +84,7 @@ class Outcome:
     at_least: float | None = None  # the timeout, if the timed step has run into it
     needs_restart: bool = False  # the agent is in no state to go on
     documents: Mapping[str, str] = field(default_factory=dict)
+    needs_repeating: bool = False  # its output had too little room, and will have enough next time
 
     @property
     def worked(self) -> bool:
@@ -220,6 +221,11 @@ class FindMissingProgram(Request[str | None]):
 
     lookups: list[ProgramLookup]
     version: int = 0
+
+
+@dataclass(frozen=True)
+class FindNoexec(Request[str | None]):
+    """Asks for the place of the scratch folder, if no program can start there."""
 
 
 @dataclass(frozen=True)

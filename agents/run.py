@@ -50,7 +50,6 @@ class Run:
     ) -> None:
         self._spec, self._folder, self._host = spec, folder, host
         self._supervisor, self._cpus = supervisor, cpus
-        self.needs_repeating = False  # its output had too little room, and will have enough next time
 
     def make(self, buffers: Buffers) -> Outcome:
         """On this host alone."""
@@ -161,8 +160,8 @@ class Run:
             return outcome
         if not buffers.grow(max(one.size for one in recordings)):
             return replace(outcome, reason=outcome.reason or _SLOWED)
-        self.needs_repeating = True
-        return outcome.as_failure("printed more each time than there was room for", RunStatus.LOST)
+        lost = outcome.as_failure("printed more each time than there was room for", RunStatus.LOST)
+        return replace(lost, needs_repeating=True)
 
     def _checked(self, outcome: Outcome, reader: MetricReader) -> Outcome:
         """The outcome, or a failure if its output does not pass `expect` or `check`."""

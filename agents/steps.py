@@ -10,8 +10,12 @@ from .process.output import OutputCapture
 from .process.processes import ProcessExit, RunOptions, Supervisor
 from .protocol import Outcome, Step
 from .statuses import RunStatus
+from .workspace.scratch import is_noexec
 
 STREAMS = ("stdout", "stderr")
+NOEXEC_REMEDY = "Name another place: `workdir` in a hosts file, or on this machine TMPDIR and XDG_CACHE_HOME"
+
+_CANNOT_EXECUTE = 126  # as a shell exits
 
 
 @dataclass(frozen=True)
@@ -74,6 +78,9 @@ def run_step(
     reason = _reason(ended, step.timeout)
     if reason.endswith("on the PATH") and "PATH" in step.env:
         reason += ', which the campaign has set. To add a folder to the host\'s, write "FOLDER:{$PATH}"'
+    is_denied = ended.code == _CANNOT_EXECUTE or "Permission denied" in f"{ended.code} {stderr.tail}"
+    if is_denied and is_noexec(folder):
+        reason += f", since {folder.parent.parent} is mounted noexec. {NOEXEC_REMEDY}"
     at_least = step.timeout if options.is_timed and status == RunStatus.TIMEOUT else None
     return replace(outcome.as_failure(reason, status), at_least=at_least)
 

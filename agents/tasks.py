@@ -49,6 +49,8 @@ def _answer(name: str, request: protocol.Request[Any]) -> Any:
             _agent(name).lay_out(entries, version)
         case protocol.FindMissingProgram(lookups, version):
             return _agent(name).missing_program(lookups, version)
+        case protocol.FindNoexec():
+            return _agent(name).noexec_folder()
         case protocol.FindUnknownSyntax(shell, scripts):
             return _agent(name).unknown_syntax(shell, scripts)
         case protocol.Describe(tools, programs):

@@ -62,7 +62,7 @@ def processes_with(variable: str, value: object) -> list[psutil.Process]:
 
 def stored(folder: Path, read: Callable[[StoreReader], _T], otherwise: _T) -> _T:
     """`otherwise` if the campaign has not made its store yet."""
-    with suppress(InputError), StoreReader(folder) as store:
+    with suppress(InputError), StoreReader(folder, is_brief=True) as store:
         return read(store)
     return otherwise
 

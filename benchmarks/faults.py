@@ -1,4 +1,7 @@
-"""One campaign on four SSH hosts, through faults of six kinds in random order. It takes root.
+"""Three campaigns on four SSH hosts, each through faults of six kinds in random order. It takes root.
+
+The runs of one are on a single host, those of one have a service apart, and those of one span up to three
+nodes. Name any of `single`, `service` and `nodes` to run only those.
 
 Every run prints a number of its own, so a result that was stored twice would show.
 """
@@ -15,27 +18,29 @@ from pathlib import Path
 
 from benchmarks.common import PERFCAMP, answer, print_table, stored
 from benchmarks.testbed import Host, Testbed, full_disk, other_python
-from orchestrator.clusters.spec import LEASE_SECONDS
 from orchestrator.store.reader import StoreReader
 
 REPEATS, DEADLINE = 2, 120
+LEASE_SECONDS = 8.0
 COUNTS = {
     "agent killed": 26,
     "sshd killed": 22,
     "partition": 8,
     "host's disk full": 16,
-    "store's disk full": 12,
+    "store's disk full": 10,
     "orchestrator killed": 18,
 }
 CAMPAIGN = """
 [options]
 n = {{ min = 1, max = 999999 }}
 flag = ["a", "b", "c"]
+ranks = [1, 2, 3]
 [system]
 shell = true
 build = "sleep 0.1; echo {{flag}} > product"
-run = '''set -e; (setsid sleep 1000 &); cp product copy; sleep 0.2
-         echo {{n}} serial $(od -An -N4 -tu4 /dev/urandom)'''
+run = '''set -e; (setsid sleep 1000 &); cp product copy; {work}
+         echo {{n}} {{ranks}} serial $(od -An -N4 -tu4 /dev/urandom)'''
+{system}
 [metrics.serial]
 pattern = 'serial (\\d+)'
 [measure]
@@ -47,20 +52,37 @@ sampling = "random"
 rule = "budget"
 max_configurations = {limit}
 """
+_ADDRESS = "('{_service_host}', {_port})"
+_CLIENT = f"import socket; socket.create_connection({_ADDRESS})"
+_SERVER = f"import socket, time; s = socket.create_server({_ADDRESS}); time.sleep(1000)"
+# What a run does, and further keys of [system].
+RUNS = {
+    "single": ("sleep 0.2", ""),
+    "service": (
+        f'sleep 0.1; {{_python}} -S -c "{_CLIENT}"; sleep 0.1',
+        f"service_apart = true\nservice = '''(setsid sleep 1000 &); exec {{_python}} -S -c \"{_SERVER}\"'''",
+    ),
+    "nodes": (
+        "for h in $(cat {_hostfile}); do ssh -n $h '(setsid sleep 1000 &); cp product too; sleep 0.05'; done",
+        'nodes = "{ranks}"',
+    ),
+}
 
-Run = tuple[int, str, str, str, float | None]  # its configuration, purpose, status, host and serial number
+Run = tuple[int, str, str, str, float | None]  # its configuration, purpose, status, hosts and serial number
 
 
 class Trial:
     """A running campaign, the faults that are injected into it, and the count of what they cost."""
 
-    def __init__(self, bed: Testbed, hosts: int, lease: float = LEASE_SECONDS) -> None:
+    def __init__(self, bed: Testbed, hosts: int, lease: float = LEASE_SECONDS, runs: str = "single") -> None:
+        self._work, self._system = RUNS[runs]
         self._bed, self._lease, self._rng = bed, lease, random.Random(0)
         jump = bed.add("jump", namespace=True)
         self._hosts = [
             bed.add(f"node{n}", True, jump if n == 1 else None, other_python() if n == 2 else None)
             for n in range(hosts)
         ]
+        bed.join(*self._hosts)
         self._disk = bed.small_disk(bed.folder / "store")
         self._folder, self._file = self._disk / "results", bed.folder / "c.toml"
         self._cut: dict[Host, threading.Timer] = {}
@@ -137,7 +159,9 @@ class Trial:
         }
 
     def _start(self, limit: int) -> None:
-        self._file.write_text(CAMPAIGN.format(limit=limit, repeats=REPEATS))
+        self._file.write_text(
+            CAMPAIGN.format(limit=limit, repeats=REPEATS, work=self._work, system=self._system)
+        )
         with (self._bed.folder / "output").open("w") as output:
             command = [*PERFCAMP, "run", str(self._file), "--dir", str(self._folder), *self._bed.flags]
             command += ["--lease", f"{self._lease}s"]
@@ -159,7 +183,10 @@ class Trial:
     def _runs(self) -> list[Run]:
         def read(store: StoreReader) -> list[Run]:
             runs = store.outcomes()
-            return [(n, purpose, one.status, one.host, one.metrics.get("serial")) for n, purpose, one in runs]
+            return [
+                (n, purpose, one.status, f"{one.host},{one.other_hosts}", one.metrics.get("serial"))
+                for n, purpose, one in runs
+            ]
 
         return stored(self._folder, read, [])
 
@@ -168,7 +195,7 @@ class Trial:
 
     def _await_results(self, host: Host) -> None:
         def worked() -> int:
-            return sum(run[2:4] == ("ok", host.name) for run in self._runs())
+            return sum(run[2] == "ok" and host.name in run[3].split(",") for run in self._runs())
 
         before = worked()
         self._await(lambda: worked() > before + 1)
@@ -183,17 +210,20 @@ class Trial:
             time.sleep(0.1)
 
 
-def main() -> None:
+def figures_of(runs: str) -> dict[str, float]:
     kinds = list(Counter(COUNTS).elements())
-    random.Random(0).shuffle(kinds)
+    random.Random(runs).shuffle(kinds)
     with tempfile.TemporaryDirectory() as folder, Testbed(Path(folder)) as bed:
-        trial = Trial(bed, 4)
+        trial = Trial(bed, 4, runs=runs)
         for number, kind in enumerate(kinds, 1):
-            print(number, kind, file=sys.stderr, flush=True)
+            print(runs, number, kind, file=sys.stderr, flush=True)
             trial.inject(kind)
-        figures = trial.finish()
-    print_table(["Fault", "Times"], trial.made.items())
-    print_table(["", ""], figures.items())
+        return trial.finish()
+
+
+def main() -> None:
+    for runs in sys.argv[1:] or RUNS:
+        print_table([runs, ""], figures_of(runs).items())
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -141,9 +141,10 @@ class Testbed(ExitStack):
         namespace: bool = False,
         behind: Host | None = None,
         python: str | None = None,
+        sshd: Mapping[str, object] | None = None,
         **env: str,
     ) -> Host:
-        """Its PATH leads to `python` first. Only a host called "jump" forwards ports."""
+        """Its PATH leads to `python` first. Only a host called "jump" forwards ports. `sshd` are settings."""
         folder, own = self.folder / name, f"pc{self._net}x{len(self.hosts)}" if namespace else None
         address = self._connect(own, behind) if own else "127.0.0.1"
         host = self.hosts[name] = Host(name, folder, address, 22 if own else unused_port(), own)
@@ -162,6 +163,7 @@ class Testbed(ExitStack):
             "PasswordAuthentication": "no",
             "AllowTcpForwarding": "yes" if name == "jump" else "no",
             "SetEnv": " ".join(f"{variable}={value}" for variable, value in env.items()),
+            **(sshd or {}),
         }
         (folder / "config").write_text("".join(f"{key} {value}\n" for key, value in settings.items()))
         with self.config.open("a") as config, self.known_hosts.open("a") as known:

@@ -1,26 +1,33 @@
-"""How busy 32 slots are kept, and a campaign of 100,000 runs. `busy` or `long` runs only that part."""
+"""How busy many slots are kept, a million runs, and many SSH hosts: `busy`, `long` and `hosts`."""
 
+import math
+import multiprocessing
+import random
+import resource
+import shutil
 import signal
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-
-import psutil
+from typing import Any
 
 from benchmarks.common import PERFCAMP, answer, print_table, stored
 from benchmarks.testbed import Testbed
+from orchestrator.records import HostState, HostStatus
 from orchestrator.store.reader import StoreReader
 
-SLOTS, STEP, RUNS = 32, 10_000, 100_000
+SLOTS, HOSTS = 256, 200
+TOLD, REAL = 1_000_000, 20_000  # runs
 OPTIONS = "[options]\n" + "".join(f"o{n} = {{ min = 1, max = 99 }}\n" for n in range(10))
 # The target is out of reach, so that the default learner, sampling and audit work in every round.
 SLEEPING = """
 [system]
 shell = true
-run = "sleep 1; echo cost $((100 + {o0} * {o1} + {o2} * {o3} % 997)) {o*}"
+run = "sleep 10; echo cost $((100 + {o0} * {o1} + {o2} * {o3} % 997)) {o*}"
 [metrics.cost]
 pattern = 'cost (\\d+)'
 [measure]
@@ -29,75 +36,145 @@ repeats = 1
 metric = "cost"
 [stop]
 error = 0.001
-max_configurations = 1500
+max_configurations = 2560
 """
+ENDLESS = "[stop]\nrule = 'budget'\nmax_time = '1d'"
 QUICK = (
-    "[system]\nrun = 'true {o*}'\n[measure]\nrepeats = 3\npin = false\n[stop]\nrule = 'budget'\nmax_time = "
-    "'1d'"
+    "[system]\nrun = 'true {o*}'\n[measure]\nrepeats = 3\npin = false\n[learn]\nsampling = 'random'\n"
+    + ENDLESS
+)
+IDLE = (
+    "[system]\nshell = true\nrun = 'sleep 30; : {o*}'\n[measure]\nrepeats = 1\ncalibrate = false\n" + ENDLESS
 )
 
 
-def busy(name: str, folder: Path, *flags: object) -> list[object]:
+def busy(folder: Path) -> list[object]:
     """From the start of the first run to the end of the last."""
     (folder / "c.toml").write_text(OPTIONS + SLEEPING)
-    answer("run", folder / "c.toml", "--dir", folder / name, *flags)
-    with StoreReader(folder / name) as store:
+    answer("run", folder / "c.toml", "--dir", folder / "busy", "--slots", SLOTS)
+    with StoreReader(folder / "busy") as store:
         runs = [(result.started or 0, result.metrics["time"]) for _, _, result in store.outcomes()]
         rounds = max(one.round for one in store.configurations())
     span = max(map(sum, runs)) - min(runs)[0]
-    return [name, len(runs), rounds, f"{sum(seconds for _, seconds in runs) / SLOTS / span:.1%}"]
+    return [SLOTS, len(runs), rounds, f"{sum(seconds for _, seconds in runs) / SLOTS / span:.1%}"]
+
+
+def tell_without_end(file: Path, results: Path) -> None:
+    """A campaign with its real store and learner, whose one host makes up its results."""
+    import distributed  # noqa: F401 - as a real campaign has, for its memory
+
+    from orchestrator import Campaign
+
+    rng, facts = random.Random(0), {"hostname": "simulated"}
+    with Campaign(file, results, slots=8) as campaign:
+        campaign.see_hosts({"simulated": HostStatus(HostState.READY, 8)})
+        while job := campaign.ask():
+            values = [int(one or 0) for one in job.configuration.values()]
+            seconds = (0.01 + values[0] * values[1] / 1e5) * math.exp(rng.gauss(0, 0.03))
+            metrics = {"time": seconds, "cpu": 0.9 * seconds, "memory": 9_800_000}
+            details: dict[str, Any] = {
+                "command": f"true {' '.join(map(str, values))}",
+                "exit_code": 0,
+                "load": 1.0,
+            }
+            campaign.tell(
+                job, metrics, host="simulated", started=time.time(), seconds=seconds, machine=facts, **details
+            )
+            campaign.spend(seconds)
 
 
 def runs_in(folder: Path) -> int:
     return stored(folder, lambda store: store.status().runs, 0)
 
 
-def long(folder: Path) -> Iterator[list[object]]:
-    (folder / "long.toml").write_text(OPTIONS + QUICK)
-    results = folder / "long"
-    command = [*PERFCAMP, "run", str(folder / "long.toml"), "--dir", str(results), "--slots", "8"]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        watched, clock, count, cpu = psutil.Process(process.pid), time.monotonic(), 0, 0.0
-        while count < RUNS and process.poll() is None:
-            time.sleep(1)
-            if (now := runs_in(results)) // STEP > count // STEP:
-                used, status = sum(watched.cpu_times()[:2]), Path(f"/proc/{process.pid}/status").read_text()
-                sizes = (int(status.split(name)[1].split()[0]) // 1024 for name in ("VmRSS:", "VmHWM:"))
-                times = (
-                    f"{1000 * seconds / (now - count):.1f}"
-                    for seconds in (time.monotonic() - clock, used - cpu)
-                )
-                yield [f"{now // STEP * STEP:,}", *times, *sizes]
-                clock, count, cpu = time.monotonic(), now, used
-        process.kill()
+def watched(pid: int, results: Path, until: int, step: int, kind: str) -> Iterator[list[object]]:
     count, clock = runs_in(results), time.monotonic()
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+    while count < until:
+        time.sleep(1)
+        if (now := runs_in(results)) >= min(count + step, until):
+            status = Path(f"/proc/{pid}/status").read_text()
+            sizes = (int(status.split(name)[1].split()[0]) // 1024 for name in ("VmRSS:", "VmHWM:"))
+            yield [f"{now:,}", kind, f"{1000 * (time.monotonic() - clock) / (now - count):.2f}", *sizes]
+            count, clock = now, time.monotonic()
+
+
+@contextmanager
+def running(*arguments: object) -> Iterator["subprocess.Popen[bytes]"]:
+    with subprocess.Popen(
+        [*PERFCAMP, "run", *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.send_signal(signal.SIGINT)
+
+
+def long(folder: Path) -> Iterator[list[object]]:
+    """Made-up results, then `kill -9`, and then the real command with real runs."""
+    file, results = folder / "long.toml", folder / "long"
+    file.write_text(OPTIONS + QUICK)
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as name:  # where a million syncs take no time
+        teller = multiprocessing.get_context("spawn").Process(
+            target=tell_without_end, args=(file, Path(name))
+        )
+        teller.start()
+        yield from watched(teller.pid or 0, Path(name), TOLD, TOLD // 10, "made up")
+        teller.kill()
+        teller.join()
+        shutil.copytree(name, results)
+    count, clock = runs_in(results), time.monotonic()
+    with running(file, "--dir", results, "--slots", 8) as process:
         while runs_in(results) == count and process.poll() is None:
             time.sleep(0.05)
-        print(
-            f"\nAfter kill -9, the next result was stored {time.monotonic() - clock:.1f} s after the command."
+        yield [f"{count + 1:,}", f"stored {time.monotonic() - clock:.1f} s after the command", "", "", ""]
+        yield from watched(process.pid, results, count + REAL, REAL // 2, "real")
+
+
+def hosts(folder: Path) -> list[object]:
+    """Names for a few sshd servers. It ends when each has made a run."""
+
+    def done(store: StoreReader) -> int:
+        return sum(one["runs"] > one["lost"] for one in store.status().hosts.values())
+
+    (folder / "idle.toml").write_text(OPTIONS + IDLE)
+    with Testbed(folder / "bed") as bed:
+        servers = [bed.add(f"server{number}") for number in range(8)]
+        lines = (f"[hosts.h{n}]\naddress = '{servers[n % len(servers)].name}'\n" for n in range(HOSTS))
+        (folder / "hosts.toml").write_text("".join(lines))
+        limits, clock = resource.getrlimit(resource.RLIMIT_NOFILE), time.monotonic()
+        resource.setrlimit(resource.RLIMIT_NOFILE, (1024, limits[1]))
+        flags = (
+            "--hosts",
+            folder / "hosts.toml",
+            "--ssh-config",
+            bed.config,
+            "--dir",
+            folder / "hosts",
+            "--lease",
+            "2m",
         )
-        process.send_signal(signal.SIGINT)
+        with running(folder / "idle.toml", *flags) as process:
+            while (count := stored(folder / "hosts", done, 0)) < HOSTS and process.poll() is None:
+                time.sleep(2)
+            files, status = (
+                len(list(Path(f"/proc/{process.pid}/fd").iterdir())),
+                Path(f"/proc/{process.pid}/status").read_text(),
+            )
+            threads, size = (int(status.split(name)[1].split()[0]) for name in ("Threads:", "VmHWM:"))
+            return [count, f"{time.monotonic() - clock:.0f}", files, threads, size // 1024]
 
 
 def main() -> None:
-    parts = sys.argv[1:] or ["busy", "long"]
+    parts = sys.argv[1:] or ["busy", "long", "hosts"]
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
         if "busy" in parts:
-            with Testbed(folder / "bed") as bed:
-                for number in range(4):
-                    bed.add(f"node{number}")
-                cases = {
-                    "This machine": ["--slots", SLOTS],
-                    "Four SSH hosts": ["--slots", SLOTS // 4, *bed.flags],
-                }
-                print_table(
-                    ["32 slots on", "Runs", "Rounds", "Busy"],
-                    (busy(one, folder, *cases[one]) for one in cases),
-                )
+            print_table(["Slots", "Runs", "Rounds", "Busy"], [busy(Path(name))])
         if "long" in parts:
-            print_table(["Runs", "ms a run", "Its own CPU ms a run", "MB", "Peak MB"], long(folder))
+            print_table(["Runs", "Kind", "ms a run", "MB", "Peak MB"], long(Path(name)))
+        if "hosts" in parts:
+            print_table(
+                ["Hosts that made a run", "Seconds", "Open files", "Threads", "Peak MB"], [hosts(Path(name))]
+            )
 
 
 if __name__ == "__main__":

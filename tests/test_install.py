@@ -1,13 +1,17 @@
 """What is installed from a wheel works away from the checkout."""
 
+import json
 import os
 import subprocess
 import sys
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import pytest
 
+from benchmarks.testbed import SSHD, Testbed
+from orchestrator.clusters.runtime import oldest_python
 from tests import support
 from tests.support import ROOT, perfcamp_process, require_tools, write
 
@@ -30,3 +34,72 @@ def test_a_wheel_has_the_built_ins_the_agent_and_the_report(monkeypatch):
     assert answer("run", write("c.toml", f"[system]\nuse = 'multigrid'\n{stop}"))["measured"] == 3
     assert Path(answer("report", "c.perfcamp")["report"]).exists()
     assert answer("init")["files"] == ["campaign.toml"]
+
+
+def test_every_dependency_has_a_wheel_on_each_platform_and_python():
+    platforms = [
+        "x86_64-manylinux_2_28",
+        "aarch64-manylinux_2_28",
+        "x86_64-apple-darwin",
+        "aarch64-apple-darwin",
+    ]
+    resolve = [
+        sys.executable,
+        "-m",
+        "uv",
+        "pip",
+        "compile",
+        "--only-binary",
+        ":all:",
+        "--no-python-downloads",
+    ]
+    for platform, python in product(platforms, ["3.11", "3.12", "3.13", "3.14"]):
+        flags = ["--python", sys.executable, "--python-platform", platform, "--python-version", python]
+        done = subprocess.run([*resolve, *flags, ROOT / "pyproject.toml"], capture_output=True, text=True)
+        assert "distributed==" in done.stdout, (platform, python, done.stderr)
+
+
+def test_all_that_is_sent_to_a_host_supports_python_3_10():
+    assert oldest_python() == (10, "")
+
+
+# Before perfcamp is imported, what only Linux has is taken away. Its libraries are loaded by then.
+AS_A_MAC = """
+import os, resource, socket, sys, time
+import distributed, paramiko, psutil, scipy.stats, sklearn.ensemble, matplotlib.figure, threadpoolctl
+for module, names in [(os, "sched_getaffinity sched_setaffinity ST_NOEXEC O_TMPFILE"), (resource, "prlimit"),
+                      (socket, "TCP_QUICKACK"), (time, "CLOCK_BOOTTIME")]:
+    for name in names.split():
+        delattr(module, name)
+
+def hide(event, arguments):
+    if event in ("open", "os.listdir", "os.scandir") and str(arguments[0]).startswith(("/proc", "/sys")):
+        if "site-packages" not in sys._getframe(1).f_code.co_filename:
+            raise FileNotFoundError(2, "No such file or directory")
+
+sys.addaudithook(hide)
+from orchestrator.clusters import spec
+spec.sys = type("sys", (), {"platform": "darwin"})
+from orchestrator.cli.app import run_app
+import json
+for arguments, code in json.loads(sys.argv[1]):
+    assert run_app(arguments) == code, arguments
+"""
+
+
+def test_without_what_only_linux_has_it_drives_hosts_and_answers_and_will_not_measure(tmp_path):
+    require_tools(SSHD)
+    text = "[options]\nn = { min = 1, max = 12 }\n[system]\nrun = 'echo {n}'\n[measure]\nrepeats = 1"
+    write("c.toml", text)
+    with Testbed(tmp_path / "bed") as bed:
+        bed.add("linux")
+        commands = [
+            (["run", "c.toml"], 2),
+            (["run", "c.toml", *bed.flags], 0),
+            *(([name, "c.perfcamp"], 0) for name in ("status", "best", "explain", "report", "export")),
+            (["clean"], 0),
+        ]
+        done = subprocess.run(
+            [sys.executable, "-c", AS_A_MAC, json.dumps(commands)], capture_output=True, text=True
+        )
+    assert (done.returncode, "Measure on Linux hosts" in done.stderr) == (0, True), done.stderr

@@ -225,7 +225,9 @@ def main() -> None:
         # Starting over sheds the memory that ctypes took, and keeps the role.
         os.execv(sys.executable, [sys.executable, "-I", "-S", *sys.argv, "reaper"])
     try:
-        serve(_socket.socket(fileno=int(sys.argv[1])))
+        channel = os.dup(int(sys.argv[1]))  # a low number, since `select` takes none from 1,024 on
+        os.close(int(sys.argv[1]))
+        serve(_socket.socket(fileno=channel))
     except (EOFError, ConnectionError):
         pass
     # The agent has gone, perhaps without the chance to tidy up.

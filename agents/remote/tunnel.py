@@ -73,7 +73,7 @@ class Tunnel:
                 self._carry(number)
 
     def _receive(self) -> None:
-        with suppress(OSError, EOFError, struct.error):
+        with suppress(OSError, EOFError, ValueError, struct.error):  # a closed file gives a ValueError
             while not self.closed.is_set():
                 kind, number, size = _HEADER.unpack(self._read(_HEADER.size))
                 data = self._read(size) if size else b""

@@ -23,7 +23,7 @@ from inventory.spaces.options import Configuration, Option
 from inventory.spaces.parser import parse
 from inventory.spaces.requirements import Requirements
 from inventory.spaces.space import Space
-from inventory.spaces.workloads import Workloads, check_workloads
+from inventory.spaces.workloads import Workloads, case_text, check_workloads
 from inventory.systems import built_ins
 from inventory.tables.lists import resolve_strategy
 from inventory.tables.measurements import Measurements
@@ -71,6 +71,15 @@ class Definition:
 
     def on_each_workload(self, configuration: Configuration) -> list[Configuration]:
         return self.workloads.on_each(configuration) if self.workloads else [configuration]
+
+    @cached_property
+    def sizes(self) -> set[str]:
+        """The metrics that follow from memory alone, and so do not depend on a host's speed."""
+        found = {"memory", "service_memory"}
+        for name, formula in self.formulas.by_name.items():
+            if (inputs := set(names(formula.expression)) - set(self.space.options)) and inputs <= found:
+                found.add(name)
+        return found
 
     @property
     def calibrates(self) -> bool:
@@ -171,12 +180,28 @@ def load_campaign(campaign: str | os.PathLike[str], old_reading: bool = False) -
         source.documents[0].text,
     )
     definition = Definition(name, path, space, system, metrics, learned, strategy, *details, formulas)
+    if (workloads := definition.workloads) and definition.rule == "search":
+        notices += _on_budget(settings.stop.max_configurations, len(workloads.cases))
     if settings.baseline is None:
         return definition
-    workloads = definition.workloads  # a baseline is always compared on the same workload, so it names none
-    given = workloads.chosen({**settings.baseline}) | workloads.cases[0] if workloads else settings.baseline
-    values = {name: value for name, value in given.items() if value is not None}
-    return replace(definition, baseline=read_settings(values, space, source.where(("baseline",))))
+    return replace(definition, baseline=_baseline(definition, settings.baseline, source.where(("baseline",))))
+
+
+def _baseline(definition: Definition, given: Mapping[str, str], where: str) -> Configuration:
+    """It is compared on every workload, so it must be valid on each. It is kept with the first."""
+    space, workloads = definition.space, definition.workloads
+    if not workloads:
+        return read_settings(given, space, where)
+    each = (
+        read_settings(
+            {name: one for name, one in values.items() if one is not None},
+            space,
+            f"{where}, on {case_text(case)}",
+        )
+        for case, values in zip(workloads.cases, workloads.on_each({**given}), strict=True)
+    )
+    first, *_ = each
+    return first
 
 
 def _check_search(source: CampaignSource, space: Space, metrics: list[str], learned: list[str]) -> None:
@@ -189,6 +214,13 @@ def _check_search(source: CampaignSource, space: Space, metrics: list[str], lear
         raise source.error(("learn", "require"), "steers a search, and this is none", remedy)
     for place, text in enumerate(learn.require):
         Requirements([text], space, metrics, source.where(("learn", "require", place)))
+
+
+def _on_budget(limit: int | None, workloads: int) -> list[str]:
+    return [
+        f"warning: A winner must be run on all {workloads} workloads, and each counts towards "
+        f"`max_configurations`. Below about {4 * workloads}, the search can hardly try anything."
+    ] * bool(limit and limit < 4 * workloads)
 
 
 def _check_repeats(source: CampaignSource) -> None:

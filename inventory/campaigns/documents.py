@@ -14,10 +14,9 @@ from inventory.errors import listing, shorten
 from inventory.tables.cells import read_number
 
 _OPENING = re.compile(r"^[ \t]*([\[{])", re.MULTILINE)
-_MOST_MISSES = (
-    200  # lines that open with a bracket and are no JSON. Reporting each takes a pass over the text.
-)
-_LOG_LINE = re.compile(r"\[\s*(?![-\d\"\[{\]]|true|false|null)\S|\[\s*[\d.]+(?:[-:/]|\][ \t]*\S)")
+_END_OF_LINE = re.compile(r"[ \t\r]*$", re.MULTILINE)
+_GLANCE = 4096  # characters, within which most lines that only look like JSON are found out
+_MOST_MISSES = 200  # of the others. Each takes a pass over the text.
 _DELIMITERS = ",;\t"
 
 
@@ -92,18 +91,31 @@ DocumentMetric = JsonMetric | ColumnMetric
 
 
 def _json_documents(text: str) -> Iterator[Any]:
-    """Those that begin a line."""
+    """Those that begin a line. A list must end one too, since "[1] starting" is none."""
     decoder, position, misses = json.JSONDecoder(), 0, 0
-    while (opening := _OPENING.search(text, position)) and misses < _MOST_MISSES:
-        position = opening.end()
-        if _LOG_LINE.match(text, opening.start(1)):  # such as [INFO] or [12:00:01]
+    while opening := _OPENING.search(text, position):
+        start, position = opening.start(1), opening.end()
+        if not _may_be_json(text[start : start + _GLANCE]):
             continue
         try:
-            document, position = decoder.raw_decode(text, opening.start(1))
+            document, end = decoder.raw_decode(text, start)
         except (ValueError, RecursionError):
-            misses += 1
-        else:
+            if (misses := misses + 1) > _MOST_MISSES:
+                raise NoValueError(f"wrote over {_MOST_MISSES} long pieces of broken JSON") from None
+            continue
+        if isinstance(document, dict) or _END_OF_LINE.match(text, end):
+            position = end
             yield document
+
+
+def _may_be_json(beginning: str) -> bool:
+    try:
+        json.JSONDecoder().raw_decode(beginning)
+    except json.JSONDecodeError as error:
+        return error.pos > _GLANCE - 32 or (error.msg.startswith("Unterm") and len(beginning) == _GLANCE)
+    except (ValueError, RecursionError):
+        return False
+    return True
 
 
 def _cells(line: str, delimiter: str) -> list[str]:

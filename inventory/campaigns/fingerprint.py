@@ -9,11 +9,13 @@ import json
 from dataclasses import replace
 
 from inventory.campaigns.definition import Definition
+from inventory.campaigns.formulas import Formulas
 from inventory.campaigns.program import Program
 from inventory.campaigns.schema import SystemSection
 from inventory.errors import shorten
 from inventory.spaces.expressions import unparse
 from inventory.spaces.options import NumberRange, Option
+from inventory.spaces.parser import parse
 from inventory.spaces.space import Space
 from inventory.spaces.widening import keeps_configurations, keeps_values
 from inventory.tables.measurements import Measurements
@@ -28,6 +30,7 @@ _PHRASES = {
     "option": "the option '{name}'",
     "constraint": 'the constraint "{name}"',
     "metric": "the metric '{name}'",
+    "formula": "the formula of '{name}'",
     "command": "the {step} command",
     "variable": "the {step} variable {name}",
     "template": "the {step} template {name}",
@@ -45,7 +48,7 @@ def fingerprint(definition: Definition) -> Fingerprint:
     parts |= {("constraint", "", unparse(one.expression)): "" for one in space.constraints}
     parts |= {("metric", "", name): "" for name in definition.metrics}
     parts |= {
-        ("metric", "", name): unparse(one.expression) for name, one in definition.formulas.by_name.items()
+        ("formula", "", name): unparse(one.expression) for name, one in definition.formulas.by_name.items()
     }
     if isinstance(system, Program):
         for step_name, step in system.steps.items():
@@ -64,6 +67,16 @@ def fingerprint(definition: Definition) -> Fingerprint:
         rows = [json.dumps([space.configuration(key), result], sort_keys=True) for key, result in results]
         parts[REPLAY_TABLE] = _digest("\n".join(sorted(rows)))
     return parts
+
+
+def formulas_in(parts: Fingerprint) -> Formulas:
+    return Formulas(
+        {
+            name: parse(text, "the stored campaign")
+            for (kind, _, name), text in parts.items()
+            if kind == "formula"
+        }
+    )
 
 
 def narrowed(definition: Definition, old: Space) -> Fingerprint | None:

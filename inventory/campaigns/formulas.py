@@ -28,6 +28,14 @@ class Formulas:
         self.by_name = {name: written[name] for name in order if name in written}
         self.inputs = [name for name in order if name not in written]  # options and measured metrics
 
+    def needs(self, metric: str) -> list[str]:
+        """The options and measured metrics that it follows from, or itself if it has no formula."""
+        if metric not in self.by_name:
+            return [metric]
+        return list(
+            dict.fromkeys(one for name in names(self.by_name[metric].expression) for one in self.needs(name))
+        )
+
     def check(self, options: Mapping[str, Option], metrics: Collection[str]) -> None:
         known = _as_options(metrics) | dict(options)
         for formula in self.by_name.values():

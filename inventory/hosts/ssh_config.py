@@ -1,25 +1,30 @@
-"""The user's SSH configuration. paramiko reads its blocks; `Include` and `ProxyJump` are applied here."""
+"""How to log in to a host, as `ssh -G` says. Without OpenSSH, paramiko reads the config as far as it can."""
 
 import getpass
-import glob
 import os
 import re
-import shlex
-from collections.abc import Iterator
+import shutil
+import socket
+import subprocess
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import paramiko
-
-from inventory.errors import InputError
+from inventory.errors import InputError, shorten
 from inventory.text import read_text
 
-_USERS, _SYSTEMS = "~/.ssh/config", "/etc/ssh/ssh_config"
-_DEFAULT_KEYS = ["~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa"]
-_MOST_DEPTH, _MOST_LINES, _MEGABYTES = 16, 100_000, 4
-_SETTING = re.compile(r"\s*(\w+)(?:\s*=\s*|\s+)(.*?)\s*")
+_USERS = "~/.ssh/config"
+_DEFAULTS = {
+    "identityfile": ["~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa"],
+    "userknownhostsfile": ["~/.ssh/known_hosts ~/.ssh/known_hosts2"],
+    "globalknownhostsfile": ["/etc/ssh/ssh_known_hosts"],
+}
+# Settings that paramiko cannot honour, and that a login must not go without.
+_ONLY_OPENSSH = ("bindaddress", "bindinterface", "knownhostscommand", "proxyusefdpass", "revokedhostkeys")
+_MOST_JUMPS, _MEGABYTES, _SECONDS = 16, 4, 60
 _JUMP = re.compile(r"(?:ssh://)?(?:(?P<user>.+)@)?(?:\[(?P<v6>.+)\]|(?P<host>[^:]+))(?::(?P<port>\d+))?")
-_PROBE = "perfcampprobe"
+
+Settings = dict[str, list[str]]  # by keyword in lower case, its values in order
 
 
 @dataclass(frozen=True)
@@ -38,117 +43,133 @@ class Login:
     timeout: float
     jump: "Login | None"
     proxy_command: str | None
+    env: dict[str, str]  # of `SetEnv`
+    sent_env: list[str]  # the patterns of `SendEnv`
+    control_path: str | None
+    needs_openssh: bool
+    ssh: list[str]  # the user's own ssh with the flags that select this login, or nothing without OpenSSH
 
 
 class SshConfig:
-    """The user's SSH configuration, which tells how to log in to a host."""
+    """The user's SSH configuration, or the file given in its place."""
 
     def __init__(self, path: Path | None) -> None:
-        usual = [Path(one).expanduser() for one in (_USERS, _SYSTEMS)]
-        self._paths = [path] if path else [one for one in usual if one.exists()]
-        self._texts = {one: read_text(one, _MEGABYTES) for one in self._paths}
+        self._path, self._program = path, shutil.which("ssh")
+        if path:
+            read_text(path, _MEGABYTES)  # for its error, if it cannot be read
 
     def login(self, alias: str, user: str | None = None, port: int | None = None) -> Login:
-        return self._login(alias, user, port, None, 0)
+        return self._login(alias, user, port, [], 0)
 
-    def _login(
-        self, alias: str, user: str | None, port: int | None, via: list[str] | None, depth: int
-    ) -> Login:
+    def _login(self, alias: str, user: str | None, port: int | None, via: list[str], depth: int) -> Login:
         """`via` are the jumps before it, in place of its own."""
-        if depth > _MOST_DEPTH:
-            raise InputError(
-                self._paths[0], f"the ProxyJump of '{alias}' leads in a circle", "Exclude the jump host."
+        flags = [*["-l", str(user)] * bool(user), *["-p", str(port)] * bool(port)]
+        flags = [*["-F", str(self._path)] * bool(self._path), *flags]
+        settings = _DEFAULTS | (self._by_openssh(alias, flags) if self._program else self._by_paramiko(alias))
+
+        def one(keyword: str, usual: str = "") -> str:
+            return next(
+                (text for text in settings.get(keyword, ()) if text not in ("none", "no", "false")), usual
             )
-        given = [f"User {user}"] * bool(user) + [f"Port {port}"] * bool(port)
-        lines = ["Host *", *given]
-        for path in self._paths:
-            lines.append("Host *")
-            self._read(path, alias, lines, 0)
-        found = self._lookup(lines, alias)
-        hostname, user = found["hostname"], found.get("user") or getpass.getuser()
-        number, timeout = found.get("port", "22"), found.get("connecttimeout", "15")
-        if not (number.isdigit() and 0 < int(number) < 65536):
-            raise InputError(self._paths[0], f"'{alias}' has the port '{number}'", "Write a number.")
-        tokens = {"d": str(Path.home()), "h": hostname, "n": alias, "p": number, "r": user, "%": "%"}
 
-        def paths(texts: list[str]) -> list[Path]:
-            filled = (re.sub("%(.)", lambda token: tokens.get(token[1], token[0]), one) for one in texts)
-            return [Path(os.path.expandvars(one)).expanduser() for one in filled if one != "none"]
-
-        known = [
-            found.get("userknownhostsfile", "~/.ssh/known_hosts ~/.ssh/known_hosts2"),
-            found.get("globalknownhostsfile", "/etc/ssh/ssh_known_hosts"),
-        ]
-        agent = found.get("identityagent", "SSH_AUTH_SOCK")
-        agents = paths([os.environ.get(agent, "none") if agent == "SSH_AUTH_SOCK" else agent])
-        proxy = next((key for key in found if key in ("proxyjump", "proxycommand")), None)
-        own = found["proxyjump"].split(",") if proxy == "proxyjump" and found[proxy] != "none" else []
-        jump = None
-        if jumps := via or own:
-            if not (last := _JUMP.fullmatch(jumps[-1].strip())):
-                raise InputError(self._paths[0], f"'{alias}' jumps by '{jumps[-1]}'", "Write USER@HOST:PORT.")
-            name, last_port = last["host"] or last["v6"], int(last["port"] or 0)
-            jump = self._login(name, last["user"], last_port, jumps[:-1], depth + 1)
-        command = found.get("proxycommand") if proxy == "proxycommand" and not jump else None
+        hostname, user, port = (
+            one("hostname", alias),
+            user or one("user", getpass.getuser()),
+            port or int(one("port", "22")),
+        )
+        known_as = one("hostkeyalias", (hostname if port == 22 else f"[{hostname}]:{port}").lower())
+        expand = _expander(alias, hostname, port, user, one("hostkeyalias", alias))
+        jumps = via or one("proxyjump").split(",") * bool(one("proxyjump"))
+        agent = one("identityagent", "SSH_AUTH_SOCK" * ("identityagent" not in settings))
+        agent = (
+            os.environ.get(agent.removeprefix("$"), "")
+            if re.fullmatch(r"SSH_AUTH_SOCK|\$\w+", agent)
+            else agent
+        )
+        lists = (*settings["userknownhostsfile"], *settings["globalknownhostsfile"])
         return Login(
             alias,
             hostname,
-            int(number),
+            port,
             user,
-            paths([*found.get("identityfile", _DEFAULT_KEYS)]),
-            found.get("identitiesonly", "no").lower() == "yes",
-            str(agents[0]) if agents else None,
-            found.get("hostkeyalias") or (hostname if number == "22" else f"[{hostname}]:{number}").lower(),
-            paths([word for text in known for word in _files(text)]),
-            int(timeout) if timeout.isdigit() and int(timeout) else 15,
-            jump,
-            command and command.replace("%n", shlex.quote(alias)),
+            [_path(expand(text)) for text in settings["identityfile"] if text != "none"],
+            one("identitiesonly").lower() in ("yes", "true"),
+            str(_path(expand(agent))) if agent else None,
+            known_as,
+            [_path(name) for text in lists for name in _files(text if self._program else expand(text))],
+            int(timeout) if (timeout := one("connecttimeout")).isdigit() and int(timeout) else 15,
+            self._jump(alias, jumps, depth) if jumps else None,
+            None if jumps else expand(one("proxycommand")) or None,
+            dict(text.partition("=")[::2] for text in reversed(settings.get("setenv", ()))),
+            settings.get("sendenv", []),
+            one("controlpath") or None,
+            any(map(one, _ONLY_OPENSSH)),
+            [self._program, *flags] if self._program else [],
         )
 
-    def _read(self, path: Path, alias: str, lines: list[str], depth: int) -> None:
-        """Adds the file's lines, with those of the files that it includes for this host."""
-        if depth > _MOST_DEPTH or len(lines) > _MOST_LINES:
-            raise InputError(path, "includes itself, or too many files", "Check its `Include` lines.")
-        if path not in self._texts:
-            self._texts[path] = read_text(path, _MEGABYTES)
-        block = "Host *"
-        for number, line in enumerate(self._texts[path].split("\n"), 1):
-            if not line.strip() or line.lstrip().startswith("#"):
-                continue
-            if not (setting := _SETTING.fullmatch(line)):
-                raise InputError(
-                    f"{path}, line {number}", "is not a setting", "Write a keyword and its value."
-                )
-            key, value = setting[1].lower(), setting[2]
-            if key != "proxycommand":
-                value = re.sub(r"\s+#[^\"]*$", "", value)
-            if key in ("host", "match"):
-                block = f"{key} {value}"
-            if key != "include":
-                lines.append(f"{key} {value}" + " ''" * key.endswith("knownhostsfile"))  # keeps its quotes
-            elif _PROBE in self._lookup([*lines, f"{_PROBE} yes"], alias):
-                for included in _included(
-                    value, Path(_SYSTEMS).parent if path.is_relative_to("/etc") else None
-                ):
-                    self._read(included, alias, lines, depth + 1)
-                    lines.append(block)
+    def _jump(self, alias: str, jumps: list[str], depth: int) -> Login:
+        where = self._path or "your SSH config"
+        if depth >= _MOST_JUMPS:
+            raise InputError(where, f"the ProxyJump of '{alias}' leads in a circle", "Exclude the jump host.")
+        if not (last := _JUMP.fullmatch(jumps[-1].strip())):
+            raise InputError(where, f"'{alias}' jumps by '{jumps[-1]}'", "Write USER@HOST:PORT.")
+        return self._login(
+            last["host"] or last["v6"], last["user"], int(last["port"] or 0), jumps[:-1], depth + 1
+        )
 
-    def _lookup(self, lines: list[str], alias: str) -> paramiko.SSHConfigDict:
+    def _by_openssh(self, alias: str, flags: list[str]) -> Settings:
+        """With a command, since `Match` may tell that from a shell."""
+        words = [str(self._program), "-G", "-T", "-oRemoteCommand=none", *flags, "--", alias, "true"]
         try:
-            return paramiko.SSHConfig.from_text("\n".join(lines)).lookup(alias)
+            done = subprocess.run(
+                words, input="", capture_output=True, errors="surrogateescape", timeout=_SECONDS
+            )
+        except subprocess.TimeoutExpired:
+            why = f"`ssh -G {alias}` did not answer within {_SECONDS} s"
+            raise InputError(alias, why, "Check the `Match exec` lines of your SSH config.") from None
+        if done.returncode:  # its message names the file and the line
+            said = "".join(f"\n  {shorten(line, 300)}" for line in done.stderr.strip().splitlines()[:10])
+            remedy = "Correct it, or name another with --ssh-config."
+            raise InputError(alias, f"ssh cannot use its config:{said}", remedy)
+        settings: Settings = {}
+        for keyword, _, value in (line.partition(" ") for line in done.stdout.splitlines()):
+            settings.setdefault(keyword, []).append(value)
+        return settings
+
+    def _by_paramiko(self, alias: str) -> Settings:
+        import paramiko  # late, since it takes a while
+
+        path = self._path or Path(_USERS).expanduser()
+        try:
+            found = paramiko.SSHConfig.from_text(read_text(path, _MEGABYTES) if path.exists() else "").lookup(
+                alias
+            )
+            int(found.get("port", 22))
         except (paramiko.SSHException, ValueError, KeyError) as error:
-            remedy = "Correct it, or name a simpler one with --ssh-config."
-            raise InputError(self._paths[0], f"cannot be understood: {error}", remedy) from None
+            remedy = "Install OpenSSH's client, or name a simpler file with --ssh-config."
+            raise InputError(path, f"cannot be understood without OpenSSH: {error}", remedy) from None
+        return {key: value if isinstance(value, list) else [value or "none"] for key, value in found.items()}
+
+
+def _expander(alias: str, hostname: str, port: int, user: str, key_alias: str) -> Callable[[str], str]:
+    """For the settings whose tokens `ssh -G` leaves as they are."""
+    own = socket.gethostname()
+    tokens = {"h": hostname, "k": key_alias, "n": alias, "p": str(port), "r": user, "%": "%"}
+    tokens |= {
+        "d": str(Path.home()),
+        "i": str(os.getuid()),
+        "u": getpass.getuser(),
+        "l": own,
+        "L": own.split(".")[0],
+    }
+    return lambda text: re.sub("%(.)", lambda token: tokens.get(token[1], token[0]), text)
+
+
+def _path(text: str) -> Path:
+    return Path(os.path.expanduser(os.path.expandvars(text)))
 
 
 def _files(text: str) -> list[str]:
-    try:
-        return [word for word in shlex.split(text) if word]
-    except ValueError:
-        return text.split()
-
-
-def _included(patterns: str, base: Path | None) -> Iterator[Path]:
-    for pattern in _files(patterns):
-        found = glob.glob(str((base or Path.home() / ".ssh") / os.path.expanduser(pattern)))
-        yield from (Path(one) for one in sorted(found) if os.path.isfile(one))
+    """`ssh -G` joins them with spaces, which a name may have too. So a new one begins with / or ~."""
+    names = re.split(r" (?=[/~])", text)
+    return [one for name in names for one in ([name] if name[:1] in "/~" else name.split()) if one != "none"]

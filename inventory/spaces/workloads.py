@@ -9,6 +9,7 @@ from itertools import islice
 from inventory.errors import InputError
 from inventory.spaces.expressions import Condition, names
 from inventory.spaces.options import Configuration, Value
+from inventory.spaces.solving.population import Population
 from inventory.spaces.space import Key, Space
 
 MOST_WORKLOADS = 64  # with more, a few stand for all
@@ -43,16 +44,26 @@ class Workloads:
         """
         if not (given := space.workload_names):
             return None
-        own = [one for one in (*space.constraints, *conditions) if set(names(one.expression)) <= set(given)]
+        stated = [(one, set(names(one.expression))) for one in (*space.constraints, *conditions)]
+        own = [one for one, mentioned in stated if mentioned <= set(given)]
         part = Space(map(space.options.__getitem__, given), own)
-        found, is_whole = _cases(space, part, space.rows if rows is None else rows)
+        rows = space.rows if rows is None else rows
+        found, is_whole = _cases(space, part, rows)
+        if any(mentioned & set(given) and mentioned - set(given) for _, mentioned in stated):
+            whole = Space(space.options.values(), [one for one, _ in stated])
+            found = [case for case in found if Population(whole.fixing(case)).size != 0]
+        if not found:
+            remedy = "Loosen it. For a size that is not among the option's values, use `perfcamp predict`."
+            raise InputError(stated[-1][0].where if stated else given[0], "leaves no workload", remedy)
         shares = [_weight(part, case, weights or {}) for case in found]
-        counted = [(case, share) for case, share in zip(found, shares, strict=True) if share]
-        if not counted:
-            where = own[-1].where if own and not found else "the weights"
-            raise InputError(where, "no workload is left", "Loosen the condition, or raise a weight above 0.")
+        if not (counted := [(case, share) for case, share in zip(found, shares, strict=True) if share]):
+            remedy = "Give it one, as in --weight VALUE=1."
+            raise InputError(case_text(found[0]), "has the weight 0, and no other workload is left", remedy)
         if is_sample := not is_whole or len(counted) > MOST_WORKLOADS:
-            counted = [counted[(len(counted) - 1) * step // (_STAND_INS - 1)] for step in range(_STAND_INS)]
+            places = dict.fromkeys(
+                (len(counted) - 1) * step // (_STAND_INS - 1) for step in range(_STAND_INS)
+            )
+            counted = [counted[place] for place in places]
         return cls(
             [case for case, _ in counted], _normalized([share for _, share in counted]), across, is_sample
         )
@@ -77,6 +88,10 @@ class Workloads:
         return self.cases.index(case) if case in self.cases else None
 
 
+def case_text(case: Configuration) -> str:
+    return " ".join(f"{name}={value}" for name, value in case.items() if value is not None)
+
+
 def check_workloads(space: Space) -> None:
     given = set(space.workload_names)
     for option in space.options.values():
@@ -88,8 +103,6 @@ def check_workloads(space: Space) -> None:
 
 def _cases(space: Space, part: Space, rows: Iterable[Key] | None) -> tuple[list[Configuration], bool]:
     """In the order of the options' values, and whether these are all."""
-    from inventory.spaces.solving.population import Population  # late, since it loads a SAT solver
-
     is_whole = True
     if rows is not None:
         places = [place for place, name in enumerate(space.options) if name in part.options]
@@ -97,6 +110,9 @@ def _cases(space: Space, part: Space, rows: Iterable[Key] | None) -> tuple[list[
         found = [one for one in listed if not part.broken(one)]
     elif is_whole := ((population := Population(part)).size or math.inf) <= _DRAWS or population.size == 0:
         found = list(population)
+    elif len(part.options) == 1 and part.is_unconstrained:
+        ((name, option),) = part.options.items()
+        found = [{name: option.values[place]} for place in option.spaced(_STAND_INS)]
     else:
         found = list(islice(population.fresh(random.Random(0)), _DRAWS))
     order = [(name, option.position) for name, option in part.options.items()]

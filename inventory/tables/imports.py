@@ -1,7 +1,7 @@
 """Reading measurements that were made elsewhere, for a space that is already known."""
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -27,10 +27,20 @@ class ImportedTable:
 
 
 def read_imports(
-    path: Path, space: Space, metrics: Sequence[str], column: str | None = None
+    path: Path,
+    space: Space,
+    metrics: Sequence[str],
+    column: str | None = None,
+    inputs: Mapping[str, Sequence[str]] | None = None,
 ) -> ImportedTable:
-    """`column` holds the first metric, if that has another name in the table."""
+    """`column` holds the first metric, if that has another name in the table.
+
+    A metric that has `inputs` and no column is left out, and those are read in its place.
+    """
     table = read_rows(path, {})
+    own = {*(table.name(one).casefold() for one in table.columns), metrics[0].casefold() * bool(column)}
+    wanted = ([name] if name.casefold() in own else (inputs or {}).get(name, [name]) for name in metrics)
+    metrics = list(dict.fromkeys(name for some in wanted for name in some))
     found = ImportedTable(notices=list(table.notes), unit=table.unit)
     configurations = read_values(table, space.options.values(), strict=False)
     taken = {column_of(table, option) for option in space.options.values()}

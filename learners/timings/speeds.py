@@ -18,6 +18,7 @@ _LEAST_BEFORE, _LEAST_AFTER = 4, 3
 _LEAST_CHANGE, _LEAST_DIFFERENCE = math.log(1.05), math.log(1.01)
 _SURE_CHANGE, _SURE_DIFFERENCE, _SUSPECT = 4, 2, 3  # standard errors
 _ENOUGH = 120  # runs of a period. More would hardly change its factor.
+_LONGEST = 8 * _ENOUGH  # of a period that is held whole. Only its first and its latest runs are looked at.
 _FIT_ROUNDS = 4
 _LEAST_LONE_CHANGE = math.log(1.15)  # in one reference, while the others stay as they were
 _SURE_DISSENT = 3.5  # standard errors
@@ -79,6 +80,8 @@ class HostSpeeds:
             periods.append([])
             self._latest = {key: one for key, one in self._latest.items() if key[0] != host}
         periods[-1].append(observation)
+        if len(periods[-1]) > _LONGEST:
+            del periods[-1][_ENOUGH : _LONGEST // 2]
         if (before := self._latest.get((host, observation.reference))) is not None:
             self._differences = [*self._differences[-_ENOUGH:], abs(observation.logarithm - before)]
         self._latest[host, observation.reference] = observation.logarithm

@@ -38,10 +38,18 @@ def _unmeasured(model: Model, configurations: list[Configuration], lawful: set[s
         if option.kind == "number" and measured:
             low, high = min(measured), max(measured)
             unseen = {value for value in unseen if not low <= value <= high}
-        if unseen:
-            values = listing(sorted(map(write_cell, unseen)))
-            outcome = "assumes that the growth law goes on" if option.name in lawful else "is a guess"
-            yield f"{option.name} = {values} lies outside what was measured, so the prediction {outcome}."
+        by_law = {
+            value
+            for value in unseen
+            if option.name in lawful and not isinstance(value, str) and (value or 0) > 0
+        }
+        for some, outcome in (
+            (by_law, "assumes that the growth law goes on"),
+            (unseen - by_law, "is a guess"),
+        ):
+            if some:
+                values = listing(sorted(map(write_cell, some)))
+                yield f"{option.name} = {values} lies outside what was measured, so the prediction {outcome}."
 
 
 def _failing(results: Results, configurations: list[Configuration]) -> Iterator[str]:

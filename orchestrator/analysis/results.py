@@ -145,7 +145,9 @@ class Results:
                 )
         winner, workloads = best["configuration"], self.workloads(self.require)
         bests = [one["best"] for one in best.get("workloads", ())]
-        if workloads and len(bests) == len(workloads.cases):
+        if workloads and len(bests) == len(workloads.cases) == 1:
+            winner, workloads, bests = workloads.on_first(winner), None, []
+        elif workloads and len(bests) == len(workloads.cases):
             across = Across(workloads, {metric: self.goal(metric)}, {metric: bests})
             entrants = [one for one in across.entrants(entrants) if one.is_done]
             winner, limits = workloads.on_first(winner), across.limits(limits)

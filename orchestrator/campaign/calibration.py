@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -59,6 +59,7 @@ class Calibration:
         is_on: bool,
     ) -> None:
         self._hosts, self._learned, self._is_on = hosts, definition.learned, is_on
+        self._sizes = definition.sizes
         self._others_are_warm = definition.settings.measure.warmup > 0  # and so unlike a reference run
         self.state = replace(saved, scale={}) if saved and saved.scale and not is_on else saved
         state = self.state or CalibrationState()
@@ -93,6 +94,10 @@ class Calibration:
     def count_rescaling(self) -> None:
         self.state = replace(self.state or CalibrationState(), rescalings=self.rescalings + 1)
 
+    def note_references(self) -> None:
+        """Has them saved, even if no factor has been found yet."""
+        self.state = replace(self.state or CalibrationState(), reference_ids=list(self.references))
+
     def factors(self, metric: str) -> dict[str, float]:
         """Each host's latest, where that is not 1."""
         return {name: periods[-1].factor for name, periods in self.scale.periods.get(metric, {}).items()}
@@ -121,6 +126,17 @@ class Calibration:
     def uneven_changes(self, metric: str) -> dict[str, list[UnevenChange]]:
         speeds = self._speeds[metric]
         return {host: changes for host in speeds.hosts if (changes := speeds.uneven_changes(host))}
+
+    def add_work(self, host: str, runs: int, seconds: float) -> None:
+        """Of runs that it is not shown. Reference runs may take a share of their time too."""
+        if self._is_on and seconds:
+            schedule = self._schedules.setdefault(host, _Schedule())
+            schedule.runs, schedule.seconds = schedule.runs + runs, schedule.seconds + seconds
+
+    def keep_only(self, numbers: Container[int]) -> None:
+        """No other configuration can become a reference any more."""
+        self._seconds = {one: seconds for one, seconds in self._seconds.items() if one in numbers}
+        self._others = deque((one for one in self._others if one[0] in numbers), _REMEMBERED)
 
     def set_out(self, host: str, is_out: bool) -> None:
         """Whether a reference run is on its way on this host."""
@@ -231,7 +247,7 @@ class Calibration:
     def _observations(self, reference: int, run: Timing) -> Iterator[tuple[HostSpeeds, Observation]]:
         for metric, value in run.metrics.items():
             # Memory differs between hosts by a floor, and not by a factor.
-            if value > 0 and metric in self._speeds and metric != "memory":
+            if value > 0 and metric in self._speeds and metric not in self._sizes:
                 yield self._speeds[metric], Observation(run.when or 0.0, reference, math.log(value))
 
     def _add_reference_run(self, schedule: _Schedule, reference: int, result: Result, is_new: bool) -> None:

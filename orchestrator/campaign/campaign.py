@@ -23,7 +23,7 @@ from inventory.spaces.solving.population import Population
 from inventory.spaces.space import Key, Space
 from inventory.tables.measurements import Measurements
 from learners.timings.scale import Scale
-from orchestrator.campaign import planner
+from orchestrator.campaign import archiving, planner
 from orchestrator.campaign.audit import scope_after_round, scope_on_opening
 from orchestrator.campaign.calibration import Calibration
 from orchestrator.campaign.candidates import RoundBuilder, Sampler, UnmeasuredSpace, chosen
@@ -66,13 +66,16 @@ from orchestrator.records import (
 )
 from orchestrator.status import Status
 from orchestrator.store.damage import refuse_if_damaged
-from orchestrator.store.schema import AuditScope, CalibrationState, ImportedRow, LastFit
+from orchestrator.store.journal import lock_warnings
+from orchestrator.store.schema import Archive, AuditScope, CalibrationState, ImportedRow, LastFit
 from orchestrator.store.writer import Store
 
 if TYPE_CHECKING:
     from learners.search.catalogue import Catalogue
     from orchestrator.campaign.search import Search
     from orchestrator.model import Model
+
+_MOST_REFERENCE_RUNS = 300  # of one configuration, from which the noise is known
 
 
 class BaseCampaign(ABC):
@@ -173,6 +176,8 @@ class BaseCampaign(ABC):
             self._observe(measurement.key, job.purpose, result, is_new=True)
             if settled := self._queue.receive(job, result):
                 self._settle(measurement, settled)
+            if not self._history.runs % archiving.EVERY:
+                self._bound_memory()
             self._save_state()
         self.emit(RunEnded(job, result))
 
@@ -224,6 +229,9 @@ class BaseCampaign(ABC):
     def _save_state(self) -> None:  # noqa: B027 - as for `spend`
         """Called in each transaction that may have changed more than a run."""
 
+    def _bound_memory(self) -> None:  # noqa: B027 - as for `spend`
+        """Called now and then, in the transaction of a result."""
+
     def _cutoff(self, measurement: Measurement, purpose: Purpose) -> float | None:
         """Only a search cuts runs short."""
         return None
@@ -262,7 +270,8 @@ class BaseCampaign(ABC):
         self._warnings.observe(result)
         self._calibration.observe(self._history.ids[key], purpose, result, is_new)
         if purpose == Purpose.REFERENCE and result.worked and not self.warms_up:
-            self._history.reference_timings.setdefault(key, []).append(result.timing)
+            timings = self._history.reference_timings.setdefault(key, [])
+            timings[:] = [*timings[-_MOST_REFERENCE_RUNS:], result.timing]
 
     def _settle(self, measurement: Measurement, status: str) -> None:
         key = measurement.key
@@ -357,7 +366,7 @@ class Campaign(ResumableCampaign):
         priors = priors_for(definition, folder, start_from)
         settings = _goal_settings(definition, self._sampler)
         super().__init__(definition, folder, goal_type(definition.rule)(settings), definition.learned, slots)
-        self.notices = [*definition.notices, *self._sampler.notices]
+        self.notices = [*definition.notices, *self._sampler.notices, *lock_warnings(folder)]
         self._has_drawn_ahead = False
         self._starts = starts(definition) if self._goal.confirms else []
         self._search: Search | None = None  # as of the latest results
@@ -438,7 +447,15 @@ class Campaign(ResumableCampaign):
         history.spreads_runs = policy.spreads_runs
         self._queue = queue = RunQueue(history, self._hosts, self._calibration, policy)
         store.drop_unanswered_jobs()
-        for measurement in restore(store, definition, history, queue, self._observe):
+        self._archive, references = store.read(Archive) or Archive(), self._calibration.references
+        history.is_stored = store.has_configuration
+        for host, other_hosts, status, runs, seconds in self._archive.work:
+            history.runs += runs
+            self._hosts.add_work(host, other_hosts, status, runs, seconds)
+            self._calibration.add_work(host, runs, seconds)
+        unfinished = restore(store, definition, history, queue, self._observe, self._archive, references)
+        queue.extending.update(archiving.let_go(self._archive, history, references))
+        for measurement in unfinished:
             if status := measurement.status(self._calibration.scale):  # since fewer repeats are asked for now
                 self._settle(measurement, status)
             else:
@@ -470,6 +487,24 @@ class Campaign(ResumableCampaign):
         if purpose.counts or not self._queue.is_confirming:  # a reference run must not change the finalists
             self._search = None
 
+    def _bound_memory(self) -> None:
+        """A search needs all its rows, and is never that long."""
+        history, calibration, queue = self._history, self._calibration, self._queue
+        references = calibration.references
+        if self._goal.confirms or not (
+            archive := archiving.next_archive(self._archive, history, self._store, references, queue.busy)
+        ):
+            return
+        self._archive = replace(archive, is_scaled=archive.is_scaled or bool(calibration.scale.periods))
+        self._scope = archiving.shifted(self._scope, archive, history, references)
+        summed = archiving.let_go(archive, history, references)
+        queue.extending = {key for key in queue.extending if key in history.drawn}.union(summed)
+        self._costs.keep_only(history.drawn)
+        calibration.keep_only({*references, *(one for one in history.keys if one >= archive.summed_before)})
+        calibration.note_references()
+        self._store.save(self._archive)
+        self._store.save(self._scope)
+
     # Between two rounds
 
     def _plan(self) -> None:
@@ -494,7 +529,7 @@ class Campaign(ResumableCampaign):
         history, usual = self._history, self._goal.settings.baseline if self._goal.confirms else None
         keys = cut_in_error(self.definition, history, self._calibration.scale)
         if usual and history.drawn:
-            each = [one for one in self.definition.on_each_workload(usual) if one in self._starts]
+            each = self.definition.on_each_workload(usual)
             self._queue.exempt = own = list(map(history.space.key, each))
             if undrawn := [one for one, key in zip(each, own, strict=True) if key not in history.drawn]:
                 self._add_round(chosen(undrawn), self._status)
@@ -540,8 +575,7 @@ class Campaign(ResumableCampaign):
             space_size=sampler.size,
             is_spent=left.is_spent,
             is_queued=bool(self._queue.waiting),
-            has_design_left=sampler.sampling.has_design
-            and bool(sampler.planned(self._seed, history.drawn, 1)),
+            has_design_left=sampler.sampling.has_design and bool(sampler.planned(self._seed, history, 1)),
             is_reference_due=self._calibration.due(closing=True) is not None,
             is_before_first_error=status.error is None and not self._has_drawn_ahead,
             last_forecast=status.forecast or (None if status.error_bound is None else math.inf),
@@ -587,12 +621,13 @@ class Campaign(ResumableCampaign):
             rows,
             self._priors,
             left.failing.texts,
-            snapshot.is_complete and not self.definition.requirements.on_options,
+            snapshot.is_complete and not (self.definition.requirements.on_options or history.unheld),
             calibration.rescalings,
             scale,
             deviations,
             history.unmeasurable(),
             history.lower_bounds(scale),
+            history.measured,
         )
         noise = noise_in(history, scale, learned, self._queue.policy.repeats)
         assessment, auditor = fitter.assess(sample, left, self._scope, noise, is_final, self._status.elapsed)
@@ -690,7 +725,16 @@ class Campaign(ResumableCampaign):
             *self._priors.notes(status.weights),
             *host_notes(self.definition, self._history, self._hosts, self._warnings, self._calibration),
         ]
+        if self._history.unheld and self._fitter.model:
+            notes.append(
+                f"The model rests on the latest {len(self._fitter.model.measured):,} configurations, so "
+                "that memory stays bounded. For a model of all, give their export to `perfcamp learn`."
+            )
         with self._store.transaction():
+            if self._archive.is_scaled or self._calibration.scale.periods:
+                stale = archiving.rescaled(self._archive, self._history, self._store, self._calibration.scale)
+                for number, values in stale:
+                    self._store.settle_configuration(number, RunStatus.OK, values)
             self._status = replace(status, notes=notes)
             if model := self._fitter.model:  # model.json may be passed on alone
                 stopped = self._history.lower_bounds(self._calibration.scale)

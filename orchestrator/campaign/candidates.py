@@ -75,7 +75,7 @@ class Sampler:
             return keys
         return {key for key in keys if self._requirements.admits(self._space.configuration(key))}
 
-    def planned(self, seed: int, drawn: Collection[Key], most: int) -> list[Configuration]:
+    def planned(self, seed: int, drawn: History, most: int) -> list[Configuration]:
         """The next of the design or sequence. The seed fixes their order, so a resume goes on with it."""
         if self._planned is None:
             size = len(self._space.options) if self.sampling.has_design else None
@@ -140,9 +140,9 @@ class UnmeasuredSpace:
     @property
     def is_spent(self) -> bool:
         """Whether nothing is left to draw, or only many configurations that are sure to fail."""
-        if next(self._fresh("left", (), 1), None) is None:
+        left = self.sampler.size - self.history.drawn_count
+        if (self.history.unheld and left <= 0) or next(self._fresh("left", (), 1), None) is None:
             return True
-        left = self.sampler.size - len(self.history.drawn)
         return bool(self.avoided.texts) and _WORTH_TRYING < left <= _MOST_REJECTED and not self.draws(1)
 
     def draws(self, count: int, purpose: str = "", taken: Collection[Key] = ()) -> list[Configuration]:
@@ -156,6 +156,8 @@ class UnmeasuredSpace:
         fresh = self.sampler.population.fresh(
             self.rng(purpose), self.sampler.among({*self.history.drawn, *taken} - self.history.foreign.keys())
         )
+        if self.history.unheld:
+            fresh = (one for one in fresh if not self.history.is_stored(one))
         return islice(fresh, count + _MOST_REJECTED)
 
 
@@ -186,12 +188,12 @@ class RoundBuilder:
         if plan.repeats and max(plan.size, decision.least) <= 0:
             return []
         most = int(min(_MAX_ROUND, decision.most))
-        if sampler.sampling.has_design and (planned := sampler.planned(left.seed, self._drawn, most)):
+        if sampler.sampling.has_design and (planned := sampler.planned(left.seed, left.history, most)):
             return chosen(planned)
         size = min(max(plan.size, decision.least), most)
         to_choose = round(size * plan.chosen_share)
         if sampler.sampling.has_sequence and not plan.seeks_best:
-            planned = sampler.planned(left.seed, self._drawn, to_choose)
+            planned = sampler.planned(left.seed, left.history, to_choose)
             return [*chosen(planned), *self._uniform(size - len(planned), planned)]
         probes = self._probes(size)
         may_end_soon = self._model is not None and plan.chosen_share <= _MOSTLY_TESTING

@@ -1,7 +1,7 @@
 """What runs and builds have cost in machine time."""
 
 import statistics
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 
 from inventory.campaigns.definition import Definition
 from inventory.campaigns.program import Program
@@ -57,6 +57,10 @@ class CostHistory:
             untimed[:] = [*untimed[-_ENOUGH:], max(result.seconds - time, 0)]
         if result.worked and time is not None and time > 0:
             self._times[key] = min(time, self._times.get(key, time))
+
+    def keep_only(self, keys: Collection[Key]) -> None:
+        self._times = {key: time for key, time in self._times.items() if key in keys}
+        self.built &= set(map(self.build_of, keys))
 
     def _untimed(self) -> float:
         return statistics.median(self._without_build or [0.0])

@@ -93,12 +93,13 @@ class Sample(NamedTuple):
     deviations: dict[str, list[float]] | None  # by metric, the relative noise in each row
     failed: list[Key]
     stopped: dict[Key, float]  # the least `time` of each configuration that timed out or was cut short
+    measured: int  # configurations, of which a long campaign's rows are only the latest
 
     @property
     def summary(self) -> list[Any]:
         """Differs whenever the sample does. It is stored, as JSON."""
         changes = self.rescalings + len(self.stopped)
-        return [len(self.rows), self.priors.identity, self.failing, self.is_complete, changes]
+        return [self.measured, self.priors.identity, self.failing, self.is_complete, changes]
 
 
 class Fitter:
@@ -145,7 +146,7 @@ class Fitter:
 
     def refit_if_due(self, sample: Sample, is_final: bool, elapsed: float) -> None:
         fitted_rows, age = self.last_fit.sample[0] if self.last_fit else 0, elapsed - self._fitted_at
-        is_due = is_final or worth_refitting(fitted_rows, len(sample.rows), self._goal.has_target, age)
+        is_due = is_final or worth_refitting(fitted_rows, sample.measured, self._goal.has_target, age)
         if sample.rows and is_due and not self.is_current(sample):
             self.fit(sample, validate=True)
             self._fitted_at = elapsed

@@ -1,9 +1,10 @@
 """What a campaign knows: the configurations that it has drawn, and their values."""
 
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
 
+from inventory.spaces.options import Configuration
 from inventory.spaces.space import Key, Space
 from learners.timings.scale import Scale, Timing
 from learners.timings.typical import RunNoise
@@ -13,7 +14,10 @@ Rows = dict[Key, dict[str, float]]  # each configuration's metrics
 
 
 class History:
-    """The drawn configurations and their outcomes, in memory. It mirrors the store, and never touches it."""
+    """The drawn configurations and their outcomes, in memory. It mirrors the store, and never writes to it.
+
+    Of a long campaign it holds only the latest, as `archiving.py` decides. Its counts are of all.
+    """
 
     def __init__(self, space: Space) -> None:
         self.space = space
@@ -35,18 +39,28 @@ class History:
         self.ids: dict[Key, int] = {}  # in the store
         self.keys: dict[int, Key] = {}
         self.positions: dict[Key, int] = {}  # in `drawn`, from 1
+        self.unheld: Mapping[str, int] = {}  # how many configurations only the store has, by status
+        self.is_stored: Callable[[Configuration], bool] = lambda _: False
+
+    def __contains__(self, key: Key) -> bool:
+        """Whether it has ever been drawn."""
+        return key in self.drawn or (bool(self.unheld) and self.is_stored(self.space.configuration(key)))
+
+    @property
+    def drawn_count(self) -> int:
+        return len(self.drawn) + sum(self.unheld.values())
 
     @property
     def measured(self) -> int:
-        return len(self.values)
+        return len(self.values) + self.unheld.get(RunStatus.OK, 0)
 
     @property
     def failed(self) -> int:
-        return len(self.failures) - self.cut_short
+        return self.settled - self.measured - self.cut_short
 
     @property
     def settled(self) -> int:
-        return self.measured + len(self.failures)
+        return len(self.values) + len(self.failures) + sum(self.unheld.values())
 
     def measurements(self) -> Rows:
         """In the order drawn."""
@@ -86,6 +100,26 @@ class History:
             self.cut_short += status == RunStatus.CUT_SHORT
             self.values.pop(key, None)  # it may have worked until it was repeated
             self.timings.pop(key, None)
+
+    def sum_up(self, key: Key) -> None:
+        """Its value takes the place of its runs, and is not corrected any further."""
+        if key in self.values:
+            self.timings[key] = [Timing("", None, self.values[key])]
+
+    def forget(self, key: Key) -> None:
+        del self.drawn[key], self.keys[self.ids.pop(key)]
+        self.doubted.discard(key)
+        held = (
+            self.positions,
+            self.last_runs,
+            self.foreign,
+            self.values,
+            self.timings,
+            self.failures,
+            self.stops,
+        )
+        for one in held:
+            one.pop(key, None)
 
     def reopen(self, key: Key) -> None:
         """A configuration that was cut short is to be measured after all."""

@@ -60,14 +60,16 @@ class HostHistory:
             if host.state in states and name not in self.set_aside
         ]
 
+    def add_work(self, host: str, other_hosts: str, status: str, runs: int, seconds: float) -> None:
+        work = self._work.setdefault(host, _Work())
+        work.runs += runs
+        work.lost += runs * (status == RunStatus.LOST)
+        work.failed += runs * (status not in (RunStatus.OK, *NO_FAULT))
+        for name in [host, *filter(None, other_hosts.split(","))]:
+            self._work.setdefault(name, _Work()).seconds += seconds
+
     def count(self, result: Result) -> None:
-        work = self._work.setdefault(result.host, _Work())
-        work.runs += 1
-        work.lost += result.status == RunStatus.LOST
-        work.failed += result.status not in (RunStatus.OK, *NO_FAULT)
-        work.seconds += result.seconds or 0.0
-        for name in result.other_hosts.split(",") if result.other_hosts else ():
-            self._work.setdefault(name, _Work()).seconds += result.seconds or 0.0
+        self.add_work(result.host, result.other_hosts, result.status, 1, result.seconds or 0.0)
         if result.host in self.statuses:
             record = self._reliability.setdefault(result.host, _Reliability())
             record.runs += 1

@@ -70,6 +70,12 @@ class Measurement:
     def _is_cold(self) -> bool:
         return self._warmed < self.policy.warmups
 
+    @property
+    def suspects(self) -> list[str]:
+        """The other hosts of its failed runs, where any of them may have been the cause."""
+        failures = (one for one in self.failed_on.values() if one and one.status != RunStatus.BUILD_FAILED)
+        return [name for one in failures for name in one.other_hosts.split(",") if name]
+
     def next_purpose(self, scale: Scale) -> Purpose:
         if self._is_cold:
             return Purpose.WARMUP
@@ -184,7 +190,7 @@ class RunQueue:
             dict(self._configuration(measurement)),
             purpose,
             measurement.host or self.only_host,
-            avoid=frozenset([*measurement.lost_on, *measurement.failed_on]),
+            avoid=frozenset([*measurement.lost_on, *measurement.failed_on, *measurement.suspects]),
             alone=bool(measurement.lost_on),
             cutoff=cutoff,
         )
@@ -232,6 +238,11 @@ class RunQueue:
                 if again.status(scale) is None:
                     self.extending.add(key)
                     self.waiting.appendleft(again)
+
+    @property
+    def busy(self) -> list[Key]:
+        """The configurations that have a run out or coming, other than a reference run."""
+        return [one.key for one in (*self.waiting, *self.out.values()) if one.purpose != Purpose.REFERENCE]
 
     @property
     def is_confirming(self) -> bool:

@@ -20,7 +20,7 @@ from orchestrator.campaign.queue import Measurement, RunQueue
 from orchestrator.campaign.starts import baseline_of
 from orchestrator.records import Draw, Purpose, Result, RunStatus, State
 from orchestrator.store.reader import StoreReader
-from orchestrator.store.schema import Layout, Origin
+from orchestrator.store.schema import Archive, Layout, Origin
 
 _MOST_CHANGES_SHOWN = 10
 _OLD_READING = (
@@ -83,15 +83,17 @@ def restore(
     history: History,
     queue: RunQueue,
     observe: Callable[[Key, Purpose, Result, bool], None],
+    archive: Archive,
+    references: list[int],
 ) -> list[Measurement]:
-    """Fills an empty history, and shows `observe` each stored run. Returns the unfinished measurements."""
-    space, configurations = definition.space, list(store.configurations())
+    """Fills an empty history, and shows `observe` each run that is held. Returns what is unfinished."""
+    space, configurations = definition.space, list(store.configurations(archive.unheld_before, references))
     for one in configurations:
         history.add(
             one.id, Draw(space.configuration(space.key(one.options)), one.role, one.prediction), one.round
         )
     timings: dict[int, list[Timing]] = {}
-    for number, purpose, result in store.outcomes():
+    for number, purpose, result in store.outcomes(archive.summed_before, references):
         observe(history.keys[number], purpose, result, False)
         if purpose.counts and result.worked:
             timings.setdefault(number, []).append(result.timing)

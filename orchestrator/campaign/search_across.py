@@ -38,7 +38,8 @@ class SearchAcross(Search):
     def choose(self, count: int, reduces: bool) -> list[Configuration]:
         """Near the end, which `reduces` tells, the favourite is run on its remaining workloads first."""
         with one_thread():
-            keys = self._first_rows(count) or self._picks(count, reduces)
+            keys = [] if reduces and len(self._rows) > 1 else self._first_rows(count)
+            keys = keys or self._picks(count, reduces)
         return list(map(self._space.configuration, keys)) or self._left.draws(count, "candidates")
 
     def _first_rows(self, count: int) -> list[Key]:
@@ -55,7 +56,10 @@ class SearchAcross(Search):
         if len(self._rows) < 2:
             return []
         turn, keys = len(self._history.drawn), list[Key]()
-        if (reduces or turn % _FAVOURITE_EVERY < count) and (favourite := self._favourite):
+        favourite = self._favourite if reduces or turn % _FAVOURITE_EVERY < count else None
+        if reduces and not favourite and not self._has_rival:
+            favourite = next(filter(self._is_open, self._leaders), None)
+        if favourite:
             keys = self._most_telling(favourite)[: count if reduces else 1 + count // _FAVOURITE_EVERY]
         others = self._choose(count - len(keys), reduces) if len(keys) < count else []
         return list(dict.fromkeys([*keys, *(self._most_telling(key)[0] for key in others)]))
@@ -76,6 +80,11 @@ class SearchAcross(Search):
             return key if self._is_open(key) else None
         pair = self._encode([self._entries[self._ranked[0]], key])
         return key if self._acquisition(self._style).losses(pair)[0] < -EQUAL else None
+
+    @property
+    def _has_rival(self) -> bool:
+        """Whether anything but the baseline has been run on all workloads."""
+        return any(self._space.configuration(key) != self._settings.baseline for key in self._entries)
 
     @property
     def _style(self) -> Style:

@@ -2,7 +2,6 @@
 
 from inventory.campaigns.definition import Definition
 from inventory.spaces.options import Configuration
-from inventory.spaces.space import Space
 from learners.search.changes import variation
 from learners.search.spreading import far_apart
 from orchestrator.campaign.candidates import UnmeasuredSpace
@@ -14,13 +13,9 @@ _OLD_LEADERS, _POOL = 3, 200
 
 def starts(definition: Definition) -> list[Configuration]:
     """The baseline first, on each workload. In a replay, each must be a row of its table."""
-    found = filter(
-        None, [baseline_of(definition), _valid(definition.space, _defaults(definition, may_guess=True))]
-    )
-    space, each = definition.space, (one for start in found for one in definition.on_each_workload(start))
-    rows = None if space.rows is None else set(space.rows)
-    distinct = {space.key(one): one for one in each if not space.broken(one)}
-    return [one for key, one in distinct.items() if rows is None or key in rows]
+    found = filter(None, [baseline_of(definition), _valid(definition, _defaults(definition, may_guess=True))])
+    each = (one for start in found for one in definition.on_each_workload(start))
+    return list({definition.space.key(one): one for one in each}.values())
 
 
 def baseline_of(definition: Definition) -> Configuration | None:
@@ -30,7 +25,7 @@ def baseline_of(definition: Definition) -> Configuration | None:
         return usual
     if usual and space.rows is None and not space.holds(usual):  # a number need not be among the values
         return space.configuration(space.key(usual))
-    return _valid(space, usual or _defaults(definition, may_guess=False))
+    return _valid(definition, usual or _defaults(definition, may_guess=False))
 
 
 def first_round(
@@ -77,8 +72,10 @@ def _defaults(definition: Definition, may_guess: bool) -> Configuration | None:
     return definition.space.deactivate(values | stated | first)
 
 
-def _valid(space: Space, configuration: Configuration | None) -> Configuration | None:
-    if not (configuration and space.holds(configuration)):
+def _valid(definition: Definition, configuration: Configuration | None) -> Configuration | None:
+    """None unless it is valid on every workload."""
+    space, each = definition.space, definition.on_each_workload(configuration) if configuration else []
+    if not (each and all(map(space.holds, each))):
         return None
-    key = space.canonical(configuration)
-    return space.configuration(key) if space.rows is None or key in space.rows else None
+    keys = list(map(space.canonical, each))
+    return space.configuration(keys[0]) if space.rows is None or set(keys) <= set(space.rows) else None

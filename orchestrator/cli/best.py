@@ -106,7 +106,7 @@ def best(
             for line in _lines(results, part, answer.where, confirm and per_workload)
         ]
         print(printable("\n".join([*lines, *(() if confirm and per_workload else found.notes)])))
-        if results.origin.commands and len(found.goals) == 1 and not confirm:
+        if results.origin.commands and len(found.goals) == 1 and found.configurations and not confirm:
             print("To measure these side by side, add --confirm.")
     raise typer.Exit(0 if found.configurations else 1)
 

@@ -61,8 +61,8 @@ def predict(
         say(note)
     for warning in doubts(results, name, asked):
         say(f"warning: {warning}")
-    for law in laws:
-        say(f"Growth law: {law_text(results, name, law)}")
+    for text in dict.fromkeys(law_text(results, name, law) for law in laws):
+        say(f"Growth law: {text}")
     added = dict(zip(_ADDED, zip(*predicted, strict=True) if predicted else [()] * 3, strict=True))
     kept = {name: cells for name, cells in columns.items() if name not in (*_ADDED, _FAILURE)}
     shown = {**kept, **added, **({} if chances is None else {_FAILURE: chances.round(3).tolist()})}

@@ -93,6 +93,10 @@ def _level(level: "Level") -> str:
 
 
 def _count(count: int | None, seconds: float) -> str:
+    from inventory.spaces.solving.counter import has_counter
+
+    if count is None and not has_counter():
+        return "unknown: to count these constraints, install the extra `count`. Sampling works without it."
     if count is None:
         return (
             f"unknown: not counted within {seconds:g} s. Sampling still works. Raise --timeout to try longer."

@@ -59,7 +59,7 @@ def status(folder: Folder, verbose: Verbose = False, as_json: Json = False) -> N
 
 
 def print_status(folder: Path, as_json: bool) -> None:
-    with StoreReader(folder) as store:
+    with StoreReader(folder, is_brief=True) as store:
         status, comparison = store.status(), Outcome.of(store)
         last = store.last_failure() if status.failed else None
     if as_json:

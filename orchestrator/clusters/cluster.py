@@ -10,12 +10,15 @@ from typing import Protocol
 
 from distributed import Client
 
+from agents.process.limits import allow_open_files
 from agents.protocol import AgentSettings
+from inventory.errors import InputError
 from orchestrator.clusters.threads import on_loop
 from orchestrator.records import HostState
 
 WAIT_SECONDS = 600.0  # for a host to come back, unless `--wait` says otherwise
 
+_FILES_PER_HOST = 12
 _FIRST_PAUSE = 0.5
 _CLOSING_SECONDS = 7
 
@@ -90,6 +93,13 @@ class Cluster(ABC):
     @abstractmethod
     async def supply(self, handler: HostHandler) -> None:
         """Hands each host to the handler as it comes, until this is cancelled."""
+
+
+def allow_hosts(count: int) -> None:
+    """Raises the limit on open files for so many, or says why it cannot."""
+    if hard := allow_open_files(_FILES_PER_HOST * count):
+        why = f"{count:,} hosts need about {_FILES_PER_HOST * count:,} open files, and {hard:,} are allowed"
+        raise InputError("--hosts", why, "Name fewer, or have `ulimit -Hn` raised.")
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from importlib import metadata
 from pathlib import Path
 
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 
 import agents
 
@@ -56,6 +57,21 @@ def agent_with_dask() -> CodeArchive:
         if file.suffix != ".so" or file.name.endswith(".abi3.so")
     )
     return CodeArchive({**_read(paths).files, **agent_alone().files})
+
+
+@cache
+def oldest_python() -> tuple[int, str]:
+    """The minor version from which all that is sent runs, and any package that needs more than 3.10."""
+    for_each = (
+        (
+            next((minor for minor in range(10, 30) if f"3.{minor}.99" in SpecifierSet(wanted)), 10),
+            package.name,
+        )
+        for package in _needed("distributed", set())
+        for wanted in package.metadata.get_all("Requires-Python") or ()
+    )
+    minor, name = max(for_each, default=(10, ""))
+    return minor, name * (minor > 10)
 
 
 def _needed(name: str, seen: set[str]) -> Iterator[metadata.Distribution]:

@@ -1,5 +1,6 @@
 """Which cluster to measure on, as the user has asked for it."""
 
+import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -75,6 +76,10 @@ class ClusterSpec:
         return self.tls_ca, self.tls_cert, self.tls_key
 
     def _open_local(self, _: Path) -> AbstractContextManager["Cluster"]:
+        if sys.platform != "linux":
+            why = "runs are pinned, timed and cleaned up by means that only Linux has"
+            remedy = "Measure on Linux hosts, with --hosts or --scheduler. All else works here."
+            raise InputError("this machine", why, remedy)
         from orchestrator.clusters.local import local_cluster
 
         return local_cluster(self.slots, environment.USERS)

@@ -1,6 +1,6 @@
 """Which waiting job a host with a free slot takes. It has no sockets and no clock of its own."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -84,18 +84,21 @@ def choose_nodes(
     if not (pending := next((one for one in queue if (one.nodes or 1) <= len(hosts)), None)):
         return None
     job, count = pending.job, pending.nodes or 1
-    idle = sorted(
-        (one for one in hosts if not one.running),
-        key=lambda one: (one.name != job.host, one.name in job.avoid),
-    )
-    is_led = idle and (
-        idle[0].name == job.host if job.host else idle[0].name not in job.avoid or len(idle) == len(hosts)
-    )
-    return (pending, idle[:count]) if is_led and len(idle) >= count else None
+
+    def reluctance(host: HostLoad) -> tuple[bool, bool]:
+        return host.name != job.host, host.name in job.avoid
+
+    idle = sorted((one for one in hosts if not one.running), key=reluctance)[:count]
+    is_as_good = list(map(reluctance, idle)) == sorted(map(reluctance, hosts))[:count]
+    return (pending, idle) if is_as_good and job.host in (None, idle[0].name) else None
 
 
-def pair_up(servers: Mapping[str, str], ready: Sequence[str]) -> dict[str, str]:
-    """The host that has the service for each client. Pairs last, so that each can be calibrated as one."""
+def pair_up(servers: Mapping[str, str], coming: Sequence[str], ready: Container[str]) -> dict[str, str]:
+    """The host that has the service for each client. `coming` are the hosts that are ready or starting.
+
+    Pairs go by that order, whichever host is ready first. They last, so that each is calibrated as one.
+    """
     kept = {client: server for client, server in servers.items() if client in ready and server in ready}
-    free = [name for name in ready if name not in kept and name not in kept.values()]
-    return kept | dict(zip(free[::2], free[1::2], strict=False))
+    free = [name for name in coming if name not in kept and name not in kept.values()]
+    pairs = zip(free[::2], free[1::2], strict=False)
+    return kept | {client: server for client, server in pairs if client in ready and server in ready}

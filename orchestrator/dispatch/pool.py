@@ -26,6 +26,7 @@ from orchestrator.events import Listener
 from orchestrator.records import HostState, HostStatus, Job, Result, RunStatus
 
 _MOST_AGENT_ERRORS = 5  # with one job, after which the job counts as lost
+_MOST_BUILDS = 5000  # that a host is remembered to have
 _EXPIRED = "its walltime leaves no room for another run, so it is replaced"
 _SPARE_SHARE, _SPARE_SECONDS = 1.2, 2  # of a walltime that a run needs, over the longest so far
 
@@ -51,7 +52,7 @@ class HostPool:
     ) -> None:
         self._client, self._locate, self._emit = client, definition.locate, emit
         self._programs = [one.system for one in definition.versions if isinstance(one.system, Program)]
-        self._memory_matters = "memory" in definition.learned
+        self._memory_matters = "memory" in (*definition.learned, *definition.formulas.inputs)
         self._has_nodes, self._pairs_hosts = any(one.nodes for one in self._programs), pairs_hosts
         self._servers: dict[str, str] = {}  # by client
         self._longest = 0.0  # seconds that a run has held its slot
@@ -134,13 +135,16 @@ class HostPool:
         self.fill_slots()
 
     def set_aside(self, name: str, reason: str) -> None:
-        self._set_aside[name] = reason
-        self._ready.pop(name, None)
+        """A pair fails as one, so its server goes too."""
+        for one in filter(None, [name, self._servers.get(name)]):
+            self._set_aside[one] = reason if one == name else f"it had the service of {name}"
+            self._ready.pop(one, None)
+            self.report(one, HostState.SET_ASIDE)
         self._pair_up()
-        self.report(name, HostState.SET_ASIDE)
 
     def fill_slots(self) -> None:
         """It is also called as time passes, since waiting can change where a job should go."""
+        self._pair_up()
         leads = self._servers if self._pairs_hosts else self._ready
         for stranded in [one for one in self._pending if one.job.host and one.job.host not in leads]:
             self._pending.remove(stranded)
@@ -195,9 +199,13 @@ class HostPool:
 
     def _pair_up(self) -> None:
         if self._pairs_hosts:
-            ready = [name for name in self.hosts if name in self._ready]
-            self._servers = pair_up(self._servers, ready)
-            for name in ready:
+            coming = [
+                name
+                for name, one in self.hosts.items()
+                if name in self._ready or one.state == HostState.STARTING
+            ]
+            self._servers = pair_up(self._servers, coming, self._ready)
+            for name in self._ready:
                 self.report(name, HostState.READY)
 
     def _start(self, pending: PendingJob, hosts: list[_ReadyHost], slot: int) -> None:
@@ -206,13 +214,15 @@ class HostPool:
             load.running[slot], load.idle_since, load.has_run = pending, None, True
             if pending.build:
                 load.builds.setdefault(pending.build, 0.0)
+            if len(load.builds) > _MOST_BUILDS:
+                del load.builds[next(iter(load.builds))]
         self._runs.add(task := asyncio.create_task(self._run(hosts, slot, pending)))
         task.add_done_callback(self._runs.discard)
 
     async def _run(self, hosts: list[_ReadyHost], slot: int, pending: PendingJob) -> None:
         host, began = hosts[0].agent.host, time.monotonic()
         try:
-            outcome = await self._make(hosts, slot, pending)
+            outcome, name = await self._make(hosts, slot, pending)
         except HostDownError as error:
             host.lose(str(error))
             pending.attempts += 1
@@ -226,33 +236,39 @@ class HostPool:
                 host.lose(f"a run {outcome.reason}")
             if outcome.build_seconds is not None and pending.build:
                 hosts[0].load.builds[pending.build] = outcome.build_seconds
-            self.ended.put((pending.job, self._result(hosts, pending, outcome)))
+            self.ended.put((pending.job, self._result(hosts, name, pending, outcome)))
         self._longest = max(self._longest, time.monotonic() - began)
         for one in hosts:
             del one.load.running[slot]
         self.fill_slots()
 
-    async def _make(self, hosts: list[_ReadyHost], slot: int, pending: PendingJob) -> protocol.Outcome:
+    async def _make(
+        self, hosts: list[_ReadyHost], slot: int, pending: PendingJob
+    ) -> tuple[protocol.Outcome, str]:
+        """Also the host that the run counts for: the first, or the node on which it has failed."""
         agent, spec, is_apart = hosts[0].agent, pending.spec, self._is_apart(pending)
         if pending.nodes or (is_apart and len(hosts) > 1):
             members = [Member(one.agent, one.description, self.cores.of_all(one.agent.host)) for one in hosts]
-            return await SpanningRun(members, spec, pending.version, bool(pending.nodes)).make()
+            run = SpanningRun(members, spec, pending.version, bool(pending.nodes))
+            return await run.make(), run.at_fault if pending.nodes else agent.host.name
         cpus = self.cores.of(agent.host.name, slot)
         if is_apart:
             cpus, others = self.cores.halves(agent.host.name, slot)
             spec = replace(spec, service_cpus=others)
-        return await agent.call(protocol.MakeRun(spec, cpus, pending.version))
+        return await agent.call(protocol.MakeRun(spec, cpus, pending.version)), agent.host.name
 
     def _is_apart(self, pending: PendingJob) -> bool:
         return self._programs[pending.version].settings.service_apart
 
-    def _result(self, hosts: list[_ReadyHost], pending: PendingJob, outcome: protocol.Outcome) -> Result:
+    def _result(
+        self, hosts: list[_ReadyHost], name: str, pending: PendingJob, outcome: protocol.Outcome
+    ) -> Result:
         if pending.job.cutoff and outcome.at_least:
             why = f"had lost after {pending.job.cutoff:.3g} s, and was stopped"
             outcome = outcome.as_failure(why, RunStatus.CUT_SHORT)
-        lead, *others = (one.load.name for one in hosts)
-        facts = hosts[0].description.facts
+        others = [one.load.name for one in hosts if one.load.name != name]
+        facts = next(one.description.facts for one in hosts if one.load.name == name)
         if self._is_apart(pending):  # so that a campaign which is resumed otherwise is warned
             facts = facts | {"the service's place": "a host of its own" if others else "cores of its own"}
-        result = result_of(with_document_metrics(self._programs[pending.version], outcome), lead, facts)
+        result = result_of(with_document_metrics(self._programs[pending.version], outcome), name, facts)
         return replace(result, other_hosts=",".join(others)) if others else result

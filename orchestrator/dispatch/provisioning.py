@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from agents import protocol
+from agents.steps import NOEXEC_REMEDY
 from inventory.campaigns.files import ShippedFile
 from inventory.campaigns.formulas import NoValueError
 from inventory.campaigns.placeholders import HOST_VALUES
@@ -36,6 +37,11 @@ async def provision(
         needed = list(_needed_programs(program))
         lookups = [lookup for lookup, _ in needed]
         if missing := await agent.call(protocol.FindMissingProgram(lookups, version)):
+            if os.path.normpath(missing) in program.files and (
+                folder := await agent.call(protocol.FindNoexec())
+            ):
+                why = f"'{missing}' cannot start, since {folder} is mounted noexec"
+                raise InputError(agent.host.name, why, f"{NOEXEC_REMEDY}.")
             raise next(error for lookup, error in needed if lookup.program == missing)
         await _check_syntax(agent, program)
         started += (lookup.program for lookup in lookups)

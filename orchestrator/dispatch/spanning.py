@@ -54,8 +54,9 @@ class SpanningRun:
         self._members, self._spec, self._version, self._has_nodes = members, spec, version, has_nodes
         self._lead, self._helpers = members[:1], members[1:]
         self._name, self._addresses = secrets.token_hex(8), _addresses(members)
+        self.at_fault = members[0].agent.host.name  # the host on which it has failed, as far as that is known
 
-    async def make(self) -> Outcome:
+    async def make(self, repeats: int = 3) -> Outcome:
         """It always ends on all hosts. If one of them has gone, it is lost, however it has ended."""
         try:
             outcome = await self._phases()
@@ -66,7 +67,7 @@ class SpanningRun:
         await asyncio.gather(*map(self._abandon, self._members))
         for host in (one.agent.host for one in self._members if one.agent.host.gone.done()):
             return Outcome(RunStatus.LOST, reason=f"was lost with the host {host.name}: {host.gone.result()}")
-        return outcome
+        return await self.make(repeats - 1) if outcome.needs_repeating and repeats else outcome
 
     async def _phases(self) -> Outcome:
         key = secrets.token_hex() * self._has_nodes
@@ -125,6 +126,7 @@ class SpanningRun:
         return [one for one in answers if isinstance(one, Pause)]
 
     def _on_helper(self, member: Member, failure: Outcome) -> Outcome:
+        self.at_fault = member.agent.host.name
         return replace(failure, reason=f"{failure.reason}, on {member.agent.host.name}", needs_restart=False)
 
     async def _continue(self, members: Sequence[Member], values: Mapping[str, str]) -> list[Pause | Outcome]:

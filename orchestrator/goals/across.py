@@ -10,7 +10,7 @@ from itertools import zip_longest
 from typing import Any
 
 from inventory.spaces.options import Configuration, Value
-from inventory.spaces.workloads import Workloads
+from inventory.spaces.workloads import Workloads, case_text
 from learners.analysis.across import losses, overall, typical, value_across
 from orchestrator.goals.goal import Limits
 from orchestrator.records import Entrant
@@ -110,10 +110,6 @@ class Across:
             "loss": float(overall(own, self.workloads)),
             "workloads": [dict(zip(keys, cells, strict=True)) for cells in zip(*columns, strict=True)],
         }
-
-
-def case_text(case: Configuration) -> str:
-    return " ".join(f"{name}={value}" for name, value in case.items() if value is not None)
 
 
 def _by_workload(

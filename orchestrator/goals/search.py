@@ -36,7 +36,7 @@ class SearchGoal(Goal):
     confirms = True
     chooses_repeats = True
     headlines: ClassVar[Mapping[State, str]] = {
-        State.BUDGET: "the time ran out before the best was confirmed"
+        State.BUDGET: "it reached {limit} before the best was confirmed"
     }
 
     def room(self, counts: Counts) -> float:
@@ -60,8 +60,9 @@ class SearchGoal(Goal):
 
     def next_round(self, snapshot: Snapshot, assessment: Assessment) -> RoundPlan:
         counts = snapshot.counts
-        if (known := counts.measured + counts.cut_short) < _FIRST_ROUND:
-            return RoundPlan(_FIRST_ROUND - known, 1.0)
+        spare = self.room(counts) - self._workload_count if self.settings.workloads else math.inf
+        if (known := counts.measured + counts.cut_short) < _FIRST_ROUND and (spare > 0 or known < 2):
+            return RoundPlan(int(min(_FIRST_ROUND - known, max(spare, 1))), 1.0)
         reduces = self._is_time_to_reduce(snapshot)
         size = 1 if reduces else 1 + known // 50
         return RoundPlan(size, 1.0, seeks_best=True, reduces=reduces, repeats=self._race(snapshot)[:size])
@@ -78,6 +79,9 @@ class SearchGoal(Goal):
             return State.FOUND if found["best"]["confirmed"] else state
         if found["nearest"]:
             return State.INFEASIBLE
+        is_hopeless = self.settings.workloads and snapshot.is_complete and snapshot.counts.measured
+        if is_hopeless:  # its measurements are kept, which they would not be in the state `failed`
+            return State.INFEASIBLE
         return State.FAILED if snapshot.search.contenders else state
 
     def findings(self, snapshot: Snapshot) -> dict[str, Any]:
@@ -88,10 +92,12 @@ class SearchGoal(Goal):
         return found
 
     def notes(self, snapshot: Snapshot) -> list[str]:
-        if self.settings.workloads and snapshot.counts.measured and not snapshot.search.contenders:
+        rivals = [one for one in snapshot.search.contenders if one.configuration != self.settings.baseline]
+        if self.settings.workloads and snapshot.counts.measured and not rivals:
             return [
-                f"No configuration has worked on all {self._workload_count} workloads yet, so there is no "
-                "winner. Each configuration counts once for each workload that it is run on."
+                f"No configuration{' but the baseline' * bool(snapshot.search.contenders)} has worked on all "
+                f"{self._workload_count} workloads, so the search has found none. Raise its limit, or leave "
+                "out a workload that always fails."
             ]
         if snapshot.is_complete or not self.has_converged(snapshot):
             return []

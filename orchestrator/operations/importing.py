@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from inventory.campaigns.fingerprint import formulas_in
+from inventory.campaigns.formulas import NoValueError
 from inventory.errors import InputError
 from inventory.names import STORE_NAME
 from inventory.systems import built_ins
@@ -35,11 +37,20 @@ def import_measurements(
         Campaign(campaign or _campaign_of(folder), folder).close()
     with StoreReader(folder) as store:
         space, metrics, state = store.space(), store.layout().learned, store.status().state
+        formulas = formulas_in(store.fingerprint())
     if state == State.FAILED:
         raise InputError(folder, "holds a campaign in which nothing works", "Mend it and run it first.")
     if space is None or metrics is None:
         raise InputError(folder, "was made by an older perfcamp", "Run its campaign once more first.")
-    table = read_imports(data, space, metrics, column)
+    inputs = {name: [one for one in formulas.needs(name) if one not in space.options] for name in metrics}
+    table = read_imports(data, space, metrics, column, inputs)
+    for key, row in list(table.values.items()):
+        try:
+            found = formulas.applied(space.options, space.configuration(key), row)
+            table.values[key] = {name: found[name] for name in metrics}
+        except NoValueError as error:
+            del table.values[key]
+            table.notices.append(f"A row is left out, since it {error}.")
     if not table.values:
         why = "has no row that fits the campaign" + "".join(f"\n  {line}" for line in rejections(table))
         raise InputError(data, why, "Correct the rows, or widen the campaign's space.")

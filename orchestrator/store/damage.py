@@ -11,6 +11,7 @@ from typing import Any
 from inventory.errors import InputError
 from inventory.names import STORE_NAME
 from orchestrator.records import Purpose, Role, RunStatus
+from orchestrator.store.journal import address
 from orchestrator.store.schema import APPLICATION_ID, MODEL_NAME, TABLES, VERSION
 
 _DAMAGE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
@@ -35,7 +36,9 @@ _JSON = {
     "audit_scope": ("basis", "draws_since", "errors_since", "avoided"),
     "last_fit": ("settings", "sample", "errors"),
     "calibration": ("reference_ids", "base", "breaks", "scale", "rescalings"),
+    "archive": ("unheld_before", "summed_before", "settled", "work", "is_scaled"),
 }
+_LARGE = ("configurations", "runs")
 _IMPOSSIBLE = {
     "configurations": f"SELECT 1 FROM configurations WHERE role NOT IN {tuple(map(str, Role))}",
     "runs": f"""SELECT 1 FROM runs WHERE purpose NOT IN {tuple(map(str, Purpose))}
@@ -94,12 +97,16 @@ def salvage(folder: Path) -> list[Row]:
 
 
 def _connect(folder: Path) -> sqlite3.Connection:
-    return sqlite3.connect(f"{(folder / STORE_NAME).absolute().as_uri()}?mode=ro", uri=True)
+    return sqlite3.connect(address(folder / STORE_NAME), uri=True)
 
 
 def _is_whole(database: sqlite3.Connection, table: str) -> bool:
     try:
-        for row in database.execute(f"SELECT {', '.join(_JSON.get(table, ('NULL',)))} FROM {table}"):
+        cells = (f"({one} IS NOT NULL AND NOT json_valid({one}))" for one in _JSON.get(table, ()))
+        suspect = f"SELECT {', '.join(_JSON.get(table, ('NULL',)))} FROM {table}"
+        if table in _LARGE:  # SQLite's own check is several times quicker, and stricter
+            suspect += f" WHERE {' OR '.join(cells)}"
+        for row in database.execute(suspect):
             for cell in filter(None, row):
                 json.loads(cell)
         return not (table in _IMPOSSIBLE and database.execute(_IMPOSSIBLE[table]).fetchone())

@@ -1,5 +1,6 @@
 """The lock that a running campaign holds. The kernel frees it however the holder ends."""
 
+import errno
 import fcntl
 import time
 from contextlib import suppress
@@ -19,6 +20,11 @@ def take_lock(folder: Path, holder: str = "campaign") -> IO[bytes]:
         file = (folder / LOCK_NAME).open("ab")
         is_taken = _acquired(file)
     except OSError as error:
+        if error.errno in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP):
+            why = f"cannot hold a {holder} safely: its file system has no locks"
+            raise InputError(
+                folder, why, "Name a folder on another one, such as your home, with --dir."
+            ) from None
         remedy = "Name a folder that you can write to, with --dir."
         raise InputError(folder, f"cannot hold a {holder}: {error.strerror}", remedy) from None
     if is_taken:

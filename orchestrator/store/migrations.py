@@ -183,6 +183,8 @@ def _to_format_6(database: sqlite3.Connection) -> None:
 
 def _to_format_7(database: sqlite3.Connection) -> None:
     database.execute("ALTER TABLE runs ADD other_hosts TEXT NOT NULL DEFAULT ''")
+    columns = "unheld_before TEXT, summed_before TEXT, settled TEXT, work TEXT, is_scaled TEXT"
+    database.execute(f"CREATE TABLE archive ({columns})")
 
 
 _STEPS: list[Callable[[sqlite3.Connection], None]] = [

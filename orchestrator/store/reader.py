@@ -3,7 +3,7 @@
 import json
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import fields
 from pathlib import Path
@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from inventory.errors import InputError, too_new
 from inventory.names import STORE_NAME
+from inventory.spaces.options import Configuration
 from learners.timings.scale import Scale
 from orchestrator.changes import Findings, Pair, Side, Suspect
 from orchestrator.records import Entrant, Prediction, Purpose, Ranking, Result, Role, RunStatus, State
 from orchestrator.status import Status
+from orchestrator.store import journal
 from orchestrator.store.damage import damaged, find_damage, refuse_if_damaged
 from orchestrator.store.lock import is_locked
 from orchestrator.store.migrations import upgrade_store
@@ -42,20 +44,24 @@ _OUTPUT, _NO_OUTPUT = "reason, command, exit_code, stdout, stderr", "reason, '',
 
 
 class StoreReader:
-    """A campaign's store as it was at one moment. An older store is read from an upgraded copy."""
+    """A campaign's store as it was at one moment.
 
-    def __init__(self, folder: Path) -> None:
+    A copy is read if the store is of an older format, or if its campaign would have to wait for this reader.
+    A reader that `is_brief` lets it wait.
+    """
+
+    def __init__(self, folder: Path, is_brief: bool = False) -> None:
         self.folder, self.path = folder, folder / STORE_NAME
         if not os.path.isfile(self.path):
             raise self._no_campaign()
-        self._connect("ro")
+        self._connect(journal.address(self.path))
         self._database.execute("BEGIN")
         if not (version := self._version()):
             self._database.close()
             self._refuse_if_emptied()
             raise self._no_campaign()
-        if version < VERSION:
-            self._upgrade_a_copy(version)
+        if version < VERSION or (not is_brief and journal.holds_up_writers(self.path) and is_locked(folder)):
+            self._read_a_copy(version)
 
     def __enter__(self) -> Self:
         return self
@@ -104,10 +110,14 @@ class StoreReader:
         row = self._database.execute("SELECT data FROM model").fetchone()
         return str(row[0]) if row else None
 
-    def configurations(self) -> Iterator[StoredConfiguration]:
-        """The campaign's own, in the order drawn."""
+    def has_configuration(self, options: Configuration) -> bool:
+        query = f"SELECT 1 FROM configurations WHERE confirmation = {OWN} AND options = ?"
+        return bool(self._database.execute(query, (json.dumps(options, sort_keys=True),)).fetchone())
+
+    def configurations(self, first: int = 0, besides: Sequence[int] = ()) -> Iterator[StoredConfiguration]:
+        """The campaign's own, in the order drawn: from the id `first` on, and those `besides`."""
         query = f"""SELECT id, round, options, status, metrics, role, prediction FROM configurations
-                    WHERE confirmation = {OWN} ORDER BY id"""
+                    WHERE +confirmation = {OWN} AND {_among("id", first, besides)} ORDER BY id"""
         for number, round_, options, status, metrics, role, made in self._database.execute(query):
             values, prediction = json.loads(metrics or "{}"), made and Prediction(*json.loads(made))
             yield StoredConfiguration(
@@ -186,10 +196,41 @@ class StoreReader:
     def last_failure(self) -> StoredRun | None:
         return next(self._runs(f"{_FAILED} ORDER BY runs.id DESC LIMIT 1"), None)
 
-    def outcomes(self) -> Iterator[tuple[int, Purpose, Result]]:
-        """As `runs`, with only a configuration's id and no output, which is much quicker."""
+    def outcomes(self, first: int = 0, besides: Sequence[int] = ()) -> Iterator[tuple[int, Purpose, Result]]:
+        """As `runs`, with only a configuration's id and no output, which is much quicker.
+
+        They are those of the configurations from the id `first` on, and of those `besides`.
+        """
+        some = (
+            f"runs.id IN (SELECT id FROM runs WHERE {_among('configuration', first, besides)})"
+            if first
+            else "1"
+        )
+        return self._outcomes(f"{some} ORDER BY runs.id")
+
+    def outcomes_between(self, first: int, end: int) -> Iterator[tuple[int, Purpose, Result]]:
+        """Of the configurations with these ids, one configuration after another."""
+        return self._outcomes(
+            f"configuration >= {first} AND configuration < {end} ORDER BY configuration, runs.id"
+        )
+
+    def measured_between(self, first: int, end: int) -> set[int]:
+        """Those of these ids whose configuration has a value."""
+        query = f"SELECT id FROM configurations WHERE id >= ? AND id < ? AND status = '{RunStatus.OK}'"
+        return {number for (number,) in self._database.execute(query, (first, end))}
+
+    def work(self, first: int, end: int, without: Sequence[int]) -> list[list[Any]]:
+        """Of the configurations with these ids, rows of: host, other hosts, status, runs and seconds."""
+        query = f"""SELECT host, other_hosts, runs.status, count(*), total(seconds)
+                    FROM runs CROSS JOIN configurations ON configuration = configurations.id
+                    WHERE confirmation = {OWN} AND configuration >= {first} AND configuration < {end}
+                    AND configuration NOT IN ({", ".join(map(str, without))}) AND runs.status IS NOT NULL
+                    GROUP BY 1, 2, 3"""
+        return list(map(list, self._database.execute(query)))
+
+    def _outcomes(self, condition: str) -> Iterator[tuple[int, Purpose, Result]]:
         for number, _, purpose, result in self._results(
-            f"confirmation = {OWN} ORDER BY runs.id", "NULL", _NO_OUTPUT
+            f"confirmation = {OWN} AND {condition}", "NULL", _NO_OUTPUT
         ):
             yield number, purpose, result
 
@@ -217,14 +258,13 @@ class StoreReader:
                 Result(_STATUSES.get(status, status), json.loads(metrics), *details),
             )
 
-    def _connect(self, mode: str) -> None:
-        address = f"{self.path.absolute().as_uri()}?mode={mode}"
+    def _connect(self, address: str) -> None:
         try:
             self._database = sqlite3.connect(address, _BUSY_SECONDS, isolation_level=None, uri=True)
         except sqlite3.DatabaseError as error:
             raise self._unreadable(error) from None
 
-    def _upgrade_a_copy(self, version: int) -> None:
+    def _read_a_copy(self, version: int) -> None:
         """The file itself may be read-only, or in use by the perfcamp that wrote it."""
         with closing(self._database) as original:
             self._database = sqlite3.connect("", isolation_level=None)  # a temporary file
@@ -235,7 +275,7 @@ class StoreReader:
             except sqlite3.DatabaseError as error:
                 self._database.close()
                 if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
-                    why = "is of an older format, and there is no room for the temporary copy that reads it"
+                    why = "has to be read from a temporary copy, and there is no room for that"
                     raise InputError(self.path, why, "Free some space, or set TMPDIR.") from None
                 raise self._unreadable(error) from None
 
@@ -271,3 +311,7 @@ class StoreReader:
         return InputError(
             self.path, f"cannot be read: {error}", "Check its permissions, or restore it from a copy."
         )
+
+
+def _among(column: str, first: int, besides: Sequence[int]) -> str:
+    return f"({column} >= {first:d} OR {column} IN ({', '.join(f'{one:d}' for one in besides)}))"

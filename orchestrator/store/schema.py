@@ -90,6 +90,7 @@ TABLES = {
     "audit_scope": "basis TEXT, draws_since TEXT, errors_since TEXT, avoided TEXT",
     "last_fit": "settings TEXT, sample TEXT, errors TEXT",
     "calibration": "reference_ids TEXT, base TEXT, breaks TEXT, scale TEXT, rescalings TEXT",
+    "archive": "unheld_before TEXT, summed_before TEXT, settled TEXT, work TEXT, is_scaled TEXT",
 }
 INDEXES = ["CREATE INDEX runs_by_configuration ON runs (configuration)"]
 
@@ -189,3 +190,18 @@ class CalibrationState(SingleRow):
     breaks: dict[str, dict[str, list[float]]] = field(default_factory=dict)  # by metric and host
     scale: dict[str, Any] = field(default_factory=dict)  # as `Scale.from_data` takes it
     rescalings: int = 0  # how often values have been corrected
+
+
+@dataclass(frozen=True)
+class Archive(SingleRow):
+    """What a long campaign has let go from its memory, and a resume therefore does not read.
+
+    The reference configurations and their runs are never part of it.
+    """
+
+    table = "archive"
+    unheld_before: int = 0  # the id of the first configuration that is held
+    summed_before: int = 0  # that of the first whose single runs are held
+    settled: dict[str, int] = field(default_factory=dict)  # the configurations that are not held, by status
+    work: list[list[Any]] = field(default_factory=list)  # of runs that are not held: as `StoreReader.work`
+    is_scaled: bool = False  # some of their values have been corrected for a host's speed

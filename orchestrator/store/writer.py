@@ -14,12 +14,14 @@ from orchestrator.changes import Findings, Pair
 from orchestrator.errors import StoreError
 from orchestrator.records import Draw, Purpose, Ranking, Result
 from orchestrator.status import Status
-from orchestrator.store import schema
+from orchestrator.store import journal, schema
 from orchestrator.store.damage import damaged, find_damage
 from orchestrator.store.lock import take_lock
 from orchestrator.store.migrations import upgrade_store
 from orchestrator.store.reader import StoreReader
 from orchestrator.store.schema import ImportedRow, SingleRow
+
+_MOST_CHECKED = 128 << 20  # bytes. In a larger store, damage is looked for once a read has failed.
 
 
 class Store(StoreReader):
@@ -29,9 +31,11 @@ class Store(StoreReader):
         self.folder, self.path = folder, folder / STORE_NAME
         self._lock = take_lock(folder)
         try:
-            if self.path.is_file() and not self.path.stat().st_size:
+            self._has_log = journal.is_local(folder)
+            size = self.path.stat().st_size if self.path.is_file() else None
+            if size == 0:
                 self._refuse_if_emptied()
-            if self.path.is_file() and (why := find_damage(folder)):  # writing to it would lose more
+            if size and size <= _MOST_CHECKED and (why := find_damage(folder)):  # writing would lose more
                 raise damaged(folder, why)
             self._open()
         except BaseException:
@@ -55,7 +59,9 @@ class Store(StoreReader):
     def transaction(self, durable: bool = True) -> Iterator[None]:
         """All or nothing. A durable one survives a power cut; any survives the end of this process."""
         with self._guarded():
-            self._database.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            self._database.execute(
+                f"PRAGMA synchronous = {'NORMAL' if self._has_log and not durable else 'FULL'}"
+            )
             self._database.execute("BEGIN IMMEDIATE")
             yield
 
@@ -165,11 +171,11 @@ class Store(StoreReader):
         self._database.execute(query, cells)
 
     def _open(self) -> None:
-        self._connect("rwc")
+        self._connect(f"{self.path.absolute().as_uri()}?mode=rwc")
         version = self._version()
         self.is_new = not version
         with self._guarded():
-            self._database.execute("PRAGMA journal_mode = WAL")  # so that no reader holds up the campaign
+            self._database.execute(f"PRAGMA journal_mode = {'WAL' if self._has_log else 'TRUNCATE'}")
         if 0 < version < schema.VERSION:
             try:
                 with self.transaction():

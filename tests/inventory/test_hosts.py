@@ -1,3 +1,4 @@
+import os
 import subprocess
 from pathlib import Path
 
@@ -5,11 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.common import SHARED
 from inventory.errors import InputError
 from inventory.hosts.known_hosts import known_keys
 from inventory.hosts.listing import read_hosts
 from inventory.hosts.ssh_config import SshConfig
-from tests.support import require_tools, write
+from tests.support import require, require_tools, write
 
 CONFIG = """
 Host inner*
@@ -95,10 +97,52 @@ def test_a_config_is_read_as_ssh_reads_it(alias):
         )
 
 
-@pytest.mark.parametrize(("text", "said"), [("Include {}", "includes itself"), ("ProxyJump gate", "circle")])
-def test_a_config_that_goes_round_is_refused(text, said):
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [("Include {}", "recursive"), ("ProxyJump gate", "circle|loop"), ("\nPort x", "config line 2")],
+)
+def test_a_config_that_ssh_cannot_use_is_refused(text, said):
+    require_tools("ssh")
     with pytest.raises(InputError, match=said):
         SshConfig(write("config", text.format(Path("config").absolute()))).login("node")
+
+
+def test_each_shared_config_gives_what_ssh_gives_or_is_refused_as_ssh_refuses_it():
+    require_tools("ssh")
+    require((folder := SHARED.parent / "cases" / "ssh-configs").exists(), "../shared/cases")
+    for path in sorted(folder.iterdir()):
+        done = subprocess.run(["ssh", "-G", "-F", path, "n", "true"], capture_output=True, text=True)
+        if done.returncode:  # an older OpenSSH
+            with pytest.raises(InputError, match=path.name):
+                SshConfig(path).login("n")
+            continue
+        lines, ours = [line.split(" ", 1) for line in done.stdout.splitlines()], SshConfig(path).login("n")
+        theirs = dict(lines)
+        assert [ours.user, str(ours.port), ours.hostname] == [
+            theirs[key] for key in ("user", "port", "hostname")
+        ]
+        assert (ours.jump and ours.jump.alias) == theirs.get("proxyjump")
+        assert ours.keys == [Path(value).expanduser() for key, value in lines if key == "identityfile"]
+        assert (
+            " ".join(map(str, ours.known_hosts))
+            == f"{theirs['userknownhostsfile']} {theirs['globalknownhostsfile']}"
+        )
+        assert ours.agent == theirs.get("identityagent", os.environ.get("SSH_AUTH_SOCK"))
+        assert ours.only_these_keys == (theirs["identitiesonly"] == "yes")
+        assert ours.proxy_command == ("nc n.example.invalid 22" if "proxycommand" in theirs else None)
+
+
+@pytest.mark.parametrize("has_openssh", [True, False])
+def test_tokens_and_spaces_in_names_of_files(has_openssh, monkeypatch):
+    require_tools("ssh")
+    if not has_openssh:
+        monkeypatch.setenv("PATH", "/nowhere")
+    text = 'Host n\nHostName h\nUser ada\nIdentityFile "/my keys/%r@%h"\nUserKnownHostsFile /a/%h /b'
+    login = SshConfig(write("config", text + "\nProxyJump me@gate:2\nHost gate\nHostName g")).login(
+        "n", port=7
+    )
+    assert (login.keys, login.known_hosts[:2]) == ([Path("/my keys/ada@h")], [Path("/a/h"), Path("/b")])
+    assert (login.known_as, login.jump.user, login.jump.known_as) == ("[h]:7", "me", "[g]:2")
 
 
 def test_known_hosts_have_patterns_and_markers():

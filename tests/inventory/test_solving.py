@@ -1,14 +1,16 @@
 import random
 from collections import Counter
 from itertools import islice
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import given, settings
 from scipy.stats import chisquare
 
 from inventory.errors import InputError
-from inventory.spaces.options import NumberRange
-from inventory.spaces.solving import comparisons, decisions, parts
+from inventory.spaces.options import NumberRange, Option
+from inventory.spaces.parser import parse
+from inventory.spaces.solving import comparisons, counter, decisions, parts
 from inventory.spaces.solving.population import Population
 from inventory.spaces.solving.solver import Solver
 from inventory.spaces.space import Space
@@ -85,7 +87,7 @@ def test_a_space_that_does_not_compile_is_still_counted_drawn_uniformly_and_used
     made = LOPSIDED[kind]
     population = Population(made)
     assert (population.size, population.uniform) == (None, True)
-    assert population.count(seconds=60) == len(brute_force(made))
+    assert population.count(seconds=60) == (len(brute_force(made)) if counter.has_counter() else None)
     assert uniformity(made) > 0.01
     assert Counter(keys(made, population.fresh(random.Random(0)))) == Counter(brute_force(made))
 
@@ -113,7 +115,7 @@ def test_a_sparse_space_that_does_not_compile_says_that_it_is_not_uniform():
 def test_wide_numbers_are_counted_without_being_listed(constraint, size):
     made = space(constraint, x=NumberRange(0, 1, 10**9), y=NumberRange(0, 1, 10**9))
     population = Population(made)
-    assert population.count(seconds=60) == size
+    assert population.count(seconds=60) == (size if counter.has_counter() else population.size)
     assert not any(map(made.broken, islice(population.draws(random.Random(0)), 50)))
 
 
@@ -134,3 +136,15 @@ def test_an_empty_space_names_just_the_constraints_that_clash():
     with pytest.raises(InputError) as caught:
         Population(made).refuse_if_empty()
     assert [f"(constraint {n})" in str(caught.value) for n in range(1, 6)] == [True, True, True, True, False]
+
+
+def test_without_the_optional_solvers_a_hard_space_is_still_sampled(monkeypatch):
+    monkeypatch.setattr(parts, "find_spec", lambda _: None)
+    monkeypatch.setattr(counter, "find_spec", lambda _: None)
+    monkeypatch.setattr(parts, "DecisionGraph", Mock(side_effect=parts.TooHardError))
+    options = [Option(name, "number", NumberRange(0, 1, 10**5)) for name in "ab"]
+    population = Population(space := Space(options, [parse("a + b == 100000", "here")]))
+    drawn = list(islice(population.fresh(random.Random(0)), 60))
+    assert (population.uniform, population.count(5)) == (False, None)
+    assert all(map(space.holds, drawn))
+    assert len({one["a"] // 25_000 for one in drawn}) == 4

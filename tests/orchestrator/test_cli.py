@@ -197,3 +197,8 @@ def test_make_sees_the_times_of_shipped_files_and_a_build_that_does_nothing_is_w
     assert table("export", "c.perfcamp", "--output")[0]["_stdout"] == "7\n"
     write("product", "stale, and newer than its source")
     assert "The build changed no file" in perfcamp("run", "c.toml", "--dir", "again").stderr
+
+
+@pytest.mark.parametrize("command", ["run", "best", "predict", "compare"])
+def test_a_command_without_its_arguments_says_what_is_missing(command):
+    assert "Missing argument" in perfcamp(command, code=2).stderr

@@ -25,6 +25,10 @@ REDIS = '"test","rps","p99"\r\n"SET","1.5e3","0.4"\r\n"GET","2000.00","0.3"\r\n'
         ),
         ("p99", '{"p99": 1}\n{"p99": "2"}\n{"event": "end"}\n', 2),
         ("[?name == 'b'].time", '[{"name": "a", "time": 1}, {"name": "b", "time": 3}]', 3),
+        pytest.param(
+            "loss", '{"loss": 9}\n' + "{'step': 1}\n[ 10%] on\n" * 900 + '{"loss": 0.5}', 0.5, id="late"
+        ),
+        pytest.param("b", json.dumps({"a": "x" * 9000, "c": [1.5] * 3000, "b": 7}), 7, id="long"),
         ("max(times)", '{"times": [1, 4, 2]}', 4),
         ("[1]", "[1] warming up\n[0.5, 0]", 0),
     ],
@@ -113,7 +117,7 @@ def test_a_campaign_reads_calculates_and_shows_units():
         assert answer("predict", model, "n=2")["unit"] == "ms"
     assert "p99 2.5 ms" in perfcamp("check", write("c.toml", CAMPAIGN.replace("[0, 2, 4]", "[2]"))).stdout
     changed = write("c.toml", CAMPAIGN.replace("2 * size", "3 * size"))
-    assert "the metric 'twice' changed" in perfcamp("run", changed, code=2).stderr
+    assert "the formula of 'twice' changed" in perfcamp("run", changed, code=2).stderr
 
 
 def test_a_replay_has_formulas_of_its_columns():
@@ -150,3 +154,13 @@ def test_refusals(metrics, said):
                 f"[options]\nn = [1]\n[system]\nrun = 'x {{n}}'\n[metrics]\n{metrics}\n[learn]\nmetric = 'm'",
             )
         )
+
+
+def test_an_import_calculates_a_formula_unless_it_has_the_column():
+    write(
+        "c.toml",
+        "[options]\nn = [1, 2]\n[metrics.rate]\nformula = '100 * n / time'\n[learn]\nmetric = 'rate'",
+    )
+    perfcamp("import", "c.perfcamp", write("a.csv", "n,time\n2,4"))
+    perfcamp("import", "c.perfcamp", write("b.csv", "n,time,rate\n1,4,7"))
+    assert [float(row["rate"]) for row in table("export", "c.perfcamp", "--runs")] == [50, 7]

@@ -88,6 +88,7 @@ def test_a_large_job_is_not_overtaken_unless_too_few_hosts_are_ready():
 
 
 def test_pairs_of_client_and_server_last_while_both_are_there():
-    pairs = pair_up({}, list("abcde"))
+    pairs = pair_up({}, "abcde", "abcde")
     assert pairs == {"a": "b", "c": "d"}
-    assert pair_up(pairs, list("acde")) == {"c": "d", "a": "e"}
+    assert pair_up(pairs, "acde", "acde") == {"c": "d", "a": "e"}
+    assert pair_up({}, "abcd", "bd") == {}

@@ -225,3 +225,26 @@ def test_the_gradient_of_the_multitask_likelihood():
 def test_refusals(text, said):
     with pytest.raises(InputError, match=said):
         load_campaign(write("c.toml", text))
+
+
+def test_a_baseline_must_be_valid_on_every_workload():
+    text = f"constraints = [\"input != 'y' or b\"]\n{WIDE}[baseline]\na = 0.5"
+    with pytest.raises(InputError, match=r"on input=y.*breaks the constraint"):
+        load_campaign(write("c.toml", text))
+
+
+def test_a_workload_without_a_valid_configuration_is_none_and_a_few_stand_for_many():
+    text = f"constraints = [\"input != 'w' or a > 2\"]\n{WIDE}"
+    assert [one["input"] for one in load_campaign(write("c.toml", text)).workloads.cases] == list("xyz")
+    many = load_campaign(write("c.toml", "[options]\nn = { min = 1, max = 1101, workload = true }")).workloads
+    assert [one["n"] for one in many.cases] == list(range(1, 1102, 100))
+
+
+def test_a_small_search_keeps_room_to_run_its_favourite_on_all_workloads():
+    with Campaign(
+        write("c.toml", f"{WIDE}[learn]\nmode = 'search'\n[stop]\nmax_configurations = 7")
+    ) as campaign:
+        assert "Below about 16" in campaign.notices[0]
+        while job := campaign.ask():
+            campaign.tell(job, wide_cost(**job.configuration))
+    assert campaign.status.state == "found"

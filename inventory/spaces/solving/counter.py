@@ -5,12 +5,20 @@ import math
 import signal
 import subprocess
 import sys
+from importlib.util import find_spec
 
 from inventory.spaces.solving.circuit import Circuit
 
 
+def has_counter() -> bool:
+    """It is in the extra `count`, since it has wheels only for some platforms."""
+    return find_spec("pyganak") is not None
+
+
 def count_solutions(circuit: Circuit, seconds: float) -> int | None:
-    """The exact count, or None if it takes longer than `seconds`."""
+    """The exact count, or None if it takes longer than `seconds` or there is no counter."""
+    if not has_counter():
+        return None
     request = json.dumps([circuit.variables, circuit.clauses, seconds])
     try:
         done = subprocess.run(

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
+from importlib.util import find_spec
 from itertools import islice
 
 from inventory.spaces.expressions import Condition, names
@@ -17,6 +18,7 @@ from inventory.spaces.space import Space
 
 _MAX_LISTED = 2000
 _TRIAL_DRAWS, _TRIAL_HITS = 20_000, 10
+_KEPT, _CONFLICTS = 20, 2000  # values of a guess that a solver must keep, and the effort spent on that
 _REDRAWS = 30  # of a scaled number, until the configuration is valid with it
 
 
@@ -54,7 +56,7 @@ class _Numbered(Part):
 
 
 class _Hard(Part):
-    """A group that did not compile. Drawn by rejection if enough guesses are valid, else by CMSGen."""
+    """A group that did not compile. Drawn by rejection if enough guesses are valid, else by a solver."""
 
     size = None
 
@@ -66,6 +68,8 @@ class _Hard(Part):
         while self.uniform:
             if configuration := self._guess(rng):
                 yield configuration
+        if not find_spec("pycmsgen"):  # which has no wheel for Arm
+            yield from self._solved_near_guesses(rng)
         from pycmsgen import Solver as Sampler
 
         sampler = Sampler(seed=rng.getrandbits(31))
@@ -77,6 +81,21 @@ class _Hard(Part):
 
     def __iter__(self) -> Iterator[Configuration]:
         return Solver(self._space).remaining()
+
+    def _solved_near_guesses(self, rng: random.Random) -> Iterator[Configuration]:
+        """Without end. Each keeps some values of a uniform guess, and the others where it easily can."""
+        solver, options = Solver(self._space), self._space.options
+        while True:
+            guess = {name: rng.choice(option.values) for name, option in options.items()}
+            kept = [
+                solver.literal(name, guess[name])
+                for name in rng.sample(list(options), min(len(options), _KEPT))
+            ]
+            solver.prefer(guess)
+            while not (is_solved := solver.solve(kept, _CONFLICTS if kept else None)):
+                clashing = solver.core() if is_solved is False else set(kept)
+                kept.remove(next(one for one in reversed(kept) if one in clashing))
+            yield solver.found()
 
     def count(self, seconds: float) -> int | None:
         return count_solutions(self._formula.circuit, seconds)

@@ -17,7 +17,7 @@ from distributed import Client
 
 from inventory.errors import InputError, shorten
 from inventory.hosts.listing import SlurmSection
-from orchestrator.clusters.cluster import Cluster, Host, HostDownError, HostHandler
+from orchestrator.clusters.cluster import Cluster, Host, HostDownError, HostHandler, allow_hosts
 from orchestrator.clusters.existing import SchedulerCluster
 from orchestrator.clusters.scheduler import own_scheduler, scheduler_of
 from orchestrator.clusters.slurm.commands import SlurmJob, SlurmQueue, SubmitError
@@ -57,6 +57,7 @@ class _SlurmCluster(SchedulerCluster):
         self._came: Counter[str] = Counter()  # the seconds that each job's worker has been there
         self._dismissed: set[str] = set()
         self._no_shows = self._brief = 0
+        self._lonely = 0  # jobs that have ended since enough of them last ran at once
 
     def host_count(self) -> int:
         return self._settings.jobs
@@ -111,6 +112,7 @@ class _SlurmCluster(SchedulerCluster):
             self._raise_if_hopeless(refusal)
             waiting = [job.reason for job in self._live if job.is_waiting and job.reason != "None"]
             if len(await self._present()) >= self.hosts_of_a_run:
+                self._lonely = 0
                 handler.forget(_NAME)
             elif len(self._live) + self._unlisted >= self.hosts_of_a_run:
                 handler.report(
@@ -165,6 +167,7 @@ class _SlurmCluster(SchedulerCluster):
         for job in now.values():
             if job.has_ended and not (job.id in self._jobs and self._jobs[job.id].has_ended):
                 seconds = _BRIEF_SECONDS + 1 if job.id in self._dismissed else self._came[job.id]
+                self._lonely += self.hosts_of_a_run > 1 and self._came[job.id] > _BRIEF_SECONDS
                 self._no_shows = 0 if seconds else self._no_shows + 1
                 self._brief = 0 if seconds > _BRIEF_SECONDS else self._brief + 1
         self._jobs, self._listed_at = now, time.monotonic()
@@ -180,6 +183,12 @@ class _SlurmCluster(SchedulerCluster):
         ):
             why = f"a run needs {self.hosts_of_a_run} nodes, and these jobs can have only {len(self._live)}"
             raise InputError("[slurm]", why, "Choose another partition, or lower `nodes` or `jobs`.")
+        reasons = [job.reason for job in self._live if job.is_waiting and job.reason != "None"]
+        if reasons and self._lonely > self._settings.jobs + self.hosts_of_a_run:
+            raise HostError(
+                f"A run needs {self.hosts_of_a_run} jobs at once, but they keep ending while others wait "
+                f"({reasons[0]}).\nRaise `walltime`, or choose a partition that runs so many of your jobs."
+            )
         if self._scheduler.workers:
             return
         # Just after a job is submitted, its reason may be vague, or may pass.
@@ -230,6 +239,7 @@ def slurm_cluster(settings: SlurmSection, slots: int, lease: float, folder: Path
     except OSError as error:
         remedy = "Set `listen` to the address by which the nodes reach this machine."
         raise InputError("[slurm]", f"cannot listen at {listen}: {error.strerror}", remedy) from None
+    allow_hosts(settings.jobs)
     logs = folder.absolute() / "slurm"
     logs.mkdir(parents=True, exist_ok=True)
     credentials = new_credentials()

@@ -17,6 +17,7 @@ _ANSWER_SECONDS = 120
 # The user's defaults that would hide a job, keep it from being cancelled, or submit something else.
 _IGNORED = re.compile(r"SQUEUE_.*|SCANCEL_.*|SBATCH_(WAIT|ARRAY_INX)")
 _CLUSTERS_ASKED = re.compile(r"(?:^|\s)(?:--clusters?[= ]|-M ?)([\w.,-]+)")
+_EXCLUDED = re.compile(r"""(?:^|\s)(?:--exclude[= ]|-x ?)["']?([^\s"']+)""")
 _CLUSTER_CHOSEN = re.compile(r"^(?:\d+;|Submitted batch job \d+ on cluster )([\w.-]+)$", re.MULTILINE)
 _ENDED = {"BF", "CA", "CD", "CG", "DL", "F", "NF", "OOM", "PR", "RV", "TO"}
 _HOPELESS = re.compile(
@@ -59,11 +60,12 @@ class SlurmQueue:
         self._clusters = {
             one for text in directives for some in _CLUSTERS_ASKED.findall(text) for one in some.split(",")
         }
+        self._excluded = [one for text in directives for one in _EXCLUDED.findall(text)]
         self._lock, self._is_closed = threading.Lock(), False
 
     def submit(self, script: str, excluded: Sequence[str] = ()) -> None:
         """`script` is a file. `excluded` are nodes."""
-        flags = [f"--exclude={','.join(excluded)}"] * bool(excluded)
+        flags = [f"--exclude={','.join([*self._excluded, *excluded])}"] * bool(excluded)  # over the script's
         with self._lock:  # so that no job is submitted after the last have been cancelled
             if self._is_closed:
                 return

@@ -21,15 +21,17 @@ from orchestrator.clusters.cluster import (
     Host,
     HostDownError,
     HostHandler,
+    allow_hosts,
     keep_trying,
 )
 from orchestrator.clusters.scheduler import disable_batching, own_scheduler, scheduler_of
-from orchestrator.clusters.ssh.session import SshSession
+from orchestrator.clusters.ssh.session import Route, SshSession
 from orchestrator.clusters.threads import in_thread
 from orchestrator.clusters.tls import new_credentials, tls_settings
 
 _START_SECONDS = 30  # for a worker to reach the scheduler
 _AT_ONCE = 8  # logins, since a jump host drops more than ten
+_STARTS_AT_ONCE = 32  # without a jump host. Each is sent megabytes, which this process has to encrypt.
 _MOST_LOOKUPS = 3  # of a name, while the resolver says to try again
 
 
@@ -42,9 +44,10 @@ class _SshCluster(Cluster):
     slots: int
     lease: float
     tls: dict[str, str]
-    _reached: set[str] = field(default_factory=set)
+    _routes: dict[str, Route] = field(default_factory=dict)  # of the hosts that have been reached
     _lookups: Counter[str] = field(default_factory=Counter)
     _jumping: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_AT_ONCE))
+    _starting: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_STARTS_AT_ONCE))
 
     def host_count(self) -> int:
         return len(self.hosts)
@@ -59,21 +62,21 @@ class _SshCluster(Cluster):
     async def _attempt(self, handler: HostHandler, name: str) -> None:
         login, section = self.hosts[name]
         scheduler, slots = scheduler_of(self.client), section.slots or self.slots
-        with closing(SshSession(login, section)) as session:
+        with closing(SshSession(login, section, self._routes.get(name, Route.PARAMIKO))) as session:
             try:
-                async with self._jumping if login.jump else asyncio.Semaphore():
+                async with self._jumping if login.jump else self._starting:
                     tunnel, scratch = await in_thread(
                         partial(session.start_worker, slots, self.tls, scheduler.port, self.lease)
                     )
             except HostDownError as error:
-                if isinstance(cause := error.__cause__, socket.gaierror) and name not in self._reached:
+                if isinstance(cause := error.__cause__, socket.gaierror) and name not in self._routes:
                     self._lookups[name] += 1
                     if cause.errno != socket.EAI_AGAIN or self._lookups[name] >= _MOST_LOOKUPS:
                         raise InputError(
                             name, str(error), "Check its spelling, and your SSH config."
                         ) from None
                 raise
-            self._reached.add(name)
+            self._routes[name] = session.route
             settings = AgentSettings(slots, scratch, section.workdir)
             host = Host(
                 name,
@@ -109,6 +112,7 @@ def logins(hosts: dict[str, HostSection], config: SshConfig) -> dict[str, tuple[
 
 @contextmanager
 def ssh_cluster(hosts: dict[str, tuple[Login, HostSection]], slots: int, lease: float) -> Iterator[Cluster]:
+    allow_hosts(len(hosts))
     tls = tls_settings(*new_credentials())
     with own_scheduler(tls) as client:
         yield _SshCluster(client, hosts, slots, lease, tls)

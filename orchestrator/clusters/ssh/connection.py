@@ -1,4 +1,4 @@
-"""Logging in: through jump hosts, with the host's key checked, by the user's keys or agent."""
+"""Logging in with paramiko: through jump hosts, with the host's key checked, by the user's keys or agent."""
 
 import logging
 import socket
@@ -17,6 +17,12 @@ from orchestrator.clusters.cluster import HostDownError
 
 logging.getLogger("paramiko").addHandler(logging.NullHandler())
 logging.getLogger("paramiko").propagate = False
+
+_USUAL_TRIES = 2  # keys, from which a server that hangs up may have had enough of them
+
+
+class LoginRefusedError(InputError):
+    """paramiko has reached the host, and cannot log in. OpenSSH may be able to."""
 
 
 class _PromptSocket(socket.socket):
@@ -65,6 +71,9 @@ def connect(login: Login, closing_all: ExitStack) -> paramiko.Transport:
         transport.start_client(timeout=login.timeout)
         _check_key(login, transport.get_remote_server_key(), known)
         _authenticate(login, transport)
+    except paramiko.ssh_exception.IncompatiblePeer as error:
+        why = f"has no algorithm in common with paramiko: {error}"
+        raise LoginRefusedError(login.alias, why, "Install OpenSSH's client, which is then used.") from None
     except (OSError, EOFError, paramiko.SSHException) as error:
         why = getattr(error, "strerror", None) or str(error) or "it hung up"
         raise HostDownError(f"cannot connect to {login.hostname}, port {login.port}: {why}") from error
@@ -98,16 +107,21 @@ def _check_key(login: Login, offered: paramiko.PKey, known: list[KnownKey]) -> N
     if any(not one.marker for one in same):
         return
     if old := next((one for one in known if not one.marker), None):
-        raise InputError(
+        raise LoginRefusedError(
             login.alias,
             f"its host key has changed. It is now {shown}, not that in {old.path}, line {old.line}",
             "Someone may be in between. If its administrator confirms the new key, remove the old one with "
             f"`ssh-keygen -R '{login.known_as}' -f {old.path}`, then {accept}.",
         )
     file = login.known_hosts[0] if login.known_hosts else "known_hosts"
-    raise InputError(
+    raise LoginRefusedError(
         login.alias,
-        f"its host key ({shown}) is unknown" + ", and host certificates are not supported" * bool(known),
+        f"its host key ({shown}) is unknown"
+        + "".join(
+            f", and {one.path}, line {one.line} does not vouch for it"
+            for one in known
+            if one.marker == "@cert-authority"
+        ),
         f"If that is its fingerprint, {accept}, or add this line to {file}:\n"
         f"{login.known_as} {offered.get_name()} {offered.get_base64()}",
     )
@@ -116,18 +130,22 @@ def _check_key(login: Login, offered: paramiko.PKey, known: list[KnownKey]) -> N
 def _authenticate(login: Login, transport: paramiko.Transport) -> None:
     unusable: list[str] = []
     with ExitStack() as closing_agent:
-        for key in _keys(login, unusable, closing_agent):
-            with suppress(paramiko.AuthenticationException):
+        for offered, key in enumerate(_keys(login, unusable, closing_agent), 1):
+            with suppress(paramiko.SSHException, EOFError):
                 transport.auth_publickey(login.user, key)
             if transport.is_authenticated():
                 return
             if not transport.is_active():
-                raise EOFError("it hung up during the login. If you have many keys, set IdentitiesOnly")
+                if offered < _USUAL_TRIES:
+                    raise EOFError("it hung up during the login")
+                unusable.append(f"; it hung up after {offered} keys, so set IdentitiesOnly")
+                break
     remedy = (
         f"Install a key with `ssh-copy-id {login.alias}`. A key with a passphrase must be in the agent: "
-        f"ssh-add."
+        f"ssh-add. If the login takes a second factor, set ControlMaster and ControlPath, and keep "
+        f"`ssh {login.alias}` open."
     )
-    raise InputError(
+    raise LoginRefusedError(
         login.alias, f"accepts none of your keys for the user '{login.user}'" + "".join(unusable), remedy
     )
 

@@ -141,3 +141,12 @@ def test_a_run_that_needs_more_hosts_than_there_are_is_refused_at_the_start():
     assert not table("export", "c.perfcamp", "--runs")
     write(path, "constraints = ['n < 2']\n" + path.read_text())
     assert answer("run", path)["measured"] == 1
+
+
+def test_a_node_whose_builds_fail_costs_no_configuration(bed):
+    for name in ("one", "two", "three"):
+        bed.add(name)
+    path = campaign("echo {_hosts}", 14, "nodes = 2\nbuild = 'test $NODE != two && echo {n}'")
+    status = answer("run", path, *bed.flags)
+    assert (status["measured"], status["failed"]) == (14, 0)
+    assert {row["host"] for row in runs() if row["status"] != "ok"} <= {"two"}
