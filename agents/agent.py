@@ -36,7 +36,7 @@ from .protocol import (
 from .run import Phases, Run
 from .slots import Slots
 from .statuses import RunStatus
-from .steps import HostEnvironment, run_step
+from .steps import HostEnvironment, is_noexec, run_step
 from .workspace import folders, inputs, scratch
 from .workspace.builds import BuildCache
 from .workspace.locks import locked
@@ -121,7 +121,7 @@ class Agent:
         return next((one.program for one in lookups if not self._finds(one, files)), None)
 
     def noexec_folder(self) -> str | None:
-        return str(self._scratch.parent) if scratch.is_noexec(self._scratch) else None
+        return str(self._scratch.parent) if is_noexec(self._scratch) else None
 
     def unknown_syntax(self, shell: Sequence[str], scripts: list[str]) -> str | None:
         env, files = self._host.env, self._version(0).files

@@ -1,5 +1,6 @@
 """Running one step, such as set-up, build or run, in a folder."""
 
+import os
 import shlex
 import signal
 from collections.abc import Mapping, Sequence
@@ -10,7 +11,6 @@ from .process.output import OutputCapture
 from .process.processes import ProcessExit, RunOptions, Supervisor
 from .protocol import Outcome, Step
 from .statuses import RunStatus
-from .workspace.scratch import is_noexec
 
 STREAMS = ("stdout", "stderr")
 NOEXEC_REMEDY = "Name another place: `workdir` in a hosts file, or on this machine TMPDIR and XDG_CACHE_HOME"
@@ -83,6 +83,11 @@ def run_step(
         reason += f", since {folder.parent.parent} is mounted noexec. {NOEXEC_REMEDY}"
     at_least = step.timeout if options.is_timed and status == RunStatus.TIMEOUT else None
     return replace(outcome.as_failure(reason, status), at_least=at_least)
+
+
+def is_noexec(folder: Path) -> bool:
+    """Whether its file system is mounted so that no program in it can start."""
+    return bool(os.statvfs(folder).f_flag & getattr(os, "ST_NOEXEC", 0))
 
 
 def _on_survivors(names: Sequence[str]) -> str:

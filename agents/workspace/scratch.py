@@ -51,11 +51,6 @@ def sweep(parent: Path) -> None:
     cgroups.remove_stale()
 
 
-def is_noexec(folder: Path) -> bool:
-    """Whether its file system is mounted so that no program in it can start."""
-    return bool(os.statvfs(folder).f_flag & getattr(os, "ST_NOEXEC", 0))
-
-
 def is_full(folder: Path, probe: bool) -> bool:
     """`probe` writes to find out, since a quota does not show in the free space."""
     if shutil.disk_usage(folder).free < _LEAST_FREE:
