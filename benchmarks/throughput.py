@@ -99,9 +99,11 @@ def watched(pid: int, results: Path, until: int, step: int, kind: str) -> Iterat
 
 
 @contextmanager
-def running(*arguments: object) -> Iterator["subprocess.Popen[bytes]"]:
+def running(
+    *arguments: object, errors: int | None = subprocess.DEVNULL
+) -> Iterator["subprocess.Popen[bytes]"]:
     with subprocess.Popen(
-        [*PERFCAMP, "run", *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        [*PERFCAMP, "run", *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=errors
     ) as process:
         try:
             yield process
@@ -153,7 +155,7 @@ def hosts(folder: Path) -> list[object]:
             "--lease",
             "2m",
         )
-        with running(folder / "idle.toml", *flags) as process:
+        with running(folder / "idle.toml", *flags, errors=None) as process:
             while (count := stored(folder / "hosts", done, 0)) < HOSTS and process.poll() is None:
                 time.sleep(2)
             files, status = (
