@@ -36,7 +36,7 @@ repeats = 1
 metric = "cost"
 [stop]
 error = 0.001
-max_configurations = 2560
+max_configurations = 12800
 """
 ENDLESS = "[stop]\nrule = 'budget'\nmax_time = '1d'"
 QUICK = (
@@ -87,13 +87,20 @@ def runs_in(folder: Path) -> int:
     return stored(folder, lambda store: store.status().runs, 0)
 
 
+def figures_of(pid: int, *names: str) -> list[int]:
+    """From a process's status. Raises if it has ended."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    if "VmRSS" not in status:
+        raise RuntimeError("the campaign has ended early")
+    return [int(status.split(f"{name}:")[1].split()[0]) for name in names]
+
+
 def watched(pid: int, results: Path, until: int, step: int, kind: str) -> Iterator[list[object]]:
     count, clock = runs_in(results), time.monotonic()
     while count < until:
         time.sleep(1)
+        sizes = [size // 1024 for size in figures_of(pid, "VmRSS", "VmHWM")]
         if (now := runs_in(results)) >= min(count + step, until):
-            status = Path(f"/proc/{pid}/status").read_text()
-            sizes = (int(status.split(name)[1].split()[0]) // 1024 for name in ("VmRSS:", "VmHWM:"))
             yield [f"{now:,}", kind, f"{1000 * (time.monotonic() - clock) / (now - count):.2f}", *sizes]
             count, clock = now, time.monotonic()
 
@@ -156,13 +163,12 @@ def hosts(folder: Path) -> list[object]:
             "2m",
         )
         with running(folder / "idle.toml", *flags, errors=None) as process:
-            while (count := stored(folder / "hosts", done, 0)) < HOSTS and process.poll() is None:
+            count = threads = size = 0
+            while count < HOSTS:
                 time.sleep(2)
-            files, status = (
-                len(list(Path(f"/proc/{process.pid}/fd").iterdir())),
-                Path(f"/proc/{process.pid}/status").read_text(),
-            )
-            threads, size = (int(status.split(name)[1].split()[0]) for name in ("Threads:", "VmHWM:"))
+                threads, size = figures_of(process.pid, "Threads", "VmHWM")
+                count = stored(folder / "hosts", done, 0)
+            files = len(list(Path(f"/proc/{process.pid}/fd").iterdir()))
             return [count, f"{time.monotonic() - clock:.0f}", files, threads, size // 1024]
 
 

@@ -367,7 +367,7 @@ class Campaign(ResumableCampaign):
         settings = _goal_settings(definition, self._sampler)
         super().__init__(definition, folder, goal_type(definition.rule)(settings), definition.learned, slots)
         self.notices = [*definition.notices, *self._sampler.notices, *lock_warnings(folder)]
-        self._has_drawn_ahead = False
+        self._slots_drawn_for = 0  # by the last round that was drawn ahead of the first error
         self._starts = starts(definition) if self._goal.confirms else []
         self._search: Search | None = None  # as of the latest results
         with self._closing_on_error():
@@ -577,7 +577,7 @@ class Campaign(ResumableCampaign):
             is_queued=bool(self._queue.waiting),
             has_design_left=sampler.sampling.has_design and bool(sampler.planned(self._seed, history, 1)),
             is_reference_due=self._calibration.due(closing=True) is not None,
-            is_before_first_error=status.error is None and not self._has_drawn_ahead,
+            is_before_first_error=status.error is None and self.slots > 2 * self._slots_drawn_for,
             last_forecast=status.forecast or (None if status.error_bound is None else math.inf),
             search=progress,
             confirmations=self._queue.confirmations(metric, self.definition.needed) if goal.confirms else (),
@@ -658,7 +658,7 @@ class Campaign(ResumableCampaign):
                 self._phase = Phase.CLOSING
                 self._queue.confirm(list(map(self._history.space.key, configurations)))
             case planner.DrawRound() if assessment is None:
-                self._has_drawn_ahead = True
+                self._slots_drawn_for = self.slots
                 self._add_round(
                     RoundBuilder(self.definition, left, rows, self._priors, None).build(decision),
                     self._status,

@@ -14,7 +14,8 @@ from orchestrator.events import Notice
 from orchestrator.records import HostState, HostStatus, Job, Result
 
 _TICK_SECONDS = 0.5  # how long to wait in `collect`, which also looks after the hosts
-_FIRST_PAUSE = 2.0  # seconds that learning is expected to take, before it has
+# Seconds that learning is expected to take, before it has. The first fit has a row for each slot.
+_FIRST_PAUSE, _FIRST_PAUSE_PER_SLOT = 2.0, 0.03
 _MOST_AHEAD = 8  # jobs for each slot
 
 
@@ -66,7 +67,8 @@ class Prefetch:
         slots = max(runner.slots, 1)
         if slots == 1 or runner.shares_cores or self._chains_runs:
             return slots
-        return slots + math.ceil(slots * min(max(2.5 * self._pause / self._run, 0.25), _MOST_AHEAD))
+        pause = max(self._pause, _FIRST_PAUSE_PER_SLOT * slots)
+        return slots + math.ceil(slots * min(max(2.5 * pause / self._run, 0.25), _MOST_AHEAD))
 
 
 def drive(campaign: BaseCampaign, opener: Opener, wait: float | None) -> None:

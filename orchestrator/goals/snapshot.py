@@ -141,7 +141,7 @@ class Snapshot:
     is_queued: bool = False  # something has been drawn, and waits to be sent
     has_design_left: bool = False  # a fixed design is not all drawn yet
     is_reference_due: bool = False  # before the end, since some host's speed may have changed unseen
-    is_before_first_error: bool = False  # no error is known, and no round has been drawn ahead of it yet
+    is_before_first_error: bool = False  # no error is known, and no round was drawn ahead for so many slots
     last_forecast: float | None = None  # infinite if the target was not in sight
     search: SearchProgress = field(default_factory=SearchProgress)  # if the goal `confirms`
     confirmations: Sequence[Entrant] = ()  # one for each fresh run, in the order asked for
