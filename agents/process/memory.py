@@ -4,7 +4,6 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import ClassVar
 from weakref import WeakSet
 
 from . import supervisor
@@ -14,6 +13,8 @@ _CLOSE_SECONDS, _EARLY_SECONDS, _LATE_SECONDS = 0.01, 0.05, 0.2
 _EARLY = 0.5  # seconds into a run
 _MOST_EFFORT, _MOST_EFFORT_OF_ALL = 0.02, 0.1  # of the time: for one run, and for all of this process
 
+_samplers: "WeakSet[MemorySampler]" = WeakSet()  # one for each supervisor
+
 
 class MemorySampler:
     """Samples the memory of a run's processes, and kills them if they pass `limit`.
@@ -21,12 +22,10 @@ class MemorySampler:
     It samples more often if it is to look `closely`, as where memory is a learned metric.
     """
 
-    _all: "ClassVar[WeakSet[MemorySampler]]" = WeakSet()  # one for each supervisor
-
     def __init__(self, members: Callable[[], list[int]], limit: int | None, closely: bool) -> None:
         self._members, self._limit, self._closely = members, limit, closely or limit is not None
         self.peak = 0
-        self._all.add(self)
+        _samplers.add(self)
         self._started = time.monotonic()
         self._due = self._started + self._pause(0)
 
@@ -35,7 +34,7 @@ class MemorySampler:
         if (now := time.monotonic()) >= self._due:
             effort = time.thread_time()
             self._sample(self._members())
-            share = min(_MOST_EFFORT, _MOST_EFFORT_OF_ALL / len(self._all))
+            share = min(_MOST_EFFORT, _MOST_EFFORT_OF_ALL / len(_samplers))
             self._due = now + max(self._pause(now - self._started), (time.thread_time() - effort) / share)
         return self._due - now
 

@@ -2,6 +2,7 @@
 
 import queue
 import sys
+import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -18,8 +19,9 @@ from orchestrator.events import Event, HostChanged, Listener, Notice
 from orchestrator.records import HostState, HostStatus, Job, Result
 
 _FIRST_WAIT = 60.0  # for a cluster that has never had a host, whose user is still there to mend it
-# While the campaign learns, Python lets the threads that feed the slots run this often.
-_SWITCH_SECONDS = 0.0003
+# While the campaign learns, Python lets the threads that feed the slots run this often. Every thread that
+# waits for its turn wakes as often, so with hundreds the interval must grow, or they do nothing else.
+_SWITCH_SECONDS, _SWITCH_SECONDS_PER_THREAD = 0.0003, 0.00001
 
 
 class ClusterRunner:
@@ -54,6 +56,7 @@ class ClusterRunner:
         self._loop.call_soon_threadsafe(self.pool.set_aside, host, reason)
 
     def collect(self, timeout: float) -> tuple[Job, Result | None] | None:
+        sys.setswitchinterval(max(_SWITCH_SECONDS, _SWITCH_SECONDS_PER_THREAD * threading.active_count()))
         with suppress(queue.Empty):
             ended = self.pool.ended.get(timeout=timeout if self.slots else min(timeout, 0.05))
             self._emit_changes()
@@ -143,7 +146,6 @@ def cluster_runner(
     cluster: Cluster, definition: Definition, wait: float | None, emit: Listener
 ) -> Iterator[ClusterRunner]:
     runner, usual = ClusterRunner(cluster, definition, wait, emit), sys.getswitchinterval()
-    sys.setswitchinterval(_SWITCH_SECONDS)
     try:
         with supplying(cluster, runner.pool):
             yield runner

@@ -18,6 +18,7 @@ from orchestrator.clusters.cluster import HostDownError
 logging.getLogger("paramiko").addHandler(logging.NullHandler())
 logging.getLogger("paramiko").propagate = False
 
+_POLL_SECONDS = 2  # paramiko's thread wakes ten times a second, which is too often for hundreds of hosts
 _USUAL_TRIES = 2  # keys, from which a server that hangs up may have had enough of them
 
 
@@ -33,6 +34,12 @@ class _PromptSocket(socket.socket):
         if hasattr(socket, "TCP_QUICKACK"):
             self.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
         return data
+
+    def close(self) -> None:
+        """At once, although a thread is waiting to read."""
+        with suppress(OSError):
+            self.shutdown(socket.SHUT_RDWR)
+        super().close()
 
 
 class _Agent(paramiko.agent.AgentSSH):
@@ -71,6 +78,8 @@ def connect(login: Login, closing_all: ExitStack) -> paramiko.Transport:
         transport.start_client(timeout=login.timeout)
         _check_key(login, transport.get_remote_server_key(), known)
         _authenticate(login, transport)
+        if isinstance(line, _PromptSocket):
+            line.settimeout(_POLL_SECONDS)
     except paramiko.ssh_exception.IncompatiblePeer as error:
         why = f"has no algorithm in common with paramiko: {error}"
         raise LoginRefusedError(login.alias, why, "Install OpenSSH's client, which is then used.") from None
