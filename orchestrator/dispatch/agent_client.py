@@ -46,7 +46,8 @@ class AgentClient:
 
     async def start(self, inherit: list[str] | None) -> None:
         await self.load()
-        await self.call_now(protocol.Start(replace(self.host.agent, inherit=inherit), self.host.lease))
+        ask = self.call_now if self.host.is_foreign else self.call  # which needs no further connections
+        await ask(protocol.Start(replace(self.host.agent, inherit=inherit), self.host.lease))
         if self.host.lease:
             self._renewing = asyncio.create_task(self._renew(self.host.lease))
 

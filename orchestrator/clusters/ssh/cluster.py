@@ -4,7 +4,7 @@ import asyncio
 import socket
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -31,7 +31,9 @@ from orchestrator.clusters.tls import new_credentials, tls_settings
 
 _START_SECONDS = 30  # for a worker to reach the scheduler
 _AT_ONCE = 8  # logins, since a jump host drops more than ten
-_STARTS_AT_ONCE = 32  # without a jump host. Each is sent megabytes, which this process has to encrypt.
+# Without a jump host. Each is sent megabytes, which this process has to encrypt. A start lasts until the
+# worker has reached the scheduler, so that hosts come no faster than this process can take them.
+_STARTS_AT_ONCE = 32
 _MOST_LOOKUPS = 3  # of a name, while the resolver says to try again
 
 
@@ -61,42 +63,39 @@ class _SshCluster(Cluster):
 
     async def _attempt(self, handler: HostHandler, name: str) -> None:
         login, section = self.hosts[name]
-        scheduler, slots = scheduler_of(self.client), section.slots or self.slots
-        with closing(SshSession(login, section, self._routes.get(name, Route.PARAMIKO))) as session:
-            try:
-                async with self._jumping if login.jump else self._starting:
-                    tunnel, scratch = await in_thread(
-                        partial(session.start_worker, slots, self.tls, scheduler.port, self.lease)
-                    )
-            except HostDownError as error:
-                if isinstance(cause := error.__cause__, socket.gaierror) and name not in self._routes:
-                    self._lookups[name] += 1
-                    if cause.errno != socket.EAI_AGAIN or self._lookups[name] >= _MOST_LOOKUPS:
-                        raise InputError(
-                            name, str(error), "Check its spelling, and your SSH config."
-                        ) from None
-                raise
-            self._routes[name] = session.route
-            settings = AgentSettings(slots, scratch, section.workdir)
-            host = Host(
-                name,
-                f"tls://{LOOPBACK}:{tunnel.port}",
-                settings,
-                section.cores,
-                peer_address=section.peer_address,
+        with ExitStack() as stack:
+            route = self._routes.get(name, Route.PARAMIKO)
+            session = stack.enter_context(closing(SshSession(login, section, route)))
+            async with self._jumping if login.jump else self._starting:
+                host, tunnel = await self._start(name, session)
+                stack.callback(asyncio.create_task(_watch(session, tunnel, host, self.lease)).cancel)
+                await self._await_worker(host)
+            await handler.serve(host)
+
+    async def _start(self, name: str, session: SshSession) -> tuple[Host, Tunnel]:
+        section, port = self.hosts[name][1], scheduler_of(self.client).port
+        slots = section.slots or self.slots
+        try:
+            tunnel, scratch = await in_thread(
+                partial(session.start_worker, slots, self.tls, port, self.lease)
             )
-            watching = asyncio.create_task(_watch(session, tunnel, host, self.lease))
-            try:
-                for _ in range(20 * _START_SECONDS):
-                    if host.address in scheduler.stream_comms or host.gone.done():
-                        break
-                    await asyncio.sleep(0.05)
-                else:
-                    raise HostDownError("its Dask worker did not start")
+        except HostDownError as error:
+            if isinstance(cause := error.__cause__, socket.gaierror) and name not in self._routes:
+                self._lookups[name] += 1
+                if cause.errno != socket.EAI_AGAIN or self._lookups[name] >= _MOST_LOOKUPS:
+                    raise InputError(name, str(error), "Check its spelling, and your SSH config.") from None
+            raise
+        self._routes[name] = session.route
+        address, settings = f"tls://{LOOPBACK}:{tunnel.port}", AgentSettings(slots, scratch, section.workdir)
+        return Host(name, address, settings, section.cores, peer_address=section.peer_address), tunnel
+
+    async def _await_worker(self, host: Host) -> None:
+        for _ in range(20 * _START_SECONDS):
+            if host.address in scheduler_of(self.client).stream_comms or host.gone.done():
                 disable_batching(self.client)
-                await handler.serve(host)
-            finally:
-                watching.cancel()
+                return
+            await asyncio.sleep(0.05)
+        raise HostDownError("its Dask worker did not start")
 
 
 async def _watch(session: SshSession, tunnel: Tunnel, host: Host, lease: float) -> None:
