@@ -13,7 +13,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from . import machine
+from . import keeping, machine
 from .parts import HeldParts, part_phases
 from .ports import LOOPBACK
 from .process import cgroups, cores
@@ -37,6 +37,7 @@ from .run import Phases, Run
 from .slots import Slots
 from .statuses import RunStatus
 from .steps import HostEnvironment, is_noexec, run_step
+from .transcript import Transcript
 from .workspace import folders, inputs, scratch
 from .workspace.builds import BuildCache
 from .workspace.locks import locked
@@ -55,6 +56,7 @@ class _Version:
     files: Path
     host: HostEnvironment
     entries: Sequence[FileEntry] = ()
+    setup: Step = field(default_factory=Step)
     builds: BuildCache = field(init=False)  # once it is set up
 
 
@@ -84,9 +86,11 @@ class Agent:
         kept = env.keys() if settings.inherit is None else {*_ALWAYS_INHERITED, *settings.inherit}
         inherited = {name: env[name] for name in sorted(env) if name in kept}
         variables = {f"${name}": value for name, value in env.items()}
+        self.transcript, self._inherit = Transcript(), settings.inherit
         self._host = HostEnvironment(
             inherited,
             {"python": sys.executable, "data": "", "port": "0", "service_host": LOOPBACK, **variables},
+            self.transcript,
         )
         self._versions: dict[int, _Version] = {}
         self._buffers = Buffers()
@@ -148,7 +152,7 @@ class Agent:
         own = self._version(version)
         files = [(entry.name, entry.digest, entry.executable) for entry in own.entries]
         data = self._work / "data" / digest([socket.gethostname(), asdict(step), files])
-        own.host = own.host.with_values(data=str(data))
+        own.host, own.setup = own.host.with_values(data=str(data)), step
         filled = 0
         if step.commands:
             if not (outcome := self._fill(own, data, step, cpus)).worked:
@@ -219,12 +223,19 @@ class Agent:
 
     def _build_and_run(self, own: _Version, spec: RunSpec, cpus: Sequence[int], repeats: int = 3) -> Outcome:
         with self._slots.take() as (supervisor, folder):
-            if not (built := self._built(own, spec, folder, supervisor, cpus)).worked:
-                return built
-            ran = Run(spec, folder, own.host, supervisor, cpus).make(self._buffers)
-        if ran.needs_repeating and repeats:
-            return self._build_and_run(own, spec, cpus, repeats - 1)
-        return replace(ran, reason=ran.reason or built.reason, build_seconds=built.build_seconds)
+            outcome = built = self._built(own, spec, folder, supervisor, cpus)
+            if spec.keep:
+                folders.copy(folder, before := folder.with_suffix(".built"))
+            if built.worked:
+                outcome = Run(spec, folder, own.host, supervisor, cpus).make(self._buffers).after_build(built)
+            if spec.keep and not outcome.needs_repeating:
+                script = keeping.keep(folder, before, spec, own.setup, own.host, self._inherit)
+                outcome = replace(outcome, script=script)
+        return (
+            self._build_and_run(own, spec, cpus, repeats - 1)
+            if outcome.needs_repeating and repeats
+            else outcome
+        )
 
     def _part(
         self, own: _Version, part: Part, spec: RunSpec, supervisor: Supervisor, cpus: Sequence[int]
@@ -237,9 +248,7 @@ class Agent:
                     ran = yield from part_phases(
                         part, spec, folder, own.host, supervisor, cpus, self._buffers
                     )
-                    outcome = replace(
-                        ran, reason=ran.reason or built.reason, build_seconds=built.build_seconds
-                    )
+                    outcome = ran.after_build(built)
         except (LostRunError, OSError) as error:
             outcome = _lost(error)
         return self._ended(outcome, began)
@@ -254,6 +263,12 @@ class Agent:
         self, own: _Version, spec: RunSpec, folder: Path, supervisor: Supervisor, cpus: Sequence[int]
     ) -> Outcome:
         """Fills the run's folder, from the cache or by building."""
+        if spec.is_trial and spec.build.commands:
+            folders.copy(own.files, folder)
+            built = self._build(spec.build, own.host, folder, supervisor, cpus)
+            if not built.worked:
+                return built.as_failure(built.reason, RunStatus.BUILD_FAILED)
+            return Outcome(build_seconds=built.metrics["time"])
         return own.builds.copy_to(
             folder, spec.build, lambda place: self._build(spec.build, own.host, place, supervisor, cpus)
         )

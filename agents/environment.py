@@ -5,6 +5,14 @@ from collections.abc import Mapping
 
 _NAME = "LC_CTYPE"
 _PYTHONS = ("C.UTF-8", "C.utf8", "UTF-8")
+# Dask's nanny sets these for its workers. Nobody meant them for a benchmark.
+DASK_VARIABLES = {
+    "MALLOC_TRIM_THRESHOLD_": "65536",
+    "MKL_NUM_THREADS": "1",
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "PYTHONHASHSEED": "6640",
+}
 
 
 def without_pythons_locale(env: Mapping[str, str], pid: int | None = None) -> dict[str, str]:

@@ -13,24 +13,16 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from .environment import without_pythons_locale
+from .environment import DASK_VARIABLES, without_pythons_locale
 from .process import cores
 
 _LOOK_SECONDS = 0.5
-# Dask's nanny sets these for its workers. Nobody meant them for a benchmark.
-_DASKS = {
-    "MALLOC_TRIM_THRESHOLD_": "65536",
-    "MKL_NUM_THREADS": "1",
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    "PYTHONHASHSEED": "6640",
-}
 
 
 def own_environment() -> dict[str, str]:
     """That of this process, without what Python, Dask or one particular login has added."""
     nanny = multiprocessing.parent_process()
-    added = _DASKS if nanny else {}
+    added = DASK_VARIABLES if nanny else {}
     return {
         name: value
         for name, value in without_pythons_locale(os.environ, nanny.pid if nanny else None).items()

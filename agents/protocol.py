@@ -24,6 +24,7 @@ class Step:
     env: Mapping[str, str | None] = field(default_factory=dict)  # None unsets a variable
     files: Mapping[str, str] = field(default_factory=dict)  # texts to write first, by name
     timeout: float | None = None
+    name: str = ""  # its key in the campaign file
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,8 @@ class RunSpec:
     documents: Sequence[str] = ()  # the streams and files to send back whole, since they hold JSON or CSV
     service_metrics: Sequence[str] = ()
     service_cpus: Sequence[int] = ()  # if the service has cores of its own
+    is_trial: bool = False  # it is built anew, so that the build's output can be seen
+    keep: str = ""  # where to leave the folder of a trial
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,7 @@ class Outcome:
     needs_restart: bool = False  # the agent is in no state to go on
     documents: Mapping[str, str] = field(default_factory=dict)
     needs_repeating: bool = False  # its output had too little room, and will have enough next time
+    script: str = ""  # that repeats a trial whose folder was kept
 
     @property
     def worked(self) -> bool:
@@ -94,6 +98,10 @@ class Outcome:
         """Keeps the command and its output."""
         return replace(self, status=status, reason=reason, metrics={}, documents={})
 
+    def after_build(self, built: "Outcome") -> "Outcome":
+        """With the build's time, and its warning."""
+        return replace(self, reason=self.reason or built.reason, build_seconds=built.build_seconds)
+
     def with_output_of(self, service: "Outcome") -> "Outcome":
         """With what the service has printed after its own output."""
         stdout, stderr = (
@@ -101,6 +109,26 @@ class Outcome:
             for own, served in ((self.stdout, service.stdout), (self.stderr, service.stderr))
         )
         return replace(self, stdout=stdout, stderr=stderr)
+
+
+@dataclass(frozen=True)
+class Call:
+    """How a call of a Python function ended. What it returned that is no number stands as its type's name."""
+
+    started: float
+    seconds: float
+    returned: float | str | dict[str, float | str] | None = None
+    error: str = ""  # the exception that it raised
+    traceback: str = ""
+
+
+@dataclass(frozen=True)
+class Printed:
+    """A step's command, or a piece of its output."""
+
+    step: str
+    stream: str  # "command", "stdout" or "stderr"
+    text: str
 
 
 @dataclass(frozen=True)
@@ -299,6 +327,32 @@ class AbandonPart(Request[None]):
     """Ends a part with all that it has started, if it has not ended."""
 
     run: str
+
+
+@dataclass(frozen=True)
+class ReadTranscript(Request[list[Printed]]):
+    """Asks what steps have printed since the last such request. The first one starts the transcript."""
+
+
+@dataclass(frozen=True)
+class CheckKeep(Request[str | None]):
+    """Asks why a trial's folder could not be left at this path."""
+
+    path: str
+
+
+@dataclass(frozen=True)
+class LoadFunction(Request[HostDescription]):
+    """Takes the place of `Start`, for a campaign that measures a Python function."""
+
+    pickled: bytes
+
+
+@dataclass(frozen=True)
+class CallFunction(Request[Call]):
+    """Calls that function once."""
+
+    options: Mapping[str, Any]
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,14 @@ import os
 import shlex
 import signal
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from .process.output import OutputCapture
 from .process.processes import ProcessExit, RunOptions, Supervisor
 from .protocol import Outcome, Step
 from .statuses import RunStatus
+from .transcript import Transcript
 
 STREAMS = ("stdout", "stderr")
 NOEXEC_REMEDY = "Name another place: `workdir` in a hosts file, or on this machine TMPDIR and XDG_CACHE_HOME"
@@ -25,6 +26,7 @@ class HostEnvironment:
     env: Mapping[str, str]
     # Of the built-in placeholders, which arrive between NUL characters. `$NAME` is the host's variable.
     values: Mapping[str, str]
+    transcript: Transcript = field(default_factory=Transcript)
 
     def with_values(self, **values: str) -> "HostEnvironment":
         return replace(self, values={**self.values, **values})
@@ -60,6 +62,8 @@ def run_step(
     commands = [[host.fill(word) for word in command] for command in step.commands]
     stdout, stderr = outputs or [OutputCapture() for _ in STREAMS]
     env = {**host.variables(step.env), "PWD": str(folder)}
+    if host.transcript.is_on:
+        _transcribe(step, commands, host, [stdout, stderr])
     ended = supervisor.run(commands, folder, env, step.timeout, [stdout, stderr], options)
     accepted = ended.command == len(commands) - 1 and ended.code in options.exit_codes
     outcome = Outcome(
@@ -83,6 +87,15 @@ def run_step(
         reason += f", since {folder.parent.parent} is mounted noexec. {NOEXEC_REMEDY}"
     at_least = step.timeout if options.is_timed and status == RunStatus.TIMEOUT else None
     return replace(outcome.as_failure(reason, status), at_least=at_least)
+
+
+def _transcribe(
+    step: Step, commands: list[list[str]], host: HostEnvironment, outputs: Sequence[OutputCapture]
+) -> None:
+    own = [f"{name}={shlex.quote(host.fill(text))}" for name, text in step.env.items() if text is not None]
+    host.transcript.add_command(step.name, " && ".join(" ".join([*own, shlex.join(one)]) for one in commands))
+    for stream, output in zip(STREAMS, outputs, strict=True):
+        output.copy_to = host.transcript.writer(step.name, stream)
 
 
 def is_noexec(folder: Path) -> bool:

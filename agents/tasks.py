@@ -1,18 +1,21 @@
 """The entry point on a Dask worker: it takes a request for one of the worker's agents, and answers it."""
 
 import os
+import pickle
 import tempfile
 import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from . import machine, protocol
+from . import calls, keeping, machine, protocol
 from .agent import Agent
 from .workspace import scratch
 from .workspace.work_folder import clean, work_folder
 
 _agents: dict[str, Agent] = {}
+_functions: dict[str, Callable[..., Any]] = {}
 _renewed: dict[str, float] = {}
 
 
@@ -69,6 +72,15 @@ def _answer(name: str, request: protocol.Request[Any]) -> Any:
             _agent(name).parts.interrupt(run)
         case protocol.AbandonPart(run):
             _agent(name).parts.abandon(run)
+        case protocol.ReadTranscript():
+            return _agent(name).transcript.read()
+        case protocol.CheckKeep(path):
+            return keeping.obstacle(path)
+        case protocol.LoadFunction(pickled):
+            _functions[name] = pickle.loads(pickled)
+            return protocol.HostDescription(machine.facts({}), machine.identity(), [], False, 0)
+        case protocol.CallFunction(options):
+            return calls.call(_functions[name], options)
         case _:
             raise TypeError(f"{type(request).__name__} is not a request that an agent answers")
     return None
@@ -95,5 +107,6 @@ def _expire(name: str, lease: float) -> None:
 
 
 def _stop(name: str) -> None:
+    _functions.pop(name, None)
     if agent := _agents.pop(name, None):
         agent.close()

@@ -142,6 +142,8 @@ class Trial:
             left := sum(len(host.processes()) for host in self._bed.hosts.values())
         ) and time.monotonic() < ended + 60:
             time.sleep(0.05)
+        for process in (one for host in self._bed.hosts.values() for one in host.processes()):
+            print("Left:", process.cmdline(), file=sys.stderr)
         waited, runs, status = time.monotonic() - ended, self._runs(), answer("status", self._folder)
         counts = Counter(run[0] for run in runs if run[1:3] == ("measure", "ok"))
         serials = Counter((run[0], run[4]) for run in runs if run[2] == "ok")

@@ -20,9 +20,8 @@ from benchmarks.common import print_table
 from benchmarks.contexts import GROUPS, contexts
 from benchmarks.simulation import Case, Ending, simulate
 from inventory.spaces.space import Key
-from inventory.tables.measurements import read_measurements
 from learners.threads import one_thread
-from orchestrator.operations.learn import learn_table
+from perfcamp import learn
 
 SEEDS, OLD_ROWS, TARGET, LIMIT = range(400, 404), 100, 0.1, 200
 MACHINES = ("quiet", "shared")
@@ -46,8 +45,7 @@ def trial(case: tuple[str, str, int]) -> list[Ending]:
 
         def model(stem: str, column: list[float]) -> str:
             rows = dict(zip(keys, column, strict=True))
-            learned = learn_table(read_measurements(Path(table(stem, rows)), ["value"]), (), (), "auto", 0)
-            (path := Path(name, f"{stem}.json")).write_text(learned.model.to_json())
+            learn(table(stem, rows), "value", progress=False).save(path := Path(name, f"{stem}.json"))
             return str(path)
 
         alone = Case(table("new", values[new]), MACHINES[seed % 2], TARGET, seed, LIMIT)

@@ -34,6 +34,21 @@ class Notice:
 
 
 @dataclass(frozen=True)
+class ForeignCommands(Notice):
+    """The commands of a folder that this user has not run before. A listener may raise to refuse them."""
+
+
+@dataclass(frozen=True)
+class StepPrinted:
+    """A step of `perfcamp try` has begun, or has printed something."""
+
+    host: str
+    step: str
+    stream: str  # "command", "stdout" or "stderr"
+    text: str
+
+
+@dataclass(frozen=True)
 class HostChanged:
     """A host has come, gone, or been refused."""
 
@@ -128,7 +143,16 @@ class Progress:
 
 
 Event = (
-    Notice | HostChanged | HostPrepared | RoundDrawn | JobSent | JobWithdrawn | RunEnded | Assessed | Progress
+    Notice
+    | StepPrinted
+    | HostChanged
+    | HostPrepared
+    | RoundDrawn
+    | JobSent
+    | JobWithdrawn
+    | RunEnded
+    | Assessed
+    | Progress
 )
 Listener = Callable[[Event], None]  # it may be called from any thread
 

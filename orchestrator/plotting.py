@@ -37,6 +37,18 @@ def logarithmic_if_wide(axis: Axis, values: Collection[float]) -> bool:
     return True
 
 
+class Plot(Figure):
+    """A figure that keeps the plain style when it is saved, and that a notebook shows without pyplot."""
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        with plain_style():
+            super().savefig(*arguments, **options)
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(image := io.BytesIO(), format="png", dpi=120)
+        return image.getvalue()
+
+
 def as_svg(figure: Figure) -> str:
     """The element alone, which can stand in a page or in a file."""
     text = io.StringIO()

@@ -17,7 +17,7 @@ NEARLY_UNIFORM = "These constraints allow only nearly uniform random sampling."
 _OUTPUT_LINES = 15
 _WIDE_MARGIN = 0.2  # from which an interval is too lopsided to be written with ±
 _SCALES: dict[str, list[tuple[float, str]]] = {
-    "s": [(1, "s"), (1e-3, "ms"), (1e-6, "µs")],
+    "s": [(1, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")],
     "B": [(2**30, "GiB"), (2**20, "MiB"), (2**10, "KiB"), (1, "B")],
 }
 
@@ -58,10 +58,23 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
 
 
-def settings(configuration: Configuration, most: int = 400) -> str:
-    """As `predict` and `explain` take them."""
-    pairs = (f"{name}={unguarded(write_cell(one))}" for name, one in configuration.items() if one is not None)
-    return shorten(shlex.join(pairs), most)
+def settings(configuration: Configuration) -> str:
+    """As `predict`, `explain` and `try` take them."""
+    return shlex.join(_pairs(configuration))
+
+
+def try_line(campaign: object, configuration: Configuration, flags: Sequence[str] = ()) -> str:
+    """The command that runs this configuration again, and shows its output."""
+    words = [str(campaign), *_pairs(configuration)]
+    return shlex.join(["perfcamp", "try", *flags, *["--"] * any(one[:1] == "-" for one in words), *words])
+
+
+def _pairs(configuration: Configuration) -> list[str]:
+    return [
+        f"{name}={value_text(one) if isinstance(one, bool) else unguarded(write_cell(one))}"
+        for name, one in configuration.items()
+        if one is not None
+    ]
 
 
 def value_text(value: Value | None) -> str:
@@ -81,15 +94,15 @@ def quantity(value: float, unit: str = "", signed: bool = False) -> str:
     return f"{'-' if number < 0 else '+' * signed}{digits} {name}".rstrip()
 
 
-def failure(result: Result) -> str:
-    """The command, what went wrong, and the end of its output."""
-    lines = [f"command: {shorten(result.command, 2000)}"] if result.command else []
+def failure(result: Result, retry: str = "") -> str:
+    """The command, what went wrong, and the end of its output. `retry` is its `try_line`."""
+    lines = [f"command: {result.command}"] if result.command else []
     lines.append(f"{result.status}: it {result.reason}" if result.reason else result.status)
     for name, text in (("standard output", result.stdout), ("standard error", result.stderr)):
         if text.strip():
             lines.append(f"the end of its {name}:")
             lines += (f"  {shorten(line, 300)}" for line in text.rstrip().splitlines()[-_OUTPUT_LINES:])
-    return textwrap.indent("\n".join(lines), "  ")
+    return textwrap.indent("\n".join(lines + [f"to repeat it: {retry}"] * bool(retry)), "  ")
 
 
 def error_text(error: Exception) -> str:
@@ -140,12 +153,16 @@ def loss_text(loss: float, across: str) -> str:
     return f"{percent(round(loss, 3))} behind each workload's own best {how}"
 
 
-def changes_text(configuration: Configuration, baseline: Configuration | None, most: int = 400) -> str:
+def differences(configuration: Configuration, other: Configuration) -> Configuration:
+    return {name: value for name, value in configuration.items() if value != other.get(name)}
+
+
+def changes_text(configuration: Configuration, baseline: Configuration | None) -> str:
     """Only what differs from the baseline, if there is one."""
     if baseline is None:
-        return settings(configuration, most)
-    changes = {name: value for name, value in configuration.items() if value != baseline.get(name)}
-    return f"the baseline with {settings(changes, most)}" if changes else "the baseline"
+        return settings(configuration)
+    changes = differences(configuration, baseline)
+    return f"the baseline with {settings(changes)}" if changes else "the baseline"
 
 
 def _against_baseline(subject: str, metric: str, change: float, known_margin: float | None) -> str:

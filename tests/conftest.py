@@ -30,6 +30,7 @@ def _isolated(tmp_path_factory, monkeypatch):
     scratch = tmp_path_factory.mktemp("scratch")
     monkeypatch.chdir(tmp_path_factory.mktemp("work"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
     monkeypatch.setenv("TMPDIR", str(scratch))
     monkeypatch.setenv(MARK, uuid.uuid4().hex)
     threads = set(threading.enumerate())

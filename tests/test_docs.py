@@ -9,11 +9,13 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.testbed import SSHD, Testbed
 from inventory.campaigns.definition import load_campaign
 from inventory.hosts.listing import read_hosts
-from tests.support import ROOT, perfcamp, require_tools, write
+from tests.support import ROOT, answer, perfcamp, require_tools, write
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+SAME = "The two versions have the same options, commands and shipped files."
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def examples(language):
@@ -26,7 +28,7 @@ def examples(language):
 
 @pytest.mark.parametrize("code", examples("toml"))
 def test_a_campaign_file_loads(code):
-    for name in ("app.c", "corpus/text"):
+    for name in ("app.c", "checksum.c", "corpus/text"):
         write(name, "")
     shutil.copy(ROOT / "tests" / "data" / "models" / "packer.uvl", "model.uvl")
     write("measurements.csv", "level,seconds\n1,2\n")
@@ -45,22 +47,66 @@ def test_a_hosts_file_loads(code):
     assert hosts.ssh or hosts.slurm
 
 
-@pytest.mark.parametrize(("page", "name"), [("README.md", "sort"), ("docs/tutorial.md", "xz")])
+def shell_lines(page):
+    return "".join(re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))
+
+
+def follow(page, example, flags=()):
+    """Runs a page's commands, with its campaign cut down to ten configurations."""
+    shutil.copytree(ROOT / "examples", "examples")
+    path = Path("examples", example)
+    path.write_text(re.sub("max_configurations.*", "", path.read_text()) + "max_configurations = 10\n")
+    for command in re.findall(r"^perfcamp( .*)", shell_lines(page), re.MULTILINE):
+        done = perfcamp(*shlex.split(command, comments=True), *flags * ("--hosts" in command), code=None)
+        assert done.returncode in (0, 3 * command.startswith(" run")), done.stderr
+
+
+@pytest.mark.parametrize(
+    ("page", "example"),
+    [
+        ("README.md", "sort.toml"),
+        ("docs/guides/model.md", "xz.toml"),
+        ("docs/guides/tune.md", "checksum/flags.toml"),
+    ],
+)
 @pytest.mark.slow
-def test_a_walk_through_runs_as_written(page, name):
-    require_tools("shuf", name)
-    text, example = (ROOT / page).read_text(), (ROOT / "examples" / f"{name}.toml").read_text()
-    assert example in text
-    write(f"examples/{name}.toml", example + "max_configurations = 10\n")
-    commands = re.findall(
-        r"^perfcamp( .*)", "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)), re.MULTILINE
-    )
-    for command in commands:
-        perfcamp(*shlex.split(command, comments=True), code=3 * command.startswith(" run"))
-    assert "The best configurations" in Path(f"{name}.html").read_text()
+def test_a_guide_runs_as_written(page, example):
+    require_tools("shuf", "xz", "cc")
+    assert (ROOT / "examples" / example).read_text() in (ROOT / page).read_text()
+    follow(page, example)
+    assert "How far to trust this" in Path(f"{Path(example).stem}.html").read_text()
+
+
+@pytest.mark.slow
+def test_the_guide_to_clusters_runs_as_written(tmp_path):
+    require_tools("shuf", SSHD)
+    with Testbed(tmp_path / "bed") as bed:
+        bed.add("node1")
+        bed.add("node2")
+        follow("docs/guides/cluster.md", "sort.toml", ("--ssh-config", bed.config))
+    assert set(answer("status", "sort.perfcamp")["hosts"]) == {"node1", "node2"}
+
+
+@pytest.mark.slow
+def test_the_guide_to_ci_runs_as_written(monkeypatch):
+    """Its verdict depends on the machine, so the comparison gets only a few runs."""
+    require_tools("git", "cc")
+    shutil.copytree(ROOT / "examples", "examples")
+    for role in ("AUTHOR", "COMMITTER"):
+        monkeypatch.setenv(f"GIT_{role}_NAME", "test")
+        monkeypatch.setenv(f"GIT_{role}_EMAIL", "test@example.org")
+    *preparing, comparing = shell_lines("docs/guides/ci.md").splitlines()
+    subprocess.run(["sh", "-ec", "\n".join(preparing)], check=True)
+    monkeypatch.chdir("trial")
+    found = answer(*comparing.split()[1:], "--max-runs", 8, code=3)
+    assert (found["runs"], found["failing"], found["notes"].count(SAME)) == (8, [], 0)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links(page):
-    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings]

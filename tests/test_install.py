@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shutil
 import subprocess
 import sys
 from functools import partial
@@ -34,6 +36,43 @@ def test_a_wheel_has_the_built_ins_the_agent_and_the_report(monkeypatch):
     assert answer("run", write("c.toml", f"[system]\nuse = 'multigrid'\n{stop}"))["measured"] == 3
     assert Path(answer("report", "c.perfcamp")["report"]).exists()
     assert answer("init")["files"] == ["campaign.toml"]
+
+
+TYPED = """
+import perfcamp
+
+result = perfcamp.run({"options": {"n": [1, 2, 3]}}, measure=lambda n: n, slots=1)
+assert result.best(n=1).n[0] == 1
+print(perfcamp.__file__)
+"""
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_what_is_installed_imports_runs_a_function_and_has_types(source, monkeypatch):
+    require_tools("git")
+    install = [sys.executable, "-m", "uv", "pip", "install", "-q", "--no-deps", "--python", sys.executable]
+    if source == "wheel":
+        subprocess.run([sys.executable, "-m", "uv", "build", "-q", "--wheel", "-o", ".", ROOT], check=True)
+    named = next(Path().glob("*.whl")) if source == "wheel" else f"git+{ROOT.as_uri()}"
+    subprocess.run([*install, "--target", "site", named], check=True)
+    monkeypatch.setenv("PYTHONPATH", os.path.abspath("site"))
+    done = subprocess.run([sys.executable, write("script.py", TYPED)], capture_output=True, text=True)
+    assert Path(done.stdout.strip()).is_relative_to(Path("site").absolute()), done.stderr
+    if source == "git":
+        return
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", "bare"], check=True)
+    shutil.copytree("site", next(Path("bare/lib").glob("*/site-packages")), dirs_exist_ok=True)
+    monkeypatch.delenv("PYTHONPATH")
+    write(
+        "script.py", TYPED + "reveal_type(result.status.runs)\nperfcamp.run('a', slots='2')\nperfcamp.lod\n"
+    )
+    check = [sys.executable, "-m", "mypy", "--python-executable", "bare/bin/python", "script.py"]
+    said = subprocess.run(check, capture_output=True, text=True).stdout
+    assert re.findall(r'Revealed type is "(?:builtins.)?(\w+)"|\[([a-z-]+)\]', said) == [
+        ("int", ""),
+        ("", "arg-type"),
+        ("", "attr-defined"),
+    ], said
 
 
 def test_every_dependency_has_a_wheel_on_each_platform_and_python():

@@ -132,23 +132,21 @@ class Launcher:
             if self._is_closed:
                 raise LostRunError
             self._supervisors.append(supervisor := Supervisor(self._scratch, tidies=False))
-            os.mkfifo(pipe := self._tools / f"input-{len(self._supervisors)}")
-        threading.Thread(target=_copy_input, args=(received, pipe), daemon=True).start()
-        options, outputs = (
-            RunOptions(self._cpus, str(pipe), lingers=True),
-            [_Relay(connection, one) for one in (1, 2)],
-        )
+        reader, writer = os.pipe()
+        threading.Thread(target=_copy_input, args=(received, writer), daemon=True).start()
+        options = RunOptions(self._cpus, input_pipe=reader, lingers=True)
+        outputs = [_Relay(connection, one) for one in (1, 2)]
         try:
             code = supervisor.run(
                 [["/bin/sh", "-c", command]], self._folder, self._env, None, outputs, options
             ).code
         finally:
-            os.close(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK))  # in case the copy still waits for a reader
+            os.close(reader)
         return code if isinstance(code, int) and code >= 0 else 255
 
 
-def _copy_input(received: BufferedReader, pipe: Path) -> None:
-    with suppress(OSError, ValueError), received, pipe.open("wb") as target:
+def _copy_input(received: BufferedReader, pipe: int) -> None:
+    with suppress(OSError, ValueError), open(pipe, "wb") as target, received:
         while data := received.read1():
             target.write(data)
             target.flush()

@@ -2,7 +2,7 @@
 
 import codecs
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from .searching import SlowPatternError, last_match
 
@@ -16,6 +16,7 @@ class OutputCapture:
 
     def __init__(self) -> None:
         self._tail = b""
+        self.copy_to: Callable[[bytes], None] | None = None
 
     def read(self, pipe: int) -> int:
         """Takes what the pipe has. Returns how many bytes that was, which is 0 at its end."""
@@ -28,6 +29,8 @@ class OutputCapture:
 
     def _note(self, data: bytes | memoryview) -> None:
         self._tail = (self._tail + data[-TAIL_BYTES:])[-TAIL_BYTES:]
+        if self.copy_to:
+            self.copy_to(bytes(data))
 
 
 class OutputSearch:

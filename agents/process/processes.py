@@ -34,13 +34,15 @@ class RunOptions:
     """How a list of commands is run."""
 
     cpus: Sequence[int] = ()  # all, if empty
-    stdin: str = ""
+    stdin: str = ""  # a file
     memory_limit: int | None = None
     memory_matters: bool = False
     exit_codes: Sequence[int] = (0,)  # that the last command may end with
     hold: bool = False  # keep what they leave running until the supervisor is stopped
     is_timed: bool = False
     lingers: bool = False  # as `hold`, but their exit is reported at once
+    # In place of `stdin`. With a named pipe, the supervisor would wait for ever if the agent died first.
+    input_pipe: int | None = None
 
 
 class Usage(NamedTuple):
@@ -118,7 +120,8 @@ class Supervisor:
         self._parents.clear()
         try:
             try:
-                socket.send_fds(self._channel, [b"\0"], [writer for _, writer in pipes])
+                inputs = [] if options.input_pipe is None else [options.input_pipe]
+                socket.send_fds(self._channel, [b"\0"], [*(writer for _, writer in pipes), *inputs])
             finally:
                 for _, writer in pipes:
                     os.close(writer)

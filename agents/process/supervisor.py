@@ -35,10 +35,15 @@ class ProcessTree:
         self._slept = slept()
 
     def run(
-        self, arguments: list[str], env: dict[str, str], stdin: str, outputs: list[int], limit: float | None
+        self, arguments: list[str], env: dict[str, str], stdin: str, pipes: list[int], limit: float | None
     ) -> int | str:
-        """The command's exit code, negative for a signal, or why there is none."""
-        actions: list[tuple[object, ...]] = [(os.POSIX_SPAWN_DUP2, fd, n) for n, fd in enumerate(outputs, 1)]
+        """The command's exit code, negative for a signal, or why there is none.
+
+        `pipes` are for its standard output and error, and perhaps its input.
+        """
+        actions: list[tuple[object, ...]] = [
+            (os.POSIX_SPAWN_DUP2, *one) for one in zip(pipes, (1, 2, 0), strict=False)
+        ]
         if stdin:
             actions.append((os.POSIX_SPAWN_OPEN, 0, stdin, os.O_RDONLY, 0))
         try:
@@ -162,7 +167,7 @@ def find(program: str, path: str) -> str:
 
 
 def serve(channel: _socket.socket) -> None:
-    """Answers requests until the agent has gone. Each brings the pipes for its output with it."""
+    """Answers requests until the agent has gone. Each brings its pipes with it."""
     wakeup, signalled = os.pipe()
     os.set_blocking(wakeup, False)
     os.set_blocking(signalled, False)
@@ -173,10 +178,10 @@ def serve(channel: _socket.socket) -> None:
     os.set_inheritable(channel.fileno(), False)
     everywhere = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set()
     stream = open(channel.fileno(), "rb", closefd=False)
-    while passed := channel.recvmsg(1, _socket.CMSG_SPACE(8))[1]:
-        outputs = list(memoryview(passed[0][2]).cast("i"))
-        for output in outputs:
-            os.set_inheritable(output, False)
+    while passed := channel.recvmsg(1, _socket.CMSG_SPACE(12))[1]:
+        pipes = list(memoryview(passed[0][2]).cast("i"))
+        for pipe in pipes:
+            os.set_inheritable(pipe, False)
         commands, folder, env, limit, stdin, cpus, hold, lingers = marshal.load(stream)
         tree = ProcessTree(channel.fileno(), wakeup)
         tree.signals()  # those from before the run say nothing of it
@@ -187,7 +192,7 @@ def serve(channel: _socket.socket) -> None:
             if hasattr(os, "sched_setaffinity"):
                 os.sched_setaffinity(0, cpus or everywhere)
             for last, arguments in enumerate(commands):  # noqa: B007 - the reply names the last one
-                if code := tree.run(arguments, env, stdin, outputs, limit):
+                if code := tree.run(arguments, env, stdin, pipes, limit):
                     break
             if hold and not code:
                 tree.hold()
@@ -198,8 +203,8 @@ def serve(channel: _socket.socket) -> None:
         finally:
             tree.end()
             os.chdir("/")
-            for output in outputs:
-                os.close(output)
+            for pipe in pipes:
+                os.close(pipe)
         channel.sendall(marshal.dumps((code, last, tree.time, tree.cpu, tree.memory, tree.was_paused, left)))
 
 

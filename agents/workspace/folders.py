@@ -20,10 +20,12 @@ def copy(source: Path, target: Path) -> None:
         return []
 
     if not os.listdir(source):
-        target.mkdir(parents=True)
+        target.mkdir(parents=True, exist_ok=True)
         return
     links: list[Path] = []
-    shutil.copytree(source, target, symlinks=True, ignore=note_links, copy_function=copy_file)
+    shutil.copytree(
+        source, target, symlinks=True, ignore=note_links, copy_function=copy_file, dirs_exist_ok=True
+    )
     for link in links:  # one that leads into the original would let a run write to it
         if (goal := link.readlink()).is_relative_to(source):
             copied = target / link.relative_to(source)

@@ -2,7 +2,10 @@
 
 import math
 import re
+from contextlib import suppress
 from typing import Any
+
+from inventory.errors import InputError
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 _AMOUNT = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(ms|min|s|m|h|d)\s*")
@@ -38,3 +41,21 @@ def fraction(value: Any) -> float:
     if not is_number(value) or not 0 <= value < 1:
         raise ValueError('Write a fraction below 1 such as 0.1, or a percentage in quotes such as "10%".')
     return float(value)
+
+
+def seconds_of(given: str | float, flag: str) -> float:
+    """As `seconds`, for a flag or an argument. That may also be 0."""
+    try:
+        return 0.0 if given in ("0", 0) else seconds(given)
+    except ValueError as error:
+        raise InputError(flag, f"cannot be '{given}'", str(error)) from None
+
+
+def fraction_of(given: str | float, flag: str, least: float = 0) -> float:
+    """As `fraction`, for a flag or an argument."""
+    with suppress(ValueError):
+        if (value := fraction(given if "%" in str(given) else float(given))) >= least:
+            return value
+    raise InputError(
+        flag, f"cannot be '{given}'", f"Write a percentage from {100 * least:g}% to 99%, such as 10%."
+    )

@@ -6,16 +6,19 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
+from inventory.campaigns.document import DICTIONARY, Document
 from inventory.campaigns.formulas import Formulas
-from inventory.campaigns.metrics import check_metric_is_named, read_formulas
+from inventory.campaigns.function import Function
+from inventory.campaigns.metrics import check_metric_is_named, read_formulas, returned_metrics
 from inventory.campaigns.options import range_hints, read_options
 from inventory.campaigns.program import Program
 from inventory.campaigns.replay import REPLAY_KEYS, read_replay
 from inventory.campaigns.schema import CampaignSection, SystemSection
 from inventory.campaigns.source import CampaignSource
 from inventory.campaigns.system import read_program
-from inventory.errors import InputError, listing, suggest
+from inventory.errors import InputError, listing, shorten, suggest
 from inventory.feature_models import read_feature_model
 from inventory.names import BUILT_IN_METRICS, UNITS, check_name
 from inventory.spaces.expressions import Condition, names
@@ -39,7 +42,7 @@ class Definition:
     name: str
     path: Path
     space: Space
-    system: Program | Measurements | None  # None for those who measure in their own way
+    system: Program | Measurements | Function | None  # None for those who measure in their own way
     metrics: list[str]  # all that are recorded
     learned: list[str]
     strategy: str | list[Configuration]  # for sampling: a name, or the user's own list
@@ -91,7 +94,8 @@ class Definition:
         """Of the metrics that have one."""
         own = [*BUILT_IN_METRICS, *self.system.service_metrics] if isinstance(self.system, Program) else []
         stated = {name: one.unit for name, one in self.settings.metrics.items() if one.unit}
-        return {name: UNITS[name] for name in own} | stated
+        read = self.system.units if isinstance(self.system, Measurements) else {}
+        return {name: UNITS[name] for name in own} | read | stated
 
     def with_formulas(self, configuration: Configuration, metrics: Mapping[str, float]) -> dict[str, float]:
         """The metrics of a run, and those that follow from them. Raises NoValueError."""
@@ -100,8 +104,10 @@ class Definition:
         return own.formulas.applied(own.space.options, values, metrics)
 
     @property
-    def reference(self) -> str:
-        """What loads it again, from any folder."""
+    def reference(self) -> str | None:
+        """What loads it again, from any folder. None if it was given as a dictionary."""
+        if self.path == DICTIONARY:
+            return None
         return self.name if built_ins().get(self.name) == self.path else str(self.path.absolute())
 
     @property
@@ -116,6 +122,7 @@ class Definition:
     def runnable(self) -> "Definition":
         if self.system is None:
             remedy = 'Add [system] with the command to time: run = "./app {option}".'
+            remedy += " For a Python function, call perfcamp.run with `measure`."
             raise InputError(self.path, "has no [system] run", remedy)
         return self
 
@@ -126,14 +133,30 @@ class Definition:
         return "max" if isinstance(self.system, Measurements) and metric in self.system.maximized else "min"
 
 
-def load_campaign(campaign: str | os.PathLike[str], old_reading: bool = False) -> Definition:
-    """`campaign` is a file or a built-in's name. `old_reading` is that of `read_feature_model`."""
-    name, path = _locate(os.fspath(campaign))
-    source = CampaignSource(path)
+def load_campaign(
+    campaign: str | os.PathLike[str] | Mapping[str, Any],
+    old_reading: bool = False,
+    function: Function | None = None,
+) -> Definition:
+    """`campaign` is a file, a built-in's name, or a dictionary with a file's keys.
+
+    `old_reading` is that of `read_feature_model`. `function` is measured in place of a program.
+    """
+    if isinstance(campaign, Mapping):
+        name, document = function.name if function else "campaign", Document.of(campaign)
+    elif isinstance(campaign, str | os.PathLike):
+        name, path = _locate(os.fspath(campaign))
+        document = Document.read(path)
+    else:
+        remedy = "Give a file's path, a built-in's name, or a dictionary."
+        raise InputError("campaign", f"cannot be {shorten(repr(campaign), 60)}", remedy)
+    source = CampaignSource(document)
     settings = source.settings
     _check_repeats(source)
     options, constraints = _read_space(source, old_reading)
-    system: Program | Measurements | None = None
+    system: Program | Measurements | Function | None = function
+    if function and settings.system.model_fields_set:
+        raise source.error(("system",), "cannot stand beside `measure`", "Remove one of them.")
     notices, formulas = [], read_formulas(source)
     if settings.system.replay is not None:
         system = read_replay(source, options, constraints, formulas)
@@ -153,7 +176,10 @@ def load_campaign(campaign: str | os.PathLike[str], old_reading: bool = False) -
         space = Space(options, constraints)
         told = (name for name in formulas.inputs if name in BUILT_IN_METRICS)
         metrics = list(dict.fromkeys([*(settings.learn.metric or ["time"]), *settings.metrics, *told]))
-        if settings.system.model_fields_set:
+        if function:
+            function.check_takes(space.options)
+            metrics = list(dict.fromkeys([*metrics, *returned_metrics(source, space.options, formulas)]))
+        elif settings.system.model_fields_set:
             system = read_program(source, space.options)
             metrics = list(dict.fromkeys([*BUILT_IN_METRICS, *system.service_metrics, *settings.metrics]))
             notices = [*_check_mentions(source, space, system), *_unexpanded(settings.system)]
@@ -179,7 +205,7 @@ def load_campaign(campaign: str | os.PathLike[str], old_reading: bool = False) -
         None,
         source.documents[0].text,
     )
-    definition = Definition(name, path, space, system, metrics, learned, strategy, *details, formulas)
+    definition = Definition(name, source.path, space, system, metrics, learned, strategy, *details, formulas)
     if (workloads := definition.workloads) and definition.rule == "search":
         notices += _on_budget(settings.stop.max_configurations, len(workloads.cases))
     if settings.baseline is None:

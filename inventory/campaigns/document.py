@@ -1,13 +1,15 @@
 """A TOML file, and where in it each key stands."""
 
+import os
 import re
 import tomllib
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from inventory.errors import InputError
+from inventory.errors import InputError, shorten
 from inventory.text import read_text
 
 MAX_MEGABYTES = 4
@@ -18,6 +20,9 @@ _PART = r"""(?:[\w-]+|"[^"\n]*"|'[^'\n]*')"""
 _KEY = rf"{_PART}(?:[ \t]*\.[ \t]*{_PART})*"
 _ENTRY = re.compile(rf"[ \t]*(?:\[[ \t]*(?P<table>{_KEY})[ \t]*\]|(?P<key>{_KEY})[ \t]*=(?![=>]))")
 _MAX_KEY_PARTS = 100
+_MAX_DEPTH, _MAX_ITEMS = 10, 100_000  # of a dictionary, and of each list in it
+
+DICTIONARY = Path("the campaign")  # stands for the file of a campaign that has none
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,14 @@ class Document:
         except ValueError as error:
             raise _syntax_error(path, text, str(error)) from None
 
+    @classmethod
+    def of(cls, dictionary: Mapping[str, Any]) -> "Document":
+        """Its paths are relative to the current folder."""
+        import tomlkit  # late, for commands that only read files
+
+        data = _plain(dictionary, ())
+        return cls(DICTIONARY, tomlkit.dumps(data), data)
+
     def holds(self, place: Place) -> bool:
         node: Any = self.data
         for step in place:
@@ -52,6 +65,8 @@ class Document:
 
     def where(self, place: Place) -> str:
         """The file, the line if it can be found, and the key."""
+        if self.path == DICTIONARY:
+            return _in_dictionary(place)
         key = "".join(f"[{step + 1}]" if isinstance(step, int) else f".{step}" for step in place).lstrip(".")
         lines = (self._lines.get(place[:length]) for length in range(len(place), 0, -1))
         line = next(filter(None, lines), None)
@@ -68,6 +83,30 @@ class Document:
                     table, parts = parts, ()
                 lines.setdefault((*table, *parts), number)
         return lines
+
+
+def _in_dictionary(place: Place) -> str:
+    return "campaign" + "".join(f"[{step!r}]" for step in place)
+
+
+def _plain(value: Any, place: Place) -> Any:
+    """As TOML would give it. Tuples, ranges and arrays become lists, and a key that is None is left out."""
+    where = _in_dictionary(place)
+    if len(place) > _MAX_DEPTH:
+        raise InputError(where, "is nested too deeply", "Three levels are enough.")
+    value = value.tolist() if hasattr(value, "tolist") else value  # NumPy's and pandas's
+    if isinstance(value, str | os.PathLike):
+        return str.__str__(os.fspath(value))
+    if isinstance(value, int | float):
+        return next(kind(value) for kind in (bool, int, float) if isinstance(value, kind))
+    if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
+        return {key: _plain(one, (*place, key)) for key, one in value.items() if one is not None}
+    if isinstance(value, Sequence) and not isinstance(value, bytes):
+        if value[_MAX_ITEMS:]:
+            raise InputError(where, f"has over {_MAX_ITEMS:,} values", 'Give a range: {"min": 1, "max": 99}.')
+        return [_plain(one, (*place, number)) for number, one in enumerate(value)]
+    remedy = "Give numbers, text, True or False, lists of them, or a dictionary whose keys are text."
+    raise InputError(where, f"cannot be {shorten(repr(value), 60)}", remedy)
 
 
 def _syntax_error(path: Path, text: str, message: str) -> InputError:

@@ -31,7 +31,7 @@ def shipped_files(source: CampaignSource) -> dict[str, ShippedFile]:
         entries = document.data.get("system", {}).get("files", [])
         where = document.where(("system", "files"))
         for entry in [entries] if isinstance(entries, str) else entries:
-            for name, path in _matches(entry, document.path.parent, where):
+            for name, path in matches(entry, document.path.parent, where):
                 try:
                     for inner, file in _walk(name, path, document.path.resolve(), frozenset()):
                         files[inner] = file
@@ -46,18 +46,32 @@ def shipped_files(source: CampaignSource) -> dict[str, ShippedFile]:
     return files
 
 
-def _matches(entry: str, folder: Path, where: str) -> Iterator[tuple[str, Path]]:
+def matches(entry: str, folder: Path, where: str) -> Iterator[tuple[str, Path]]:
+    """The name in the scratch folder, and the path, of all that an entry of `files` stands for."""
     written = os.path.expanduser(entry)
     usable = bool(entry) and "\0" not in entry
     found = [written] if usable and os.path.exists(folder / written) else []
-    found = found or (sorted(glob.glob(written, root_dir=folder, recursive=True)) if usable else [])
+    found = found or (_globbed(written, folder) if usable else [])
     if not found:
         beside = os.listdir(folder)
         remedy = f"Paths are relative to the campaign file. {suggest(entry, beside)}"
         raise InputError(where, f"there is no file '{entry}'", remedy)
     for one in map(os.path.normpath, found):
-        outside = os.path.isabs(one) or one.split(os.sep)[0] == os.pardir
-        yield (os.path.basename(os.path.abspath(folder / one)) if outside else one), folder / one
+        yield (os.path.basename(os.path.abspath(folder / one)) if is_outside(one) else one), folder / one
+
+
+def is_outside(written: str) -> bool:
+    """Whether the path leads out of the campaign file's folder."""
+    path = os.path.normpath(os.path.expanduser(written))
+    return os.path.isabs(path) or path.split(os.sep)[0] == os.pardir
+
+
+def _globbed(pattern: str, folder: Path) -> list[str]:
+    """Without the copies that the folders of campaigns hold."""
+    found = glob.glob(pattern, root_dir=folder, recursive=True)
+    parents = {one: Path(one).parents[:-1] for one in found}
+    results = set(filter(lambda one: _is_campaign_folder(folder / one), set().union(*parents.values())))
+    return sorted(one for one in found if results.isdisjoint(parents[one]))
 
 
 def _walk(name: str, path: Path, campaign: Path, above: frozenset[Path]) -> Iterator[tuple[str, ShippedFile]]:

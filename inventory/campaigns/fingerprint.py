@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from inventory.campaigns.definition import Definition
 from inventory.campaigns.formulas import Formulas
+from inventory.campaigns.function import Function
 from inventory.campaigns.program import Program
 from inventory.campaigns.schema import SystemSection
 from inventory.errors import shorten
@@ -46,7 +47,8 @@ def fingerprint(definition: Definition) -> Fingerprint:
     space, system = definition.space, definition.system
     parts = {("option", "", name): _option(option) for name, option in space.options.items()}
     parts |= {("constraint", "", unparse(one.expression)): "" for one in space.constraints}
-    parts |= {("metric", "", name): "" for name in definition.metrics}
+    if not isinstance(system, Function):  # whose metrics are whatever it returns
+        parts |= {("metric", "", name): "" for name in definition.metrics}
     parts |= {
         ("formula", "", name): unparse(one.expression) for name, one in definition.formulas.by_name.items()
     }

@@ -75,6 +75,23 @@ def printed_metrics(
     return patterns, documents
 
 
+def returned_metrics(source: CampaignSource, options: Mapping[str, Option], formulas: Formulas) -> list[str]:
+    """Those that limits and formulas expect of a function. It need not declare what it returns."""
+    settings = source.settings
+    for name in {*settings.learn.metric, *settings.metrics} - set(BUILT_IN_METRICS):
+        place = ("metrics", name) if name in settings.metrics else ("learn", "metric")
+        check_name(name, source.where(place))
+        if name in options:
+            raise source.error(place, f"'{name}' is also an option", "Rename one of them.")
+    for name, metric in settings.metrics.items():
+        for way in set(_ways(metric)) - {"formula"}:
+            remedy = "Remove it, and have the function return the metric."
+            raise source.error(("metrics", name, way), "reads a program's output", remedy)
+    limits = (parse(text, source.where(("learn", "require"))) for text in settings.learn.require)
+    mentioned = [*formulas.inputs, *(name for one in limits for name in names(one.expression))]
+    return [name for name in mentioned if name not in options]
+
+
 def check_metric_is_named(source: CampaignSource) -> None:
     settings = source.settings
     declared = [name for name in settings.metrics if name not in (*BUILT_IN_METRICS, *SERVICE_METRICS)]

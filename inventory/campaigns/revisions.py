@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from inventory.campaigns.definition import Definition, load_campaign
+from inventory.campaigns.document import Document
 from inventory.campaigns.source import CampaignSource
 from inventory.errors import InputError
 
@@ -60,7 +61,7 @@ class Repository:
             path.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(here, path)
             yield f"{revision} has no {here.name}, so that of the work tree is used."
-        for entry in CampaignSource(path).settings.system.files:
+        for entry in CampaignSource(Document.read(path)).settings.system.files:
             if "\0" in entry or glob.glob(os.path.expanduser(entry), root_dir=path.parent, recursive=True):
                 continue
             for name in glob.glob(entry, root_dir=here.parent, recursive=True):

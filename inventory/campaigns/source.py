@@ -13,9 +13,9 @@ from inventory.systems import built_ins
 class CampaignSource:
     """A campaign file's settings, with the file and line that each came from."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.documents = [Document.read(path)]  # the user's first
+    def __init__(self, document: Document) -> None:
+        self.path = document.path
+        self.documents = [document]  # the user's first
         self.settings = self.validate(CampaignSection, self.documents[0].data, ())
         if (name := self.settings.system.use) is not None:
             if name not in built_ins():

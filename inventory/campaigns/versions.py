@@ -31,6 +31,7 @@ class Versions(Definition):
     labels: tuple[str, str]  # what the user calls them
     to_old: Translation
     held: dict[str, Configuration]  # by side, the options that only it has
+    new_campaign: str = ""  # as the user has named it, for `perfcamp try`
 
     @classmethod
     def of(cls, old: Definition, new: Definition, labels: tuple[str, str]) -> "Versions":

@@ -45,9 +45,10 @@ def _recognized(parse: Callable[[bool], Table]) -> Table:
     return table
 
 
-def read_rows(path: Path, where: Mapping[str, str]) -> Table:
+def read_rows(source: Path | Table, where: Mapping[str, str]) -> Table:
     """The rows of measurements that count and have these values. At least one."""
-    table = counted_runs(read_table(path))
+    table = counted_runs(tools.recognized(source) if isinstance(source, Table) else read_table(source))
+    path = table.path
     for name, wanted in where.items():
         if (column := table.column(name)) is None:
             remedy = suggest(name, map(table.name, table.columns))

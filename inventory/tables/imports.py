@@ -27,7 +27,7 @@ class ImportedTable:
 
 
 def read_imports(
-    path: Path,
+    source: Path | Table,
     space: Space,
     metrics: Sequence[str],
     column: str | None = None,
@@ -37,7 +37,7 @@ def read_imports(
 
     A metric that has `inputs` and no column is left out, and those are read in its place.
     """
-    table = read_rows(path, {})
+    table = read_rows(source, {})
     own = {*(table.name(one).casefold() for one in table.columns), metrics[0].casefold() * bool(column)}
     wanted = ([name] if name.casefold() in own else (inputs or {}).get(name, [name]) for name in metrics)
     metrics = list(dict.fromkeys(name for some in wanted for name in some))

@@ -9,11 +9,16 @@ from inventory.tables.configurations import read_configurations, read_values
 from inventory.tables.formats import read_table
 
 
+def list_file(strategy: str) -> Path | None:
+    is_file = strategy.startswith("list:") or strategy.lower().endswith((".csv", ".tsv"))
+    return Path(strategy.removeprefix("list:")) if is_file else None
+
+
 def resolve_strategy(text: str, folder: Path, space: Space, crossed: bool) -> str | list[Configuration]:
     """The rows of `list:FILE` or `FILE.csv`, or else the text. Rows to be `crossed` need no numbers."""
-    if not (text.startswith("list:") or text.lower().endswith((".csv", ".tsv"))):
+    if (file := list_file(text)) is None:
         return text
-    table = read_table(folder / Path(text.removeprefix("list:")).expanduser(), expected=space.options)
+    table = read_table(folder / file.expanduser(), expected=space.options)
     table.refuse_if_empty()
     if crossed:
         options = [space.options[name] for name in space.discrete_names]

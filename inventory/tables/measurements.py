@@ -43,6 +43,7 @@ class Measurements:
     neither: dict[str, str] = field(default_factory=dict)  # the other columns, each with the reason
     skipped: list[str] = field(default_factory=list)  # notes on the rows that are not read
     doubts: list[str] = field(default_factory=list)  # on what may have been misread
+    units: dict[str, str] = field(default_factory=dict)  # of the metrics for which the table states one
 
     @property
     def notes(self) -> list[str]:
@@ -54,7 +55,7 @@ class Measurements:
 
 
 def read_measurements(
-    path: Path,
+    source: Path | Table,
     metrics: Sequence[str] = (),
     options: Sequence[Option] = (),
     constraints: Sequence[Condition] = (),
@@ -72,7 +73,8 @@ def read_measurements(
     column of such a name is an option, and may take their values too. The columns `workloads` are options
     that are given, and not chosen.
     """
-    table = read_rows(path, where or {})
+    table = read_rows(source, where or {})
+    path, units = table.path, table.units(table)
     declared = list(filter(None, (column_of(table, option) for option in options)))
     named = {table.column(name) for name in (*metrics, *ignored)}
     declared += (column for one in known if (column := column_of(table, one)) and column not in named)
@@ -124,6 +126,7 @@ def read_measurements(
             *left_out(blank, "holding no value", table.unit),
         ],
         doubts,
+        {name: units[column] for column, name in names.items() if column in units},
     )
 
 

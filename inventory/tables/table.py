@@ -44,6 +44,7 @@ class Table:
     # The rest is what the tool that wrote the file has made known.
     stated: Mapping[str, Reading] = field(default_factory=dict)
     maximized: Callable[["Table"], Collection[str]] = lambda _: ()  # the columns in which more is better
+    units: Callable[["Table"], Mapping[str, str]] = lambda _: {}  # by column
     uniform: tuple[str, ...] = ()  # columns in which rows must agree, or their results cannot be compared
     is_exact: bool = False  # perfcamp wrote it, so each value has one spelling
 

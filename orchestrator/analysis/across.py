@@ -37,8 +37,28 @@ def recommend(
 def for_each(
     results: Results, goals: Mapping[str, str], where: Sequence[str], count: int, workloads: Workloads
 ) -> list[Best]:
-    effort = max(EFFORT // len(workloads.cases), _LEAST_EFFORT)
+    effort = _effort_for_each(workloads)
     return [single.find_best(results, goals, where, count, effort, case) for case in workloads.cases]
+
+
+def with_metrics(results: Results, best: Best, metrics: Sequence[str], workloads: Workloads | None) -> Best:
+    """With figures for these metrics too, beside those that it was chosen by."""
+
+    def extended(one: Recommendation) -> Recommendation:
+        if not (missing := [name for name in metrics if name not in one.metrics]):
+            return one
+        if not (workloads and one.workloads):
+            return replace(
+                one,
+                metrics=one.metrics
+                | single.recommendations(results, [one.configuration], missing)[0].metrics,
+            )
+        each = single.recommendations(results, workloads.on_each(one.configuration), missing)
+        more = {name: _typical([own.metrics[name] for own in each], workloads) for name in missing}
+        return replace(one, metrics=one.metrics | more)
+
+    baseline = best.baseline and extended(best.baseline)
+    return replace(best, configurations=list(map(extended, best.configurations)), baseline=baseline)
 
 
 def joined(answers: Sequence[Best]) -> Best:
@@ -60,7 +80,7 @@ class _Question:
         self._metrics = list(dict.fromkeys([*goals, *self._requirements.metrics]))
         self._domain = results.domain.narrowed(self._requirements.on_options)
         self._rows = None if self._domain.space.rows is None else set(self._domain.space.rows)
-        self._effort = max(EFFORT // len(workloads.cases), _LEAST_EFFORT)
+        self._effort = _effort_for_each(workloads)
         own = {metric: [self._own_best(metric, case) for case in workloads.cases] for metric in goals}
         self._own_bests = list(filter(None, own[next(iter(goals))]))
         self._hopeless = [
@@ -169,20 +189,30 @@ class _Question:
         )
 
     def _estimate(self, metric: str, parts: list[Estimate]) -> Estimate:
-        """It counts as predicted if any of its parts is."""
+        found = _typical(parts, self._workloads)
+        if metric not in self._goals:
+            return found
         values = list(map(_expected, parts))
-        value = (
-            value_across(values, self._bests[metric], self._goals[metric], self._workloads)
-            if metric in self._goals
-            else typical(values, self._workloads)
+        return replace(
+            found,
+            value=float(value_across(values, self._bests[metric], self._goals[metric], self._workloads)),
         )
-        return Estimate(float(value), None, None, min((one.source for one in parts), key=list(Source).index))
 
     def _notes(self, best: Best) -> Iterator[str]:
         if not best.configurations:
             yield "No configuration suits every workload. --per-workload gives each its own."
         if self._workloads.is_sample:
             yield f"There are too many workloads, so {len(self._workloads.cases)} stand for all."
+
+
+def _typical(parts: Sequence[Estimate], workloads: Workloads) -> Estimate:
+    """Of one estimate for each workload. It counts as predicted if any of them is."""
+    source = min((one.source for one in parts), key=list(Source).index)
+    return Estimate(float(typical(list(map(_expected, parts)), workloads)), None, None, source)
+
+
+def _effort_for_each(workloads: Workloads) -> int:
+    return max(EFFORT // len(workloads.cases), _LEAST_EFFORT)
 
 
 def _expected(estimate: Estimate) -> float:

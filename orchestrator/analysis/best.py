@@ -301,8 +301,7 @@ def with_figures(best: Best, ranking: Ranking) -> Best:
                 if ranking.workloads:
                     return _confirmed_across(before, one, ranking)
                 metrics = {
-                    name: Estimate.of_runs(statistics.median(runs), runs, Source.CONFIRMED)
-                    for name, runs in {ranking.metric: one.runs, **one.limited}.items()
+                    name: _confirmed(runs) for name, runs in {ranking.metric: one.runs, **one.limited}.items()
                 }
                 return replace(before, metrics=metrics, failure_chance=before.failure_chance and 0.0)
         return before
@@ -315,13 +314,14 @@ def with_figures(best: Best, ranking: Ranking) -> Best:
     )
 
 
-def _confirmed_across(before: Recommendation, entrant: Entrant, ranking: Ranking) -> Recommendation:
-    def estimate(runs: list[float]) -> Estimate:
-        return Estimate.of_runs(statistics.median(runs), runs, Source.CONFIRMED)
+def _confirmed(runs: list[float]) -> Estimate:
+    return Estimate.of_runs(statistics.median(runs), runs, Source.CONFIRMED)
 
+
+def _confirmed_across(before: Recommendation, entrant: Entrant, ranking: Ranking) -> Recommendation:
     assert ranking.workloads
     rows = [
-        {name: estimate(entrant.limited[on_workload(name, place)]) for name in before.metrics}
+        {name: _confirmed(entrant.limited[on_workload(name, place)]) for name in before.metrics}
         for place in range(len(before.workloads))
     ]
     own = losses([row[ranking.metric].value for row in rows], ranking.bests, ranking.goal).clip(0)
@@ -333,7 +333,7 @@ def _confirmed_across(before: Recommendation, entrant: Entrant, ranking: Ranking
     }
     return replace(
         before,
-        metrics=others | {ranking.metric: estimate(entrant.runs)},
+        metrics=others | {ranking.metric: _confirmed(entrant.runs)},
         failure_chance=before.failure_chance and 0.0,
         loss=float(overall(own, ranking.workloads)),
         workloads=[

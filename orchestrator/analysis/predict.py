@@ -12,6 +12,19 @@ from orchestrator.analysis.results import Results
 from orchestrator.model import Model
 from orchestrator.wording import counted, settings
 
+ADDED_COLUMNS = ("predicted", "predicted_low", "predicted_high", "predicted_failure")
+
+
+def predicted_columns(
+    results: Results, metric: str, configurations: list[Configuration]
+) -> dict[str, list[float | None]]:
+    """The last is there only if some configuration has failed."""
+    rows = results.model_of(metric).predict_with_intervals(configurations, metric)
+    columns = [[row[place] for row in rows] for place in range(3)]
+    if (chances := results.failure_chances(configurations)) is not None:
+        columns.append(chances.round(3).tolist())
+    return dict(zip(ADDED_COLUMNS, columns, strict=False))
+
 
 def doubts(results: Results, metric: str, configurations: list[Configuration]) -> list[str]:
     """Those that concern these configurations."""

@@ -1,6 +1,7 @@
 """All that is known about a system: a model, and the campaign behind it if there is one."""
 
 import math
+import shlex
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -12,6 +13,7 @@ from typing import Any
 
 from inventory.campaigns.definition import Definition
 from inventory.campaigns.fingerprint import REPLAY_TABLE, Fingerprint
+from inventory.campaigns.function import Function
 from inventory.errors import InputError, known
 from inventory.names import BUILT_IN_METRICS, UNITS
 from inventory.spaces.options import Configuration, Value
@@ -26,7 +28,7 @@ from learners.timings.scale import Scale, Timing
 from learners.timings.typical import RunNoise
 from orchestrator.campaign.history import corrected
 from orchestrator.campaign.notes import sample_notes, shortfalls
-from orchestrator.campaign.resuming import measured_definition
+from orchestrator.campaign.resuming import campaign_files, measured_definition
 from orchestrator.goals.across import Across
 from orchestrator.goals.goal import MIN_ROWS, Limits
 from orchestrator.model import Model
@@ -52,6 +54,7 @@ class Results:
     confirmed: Ranking | None = None  # the latest, unless the campaign has gone on since
     standing: str = ""  # how its winner stands to the baseline, if `confirmed` is a search's
     dropouts: dict[Key, str] = field(default_factory=dict)  # that failed when they were confirmed, and how
+    _campaign: str | None = None  # its file, if the user has named that
     _fingerprint: Fingerprint = field(default_factory=dict)
     _timings: dict[Key, list[Timing]] = field(default_factory=dict)
     _reference_timings: dict[Key, list[Timing]] = field(default_factory=dict)
@@ -69,11 +72,13 @@ class Results:
             with StoreReader(path) as store:
                 found = cls.of_store(store, store.outcomes() if with_runs else ())
         else:
-            model = Model.load(path)
-            found = cls(path, model, dict(model.measured), failed=set(model.failed))
-        if campaign:
-            found.origin = replace(found.origin, campaign=campaign)
+            found = cls.of_model(Model.load(path), path)
+        found._campaign = campaign
         return found
+
+    @classmethod
+    def of_model(cls, model: Model, path: Path) -> "Results":
+        return cls(path, model, dict(model.measured), failed=set(model.failed))
 
     @classmethod
     def of_store(cls, store: StoreReader, runs: Iterable[tuple[int, Purpose, Result]]) -> "Results":
@@ -133,7 +138,10 @@ class Results:
     def _search_ranking(self, best: dict[str, Any], fresh: dict[Key, list[Result]]) -> Ranking | None:
         metric, space = best["metric"], self.model.space
         required = Requirements(self.require, space, self.metrics)
-        limits, entrants = Limits(required.metrics, required.broken), []
+        limits, entrants = (
+            Limits(required.metrics, required.broken, units={one: self.unit(one) for one in self.metrics}),
+            [],
+        )
         for key, results in fresh.items():
             if key not in self.dropouts:
                 timings = [one.timing for one in results if one.worked]
@@ -285,14 +293,13 @@ class Results:
     def text(self, metric: str, value: float, signed: bool = False) -> str:
         return quantity(value, self.unit(metric), signed)
 
-    def definition(self) -> Definition:
+    def definition(self, function: Function | None = None) -> Definition:
         """The campaign file, if it is still what was measured."""
-        if not (name := self.origin.campaign):
-            raise InputError(
-                self.path, "does not say which campaign file it is of", "Name that with --campaign."
-            )
-        remedy = "Undo the change, or name the right file with --campaign."
-        return measured_definition(name, self.path, self._fingerprint, remedy)
+        remedy = "Name the right file with --campaign."
+        files = [self._campaign] if self._campaign else campaign_files(self.path, self.origin.campaign)
+        if len(files) > 1:
+            remedy = f"Undo the change, or use the folder's own copy with --campaign {shlex.quote(files[1])}"
+        return measured_definition(files, self.path, self._fingerprint, remedy, function)
 
     @cached_property
     def domain(self) -> Domain:

@@ -18,7 +18,8 @@ from typing import TYPE_CHECKING, Any, Self
 from inventory.campaigns.definition import Definition, load_campaign
 from inventory.campaigns.fingerprint import fingerprint
 from inventory.campaigns.formulas import NoValueError
-from inventory.errors import known
+from inventory.campaigns.function import Function
+from inventory.errors import InputError, known, listing, shorten
 from inventory.spaces.solving.population import Population
 from inventory.spaces.space import Key, Space
 from inventory.tables.measurements import Measurements
@@ -26,6 +27,7 @@ from learners.timings.scale import Scale
 from orchestrator.campaign import archiving, planner
 from orchestrator.campaign.audit import scope_after_round, scope_on_opening
 from orchestrator.campaign.calibration import Calibration
+from orchestrator.campaign.calls import CallHistory
 from orchestrator.campaign.candidates import RoundBuilder, Sampler, UnmeasuredSpace, chosen
 from orchestrator.campaign.carrying import priors_for
 from orchestrator.campaign.costs import CostHistory
@@ -36,7 +38,7 @@ from orchestrator.campaign.hosts import HostHistory, TimingWarnings
 from orchestrator.campaign.notes import host_notes, result_notes, shortfalls
 from orchestrator.campaign.queue import Measurement, RunPolicy, RunQueue
 from orchestrator.campaign.repeatable import runs_so_far
-from orchestrator.campaign.resuming import Match, as_begun, layout_of, match, origin_of, restore
+from orchestrator.campaign.resuming import Match, as_begun, layout_of, match, origin_of, restore, usual_folder
 from orchestrator.campaign.starts import baseline_of, first_round, starts
 from orchestrator.errors import StoreError
 from orchestrator.events import (
@@ -76,6 +78,7 @@ if TYPE_CHECKING:
     from orchestrator.model import Model
 
 _MOST_REFERENCE_RUNS = 300  # of one configuration, from which the noise is known
+_DETAILS = {one.name for one in fields(Result)}
 
 
 class BaseCampaign(ABC):
@@ -160,14 +163,19 @@ class BaseCampaign(ABC):
         A run that failed has another `status` and no metrics. `details` are kept with the run:
         they are the other fields of `Result`, such as host, reason and stdout.
         """
+        if not isinstance(job, Job):
+            raise InputError("job", f"cannot be {shorten(repr(job), 60)}", "Give what `ask` has returned.")
+        for name in details.keys() - _DETAILS:
+            known(name, _DETAILS, "a keyword of `tell`")
         if job.id not in self._queue.out:
-            raise ValueError(f"Job {job.id} was not asked of this campaign, or has been told already.")
+            why = "was not asked of this campaign, or has been told already"
+            raise InputError(f"Job {job.id}", why, "Tell each job once.")
         try:
             result = Result(status, _checked(self.definition, job, metrics, status), **details)
         except NoValueError as error:
             result = replace(Result(RunStatus.FAILED, **details), reason=str(error))
         if status == RunStatus.CUT_SHORT and not job.cutoff:
-            raise ValueError(f"Job {job.id} has no cutoff, so it cannot be cut short.")
+            raise InputError(f"Job {job.id}", "has no cutoff, so it cannot be cut short", "Let it end.")
         if status == RunStatus.CUT_SHORT and result.at_least is None:
             result = replace(result, at_least=job.cutoff)
         measurement = self._queue.out[job.id]
@@ -335,7 +343,7 @@ class ResumableCampaign(BaseCampaign):
 
 
 class Campaign(ResumableCampaign):
-    """Starts or resumes the campaign of a file or a built-in, in `directory`.
+    """Starts or resumes the campaign of a file, a built-in or a dictionary, in `directory`.
 
     Call `ask` for a job, run it, and `tell` the result, until `ask` gives None. Several jobs may be
     out at once; None then means "not until you tell" for as long as `status.state` is "running".
@@ -350,7 +358,7 @@ class Campaign(ResumableCampaign):
 
     def __init__(
         self,
-        campaign: str | os.PathLike[str] | Definition,
+        campaign: str | os.PathLike[str] | Mapping[str, Any] | Definition,
         directory: str | os.PathLike[str] | None = None,
         seed: int | None = None,
         *,
@@ -359,7 +367,7 @@ class Campaign(ResumableCampaign):
         start_from: Sequence[str | os.PathLike[str]] = (),
     ) -> None:
         definition = campaign if isinstance(campaign, Definition) else load_campaign(campaign)
-        folder = Path(directory or f"{definition.name}.perfcamp")
+        folder = Path(directory or usual_folder(definition))
         definition = as_begun(definition, folder)
         check_rule(definition)
         self._sampler, spec = Sampler(definition), LearnerSpec(definition, learner)
@@ -370,10 +378,13 @@ class Campaign(ResumableCampaign):
         self._slots_drawn_for = 0  # by the last round that was drawn ahead of the first error
         self._starts = starts(definition) if self._goal.confirms else []
         self._search: Search | None = None  # as of the latest results
+        self._units, system = definition.units, definition.system
+        self._calls = CallHistory(system, self._units) if isinstance(system, Function) else None
         with self._closing_on_error():
             is_wider = self._match_store()
             with self._store.transaction():
                 self._resume(seed, spec, priors, is_wider)
+        self.notices += self._calls.warnings if self._calls else []
 
     # Starting and resuming
 
@@ -400,7 +411,8 @@ class Campaign(ResumableCampaign):
         before, layout = (blank, None) if store.is_new else (store.status(), store.layout())
         if store.is_new:
             store.create_tables()
-        store.save(layout_of(definition, layout))
+        self._layout = layout_of(definition, layout)
+        store.save(self._layout)
         store.save(origin_of(definition))
         store.save_fingerprint(fingerprint(definition))
         if is_wider:
@@ -412,7 +424,7 @@ class Campaign(ResumableCampaign):
         stored = (Prior.from_json(name, data) for name, data in store.priors())
         self._priors = Priors(definition.space, definition.learned, stored, store.imported())
         self._fitter = Fitter(
-            definition, self._goal, spec, self._seed, store.read(LastFit), self._stored_model
+            definition, self._goal, spec, self._seed, self._units, store.read(LastFit), self._stored_model
         )
 
         basis = [spec.identity, definition.learned, self._priors.identity]
@@ -429,7 +441,7 @@ class Campaign(ResumableCampaign):
             seed=self._seed,
             elapsed=before.elapsed,
             spreads_runs=history.spreads_runs,
-            units=definition.units,
+            units=self._units,
             require=list(definition.settings.learn.require),
             **kept,
         )
@@ -482,6 +494,8 @@ class Campaign(ResumableCampaign):
 
     def _observe(self, key: Key, purpose: Purpose, result: Result, is_new: bool) -> None:
         super()._observe(key, purpose, result, is_new)
+        if self._calls:
+            self._calls.observe(result)
         if purpose == Purpose.MEASURE:
             self._queue.forget_confirmations()
         if purpose.counts or not self._queue.is_confirming:  # a reference run must not change the finalists
@@ -753,6 +767,9 @@ class Campaign(ResumableCampaign):
         if calibration.state and calibration.state is not self._saved_calibration:
             self._store.save(calibration.state)
             self._saved_calibration = calibration.state
+        if self._calls and (new := [one for one in self._calls.metrics if one not in self._layout.metrics]):
+            self._layout = replace(self._layout, metrics=[*self._layout.metrics, *new])
+            self._store.save(self._layout)
         imported = (
             len(self._priors.imported) - sum(map(self._priors.imported.__contains__, history.values))
             if self._priors.imported
@@ -786,7 +803,7 @@ def _goal_settings(definition: Definition, sampler: Sampler) -> GoalSettings:
         len(definition.space.options),
         sampler.sampling,
         baseline_of(definition),
-        Limits(requirements.metrics, requirements.broken),
+        Limits(requirements.metrics, requirements.broken, units=definition.units),
         1 if repeats == "auto" else repeats,
         isinstance(definition.system, Measurements),
         definition.workloads,
@@ -816,16 +833,20 @@ def store_imports(directory: Path, space: Space, name: str, values: Rows) -> int
 def _checked(
     definition: Definition, job: Job, metrics: float | Mapping[str, float] | None, status: str
 ) -> dict[str, float]:
+    where = f"The result of job {job.id}"
     if status != RunStatus.OK:
         if metrics:
-            raise ValueError(f"A run with status '{status}' has no metrics.")
+            raise InputError(where, f"a run with status '{status}' has no metrics", "Leave them out.")
         return {}
     if not isinstance(metrics, Mapping):
         metrics = {} if metrics is None else {definition.learned[0]: metrics}
-    if not all(map(math.isfinite, metrics.values())):
-        raise ValueError(f"{dict(metrics)} are not all finite. Tell a failure as status='failed'.")
+    if not all(hasattr(one, "__float__") and math.isfinite(one) for one in metrics.values()):
+        why = f"{shorten(str(dict(metrics)))} are not all finite numbers"
+        raise InputError(where, why, "Tell a failure as status='failed'.")
     told = {name: value if type(value) is int else float(value) for name, value in metrics.items()}
     found, needed = definition.with_formulas(job.configuration, told), definition.needed
-    if not set(needed) <= set(found) <= set(definition.metrics):
-        raise ValueError(f"Tell {needed} and no metric but {definition.metrics}, not {list(metrics)}.")
+    allowed = found if isinstance(definition.system, Function) else definition.metrics
+    if not set(needed) <= set(found) <= set(allowed):
+        remedy = f"Tell {needed} and no metric but {definition.metrics}."
+        raise InputError(where, f"has {listing(metrics) or 'no metric'}", remedy)
     return found

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 
+from inventory.campaigns.amounts import fraction_of, seconds_of
 from inventory.campaigns.command_lines import command_lines, commands_of
 from inventory.campaigns.fingerprint import changes, fingerprint
 from inventory.campaigns.versions import SIDES, VERSION, CommonSpace, Versions
@@ -29,6 +30,7 @@ from orchestrator.goals.snapshot import Phase
 from orchestrator.goals.standing import Standing
 from orchestrator.records import Draw, Purpose, Result, Role, RunStatus, State
 from orchestrator.status import Status
+from orchestrator.wording import try_line
 
 MOST_RUNS = 2000  # of a comparison that has no other limit
 
@@ -41,6 +43,19 @@ class Question:
     share: float = 0.1
     max_runs: int | None = None
     max_time: float | None = None
+
+    @classmethod
+    def of(
+        cls, threshold: str | float, share: str | float, max_runs: int | None, max_time: str | float | None
+    ) -> "Question":
+        """From amounts as people write them."""
+        limit = None if max_time is None else seconds_of(max_time, "--max-time")
+        return cls(
+            fraction_of(threshold, "--threshold", 0.001),
+            fraction_of(share, "--share", 0.001),
+            max_runs,
+            limit,
+        )
 
 
 class Comparison(ResumableCampaign):
@@ -95,7 +110,7 @@ class Comparison(ResumableCampaign):
     def _resume(self, question: Question, seed: int | None) -> None:
         """A pair that was cut short is made anew, since its two runs must be close in time."""
         versions, store, history = self._versions, self._store, self._history
-        blank = Status(versions.name, State.RUNNING, question.threshold, "compare")
+        blank = Status(versions.name, State.RUNNING, question.threshold, "compare", units=versions.units)
         before = blank if store.is_new else store.status()
         if store.is_new:
             store.create_tables()
@@ -231,6 +246,8 @@ class Comparison(ResumableCampaign):
             version = self._versions.versions[place]
             if written := commands_of(version.settings.system):
                 commands[side] = command_lines(written, version.space.options, values)
+        if "new" in commands and not region.metric and region.is_worse and self._versions.new_campaign:
+            commands["new"]["try"] = try_line(self._versions.new_campaign, values)
         share = None if self._common.is_whole else self._shares(region.where)
         return replace(region, share=share or region.share, commands=commands)
 

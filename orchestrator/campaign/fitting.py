@@ -111,13 +111,14 @@ class Fitter:
         goal: Goal,
         spec: LearnerSpec,
         seed: int,
+        units: dict[str, str],
         last_fit: LastFit | None,
         stored_model: "Callable[[], Model]",
     ) -> None:
         self._space, self._goal, self._spec, self._seed = definition.space, goal, spec, seed
         self._metrics = {metric: definition.goal(metric) for metric in definition.learned}
         self._settings = [list(map(list, self._metrics.items())), spec.identity, seed]
-        self._units, self._across = definition.units, definition.settings.learn.across
+        self._units, self._across = units, definition.settings.learn.across
         if workloads := definition.workloads:  # which the model keeps
             self._settings.append([workloads.cases, workloads.weights, workloads.across])
         self._stored_model, self._fitted_at = stored_model, 0.0

@@ -131,14 +131,14 @@ def _on_failing(status: Status, left: UnmeasuredSpace, is_search: bool) -> Itera
     regions = [
         left.failing.holding(left.history.space.configuration(key)) for key in left.history.unmeasurable()
     ]
-    lines = [f"  {text}    ({regions.count(text)} tried)" for text in status.failing]
+    lines = [f"  {text}    ({regions.count(text)} of {regions.count(text)} tried)" for text in status.failing]
     others = (
         f" {regions.count(None)} other failures have nothing in common so far." if None in regions else ""
     )
     rest = 1 - status.failing_share
     cover = f" The error and its bound cover the configurations that work in the other {rest:.0%}."
     share = f"That is about {status.failing_share:.0%} of the space.{'' if is_search else cover}{others}"
-    yield "\n".join(["Every configuration that was tried has failed where:", *lines, share])
+    yield "\n".join(["These configurations fail:", *lines, share])
 
 
 def host_notes(

@@ -1,15 +1,19 @@
 """Going on from a store: whether it belongs to the campaign file, and what it holds so far."""
 
+import hashlib
+import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from enum import Enum, auto
 from pathlib import Path
 
 from inventory.campaigns.command_lines import commands_of
+from inventory.campaigns.copies import copies_in
 from inventory.campaigns.definition import Definition, load_campaign
 from inventory.campaigns.fingerprint import Fingerprint, changes, fingerprint, narrowed
+from inventory.campaigns.function import Function
 from inventory.errors import InputError, listing
 from inventory.names import STORE_NAME
 from inventory.spaces.serial import space_to_data
@@ -38,6 +42,20 @@ class Match(Enum):
     WORTHLESS = auto()  # it holds no measurement, and has failed or is of another file
 
 
+def usual_folder(definition: Definition) -> Path:
+    """A dictionary has no name of its own, so its folder is named for what is measured."""
+    if definition.reference:
+        return Path(f"{definition.name}.perfcamp")
+    version = definition.system.version if isinstance(definition.system, Function) else ""
+    return folder_named(definition.name, fingerprint(definition), version)
+
+
+def folder_named(name: str, parts: Fingerprint, more: object) -> Path:
+    """The same parts resume, and changed ones start anew."""
+    digest = hashlib.sha256(json.dumps([sorted(parts.items()), more]).encode()).hexdigest()
+    return Path(f"{name}-{digest[:8]}.perfcamp")
+
+
 def match(store: StoreReader, definition: Definition) -> Match:
     """Refuses a file that has changed since results were stored, unless its space has only grown."""
     if store.findings():
@@ -58,20 +76,35 @@ def match(store: StoreReader, definition: Definition) -> Match:
 
 def as_begun(definition: Definition, folder: Path) -> Definition:
     """A campaign keeps the reading of its feature model that it was begun with."""
-    if definition.settings.space is None or not os.path.isfile(folder / STORE_NAME):
+    if not (definition.settings.space and definition.reference and os.path.isfile(folder / STORE_NAME)):
         return definition
     with suppress(InputError), StoreReader(folder) as store:
         if changes(stored := store.fingerprint(), fingerprint(definition)):
-            old = load_campaign(definition.reference, old_reading=True)
+            function = definition.system if isinstance(definition.system, Function) else None
+            old = load_campaign(definition.reference, old_reading=True, function=function)
             has_results = any(result.worked for _, _, result in store.outcomes())
             if has_results and not changes(stored, fingerprint(old)):
                 return replace(old, notices=[*old.notices, _OLD_READING])
     return definition
 
 
-def measured_definition(campaign: str, folder: Path, stored: Fingerprint, remedy: str) -> Definition:
-    """The campaign file, if it is still what the folder has measured."""
-    definition = as_begun(load_campaign(campaign), folder)
+def campaign_files(folder: Path, named: str | None) -> list[str]:
+    """Where a folder's campaign file may be: where it was run from, and the copy that the folder keeps."""
+    return [*filter(None, [named]), *map(str, copies_in(folder))]
+
+
+def measured_definition(
+    files: Sequence[str], folder: Path, stored: Fingerprint, remedy: str, function: Function | None = None
+) -> Definition:
+    """The first of these campaign files that can be read, if it is still what the folder has measured."""
+    if not files:
+        raise InputError(folder, "does not say which campaign file it is of", remedy)
+    try:
+        definition = as_begun(load_campaign(files[0], function=function), folder)
+    except InputError:
+        if len(files) == 1:
+            raise
+        return measured_definition(files[1:], folder, stored, remedy, function)
     if changed := changes(stored, fingerprint(definition)):
         raise InputError(definition.path, f"is not what {folder} has measured: {listing(changed, 3)}", remedy)
     return definition
@@ -116,7 +149,7 @@ def restore(
 
 def layout_of(definition: Definition, saved: Layout | None) -> Layout:
     """Metrics keep the order that they first had."""
-    metrics = saved.metrics if saved else definition.metrics
+    metrics = list(dict.fromkeys([*(saved.metrics if saved else ()), *definition.metrics]))
     return Layout(
         list(definition.space.options), metrics, definition.learned, space_to_data(definition.space)
     )

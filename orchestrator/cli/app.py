@@ -19,7 +19,6 @@ from orchestrator.cli.importing import import_
 from orchestrator.cli.init import init
 from orchestrator.cli.learn import learn
 from orchestrator.cli.predict import predict
-from orchestrator.cli.printing import say
 from orchestrator.cli.report import report
 from orchestrator.cli.run import run
 from orchestrator.cli.sample import sample
@@ -27,14 +26,14 @@ from orchestrator.cli.space import space
 from orchestrator.cli.status import status
 from orchestrator.cli.study import study
 from orchestrator.cli.systems import systems
+from orchestrator.cli.trying import try_
 from orchestrator.errors import HostError, StoreError
+from orchestrator.output import say
 from orchestrator.wording import error_text
 
-app = typer.Typer(
-    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
-)
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
-    *(init, systems, check, run, report, best, explain, predict, compare),
+    *(init, systems, check, try_, run, report, best, explain, predict, compare),
     *(status, import_, export, learn, study, space, sample, clean),
 ):
     app.command(command.__name__.rstrip("_"))(command)

@@ -4,6 +4,7 @@ import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -11,6 +12,7 @@ import typer
 from inventory.errors import InputError
 from inventory.tables.cells import printable
 from orchestrator.cli.flags import (
+    Conditions,
     Json,
     Maximize,
     ModelPath,
@@ -28,6 +30,7 @@ from orchestrator.wording import (
     percent,
     ranking_verdict,
     settings,
+    try_line,
 )
 
 if TYPE_CHECKING:
@@ -42,10 +45,7 @@ def best(
         list[str] | None, typer.Option(metavar="NAME", help="Repeat it for the Pareto set of several.")
     ] = None,
     maximize: Maximize = None,
-    where: Annotated[
-        list[str] | None,
-        typer.Option(metavar="CONDITION", help='On options or metrics, such as "size < 1e6".'),
-    ] = None,
+    where: Conditions = None,
     count: Annotated[
         int | None,
         typer.Option(
@@ -83,8 +83,8 @@ def best(
             "--turns, --campaign and hosts", "are for measuring", "Add --confirm, or leave them out."
         )
     from orchestrator.analysis.results import Results
-    from orchestrator.cli.terminal import Terminal
     from orchestrator.operations.best import Question, answer_best
+    from orchestrator.terminal import live_terminal
 
     warnings.simplefilter("ignore", UserWarning)  # of values that were never measured: intervals show those
     results = Results.load(model, campaign)
@@ -94,7 +94,9 @@ def best(
     )
     if confirm:
         stop_on_signals()
-    answer = answer_best(results, question, cluster, Terminal(verbose))
+    with live_terminal(verbose) as terminal, terminal.working("measuring" if confirm else "searching"):
+        terminal.asks, terminal.retry = True, partial(try_line, campaign or model, flags=cluster.flags)
+        answer = answer_best(results, question, cluster, terminal)
     found, confirmed = answer.whole, [one and _confirmed(one) for one in answer.rankings]
     if as_json:
         each = [{**asdict(part), "confirmed": own} for part, own in zip(answer.parts, confirmed, strict=True)]
@@ -134,7 +136,7 @@ def _lines(results: "Results", best: "Best", where: Sequence[str], with_notes: b
             figures.insert(0, loss_text(recommendation.loss, str(best.across)))
         yield f"\n{label:3} {'; '.join([*figures, *risk(recommendation)])}"
         start = None if recommendation is best.baseline else results.start
-        yield f"    {changes_text(recommendation.configuration, start, most=100_000)}"
+        yield f"    {changes_text(recommendation.configuration, start)}"
         yield from (f"    $ {line}" for line in recommendation.commands.values())
         if recommendation.workloads:
             yield textwrap.indent(_on_each_workload(results, recommendation), "    ")
@@ -146,7 +148,7 @@ def _on_each_workload(results: "Results", recommendation: "Recommendation") -> s
     metrics = list(recommendation.metrics)
     rows = (
         [
-            settings(one.workload, 60),
+            settings(one.workload),
             *(f"{results.text(name, own.value)} ({own.source})" for name, own in one.metrics.items()),
             results.text(metrics[0], one.best),
             percent(round(one.loss, 3)),

@@ -2,7 +2,7 @@
 
 import textwrap
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import typer
 
@@ -19,13 +19,9 @@ from orchestrator.cli.signals import stop_on_signals
 from orchestrator.clusters.spec import ClusterSpec
 from orchestrator.wording import (
     counted,
-    error_text,
-    failure,
     quantity,
+    try_line,
 )
-
-if TYPE_CHECKING:
-    from orchestrator.operations.check import HostCheck
 
 
 @with_cluster_flags
@@ -33,19 +29,22 @@ def check(
     campaign: CampaignFile, cluster: ClusterSpec, verbose: Verbose = False, as_json: Json = False
 ) -> None:
     """Try a campaign on each host: login, Python, tools, disk, load, and one build and run."""
-    from inventory.campaigns.definition import load_campaign
-    from orchestrator.cli.terminal import Terminal
-    from orchestrator.operations.check import check_hosts
+    from orchestrator.operations.check import check_fields, check_hosts
+    from orchestrator.operations.folders import load_to_run
+    from orchestrator.terminal import Terminal
 
     stop_on_signals()
-    definition = load_campaign(campaign)
-    configuration, checks = check_hosts(definition, cluster, Terminal(verbose))
+    terminal = Terminal(verbose)
+    terminal.asks = True
+    definition = load_to_run(campaign, terminal)
+    configuration, checks = check_hosts(definition, cluster, terminal)
     if not checks:
         rows = counted(len(definition.space.rows or ()), "configuration")
         text = f"{definition.path} replays {rows} from a table, and needs no host."
         print_json({"ok": True, "hosts": {}}) if as_json else print(text)
         return
-    hosts = {host: _fields(one) for host, one in checks.items()}
+    retry = try_line(campaign, configuration, cluster.flags)
+    hosts = {host: check_fields(one, retry) for host, one in checks.items()}
     passed = all(found["ok"] for found in hosts.values())
     if as_json:
         print_json({"ok": passed, "configuration": configuration, "hosts": hosts})
@@ -58,24 +57,6 @@ def check(
     if len(refusals := [one for one in checks.values() if isinstance(one, InputError)]) == len(checks):
         raise refusals[0]
     raise typer.Exit(0 if passed else 1)
-
-
-def _fields(found: "HostCheck | Exception") -> dict[str, Any]:
-    """One host in `--json`."""
-    if isinstance(found, Exception):
-        return {"ok": False, "error": error_text(found)}
-    return {
-        "ok": found.run.worked,
-        "error": None if found.run.worked else failure(found.run),
-        **found.description.facts,
-        "free_bytes": found.description.free_bytes,
-        "busy_cores": found.busy_cores,
-        "cgroups": found.description.has_cgroups,
-        "build_seconds": found.build_seconds,
-        "load": found.run.load,
-        "metrics": found.run.metrics,
-        "warnings": found.warnings,
-    }
 
 
 def _lines(host: str, found: dict[str, Any], units: dict[str, str]) -> Iterator[str]:
@@ -94,7 +75,11 @@ def _lines(host: str, found: dict[str, Any], units: dict[str, str]) -> Iterator[
             *(("tool", f"{name}: {version}") for name, version in found["tools"].items()),
             ("disk", f"{quantity(found['free_bytes'], 'B')} free"),
             ("load", f"{found['busy_cores']} cores busy, load average {found['load']}"),
-            *([("build", f"{found['build_seconds']:.3g} s")] if found["build_seconds"] is not None else []),
+            *(
+                [("build", quantity(found["build_seconds"], "s"))]
+                if found["build_seconds"] is not None
+                else []
+            ),
             *[("run", ", ".join(figures))] * (found["ok"] and bool(found["metrics"])),
             *(("warning", text) for text in found["warnings"]),
         ]

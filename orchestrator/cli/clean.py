@@ -1,7 +1,5 @@
 """`perfcamp clean`."""
 
-from typing import Any
-
 import typer
 
 from inventory.tables.cells import printable
@@ -14,9 +12,9 @@ from orchestrator.wording import quantity
 @with_cluster_flags
 def clean(cluster: ClusterSpec, as_json: Json = False) -> None:
     """Remove the agent, shipped files, set-up data and builds from hosts. Results are not touched."""
-    from orchestrator.operations.clean import clean_hosts
+    from orchestrator.operations.clean import clean_fields, clean_hosts
 
-    hosts = {name: _fields(outcome) for name, outcome in clean_hosts(cluster).items()}
+    hosts = {name: clean_fields(outcome) for name, outcome in clean_hosts(cluster).items()}
     if as_json:
         print_json({"hosts": hosts})
     else:
@@ -24,12 +22,3 @@ def clean(cluster: ClusterSpec, as_json: Json = False) -> None:
             done = found["error"] or f"removed {quantity(found['bytes'], 'B')} from {found['folder']}"
             print(printable(f"{name}: {done}"))
     raise typer.Exit(int(any(found["error"] for found in hosts.values())))
-
-
-def _fields(outcome: tuple[str, int | None] | Exception) -> dict[str, Any]:
-    """One host in `--json`."""
-    if isinstance(outcome, Exception):
-        return {"folder": None, "bytes": 0, "error": str(outcome)}
-    folder, freed = outcome
-    error = None if freed is not None else f"a campaign is using {folder}. Stop it first."
-    return {"folder": folder, "bytes": freed or 0, "error": error}

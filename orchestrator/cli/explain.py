@@ -40,16 +40,20 @@ def explain(
     """Show what each option costs, or why two configurations differ."""
     from orchestrator.analysis import explain as analysis
     from orchestrator.analysis.results import Results
+    from orchestrator.terminal import working
 
     warnings.simplefilter("ignore", UserWarning)  # of values that were never measured
     results = Results.load(model, with_runs="best" in (start, end) or (start is None) != (end is None))
     metric = results.metric(metric)
     if ends := {name: text for name, text in (("start", start), ("end", end)) if text is not None}:
         _print_difference(results, metric, analysis.explain_difference(results, metric, **ends), as_json)
-    elif as_json:
-        print_json({**asdict(analysis.explain(results, metric)), "notes": _notes(results, metric)})
+        return
+    with working("estimating effects"):
+        found = analysis.explain(results, metric)
+    if as_json:
+        print_json({**asdict(found), "notes": _notes(results, metric)})
     else:
-        print(printable("\n\n".join(_sections(results, analysis.explain(results, metric)))))
+        print(printable("\n\n".join(_sections(results, found))))
 
 
 def _sections(results: "Results", found: "Explanation") -> Iterator[str]:
@@ -74,7 +78,7 @@ def _sections(results: "Results", found: "Explanation") -> Iterator[str]:
         yield "\n  ".join(["Interactions:", *texts])
     for one in found.by_workload:
         change_text = f"{one.option}: {value_text(one.reference)} -> {value_text(one.value)}"
-        shares = ([f"  {settings(own.workload, 60)}", f"{own.share:+.0%}"] for own in one.changes)
+        shares = ([f"  {settings(own.workload)}", f"{own.share:+.0%}"] for own in one.changes)
         table = aligned([change_text, found.metric], shares)
         yield f"The effect of {one.option} depends on the workload:\n{table}"
     if results.model.space.workload_names and not found.by_workload:

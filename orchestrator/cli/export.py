@@ -12,7 +12,8 @@ from orchestrator.cli.flags import (
     Folder,
     Json,
 )
-from orchestrator.cli.printing import print_table, writing_to
+from orchestrator.cli.printing import print_table
+from orchestrator.output import writing_to
 from orchestrator.store.reader import StoreReader
 
 

@@ -1,5 +1,6 @@
 """Arguments and flags that several commands share."""
 
+import glob
 import inspect
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,12 +10,24 @@ from typing import Annotated, Any
 
 import typer
 
-from inventory.errors import InputError
+from inventory.campaigns.amounts import seconds_of
 from orchestrator.clusters.spec import LEASE_SECONDS, ClusterSpec
+
+
+def _campaigns(incomplete: str) -> list[str]:
+    """For shell completion. If no built-in fits, the shell completes files by itself."""
+    from inventory.systems import built_ins
+
+    names = [name for name in built_ins() if name.startswith(incomplete)]
+    return names and [*names, *sorted(glob.glob(f"{glob.escape(incomplete)}*"))]
+
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A campaign's folder.")]
 Source = Annotated[
-    str, typer.Argument(metavar="SOURCE", help="A campaign file, a built-in or a feature model.")
+    str,
+    typer.Argument(
+        metavar="SOURCE", help="A campaign file, a built-in or a feature model.", autocompletion=_campaigns
+    ),
 ]
 Data = Annotated[
     Path,
@@ -43,7 +56,16 @@ Failed = Annotated[
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N")]
 LEARNERS = "auto, decart, cart, influence, gp, or a class such as sklearn.svm.SVR."
 CampaignFile = Annotated[
-    str, typer.Argument(metavar="CAMPAIGN", help="A campaign file, or a built-in such as demo.")
+    str,
+    typer.Argument(
+        metavar="CAMPAIGN",
+        help="A campaign file, a campaign's folder, or a built-in such as demo.",
+        autocompletion=_campaigns,
+    ),
+]
+Conditions = Annotated[
+    list[str] | None,
+    typer.Option("--where", metavar="CONDITION", help='A limit on options or metrics, such as "size < 1e6".'),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Show the log on standard error.")]
@@ -55,15 +77,6 @@ Slots = Annotated[int, typer.Option(min=1, max=256, metavar="N", help="Runs at a
 Wait = Annotated[
     str | None, typer.Option(metavar="TIME", help="How long to wait when no host is left. [default: 10m]")
 ]
-
-
-def seconds_of(text: str, flag: str) -> float:
-    from inventory.campaigns.amounts import seconds
-
-    try:
-        return 0.0 if text == "0" else seconds(text)
-    except ValueError as error:
-        raise InputError(flag, f"cannot be '{text}'", str(error)) from None
 
 
 def on_slots(cluster: ClusterSpec, slots: int, wait: str | None) -> ClusterSpec:

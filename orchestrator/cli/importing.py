@@ -6,7 +6,8 @@ import typer
 
 from inventory.tables.cells import printable
 from orchestrator.cli.flags import Data, Folder, Json
-from orchestrator.cli.printing import print_json, say
+from orchestrator.cli.printing import print_json
+from orchestrator.output import say
 from orchestrator.wording import counted
 
 
@@ -28,8 +29,7 @@ def import_(
     for notice in done.table.notices:
         say(notice)
     if as_json:
-        rejected = [{"line": line, "reason": reason} for line, reason in done.table.rejected]
-        print_json({"imported": done.new, "already_imported": done.repeated, "rejected": rejected})
+        print_json(done.to_data())
         return
     before = f" {done.repeated:,} had been imported before." * bool(done.repeated)
     lines = [f"Imported {counted(done.new, 'configuration')}.{before}"]

@@ -1,18 +1,16 @@
 """`perfcamp init`."""
 
-import os
 import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from inventory.errors import InputError, known, listing
-from inventory.saving import replacing
+from inventory.errors import listing
 from orchestrator.cli.flags import (
     Json,
 )
-from orchestrator.cli.printing import print_json, writing_to
+from orchestrator.cli.printing import print_json
 
 
 def init(
@@ -23,21 +21,10 @@ def init(
     as_json: Json = False,
 ) -> None:
     """Write a campaign file to edit."""
-    from inventory.systems import built_ins, editable_copy
+    from orchestrator.operations.built_ins import write_campaign
 
-    # It replaces no file. One that is already as it would be written is left alone.
-    files = editable_copy(name and known(name, built_ins(), "NAME"))
-    paths = {folder / file: content for file, content in files.items()}
-    with writing_to(folder, "--dir"):
-        for path, content in paths.items():
-            if os.path.lexists(path) and not (path.is_file() and path.read_bytes() == content):
-                raise InputError(path, "exists already", "Move it away, or name another folder with --dir.")
-        folder.mkdir(parents=True, exist_ok=True)
-        for path, content in paths.items():
-            if not path.exists():
-                with replacing(path) as unfinished:
-                    unfinished.write_bytes(content)
-    campaign = str(next(iter(paths)))
+    paths = write_campaign(name, folder)
+    campaign = str(paths[0])
     if as_json:
         print_json({"campaign": campaign, "files": list(map(str, paths))})
     else:

@@ -20,7 +20,8 @@ from orchestrator.cli.flags import (
     Rows,
     Seed,
 )
-from orchestrator.cli.printing import print_json, write_file
+from orchestrator.cli.printing import print_json
+from orchestrator.output import check_writable, write_file
 from orchestrator.wording import counted, validation_error
 
 _MOST_LINES = 60
@@ -47,21 +48,18 @@ def learn(
     as_json: Json = False,
 ) -> None:
     """Learn a model from existing measurements."""
-    from inventory.tables.measurements import read_measurements
     from inventory.tables.settings import read_pairs
-    from learners.models import check_name
-    from orchestrator.campaign.carrying import read_priors
-    from orchestrator.operations.learn import learn_table
+    from orchestrator.operations.learn import Columns, learn_table
+    from orchestrator.terminal import live_terminal
 
-    check_name(learner, "--learner")
     if output and output.resolve() == data.resolve():
         raise InputError(output, "is the file of measurements", "Give -o another name, such as model.json.")
-    named, rows = [*(metric or ()), *(maximize or ())], read_pairs(where or [], "--where")
-    priors = read_priors({str(path): path for path in older or ()})
-    known = [option for prior in priors for option in prior.space.options.values()]
-    roles = as_options or (), ignored or (), failed or (), known, workloads or ()
-    table = read_measurements(data, named, (), (), rows, *roles)
-    model, notes = learn_table(table, metric or (), maximize or (), learner, seed, priors)
+    if output:
+        check_writable(output, "-o")
+    named = (one or () for one in (metric, maximize, as_options, workloads, ignored, failed))
+    roles = Columns(read_pairs(where or [], "--where"), *named)
+    with live_terminal() as terminal, terminal.working("learning"):
+        table, model, notes = learn_table(data, roles, learner, seed, older or (), terminal)
     if output:
         write_file(output, "-o", model.to_json())
     unlearned = dict.fromkeys(table.metrics[len(model.goals) :], "a further result")

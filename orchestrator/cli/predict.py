@@ -15,16 +15,14 @@ from orchestrator.cli.flags import (
     Metric,
     ModelPath,
 )
-from orchestrator.cli.printing import print_table, say
+from orchestrator.cli.printing import print_table
+from orchestrator.output import say
 from orchestrator.wording import (
     settings,
 )
 
 if TYPE_CHECKING:
     from inventory.spaces.space import Space
-
-_ADDED = ["predicted", "predicted_low", "predicted_high"]
-_FAILURE = "predicted_failure"  # only if some configuration has failed
 
 
 def predict(
@@ -40,18 +38,14 @@ def predict(
     as_json: Json = False,
 ) -> None:
     """Predict the metric of configurations."""
-    from learners.models.features import UnseenLevelWarning
-    from orchestrator.analysis.predict import doubts, law_text
+    from orchestrator.analysis.predict import ADDED_COLUMNS, doubts, law_text, predicted_columns
     from orchestrator.analysis.results import Results
 
-    warnings.simplefilter("ignore", UnseenLevelWarning)  # `doubts` says so, for every kind of option
+    warnings.simplefilter("ignore", UserWarning)  # of values that were never measured: `doubts` says so
     results = Results.load(model, with_runs=False)
     name = results.metric(metric)
     columns, asked = _read(configurations, results.model.space)
-    predicted, chances = (
-        results.model_of(name).predict_with_intervals(asked, name),
-        results.failure_chances(asked),
-    )
+    added = predicted_columns(results, name, asked)
     unit, laws = results.unit(name), results.model_of(name).laws_for(asked, name)
     if len(results.model.learners) > 1 and metric is None:
         say(f"Predicting {name}{unit and f', in {unit}'}. Name another metric with --metric.")
@@ -63,9 +57,7 @@ def predict(
         say(f"warning: {warning}")
     for text in dict.fromkeys(law_text(results, name, law) for law in laws):
         say(f"Growth law: {text}")
-    added = dict(zip(_ADDED, zip(*predicted, strict=True) if predicted else [()] * 3, strict=True))
-    kept = {name: cells for name, cells in columns.items() if name not in (*_ADDED, _FAILURE)}
-    shown = {**kept, **added, **({} if chances is None else {_FAILURE: chances.round(3).tolist()})}
+    shown = {**{name: cells for name, cells in columns.items() if name not in ADDED_COLUMNS}, **added}
     more = {"metric": name, "unit": unit, "growth": list(map(asdict, laws))}
     print_table(list(shown), map(list, zip(*shown.values(), strict=True)), as_json, **more)
 

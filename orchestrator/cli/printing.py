@@ -1,42 +1,10 @@
-"""Where a command's output goes: standard output, standard error, or a file that was named."""
+"""Printing a command's result as JSON or as CSV."""
 
 import json
-import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from collections.abc import Iterable, Sequence
 
-from inventory.errors import InputError
-from inventory.saving import replacing
-from inventory.tables.cells import printable
 from inventory.tables.writing import write_csv
-
-
-def say(message: str) -> None:
-    """To standard error. A terminal that has gone away must not end a campaign."""
-    with suppress(OSError):
-        print(printable(message), file=sys.stderr, flush=True)
-
-
-@contextmanager
-def writing_to(path: Path, flag: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(path, f"cannot be written: {error.strerror}", f"Give {flag} another path.") from None
-
-
-def write_file(path: Path, flag: str, text: str) -> None:
-    """The old file is replaced only when the new one is whole."""
-    with writing_to(path, flag), replacing(path) as partial:
-        partial.write_text(text, encoding="utf-8", errors="replace")
-
-
-def check_writable(path: Path, flag: str) -> None:
-    """For a file that is written only after long work."""
-    if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
-        raise InputError(path, "cannot be written", f"Give {flag} a file in a folder that exists.")
 
 
 def print_json(data: object) -> None:

@@ -1,5 +1,6 @@
 """`perfcamp run`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -15,13 +16,15 @@ from orchestrator.cli.flags import (
     on_slots,
     with_cluster_flags,
 )
-from orchestrator.cli.printing import say
 from orchestrator.cli.signals import INTERRUPTED, stop_on_signals
-from orchestrator.cli.status import last_failure, print_status
+from orchestrator.cli.status import print_status
 from orchestrator.clusters.spec import ClusterSpec
 from orchestrator.goals import goal_type
+from orchestrator.output import say
 from orchestrator.records import State
+from orchestrator.report.summary import last_failure
 from orchestrator.store.reader import StoreReader
+from orchestrator.wording import try_line
 
 _EXIT_CODES = {
     State.MET: 0,
@@ -54,17 +57,18 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Start or resume a campaign."""
-    from orchestrator.cli.terminal import live_terminal
     from orchestrator.operations.run import run_campaign
+    from orchestrator.terminal import live_terminal
 
     stop_on_signals()
     cluster = on_slots(cluster, slots, wait)
     with live_terminal(verbose) as terminal:
+        terminal.asks, terminal.retry = True, partial(try_line, campaign, flags=cluster.flags)
         directory, status, host_error = run_campaign(campaign, folder, seed, cluster, terminal, older or ())
     if status.state == State.FAILED:
         with StoreReader(directory) as store:
-            if last := store.last_failure():
-                say(f"\nNo configuration worked. {last_failure(last)}\n")
+            for text in last_failure(store):
+                say(f"\nNo configuration worked. {text}\n")
     print_status(directory, as_json)
     if status.state == State.BUDGET and goal_type(status.rule).succeeds_at_limit:
         return

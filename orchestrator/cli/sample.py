@@ -1,9 +1,7 @@
 """`perfcamp sample`."""
 
 import warnings
-from collections.abc import Iterator
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -12,14 +10,8 @@ from orchestrator.cli.flags import (
     Seed,
     Source,
 )
-from orchestrator.cli.printing import print_table, say
-from orchestrator.wording import (
-    NEARLY_UNIFORM,
-    counted,
-)
-
-if TYPE_CHECKING:
-    from inventory.spaces.space import Key
+from orchestrator.cli.printing import print_table
+from orchestrator.output import say
 
 
 def sample(
@@ -55,24 +47,8 @@ def sample(
 ) -> None:
     """Print a sample of valid configurations as CSV."""
     from inventory import load_space
-    from inventory.spaces.solving.population import Population
-    from inventory.tables.lists import resolve_strategy
-    from learners.sampling.plan import Plan
+    from orchestrator.operations.space import draw_sample
 
     warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
     space = load_space(source)
-    population = Population(space)
-    chosen = resolve_strategy(strategy, Path(), space, crossed=numeric is not None)
-    plan = Plan(population, chosen, numeric, ("--strategy", "--numeric"))
-    if strategy == "random" and not population.uniform:
-        say(f"warning: {NEARLY_UNIFORM}")
-    configurations = plan.sample(n, seed)
-
-    def rows() -> Iterator["Key"]:
-        count = 0
-        for count, configuration in enumerate(configurations, 1):  # noqa: B007 - it is used below
-            yield space.key(configuration)
-        if n is not None and count < n:
-            say(f"warning: this strategy gives only {counted(count, 'configuration')}, not {n:,}.")
-
-    print_table(list(space.options), rows(), as_json)
+    print_table(list(space.options), map(space.key, draw_sample(space, strategy, numeric, n, seed)), as_json)

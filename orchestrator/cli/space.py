@@ -3,12 +3,12 @@
 import sys
 import textwrap
 from collections.abc import Iterator
+from dataclasses import asdict
 from decimal import Decimal
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from inventory.errors import listing
 from inventory.spaces.expressions import names
 from inventory.spaces.options import NumberRange, Option
 from inventory.tables.cells import printable
@@ -16,14 +16,13 @@ from orchestrator.cli.flags import (
     Json,
     Source,
 )
-from orchestrator.cli.printing import print_json, say
+from orchestrator.cli.printing import print_json
 from orchestrator.wording import (
     NEARLY_UNIFORM,
     value_text,
 )
 
 if TYPE_CHECKING:
-    from inventory.spaces.solving.analysis import Level
     from inventory.spaces.space import Space
 
 
@@ -36,60 +35,40 @@ def space(
 ) -> None:
     """Show the options, and count the valid configurations."""
     from inventory import load_space
-    from inventory.spaces.solving.analysis import clashing, fixed_options
-    from inventory.spaces.solving.population import Population
+    from orchestrator.operations.space import summarize_space
+    from orchestrator.terminal import Terminal
 
     sys.set_int_max_str_digits(0)  # a count may have more digits than Python will print
     space = load_space(source)
-    population = Population(space)
-    is_continuous = any(one.is_continuous for one in space.options.values())
-    if population.size is None and not is_continuous:
-        say(f"Counting, for at most {timeout:g} s.")
-    count = population.size if is_continuous else population.count(timeout)
-    is_endless = is_continuous and count != 0
-    clash = clashing(space) if count == 0 else []
-    never_on, never_off = (
-        [_level(one) for one in levels] for levels in (fixed_options(space) if count != 0 else ([], []))
-    )
+    found = summarize_space(space, timeout, Terminal())
     if as_json:
-        print_json(
-            {
-                "options": len(space.options),
-                "configurations": None if is_endless else count,
-                "continuous": is_endless,
-                "names": list(space.options),
-                "never_on": never_on,
-                "never_off": never_off,
-                "clash": [{"constraint": one.text, "where": one.where} for one in clash],
-                "uniform": population.uniform,
-            }
-        )
+        print_json(asdict(found))
         return
+    count = (
+        "endless, since an option is continuous"
+        if found.continuous
+        else _count(found.configurations, timeout)
+    )
     lines = [
         *_tree(space),
         "",
         f"options         {len(space.options):,}",
-        "configurations  "
-        + ("endless, since an option is continuous" if is_endless else _count(count, timeout)),
+        f"configurations  {count}",
     ]
-    for label, found in (("never on        ", never_on), ("never off       ", never_off)):
+    for label, levels in (("never on        ", found.never_on), ("never off       ", found.never_off)):
         lines += textwrap.wrap(
-            ", ".join(found),
+            ", ".join(levels),
             110,
             initial_indent=label,
             subsequent_indent=" " * len(label),
             break_on_hyphens=False,
         )
-    if clash:
-        lines += ["", "These constraints clash. Loosen or remove one:", *(f"  {one}" for one in clash)]
-    if not population.uniform:
+    if found.clash:
+        lines += ["", "These constraints clash. Loosen or remove one:"]
+        lines += (f"  {one['constraint']}    ({one['where']})" for one in found.clash)
+    if not found.uniform:
         lines += ["", NEARLY_UNIFORM]
     print(printable("\n".join(lines)))
-
-
-def _level(level: "Level") -> str:
-    name, value = level
-    return name if value is True else f"{name}={value}"
 
 
 def _count(count: int | None, seconds: float) -> str:
@@ -126,7 +105,7 @@ def _describe(option: Option) -> str:
         steps = ", continuous" if option.is_continuous else f" in steps of {values.step}" * (values.step != 1)
         parts = [f"{values[0]} to {values[-1]}{steps}" + ", logarithmic" * option.is_logarithmic]
     else:
-        parts = [listing(map(value_text, values))]
+        parts = [", ".join(map(value_text, values))]
     parts += ["a workload"] * option.is_workload
     if option.default is not None and not option.role:
         parts.append(f"default {value_text(option.default)}")

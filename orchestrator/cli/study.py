@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from inventory.errors import InputError
-from inventory.tables.cells import printable, read_number
+from inventory.campaigns.amounts import fraction_of
+from inventory.tables.cells import printable
 from orchestrator.cli.flags import (
     LEARNERS,
     AsOptions,
@@ -16,7 +16,7 @@ from orchestrator.cli.flags import (
     Json,
     Rows,
 )
-from orchestrator.cli.printing import print_json, say
+from orchestrator.cli.printing import print_json
 from orchestrator.wording import (
     counted,
 )
@@ -69,33 +69,26 @@ def study(
     as_json: Json = False,
 ) -> None:
     """Compare learners and strategies on a known population. Repeat a NAME flag to compare several."""
-    from dask.system import CPU_COUNT
-
-    from orchestrator.cli.terminal import Terminal
-    from orchestrator.study.design import read_sizes, trials
     from orchestrator.study.population import PopulationSource
-    from orchestrator.study.running import run_study
+    from orchestrator.study.running import Design, run_study
     from orchestrator.study.text import records, sections
+    from orchestrator.terminal import Terminal
 
     reading = (tuple(flag or ()) for flag in (where, as_options, ignored, failed))
-    source = PopulationSource(data, formula, metric, precision, *reading)
-    error = _read_target(target)
-    population = source.read()
-    counts, notices = read_sizes(sizes, unit or len(population.space.options), len(population.keys))
-    ways = _listed(learner or (["decart"] if resampling or tuning else ["auto", "decart"]))
-    planned = trials(
-        population, ways, _listed(resampling), _listed(tuning), _listed(strategy or ["random"]), counts, seeds
+    source, error = (
+        PopulationSource(data, formula, metric, precision, *reading),
+        fraction_of(target, "--target"),
     )
-    for notice in (*population.notes, *notices):
-        say(notice)
-    folder = folder or Path(f"{(formula or Path(data)).stem}.study")
-    title, tables, notes = run_study(
-        source, population, planned, error, folder, workers or CPU_COUNT, Terminal()
+    design = Design(
+        _listed(learner), _listed(resampling), _listed(tuning), _listed(strategy), sizes, unit, seeds
     )
+    title, tables, notes, population, folder = run_study(source, design, error, folder, workers, Terminal())
     if as_json:
         shown = {name: records(table) for name, table in tables.items() if name != "trials"}
-        about = {"population": len(population.keys), "metric": population.metric, "trials": len(planned)}
-        print_json({**about, **shown, "notes": notes, "directory": str(folder)})
+        about = {"population": len(population.keys), "metric": population.metric}
+        print_json(
+            {**about, "trials": len(tables["trials"]), **shown, "notes": notes, "directory": str(folder)}
+        )
     else:
         heading = f"{title}: {counted(len(population.keys), 'configuration')}. Means ± their 95% margins."
         files = f"The tables are in {folder} as CSV, and the plots as curves.svg and pareto.svg."
@@ -105,12 +98,3 @@ def study(
 def _listed(flags: list[str] | None) -> list[str]:
     """A flag may be repeated, or hold several names. A comma before a digit belongs to a design's name."""
     return [name.strip() for flag in flags or () for name in re.split(r",(?!\s*\d)", flag)]
-
-
-def _read_target(text: str) -> float:
-    from inventory.campaigns.amounts import fraction
-
-    try:
-        return fraction(read_number(text) or text)
-    except ValueError:
-        raise InputError("--target", f"cannot be '{text}'", "Write it like 0.1 or 10%.") from None

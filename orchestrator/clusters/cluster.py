@@ -40,6 +40,7 @@ class Host:
     deadline: float | None = None  # by the monotonic clock, when its job's walltime ends
     dismiss: Callable[[], None] = lambda: None  # gives it up before that, so that another can come
     peer_address: str | None = None  # by which other hosts reach it, if not that of its SSH session
+    is_in_process: bool = False  # its agent does not end with a connection, and must always be stopped
     gone: "asyncio.Future[str]" = field(default_factory=asyncio.Future)  # with the reason
 
     @property

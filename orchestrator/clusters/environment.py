@@ -2,7 +2,7 @@
 
 import os
 
-from agents.environment import without_pythons_locale
+from agents.environment import DASK_VARIABLES, without_pythons_locale
 
 # Taken on import, before any numerical library has added variables of its own.
 USERS = without_pythons_locale(os.environ)
@@ -11,3 +11,12 @@ USERS = without_pythons_locale(os.environ)
 def added_variables() -> list[str]:
     """Those that Python and its libraries have set in this process."""
     return sorted(os.environ.keys() - USERS.keys())
+
+
+def current() -> dict[str, str]:
+    """For a Python program, which may have set variables since. Without those that libraries have added."""
+    return {
+        name: value
+        for name, value in without_pythons_locale(os.environ).items()
+        if name in USERS or not (name.startswith(("KMP_", "DASK_")) or DASK_VARIABLES.get(name) == value)
+    }

@@ -97,6 +97,16 @@ class SchedulerCluster(Cluster):
         return Host(name, address, settings, lease=self.lease, peer_address=worker["host"])
 
 
+def clients_cluster(client: object, slots: int, lease: float) -> Cluster:
+    """The client stays its user's, and is not closed."""
+    if not isinstance(client, Client):
+        raise InputError("client", f"cannot be a {type(client).__name__}", "Give a distributed.Client.")
+    if client.asynchronous or client.status != "running":
+        why = "is asynchronous" if client.asynchronous else "is closed"
+        raise InputError("client", why, "Give an ordinary Client that is connected.")
+    return SchedulerCluster(client, slots, lease)
+
+
 @contextmanager
 def existing_cluster(
     address: str, slots: int, lease: float, ca: Path | None, certificate: Path | None, key: Path | None

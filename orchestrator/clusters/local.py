@@ -43,7 +43,7 @@ class _LocalCluster(Cluster):
         name, (address,) = socket.gethostname(), scheduler_of(self.client).workers
         handler.report(name, HostState.STARTING)
         try:
-            await handler.serve(Host(name, address, self.agent))
+            await handler.serve(Host(name, address, self.agent, is_in_process=True))
         except HostDownError as error:
             remedy = "If its disk is full, free some space or set TMPDIR. Then run the same command."
             handler.refuse(name, HostError(f"The host cannot go on: {error}\n{remedy}"))

@@ -1,8 +1,8 @@
 """Which cluster to measure on, as the user has asked for it."""
 
 import sys
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,6 +12,9 @@ from inventory.errors import InputError
 from orchestrator.clusters import environment
 
 if TYPE_CHECKING:
+    from distributed import Client
+
+    from inventory.campaigns.definition import Definition
     from orchestrator.clusters.cluster import Cluster
 
 # A host ends its runs when it has heard nothing for so long, and by then it has been given up.
@@ -34,10 +37,14 @@ class ClusterSpec:
     lease: float = LEASE_SECONDS
     slots: int = 1
     wait: float | None = None  # seconds, when no host is left
+    client: "Client | None" = None  # a user's own, from Python
+    env: Mapping[str, str] | None = None  # for runs on this machine, if not that in which perfcamp started
 
     def __post_init__(self) -> None:
         if self.hosts is not None and self.scheduler is not None:
             raise InputError("--scheduler", "cannot stand beside --hosts", "Give one of them.")
+        if self.client is not None and (self.hosts is not None or self.scheduler is not None):
+            raise InputError("client", "cannot stand beside --hosts or --scheduler", "Give one of them.")
         if self.ssh_config and self.hosts is None:
             raise InputError("--ssh-config", "is given without --hosts", "Name the hosts, or leave it out.")
         if any(self._tls) and self.scheduler is None:
@@ -45,6 +52,17 @@ class ClusterSpec:
             raise InputError("--tls-ca, --tls-cert and --tls-key", "are only for --scheduler", remedy)
         if self.lease < _SHORTEST_LEASE:
             raise InputError("--lease", f"cannot be {self.lease:g} s", f"Give {_SHORTEST_LEASE} s or more.")
+
+    @property
+    def is_local(self) -> bool:
+        return self.hosts is None and self.scheduler is None and self.client is None
+
+    @property
+    def flags(self) -> list[str]:
+        """Those that name the same hosts again."""
+        named = {name: getattr(self, name) for name in ("hosts", "ssh_config", "scheduler")}
+        named |= dict(zip(("tls_ca", "tls_cert", "tls_key"), self._tls, strict=True))
+        return [f"--{name.replace('_', '-')}={value}" for name, value in named.items() if value is not None]
 
     @property
     def notices(self) -> list[str]:
@@ -56,6 +74,11 @@ class ClusterSpec:
 
     def opener(self) -> Opener:
         """Reads and checks the files now. Dask is imported only when the cluster is opened."""
+        if self.client is not None:
+            from orchestrator.clusters.existing import clients_cluster
+
+            cluster = clients_cluster(self.client, self.slots, self.lease)
+            return lambda _: nullcontext(cluster)
         if self.hosts is None:
             return self._open_scheduler if self.scheduler is not None else self._open_local
         from inventory.hosts.listing import read_hosts
@@ -71,6 +94,17 @@ class ClusterSpec:
         found = logins(hosts.ssh, SshConfig(self.ssh_config))
         return lambda _: ssh_cluster(found, self.slots, self.lease)
 
+    def opener_for(self, definition: "Definition") -> Opener | None:
+        """As `opener`. None if the campaign measures a function, and that is to be called in this process."""
+        from inventory.campaigns.function import Function
+
+        if not isinstance(definition.system, Function) or self.client or self.scheduler:
+            return self.opener()
+        if self.hosts is not None or self.slots > 1:
+            why = "needs Dask workers to run on other hosts or in several slots"
+            raise InputError("measure", why, "Start a Dask cluster, and give its Client as `client`.")
+        return None
+
     @property
     def _tls(self) -> tuple[Path | None, Path | None, Path | None]:
         return self.tls_ca, self.tls_cert, self.tls_key
@@ -82,7 +116,7 @@ class ClusterSpec:
             raise InputError("this machine", why, remedy)
         from orchestrator.clusters.local import local_cluster
 
-        return local_cluster(self.slots, environment.USERS)
+        return local_cluster(self.slots, environment.USERS if self.env is None else self.env)
 
     def _open_scheduler(self, _: Path) -> AbstractContextManager["Cluster"]:
         from orchestrator.clusters.existing import existing_cluster

@@ -8,12 +8,16 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 
 from inventory.campaigns.definition import Definition
+from inventory.campaigns.function import Function
 from inventory.campaigns.program import Program
 from inventory.errors import InputError
 from orchestrator.clusters.cluster import Cluster, supplying
 from orchestrator.clusters.threads import event_loop
+from orchestrator.dispatch.function_pool import FunctionPool
 from orchestrator.dispatch.pool import HostPool
+from orchestrator.dispatch.programs import ProgramPool
 from orchestrator.dispatch.spanning import most_nodes
+from orchestrator.dispatch.trials import Trial, TrialPool
 from orchestrator.errors import HostError
 from orchestrator.events import Event, HostChanged, Listener, Notice
 from orchestrator.records import HostState, HostStatus, Job, Result
@@ -27,11 +31,25 @@ _SWITCH_SECONDS, _SWITCH_SECONDS_PER_THREAD = 0.0003, 0.00001
 class ClusterRunner:
     """Runs jobs on a cluster's hosts. Its methods are those of `loop.Runner`, for the campaign's thread."""
 
-    def __init__(self, cluster: Cluster, definition: Definition, wait: float | None, emit: Listener) -> None:
+    def __init__(
+        self,
+        cluster: Cluster,
+        definition: Definition,
+        wait: float | None,
+        emit: Listener,
+        trial: Trial | None,
+    ) -> None:
         self._cluster, self._wait, self._listener = cluster, wait, emit
         self._noticed: set[Notice] = set()
-        self._needed, pairs_hosts = _hosts_of_a_run(cluster, definition, wait is not None, emit)
-        self.pool = HostPool(cluster.client, definition, self._emit, pairs_hosts)
+        on_one_host = bool(trial and trial.keep)
+        self._needed, pairs_hosts = _hosts_of_a_run(cluster, definition, wait is not None, emit, on_one_host)
+        self.pool: HostPool
+        if isinstance(definition.system, Function):
+            self.pool = FunctionPool(cluster.client, definition)
+        elif trial:
+            self.pool = TrialPool(cluster.client, definition, self._emit, pairs_hosts, trial)
+        else:
+            self.pool = ProgramPool(cluster.client, definition, self._emit, pairs_hosts)
         self._loop = event_loop(cluster.client)
         self._seen: Mapping[str, HostStatus] = {}
         self._has_had_a_host = False
@@ -120,13 +138,13 @@ class ClusterRunner:
 
 
 def _hosts_of_a_run(
-    cluster: Cluster, definition: Definition, may_wait: bool, emit: Listener
+    cluster: Cluster, definition: Definition, may_wait: bool, emit: Listener, on_one_host: bool
 ) -> tuple[int, bool]:
     """The most that one needs, and whether the second is for its service. Refuses too small a cluster."""
     programs = [(one.system, one.space) for one in definition.versions if isinstance(one.system, Program)]
-    needed = max(most_nodes(*pair) for pair in programs)
+    needed = max((most_nodes(*pair) for pair in programs), default=1)
     is_apart = any(program.settings.service_apart for program, _ in programs)
-    if needed == 1 and not is_apart:
+    if on_one_host or (needed == 1 and not is_apart):
         return 1, False
     count = cluster.host_count()
     if is_apart and needed == 1:
@@ -143,9 +161,9 @@ def _hosts_of_a_run(
 
 @contextmanager
 def cluster_runner(
-    cluster: Cluster, definition: Definition, wait: float | None, emit: Listener
+    cluster: Cluster, definition: Definition, wait: float | None, emit: Listener, trial: Trial | None = None
 ) -> Iterator[ClusterRunner]:
-    runner, usual = ClusterRunner(cluster, definition, wait, emit), sys.getswitchinterval()
+    runner, usual = ClusterRunner(cluster, definition, wait, emit, trial), sys.getswitchinterval()
     try:
         with supplying(cluster, runner.pool):
             yield runner

@@ -9,6 +9,7 @@ from typing import Protocol
 from inventory.tables.measurements import Measurements
 from orchestrator.campaign.campaign import BaseCampaign
 from orchestrator.clusters.spec import Opener
+from orchestrator.dispatch.functions import FunctionRunner
 from orchestrator.dispatch.replay import ReplayRunner
 from orchestrator.events import Notice
 from orchestrator.records import HostState, HostStatus, Job, Result
@@ -51,9 +52,8 @@ class Prefetch:
     """Decides how many jobs to have out, so that the slots have work for as long as learning takes."""
 
     def __init__(self, chains_runs: bool) -> None:
-        self._chains_runs = (
-            chains_runs  # then no queued job may come between a run and the one that follows it
-        )
+        # If runs are chained, no queued job may come between a run and the one that follows it.
+        self._chains_runs = chains_runs
         self._pause, self._run = _FIRST_PAUSE, math.inf
 
     def paused(self, seconds: float) -> None:
@@ -71,8 +71,11 @@ class Prefetch:
         return slots + math.ceil(slots * min(max(2.5 * pause / self._run, 0.25), _MOST_AHEAD))
 
 
-def drive(campaign: BaseCampaign, opener: Opener, wait: float | None) -> None:
-    """Runs the campaign to its end. The cluster is opened only if there is something to run."""
+def drive(campaign: BaseCampaign, opener: Opener | None, wait: float | None) -> None:
+    """Runs the campaign to its end. The cluster is opened only if there is something to run.
+
+    Without an `opener`, the campaign's function is called in this process.
+    """
     if not (first := campaign.ask()):
         return
     campaign.withdraw(first)  # until its hosts are known
@@ -119,10 +122,13 @@ def _tell(campaign: BaseCampaign, runner: Runner, job: Job, result: Result | Non
 
 
 @contextmanager
-def _open_runner(campaign: BaseCampaign, opener: Opener, wait: float | None) -> Iterator[Runner]:
+def _open_runner(campaign: BaseCampaign, opener: Opener | None, wait: float | None) -> Iterator[Runner]:
     definition = campaign.definition
     if isinstance(definition.system, Measurements):
         yield ReplayRunner(definition)
+        return
+    if opener is None:
+        yield FunctionRunner(definition)
         return
     from orchestrator.dispatch.cluster_runner import cluster_runner  # late, since a replay needs no Dask
 

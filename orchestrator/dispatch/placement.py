@@ -15,8 +15,8 @@ class PendingJob:
     """A job that has been submitted, and has not ended."""
 
     job: Job
-    spec: RunSpec
-    build: str | None  # the name of the build that it needs
+    spec: RunSpec | None = None  # None for the call of a function
+    build: str | None = None  # the name of the build that it needs
     version: int = 0  # of the program
     attempts: int = 0  # how often an agent could not go on with it
     nodes: int | None = None  # the whole hosts that it needs

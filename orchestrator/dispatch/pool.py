@@ -6,23 +6,17 @@ It lives on the Dask client's event loop, so a slot gets its next job while the 
 import asyncio
 import queue
 import time
+from abc import ABC, abstractmethod
 from contextlib import suppress
-from dataclasses import replace
 from typing import NamedTuple
 
 from distributed import Client
 
 from agents import protocol
-from agents.workspace.builds import build_name
-from inventory.campaigns.definition import Definition
-from inventory.campaigns.program import Program
 from orchestrator.clusters.cluster import Host, HostDownError
-from orchestrator.dispatch.agent_client import AgentClient, AgentError, result_of
+from orchestrator.dispatch.agent_client import AgentClient, AgentError
 from orchestrator.dispatch.pinning import CorePinner
 from orchestrator.dispatch.placement import HostLoad, PendingJob, choose, choose_nodes, pair_up
-from orchestrator.dispatch.provisioning import provision, run_spec, set_up, with_document_metrics
-from orchestrator.dispatch.spanning import Member, SpanningRun
-from orchestrator.events import Listener
 from orchestrator.records import HostState, HostStatus, Job, Result, RunStatus
 
 _MOST_AGENT_ERRORS = 5  # with one job, after which the job counts as lost
@@ -31,7 +25,7 @@ _EXPIRED = "its walltime leaves no room for another run, so it is replaced"
 _SPARE_SHARE, _SPARE_SECONDS = 1.2, 2  # of a walltime that a run needs, over the longest so far
 
 
-class _ReadyHost(NamedTuple):
+class ReadyHost(NamedTuple):
     """What the pool needs to give jobs to a host that has been provisioned."""
 
     agent: AgentClient
@@ -40,32 +34,40 @@ class _ReadyHost(NamedTuple):
     since: float  # by the monotonic clock
 
 
-class HostPool:
+class HostPool(ABC):
     """Provisions each host that a cluster supplies, and keeps its slots filled from a queue of jobs.
 
     Other threads may read `hosts`, `refusals`, `failure`, `lacks_nodes` and `ended`, and nothing else. If it
-    `pairs_hosts`, every second host is kept for the service of another's runs.
+    `pairs_hosts`, every second host is kept for the service of another's runs. If it `has_nodes`, a run
+    reserves whole hosts. A subclass says what a host needs, and how a run is made.
     """
 
     def __init__(
-        self, client: Client, definition: Definition, emit: Listener, pairs_hosts: bool = False
+        self, client: Client, cores: CorePinner, pairs_hosts: bool = False, has_nodes: bool = False
     ) -> None:
-        self._client, self._locate, self._emit = client, definition.locate, emit
-        self._programs = [one.system for one in definition.versions if isinstance(one.system, Program)]
-        self._memory_matters = "memory" in (*definition.learned, *definition.formulas.inputs)
-        self._has_nodes, self._pairs_hosts = any(one.nodes for one in self._programs), pairs_hosts
+        self._client, self.cores, self._pairs_hosts, self._has_nodes = client, cores, pairs_hosts, has_nodes
         self._servers: dict[str, str] = {}  # by client
         self._longest = 0.0  # seconds that a run has held its slot
         self.lacks_nodes = 0  # how many the waiting jobs need, if too few hosts are ready for any of them
-        self.cores = CorePinner(definition.settings.measure.pin, emit)
         self.hosts: dict[str, HostStatus] = {}
         self.refusals: dict[str, Exception] = {}
         self.failure: Exception | None = None
         self.ended: queue.SimpleQueue[tuple[Job, Result | None]] = queue.SimpleQueue()
-        self._ready: dict[str, _ReadyHost] = {}
+        self._ready: dict[str, ReadyHost] = {}
         self._pending: list[PendingJob] = []
         self._set_aside: dict[str, str] = {}
         self._runs: set[asyncio.Task[None]] = set()
+
+    @abstractmethod
+    async def _prepare(self, agent: AgentClient) -> tuple[protocol.HostDescription, dict[str, float]]:
+        """Makes a host ready. Also returns the builds that it has, with the seconds that each took."""
+
+    @abstractmethod
+    def _pending_job(self, job: Job) -> PendingJob: ...
+
+    @abstractmethod
+    async def _make(self, hosts: list[ReadyHost], slot: int, pending: PendingJob) -> Result:
+        """Makes one run. Raises HostDownError if the first of its hosts has gone."""
 
     def report(self, name: str, state: HostState, reason: str = "") -> None:
         if name in self._set_aside:
@@ -91,19 +93,13 @@ class HostPool:
     async def serve(self, host: Host) -> None:
         agent, name = AgentClient(self._client, host), host.name
         try:
-            description = await provision(agent, self._programs, self._emit)
-            self.report(name, HostState.STARTING)  # if it was down, since `setup` may outlast `--wait`
-            self.cores.join(host, description)
-            builds: dict[str, float] = {}
-            for version, program in enumerate(self._programs):
-                held = await set_up(agent, program, self.cores.of(name, 0), self._emit, version)
-                builds |= {f"{version}/{build}": seconds for build, seconds in held.items()}
+            description, builds = await self._prepare(agent)
             if name not in self._set_aside:
                 slots = 1 if self._has_nodes or self._pairs_hosts else host.slots
-                self._ready[name] = _ReadyHost(
+                self._ready[name] = ReadyHost(
                     agent, HostLoad(name, slots, builds), description, time.monotonic()
                 )
-            self._pair_up()
+            self._pair_up()  # before the report, which says whether it has a partner
             self.report(name, HostState.READY)
             self.fill_slots()
             await asyncio.wait([host.gone])
@@ -125,13 +121,7 @@ class HostPool:
             await asyncio.gather(*self._runs, return_exceptions=True)
 
     def submit(self, job: Job) -> None:
-        version, configuration = self._locate(job.configuration)
-        spec = run_spec(self._programs[version], configuration, self._memory_matters)
-        if job.cutoff:
-            spec = replace(spec, run=replace(spec.run, timeout=job.cutoff))
-        build = f"{version}/{build_name(spec.build)}" if spec.build.commands else None
-        nodes = self._programs[version].nodes_of(configuration)
-        self._pending.append(PendingJob(job, spec, build, version, nodes=nodes))
+        self._pending.append(self._pending_job(job))
         self.fill_slots()
 
     def set_aside(self, name: str, reason: str) -> None:
@@ -178,7 +168,7 @@ class HostPool:
         ready = self._ready.get(name)
         return bool(ready and not ready.agent.host.gone.done() and not self._is_expiring(ready))
 
-    def _is_expiring(self, ready: _ReadyHost) -> bool:
+    def _is_expiring(self, ready: ReadyHost) -> bool:
         """Whether a run might outlast its walltime. A host that never had enough still gets one run."""
         deadline = ready.agent.host.deadline
         if deadline is None or not (ready.load.has_run or deadline - ready.since >= self._needed_seconds):
@@ -208,7 +198,7 @@ class HostPool:
             for name in self._ready:
                 self.report(name, HostState.READY)
 
-    def _start(self, pending: PendingJob, hosts: list[_ReadyHost], slot: int) -> None:
+    def _start(self, pending: PendingJob, hosts: list[ReadyHost], slot: int) -> None:
         self._pending.remove(pending)
         for load in (one.load for one in hosts):
             load.running[slot], load.idle_since, load.has_run = pending, None, True
@@ -219,10 +209,10 @@ class HostPool:
         self._runs.add(task := asyncio.create_task(self._run(hosts, slot, pending)))
         task.add_done_callback(self._runs.discard)
 
-    async def _run(self, hosts: list[_ReadyHost], slot: int, pending: PendingJob) -> None:
+    async def _run(self, hosts: list[ReadyHost], slot: int, pending: PendingJob) -> None:
         host, began = hosts[0].agent.host, time.monotonic()
         try:
-            outcome, name = await self._make(hosts, slot, pending)
+            result = await self._make(hosts, slot, pending)
         except HostDownError as error:
             host.lose(str(error))
             pending.attempts += 1
@@ -231,44 +221,11 @@ class HostPool:
             else:
                 lost = Result(RunStatus.LOST, host=host.name, reason=f"was lost with its host: {error}")
                 self.ended.put((pending.job, lost))
+        except Exception as error:
+            self.fail(error)
         else:
-            if outcome.needs_restart:
-                host.lose(f"a run {outcome.reason}")
-            if outcome.build_seconds is not None and pending.build:
-                hosts[0].load.builds[pending.build] = outcome.build_seconds
-            self.ended.put((pending.job, self._result(hosts, name, pending, outcome)))
+            self.ended.put((pending.job, result))
         self._longest = max(self._longest, time.monotonic() - began)
         for one in hosts:
             del one.load.running[slot]
         self.fill_slots()
-
-    async def _make(
-        self, hosts: list[_ReadyHost], slot: int, pending: PendingJob
-    ) -> tuple[protocol.Outcome, str]:
-        """Also the host that the run counts for: the first, or the node on which it has failed."""
-        agent, spec, is_apart = hosts[0].agent, pending.spec, self._is_apart(pending)
-        if pending.nodes or (is_apart and len(hosts) > 1):
-            members = [Member(one.agent, one.description, self.cores.of_all(one.agent.host)) for one in hosts]
-            run = SpanningRun(members, spec, pending.version, bool(pending.nodes))
-            return await run.make(), run.at_fault if pending.nodes else agent.host.name
-        cpus = self.cores.of(agent.host.name, slot)
-        if is_apart:
-            cpus, others = self.cores.halves(agent.host.name, slot)
-            spec = replace(spec, service_cpus=others)
-        return await agent.call(protocol.MakeRun(spec, cpus, pending.version)), agent.host.name
-
-    def _is_apart(self, pending: PendingJob) -> bool:
-        return self._programs[pending.version].settings.service_apart
-
-    def _result(
-        self, hosts: list[_ReadyHost], name: str, pending: PendingJob, outcome: protocol.Outcome
-    ) -> Result:
-        if pending.job.cutoff and outcome.at_least:
-            why = f"had lost after {pending.job.cutoff:.3g} s, and was stopped"
-            outcome = outcome.as_failure(why, RunStatus.CUT_SHORT)
-        others = [one.load.name for one in hosts if one.load.name != name]
-        facts = next(one.description.facts for one in hosts if one.load.name == name)
-        if self._is_apart(pending):  # so that a campaign which is resumed otherwise is warned
-            facts = facts | {"the service's place": "a host of its own" if others else "cores of its own"}
-        result = result_of(with_document_metrics(self._programs[pending.version], outcome), name, facts)
-        return replace(result, other_hosts=",".join(others)) if others else result

@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 from agents import protocol
 from agents.steps import NOEXEC_REMEDY
@@ -53,7 +54,7 @@ async def set_up(
     agent: AgentClient, program: Program, cpus: list[int], emit: Listener, version: int = 0
 ) -> dict[str, float]:
     """Runs `setup`. Returns the builds that the host has, with the seconds that each took."""
-    step = protocol.Step(*program.steps["setup"].filled(HOST_VALUES))
+    step = protocol.Step(*program.steps["setup"].filled(HOST_VALUES), name="setup")
     if step.commands:
         emit(Notice("Setting up. Later campaigns will reuse this."))
     answer = await agent.call(protocol.SetUp(step, program.settings.build_cache, cpus, version))
@@ -70,8 +71,9 @@ def run_spec(
 ) -> protocol.RunSpec:
     """What a ready host is sent to make one run."""
     steps, stdin = program.filled(configuration)
+    named: dict[str, Any] = {name: protocol.Step(*step, name=name) for name, step in steps.items()}
     return protocol.RunSpec(
-        **{name: protocol.Step(*step) for name, step in steps.items()},
+        **named,
         patterns=program.patterns,
         exit_codes=program.settings.exit_codes,
         stdin=stdin,
@@ -81,7 +83,6 @@ def run_spec(
         uses_port=program.uses_port,
         documents=list(dict.fromkeys(one.source for one in program.documents)),
         service_metrics=program.service_metrics,
-        service_cpus=(),  # which depend on the slot
     )
 
 

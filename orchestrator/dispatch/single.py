@@ -7,15 +7,21 @@ from inventory.campaigns.formulas import NoValueError
 from inventory.spaces.options import Configuration
 from orchestrator.clusters.cluster import Cluster
 from orchestrator.dispatch.cluster_runner import cluster_runner
+from orchestrator.dispatch.trials import Trial
 from orchestrator.events import Listener
 from orchestrator.records import Job, Purpose, Result, RunStatus
 
 
 def run_once(
-    cluster: Cluster, definition: Definition, configuration: Configuration, wait: float | None, emit: Listener
+    cluster: Cluster,
+    definition: Definition,
+    configuration: Configuration,
+    wait: float | None,
+    emit: Listener,
+    trial: Trial | None = None,
 ) -> Result:
     """On the first hosts that are ready."""
-    with cluster_runner(cluster, definition, wait, emit) as runner:
+    with cluster_runner(cluster, definition, wait, emit, trial) as runner:
         runner.submit(Job(0, configuration, Purpose.MEASURE))
         while not ((ended := runner.collect(0.5)) and (result := ended[1])):
             pass

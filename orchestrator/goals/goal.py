@@ -38,6 +38,7 @@ class Limits(NamedTuple):
     metrics: Sequence[str] = ()
     broken: Callable[[Mapping[str, Value | None]], list[str]] = lambda _: []
     shows_figures: bool = True
+    units: Mapping[str, str] = {}
 
     def checked(self, entrant: Entrant) -> Entrant:
         """With a failure, if the medians of its runs break a limit."""
@@ -46,7 +47,9 @@ class Limits(NamedTuple):
         medians = {name: statistics.median(entrant.limited[name]) for name in self.metrics}
         if not (broken := self.broken({**medians, **entrant.configuration})):
             return entrant
-        figures = ", ".join(f"{name} {value:,.6g}" for name, value in medians.items())
+        figures = ", ".join(
+            f"{name} {value:,.6g} {self.units.get(name, '')}".strip() for name, value in medians.items()
+        )
         failure = f"broke the limit {' and '.join(broken)}" + f", with {figures}" * self.shows_figures
         return replace(entrant, failure=failure, broke_limit=True)
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from inventory.campaigns.function import Function
 from inventory.errors import InputError, shorten, suggest
 from inventory.spaces.options import Value
 from inventory.spaces.space import Space
@@ -42,6 +43,7 @@ class Answer(NamedTuple):
     parts: list[Best]
     rankings: list[Ranking | None]
     where: Sequence[str]
+    workloads: Workloads | None
 
     @property
     def whole(self) -> Best:
@@ -49,7 +51,11 @@ class Answer(NamedTuple):
 
 
 def answer_best(
-    results: Results, question: Question, cluster: ClusterSpec | None = None, listener: Listener = ignore
+    results: Results,
+    question: Question,
+    cluster: ClusterSpec | None = None,
+    listener: Listener = ignore,
+    function: Function | None = None,
 ) -> Answer:
     goals, where = goals_of(results, question.metric, question.maximize), question.where or results.require
     workloads = _workloads(results, question, where)
@@ -72,10 +78,12 @@ def answer_best(
             from orchestrator.operations.confirm import confirm_best  # late, since it brings a campaign
 
             found, turns = with_fallback(results, parts[place], where), question.turns or TURNS
-            rankings[place] = ranking = confirm_best(results, found, turns, where, cluster, listener, own)
+            rankings[place] = ranking = confirm_best(
+                results, found, turns, where, cluster, listener, own, function
+            )
             found = with_ranking(results, found, ranking)
             parts[place] = replace(found, configurations=found.configurations[:shown])
-    return Answer(parts, rankings, where)
+    return Answer(parts, rankings, where, workloads)
 
 
 def _workloads(results: Results, question: Question, where: Sequence[str]) -> Workloads | None:

@@ -4,6 +4,7 @@ import asyncio
 import random
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from agents import protocol
 from inventory.campaigns.definition import Definition
@@ -20,7 +21,7 @@ from orchestrator.dispatch.single import run_once, with_formulas
 from orchestrator.dispatch.visiting import visit
 from orchestrator.events import Listener, Notice, ignore
 from orchestrator.records import Result, RunStatus
-from orchestrator.wording import settings
+from orchestrator.wording import error_text, failure, settings
 
 _LITTLE_SPACE = 500 << 20
 _CALM_SECONDS = 0.3  # for the agent's own start to pass, before the load is measured
@@ -45,6 +46,24 @@ class HostCheck:
             "The run is too short to time well.": self.run.metrics.get("time", 1) < SHORTEST,
         }
         return [text for text, holds in found.items() if holds]
+
+
+def check_fields(found: HostCheck | Exception, retry: str = "") -> dict[str, Any]:
+    """One host in `--json`."""
+    if isinstance(found, Exception):
+        return {"ok": False, "error": error_text(found)}
+    return {
+        "ok": found.run.worked,
+        "error": None if found.run.worked else failure(found.run, retry),
+        **found.description.facts,
+        "free_bytes": found.description.free_bytes,
+        "busy_cores": found.busy_cores,
+        "cgroups": found.description.has_cgroups,
+        "build_seconds": found.build_seconds,
+        "load": found.run.load,
+        "metrics": found.run.metrics,
+        "warnings": found.warnings,
+    }
 
 
 def check_hosts(

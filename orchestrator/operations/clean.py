@@ -5,6 +5,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 from agents import protocol, tasks
 from inventory.errors import InputError
@@ -23,7 +24,7 @@ Cleaned = tuple[str, int | None]  # the work folder, and the bytes freed, or Non
 
 
 def clean_hosts(cluster: ClusterSpec) -> dict[str, Cleaned | Exception]:
-    if cluster.scheduler is not None:
+    if cluster.scheduler is not None or cluster.client is not None:
         with cluster.opener()(Path(tempfile.gettempdir())) as opened:
             return visit(opened, _on_worker)
     listed = None if cluster.hosts is None else read_hosts(cluster.hosts)
@@ -35,6 +36,15 @@ def clean_hosts(cluster: ClusterSpec) -> dict[str, Cleaned | Exception]:
     request = protocol.Clean(listed.slurm.workdir if listed and listed.slurm else None)
     reply: protocol.Reply = protocol.decode(tasks.handle("", protocol.encode(request)))
     return {socket.gethostname(): reply.answer if reply.error is None else OSError(reply.error)}
+
+
+def clean_fields(outcome: Cleaned | Exception) -> dict[str, Any]:
+    """One host in `--json`."""
+    if isinstance(outcome, Exception):
+        return {"folder": None, "bytes": 0, "error": str(outcome)}
+    folder, freed = outcome
+    error = None if freed is not None else f"a campaign is using {folder}. Stop it first."
+    return {"folder": folder, "bytes": freed or 0, "error": error}
 
 
 async def _on_worker(agent: AgentClient) -> Cleaned:

@@ -1,10 +1,10 @@
 """Comparing two versions on a cluster, to a verdict or until it is interrupted."""
 
-import hashlib
-import json
+import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from inventory.campaigns.definition import Definition, load_campaign
@@ -12,27 +12,40 @@ from inventory.campaigns.revisions import Repository
 from inventory.campaigns.versions import Versions
 from inventory.errors import InputError
 from orchestrator.campaign.comparison import Comparison, Question
-from orchestrator.campaign.resuming import measured_definition
+from orchestrator.campaign.resuming import campaign_files, folder_named, measured_definition
 from orchestrator.clusters.spec import ClusterSpec
 from orchestrator.events import Listener, ignore
+from orchestrator.operations.folders import CampaignName, folder_of, show_if_foreign
 from orchestrator.operations.run import Stopped, run_to_end
 from orchestrator.store.reader import StoreReader
 from orchestrator.store.schema import Origin
 
 
-def two_campaigns(old: str, new: str) -> Versions:
-    """Each is a campaign file, a built-in, or the folder of a campaign that has been run."""
-    return Versions.of(_definition(old), _definition(new), (old, new))
-
-
 @contextmanager
-def two_revisions(campaign: Path, old: str, new: str) -> Iterator[Versions]:
-    repository = Repository(campaign)
-    for revision in (old, new):
-        repository.commit(revision)
-    with tempfile.TemporaryDirectory(prefix="perfcamp-") as folder:
-        definitions = repository.load(old, Path(folder, "old")), repository.load(new, Path(folder, "new"))
-        yield Versions.of(*definitions, (old, new))
+def two_versions(
+    old: CampaignName,
+    new: CampaignName | None,
+    revisions: tuple[str, str] | None,
+    listener: Listener = ignore,
+) -> Iterator[Versions]:
+    """Two campaigns, or two revisions of one. The files of revisions last until this is left."""
+    if new is not None and revisions is None:
+        names = _label(old, "old"), _label(new, "new")
+        versions = Versions.of(_definition(old, listener), _definition(new, listener), names)
+        yield replace(versions, new_campaign=_label(new, ""))
+    elif new is None and revisions is not None and not isinstance(old, Mapping):
+        repository, (before, after) = Repository(Path(old)), revisions
+        for revision in revisions:
+            repository.commit(revision)
+        with tempfile.TemporaryDirectory(prefix="perfcamp-") as folder:
+            definitions = (
+                repository.load(before, Path(folder, "old")),
+                repository.load(after, Path(folder, "new")),
+            )
+            yield replace(Versions.of(*definitions, revisions), new_campaign=os.fspath(old))
+    else:
+        remedy = "Write `perfcamp compare OLD NEW`, or `perfcamp compare CAMPAIGN --revisions A B`."
+        raise InputError("compare", "needs either two campaigns, or one file and two revisions", remedy)
 
 
 def compare_versions(
@@ -53,19 +66,22 @@ def compare_versions(
     return Stopped(folder, comparison.status, host_error)
 
 
-def _definition(name: str) -> Definition:
-    if not Path(name).is_dir():
+def _label(campaign: CampaignName, otherwise: str) -> str:
+    return otherwise if isinstance(campaign, Mapping) else os.fspath(campaign)
+
+
+def _definition(name: CampaignName, listener: Listener) -> Definition:
+    """A folder's own copy comes first, since the original may have become the other version."""
+    if not (folder := folder_of(name)):
         return load_campaign(name)
-    with StoreReader(folder := Path(name)) as store:
-        campaign, parts = (store.read(Origin) or Origin()).campaign, store.fingerprint()
+    with StoreReader(folder) as store:
+        files, parts = campaign_files(folder, (store.read(Origin) or Origin()).campaign), store.fingerprint()
     remedy = "Both versions are run anew, so their files must be at hand. Name a copy, or use --revisions."
-    if not campaign:
-        raise InputError(folder, "does not say which campaign file it is of", remedy)
-    return measured_definition(campaign, folder, parts, remedy)
+    definition = measured_definition(files[::-1], folder, parts, remedy)
+    show_if_foreign(definition, folder, listener)
+    return definition
 
 
 def _usual_folder(versions: Versions, seed: int | None) -> Path:
-    """The same versions resume, and changed ones start anew."""
-    parts = json.dumps([sorted(versions.fingerprint().items()), seed or 0])
     name = "-".join(dict.fromkeys(one.name for one in versions.versions))
-    return Path(f"{name}-{hashlib.sha256(parts.encode()).hexdigest()[:8]}.perfcamp")
+    return folder_named(name, versions.fingerprint(), seed or 0)

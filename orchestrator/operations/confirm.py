@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from inventory.campaigns.function import Function
 from inventory.errors import InputError
 from inventory.spaces.requirements import Requirements
 from inventory.spaces.workloads import Workloads
@@ -17,6 +18,7 @@ from orchestrator.events import Listener, Notice, ignore
 from orchestrator.goals.confirm import ConfirmGoal
 from orchestrator.goals.confirm_across import ConfirmAcrossGoal
 from orchestrator.goals.goal import GoalSettings, Limits
+from orchestrator.operations.folders import show_if_foreign
 from orchestrator.records import Ranking
 from orchestrator.wording import counted
 
@@ -29,6 +31,7 @@ def confirm_best(
     cluster: ClusterSpec | None = None,
     listener: Listener = ignore,
     workloads: Workloads | None = None,
+    function: Function | None = None,
 ) -> Ranking:
     """Ranks by the first metric of `best`. The new runs must meet its conditions, `where`, too.
 
@@ -42,7 +45,8 @@ def confirm_best(
         raise InputError(
             results.path, "is a model file, which has no program to run", "Name a campaign's folder."
         )
-    cluster, definition = cluster or ClusterSpec(), results.definition().runnable()
+    cluster, definition = cluster or ClusterSpec(), results.definition(function).runnable()
+    show_if_foreign(definition, results.path, listener)
     baseline, warmups = definition.baseline or baseline_of(definition), definition.settings.measure.warmup
     if workloads:
         configurations = list(map(workloads.on_first, configurations))
@@ -53,7 +57,7 @@ def confirm_best(
         if not set(map(table.space.key, each)) <= set(table.space.rows or ()):
             raise InputError(definition.path, "its baseline is no row of the table", "Choose one that is.")
     required = Requirements(where, results.model.space, results.metrics)
-    limits = Limits(required.metrics, required.broken)
+    limits = Limits(required.metrics, required.broken, units=definition.units)
     settings = GoalSettings(goals={metric: direction}, baseline=baseline, limits=limits)
     goal, each_time = ConfirmGoal(settings, configurations, turns), ""
     if workloads and best.across:
@@ -61,7 +65,7 @@ def confirm_best(
             replace(settings, workloads=workloads), configurations, turns, best.own_bests
         )
         each_time = f" on {len(workloads.cases)} workloads"
-    opener = cluster.opener()
+    opener = cluster.opener_for(definition)
     with Confirmation(definition, results.path, goal, warmups, where) as confirmation:
         confirmation.listen(listener)
         what = counted(len(configurations), "configuration") + each_time

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from inventory.campaigns.fingerprint import formulas_in
 from inventory.campaigns.formulas import NoValueError
@@ -11,6 +11,7 @@ from inventory.errors import InputError
 from inventory.names import STORE_NAME
 from inventory.systems import built_ins
 from inventory.tables.imports import ImportedTable, read_imports
+from inventory.tables.table import Table
 from orchestrator.campaign.campaign import Campaign, store_imports
 from orchestrator.records import State
 from orchestrator.store.reader import StoreReader
@@ -28,9 +29,13 @@ class Import(NamedTuple):
     def repeated(self) -> int:
         return len(self.table.values) - self.new
 
+    def to_data(self) -> dict[str, Any]:
+        rejected = [{"line": line, "reason": reason} for line, reason in self.table.rejected]
+        return {"imported": self.new, "already_imported": self.repeated, "rejected": rejected}
+
 
 def import_measurements(
-    folder: Path, data: Path, campaign: str | None = None, column: str | None = None
+    folder: Path, data: Path | Table, campaign: str | None = None, column: str | None = None
 ) -> Import:
     """`campaign` is needed only if the folder is yet to be made. `column` holds the first metric."""
     if not os.path.exists(folder / STORE_NAME):
@@ -43,6 +48,7 @@ def import_measurements(
     if space is None or metrics is None:
         raise InputError(folder, "was made by an older perfcamp", "Run its campaign once more first.")
     inputs = {name: [one for one in formulas.needs(name) if one not in space.options] for name in metrics}
+    path = data.path if isinstance(data, Table) else data
     table = read_imports(data, space, metrics, column, inputs)
     for key, row in list(table.values.items()):
         try:
@@ -53,8 +59,8 @@ def import_measurements(
             table.notices.append(f"A row is left out, since it {error}.")
     if not table.values:
         why = "has no row that fits the campaign" + "".join(f"\n  {line}" for line in rejections(table))
-        raise InputError(data, why, "Correct the rows, or widen the campaign's space.")
-    return Import(table, store_imports(folder, space, data.name, table.values))
+        raise InputError(path, why, "Correct the rows, or widen the campaign's space.")
+    return Import(table, store_imports(folder, space, path.name, table.values))
 
 
 def rejections(table: ImportedTable) -> Iterator[str]:

@@ -4,15 +4,18 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from inventory.errors import InputError
-from inventory.tables.measurements import Measurements
-from learners.models import create
-from orchestrator.campaign.carrying import check_overlap
+from inventory.errors import InputError, listing
+from inventory.tables.measurements import Measurements, read_measurements
+from inventory.tables.table import Table
+from learners.models import check_name, create
+from orchestrator.campaign.carrying import check_overlap, read_priors
 from orchestrator.campaign.notes import sample_notes
+from orchestrator.events import Listener, Notice
 from orchestrator.model import Model
-from orchestrator.priors import Prior, Priors
+from orchestrator.priors import Priors
 from orchestrator.records import NO_FAULT
 from orchestrator.wording import counted
 
@@ -21,22 +24,37 @@ _MORE_IS_BETTER = re.compile(
 )
 
 
-class Learned(NamedTuple):
-    """A model, and the reasons to trust it less."""
+class Columns(NamedTuple):
+    """What a user says of a table's columns. Each field is the flag of `perfcamp learn` with that name."""
 
+    where: Mapping[str, str]
+    metric: Sequence[str] = ()
+    maximize: Sequence[str] = ()
+    option: Sequence[str] = ()
+    workload: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    failed: Sequence[str] = ()
+
+
+class Learned(NamedTuple):
+    """A table as it was read, its model, and the reasons to trust that less."""
+
+    table: Measurements
     model: Model
     notes: list[str]
 
 
 def learn_table(
-    table: Measurements,
-    metrics: Sequence[str],
-    maximized: Sequence[str],
-    learner: str,
-    seed: int,
-    older: Sequence[Prior] = (),
+    data: Path | Table, columns: Columns, learner: Any, seed: int, start_from: Sequence[Path], emit: Listener
 ) -> Learned:
-    """Learns these metrics, which come first in the table's, or else the table's first."""
+    """Learns the metrics that are named, or else the table's first."""
+    if isinstance(learner, str):
+        check_name(learner, "--learner")
+    older = read_priors({str(path): path for path in start_from})
+    known = [option for prior in older for option in prior.space.options.values()]
+    metrics, maximized = columns.metric, columns.maximize
+    roles = columns.option, columns.ignore, columns.failed, known, columns.workload
+    table = read_measurements(data, [*metrics, *maximized], (), (), columns.where, *roles)
     if len(table.values) < 2:
         why = f"has {counted(len(table.values), 'measured configuration')}, which is too few to learn from"
         raise InputError(table.path, why, "Give at least two, and better ten for each option.")
@@ -49,6 +67,7 @@ def learn_table(
     for prior in older:
         check_overlap(prior, table.space, goals)
     priors = Priors(table.space, list(goals), older)
+    emit(Notice(f"Learning {listing(goals)} from {counted(len(table.values), 'configuration')}."))
     model = Model.fit(
         table.space, table.values, goals, create(learner, seed=seed), failed=failed, priors=priors
     )
@@ -59,7 +78,7 @@ def learn_table(
             "The model learns from the other runs, but does not recommend what has failed."
         )
     said = [*doubts, *_on_goals(goals), *sample_notes(goals, table.values, len(table.failures))]
-    return Learned(replace(model, notes=doubts), said)
+    return Learned(table, replace(model, notes=doubts, units=table.units), said)
 
 
 def _on_goals(goals: Mapping[str, str]) -> Iterator[str]:

@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from inventory.campaigns.definition import load_campaign
+from inventory.campaigns.function import Function
 from orchestrator.campaign.campaign import Campaign, ResumableCampaign
 from orchestrator.clusters.spec import ClusterSpec, Opener
 from orchestrator.dispatch.loop import drive
 from orchestrator.errors import HostError
 from orchestrator.events import Listener, Notice, ignore
+from orchestrator.operations.folders import CampaignName, folder_of, load_to_run, make_self_contained
 from orchestrator.status import Status
 from orchestrator.wording import counted, error_text
 
@@ -24,18 +25,21 @@ class Stopped(NamedTuple):
 
 
 def run_campaign(
-    name: str,
+    name: CampaignName,
     directory: Path | None = None,
     seed: int | None = None,
     cluster: ClusterSpec | None = None,
     listener: Listener = ignore,
     start_from: Sequence[Path] = (),
+    function: Function | None = None,
+    learner: Any = None,
 ) -> Stopped:
-    """`name` is a campaign file or a built-in. Ctrl-C ends it as `interrupted`, and raises nothing."""
-    cluster = cluster or ClusterSpec()
-    definition, opener = load_campaign(name).runnable(), cluster.opener()
-    with Campaign(definition, directory, seed, start_from=start_from) as campaign:
-        host_error = run_to_end(campaign, campaign.notices, cluster, opener, listener)
+    """Ctrl-C ends it as `interrupted`, and raises nothing."""
+    cluster, definition = cluster or ClusterSpec(), load_to_run(name, listener, function)
+    opener, directory = cluster.opener_for(definition), directory or folder_of(name)
+    with Campaign(definition, directory, seed, learner=learner, start_from=start_from) as campaign:
+        notices = [*campaign.notices, *make_self_contained(campaign.definition, campaign.directory)]
+        host_error = run_to_end(campaign, notices, cluster, opener, listener)
     return Stopped(campaign.directory, campaign.status, host_error)
 
 
@@ -43,7 +47,7 @@ def run_to_end(
     campaign: ResumableCampaign,
     notices: Sequence[str],
     cluster: ClusterSpec,
-    opener: Opener,
+    opener: Opener | None,
     listener: Listener,
 ) -> HostError | None:
     """Returns the error of the hosts, if that is what stopped it."""

@@ -1,1 +1,1 @@
-"""One HTML page on a campaign or a model."""
+"""What people read of a campaign, a model or a comparison: a summary in text, and an HTML page."""

@@ -151,12 +151,12 @@ class Wording:
 def example_lines(region: Region) -> list[str]:
     """The example, and the commands that run it. Those that both versions share are given once."""
     old, new = (region.commands.get(side, {}) for side in ("old", "new"))
-    lines = [settings(region.example, 4000)]
+    lines = [settings(region.example)]
     for step in ("build", "run"):
         both = {f"{side} {step}": own[step] for side, own in (("old", old), ("new", new)) if step in own}
         same = len(both) == 2 and old[step] == new[step]
         lines += [f"{step}: {new[step]}"] if same else [f"{name}: {line}" for name, line in both.items()]
-    return lines
+    return lines + ([f"to repeat it: {new['try']}"] if "try" in new else [])
 
 
 def as_text(outcome: Outcome) -> str:

@@ -1,31 +1,32 @@
 """Gathering the parts of a comparison's page."""
 
-from importlib.metadata import version
+import warnings
 from itertools import islice
 
 import numpy as np
 from markupsafe import Markup, escape
+from matplotlib.figure import Figure
 
+from inventory.names import UNITS
 from inventory.spaces.regions import Regions
 from inventory.tables.cells import printable
 from learners.changes.differences import difference
-from orchestrator.plotting import plain_style
+from orchestrator.changes import EVERYWHERE, Change, Findings
+from orchestrator.plotting import as_svg, plain_style
 from orchestrator.records import State
 from orchestrator.report import plots
 from orchestrator.report.changes import Outcome, Wording, example_lines
-from orchestrator.report.template import filled_page
+from orchestrator.report.template import Page, filled_page
 from orchestrator.store.reader import StoreReader
 
 # They enclose users' text while a sentence is put together. `printable` leaves neither in that text.
 _OPEN, _CLOSE = "\x01", "\x02"
 
 
-def comparison_page(store: StoreReader, outcome: Outcome) -> tuple[str, dict[str, str]]:
-    """The page, and its plots by name."""
+def comparison_page(store: StoreReader, outcome: Outcome, reloads: bool = False) -> Page:
     wording, findings = Wording(outcome, lambda text: _OPEN + printable(text) + _CLOSE), outcome.findings
-    with plain_style():
-        drawn = {metric: _plot(store, outcome, metric) for metric in findings.goals}
-    svgs = {metric: svg for metric, svg in drawn.items() if svg}
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of letters that a font lacks
+        svgs = {name: as_svg(figure) for name, figure in comparison_figures(store, outcome).items()}
     parts = {
         "findings": findings,
         "is_clean": outcome.status.state == State.CLEAN,
@@ -33,19 +34,36 @@ def comparison_page(store: StoreReader, outcome: Outcome) -> tuple[str, dict[str
         "summary": list(map(_marked_up, wording.summary())),
         "notes": [_marked_up(one) if one not in findings.notes else one for one in wording.notes()],
         "regions": [(one, _marked_up(wording.region(one)), example_lines(one)) for one in findings.regions],
-        "plots": {metric: Markup(svg) for metric, svg in svgs.items()},
-        "version": version("perfcamp"),
     }
-    return filled_page(parts, "comparison.html"), {
-        f"change-{n}": svg for n, svg in enumerate(svgs.values(), 1)
+    return filled_page("comparison.html", parts, svgs, reloads)
+
+
+def comparison_figures(store: StoreReader, outcome: Outcome) -> dict[str, Figure]:
+    """Their names end in the number of their metric."""
+    found = {}
+    with plain_style():
+        for number, (metric, goal) in enumerate(outcome.findings.goals.items(), 1):
+            limit = outcome.findings.threshold * (1 if goal == "min" else -1)
+            found[f"regions-{number}"] = _regions(outcome.findings, metric, limit)
+            found[f"change-{number}"] = _pairs(store, outcome, metric, limit)
+    return {name: figure for name, figure in found.items() if figure}
+
+
+def _regions(findings: Findings, metric: str, limit: float) -> Figure | None:
+    rows: dict[str, Change] = {
+        f"{n}. {one.where}": one
+        for n, one in enumerate(findings.regions, 1)
+        if one.metric == metric and one.where != EVERYWHERE
     }
+    whole = {"The whole space": findings.changes[metric]} if metric in findings.changes else {}
+    return plots.change_intervals(rows | whole, limit, metric) if rows else None
 
 
 def _marked_up(sentence: str) -> Markup:
     return Markup(str(escape(sentence)).replace(_OPEN, "<code>").replace(_CLOSE, "</code>"))
 
 
-def _plot(store: StoreReader, outcome: Outcome, metric: str) -> str | None:
+def _pairs(store: StoreReader, outcome: Outcome, metric: str, limit: float) -> Figure | None:
     """Each pair's change against the old value, in the colour of the first region that holds it."""
     space, findings = store.space(), outcome.findings
     assert space  # only a store of format 1 has none
@@ -58,8 +76,7 @@ def _plot(store: StoreReader, outcome: Outcome, metric: str) -> str | None:
         if old and new and not (old.failure or new.failure):
             change = float(np.expm1(difference(old.metrics[metric], new.metrics[metric])))
             groups[numbers.get(regions.holding(configuration) or "", 0)].append((old.metrics[metric], change))
-    is_timed = any(one.result.started for one in islice(store.runs(), 1))
-    unit = {"time": "s", "cpu": "s", "memory": "B"}.get(metric, "") * is_timed
-    limit = findings.threshold if findings.goals[metric] == "min" else -findings.threshold
+    is_timed = any(one.result.started for one in islice(store.runs(), 1))  # an older store has no units
+    unit = outcome.status.units.get(metric, UNITS.get(metric, "") * is_timed)
     named = {f"Region {n}" if n else "Others": points for n, points in groups.items() if points}
     return plots.changes(named, limit, (metric, unit))

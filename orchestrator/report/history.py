@@ -8,7 +8,8 @@ from orchestrator.records import Purpose, Ranking, Result, Role
 from orchestrator.status import Status
 from orchestrator.store.outliers import outlying
 from orchestrator.store.reader import StoreReader
-from orchestrator.store.schema import Origin, StoredRun
+from orchestrator.store.schema import Origin, StoredConfiguration, StoredRun
+from orchestrator.wording import try_line
 
 
 class Deviation(NamedTuple):
@@ -24,47 +25,59 @@ class Failures:
     """Runs that ended in the same way."""
 
     example: StoredRun
+    retry: str  # the command that repeats the example
     count: int = 0
 
 
 @dataclass
 class ReportHistory:
-    """How a campaign went: its learning curve, its audit, its runs over time and its failures."""
+    """How a campaign went: its learning curves, its audit, its runs over time and its failures."""
 
     status: Status
     origin: Origin
-    fits: Sequence[tuple[int, float | None, float | None]]
+    fits: dict[str, Sequence[tuple[int, float | None, float | None]]]  # by learned metric
     confirmed: Ranking | None
     outliers: int
-    audit: list[tuple[float, float]] = field(default_factory=list)  # measured, and predicted beforehand
+    configurations: list[StoredConfiguration]  # whose runs have ended, in the order drawn
     deviations: list[Deviation] = field(default_factory=list)
     failures: list[Failures] = field(default_factory=list)  # the most frequent first
     machines: dict[str, dict[str, Any]] = field(default_factory=dict)  # by host
+
+    def audit(self, metric: str) -> list[tuple[float, float]]:
+        """The values of uniform draws: measured, and predicted beforehand."""
+        return [
+            (one.metrics[metric], one.prediction.metrics[metric])
+            for one in self.configurations
+            if one.role == Role.UNIFORM
+            and one.prediction
+            and metric in one.prediction.metrics.keys() & one.metrics
+        ]
 
 
 def read_history(
     store: StoreReader, runs: Sequence[tuple[int, Purpose, Result]], metric: str
 ) -> ReportHistory:
-    """`runs` are the store's `outcomes`."""
+    """`runs` are the store's `outcomes`. Outliers and deviations are those of `metric`."""
     outliers = len(outlying(runs, store.scale(), [metric]))
     origin = store.read(Origin) or Origin()
-    history = ReportHistory(store.status(), origin, store.fits(metric), store.last_ranking(), outliers)
-    values = {}
-    for one in store.configurations():
-        if metric in one.metrics:
-            values[one.id] = one.metrics[metric]
-            if one.role == Role.UNIFORM and one.prediction and metric in one.prediction.metrics:
-                history.audit.append((one.metrics[metric], one.prediction.metrics[metric]))
+    fits: dict[str, Sequence[tuple[int, float | None, float | None]]] = {
+        name: store.fits(name) for name in store.layout().metrics
+    }
+    settled = [one for one in store.configurations() if one.status]
+    history = ReportHistory(store.status(), origin, fits, store.last_ranking(), outliers, settled)
+    values = {one.id: one.metrics.get(metric) for one in settled}
     for number, purpose, result in runs:
         if result.machine:
             history.machines[result.host] = result.machine
         is_comparable = purpose.counts or purpose == Purpose.REFERENCE
-        if is_comparable and result.started and metric in result.metrics and values.get(number):
-            history.deviations.append(
-                Deviation(result.host, result.started, result.metrics[metric] / values[number])
-            )
+        if is_comparable and result.started and metric in result.metrics and (value := values.get(number)):
+            history.deviations.append(Deviation(result.host, result.started, result.metrics[metric] / value))
     failures: dict[tuple[str, str], Failures] = {}
     for run in store.failures():
-        failures.setdefault((run.result.status, run.result.reason), Failures(run)).count += 1
+        if (kind := (run.result.status, run.result.reason)) not in failures:
+            failures[kind] = Failures(
+                run, try_line(store.folder.resolve().name, run.options) * bool(origin.commands)
+            )
+        failures[kind].count += 1
     history.failures = sorted(failures.values(), key=lambda one: -one.count)
     return history

@@ -1,126 +1,104 @@
-"""Gathering a report's parts."""
+"""Putting a report's page together."""
 
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from markupsafe import Markup
-
-from inventory.errors import known
 from learners.threads import one_thread
-from orchestrator.analysis.across import recommend
 from orchestrator.analysis.best import remarks, risk
-from orchestrator.analysis.explain import explain, interaction_text, irrelevance
+from orchestrator.analysis.explain import irrelevance
 from orchestrator.analysis.predict import law_text
 from orchestrator.analysis.results import Results
-from orchestrator.plotting import plain_style
-from orchestrator.report import plots
+from orchestrator.plotting import as_svg
+from orchestrator.report.answer import answer_of, caveats, headline
 from orchestrator.report.changes import Outcome
 from orchestrator.report.comparison import comparison_page
-from orchestrator.report.history import ReportHistory, read_history
-from orchestrator.report.refitting import held_out, readable
-from orchestrator.report.template import filled_page
-from orchestrator.report.verdict import Verdict, headline, verdict
+from orchestrator.report.contents import Contents, read_folder
+from orchestrator.report.explorer import explorer_data
+from orchestrator.report.figures import FEWEST_AUDITED, named_figures
+from orchestrator.report.refitting import readable
+from orchestrator.report.template import Page, filled_page
 from orchestrator.store.reader import StoreReader
-
-_BEST = 5
-_FEWEST_AUDITED = 8
-_LEAST_SPREAD = 1.1  # of a metric that nobody asked for, to be worth a plot
+from orchestrator.wording import differences
 
 
-def make_page(path: Path, metric: str | None) -> tuple[str, dict[str, str]]:
-    """The page, and its plots by name."""
-    if path.is_dir():
-        with StoreReader(path) as store:
-            if comparison := Outcome.of(store):
-                return comparison_page(store, comparison)
-    results, history = _read(path, metric)
-    with plain_style(), one_thread():
-        parts, drawn = _answers(results, metric, history) if results else _no_answers(history)
-        if history:
-            target = history.status.target if history.status.has_target else None
-            drawn |= {
-                "learning": plots.learning_curve(history.fits, target),
-                "drift": plots.drift(history.deviations),
-            }
-    svgs = {name: svg for name, svg in drawn.items() if svg}
-    parts |= {
-        "name": history.status.name if history else path.name,
-        "history": history,
-        "plots": {name: Markup(svg) for name, svg in svgs.items()},
-        "version": version("perfcamp"),
-    }
-    return filled_page(parts), svgs
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Without warnings of values that were never measured, or of letters that a font lacks."""
+    with warnings.catch_warnings(action="ignore", category=UserWarning), one_thread():
+        yield
 
 
-def _read(path: Path, metric: str | None) -> tuple[Results | None, ReportHistory | None]:
-    """Both as of one moment, though the campaign may be running."""
+def make_page(
+    path: Path, metric: str | None = None, where: Sequence[str] = (), reloads: bool = False
+) -> Page:
+    """Of a folder or a model file. A page that `reloads` shows its file anew every few seconds."""
     if not path.is_dir():
-        return Results.load(path), None
+        return page_of(Contents(Results.load(path), None, metric, where))
     with StoreReader(path) as store:
-        runs, layout = list(store.outcomes()), store.layout()
-        results = None if store.model() is None else Results.of_store(store, runs)
-        usual = results.metric(None) if results else (layout.learned or layout.metrics)[0]
-        return results, read_history(store, runs, known(metric or usual, layout.metrics, "--metric"))
+        if comparison := Outcome.of(store):
+            return comparison_page(store, comparison, reloads)
+    results, history = read_folder(path, metric)
+    if results:
+        return page_of(Contents(results, history, metric, where), reloads)
+    parts = {"name": history.status.name, "history": history, "claim": headline(history.status)[0]}
+    return filled_page("no_model.html", parts, {}, reloads)
 
 
-def _no_answers(history: ReportHistory | None) -> tuple[dict[str, Any], dict[str, str | None]]:
-    said = Verdict(*headline(history.status if history else None), ["There is no model yet."])
-    return {"verdict": said, "results": None, "doubts": history.status.notes if history else []}, {}
+def page_of(contents: Contents, reloads: bool = False) -> Page:
+    results, history = contents.results, contents.history
+    with quietly():
+        parts = {
+            "name": history.status.name if history else results.path.name,
+            "contents": contents,
+            "results": results,
+            "history": history,
+            "answer": answer_of(contents),
+            "metrics": [
+                _on_metric(contents, name, number) for number, name in enumerate(contents.metrics, 1)
+            ],
+            "front": _front(contents),
+            "caveats": caveats(contents),
+            "explorer": explorer_data(contents),
+            "remarks": partial(remarks, results),
+            "risk": risk,
+        }
+        svgs = {name: as_svg(figure) for name, figure in named_figures(contents)}
+        return filled_page("page.html", parts, svgs, reloads)
 
 
-def _answers(
-    results: Results, named: str | None, history: ReportHistory | None
-) -> tuple[dict[str, Any], dict[str, str | None]]:
-    metric = results.metric(named)
-    model, measure = results.model_of(metric), (metric, results.unit(metric))
-    explanation = explain(results, metric)
-    best = recommend(results, {metric: results.goal(metric)}, results.require, _BEST)
-    audit = history.audit if history and len(history.audit) >= _FEWEST_AUDITED else []
-    parts = {
-        "verdict": verdict(results, explanation, best),
-        "results": results,
-        "metric": metric,
+def _on_metric(contents: Contents, name: str, number: int) -> dict[str, Any]:
+    results, history, explanation = contents.results, contents.history, contents.explanation(name)
+    simpler = partial(readable, results.model_of(name), name, own_error=results.error(name))
+    return {
+        "name": name,
+        "suffix": f"-{number}" * (number > 1),  # of its plots' names
         "explanation": explanation,
         "irrelevance": irrelevance(results, explanation),
-        "best": best,
-        "is_audited": bool(audit),
-        "formula": readable(model, metric, ("influence",)),
-        "tree": readable(model, metric, ("cart", "decart")),
-        "amount": partial(results.text, metric),
-        "remarks": partial(remarks, results, metric),
-        "risk": risk,
-        "law": partial(law_text, results, metric),
-        "doubts": results.doubts([metric]),
-        "interaction": partial(interaction_text, results, metric),
+        "laws": [law_text(results, name, one) for one in explanation.growth],
+        "is_audited": bool(history and len(history.audit(name)) >= FEWEST_AUDITED),
+        "readable": {"formula": simpler(("influence",)), "tree": simpler(("cart", "decart"))},
     }
-    drawn = {
-        "predictions": plots.predicted_against_measured(audit or held_out(model, metric), measure),
-        "effects": plots.effect_sizes(explanation.effects, measure),
-        "trade-off": _trade_off(results, metric),
-    }
-    return parts, drawn
 
 
-def _trade_off(results: Results, metric: str) -> str | None:
-    """With another metric that was learned, or else one that was declared, or else memory."""
-    others = [
-        name
-        for name in results.metrics
-        if name != metric and (name != "cpu" or name in results.model.learners)
-    ]
-    for other in sorted(
-        others, key=lambda name: (name not in results.model.learners, name in ("time", "memory"))
-    ):
-        pair = (metric, other)
-        points = np.array(
-            [[one[name] for name in pair] for one in results.values.values() if set(pair) <= set(one)]
-        )
-        if len(points) > 1 and (
-            other in results.model.learners or points[:, 1].max() > _LEAST_SPREAD * points[:, 1].min()
-        ):
-            signs = [-1 if results.goal(name) == "max" else 1 for name in pair]
-            return plots.trade_off(points, signs, [(name, results.unit(name)) for name in pair])
-    return None
+def _front(contents: Contents) -> dict[str, Any] | None:
+    """What all members share is said once, as its difference from the baseline."""
+    if len(members := contents.front) < 2:
+        return None
+    first, baseline = members[0].configuration, contents.baseline or {}
+    varied = {name for one in members for name in differences(one.configuration, first)}
+    return {
+        "shared": differences({name: value for name, value in first.items() if name not in varied}, baseline),
+        "rows": [
+            (
+                one,
+                differences(
+                    {name: value for name, value in one.configuration.items() if name in varied}, baseline
+                ),
+            )
+            for one in members
+        ],
+    }

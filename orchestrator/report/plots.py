@@ -1,23 +1,24 @@
-"""A report's plots, as SVG. Each is narrow enough to be read on a phone."""
+"""Drawing a report's plots. Each is narrow enough to be read on a phone."""
 
 import random
 from collections.abc import Mapping, Sequence
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator
 
 from inventory.errors import shorten
+from inventory.spaces.options import Option, Value
 from inventory.tables.cells import printable
-from learners.analysis.effects import Effect
+from learners.analysis.effects import Effect, Interaction, WorkloadEffect
 from learners.errors import Floats
-from learners.search.improvement import pareto_front
-from orchestrator.plotting import as_svg, logarithmic_if_wide
+from orchestrator.changes import Change
+from orchestrator.plotting import Plot, logarithmic_if_wide
 from orchestrator.report.history import Deviation
-from orchestrator.wording import quantity
+from orchestrator.wording import quantity, settings, value_text
 
 _T = TypeVar("_T")
 Metric = tuple[str, str]  # its name and unit
@@ -25,11 +26,22 @@ Metric = tuple[str, str]  # its name and unit
 _BLUE, _ORANGE, _GREY = "#2563a8", "#c8581b", "#6b7280"
 _WIDTH, _HEIGHT = 4.6, 3.4
 _POINTS, _BARS, _HOSTS = 1200, 15, 6
+_PAIRS, _ROWS, _COLUMNS, _LABELS = 4, 16, 5, 12
+
+
+class Curve(NamedTuple):
+    """Predictions along one option, each with the ends of its interval, and the measurements behind them."""
+
+    option: Option
+    values: Sequence[Value]
+    predictions: Sequence[tuple[float, float | None, float | None]]
+    measured: Sequence[tuple[Value, float]]
+    chosen: Value | None = None  # the value to mark
 
 
 def learning_curve(
     fits: Sequence[tuple[int, float | None, float | None]], target: float | None
-) -> str | None:
+) -> Figure | None:
     lines = {
         name: [(fit[0], figure) for fit in fits if (figure := fit[place]) is not None]
         for place, name in ((1, "Error"), (2, "Bound (95%)"))
@@ -50,7 +62,7 @@ def learning_curve(
     return _finished(axes, legend=True)
 
 
-def predicted_against_measured(pairs: Sequence[tuple[float, float]], metric: Metric) -> str | None:
+def predicted_against_measured(pairs: Sequence[tuple[float, float]], metric: Metric) -> Figure | None:
     if not pairs:
         return None
     axes, points = _axes(), np.array(_some(pairs))
@@ -63,7 +75,7 @@ def predicted_against_measured(pairs: Sequence[tuple[float, float]], metric: Met
     return _finished(axes)
 
 
-def effect_sizes(effects: Sequence[Effect], metric: Metric) -> str | None:
+def effect_sizes(effects: Sequence[Effect], metric: Metric) -> Figure | None:
     if not (shown := effects[:_BARS]):
         return None
     axes = _axes(height=0.9 + 0.28 * len(shown))
@@ -72,29 +84,153 @@ def effect_sizes(effects: Sequence[Effect], metric: Metric) -> str | None:
     axes.invert_yaxis()
     axes.grid(False, axis="y")
     _scale(axes.xaxis, np.zeros(1), metric[1])
-    axes.set_xlabel(f"Swing in {_label(metric[0], 16)}")
+    axes.set_xlabel(f"Range of {_label(metric[0], 16)}")
     return _finished(axes)
 
 
-def trade_off(points: Floats, signs: Sequence[int], metrics: Sequence[Metric]) -> str:
-    axes, front = _axes(), points[pareto_front(points * signs)]
-    axes.plot(*np.array(_some(list(points))).T, "o", ms=4, alpha=0.45, mew=0, color=_BLUE, label="Measured")
-    axes.plot(
-        *front[:_POINTS].T,
-        "o-",
-        ms=5,
-        lw=1,
-        drawstyle="steps-post",
-        color=_ORANGE,
-        label="Not beaten in both",
+def interactions(found: Sequence[Interaction], metric: Metric) -> Figure | None:
+    """For each pair of options, what changing the first does at two values of the second."""
+    if not (shown := found[:_PAIRS]):
+        return None
+    figure = Plot((_WIDTH, 0.6 + 0.85 * len(shown)), layout="constrained")
+    for axes, one in zip(_panels(figure, len(shown), 1, sharex=True), shown, strict=True):
+        (first, second), ((start, end), others) = one.options, one.values
+        axes.barh([0, 1], [one.without, one.within], 0.7, color=[_BLUE, _ORANGE])
+        axes.set_yticks([0, 1], [f"{_label(second, 14)} = {_label(value_text(own), 9)}" for own in others])
+        title = f"{_label(first, 14)}: {_label(value_text(start), 8)} → {_label(value_text(end), 8)}"
+        axes.set_title(title, loc="left", fontsize=10, pad=3, weight="bold")
+        axes.axvline(0, color=_GREY, lw=1)
+        axes.invert_yaxis()
+        axes.grid(False, axis="y")
+        _scale(axes.xaxis, np.zeros(1), metric[1])
+    axes.set_xlabel(f"Change in {_label(metric[0], 16)}")
+    return figure
+
+
+def curves(found: Sequence[Curve], metric: Metric) -> Figure | None:
+    """Side by side, on one scale."""
+    if not found:
+        return None
+    rows, columns = (len(found) + 1) // 2, min(len(found), 2)
+    figure = Plot((_WIDTH, _HEIGHT if rows == 1 else 4.6), layout="constrained")
+    panels = _panels(figure, rows, columns, sharey=True)
+    for axes, curve in zip(panels, found, strict=False):
+        _draw_curve(axes, curve, ticks=3 if columns > 1 else 5)
+    for axes in panels[len(found) :]:
+        axes.remove()
+    figures = [
+        one[place]
+        for own in found
+        for place, some in enumerate((own.predictions, own.measured))
+        for one in some
+    ]
+    _scale(panels[0].yaxis, np.array(figures), metric[1])
+    figure.supylabel(_label(metric[0]), fontsize=10)
+    return figure
+
+
+def growth(curve: Curve, metric: Metric) -> Figure:
+    axes, last = _axes(), max(float(value) for value, _ in curve.measured)
+    _draw_curve(axes, curve, ticks=5)
+    axes.axvspan(
+        last, float(curve.values[-1]), color=_GREY, alpha=0.12, lw=0, label="Beyond the measurements"
     )
-    for axis, values, (name, unit) in zip((axes.xaxis, axes.yaxis), points.T, metrics, strict=True):
-        _scale(axis, values, unit)
-        axis.set_label_text(_label(name))
+    _scale(axes.yaxis, np.array([one[0] for one in curve.predictions]), metric[1])
+    axes.set_ylabel(_label(metric[0]))
     return _finished(axes, legend=True)
 
 
-def drift(deviations: Sequence[Deviation]) -> str | None:
+def best_so_far(
+    points: Sequence[tuple[int, float, bool]], goal: str, baseline: float | None, metric: Metric
+) -> Figure | None:
+    """Each point is a configuration's number, its value, and whether it keeps the limits."""
+    if not (kept := np.array([point[:2] for point in points if point[2]])).size:
+        return None
+    axes, leading = _axes(), (np.maximum if goal == "max" else np.minimum).accumulate(kept[:, 1])
+    axes.plot(*np.array(_some(list(kept))).T, "o", ms=4, alpha=0.45, mew=0, color=_BLUE, label="Measured")
+    if broken := [point[:2] for point in points if not point[2]]:
+        axes.plot(*np.array(_some(broken)).T, "x", ms=4, alpha=0.6, color=_GREY, label="Breaks a limit")
+    steps = np.append(kept[:, 0], points[-1][0]), np.append(leading, leading[-1])
+    axes.step(*steps, where="post", color=_ORANGE, label="Best so far")
+    if baseline is not None:
+        axes.axhline(baseline, color=_GREY, ls="--", lw=1, label="Baseline")
+    _scale(axes.yaxis, np.array([point[1] for point in points]), metric[1])
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    axes.set(xlabel="Configurations tried", ylabel=_label(metric[0]))
+    return _finished(axes, legend=True)
+
+
+def by_workload(effects: Sequence[WorkloadEffect], goal: str) -> Figure | None:
+    """A row for each workload, and a column for each option's change."""
+    if not (shown := effects[:_COLUMNS]):
+        return None
+    shares = [{settings(one.workload): one.share for one in effect.changes} for effect in shown]
+    names = list(dict.fromkeys(name for own in shares for name in own))[:_ROWS]
+    table = np.array([[own.get(name, np.nan) for own in shares] for name in names])
+    axes, ratios = _axes(height=1.5 + 0.3 * len(names)), np.log1p(table.clip(-0.99))
+    most = 1.6 * np.nanmax(np.abs(ratios))  # so that no cell is too dark for its text
+    colours = "RdBu" if goal == "max" else "RdBu_r"
+    axes.pcolormesh(ratios, cmap=colours, vmin=-most, vmax=most, edgecolors="white", lw=2)
+    for (row, column), share in np.ndenumerate(table):
+        if not np.isnan(share):
+            axes.text(column + 0.5, row + 0.5, f"{share:+.0%}", ha="center", va="center")
+    labels = (
+        f"{_label(one.option, 14)}\n"
+        + " → ".join(_label(value_text(own), 7) for own in (one.reference, one.value))
+        for one in shown
+    )
+    axes.set_xticks(np.arange(len(shown)) + 0.5, list(labels), rotation=90 * (len(shown) > 2))
+    axes.set_yticks(np.arange(len(names)) + 0.5, [_label(name, 20) for name in names])
+    axes.tick_params(length=0, labeltop=True, labelbottom=False)
+    axes.spines[:].set_visible(False)
+    axes.invert_yaxis()
+    axes.grid(False)
+    return _finished(axes)
+
+
+def trade_off(
+    front: Floats, measured: Floats, baseline: Sequence[float], metrics: Sequence[Metric]
+) -> Figure:
+    """The members of the front are numbered from 1. A number that would cover another is left out."""
+    axes = _axes()
+    if len(measured):
+        axes.plot(
+            *np.array(_some(list(measured))).T, "o", ms=4, alpha=0.35, mew=0, color=_BLUE, label="Measured"
+        )
+    axes.plot(*front[np.argsort(front[:, 0])].T, "o-", ms=6, lw=1, color=_ORANGE, label="Pareto front")
+    if baseline:
+        axes.plot(*baseline, "D", ms=6, color="black", label="Baseline")
+    everything = np.vstack([front, *[measured] * bool(len(measured))])
+    for axis, values, (name, unit) in zip((axes.xaxis, axes.yaxis), everything.T, metrics, strict=True):
+        _scale(axis, values, unit)
+        axis.set_label_text(_label(name))
+    axes.margins(0.08)
+    axes.autoscale_view()
+    places, taken = (axes.transScale + axes.transLimits).transform(front), list[Floats]()
+    for row in dict.fromkeys([0, len(front) - 1, *range(len(front))]):
+        if len(taken) < _LABELS and all(np.abs(places[row] - other).max() > 0.05 for other in taken):
+            taken.append(places[row])
+            axes.annotate(str(row + 1), tuple(front[row]), (5, 5), textcoords="offset points", weight="bold")
+    return _finished(axes, legend=True)
+
+
+def change_intervals(rows: Mapping[str, Change], threshold: float, metric: str) -> Figure:
+    """`threshold` has the sign of a change for the worse."""
+    axes = _axes(height=1.3 + 0.4 * len(rows))
+    for place, one in enumerate(rows.values()):
+        colour = _ORANGE if one.change / threshold >= 1 else _BLUE
+        axes.plot([one.low, one.high], [place, place], color=colour, lw=2)
+        axes.plot(one.change, place, "o", color=colour)
+    axes.axvline(0, color=_GREY, lw=1)
+    axes.axvline(threshold, color=_ORANGE, ls="--", lw=1, label="Threshold")
+    axes.set_yticks(range(len(rows)), [_label(name, 24) for name in rows])
+    axes.set(ylim=(len(rows) - 0.4, -0.6), xlabel=f"Change in {_label(metric, 16)}")
+    axes.grid(False, axis="y")
+    _scale(axes.xaxis, np.zeros(1), "%")
+    return _finished(axes, legend=True)
+
+
+def drift(deviations: Sequence[Deviation]) -> Figure | None:
     """Nothing without repeats."""
     if all(one.ratio == 1 for one in deviations):
         return None
@@ -111,7 +247,7 @@ def drift(deviations: Sequence[Deviation]) -> str | None:
 
 def changes(
     groups: Mapping[str, Sequence[tuple[float, float]]], threshold: float, metric: Metric
-) -> str | None:
+) -> Figure | None:
     """Each group has points of an old value and a relative change."""
     if not groups:
         return None
@@ -127,11 +263,52 @@ def changes(
     return _finished(axes, legend=True)
 
 
+def _draw_curve(axes: Axes, curve: Curve, ticks: int) -> None:
+    is_number = curve.option.kind == "number"
+    places = {one: float(one) if is_number else place for place, one in enumerate(curve.values)}
+    points = [(float(one) if is_number else places.get(one), value) for one, value in _some(curve.measured)]
+    if points := [one for one in points if one[0] is not None]:
+        axes.plot(*zip(*points, strict=True), "o", ms=3, alpha=0.3, mew=0, color=_GREY, label="Measured")
+    at, (values, lows, highs) = list(places.values()), np.array(curve.predictions, dtype=float).T
+    if is_number:
+        axes.fill_between(at, lows, highs, color=_BLUE, alpha=0.18, lw=0)
+        axes.plot(at, values, color=_BLUE, label="Predicted")
+        if not logarithmic_if_wide(
+            axes.xaxis, at if curve.option.is_logarithmic or _is_geometric(at) else []
+        ):
+            axes.xaxis.set_major_locator(MaxNLocator(ticks, integer=all(map(float.is_integer, at))))
+        else:
+            axes.xaxis.set_major_locator(LogLocator(numticks=ticks + 1))
+        axes.xaxis.set_major_formatter(FuncFormatter(lambda number, _: f"{number:.4g}"))
+    else:
+        axes.vlines(at, lows, highs, color=_BLUE, alpha=0.5, lw=3)
+        axes.plot(at, values, "o", color=_BLUE)
+        labels = [_label(value_text(one), 9) for one in curve.values]
+        axes.set_xticks(at, labels, rotation=90 * (sum(map(len, labels)) > 4 * ticks))
+        axes.set_xlim(-0.5, len(at) - 0.5)
+    if curve.chosen in places:
+        axes.plot(places[curve.chosen], values[list(places).index(curve.chosen)], "o", ms=7, color=_ORANGE)
+    axes.set_xlabel(_label(curve.option.name, 4 * ticks + 8))
+
+
+def _is_geometric(numbers: Sequence[float]) -> bool:
+    """Whether the middle one lies nearer the ends' geometric mean than their arithmetic one."""
+    low, middle, high = numbers[0], float(np.median(numbers)), numbers[-1]
+    return low > 0 and abs(middle - (low * high) ** 0.5) < abs(middle - (low + high) / 2)
+
+
 def _axes(height: float = _HEIGHT) -> Axes:
-    axes = Figure((_WIDTH, height), layout="constrained").subplots()
-    axes.grid(alpha=0.25)
-    axes.set_axisbelow(True)
-    return axes
+    return _panels(Plot((_WIDTH, height), layout="constrained"), 1, 1)[0]
+
+
+def _panels(
+    figure: Figure, rows: int, columns: int, sharex: bool = False, sharey: bool = False
+) -> list[Axes]:
+    panels = list(figure.subplots(rows, columns, sharex=sharex, sharey=sharey, squeeze=False).flat)
+    for axes in panels:
+        axes.grid(alpha=0.25)
+        axes.set_axisbelow(True)
+    return panels
 
 
 def _scale(axis: Axis, values: Floats, unit: str, from_zero: bool = False) -> None:
@@ -145,12 +322,18 @@ def _scale(axis: Axis, values: Floats, unit: str, from_zero: bool = False) -> No
     )
 
 
-def _finished(axes: Axes, legend: bool = False) -> str:
+def _finished(axes: Axes, legend: bool = False) -> Figure:
     figure = axes.figure
     assert isinstance(figure, Figure)
     if legend:
-        figure.legend(loc="outside upper center", ncols=3, frameon=False, columnspacing=1)
-    return as_svg(figure)
+        labels = axes.get_legend_handles_labels()[1]
+        figure.legend(
+            loc="outside upper center",
+            ncols=3 if len("".join(labels)) < 36 else 2,
+            frameon=False,
+            columnspacing=1,
+        )
+    return figure
 
 
 def _label(text: str, most: int = 28) -> str:

@@ -16,6 +16,8 @@ from orchestrator.model import Model
 _TRAINING_ROWS, _TEST_ROWS, _FEWEST_ROWS = 250, 500, 8
 _FEWEST_SPARE = 40  # rows to test on, which spares the ten fits of a cross-validation
 _FOLDS = 4
+# A simpler model is shown if its error is within this factor of the model's, or small anyway.
+_MOST_WORSE, _SMALL_ERROR, _USELESS_ERROR = 2, 0.05, 0.3
 
 
 @dataclass(frozen=True)
@@ -27,10 +29,10 @@ class Readable:
     is_own: bool  # it is the model itself, and not a simpler one beside it
 
 
-def readable(model: Model, metric: str, names: tuple[str, ...]) -> Readable | None:
-    """The model itself if its learner has one of these names, and else one by the first."""
+def readable(model: Model, metric: str, names: tuple[str, ...], own_error: float | None) -> Readable | None:
+    """The model itself if its learner has one of these names, and else one by the first, if that is good."""
     if (own := model.learners[metric]).name in names:
-        return Readable(own.describe(), own.validation_error_, True)
+        return Readable(own.describe(), own_error, True)
     frame, values = _rows(model, metric)
     if len(values) < _FEWEST_ROWS:
         return None
@@ -46,7 +48,8 @@ def readable(model: Model, metric: str, names: tuple[str, ...]) -> Readable | No
         )
     except InputError:  # a factor has no value at some row
         return None
-    return Readable(learner.describe(), error, False)
+    most = min(max(_MOST_WORSE * (own_error or 0), _SMALL_ERROR), _USELESS_ERROR)
+    return Readable(learner.describe(), error, False) if error is not None and error <= most else None
 
 
 def held_out(model: Model, metric: str) -> list[tuple[float, float]]:

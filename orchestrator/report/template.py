@@ -1,8 +1,13 @@
 """The page's template, in which all that is filled in stays text."""
 
+import base64
+import hashlib
 import shlex
 from collections.abc import Mapping
+from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
@@ -11,8 +16,40 @@ from inventory.errors import shorten
 from inventory.tables.cells import printable
 from orchestrator import wording
 
+_BOKEH_SCRIPTS = ("bokeh.min.js", "bokeh-api.min.js")
 
-def filled_page(values: Mapping[str, object], template: str = "page.html") -> str:
+
+class Page(NamedTuple):
+    """A report, and its plots as SVG by name."""
+
+    html: str
+    plots: dict[str, str]
+
+
+def filled_page(template: str, values: Mapping[str, object], svgs: dict[str, str], reloads: bool) -> Page:
+    """Only a page with an `explorer` has scripts, and its policy lets no other script run."""
+    scripts = _scripts() if "explorer" in values else []
+    digests = (base64.b64encode(hashlib.sha256(one.encode()).digest()).decode() for one in scripts)
+    frame = {
+        "plots": {name: Markup(svg) for name, svg in svgs.items()},
+        "scripts": list(map(Markup, scripts)),
+        "allowed": " ".join(f"'sha256-{one}'" for one in digests) or "'none'",
+        "reloads": reloads,
+        "version": version("perfcamp"),
+    }
+    return Page(filled(template, {**values, **frame}), svgs)
+
+
+def _scripts() -> list[str]:
+    """BokehJS draws the parallel coordinates. Importing its Python package would take a second."""
+    package = find_spec("bokeh")
+    assert package
+    assert package.origin
+    library = [Path(package.origin).parent / "server" / "static" / "js" / name for name in _BOKEH_SCRIPTS]
+    return [path.read_text(encoding="utf-8") for path in (*library, Path(__file__).with_name("explorer.js"))]
+
+
+def filled(template: str, values: Mapping[str, object]) -> str:
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -31,7 +68,7 @@ def filled_page(values: Mapping[str, object], template: str = "page.html") -> st
         wording.changes_text,
         wording.value_text,
         wording.failure,
-        wording.ranking_verdict,
+        wording.differences,
     )
     environment.filters |= {one.__name__: one for one in (*words, shorten, shlex.quote)} | {
         "with_code": _with_code

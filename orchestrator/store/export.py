@@ -9,7 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from inventory.errors import InputError
+from inventory.saving import replacing
 from inventory.tables.cells import EMPTY_TEXT
+from inventory.tables.writing import write_csv, write_workbook
+from orchestrator.output import writing_to
 from orchestrator.records import Purpose, Result, RunStatus
 from orchestrator.store.damage import salvage
 from orchestrator.store.outliers import outlying
@@ -32,6 +35,18 @@ def results(directory: str | os.PathLike[str], runs: bool = False, output: bool 
     with StoreReader(Path(directory)) as store:
         header, rows = exported(store, runs, output)
         return pd.DataFrame(list(rows), columns=header)
+
+
+def export_file(folder: Path, path: Path, runs: bool, output: bool) -> None:
+    """A workbook if its name ends in .xlsx, and else CSV."""
+    if path.suffix not in (".xlsx", ".csv"):
+        raise InputError(path, "is no name for an export", "Give one that ends in .csv or .xlsx.")
+    with StoreReader(folder) as store, writing_to(path, "-o"), replacing(path) as unfinished:
+        if path.suffix == ".xlsx":
+            write_workbook(unfinished, *for_a_file(store, runs, output))
+            return
+        with unfinished.open("w", encoding="utf-8", errors="replace") as file:
+            write_csv(file, *for_a_file(store, runs, output))
 
 
 def exported(store: StoreReader, runs: bool, output: bool) -> Rows:

@@ -193,8 +193,8 @@ class StoreReader:
     def failures(self) -> Iterator[StoredRun]:
         return self._runs(f"{_FAILED} ORDER BY runs.id")
 
-    def last_failure(self) -> StoredRun | None:
-        return next(self._runs(f"{_FAILED} ORDER BY runs.id DESC LIMIT 1"), None)
+    def latest_failures(self, count: int) -> list[StoredRun]:
+        return list(self._runs(f"{_FAILED} ORDER BY runs.id DESC LIMIT {count:d}"))
 
     def outcomes(self, first: int = 0, besides: Sequence[int] = ()) -> Iterator[tuple[int, Purpose, Result]]:
         """As `runs`, with only a configuration's id and no output, which is much quicker.

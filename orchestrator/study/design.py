@@ -59,7 +59,7 @@ def read_sizes(text: str, unit: int, population: int) -> tuple[list[int], list[s
     return fitting, [notice] if len(fitting) < len(sizes) else []
 
 
-def trials(
+def plan_trials(
     population: KnownPopulation,
     learners: Sequence[str],
     resamplings: Sequence[str],

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
+from dask.system import CPU_COUNT
 from distributed import KilledWorker, as_completed
 
 from inventory.errors import InputError
@@ -18,7 +19,7 @@ from learners.errors import has_relative_error
 from orchestrator.clusters.local import process_cluster
 from orchestrator.errors import HostError
 from orchestrator.events import Listener, Notice
-from orchestrator.study.design import Trial
+from orchestrator.study.design import Trial, plan_trials, read_sizes
 from orchestrator.study.plots import draw
 from orchestrator.study.population import MAX_GENERATED, KnownPopulation, PopulationSource
 from orchestrator.study.tables import TABLES, tabulate
@@ -31,24 +32,46 @@ _BATCH = 10
 _PROGRESS_SECONDS = 5
 
 
+class Design(NamedTuple):
+    """What a study compares. Each field is the flag of `perfcamp study` with that name."""
+
+    learner: Sequence[str]
+    resampling: Sequence[str]
+    tuning: Sequence[str]
+    strategy: Sequence[str]
+    sizes: str
+    unit: int | None
+    seeds: int
+
+
 class Study(NamedTuple):
     """A study that has ended."""
 
     title: str
     tables: dict[str, pd.DataFrame]
     notes: list[str]
+    population: KnownPopulation
+    folder: Path
 
 
 def run_study(
     source: PopulationSource,
-    population: KnownPopulation,
-    trials: list[Trial],
+    design: Design,
     target: float,
-    folder: Path,
-    workers: int,
+    folder: Path | None,
+    workers: int | None,
     emit: Listener,
 ) -> Study:
     """Makes the trials that the folder does not hold yet."""
+    population, tuned = source.read(), (design.resampling, design.tuning)
+    sizes, notices = read_sizes(
+        design.sizes, design.unit or len(population.space.options), len(population.keys)
+    )
+    learners = design.learner or (["decart"] if any(tuned) else ["auto", "decart"])
+    trials = plan_trials(population, learners, *tuned, design.strategy or ["random"], sizes, design.seeds)
+    for notice in (*population.notes, *notices):
+        emit(Notice(notice))
+    folder = folder or Path(f"{(source.formula or Path(source.data)).stem}.study")
     digest, title = population.digest, f"{population.metric} of {Path(source.data).name}"
     if Path(source.data).resolve() in {(folder / f"{name}.csv").resolve() for name in TABLES}:
         raise InputError(source.data, "would be overwritten by the study's tables", "Give another --dir.")
@@ -57,7 +80,7 @@ def run_study(
         left = [trial for trial in trials if trial not in ended]
         emit(Notice(f"{counted(len(trials), 'trial')}, {len(left):,} to make. Results go to {folder}"))
         done, said = len(trials) - len(left), time.monotonic()
-        for batch in _run_all(source, digest, left, workers, folder):
+        for batch in _run_all(source, digest, left, workers or CPU_COUNT, folder):
             store.add(batch)
             ended.update(batch)
             done += len(batch)
@@ -71,7 +94,7 @@ def run_study(
         notes.append(f"The population is {MAX_GENERATED:,} uniform draws, and strategies choose among those.")
     if not has_relative_error(population.values):
         notes.append("The metric is zero or negative somewhere, so errors are absolute, over its mean size.")
-    return Study(title, tables, notes)
+    return Study(title, tables, notes, population, folder)
 
 
 def _write(tables: dict[str, pd.DataFrame], title: str, target: float, folder: Path) -> None:

@@ -74,3 +74,22 @@ def test_the_next_agent_ends_what_one_killed_with_its_supervisors_has_left():
     started().close()
     assert eventually(lambda: not sleepers())
     assert os.listdir() == []
+
+
+# The agent dies right after it has handed a command from another node to a supervisor that is still starting.
+DYING_LAUNCHER = """
+import io, os, pathlib
+from agents.nodes.launcher import Launcher
+from agents.process.processes import Supervisor
+from agents.protocol import Part
+
+Supervisor._await_reply = lambda *_: os._exit(0)
+launcher = Launcher(Part(False, "127.0.0.1", "key"), pathlib.Path.cwd(), pathlib.Path.cwd(), [])
+launcher._env = dict(os.environ)
+launcher._run("sleep 1000", None, io.BufferedReader(io.BytesIO()))
+"""
+
+
+def test_a_command_from_another_node_does_not_outlive_an_agent_that_dies_as_it_starts():
+    subprocess.run([sys.executable, "-c", DYING_LAUNCHER], check=True)
+    assert eventually(lambda: not marked_processes())

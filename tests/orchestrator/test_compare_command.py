@@ -209,7 +209,7 @@ def test_the_job_in_the_manual_runs_on_the_example():
     campaign.write_text(text + metric)
     commit()
     git("commit", "--allow-empty", "-m", "Nothing")
-    job = re.search(r"```yaml\n(.*?)```", (ROOT / "docs" / "compare.md").read_text(), re.DOTALL)[1]
+    job = re.search(r"```yaml\n(.*?)```", (ROOT / "docs" / "guides" / "ci.md").read_text(), re.DOTALL)[1]
     script = re.search(r"run: \|\n((?: {10}.*\n)+)", job)[1]
     path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
     env = os.environ | {"PATH": path, "BASE": "HEAD~", "GITHUB_STEP_SUMMARY": "summary.md"}

@@ -13,6 +13,7 @@ from inventory.tables.tools.building import CONTEXT, LABEL, Record, options_in, 
 
 _HEADER = ["name", "iterations", "real_time", "cpu_time", "time_unit"]
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0}
+_UNITS = {"real_time": "s", "cpu_time": "s", "bytes_per_second": "B/s"}
 _AGGREGATE = re.compile(r"(.*)_(mean|median|stddev|cv|BigO|RMS)")
 _HOW_IT_RAN = re.compile(r"(min_time|min_warmup_time|iterations|repeats):.*|(real|process|manual)_time")
 _BOOKKEEPING = re.compile(
@@ -71,7 +72,7 @@ def _table(path: Path, runs: list[Run], unit: str) -> Table:
             statistics.append(place)
     table = table_of_records(path, records, _STATED | options_in(records))
     notes = (*left_out(statistics, "statistics of other rows", unit), *left_out(skipped, "skipped", unit))
-    return replace(table, unit=unit, notes=notes, maximized=_rates)
+    return replace(table, unit=unit, notes=notes, maximized=_rates, units=lambda _: _UNITS)
 
 
 def _identity(run: Mapping[str, Any]) -> tuple[str, str]:

@@ -8,6 +8,7 @@ from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
+from inventory.names import UNITS
 from inventory.tables.table import Table
 from inventory.tables.tools.building import METRIC, options_in, parameters, table_of_records
 
@@ -34,7 +35,7 @@ def from_json(path: Path, data: Any) -> Table:
         for run in _runs(result)
     ]
     known = {name: METRIC for name in _METRICS if all(run.get(name) is not None for _, run in records)}
-    return table_of_records(path, records, options_in(records) | known)
+    return replace(table_of_records(path, records, options_in(records) | known), units=_units)
 
 
 def from_csv(table: Table) -> Table | None:
@@ -52,7 +53,11 @@ def from_csv(table: Table) -> Table | None:
         for row, values in enumerate(_options(cells["command"], given))
     ]
     made = table_of_records(table.path, records, options_in(records) | _METRICS)
-    return replace(made, separator=table.separator, unit=table.unit, notes=table.notes)
+    return replace(made, separator=table.separator, unit=table.unit, notes=table.notes, units=_units)
+
+
+def _units(table: Table) -> dict[str, str]:
+    return UNITS | dict.fromkeys(_SUMMARY[1:], "s")
 
 
 def _options(commands: list[str], given: list[dict[str, str]]) -> list[dict[str, object]]:

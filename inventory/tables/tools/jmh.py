@@ -63,7 +63,11 @@ def _table(path: Path, records: list[Record]) -> Table:
         if name.startswith(_PARAMETER)
     }
     table = table_of_records(path, records, _STATED | options)
-    return replace(table, maximized=_throughputs, uniform=("Mode", "Unit"))
+    return replace(table, maximized=_throughputs, uniform=("Mode", "Unit"), units=_units)
+
+
+def _units(table: Table) -> dict[str, str]:
+    return {"Score": table.columns["Unit"][0][:30]}
 
 
 def _throughputs(table: Table) -> list[str]:

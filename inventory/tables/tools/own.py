@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from inventory.names import BUILT_IN_METRICS, is_reserved
+from inventory.names import BUILT_IN_METRICS, UNITS, is_reserved
 from inventory.tables.table import Table
 from inventory.tables.tools.building import METRIC, OPTION
 
@@ -24,4 +24,4 @@ def from_csv(table: Table) -> Table | None:
     if not (is_in_order and columns[end : end + 3] in (_OF_RUNS, _OF_RUNS[:1])):
         return replace(table, stated=metrics)
     options = {name: OPTION._replace(name=name) for name in data[:first]}
-    return replace(table, stated=options | metrics, is_exact=True)
+    return replace(table, stated=options | metrics, is_exact=True, units=lambda _: UNITS)

@@ -25,7 +25,7 @@ def from_json(path: Path, data: Any) -> Table:
             (place, {"test": result["fullname"].partition("[")[0], **parameters(given), **figures})
         )
     table = table_of_records(path, records, _STATED | options_in(records))
-    return replace(table, maximized=lambda _: ["ops"])
+    return replace(table, maximized=lambda _: ["ops"], units=lambda _: dict.fromkeys(_STATISTICS[:-1], "s"))
 
 
 def _without_address(value: object) -> object:

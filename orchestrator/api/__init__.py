@@ -1,0 +1,1 @@
+"""What `import perfcamp` offers: each command as a function, with DataFrames for tables."""

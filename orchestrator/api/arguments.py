@@ -1,0 +1,146 @@
+"""The arguments that Python's functions share, and checking them."""
+
+import inspect
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache, wraps
+from pathlib import Path
+from typing import Annotated, Any, ParamSpec, TypeVar
+
+import pandas as pd
+from pydantic import ConfigDict, Field, ValidationError, validate_call, with_config
+from typing_extensions import TypedDict
+
+from inventory.campaigns.amounts import seconds_of
+from inventory.errors import InputError, shorten, suggest
+from inventory.tables.frames import table_of_frame
+from inventory.tables.table import Table
+from orchestrator.clusters import environment
+from orchestrator.clusters.spec import LEASE_SECONDS, ClusterSpec
+from orchestrator.events import Listener, ignore
+from orchestrator.terminal import live_terminal
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+
+PathName = str | os.PathLike[str]
+Names = str | Sequence[str]  # one, or several
+Count = Annotated[int, Field(ge=1)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+
+_MOST_FAILURES = 5  # that are shown while a campaign runs
+_RENAMED = {"--dir": "directory", "--from": "start_from", "-o": "path", "--weight": "weights", "-n": "n"}
+_FLAG = re.compile(r"`[^`]*`|'[^']*'|(?<![\w-])(--[a-z][a-z-]*|-[on])(?![\w=-])")
+
+
+@with_config(ConfigDict(extra="forbid"))
+class Hosts(TypedDict, total=False):
+    """Where to measure: by default on this machine. Each key is the flag of the same name."""
+
+    hosts: PathName | Sequence[str] | None  # SSH hosts, or a file of hosts or of Slurm settings
+    client: Any  # a distributed.Client, whose workers are the hosts
+    scheduler: str | None
+    ssh_config: PathName | None
+    tls_ca: PathName | None
+    tls_cert: PathName | None
+    tls_key: PathName | None
+    slots: Annotated[int, Field(ge=1, le=256)]
+    lease: str | float
+    wait: str | float | None
+
+
+def cluster_of(given: Hosts) -> ClusterSpec:
+    hosts, wait = given.get("hosts"), given.get("wait")
+    if hosts is not None:
+        hosts = os.fspath(hosts) if isinstance(hosts, str | os.PathLike) else ",".join(hosts)
+    return ClusterSpec(
+        hosts,
+        path_of(given.get("ssh_config")),
+        given.get("scheduler"),
+        path_of(given.get("tls_ca")),
+        path_of(given.get("tls_cert")),
+        path_of(given.get("tls_key")),
+        seconds_of(given.get("lease", LEASE_SECONDS), "--lease"),
+        given.get("slots", 1),
+        None if wait is None else seconds_of(wait, "--wait"),
+        given.get("client"),
+        environment.current(),
+    )
+
+
+def path_of(name: PathName | None) -> Path | None:
+    return None if name is None else Path(name).expanduser()
+
+
+def paths_of(names: PathName | Sequence[PathName]) -> list[Path]:
+    return [Path(one).expanduser() for one in ([names] if isinstance(names, str | os.PathLike) else names)]
+
+
+def listed(names: Names | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or ())
+
+
+def table_or_path(data: pd.DataFrame | PathName) -> Table | Path:
+    return table_of_frame(data) if isinstance(data, pd.DataFrame) else Path(data).expanduser()
+
+
+def plain_values(configuration: Mapping[str, Any]) -> dict[str, Any]:
+    """As a row of a DataFrame has them, or its dictionary. Gaps, and the columns of perfcamp's own, go."""
+    return {
+        name: value.item() if hasattr(value, "item") else value
+        for name, value in configuration.items()
+        if not (pd.isna(value) is True or str(name).startswith(("_", "predicted")))
+    }
+
+
+@contextmanager
+def showing(progress: bool) -> Iterator[Listener]:
+    if not progress:
+        yield ignore
+        return
+    with live_terminal() as terminal:
+        terminal.most_failures = _MOST_FAILURES
+        yield terminal
+
+
+def checked(function: Callable[_P, _T]) -> Callable[_P, _T]:
+    """Wrong arguments raise InputError, and its message names arguments where a command's names flags."""
+    parameters = inspect.signature(function).parameters
+    takes_hosts = any(one.kind == one.VAR_KEYWORD for one in parameters.values())
+    names = [*parameters, *(Hosts.__annotations__ if takes_hosts else ())]
+    validating = cache(lambda: validate_call(config=ConfigDict(arbitrary_types_allowed=True))(function))
+
+    def renamed(found: re.Match[str]) -> str:
+        name = _RENAMED.get(flag := found[1] or "", flag[2:].replace("-", "_"))
+        return f"`{name}`" if name in names else found[0]
+
+    @wraps(function)
+    def call(*arguments: _P.args, **keywords: _P.kwargs) -> _T:
+        try:
+            result: _T = validating()(*arguments, **keywords)
+        except ValidationError as invalid:
+            raise _bad_argument(function.__name__, names, invalid) from None
+        except InputError as error:
+            where, remedy = (_FLAG.sub(renamed, text) for text in (error.where, error.remedy))
+            raise InputError(where, error.why, remedy) from None
+        return result
+
+    return call
+
+
+def _bad_argument(function: str, names: Sequence[str], invalid: ValidationError) -> InputError:
+    first, *_ = errors = invalid.errors()
+    place = first["loc"][0]
+    if first["type"] in ("unexpected_keyword_argument", "extra_forbidden"):
+        return InputError(f"{function}()", f"has no argument '{place}'", suggest(str(place), names))
+    if first["type"].endswith("_argument"):
+        return InputError(f"{function}()", f"{first['msg'].lower()}: {place}", "See its help.")
+    wanted: Iterable[str] = dict.fromkeys(one["msg"] for one in errors if one["loc"][0] == place)
+    name = names[place] if isinstance(place, int) else place
+    return InputError(
+        f"{function}(), `{name}`",
+        f"cannot be {shorten(repr(first['input']), 60)}",
+        ". Or: ".join(wanted) + ".",
+    )

@@ -1,0 +1,87 @@
+"""What `perfcamp.compare` returns."""
+
+from dataclasses import asdict, fields
+from pathlib import Path
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from inventory.errors import InputError
+from orchestrator.api.arguments import PathName, checked, path_of
+from orchestrator.changes import Region
+from orchestrator.report.changes import Outcome, as_text
+from orchestrator.report.files import report_path, write_comparison
+from orchestrator.report.template import filled
+from orchestrator.status import Status
+from orchestrator.store.export import results
+from orchestrator.store.reader import StoreReader
+
+
+class ComparisonResult:
+    """Whether and where a new version is worse than an old one."""
+
+    def __init__(self, directory: Path) -> None:
+        with StoreReader(directory) as store:
+            if not (outcome := Outcome.of(store)):
+                raise InputError(
+                    directory, "holds a campaign, and no comparison", "Open it with perfcamp.load."
+                )
+        self.directory, self._outcome = directory, outcome
+
+    @property
+    def verdict(self) -> str:
+        """One of "clean", "regressed", "undecided" and "failed", once it has ended."""
+        return str(self.status.state)
+
+    @property
+    def status(self) -> Status:
+        return self._outcome.status
+
+    @property
+    def change(self) -> float | None:
+        """Of the first metric over the whole space. 0.1 means that the new values are 10% higher."""
+        change: float | None = self._outcome.to_data()["change"]
+        return change
+
+    @property
+    def regions(self) -> pd.DataFrame:
+        """Where a metric has changed, the worst first, with the fields of `perfcamp compare --json`."""
+        return _frame([one for one in self._outcome.findings.regions if one.metric])
+
+    @property
+    def failing(self) -> pd.DataFrame:
+        """Where configurations newly fail, or without `is_worse` newly work."""
+        return _frame([one for one in self._outcome.findings.regions if not one.metric])
+
+    @checked
+    def runs(self, output: bool = False) -> pd.DataFrame:
+        """A row for each run. The column `_version` is "old" or "new"."""
+        return results(self.directory, runs=True, output=output)
+
+    def plots(self) -> dict[str, Figure]:
+        """Those of the report, by name."""
+        from orchestrator.report.comparison import comparison_figures
+
+        with StoreReader(self.directory) as store:
+            return comparison_figures(store, self._outcome)
+
+    @checked
+    def report(
+        self, path: PathName | None = None, *, markdown: PathName | None = None, junit: PathName | None = None
+    ) -> Path:
+        """Writes the HTML page, and returns its path. It can also write a Markdown summary and JUnit XML."""
+        output = report_path(self.directory, path_of(path))
+        files = {"--html": output, "--markdown": path_of(markdown), "--junit": path_of(junit)}
+        write_comparison(self.directory, {flag: file for flag, file in files.items() if file})
+        return output
+
+    def __repr__(self) -> str:
+        return as_text(self._outcome)
+
+    def _repr_html_(self) -> str:
+        return filled("notebook.html", {"text": repr(self), "answer": None})
+
+
+def _frame(regions: list[Region]) -> pd.DataFrame:
+    columns = dict.fromkeys(["where", *(one.name for one in fields(Region))])
+    return pd.DataFrame(list(map(asdict, regions)), columns=list(columns))

@@ -1,0 +1,155 @@
+"""The functions that measure something, or tidy up after that."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any, Unpack
+
+import pandas as pd
+from pydantic import Field
+
+from inventory.campaigns.function import Function
+from orchestrator.api.arguments import (
+    Hosts,
+    PathName,
+    Seed,
+    checked,
+    cluster_of,
+    path_of,
+    paths_of,
+    plain_values,
+    showing,
+)
+from orchestrator.api.comparison import ComparisonResult
+from orchestrator.api.result import CampaignResult
+from orchestrator.campaign.comparison import Question
+from orchestrator.operations.compare import compare_versions, two_versions
+from orchestrator.operations.folders import CampaignName, load_to_run
+from orchestrator.operations.run import Stopped, run_campaign
+from orchestrator.records import Result, State
+from orchestrator.terminal import Terminal
+
+
+@checked
+def run(
+    campaign: CampaignName,
+    *,
+    measure: Callable[..., Any] | None = None,
+    directory: PathName | None = None,
+    seed: Seed | None = None,
+    start_from: PathName | Sequence[PathName] = (),
+    learner: Any = None,
+    progress: bool = True,
+    **cluster: Unpack[Hosts],
+) -> CampaignResult:
+    """Starts or resumes a campaign, and returns when it has ended.
+
+    Args:
+        campaign: A campaign file, a campaign's folder, a built-in's name, or a dictionary with a file's keys.
+        measure: A function to measure in place of a program. It takes the options as keywords, and returns
+            a number, a dictionary of metrics, or None to have its call timed. An exception is a failed run.
+        directory: Where results are kept. By default it is a folder here that is named after the campaign.
+        seed: For the random draws. By default 0, or that of the last run.
+        start_from: The folders or model files of older campaigns to start from.
+        learner: A scikit-learn regressor to use in place of the campaign's.
+        progress: Whether to show progress and notices.
+        cluster: Where to measure: `hosts`, `client`, `scheduler`, `slots` and the other keys of `Hosts`.
+
+    Raises:
+        InputError: Something that was given cannot be used.
+        HostError: No host is left, or `setup` has failed.
+        KeyboardInterrupt: The same call then resumes the campaign.
+    """
+    function, spec = Function(measure) if measure else None, cluster_of(cluster)
+    with showing(progress) as listener:
+        older = paths_of(start_from)
+        stopped = run_campaign(campaign, path_of(directory), seed, spec, listener, older, function, learner)
+    return CampaignResult(_ended(stopped), function=function)
+
+
+@checked
+def compare(
+    old: CampaignName,
+    new: CampaignName | None = None,
+    *,
+    revisions: tuple[str, str] | None = None,
+    threshold: str | float = "10%",
+    share: str | float = "10%",
+    max_runs: Annotated[int, Field(ge=2)] | None = None,
+    max_time: str | float | None = None,
+    directory: PathName | None = None,
+    seed: Seed | None = None,
+    progress: bool = True,
+    **cluster: Unpack[Hosts],
+) -> ComparisonResult:
+    """Measures two versions of a program, and finds whether and where the new one is worse.
+
+    Args:
+        old, new: Each is a campaign file, a campaign's folder, a built-in's name or a dictionary.
+        revisions: Two git revisions of the campaign file `old`, in place of `new`.
+        threshold: The smallest change that matters.
+        share: The smallest part of the space to rule such a change out in.
+        max_runs, max_time: Limits, after which the verdict is "undecided".
+
+    The other arguments, and the errors, are those of `run`.
+    """
+    question, spec = Question.of(threshold, share, max_runs, max_time), cluster_of(cluster)
+    with showing(progress) as listener, two_versions(old, new, revisions, listener) as versions:
+        stopped = compare_versions(versions, question, path_of(directory), seed, spec, listener)
+    return ComparisonResult(_ended(stopped))
+
+
+@checked
+def try_configuration(
+    campaign: CampaignName,
+    configuration: Mapping[str, Any] | pd.Series | None = None,
+    *,
+    keep: PathName | None = None,
+    **cluster: Unpack[Hosts],
+) -> Result:
+    """Builds and runs one configuration of a program, and prints its commands and their output.
+
+    An option that is left out is as in the baseline, or has its default or first value. With `keep`, the
+    run's folder is left there, with the script repeat.sh. The result has `status`, `reason` and `metrics`.
+    """
+    from orchestrator.operations import trying  # late, as Dask is
+
+    terminal = Terminal()
+    terminal.prints_results = True
+    definition = load_to_run(campaign, terminal)
+    given = plain_values({} if configuration is None else dict(configuration))
+    given = {name: value for name, value in given.items() if name not in (*definition.metrics, "status")}
+    spec = replace(cluster_of(cluster), slots=1)
+    tried = trying.try_configuration(definition, given, None if keep is None else str(keep), spec, terminal)
+    terminal.end_line()
+    return tried.run
+
+
+@checked
+def check(campaign: CampaignName, **cluster: Unpack[Hosts]) -> pd.DataFrame:
+    """Tries a campaign on each host, with one build and run. A row for each host says whether it is `ok`."""
+    from orchestrator.operations.check import check_fields, check_hosts
+
+    _, checks = check_hosts(load_to_run(campaign, Terminal()), cluster_of(cluster))
+    return _by_host({name: check_fields(one) for name, one in checks.items()})
+
+
+@checked
+def clean(**cluster: Unpack[Hosts]) -> pd.DataFrame:
+    """Removes what perfcamp keeps on hosts between campaigns. A row for each has the `bytes` freed."""
+    from orchestrator.operations.clean import clean_fields, clean_hosts
+
+    return _by_host({name: clean_fields(one) for name, one in clean_hosts(cluster_of(cluster)).items()})
+
+
+def _by_host(rows: dict[str, dict[str, Any]]) -> pd.DataFrame:
+    return pd.DataFrame(list(rows.values()), index=pd.Index(list(rows), name="host"))
+
+
+def _ended(stopped: Stopped) -> Path:
+    """An interrupt is passed on, so that the cells or lines after this call do not take it for a result."""
+    if stopped.host_error:
+        raise stopped.host_error
+    if stopped.status.state == State.INTERRUPTED:
+        raise KeyboardInterrupt(f"The same call resumes it from {stopped.directory}")
+    return stopped.directory.absolute()

@@ -1,0 +1,78 @@
+"""`perfcamp try`."""
+
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from inventory.errors import InputError
+from inventory.tables.cells import printable
+from orchestrator.cli.flags import CampaignFile, Json, Verbose, Wait, on_slots, with_cluster_flags
+from orchestrator.cli.printing import print_json
+from orchestrator.cli.signals import stop_on_signals
+from orchestrator.clusters.spec import ClusterSpec
+from orchestrator.wording import quantity, value_text
+
+_MOST_COMPLETIONS = 50  # of one option's values
+
+
+def _settings(context: typer.Context, incomplete: str) -> list[str]:
+    """For shell completion."""
+    from inventory import load_space
+
+    with suppress(InputError, TypeError):
+        options = load_space(context.params.get("campaign") or "").options
+        name, equals, _ = incomplete.partition("=")
+        values = options[name].values[:_MOST_COMPLETIONS] if equals and name in options else ()
+        words = [f"{name}={value_text(one)}" for one in values] or [f"{one}=" for one in options]
+        return [word for word in words if word.startswith(incomplete)]
+    return []
+
+
+@with_cluster_flags
+def try_(
+    campaign: CampaignFile,
+    values: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[NAME=VALUE]...",
+            help="Other options are as in [baseline], or have their default or first value.",
+            autocompletion=_settings,
+        ),
+    ] = None,
+    keep: Annotated[
+        str | None,
+        typer.Option(metavar="DIR", help="Leave the run's folder there, with a script that repeats it."),
+    ] = None,
+    *,
+    cluster: ClusterSpec,
+    wait: Wait = None,
+    verbose: Verbose = False,
+    as_json: Json = False,
+) -> None:
+    """Build and run one configuration, and show its commands and their output."""
+    from inventory.tables.settings import read_pairs
+    from orchestrator.operations.folders import load_to_run
+    from orchestrator.operations.trying import try_configuration
+    from orchestrator.terminal import Terminal
+
+    stop_on_signals()
+    terminal, given = Terminal(verbose), read_pairs(values or [], "the configuration")
+    terminal.asks, terminal.prints_results = True, not as_json
+    definition = load_to_run(campaign, terminal)
+    tried = try_configuration(definition, given, keep, on_slots(cluster, 1, wait), terminal)
+    run = tried.run
+    terminal.end_line()
+    if as_json:
+        print_json({"configuration": tried.configuration, **asdict(run), "script": tried.script})
+    else:
+        figures = (
+            f"{name} {quantity(one, definition.units.get(name, ''))}" for name, one in run.metrics.items()
+        )
+        lines = [f"\n{run.status}: " + (", ".join(figures) if run.worked else f"it {run.reason}")]
+        lines += [f"warning: {run.reason}"] * bool(run.worked and run.reason)
+        if tried.script:
+            lines.append(f"To repeat it{f' on {run.host}' * (not cluster.is_local)}: {tried.script}")
+        print(printable("\n".join(lines)))
+    raise typer.Exit(0 if run.worked else 1)

@@ -1,0 +1,44 @@
+"""The pool that calls a Python function on the workers of a user's Dask cluster."""
+
+import cloudpickle
+from distributed import Client
+
+from agents import protocol
+from inventory.campaigns.definition import Definition
+from inventory.errors import InputError
+from orchestrator.dispatch.agent_client import AgentClient, AgentError
+from orchestrator.dispatch.functions import CallReader
+from orchestrator.dispatch.pinning import CorePinner
+from orchestrator.dispatch.placement import PendingJob
+from orchestrator.dispatch.pool import HostPool, ReadyHost
+from orchestrator.events import ignore
+from orchestrator.records import Job, Result
+
+
+class FunctionPool(HostPool):
+    """Sends the function to each worker once, and then only the options of each call."""
+
+    def __init__(self, client: Client, definition: Definition) -> None:
+        super().__init__(client, CorePinner(False, ignore))
+        self._reader = CallReader(definition)
+        try:
+            self._pickled = cloudpickle.dumps(self._reader.function.call)
+        except Exception as error:
+            remedy = "Open files, locks and connections inside the function, not around it."
+            raise InputError("measure", f"cannot be sent to the workers: {error}", remedy) from None
+
+    async def _prepare(self, agent: AgentClient) -> tuple[protocol.HostDescription, dict[str, float]]:
+        await agent.load()
+        try:
+            return await agent.call(protocol.LoadFunction(self._pickled)), {}
+        except AgentError as error:
+            remedy = "Install the modules that it imports on the workers."
+            raise InputError(agent.host.name, f"cannot load the function: {error}", remedy) from None
+
+    def _pending_job(self, job: Job) -> PendingJob:
+        return PendingJob(job)
+
+    async def _make(self, hosts: list[ReadyHost], slot: int, pending: PendingJob) -> Result:
+        agent, load, description, _ = hosts[0]
+        call = await agent.call(protocol.CallFunction(pending.job.configuration))
+        return self._reader.result(pending.job, call, load.name, description.facts)

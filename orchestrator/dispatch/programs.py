@@ -1,0 +1,88 @@
+"""The pool that builds and runs a program."""
+
+from dataclasses import replace
+from functools import partial
+
+from distributed import Client
+
+from agents import protocol
+from agents.workspace.builds import build_name
+from inventory.campaigns.definition import Definition
+from inventory.campaigns.program import Program
+from orchestrator.clusters.threads import in_thread
+from orchestrator.dispatch.agent_client import AgentClient, result_of
+from orchestrator.dispatch.pinning import CorePinner
+from orchestrator.dispatch.placement import PendingJob
+from orchestrator.dispatch.pool import HostPool, ReadyHost
+from orchestrator.dispatch.provisioning import provision, run_spec, set_up, with_document_metrics
+from orchestrator.dispatch.spanning import Member, SpanningRun
+from orchestrator.events import Listener
+from orchestrator.records import HostState, Job, Result, RunStatus
+
+
+class ProgramPool(HostPool):
+    """Ships a campaign's program to each host, or both versions of it, and has the agents run it."""
+
+    def __init__(self, client: Client, definition: Definition, emit: Listener, pairs_hosts: bool) -> None:
+        self._locate, self._emit = definition.locate, emit
+        self._programs = [one.system for one in definition.versions if isinstance(one.system, Program)]
+        self._memory_matters = "memory" in (*definition.learned, *definition.formulas.inputs)
+        cores = CorePinner(definition.settings.measure.pin, emit)
+        super().__init__(client, cores, pairs_hosts, any(one.nodes for one in self._programs))
+
+    async def _prepare(self, agent: AgentClient) -> tuple[protocol.HostDescription, dict[str, float]]:
+        description = await provision(agent, self._programs, self._emit)
+        self.report(agent.host.name, HostState.STARTING)  # if it was down, since `setup` may outlast `--wait`
+        self.cores.join(agent.host, description)
+        return description, await self._set_up(agent)
+
+    async def _set_up(self, agent: AgentClient) -> dict[str, float]:
+        builds: dict[str, float] = {}
+        for version, program in enumerate(self._programs):
+            held = await set_up(agent, program, self.cores.of(agent.host.name, 0), self._emit, version)
+            builds |= {f"{version}/{build}": seconds for build, seconds in held.items()}
+        return builds
+
+    def _pending_job(self, job: Job) -> PendingJob:
+        version, configuration = self._locate(job.configuration)
+        spec = run_spec(self._programs[version], configuration, self._memory_matters)
+        if job.cutoff:
+            spec = replace(spec, run=replace(spec.run, timeout=job.cutoff))
+        build = f"{version}/{build_name(spec.build)}" if spec.build.commands else None
+        return PendingJob(job, spec, build, version, nodes=self._programs[version].nodes_of(configuration))
+
+    async def _make(self, hosts: list[ReadyHost], slot: int, pending: PendingJob) -> Result:
+        outcome, name = await self._outcome(hosts, slot, pending)
+        program, lead = self._programs[pending.version], hosts[0]
+        if outcome.needs_restart:
+            lead.agent.host.lose(f"a run {outcome.reason}")
+        if outcome.build_seconds is not None and pending.build:
+            lead.load.builds[pending.build] = outcome.build_seconds
+        if pending.job.cutoff and outcome.at_least:
+            why = f"had lost after {pending.job.cutoff:.3g} s, and was stopped"
+            outcome = outcome.as_failure(why, RunStatus.CUT_SHORT)
+        if program.documents:  # which may be megabytes, while other slots wait for this loop
+            outcome = await in_thread(partial(with_document_metrics, program, outcome))
+        others = [one.load.name for one in hosts if one.load.name != name]
+        facts = next(one.description.facts for one in hosts if one.load.name == name)
+        if program.settings.service_apart:  # so that a campaign which is resumed otherwise is warned
+            facts = facts | {"the service's place": "a host of its own" if others else "cores of its own"}
+        result = result_of(outcome, name, facts)
+        return replace(result, other_hosts=",".join(others)) if others else result
+
+    async def _outcome(
+        self, hosts: list[ReadyHost], slot: int, pending: PendingJob
+    ) -> tuple[protocol.Outcome, str]:
+        """Also the host that the run counts for: the first, or the node on which it has failed."""
+        agent, spec = hosts[0].agent, pending.spec
+        assert spec
+        is_apart = self._programs[pending.version].settings.service_apart
+        if pending.nodes or (is_apart and len(hosts) > 1):
+            members = [Member(one.agent, one.description, self.cores.of_all(one.agent.host)) for one in hosts]
+            run = SpanningRun(members, spec, pending.version, bool(pending.nodes))
+            return await run.make(), run.at_fault if pending.nodes else agent.host.name
+        cpus = self.cores.of(agent.host.name, slot)
+        if is_apart:
+            cpus, others = self.cores.halves(agent.host.name, slot)
+            spec = replace(spec, service_cpus=others)
+        return await agent.call(protocol.MakeRun(spec, cpus, pending.version)), agent.host.name

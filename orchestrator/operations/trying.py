@@ -1,0 +1,78 @@
+"""Building and running one configuration, outside any campaign, for a person to watch."""
+
+import os
+import random
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from inventory.campaigns.definition import Definition
+from inventory.campaigns.program import Program
+from inventory.errors import InputError
+from inventory.spaces.options import Configuration, Value
+from inventory.spaces.solving.population import Population
+from inventory.tables.settings import read_settings
+from orchestrator.clusters.spec import ClusterSpec
+from orchestrator.dispatch.single import run_once
+from orchestrator.dispatch.trials import Trial
+from orchestrator.events import Listener, Notice, ignore
+from orchestrator.records import Result
+from orchestrator.wording import settings
+
+_DRAWS = 200  # among which values are sought that suit those given
+
+
+@dataclass(frozen=True)
+class Tried:
+    """One run. `script` repeats it on its host, if its folder was kept."""
+
+    configuration: Configuration
+    run: Result
+    script: str | None
+
+
+def try_configuration(
+    definition: Definition,
+    given: Mapping[str, Value],
+    keep: str | None,
+    cluster: ClusterSpec,
+    listener: Listener = ignore,
+) -> Tried:
+    """Nothing is stored. On another host, a relative `keep` starts at the home folder there."""
+    if not isinstance(program := definition.system, Program):
+        raise InputError(definition.path, "replays a table, so there is nothing to run", "Look at the table.")
+    if keep and program.nodes:
+        raise InputError("--keep", "cannot keep a run that has `nodes`", "Leave it out.")
+    configuration = _completed(definition, given)
+    if assumed := settings({name: one for name, one in configuration.items() if name not in given}):
+        listener(Notice(f"Assuming {assumed}"))
+    trial = Trial(os.path.abspath(os.path.expanduser(keep)) if keep and cluster.is_local else keep or "")
+    # Slurm's nodes must see the folder, and they do not see this machine's temporary files.
+    with (
+        tempfile.TemporaryDirectory(prefix=".perfcamp-", dir="." if cluster.hosts else None) as folder,
+        cluster.opener()(Path(folder)) as opened,
+    ):
+        run = run_once(opened, definition, configuration, cluster.wait, listener, trial)
+    return Tried(configuration, run, trial.script or None)
+
+
+def _completed(definition: Definition, given: Mapping[str, Value]) -> Configuration:
+    """Other options are as in the baseline, or have their default or first value, if that is valid."""
+    space, where = definition.space, "the configuration"
+    usual: Configuration = {
+        name: one.values[0] if one.default is None else one.default for name, one in space.options.items()
+    }
+
+    def filled(rest: Configuration) -> Configuration:
+        return read_settings(given, space, where, usual | {k: v for k, v in rest.items() if v is not None})
+
+    try:
+        return filled(definition.baseline or {})
+    except InputError:
+        for draw in islice(Population(space).fresh(random.Random(0)), _DRAWS):
+            with suppress(InputError):
+                return filled(draw)
+        raise

@@ -1,0 +1,202 @@
+"""The opening of a report: which configuration to use, what it gains, and how far to trust that."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from inventory.errors import listing
+from inventory.spaces.options import Value
+from orchestrator.analysis.best import Source, remarks, risk
+from orchestrator.campaign.notes import shortfalls
+from orchestrator.goals import goal_type
+from orchestrator.records import State
+from orchestrator.report.contents import Contents
+from orchestrator.status import Status
+from orchestrator.wording import changes_text, counted, differences, percent, ranking_verdict, standing
+
+_HEADLINES = {
+    State.EXHAUSTED: "Every configuration that can work was measured.",
+    State.FOUND: "The search has confirmed its best configuration.",
+    State.INFEASIBLE: "No configuration that the search measured keeps its limits.",
+    State.NOISY: "The target of {target} was not met: the measurements are noisier than that.",
+    State.FAILED: "No configuration could be measured.",
+    State.RUNNING: "The campaign is still running, so all of this may change.",
+    State.INTERRUPTED: "The campaign was stopped before its end, and can be resumed.",
+}
+
+
+class Setting(NamedTuple):
+    """An option of the recommended configuration. `before` is its value in the baseline, if that has one."""
+
+    option: str
+    value: Value
+    before: Value | None
+
+
+class Gain(NamedTuple):
+    """One metric of the recommended configuration, against the baseline or a typical configuration."""
+
+    metric: str
+    value: str
+    source: Source
+    remarks: str
+    change: str  # such as "12% less"
+    is_better: bool | None  # None if they are alike
+    against: str
+
+
+class Answer(NamedTuple):
+    """It `is_assured` if its trust rests on a bound or on measurement."""
+
+    title: str
+    settings: list[Setting]  # those that matter first
+    minor_settings: list[Setting]  # of options that show no effect
+    gains: list[Gain]
+    sentences: list[str]
+    matters: str
+    trust: str
+    is_assured: bool
+
+
+def headline(status: Status | None) -> tuple[str, bool]:
+    if status is None:
+        return "This model's error is an estimate, with no bound.", False
+    target = percent(status.target)
+    if status.state == State.MET:
+        goal = goal_type(status.rule)
+        return goal.claim.format(target=target), goal.audits
+    if status.state == State.BUDGET:
+        unmet = f", before it had shown that the model meets the target of {target}" * status.has_target
+        limit = {"max_time": "time limit", "max_configurations": "limit of configurations"}.get(
+            status.limit or ""
+        )
+        return f"The campaign reached its {limit or 'limit'}{unmet}.", False
+    return _HEADLINES[status.state].format(target=target), status.state in (State.EXHAUSTED, State.FOUND)
+
+
+def answer_of(contents: Contents) -> Answer:
+    best, baseline = contents.best, contents.baseline
+    claim, is_assured = headline(contents.results.status)
+    ending = list(_sentences(contents)), _matters(contents), f"{claim} {_basis(contents)}", is_assured
+    if not best.configurations:
+        return Answer("No configuration can be recommended", [], [], [], *ending)
+    first = best.configurations[0]
+    shown = differences(first.configuration, baseline) if baseline else first.configuration
+    order = {one.option: place for place, one in enumerate(contents.effects)}
+    idle = set.intersection(*(set(contents.explanation(name).irrelevant) for name in contents.metrics))
+    settings = [
+        Setting(name, value, baseline and baseline.get(name))  # type: ignore[arg-type]
+        for name, value in sorted(shown.items(), key=lambda pair: order.get(pair[0], len(order)))
+        if value is not None
+    ]
+    is_reduced = baseline and contents.results.start  # a search has kept only the changes that count
+    major = [one for one in settings if is_reduced or one.option not in idle] or settings
+    title = "Use this configuration"
+    if baseline:
+        title = (
+            f"Make {counted(len(settings), 'change')} to the baseline" if settings else "Keep the baseline"
+        )
+    title += " on every workload" * bool(first.workloads)
+    gains = [_gain(contents, name, bool(baseline and settings)) for name in first.metrics]
+    return Answer(title, major, [one for one in settings if one not in major], gains, *ending)
+
+
+def caveats(contents: Contents) -> list[str]:
+    """Those that the opening does not give."""
+    results, status = contents.results, contents.results.status
+    said = {results.caveat(name) for name in contents.metrics} | {results.standing}
+    said.update(shortfalls(status) if status and status.has_target else ())
+    ranking = contents.history and contents.history.confirmed
+    notes = [*results.doubts(contents.metrics), *(ranking.notes if ranking else ()), *contents.best.notes]
+    return [note for note in dict.fromkeys(notes) if note not in said]
+
+
+def _gain(contents: Contents, metric: str, has_baseline: bool) -> Gain:
+    results, best = contents.results, contents.best
+    found, usual = best.configurations[0].metrics[metric], best.baseline and best.baseline.metrics.get(metric)
+    figure = (
+        metric,
+        results.text(metric, found.value),
+        found.source,
+        ", ".join(remarks(results, metric, found)),
+    )
+    if usual and has_baseline:
+        other, against = usual.value, f"the baseline's {results.text(metric, usual.value)} ({usual.source})"
+    elif metric in contents.metrics and not contents.workloads:
+        other = contents.explanation(metric).typical
+        against = f"a typical configuration's {results.text(metric, other)}"
+    else:
+        return Gain(*figure, "", None, "")
+    if results.text(metric, other) == figure[1]:
+        return Gain(*figure, "the same", None, f"as {against}")
+    amount = results.text(metric, abs(found.value - other))
+    if found.value * other > 0:
+        share = abs(found.value / other - 1)
+        amount = percent(round(share, 2 if 0.1 <= share < 0.99 else 3 if share < 0.999 else 5))
+    is_less = found.value < other
+    change = f"{amount} {'less' if is_less else 'more'}"
+    return Gain(*figure, change, is_less == (results.goal(metric) == "min"), f"than {against}")
+
+
+def _sentences(contents: Contents) -> Iterator[str]:
+    results, status, best = contents.results, contents.results.status, contents.best
+    if contents.where:
+        yield f"It must keep to {' and '.join(contents.where)}."
+    if status and (nearest := status.nearest):
+        figures = listing(
+            [f"{name} {results.text(name, value)}" for name, value in nearest["metrics"].items()]
+        )
+        yield f"The nearest is {changes_text(nearest['configuration'], results.start)}, with {figures}."
+    if not best.configurations:
+        return
+    first, ranking = best.configurations[0], contents.history and contents.history.confirmed
+    source = first.metrics[contents.metric].source
+    if source == Source.CONFIRMED and results.standing and status and status.best:
+        yield standing(status.best) or ""
+    elif ranking and ranking.metric == contents.metric and not ranking.entrants[0].failure:
+        is_same = source == Source.CONFIRMED and list(ranking.where) == contents.where
+        among = f", where {' and '.join(ranking.where)}" * bool(ranking.where)
+        other = f"That was {changes_text(ranking.entrants[0].configuration, contents.baseline)}. "
+        yield f"Confirmed by measuring{among}. {other * (not is_same)}{ranking_verdict(ranking)}"
+    elif source == Source.PREDICTED:
+        yield "It has not been run yet." + " `perfcamp best --confirm` measures it." * bool(
+            results.origin.commands
+        )
+    yield from (f"It has a {text.replace(' failing ', ' failing of ')}." for text in risk(first))
+    if len(contents.metrics) > 1 and len(contents.front) > 1:
+        others = listing(contents.metrics[1:])
+        yield f"This is the best in {contents.metric}. For a better {others}, see the trade-off below."
+
+
+def _matters(contents: Contents) -> str:
+    said = []
+    for metric in contents.metrics:
+        explanation = contents.explanation(metric)
+        chosen = [
+            one.option for one in explanation.effects if one.option not in contents.space.workload_names
+        ]
+        most = ", ".join(chosen[:3]) or f"no option changes it by over {percent(explanation.threshold)}"
+        said.append(f"for {metric}, {most}" if len(contents.metrics) > 1 else most)
+    return "; ".join(said) + "."
+
+
+def _basis(contents: Contents) -> str:
+    results, domain = contents.results, contents.results.domain
+    is_endless = any(one.is_continuous for one in contents.space.options.values())
+    size = None if is_endless or (domain.is_tabular and domain.space.rows is None) else domain.population.size
+    among = (
+        ""
+        if size is None
+        else f" of {size:,}"
+        if size < 10**15
+        else f" of over 10^{size.bit_length() * 3 // 10 - 1}"
+    )
+    count = len(results.values) - len(results.imported)
+    basis = (
+        f"{count:,}{among} configurations were measured"
+        + f", and {len(results.imported):,} imported" * bool(results.imported)
+    )
+    if results.model.complete:
+        return f"There are {count:,}."
+    if results.status and goal_type(results.status.rule).confirms:
+        return f"{basis}, so a better one may exist."
+    return f"{results.caveat(contents.metric)} {basis}."

@@ -1,0 +1,155 @@
+"""What a report finds in the results. Each part is worked out when it is first needed."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from inventory.errors import known
+from inventory.spaces.options import Configuration
+from inventory.spaces.requirements import Requirements
+from inventory.spaces.space import Key
+from learners.analysis.effects import Effect
+from learners.search.improvement import pareto_front
+from orchestrator.analysis.across import recommend, with_metrics
+from orchestrator.analysis.best import Best, Source
+from orchestrator.analysis.explain import Explanation, explain
+from orchestrator.analysis.results import Results
+from orchestrator.report.history import ReportHistory, read_history
+from orchestrator.store.reader import StoreReader
+
+_BEST, _FRONT = 5, 8  # configurations
+_LEAST_SPREAD = 1.1  # of a metric that nobody asked for, to be worth a trade-off
+
+
+class FrontMember(NamedTuple):
+    """A configuration that no other beats in every metric."""
+
+    configuration: Configuration
+    metrics: dict[str, float]
+    source: Source
+
+
+class Contents:
+    """The answers on one page. `metric` leads, and `where` limits what is recommended and listed."""
+
+    def __init__(
+        self, results: Results, history: ReportHistory | None, metric: str | None, where: Sequence[str]
+    ) -> None:
+        self.results, self.history, self.space = results, history, results.model.space
+        self.metric, self.where = results.metric(metric), list(where) or results.require
+        self.metrics = list(dict.fromkeys([self.metric, *results.model.learners]))
+        self.requirements = Requirements(self.where, self.space, results.metrics)
+        self.workloads, self.is_narrowed = results.workloads(self.where), bool(where)
+        self._explanations: dict[str, Explanation] = {}
+
+    def explanation(self, metric: str) -> Explanation:
+        if metric not in self._explanations:
+            self._explanations[metric] = explain(self.results, metric)
+        return self._explanations[metric]
+
+    @cached_property
+    def effects(self) -> list[Effect]:
+        """Of every option that matters to some metric: the leading metric's first."""
+        found: dict[str, Effect] = {}
+        for effect in (one for metric in self.metrics for one in self.explanation(metric).effects):
+            found.setdefault(effect.option, effect)
+        return list(found.values())
+
+    @cached_property
+    def best(self) -> Best:
+        goals = {self.metric: self.results.goal(self.metric)}
+        found = recommend(self.results, goals, self.where, _BEST, self.workloads)
+        return with_metrics(self.results, found, self.metrics, self.workloads)
+
+    @property
+    def baseline(self) -> Configuration | None:
+        """Without the options that are workloads, if the answer is for several."""
+        return self.best.baseline.configuration if self.best.baseline else None
+
+    @cached_property
+    def center(self) -> Configuration:
+        """Where curves and the explorer start: the recommended configuration, or else a measured one."""
+        for first in self.best.configurations[:1]:
+            return self.on_a_workload(first.configuration)
+        return self.space.configuration(next(iter(self.results.values)))
+
+    def on_a_workload(self, configuration: Configuration) -> Configuration:
+        return self.workloads.on_first(configuration) if self.workloads else configuration
+
+    def keeps_limits(self, key: Key) -> bool:
+        """Of a configuration that has been tried. One that has failed is held to the limits on options."""
+        if not self.where:
+            return True
+        configuration, values = self.space.configuration(key), self.results.values.get(key)
+        if values is None:
+            return self.requirements.admits(configuration)
+        return not self.requirements.broken(
+            {**dict.fromkeys(self.results.metrics), **values, **configuration}
+        )
+
+    @cached_property
+    def front(self) -> list[FrontMember]:
+        """A search's own, or the model's for several learned metrics, or that of the measurements."""
+        results, status = self.results, self.results.status
+        if status and status.front and not self.is_narrowed:
+            return [
+                FrontMember(
+                    one["configuration"],
+                    one["metrics"],
+                    Source.CONFIRMED if one["confirmed"] else Source.MEASURED,
+                )
+                for one in status.front
+            ]
+        if len(self.metrics) == 1:
+            return [] if self.workloads else self._measured_front()
+        goals = {name: results.goal(name) for name in self.metrics}
+        return [
+            FrontMember(
+                one.configuration,
+                {name: one.metrics[name].value for name in goals},
+                one.metrics[self.metric].source,
+            )
+            for one in recommend(results, goals, self.where, _FRONT, self.workloads).configurations
+        ]
+
+    def _measured_front(self) -> list[FrontMember]:
+        """With a metric that was declared, or else with memory, if that varies enough."""
+        results = self.results
+        others = (name for name in results.metrics if name not in (self.metric, "cpu"))
+        for other in sorted(others, key=lambda name: name in ("time", "memory")):
+            pair = (self.metric, other)
+            keys = [
+                key
+                for key, one in results.values.items()
+                if set(pair) <= set(one) and key not in results.failed and self.keeps_limits(key)
+            ]
+            points = np.array([[results.values[key][name] for name in pair] for key in keys])
+            if len(points) < 2:
+                continue
+            rows = pareto_front(points * [-1 if results.goal(name) == "max" else 1 for name in pair])
+            if points[rows, 1].max() > _LEAST_SPREAD * points[rows, 1].min() and len(rows) > 1:
+                shown = (
+                    rows[place]
+                    for place in np.unique(np.linspace(0, len(rows) - 1, _FRONT).round()).astype(int)
+                )
+                return [
+                    FrontMember(
+                        self.space.configuration(keys[row]),
+                        dict(zip(pair, points[row].tolist(), strict=True)),
+                        Source.MEASURED,
+                    )
+                    for row in shown
+                ]
+        return []
+
+
+def read_folder(folder: Path, metric: str | None) -> tuple[Results | None, ReportHistory]:
+    """Both as of one moment, though the campaign may be running. There are no results without a model."""
+    with StoreReader(folder) as store:
+        runs, layout = list(store.outcomes()), store.layout()
+        results = None if store.model() is None else Results.of_store(store, runs)
+        usual = results.metric(None) if results else (layout.learned or layout.metrics)[0]
+        return results, read_history(store, runs, known(metric or usual, layout.metrics, "--metric"))

@@ -1,0 +1,186 @@
+"""The data behind a report's controls: predictions for many configurations, and the measurements.
+
+The page cannot run the model, so it looks predictions up. They are therefore those of `perfcamp predict`.
+"""
+
+import base64
+import gzip
+import json
+import math
+import random
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import islice, product
+from typing import Any
+
+from inventory.spaces.options import Configuration, Option, Value
+from inventory.spaces.space import Key
+from inventory.tables.cells import printable
+from orchestrator.analysis.predict import predicted_columns
+from orchestrator.report.contents import Contents
+from orchestrator.wording import chance, settings, value_text
+
+_MOST_PREDICTIONS, _FEWEST_PREDICTIONS = 12_000, 2_000  # over all metrics
+_EFFORT = 2_000_000  # predictions times the rows of the model, which decide how long each takes
+_MOST_CONTROLS = 60  # the other options stay as recommended
+_COARSE, _FINE = 4, 25  # values of an option in a grid
+_DRAWS = 300  # beside the grid, of which constraints may leave little
+_MOST_ROWS, _MOST_CELLS = 10_000, 400_000  # of the measurements
+
+
+def explorer_data(contents: Contents) -> str:
+    """Compressed JSON in Base64. A column has its distinct `texts`, and for each row a place in those."""
+    data = {"predictions": _predictions(contents), "measurements": _measurements(contents)}
+    return base64.b64encode(gzip.compress(json.dumps(data, allow_nan=False).encode(), 6, mtime=0)).decode()
+
+
+def _by_importance(contents: Contents) -> list[str]:
+    first = [*contents.space.workload_names, *(one.option for one in contents.effects)]
+    return list(dict.fromkeys([*first, *contents.space.options]))
+
+
+def _predictions(contents: Contents) -> dict[str, Any]:
+    results, space = contents.results, contents.space
+    most = min(max(_EFFORT // len(results.model.measured), _FEWEST_PREDICTIONS), _MOST_PREDICTIONS)
+    most //= min(len(contents.metrics), 4)
+    listed = _whole_space(contents, most)
+    baseline = [contents.on_a_workload(contents.baseline)] if contents.baseline else []
+    starts = [contents.center, *baseline]
+    keys = list(dict.fromkeys(map(space.key, [*starts, *(listed or _around_the_best(contents, most))])))
+    configurations, cells = (
+        list(map(space.configuration, keys)),
+        dict(zip(space.options, zip(*keys, strict=True), strict=True)),
+    )
+    options = [
+        _column(name, cells[name], value_text, space.options[name]) for name in _by_importance(contents)
+    ]
+    for column in options:
+        column["words"] = [printable(settings({column["option"]: one})) for one in column.pop("values")]
+    metrics, chances = [], None
+    for name in contents.metrics:
+        values, lows, highs, *rest = predicted_columns(results, name, configurations).values()
+        texts = [
+            [None if one is None else results.text(name, one) for one in own] for own in (values, lows, highs)
+        ]
+        metrics.append(
+            {
+                "name": printable(name),
+                "goal": results.goal(name),
+                "values": [float(f"{one:.7g}") for one in values],
+            }
+            | dict(zip(("texts", "lows", "highs"), texts, strict=True))
+        )
+        chances = [one and chance(one) for one in rest[0]] if rest else None
+    return {
+        "options": options,
+        "metrics": metrics,
+        "chances": chances,
+        "baseline": keys.index(space.key(baseline[0])) if baseline else None,
+        "isWhole": bool(listed),
+    }
+
+
+def _whole_space(contents: Contents, most: int) -> list[Configuration]:
+    """Empty if it is too large. Of a table, it is the rows."""
+    domain = contents.results.domain
+    if domain.space.rows is None and domain.is_tabular:
+        return []
+    size = domain.population.size
+    return (
+        list(domain.population)
+        if size and size <= most and len(domain.space.options) * size <= _MOST_CELLS
+        else []
+    )
+
+
+def _around_the_best(contents: Contents, most: int) -> Iterator[Configuration]:
+    """Every single change, all combinations of the options that matter most, and some typical draws."""
+    domain, space, center = contents.results.domain, contents.space, contents.center
+    names = [name for name in _by_importance(contents) if len(space.options[name].values) > 1][
+        :_MOST_CONTROLS
+    ]
+    most = min(most, _MOST_CELLS // len(space.options))
+    spare: Configuration = {
+        name: one.values[0] if center[name] is None else center[name] for name, one in space.options.items()
+    }
+
+    def values(name: str, count: int) -> list[Value | None]:
+        option, usual = space.options[name], (contents.baseline or {}).get(name)
+        places = range(len(option.values)) if len(option.values) <= count else option.spaced(count)
+        own = [spare[name], *(option.values[place] for place in places), *[usual] * (usual is not None)]
+        return list(dict.fromkeys(own))
+
+    grid: dict[str, list[Value | None]] = {}
+    for count in (_COARSE, _FINE // 2, _FINE):
+        for name in names:
+            if math.prod(map(len, (grid | {name: values(name, count)}).values())) <= most:
+                grid[name] = values(name, count)
+    for name in names:
+        moved = (domain.changed(center, {name: one}, spare) for one in grid.get(name) or values(name, _FINE))
+        yield from filter(None, moved)
+    valid = 0
+    for row in product(*grid.values()):
+        if not space.broken(one := space.deactivate(spare | dict(zip(grid, row, strict=True)))):
+            valid += 1
+            yield one
+    yield from (contents.on_a_workload(one.configuration) for one in contents.best.configurations)
+    if (
+        valid < most / 10
+        and len(space.options) <= _MOST_CONTROLS
+        and (space.constraints or domain.is_tabular)
+    ):
+        yield from domain.typical(_DRAWS, random.Random(0))
+
+
+def _measurements(contents: Contents) -> dict[str, Any]:
+    """The best rows, if there are too many."""
+    results, space = contents.results, contents.space
+    sign = -1 if results.goal(contents.metric) == "max" else 1
+    worked = sorted(
+        results.values, key=lambda key: sign * results.values[key].get(contents.metric, sign * math.inf)
+    )
+    others = dict.fromkeys(results.failed, "failed") | dict.fromkeys(results.cut_short, "cut short")
+    tried: list[Key] = [*worked, *sorted(others.keys() - results.values.keys(), key=repr)]
+    kept = list(filter(contents.keeps_limits, tried)) if contents.is_narrowed else tried
+    keys = list(islice(kept, min(_MOST_ROWS, _MOST_CELLS // len(space.options))))
+    places = {name: place for place, name in enumerate(space.options)}
+    columns = [
+        _column(name, [results.values.get(key, {}).get(name) for key in keys], partial(results.text, name))
+        for name in dict.fromkeys([*contents.metrics, *results.metrics])
+    ]
+    if others:
+        columns.append(_column("status", [others.get(key, "ok") for key in keys], str))
+    columns += (
+        _column(name, [key[places[name]] for key in keys], value_text, space.options[name])
+        for name in _by_importance(contents)
+    )
+    for column in columns:
+        column["positions"] = _positions(column.pop("values"))
+    return {"columns": columns, "rows": len(keys), "total": len(kept), "sign": sign}
+
+
+def _column(
+    name: str, cells: Sequence[Any], text: Callable[[Any], str], option: Option | None = None
+) -> dict[str, Any]:
+    """A row without a value has the place -1."""
+    order = (lambda one: option.position(one) or 0) if option and option.kind == "choice" else None
+    values = sorted(set(cells) - {None}, key=order)
+    places = {value: place for place, value in enumerate(values)}
+    return {
+        "name": printable(name),
+        "option": name if option else None,
+        "isOrdered": not any(isinstance(one, str | bool) for one in values),
+        "values": values,
+        "texts": [printable(text(one)) for one in values],
+        "places": [places.get(one, -1) for one in cells],
+    }
+
+
+def _positions(values: Sequence[Value]) -> list[float]:
+    """On an axis from 0 to 1. Numbers that span a wide range lie by their logarithm."""
+    if len(values) < 2:
+        return [0.5] * len(values)
+    numbers = [float(place if isinstance(one, str) else one) for place, one in enumerate(values)]
+    if numbers[-1] > 30 * numbers[0] > 0 and numbers[len(numbers) // 2] < numbers[-1] / 4:
+        numbers = list(map(math.log, numbers))
+    return [round((one - numbers[0]) / (numbers[-1] - numbers[0] or 1), 4) for one in numbers]

@@ -1,0 +1,169 @@
+"""Which plots a report has, and the numbers that go into each."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from inventory.spaces.options import Configuration, Option, Value
+from learners.growth.extrapolation import Growth
+from orchestrator.goals import goal_type
+from orchestrator.plotting import plain_style
+from orchestrator.report import plots
+from orchestrator.report.contents import Contents
+from orchestrator.report.refitting import held_out
+
+FEWEST_AUDITED = 8  # draws, for the plot of predictions to show those
+
+_CURVES, _NUMBERS, _CHOICES = 4, 40, 8
+_BEYOND = 4  # times the largest measured value, up to which a growth law is drawn
+
+
+def figure_of(contents: Contents, kind: str, metric: str) -> Figure | None:
+    """None if there is nothing to show."""
+    with plain_style():
+        return KINDS[kind](contents, (metric, contents.results.unit(metric)))
+
+
+def named_figures(contents: Contents) -> Iterator[tuple[str, Figure]]:
+    """Those of the second metric end in -2, and so on, since a metric's name may not suit a file."""
+    for number, metric in enumerate(contents.metrics, 1):
+        for kind in KINDS if number == 1 else _FOR_EACH_METRIC:
+            if figure := figure_of(contents, kind, metric):
+                yield kind + f"-{number}" * (number > 1), figure
+
+
+def _effects(contents: Contents, metric: plots.Metric) -> Figure | None:
+    return plots.effect_sizes(contents.explanation(metric[0]).effects, metric)
+
+
+def _interactions(contents: Contents, metric: plots.Metric) -> Figure | None:
+    return plots.interactions(contents.explanation(metric[0]).interactions, metric)
+
+
+def _workloads(contents: Contents, metric: plots.Metric) -> Figure | None:
+    return plots.by_workload(contents.explanation(metric[0]).by_workload, contents.results.goal(metric[0]))
+
+
+def _curves(contents: Contents, metric: plots.Metric) -> Figure | None:
+    options, center = contents.space.options, contents.center
+    names = [one.option for one in contents.explanation(metric[0]).effects] or list(options)[:_CURVES]
+    found = []
+    for option, chosen in ((options[name], one) for name in names if (one := center[name]) is not None):
+        count = _NUMBERS if option.kind == "number" else _CHOICES
+        places = range(len(option.values)) if len(option.values) <= count else option.spaced(count)
+        values = list(dict.fromkeys([*(option.values[place] for place in places), chosen]))
+        curve = _curve(contents, metric[0], option, sorted(values) if option.kind == "number" else values, {})
+        found += [curve._replace(chosen=chosen)] * (len(curve.values) > 1)
+        if len(found) == _CURVES:
+            break
+    return plots.curves(found, metric)
+
+
+def _growth(contents: Contents, metric: plots.Metric) -> Figure | None:
+    """Of the first law."""
+    for law in contents.explanation(metric[0]).growth[:1]:
+        option = contents.space.options[law.options[0]]
+        if sizes := [
+            float(one) for one, _ in _measured(contents, metric[0], option, law.where) if float(one) > 0
+        ]:
+            values = np.geomspace(min(sizes), _BEYOND * max(sizes), _NUMBERS).tolist()
+            if len((curve := _curve(contents, metric[0], option, values, law.where, law)).values) > 1:
+                return plots.growth(curve, metric)
+    return None
+
+
+def _curve(
+    contents: Contents,
+    metric: str,
+    option: Option,
+    values: Sequence[Value],
+    where: Configuration,
+    law: Growth | None = None,
+) -> plots.Curve:
+    """The other options stay as recommended. Without a law, values that break a constraint are left out."""
+    domain, base = contents.results.domain, contents.center | where
+    spare: Configuration = {name: one.values[0] for name, one in contents.space.options.items()}
+    moved = {
+        value: base | {option.name: value} if law else domain.changed(base, {option.name: value}, spare)
+        for value in values
+    }
+    valid = {value: one for value, one in moved.items() if one}
+    predictions = contents.results.model_of(metric).predict_with_intervals(list(valid.values()), metric)
+    return plots.Curve(option, list(valid), predictions, _measured(contents, metric, option, where))
+
+
+def _measured(
+    contents: Contents, metric: str, option: Option, where: Configuration
+) -> list[tuple[Value, float]]:
+    places = {name: place for place, name in enumerate(contents.space.options)}
+    return [
+        (value, row[metric])
+        for key, row in contents.results.values.items()
+        if (value := key[places[option.name]]) is not None
+        and metric in row
+        and all(key[places[name]] == one for name, one in where.items())
+    ]
+
+
+def _search(contents: Contents, metric: plots.Metric) -> Figure | None:
+    """None with workloads, since values on different workloads do not compare."""
+    history, name = contents.history, metric[0]
+    if not history or not goal_type(history.status.rule).confirms or contents.workloads:
+        return None
+    points = [
+        (number, one.metrics[name], contents.keeps_limits(contents.space.key(one.options)))
+        for number, one in enumerate(history.configurations, 1)
+        if name in one.metrics
+    ]
+    usual = contents.best.baseline and contents.best.baseline.metrics.get(name)
+    return plots.best_so_far(points, contents.results.goal(name), usual.value if usual else None, metric)
+
+
+def _trade_off(contents: Contents, _: plots.Metric) -> Figure | None:
+    if len(front := contents.front) < 2:
+        return None
+    results, pair = contents.results, list(front[0].metrics)[:2]
+    rows = () if contents.workloads else results.values.values()  # which are of single workloads
+    measured = np.array([[one[name] for name in pair] for one in rows if set(pair) <= set(one)])
+    usual = contents.best.baseline.metrics if contents.best.baseline else {}
+    return plots.trade_off(
+        np.array([[one.metrics[name] for name in pair] for one in front]),
+        measured,
+        [usual[name].value for name in pair] if set(pair) <= set(usual) else [],
+        [(name, results.unit(name)) for name in pair],
+    )
+
+
+def _predictions(contents: Contents, metric: plots.Metric) -> Figure | None:
+    audit = contents.history.audit(metric[0]) if contents.history else []
+    pairs = (
+        audit if len(audit) >= FEWEST_AUDITED else held_out(contents.results.model_of(metric[0]), metric[0])
+    )
+    return plots.predicted_against_measured(pairs, metric)
+
+
+def _learning(contents: Contents, metric: plots.Metric) -> Figure | None:
+    if not (history := contents.history):
+        return None
+    target = history.status.target if history.status.has_target else None
+    return plots.learning_curve(history.fits.get(metric[0], []), target)
+
+
+def _drift(contents: Contents, _: plots.Metric) -> Figure | None:
+    return plots.drift(contents.history.deviations) if contents.history else None
+
+
+KINDS: dict[str, Callable[[Contents, plots.Metric], Figure | None]] = {
+    "curves": _curves,
+    "effects": _effects,
+    "interactions": _interactions,
+    "search": _search,
+    "trade-off": _trade_off,
+    "workloads": _workloads,
+    "growth": _growth,
+    "predictions": _predictions,
+    "learning": _learning,
+    "drift": _drift,
+}
+_FOR_EACH_METRIC = [kind for kind in KINDS if kind not in ("search", "trade-off", "drift")]

@@ -1,0 +1,68 @@
+"""Writing reports to the files that a user has named."""
+
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from inventory.errors import InputError
+from inventory.names import LOCK_NAME, STORE_NAME
+from orchestrator.output import write_file, writing_to
+from orchestrator.report.changes import Outcome
+from orchestrator.report.ci import as_junit, as_markdown
+from orchestrator.report.watching import while_running
+from orchestrator.store.reader import StoreReader
+from orchestrator.store.schema import MODEL_NAME
+
+if TYPE_CHECKING:
+    from orchestrator.report.template import Page
+
+_LEAST_PAUSE = 3  # seconds between two reports on a running campaign
+_REST = 4  # times as long as a report took, since it may take a core from the campaign's runs
+
+
+def report_path(model: Path, output: Path | None) -> Path:
+    output = output or Path(f"{model.resolve().stem}.html")
+    own = (model, *(model / name for name in (STORE_NAME, LOCK_NAME, MODEL_NAME)))
+    if output.resolve() in map(Path.resolve, own):
+        raise InputError(output, "holds the results themselves", "Give -o another name, such as report.html.")
+    return output
+
+
+def write_page(page: "Page", output: Path, svg: Path | None = None) -> list[Path]:
+    """Returns the files of its plots, if those go into the folder `svg` too."""
+    write_file(output, "-o", page.html)
+    files = {svg / f"{name}.svg": plot for name, plot in page.plots.items()} if svg else {}
+    for file, plot in files.items():
+        with writing_to(file, "--svg"):
+            file.parent.mkdir(parents=True, exist_ok=True)
+        write_file(file, "--svg", plot)
+    return list(files)
+
+
+def keep_current(folder: Path, output: Path, metric: str | None, where: Sequence[str]) -> None:
+    """Rewrites the report as results come, until the campaign has stopped. Such a page reloads itself."""
+    from orchestrator.report.page import make_page  # late, since plotting takes a second
+
+    shown, due = None, 0.0
+    for status in while_running(folder, 0.5):
+        if status.runs != shown and (began := time.monotonic()) >= due:
+            write_page(make_page(folder, metric, where, reloads=True), output)
+            rest = (
+                0 if shown is None else _REST * (time.monotonic() - began)
+            )  # the first has loaded libraries
+            shown, due = status.runs, time.monotonic() + max(rest, _LEAST_PAUSE)
+
+
+def write_comparison(folder: Path, files: Mapping[str, Path]) -> None:
+    """The files are by their flag: --markdown, --junit or --html."""
+    with StoreReader(folder) as store:
+        outcome = Outcome.of(store)
+        assert outcome
+        for flag, path in files.items():
+            if flag == "--html":
+                from orchestrator.report.comparison import comparison_page
+
+                write_file(path, flag, comparison_page(store, outcome).html)
+            else:
+                write_file(path, flag, as_junit(outcome) if flag == "--junit" else as_markdown(outcome))

@@ -1,0 +1,232 @@
+"""Showing events on standard error: messages, and progress as one line that is redrawn or as plain lines."""
+
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Protocol
+
+from inventory.errors import InputError
+from inventory.spaces.options import Configuration
+from inventory.tables.cells import printable
+from orchestrator.events import (
+    Event,
+    ForeignCommands,
+    HostChanged,
+    Notice,
+    Progress,
+    RunEnded,
+    StepPrinted,
+    log_entry,
+)
+from orchestrator.goals import goal_type
+from orchestrator.output import say
+from orchestrator.records import HostState, Job, Result, RunStatus
+from orchestrator.status import Status
+from orchestrator.wording import duration, forecast, percent, quantity, settings
+
+_REDRAW_SECONDS = 0.4
+_LINE_SECONDS, _QUIET_SECONDS = 5, 60
+
+
+class Screen(Protocol):
+    """Where a line of progress can be redrawn below the messages."""
+
+    def print(self, message: str) -> None: ...
+
+    def redraw(self, line: str) -> None: ...
+
+
+class Terminal:
+    """A listener that shows the events that a person needs, or if `verbose` each one as the log has it."""
+
+    retry: Callable[[Configuration], str] | None = None  # gives the command that repeats a failure
+    asks = False  # before it runs the commands of someone else's folder
+    most_failures = sys.maxsize  # to show
+    prints_results = False  # what `try` runs may print to standard output
+
+    def __init__(self, verbose: bool = False, screen: Screen | None = None) -> None:
+        self._verbose, self._screen = verbose, screen
+        self._shown: Status | None = None
+        self._shown_at = 0.0
+        self._warned: set[str] = set()
+        self._failures = 0
+        self._is_mid_line = False
+
+    def __call__(self, event: Event) -> None:
+        match event:
+            case Progress(status):
+                self._update(status)
+            case StepPrinted():
+                self._echo(event)
+            case ForeignCommands(message):
+                self._print(message)
+                if self.asks and _has_keyboard():
+                    _ask_to_go_on()
+            case _ if self._verbose:
+                self._print(log_entry(event))
+            case Notice(message):
+                self._print(message)
+            case HostChanged(_, host) if host.state != HostState.STARTING or host.reason:
+                self._print(str(event))
+            case RunEnded(job, result):
+                self._on_result(job, result)
+
+    @contextmanager
+    def working(self, doing: str) -> Iterator[None]:
+        """Shows the time while one long step goes on. A step that ends soon shows nothing."""
+        ended, began = threading.Event(), time.monotonic()
+
+        def tick() -> None:
+            while not ended.wait(1 if self._screen else _LINE_SECONDS + (time.monotonic() - began) / 2):
+                self._redraw(f"{duration(time.monotonic() - began)}  {doing}")
+
+        thread = threading.Thread(target=tick, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            ended.set()
+            thread.join()
+
+    def end_line(self) -> None:
+        """After output of `try` that has no newline at its end."""
+        if self._is_mid_line:
+            self._is_mid_line = False
+            print(file=sys.stdout if self.prints_results else sys.stderr, flush=True)
+
+    def _print(self, message: str) -> None:
+        self._screen.print(printable(message)) if self._screen else say(message)
+
+    def _redraw(self, line: str) -> None:
+        self._screen.redraw(printable(line)) if self._screen else say(line)
+
+    def _echo(self, printed: StepPrinted) -> None:
+        text = printed.text.replace("\r\n", "\n").replace("\r", "\n")
+        if printed.stream == "command":
+            self.end_line()
+            text = f"[{printed.step} on {printed.host}] $ {text}\n"
+        is_result = self.prints_results and printed.stream != "stderr"
+        with suppress(OSError):
+            print(printable(text), end="", file=sys.stdout if is_result else sys.stderr, flush=True)
+        self._is_mid_line = not text.endswith("\n")
+
+    def _on_result(self, job: Job, result: Result) -> None:
+        if result.status == RunStatus.CUT_SHORT:
+            return
+        if not result.worked:
+            self._failures += 1
+            what = result.status + f" on {result.host}" * bool(self._shown and len(self._shown.hosts) > 1)
+            if self._failures == self.most_failures + 1:
+                self._print("More runs have failed. runs(output=True) has them all, with their output.")
+            elif self._failures <= self.most_failures and self.retry and result.command:
+                self._print(f"{what}: it {result.reason}\n  {self.retry(job.configuration)}")
+            elif self._failures <= self.most_failures:
+                self._print(f"{what}: {settings(job.configuration)}: it {result.reason}")
+        elif result.reason and result.reason not in self._warned:
+            self._warned.add(result.reason)
+            self._print(f"warning: {result.reason}")
+
+    def _update(self, status: Status) -> None:
+        if not self._is_due(status):
+            return
+        self._shown, self._shown_at = status, time.monotonic()
+        error = f"error {percent(status.error)}" if goal_type(status.rule).learns else f"runs {status.runs}"
+        if status.front:
+            error = f"front of {len(status.front)}"
+        elif status.nearest:
+            error = "none within the limits"
+        elif status.best:
+            error = f"best {quantity(status.best['value'], status.units.get(status.best['metric'], ''))}"
+        if status.error_bound is not None:
+            error += f"  bound {percent(status.error_bound)}"
+        if status.has_target:
+            error += f" (target {percent(status.target)})"
+        if ahead := forecast(status):
+            error += f"  {ahead}"
+        counts = f"measured {status.measured}  failed {status.failed}"
+        counts += f"  cut short {status.cut_short}" * bool(status.cut_short)
+        self._redraw(f"{duration(status.elapsed)}  {counts}  {error}")
+
+    def _is_due(self, status: Status) -> bool:
+        if self._shown is None or status.error != self._shown.error:
+            return True
+        pause = _LINE_SECONDS if status.runs != self._shown.runs else _QUIET_SECONDS
+        return time.monotonic() - self._shown_at >= (_REDRAW_SECONDS if self._screen else pause)
+
+
+def _has_keyboard() -> bool:
+    """A job in the background would be stopped by a question."""
+    with suppress(OSError, ValueError, AttributeError):
+        return sys.stderr.isatty() and os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
+    return False
+
+
+def _ask_to_go_on() -> None:
+    say("Run these commands? [y/N]")
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise InputError("the folder", "was not run", "Read its files, and answer yes if you trust them.")
+
+
+class _RichScreen:
+    """A terminal that can move its cursor. The line of progress is gone at the end."""
+
+    def __init__(self) -> None:
+        from rich.console import Console
+        from rich.live import Live
+
+        options = {"auto_refresh": False, "redirect_stdout": False, "redirect_stderr": False}
+        self.live = Live(console=Console(stderr=True), transient=True, **options)  # type: ignore[arg-type]
+
+    def print(self, message: str) -> None:
+        with suppress(OSError):
+            self.live.console.print(message, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+    def redraw(self, line: str) -> None:
+        from rich.text import Text
+
+        with suppress(OSError):
+            self.live.start()
+            self.live.update(Text(line, style="bold"), refresh=True)
+
+
+class _NotebookScreen:
+    """The output of a notebook's cell, in which the line of progress is one display that is updated."""
+
+    def __init__(self) -> None:
+        self._handle = sys.modules["IPython.display"].DisplayHandle()
+        self._is_shown = False
+
+    def print(self, message: str) -> None:
+        print(message, flush=True)
+
+    def redraw(self, line: str) -> None:
+        (self._handle.update if self._is_shown else self._handle.display)({"text/plain": line}, raw=True)
+        self._is_shown = True
+
+
+@contextmanager
+def live_terminal(verbose: bool = False) -> Iterator[Terminal]:
+    """With a line of progress that is redrawn, where a terminal or a notebook can show that."""
+    if "IPython.display" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel"):
+        notebook = _NotebookScreen()
+        yield Terminal(verbose, notebook)
+        notebook.redraw("")
+    elif not sys.stderr.isatty() or os.environ.get("TERM", "").lower() in ("dumb", "unknown"):
+        yield Terminal(verbose)
+    else:
+        screen = _RichScreen()
+        try:
+            yield Terminal(verbose, screen)
+        finally:
+            with suppress(OSError):
+                screen.live.stop()
+
+
+@contextmanager
+def working(doing: str) -> Iterator[None]:
+    """For a command whose only progress is that one long step goes on."""
+    with live_terminal() as terminal, terminal.working(doing):
+        yield
