@@ -65,6 +65,13 @@ def joined(operator: str, operands: Sequence[Expression]) -> Expression:
     return operands[0] if operands else Constant(operator == "and")
 
 
+def conjuncts(expression: Expression) -> list[Expression]:
+    """The parts that "and" joins, or else the expression itself."""
+    if isinstance(expression, Call) and expression.operator == "and":
+        return [part for operand in expression.operands for part in conjuncts(operand)]
+    return [expression]
+
+
 def is_logical(expression: Expression) -> bool:
     """Whether it is a call that gives true or false."""
     return isinstance(expression, Call) and (

@@ -5,7 +5,17 @@ from collections.abc import Mapping, Sequence
 
 from inventory.spaces.checking import check
 from inventory.spaces.evaluation import UNDEFINED, Evaluation
-from inventory.spaces.expressions import COMPARISONS, Call, Condition, Expression, Name, call, names, unparse
+from inventory.spaces.expressions import (
+    COMPARISONS,
+    Call,
+    Condition,
+    Expression,
+    Name,
+    call,
+    conjuncts,
+    names,
+    unparse,
+)
 from inventory.spaces.options import Option, Value
 from inventory.spaces.parser import parse
 from inventory.spaces.space import Space
@@ -23,7 +33,7 @@ class Requirements:
         self._parts: list[Expression] = []
         for text in texts:
             check(condition := parse(text, where), self._options)
-            self._parts += _conjuncts(condition.expression)
+            self._parts += conjuncts(condition.expression)
         self.metrics = [name for name in metrics if any(name in names(part) for part in self._parts)]
         self.on_options = [
             Condition(_with_active(part, space), unparse(part), where)
@@ -41,7 +51,7 @@ class Requirements:
             if space.rows is None
             else [key for key in space.rows if self.admits(space.configuration(key))]
         )
-        return Space(space.options.values(), [*space.constraints, *self.on_options], rows)
+        return Space(space.options.values(), space.constraints, rows).narrowed(self.on_options)
 
     def admits(self, configuration: Mapping[str, Value | None]) -> bool:
         """Whether the conditions on options alone hold, as constraints would."""
@@ -88,12 +98,6 @@ def _with_active(part: Expression, space: Space) -> Expression:
     options = map(space.options.__getitem__, names(part))
     needed = [call("active", Name(one.name)) for one in options if one.when and one.kind != "switch"]
     return call("and", *needed, part) if needed else part
-
-
-def _conjuncts(expression: Expression) -> list[Expression]:
-    if isinstance(expression, Call) and expression.operator == "and":
-        return [part for operand in expression.operands for part in _conjuncts(operand)]
-    return [expression]
 
 
 def _distance(part: Expression, evaluation: Evaluation) -> float:

@@ -1,13 +1,14 @@
 """A space: options, and the constraints between them."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
 from inventory.errors import InputError
 from inventory.spaces.checking import check
-from inventory.spaces.evaluation import Evaluation
-from inventory.spaces.expressions import Condition, Constant, Expression, Name, call, names
+from inventory.spaces.evaluation import UNDEFINED, Evaluation
+from inventory.spaces.expressions import Call, Condition, Constant, Expression, Name, call, conjuncts, names
 from inventory.spaces.options import Configuration, Option, Value, exact
 
 # A configuration's values in the order of the options, for sets and dictionaries.
@@ -96,6 +97,14 @@ class Space:
         )
         return Space(options, self.constraints, self.rows)
 
+    def narrowed(self, conditions: Sequence[Condition]) -> "Space":
+        """The part of this space in which these conditions hold too. A table's rows are left as they are."""
+        options = dict(self.options)
+        for condition in conditions if self.rows is None else ():
+            for part in conjuncts(condition.expression):
+                options |= _limited_to_named_values(part, options)
+        return Space(options.values(), [*self.constraints, *conditions], self.rows)
+
     def fixing(self, values: Mapping[str, Value | None]) -> "Space":
         """The part of this space in which some options have these values."""
         if self.rows is not None:
@@ -129,3 +138,25 @@ def _has_value(name: str, value: Value | None) -> Expression:
     return call(
         "and", active, call("==", Name(name), Constant(exact(value) if isinstance(value, float) else value))
     )
+
+
+def _limited_to_named_values(condition: Expression, options: Mapping[str, Option]) -> dict[str, Option]:
+    """A continuous option with just the values that `x == a` or `x in [a, b]` allows, or else nothing.
+
+    Only needed if one of them is off the grid that the option is drawn from, where no solver would find it.
+    """
+    mentioned = names(condition)
+    if len(mentioned) != 1 or not (option := options[mentioned[0]]).is_continuous:
+        return {}
+    parts = condition.operands if isinstance(condition, Call) and condition.operator == "or" else [condition]
+    numbers: set[float] = set()
+    for part in parts:
+        if not (isinstance(part, Call) and part.operator == "==" and Name(option.name) in part.operands):
+            return {}
+        with suppress(*UNDEFINED):
+            others = (one for one in part.operands if not names(one))
+            numbers |= {float(Evaluation(options, {}).value(one)) for one in others}
+    places = {number: place for number in sorted(numbers) if (place := option.position(number)) is not None}
+    if all(option.values[place] == number for number, place in places.items()):
+        return {}
+    return {option.name: replace(option, values=tuple(places), is_continuous=False, is_logarithmic=False)}

@@ -46,11 +46,11 @@ class Workloads:
             return None
         stated = [(one, set(names(one.expression))) for one in (*space.constraints, *conditions)]
         own = [one for one, mentioned in stated if mentioned <= set(given)]
-        part = Space(map(space.options.__getitem__, given), own)
+        part = Space(map(space.options.__getitem__, given)).narrowed(own)
         rows = space.rows if rows is None else rows
         found, is_whole = _cases(space, part, rows)
         if any(mentioned & set(given) and mentioned - set(given) for _, mentioned in stated):
-            whole = Space(space.options.values(), [one for one, _ in stated])
+            whole = Space(space.options.values()).narrowed([one for one, _ in stated])
             found = [case for case in found if Population(whole.fixing(case)).size != 0]
         if not found:
             remedy = "Loosen it. For a size that is not among the option's values, use `perfcamp predict`."

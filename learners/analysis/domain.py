@@ -81,8 +81,7 @@ class Domain:
         """Rows are left as they are."""
         if not conditions or self.space.rows is not None:
             return self
-        space = Space(self.space.options.values(), [*self.space.constraints, *conditions])
-        return Domain(space, self._failing, self._failed, self._table)
+        return Domain(self.space.narrowed(conditions), self._failing, self._failed, self._table)
 
     def fixing(self, values: Configuration) -> "Domain":
         """The part in which some options have these values. A table's patterns stay those of all its rows."""

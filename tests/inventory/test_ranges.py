@@ -14,6 +14,7 @@ from scipy.stats import kstest
 from inventory.campaigns.definition import load_campaign
 from inventory.errors import InputError
 from inventory.spaces.options import NumberRange, Option
+from inventory.spaces.requirements import Requirements
 from inventory.spaces.serial import space_from_data, space_to_data
 from inventory.spaces.solving.population import Population
 from tests.support import answer, table, write
@@ -168,3 +169,18 @@ def test_a_flag_that_would_be_left_without_its_value_gets_a_warning():
     options = "aof = [false, true]\nfsync = { values = ['no', 'always'], when = 'aof' }"
     (notice,) = load(options, rest="[system]\nrun = 'redis --aof {aof} --appendfsync {fsync} --hz 1'").notices
     assert 'flag = "--appendfsync"' in notice
+
+
+@pytest.mark.parametrize(
+    ("condition", "values"),
+    [
+        ("rate == 0.1234567891234", {0.1234567891234}),
+        ("0.1234567891234 == rate and fast", {0.1234567891234}),
+        ("rate in [0.5, 0.1234567891234, 7]", {0.5, 0.1234567891234}),
+        ("rate == 1.1234567891234", set()),
+    ],
+)
+def test_a_condition_may_name_any_value_of_a_continuous_option(condition, values):
+    space = load(f"{RATE}\nfast = [false, true]").space
+    narrowed = Requirements([condition], space, ["time"]).narrowed(space)
+    assert {one["rate"] for one in draws(narrowed, 50)} == values
