@@ -18,7 +18,7 @@ from inventory.tables.inference import infer_options, near_twins
 from inventory.tables.roles import Columns, Overrides, assign_roles
 from inventory.tables.table import Table, left_out
 
-NO_MARKER = "none"  # among the markers of failure: every number is a result
+NO_MARKER = "none"  # `--failed=none` says that no value marks a failure
 
 _NEVER_ZERO = re.compile(r"time|sec(ond)?s|elapsed|duration|latency|throughput|perf", re.IGNORECASE)
 _UNKNOWN = ("lost", "")  # statuses that say nothing of a configuration. The second is that of a gap.
@@ -140,6 +140,7 @@ def _outcomes(
     table: Table, columns: Columns, names: dict[str, str], markers: Sequence[str]
 ) -> Iterator[Outcome]:
     marked = {*markers, *(number for one in markers if (number := read_number(one)) is not None)}
+    marked.discard(NO_MARKER)
     numbers = {column: table.numbers(column) for column in names}
     for row, status in enumerate(statuses(table, columns.status)):
         result = {}

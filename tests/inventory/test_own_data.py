@@ -190,3 +190,8 @@ def test_a_workbook_in_strict_open_xml_is_read():
             pattern = rb"schemas\.openxmlformats\.org/(spreadsheetml|officeDocument)/2006/"
             strict.writestr(name, re.sub(pattern, rb"purl.oclc.org/ooxml/\1/", usual.read(name)))
     assert read_measurements(Path("strict.xlsx")).values == read_measurements(csv(ROWS)).values
+
+
+def test_failed_none_does_not_make_the_word_none_a_failure():
+    path = Path(write("t.csv", "$level,$<time\n1,1.5\n1,none\n2,2.5\n"))
+    assert read_measurements(path, failed=["none"]).unreliable == []
