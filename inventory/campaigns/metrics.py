@@ -37,9 +37,9 @@ def read_formulas(source: CampaignSource) -> Formulas:
 def service_metrics(source: CampaignSource) -> list[str]:
     """They are recorded if the service is apart, or if the file mentions one of them."""
     settings = source.settings
-    texts = [*settings.learn.require, *filter(None, (one.formula for one in settings.metrics.values()))]
-    mentioned = {name for text in texts for name in names(parse(text, str(source.path)).expression)}
-    mentioned |= {*settings.learn.metric, *settings.metrics}
+    formulas = read_formulas(source).by_name.values()
+    mentioned = {name for formula in formulas for name in names(formula.expression)}
+    mentioned |= {*source.names_in_require(), *settings.learn.metric, *settings.metrics}
     own = {*settings.options, *(name for name, one in settings.metrics.items() if _ways(one))}
     is_wanted = settings.system.service_apart or mentioned & set(SERVICE_METRICS) - own
     return [name for name in SERVICE_METRICS if name not in own and settings.system.service and is_wanted]
@@ -87,9 +87,7 @@ def returned_metrics(source: CampaignSource, options: Mapping[str, Option], form
         for way in set(_ways(metric)) - {"formula"}:
             remedy = "Remove it, and have the function return the metric."
             raise source.error(("metrics", name, way), "reads a program's output", remedy)
-    limits = (parse(text, source.where(("learn", "require"))) for text in settings.learn.require)
-    mentioned = [*formulas.inputs, *(name for one in limits for name in names(one.expression))]
-    return [name for name in mentioned if name not in options]
+    return [name for name in (*formulas.inputs, *source.names_in_require()) if name not in options]
 
 
 def check_metric_is_named(source: CampaignSource) -> None:

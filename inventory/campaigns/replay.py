@@ -8,9 +8,8 @@ from inventory.campaigns.formulas import Formulas, NoValueError
 from inventory.campaigns.metrics import check_metric_is_named
 from inventory.campaigns.options import table_workloads
 from inventory.campaigns.source import CampaignSource
-from inventory.spaces.expressions import Condition, names
+from inventory.spaces.expressions import Condition
 from inventory.spaces.options import Option
-from inventory.spaces.parser import parse
 from inventory.tables.measurements import Measurements, read_measurements
 
 REPLAY_KEYS = {"where": "selects rows", "columns": "describes a table", "failed": "describes a table"}
@@ -34,9 +33,7 @@ def read_replay(
     read = partial(read, workloads=[*workloads, *table_workloads(source)])
     named = list(dict.fromkeys([*settings.learn.metric, *settings.metrics]))
     table = read([name for name in named if name not in formulas.by_name])
-    places = enumerate(settings.learn.require)
-    conditions = (parse(text, source.where(("learn", "require", place))) for place, text in places)
-    mentioned = [*(name for one in conditions for name in names(one.expression)), *formulas.inputs]
+    mentioned = [*source.names_in_require(), *formulas.inputs]
     if further := [name for name in dict.fromkeys(mentioned) if name in table.neither]:
         table = read([*table.metrics, *further])
     return _with_formulas(table, formulas, named) if formulas.by_name else table

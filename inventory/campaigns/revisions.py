@@ -24,6 +24,9 @@ class Repository:
             raise InputError(
                 campaign, "is not a campaign file", "With --revisions, name a file that is in git."
             )
+        if not shutil.which("git"):
+            remedy = "Install it. On Debian: apt install git"
+            raise InputError("--revisions", "the program 'git' was not found", remedy)
         self._campaign = campaign.parent.resolve() / campaign.name
         try:
             self._root = Path(_git(self._campaign.parent, "rev-parse", "--show-toplevel").rstrip("\n"))
@@ -92,10 +95,7 @@ def _write_out(root: Path, commit: str, target: Path, index: Path) -> None:
 
 def _git(folder: Path, *arguments: str, index: Path | None = None) -> str:
     env = os.environ | ({"GIT_INDEX_FILE": str(index)} if index else {})
-    try:
-        done = subprocess.run(["git", *arguments], cwd=folder, env=env, input=b"", capture_output=True)
-    except FileNotFoundError:
-        raise InputError("--revisions", "git is not installed", "On Debian: apt install git") from None
+    done = subprocess.run(["git", *arguments], cwd=folder, env=env, input=b"", capture_output=True)
     if done.returncode:
         said = os.fsdecode(done.stderr).strip().partition("\n")[0]
         raise InputError(folder, f"git says: {said}", "Fetch the revision, and its submodules if it has any.")

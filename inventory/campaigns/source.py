@@ -7,6 +7,8 @@ from inventory.campaigns.document import Document, Place
 from inventory.campaigns.schema import CampaignSection
 from inventory.campaigns.validation import S, keys, section, validate
 from inventory.errors import InputError, suggest
+from inventory.spaces.expressions import names
+from inventory.spaces.parser import parse
 from inventory.systems import built_ins
 
 
@@ -27,6 +29,12 @@ class CampaignSource:
 
     def where(self, place: Place) -> str:
         return self._document(place).where(place)
+
+    def names_in_require(self) -> list[str]:
+        """The options and metrics that `require` mentions."""
+        texts = enumerate(self.settings.learn.require)
+        conditions = (parse(text, self.where(("learn", "require", place))) for place, text in texts)
+        return [name for condition in conditions for name in names(condition.expression)]
 
     def folder(self, place: Place) -> Path:
         """What a path under this key is relative to."""

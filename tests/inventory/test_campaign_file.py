@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from agents.protocol import Step
 from inventory.campaigns.definition import load_campaign
 from inventory.campaigns.fingerprint import changes, fingerprint
+from inventory.campaigns.revisions import Repository
 from inventory.errors import InputError
 from inventory.spaces.solving.population import Population
 from orchestrator.dispatch.provisioning import run_spec
@@ -82,6 +83,7 @@ def test_a_job_holds_commands_variables_and_templates_without_inactive_options()
         env={"THREADS": "4", "WINDOW": None, "FIXED": "1"},
         files={"app.conf": "level 2 {}\nend"},
         timeout=60,
+        name="run",
     )
     assert spec.exit_codes == [0]
 
@@ -208,3 +210,16 @@ def test_a_file_overrides_the_built_in_that_it_uses():
     definition = load('[options]\nref = { min = 1, max = 2 }\n[system]\nuse = "x264"\nfiles = "app.c"\n')
     assert Population(definition.space).size == 1152 // 3 * 2
     assert set(definition.system.files) == {"clip.py", "app.c"}
+
+
+def test_a_syntax_error_in_require_names_its_line():
+    text = '[options]\nn = [1, 2]\n[system]\nrun = "true {n}"\n[learn]\nmode = "search"\nrequire = "time <"'
+    with pytest.raises(InputError, match=r"c.toml, line 7, learn.require\[1\]: did not expect the end"):
+        load_campaign(write("c.toml", text))
+
+
+def test_revisions_say_when_git_is_missing(monkeypatch):
+    path = Path(write("c.toml", FULL))
+    monkeypatch.setenv("PATH", str(Path("empty").absolute()))
+    with pytest.raises(InputError, match="--revisions: the program 'git' was not found"):
+        Repository(path)
