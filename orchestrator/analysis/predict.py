@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
 from inventory.errors import listing
 from inventory.spaces.options import Configuration
@@ -47,7 +48,7 @@ def _unmeasured(model: Model, configurations: list[Configuration], lawful: set[s
     """Values that no measurement has had."""
     for option, column in zip(model.space.options.values(), zip(*model.measured, strict=True), strict=True):
         measured = set(column) - {None}
-        unseen = {one[option.name] for one in configurations} - measured - {None}
+        unseen: set[Any] = {one[option.name] for one in configurations} - measured - {None}
         if option.kind == "number" and measured:
             low, high = min(measured), max(measured)
             unseen = {value for value in unseen if not low <= value <= high}
@@ -61,7 +62,7 @@ def _unmeasured(model: Model, configurations: list[Configuration], lawful: set[s
             (unseen - by_law, "is a guess"),
         ):
             if some:
-                values = listing(sorted(map(write_cell, some)))
+                values = listing(map(write_cell, sorted(some)))
                 yield f"{option.name} = {values} lies outside what was measured, so the prediction {outcome}."
 
 

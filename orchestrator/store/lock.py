@@ -2,6 +2,7 @@
 
 import errno
 import fcntl
+import shlex
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -30,7 +31,8 @@ def take_lock(folder: Path, holder: str = "campaign") -> IO[bytes]:
     if is_taken:
         return file
     file.close()
-    watch = f"Watch it with `perfcamp status {folder}`" if holder == "campaign" else "Wait for it"
+    command = shlex.join(["perfcamp", "status", str(folder)])
+    watch = f"Watch it with `{command}`" if holder == "campaign" else "Wait for it"
     raise InputError(
         folder, f"this {holder} is already running", f"{watch}, stop it first, or give another --dir."
     )

@@ -26,7 +26,7 @@ TABLES = {
         round        INTEGER NOT NULL,
         options      TEXT NOT NULL,              -- JSON, by name
         status       TEXT,                       -- NULL until its last run has ended
-        metrics      TEXT,                       -- JSON: the medians of its runs, on one scale
+        metrics      TEXT,                       -- JSON: the typical value of its runs, on one scale
         role         TEXT NOT NULL,
         prediction   TEXT,                       -- JSON: the model's rows, and its value for each metric
         UNIQUE (confirmation, options)""",

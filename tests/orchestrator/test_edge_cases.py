@@ -1,0 +1,36 @@
+"""Answers and messages for unusual values and names."""
+
+from pathlib import Path
+
+import pytest
+
+from inventory.errors import InputError
+from orchestrator import Campaign
+from orchestrator.analysis.predict import doubts
+from orchestrator.analysis.results import Results
+from orchestrator.store.lock import take_lock
+from tests.support import answer
+
+
+def measure(options):
+    settings = {"options": options, "stop": {"rule": "budget", "max_configurations": 12}}
+    with Campaign(settings, "results") as campaign:
+        while job := campaign.ask():
+            campaign.tell(job, 1 + sum(job.configuration.values()))
+
+
+def test_numbers_outside_the_measured_range_are_listed_in_numeric_order():
+    measure({"n": [1, 2, 3]})
+    (warning,) = doubts(Results.load(Path("results")), "time", [{"n": 100}, {"n": 20}, {"n": 9}])
+    assert warning.startswith("n = 9, 20, 100 lies outside")
+
+
+def test_best_takes_any_value_of_a_continuous_option():
+    measure({"x": {"min": 0, "max": 1, "continuous": True}, "n": [1, 2, 3]})
+    found = answer("best", "results", "--where", "x == 0.123456789")["configurations"]
+    assert [one["configuration"] for one in found] == [{"x": 0.123456789, "n": n} for n in (1, 2, 3)]
+
+
+def test_the_command_suggested_for_a_locked_folder_is_quoted():
+    with take_lock(Path("my results")), pytest.raises(InputError, match="`perfcamp status 'my results'`"):
+        take_lock(Path("my results"))
