@@ -221,7 +221,7 @@ class Agent:
                 done.write_text(json.dumps(inputs.record(before, stamps())))
             return outcome
 
-    def _build_and_run(self, own: _Version, spec: RunSpec, cpus: Sequence[int], repeats: int = 3) -> Outcome:
+    def _build_and_run(self, own: _Version, spec: RunSpec, cpus: Sequence[int], retries: int = 0) -> Outcome:
         with self._slots.take() as (supervisor, folder):
             outcome = built = self._built(own, spec, folder, supervisor, cpus)
             if spec.keep:
@@ -231,11 +231,7 @@ class Agent:
             if spec.keep and not outcome.needs_repeating:
                 script = keeping.keep(folder, before, spec, own.setup, own.host, self._inherit)
                 outcome = replace(outcome, script=script)
-        return (
-            self._build_and_run(own, spec, cpus, repeats - 1)
-            if outcome.needs_repeating and repeats
-            else outcome
-        )
+        return self._build_and_run(own, spec, cpus, retries + 1) if outcome.is_retried(retries) else outcome
 
     def _part(
         self, own: _Version, part: Part, spec: RunSpec, supervisor: Supervisor, cpus: Sequence[int]

@@ -1,4 +1,4 @@
-"""Free ports."""
+"""Finding free ports, and probing and shutting down sockets."""
 
 import socket
 import threading
@@ -34,3 +34,9 @@ def is_listening(port: int, address: str = LOOPBACK) -> bool:
     with suppress(OSError), socket.create_connection((address, port), 1) as probe:
         return bool(probe.getsockname() != probe.getpeername())
     return False
+
+
+def shut_down(connection: socket.socket) -> None:
+    """Wakes any thread that is waiting on the socket, which closing it would not."""
+    with suppress(OSError):
+        connection.shutdown(socket.SHUT_RDWR)

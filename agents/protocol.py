@@ -13,6 +13,7 @@ from typing import Any, Generic, TypeVar
 from .statuses import RunStatus
 
 _T = TypeVar("_T")
+_OUTPUT_RETRIES = 3  # of a run whose output outgrew its buffer
 _PICKLE_VERSION = 4  # which every supported Python reads
 
 
@@ -93,6 +94,10 @@ class Outcome:
     @property
     def worked(self) -> bool:
         return self.status == RunStatus.OK
+
+    def is_retried(self, retries_made: int) -> bool:
+        """Whether the run is to be made again, now that its output has a larger buffer."""
+        return self.needs_repeating and retries_made < _OUTPUT_RETRIES
 
     def as_failure(self, reason: str, status: RunStatus = RunStatus.FAILED) -> "Outcome":
         """Keeps the command and its output."""

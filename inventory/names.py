@@ -1,6 +1,7 @@
 """The names that perfcamp keeps for itself."""
 
 import re
+from typing import Literal, get_args
 
 from inventory.errors import InputError
 
@@ -10,6 +11,10 @@ UNITS = {"time": "s", "cpu": "s", "memory": "B", "service_cpu": "s", "service_me
 
 # The purposes of runs, in an export, that are no part of a configuration's value.
 UNCOUNTED = ("warmup", "reference", "confirm")
+
+# How the losses on several workloads are combined into one figure.
+Aggregation = Literal["mean", "worst"]
+AGGREGATIONS: tuple[str, ...] = get_args(Aggregation)
 
 # The files that mark a campaign's folder.
 STORE_NAME, LOCK_NAME = "store.sqlite", "lock"

@@ -28,7 +28,7 @@ class Side(NamedTuple):
     def of(cls, result: Result) -> "Side":
         if result.worked:
             return cls(result.metrics)
-        said = result.stderr.strip().rpartition("\n")[2][:200]
+        said = result.last_error_line
         return cls(
             {}, (result.reason or "failed") + f": {said}" * bool(said), result.status == RunStatus.LOST
         )

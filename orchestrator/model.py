@@ -13,12 +13,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from inventory.errors import InputError, known, too_new
+from inventory.names import AGGREGATIONS
 from inventory.spaces.options import Configuration
 from inventory.spaces.regions import Regions
 from inventory.spaces.serial import space_from_data, space_to_data
 from inventory.spaces.space import Key, Space
 from inventory.text import read_text
 from learners import create
+from learners.columns import metric_column
 from learners.errors import Floats
 from learners.frames import to_frame
 from learners.growth.extrapolation import Extrapolation, Growth
@@ -100,7 +102,7 @@ class Model:
             learners[metric] = fit_with_bounds(
                 partial(fit, metric),
                 to_frame(space, [*rows, *bounds]),
-                np.array([row[metric] for row in rows.values()], dtype=float),
+                metric_column(rows, metric),
                 np.array(deviations[metric]) if deviations else np.zeros(len(rows)),
                 np.array([*bounds.values()]),
             )
@@ -176,12 +178,11 @@ class Model:
     def _extrapolations(self) -> dict[str, Extrapolation]:
         frame = to_frame(self.space, list(self.measured))
         return {
-            metric: Extrapolation(self.space, frame, self._values(metric), learner, bool(self.inherited))
+            metric: Extrapolation(
+                self.space, frame, metric_column(self.measured, metric), learner, bool(self.inherited)
+            )
             for metric, learner in self.learners.items()
         }
-
-    def _values(self, metric: str) -> Floats:
-        return np.array([row[metric] for row in self.measured.values()], dtype=float)
 
     def _floors(self, keys: Sequence[Key], metric: str) -> Floats:
         """A configuration takes as long as it ran, and so do those of a region where all have timed out."""
@@ -209,7 +210,9 @@ class Model:
 
     @cached_property
     def _ranges(self) -> dict[str, PossibleRange]:
-        return {metric: PossibleRange.of(metric, self._values(metric)) for metric in self.learners}
+        return {
+            metric: PossibleRange.of(metric, metric_column(self.measured, metric)) for metric in self.learners
+        }
 
     def _metric(self, name: str | None) -> str:
         return next(iter(self.learners)) if name is None else known(name, self.learners, "--metric")
@@ -295,7 +298,7 @@ class Model:
             list(map(tuple, data["inherited"])),
             {tuple(key): float(bound) for key, bound in data["stopped"]},
             {name: str(unit) for name, unit in data["units"].items()},
-            known(data["across"], ("mean", "worst"), str(path)),
+            known(data["across"], AGGREGATIONS, str(path)),
         )
         tried = list(map(space.configuration, [*islice(model.measured, 100), *model.failed[:100]]))
         with warnings.catch_warnings(action="ignore", category=UserWarning):

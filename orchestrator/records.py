@@ -145,6 +145,11 @@ class Result:
         return self.status == RunStatus.OK
 
     @property
+    def last_error_line(self) -> str:
+        """The last line of its standard error, cut to a length that suits a message."""
+        return self.stderr.strip().rpartition("\n")[2][:200]
+
+    @property
     def timing(self) -> Timing:
         return Timing(self.host, self.started, self.metrics)
 

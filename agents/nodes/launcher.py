@@ -20,6 +20,7 @@ from dataclasses import replace
 from io import BufferedReader
 from pathlib import Path
 
+from ..ports import shut_down
 from ..process.output import OutputCapture
 from ..process.processes import LostRunError, RunOptions, Supervisor, Usage
 from ..protocol import Part, Step
@@ -87,8 +88,7 @@ class Launcher:
         with self._lock:
             self._is_closed = True
         for line in (self._server, *self._connections):
-            with suppress(OSError):
-                line.shutdown(socket.SHUT_RDWR)
+            shut_down(line)
         for supervisor in self._supervisors:
             supervisor.stop()
         for thread in self._threads:

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from ..ports import shut_down
 from . import cores, marking, supervisor
 from .cgroups import Cgroup
 from .memory import MemorySampler
@@ -187,8 +188,7 @@ class Supervisor:
 
     def stop(self) -> None:
         """Ends what is running, from any thread, and waits until it has gone."""
-        with suppress(OSError):
-            self._channel.shutdown(socket.SHUT_RDWR)
+        shut_down(self._channel)
         self._process.wait()
 
     def close(self) -> None:

@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from ..ports import LOOPBACK
+from ..ports import LOOPBACK, shut_down
 
 _HEADER = struct.Struct("!BQI")  # kind, connection, length
 _OPEN, _DATA, _CLOSE, _BEAT = range(4)
@@ -44,7 +44,7 @@ class Tunnel:
     def close(self) -> None:
         self.closed.set()
         for one in (self._listener, *list(self._connections.values())):
-            _hang_up(one)
+            shut_down(one)
         self._listener.close()
 
     def _send(self, kind: int, number: int = 0, data: bytes = b"") -> None:
@@ -90,7 +90,7 @@ class Tunnel:
         elif kind == _DATA:
             self._connections[number].sendall(data)
         elif kind == _CLOSE:
-            _hang_up(self._connections[number])
+            shut_down(self._connections[number])
 
     def _carry(self, number: int) -> None:
         def pump() -> None:
@@ -102,8 +102,3 @@ class Tunnel:
             self._send(_CLOSE, number)
 
         threading.Thread(target=pump, daemon=True).start()
-
-
-def _hang_up(connection: socket.socket) -> None:
-    with suppress(OSError):
-        connection.shutdown(socket.SHUT_RDWR)

@@ -7,7 +7,7 @@ from inventory.errors import InputError, shorten, suggest
 from inventory.spaces.checking import check_number
 from inventory.spaces.evaluation import UNDEFINED, Evaluation
 from inventory.spaces.expressions import Condition, names
-from inventory.spaces.options import Configuration, Option
+from inventory.spaces.options import Configuration, Option, metrics_as_options
 
 
 class NoValueError(Exception):
@@ -37,7 +37,7 @@ class Formulas:
         )
 
     def check(self, options: Mapping[str, Option], metrics: Collection[str]) -> None:
-        known = _as_options(metrics) | dict(options)
+        known = metrics_as_options(metrics) | dict(options)
         for formula in self.by_name.values():
             for name in (one for one in names(formula.expression) if one not in known):
                 raise InputError(
@@ -56,7 +56,7 @@ class Formulas:
             if name in metrics or not all(map(values.__contains__, mentioned)):
                 continue
             try:
-                evaluation = Evaluation(_as_options(metrics) | dict(options), values)
+                evaluation = Evaluation(metrics_as_options(metrics) | dict(options), values)
                 metrics[name] = float(evaluation.value(formula.expression))
             except (*UNDEFINED, TypeError):  # the latter for an inactive option
                 given = ", ".join(
@@ -66,7 +66,3 @@ class Formulas:
                     f"has no value for {name} = {shorten(formula.text)}, with {given}"
                 ) from None
         return metrics
-
-
-def _as_options(metrics: Collection[str]) -> dict[str, Option]:
-    return {name: Option(name, "number", ()) for name in metrics}

@@ -58,9 +58,7 @@ def printed_metrics(
                 remedy = f'For another unit, add a metric such as formula = "{name} * 1000".'
                 raise source.error((*place, "unit"), f"{name} is always in {UNITS[name]}", remedy)
             continue
-        check_name(name, source.where(place))
-        if name in options:
-            raise source.error(place, f"'{name}' is also an option", "Rename one of them.")
+        _check_metric_name(source, place, name, options)
         check_inside(source, (*place, "from"), metric.source)
         if metric.pattern is not None:
             if not compiled(source, (*place, "pattern"), metric.pattern, _GROUP).groups:
@@ -80,9 +78,7 @@ def returned_metrics(source: CampaignSource, options: Mapping[str, Option], form
     settings = source.settings
     for name in {*settings.learn.metric, *settings.metrics} - set(BUILT_IN_METRICS):
         place = ("metrics", name) if name in settings.metrics else ("learn", "metric")
-        check_name(name, source.where(place))
-        if name in options:
-            raise source.error(place, f"'{name}' is also an option", "Rename one of them.")
+        _check_metric_name(source, place, name, options)
     for name, metric in settings.metrics.items():
         for way in set(_ways(metric)) - {"formula"}:
             remedy = "Remove it, and have the function return the metric."
@@ -110,6 +106,14 @@ def compiled(source: CampaignSource, place: Place, pattern: str, remedy: str) ->
         return re.compile(pattern)
     except (re.error, RecursionError, OverflowError) as error:
         raise source.error(place, f"is not a regular expression: {error}", remedy) from None
+
+
+def _check_metric_name(
+    source: CampaignSource, place: Place, name: str, options: Mapping[str, Option]
+) -> None:
+    check_name(name, source.where(place))
+    if name in options:
+        raise source.error(place, f"'{name}' is also an option", "Rename the metric or the option.")
 
 
 def _ways(metric: MetricSection) -> list[str]:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from inventory.campaigns.amounts import byte_count, fraction, seconds
+from inventory.names import Aggregation
 
 
 def _repeats(value: Any) -> int | str:
@@ -153,7 +154,7 @@ class LearnSection(Section):
     parameters: dict[str, Any] = {}
     mode: Literal["model", "search"] = "model"
     require: Texts = []
-    across: Literal["mean", "worst"] = "mean"
+    across: Aggregation = "mean"
     sampling: str = "active"
     numeric: str | None = None
     start_from: Texts = Field(default=[], alias="from")

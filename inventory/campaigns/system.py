@@ -9,7 +9,7 @@ from inventory.campaigns.metrics import check_inside, compiled, printed_metrics,
 from inventory.campaigns.placeholders import constants, describe, scan
 from inventory.campaigns.program import Program, StepTemplate, Text, build_variables
 from inventory.campaigns.source import CampaignSource
-from inventory.errors import shorten
+from inventory.errors import InputError, shorten
 from inventory.spaces.options import Option
 from inventory.text import read_text
 
@@ -104,16 +104,14 @@ def _check_steps(source: CampaignSource, steps: dict[str, StepTemplate], stdin: 
                 ("system", name), f"mentions {own}, which each run has its own of", "Remove it."
             )
     if "ready" in steps and "service" not in steps:
-        raise source.error(
-            ("system", "ready"), "is set, but there is no `service`", "Add one, or remove this."
-        )
+        raise _needs_step(source, "ready", "service")
     written = str([describe(stdin), *(step.described() for step in steps.values())])
     _check_hosts(source, written)
     if not steps["setup"].commands and "{_data}" in written:
         raise source.error(("system",), "mentions {_data}, which nothing fills", "Add a `setup` command.")
     if not build.commands:
         for key in {"build_env", "build_templates"} & source.settings.system.model_fields_set:
-            raise source.error(("system", key), "is set, but there is no `build`", "Add one, or remove this.")
+            raise _needs_step(source, key, "build")
         return
     commands = build.command_text
     for name in run.env.keys() - build.env.keys():
@@ -126,12 +124,15 @@ def _check_steps(source: CampaignSource, steps: dict[str, StepTemplate], stdin: 
             raise source.error(("system", "templates"), why, "List it in `build_templates`.")
 
 
+def _needs_step(source: CampaignSource, key: str, step: str) -> InputError:
+    remedy = f"Add a `{step}` command, or remove `{key}`."
+    return source.error(("system", key), f"is set, but there is no `{step}`", remedy)
+
+
 def _check_hosts(source: CampaignSource, written: str) -> None:
     system = source.settings.system
     if system.service_apart and not system.service:
-        raise source.error(
-            ("system", "service_apart"), "is set, but there is no `service`", "Add one, or remove this."
-        )
+        raise _needs_step(source, "service_apart", "service")
     if system.service_apart and system.nodes is not None:
         remedy = "Remove it, and let `service` start the server on one of {_hosts} with ssh."
         raise source.error(("system", "service_apart"), "cannot stand beside `nodes`", remedy)

@@ -78,9 +78,8 @@ class CommonSpace:
     """The configurations that both versions have. `pool` holds uniform draws, or all in random order."""
 
     def __init__(self, versions: Versions, seed: int) -> None:
-        self._versions, old = versions, versions.old.space
+        self._versions = versions
         self.space = holding_fixed(versions.new.space, versions.held["new"])
-        self._old_rows = None if old.rows is None else set(old.rows)
         self._population, self._drawn = Population(self.space), 0
         self.pool = list(islice(self._common(seed), POOL))
         self.is_whole = self._drawn == self._population.size
@@ -107,7 +106,7 @@ class CommonSpace:
         for one in islice(self._population.fresh(random.Random(seed)), _MOST_DRAWS):
             self._drawn += 1
             values = self._versions.to_old(one)
-            if old.holds(values) and (self._old_rows is None or old.key(values) in self._old_rows):
+            if old.holds(values) and old.fits_rows(old.key(values)):
                 yield one
 
 

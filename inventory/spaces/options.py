@@ -2,14 +2,14 @@
 
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
 from typing import Literal, overload
 
-from inventory.spaces.expressions import Condition
+from inventory.spaces.expressions import Condition, Constant
 
 Value = bool | int | float | str
 Kind = Literal["switch", "choice", "number"]
@@ -29,6 +29,11 @@ def exact(number: int | float) -> Fraction:
 def plain(number: int | Fraction) -> int | float:
     """An exact number as an option's value."""
     return number.numerator if number.denominator == 1 else float(number)
+
+
+def as_constant(value: Value) -> Constant:
+    """An option's value as it stands in an expression."""
+    return Constant(exact(value) if isinstance(value, float) else value)
 
 
 def number_text(number: int | float) -> str:
@@ -174,6 +179,10 @@ class Option:
         return self.prefix + (value if isinstance(value, str) else number_text(value)) + self.suffix
 
     @property
+    def default_or_first(self) -> Value:
+        return self.values[0] if self.default is None else self.default
+
+    @property
     def is_scaled(self) -> bool:
         """Whether its draws go by a scale, and not by counting configurations."""
         return self.is_continuous or self.is_logarithmic
@@ -185,3 +194,13 @@ class Option:
     @cached_property
     def _positions(self) -> dict[Value | None, int]:
         return {value: position for position, value in enumerate(self.values)}
+
+
+def metrics_as_options(metrics: Iterable[str]) -> dict[str, Option]:
+    """So that an expression can mention metrics as it does numeric options."""
+    return {name: Option(name, "number", ()) for name in metrics}
+
+
+def sorted_values(configuration: Configuration) -> tuple[Value | None, ...]:
+    """A key for a configuration where its space is not at hand: its values in the order of their names."""
+    return tuple(map(configuration.get, sorted(configuration)))

@@ -16,7 +16,7 @@ from inventory.spaces.expressions import (
     names,
     unparse,
 )
-from inventory.spaces.options import Option, Value
+from inventory.spaces.options import Value, metrics_as_options
 from inventory.spaces.parser import parse
 from inventory.spaces.space import Space
 
@@ -29,7 +29,7 @@ class Requirements:
     def __init__(
         self, texts: Sequence[str], space: Space, metrics: Sequence[str], where: str = "--where"
     ) -> None:
-        self._options = {name: Option(name, "number", ()) for name in metrics} | space.options
+        self._options = metrics_as_options(metrics) | space.options
         self._parts: list[Expression] = []
         for text in texts:
             check(condition := parse(text, where), self._options)

@@ -3,13 +3,14 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 
 from inventory.errors import InputError
 from inventory.spaces.checking import check
 from inventory.spaces.evaluation import UNDEFINED, Evaluation
-from inventory.spaces.expressions import Call, Condition, Constant, Expression, Name, call, conjuncts, names
-from inventory.spaces.options import Configuration, Option, Value, exact
+from inventory.spaces.expressions import Call, Condition, Expression, Name, call, conjuncts, names
+from inventory.spaces.options import Configuration, Option, Value, as_constant
 
 # A configuration's values in the order of the options, for sets and dictionaries.
 Key = tuple[Value | None, ...]
@@ -48,6 +49,14 @@ class Space:
         """For each condition, the options that it ties together."""
         whens = [[name, *names(one.when.expression)] for name, one in self.options.items() if one.when]
         return [*(names(constraint.expression) for constraint in self.constraints), *whens]
+
+    @cached_property
+    def row_set(self) -> frozenset[Key] | None:
+        return None if self.rows is None else frozenset(self.rows)
+
+    def fits_rows(self, key: Key) -> bool:
+        """False if the space is a table's rows, and this is none of them."""
+        return self.row_set is None or key in self.row_set
 
     def key(self, configuration: Mapping[str, Value | None]) -> Key:
         return tuple(map(configuration.__getitem__, self.options))
@@ -135,9 +144,7 @@ def _has_value(name: str, value: Value | None) -> Expression:
     active = call("active", Name(name))
     if value is None:
         return call("not", active)
-    return call(
-        "and", active, call("==", Name(name), Constant(exact(value) if isinstance(value, float) else value))
-    )
+    return call("and", active, call("==", Name(name), as_constant(value)))
 
 
 def _limited_to_named_values(condition: Expression, options: Mapping[str, Option]) -> dict[str, Option]:

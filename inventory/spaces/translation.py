@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 
-from inventory.spaces.expressions import Condition, Constant, Name, call
-from inventory.spaces.options import Configuration, Option, Value, exact
+from inventory.spaces.expressions import Condition, Name, call
+from inventory.spaces.options import Configuration, Option, Value, as_constant
 from inventory.spaces.solving.population import Population
 from inventory.spaces.space import Space
 
@@ -69,7 +69,7 @@ def holding_fixed(space: Space, values: Configuration) -> Space:
     pins = []
     for name, value in values.items():
         assert value is not None
-        equal = call("==", Name(name), Constant(exact(value) if isinstance(value, float) else value))
+        equal = call("==", Name(name), as_constant(value))
         pins.append(Condition(call("=>", call("active", Name(name)), equal), name, ""))
     return Space(space.options.values(), [*space.constraints, *pins])
 

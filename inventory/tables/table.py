@@ -31,6 +31,9 @@ class Reading(NamedTuple):
     name: str | None = None
 
 
+FURTHER_RESULT = Reading(Role.RESULT, "a further result")
+
+
 @dataclass(frozen=True)
 class Table:
     """The cells of a file as text, by column, with the line of each row."""

@@ -19,7 +19,6 @@ def neighbours(
     In a large space, uniform draws would hardly ever come near the best.
     """
     names = list(space.options)
-    rows = None if space.rows is None else set(space.rows)
     for other in others:
         values = dict(rng.choice(leaders))
         differing = [name for name in names if values[name] != other[name]]
@@ -30,8 +29,8 @@ def neighbours(
                 values[name] = option.values[_towards(option, here, there, rng)]
             else:
                 values[name] = other[name]
-        if rows is not None:
-            yield from [values] if space.key(values) in rows else []
+        if space.rows is not None:
+            yield from [values] if space.fits_rows(space.key(values)) else []
             continue
         if found := mixed(space, values, other, ()):
             yield found

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from inventory.spaces.workloads import Workloads
+from learners.direction import cost_sign
 from learners.errors import Floats
 
 
@@ -42,4 +43,4 @@ def value_across(values: ArrayLike, bests: Sequence[float], goal: str, workloads
     best, loss = float(typical(bests, workloads)), overall(losses(values, bests, goal), workloads)
     if min(bests) > 0:
         return best / (1 + loss) if goal == "max" else best * (1 + loss)
-    return best + (-1 if goal == "max" else 1) * (float(np.abs(bests).mean()) or 1) * loss
+    return best + cost_sign(goal) * (float(np.abs(bests).mean()) or 1) * loss

@@ -1,11 +1,9 @@
 """Drawing a noisy measurement towards what the model predicts, so that one lucky run makes no winner."""
 
-from scipy.special import ndtri
-
-from learners.models.learner import COVERAGE
+from learners.models.learner import INTERVAL_Z
 from learners.timings.typical import DEVIATIONS_PER_ERROR
 
-_DEVIATIONS_PER_INTERVAL = 2 * float(ndtri((1 + COVERAGE) / 2))
+_DEVIATIONS_PER_INTERVAL = 2 * INTERVAL_Z
 
 
 def blend(

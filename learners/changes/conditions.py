@@ -7,8 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inventory.spaces.evaluation import Evaluation
-from inventory.spaces.expressions import Call, Constant, Expression, Name, call, joined, names, unparse
-from inventory.spaces.options import Configuration, Option, Value, exact
+from inventory.spaces.expressions import (
+    Call,
+    Expression,
+    Name,
+    call,
+    conjuncts,
+    joined,
+    names,
+    unparse,
+)
+from inventory.spaces.options import Configuration, Option, Value, as_constant
 from inventory.spaces.parser import parse
 from inventory.spaces.space import Space
 from learners.regions import Marks
@@ -47,8 +56,7 @@ class Conditions:
 
     def inside(self, text: str) -> Marks:
         """The configurations that meet a `text`."""
-        whole = parse(text, "a region").expression
-        parts = whole.operands if isinstance(whole, Call) and whole.operator == "and" else [whole]
+        parts = conjuncts(parse(text, "a region").expression)
         return np.asarray(np.all([self._meeting(part) for part in parts], axis=0))
 
     @cached_property
@@ -85,14 +93,14 @@ def _simple(option: Option, seen: Sequence[Value | None]) -> Iterator[Expression
         yield from (name, call("not", name))
     elif option.kind == "choice":
         yield from (
-            call(sign, name, _constant(one)) for sign in ("==", "!=") for one in values[:_MOST_LEVELS]
+            call(sign, name, as_constant(one)) for sign in ("==", "!=") for one in values[:_MOST_LEVELS]
         )
     elif values:
         yield from (_equal(option.name, one) for one in values if len(values) <= _MOST_VALUES)
         for place in spread(np.arange(len(values) - 1), _MOST_THRESHOLDS).astype(int).tolist():
             yield from (
-                call("<=", name, _constant(values[place])),
-                call(">=", name, _constant(values[place + 1])),
+                call("<=", name, as_constant(values[place])),
+                call(">=", name, as_constant(values[place + 1])),
             )
     if None in seen:
         yield from (call("active", name), call("not", call("active", name)))
@@ -101,11 +109,7 @@ def _simple(option: Option, seen: Sequence[Value | None]) -> Iterator[Expression
 def _equal(name: str, value: Value) -> Expression:
     if isinstance(value, bool):
         return Name(name) if value else call("not", Name(name))
-    return call("==", Name(name), _constant(value))
-
-
-def _constant(value: Value) -> Constant:
-    return Constant(exact(value) if isinstance(value, float) else value)
+    return call("==", Name(name), as_constant(value))
 
 
 def _is_negative(condition: Expression) -> bool:

@@ -14,12 +14,11 @@ from inventory.spaces.options import Configuration
 from inventory.spaces.space import Space
 from learners.errors import Floats, has_relative_error
 from learners.growth.law import Law
-from learners.models.learner import Learner
+from learners.models.learner import ROUNDED_INTERVAL_Z, Learner
 from learners.regions import Marks
 from learners.spacing import spread
 from learners.threads import one_thread
 
-_NORMAL = 1.645  # half of a 90% interval, in standard deviations
 _LEAST_VALUES, _LEAST_SPAN = 4, 2  # of a number, and the ratio of its ends, for a law to be sought
 _USUAL_NUMBERS, _MOST_NUMBERS, _MOST_ROWS = 3, 4, 400
 _MOST_NOISE, _MOST_DRIFT = 0.3, 1.0  # of a law that counts as supported. The second is an exponent.
@@ -180,14 +179,14 @@ class Extrapolation:
         edge = asked.assign(**{name: asked[name].clip(*self.ranges[name]) for name in sides})
         if not has_relative_error(self._values):
             margins = sum(self._span_ratios(asked, edge, name) ** 2 - 1 for name in sides)
-            margins = np.ptp(self._values) * margins + _NORMAL * _USUAL_ERROR * self._values.std()
+            margins = np.ptp(self._values) * margins + ROUNDED_INTERVAL_Z * _USUAL_ERROR * self._values.std()
             return np.column_stack([own, own - margins, own + margins])
         levels, deviations = self._levels(edge)
         lawful = [name for name, side in sides.items() if fit and fit.supports(name, side > 0)]
         if fit and lawful:
             moved = edge.assign(**{name: asked[name] for name in lawful})
             levels, deviations = self._by_law(fit, edge, moved, {name: sides[name] for name in lawful})
-        changes = np.outer([0, -_NORMAL, _NORMAL], deviations)
+        changes = np.outer([0, -ROUNDED_INTERVAL_Z, ROUNDED_INTERVAL_Z], deviations)
         for name in (one for one in sides if one not in lawful):
             changes += self._possible_changes(asked, edge, name, sides[name])
         return np.asarray(np.exp(np.clip(levels + changes, -700, 700)).T)
@@ -214,7 +213,7 @@ class Extrapolation:
         shift = (learned - np.median(start, axis=0)) * (trust + (1 - trust) * np.exp(-4 * distances))
         low, middle, high = np.quantile(end, [0.05, 0.5, 0.95], axis=0)
         at_edge = unsure**2 if np.ptp(np.log(fit.factors)) > 0.05 else np.minimum(unsure, 2 * law.noise) ** 2
-        among_laws = np.maximum(high - middle, middle - low) / _NORMAL
+        among_laws = np.maximum(high - middle, middle - low) / ROUNDED_INTERVAL_Z
         return middle + shift, np.sqrt(among_laws**2 + at_edge + drifts + (_LEAST_DRIFT * distances) ** 2)
 
     def _possible_changes(self, asked: pd.DataFrame, edge: pd.DataFrame, name: str, side: int) -> Floats:
@@ -230,7 +229,7 @@ class Extrapolation:
         )
         steps_on = np.abs((asked[name] - edge[name]) / (edge[name] - steps[1][name] + 1e-300)).to_numpy()
         exponential = np.where(last > np.maximum(before, 0) + 1, (levels[0] - levels[1]) * steps_on, 0)
-        margin = _NORMAL * _UNKNOWN_DRIFT
+        margin = ROUNDED_INTERVAL_Z * _UNKNOWN_DRIFT
         changes = (
             np.array([_DAMPING * last, np.minimum(last, 0) - margin / 2, np.maximum(last, 0) + margin])
             * distances
@@ -260,7 +259,7 @@ class Extrapolation:
             error = self._learner.validation_error_
             return levels, np.full(len(levels), 1.25 * (_USUAL_ERROR if error is None else error) + 0.005)
         low, high = np.log(np.maximum(interval, least))
-        return levels, (high - low) / (2 * _NORMAL) + 0.005
+        return levels, (high - low) / (2 * ROUNDED_INTERVAL_Z) + 0.005
 
     def _fits_for(self, wanted: Sequence[str]) -> list[_Fit]:
         """One for each part of the space that has a law of its own."""

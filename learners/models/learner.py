@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d
@@ -14,6 +15,8 @@ from learners.errors import Floats
 from learners.models.features import Column, encode, learn_columns
 
 COVERAGE = 0.9
+INTERVAL_Z = float(ndtri((1 + COVERAGE) / 2))  # half of a normal value's interval, in standard deviations
+ROUNDED_INTERVAL_Z = round(INTERVAL_Z, 3)  # 1.645, as in tables
 
 Interval = tuple[Floats, Floats]  # the low and the high ends
 

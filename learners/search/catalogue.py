@@ -29,7 +29,7 @@ class Catalogue:
         else:
             self.keys = list(map(space.key, islice(population.fresh(random.Random(seed)), _DRAWS)))
         self._places = {key: place for place, key in enumerate(self.keys)}
-        self._rows = self._places if self.is_whole else None if space.rows is None else set(space.rows)
+        self._rows = self._places if self.is_whole else space.row_set
         self._encoder = Encoder(
             to_frame(space, [*self.keys, *(() if self.is_whole else _every_value(space))])
         )

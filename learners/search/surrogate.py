@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from learners.direction import cost_sign
 from learners.errors import Floats, Indices, has_relative_error
 from learners.models.censored import mean_above
 from learners.models.gaussian.process import AMPLITUDE_PRIOR, NOISE_PRIOR, WEIGHT_PRIOR, Process
@@ -38,7 +39,7 @@ class Costs:
         cls, values: Floats, deviations: Floats, bounds: Floats, goal: str, sources: Sequence[Source]
     ) -> "Costs":
         """The rows of `bounds` come after those of `values`."""
-        both, sign = np.concatenate([values, bounds]), -1 if goal == "max" else 1
+        both, sign = np.concatenate([values, bounds]), cost_sign(goal)
         is_logarithmic = has_relative_error(both)
         levels = np.log(both) if is_logarithmic else both / (np.abs(values).mean() or 1)
         deviations = np.pad(deviations, (0, len(bounds))) * (1 if is_logarithmic else np.abs(levels))

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.special import ndtri
 
 from learners.errors import Floats, error_scales, has_relative_error
-from learners.models.learner import COVERAGE
+from learners.models.learner import INTERVAL_Z
 
-_SCORES = ndtri((np.arange(20) + 0.5) / 20)[:, None] / ndtri((1 + COVERAGE) / 2)
+_SCORES = ndtri((np.arange(20) + 0.5) / 20)[:, None] / INTERVAL_Z
 
 
 def expected_error(predicted: Floats, low: Floats, high: Floats, measured: Floats) -> float:

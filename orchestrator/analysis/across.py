@@ -10,9 +10,10 @@ from inventory.spaces.requirements import Requirements
 from inventory.spaces.workloads import Workloads
 from learners.analysis.across import losses, overall, typical, value_across
 from learners.analysis.optimum import cheapest
+from learners.direction import cost_sign
 from learners.errors import Floats
 from orchestrator.analysis import best as single
-from orchestrator.analysis.best import EFFORT, RISKY, Best, Estimate, OnWorkload, Recommendation, Source
+from orchestrator.analysis.best import EFFORT, Best, Estimate, OnWorkload, Recommendation, Source
 from orchestrator.analysis.results import Results
 from orchestrator.wording import settings
 
@@ -79,7 +80,7 @@ class _Question:
         self._requirements = Requirements(where, self._space, results.metrics)
         self._metrics = list(dict.fromkeys([*goals, *self._requirements.metrics]))
         self._domain = results.domain.narrowed(self._requirements.on_options)
-        self._rows = None if self._domain.space.rows is None else set(self._domain.space.rows)
+        self._rows = self._domain.space.row_set
         self._effort = _effort_for_each(workloads)
         own = {metric: [self._own_best(metric, case) for case in workloads.cases] for metric in goals}
         self._own_bests = list(filter(None, own[next(iter(goals))]))
@@ -110,7 +111,7 @@ class _Question:
         known = {
             space.key(workloads.on_first(space.configuration(key))) for key in single.known_on(results, {})
         }
-        starts = [key for key in sorted(known, key=repr) if self._rows is None or key in self._rows]
+        starts = [key for key in sorted(known, key=repr) if self._domain.space.fits_rows(key)]
         found = cheapest(
             self._domain.fixing(workloads.cases[0]), self._costs, starts, count + len(entrants), self._effort
         )
@@ -159,10 +160,10 @@ class _Question:
             for one, key, is_admitted in zip(each, keys, self._domain.admits(each), strict=True)
         ]
         chances = results.failure_chances(each)
-        risks = 0 if chances is None else np.where(chances < RISKY, 0, chances).reshape(shape).max(axis=1)
+        risks = 0 if chances is None else single.risks_of(chances).reshape(shape).max(axis=1)
         costs = (
             overall(
-                losses(column.reshape(shape) * (-1 if goal == "max" else 1), self._bests[metric], goal),
+                losses(column.reshape(shape) * cost_sign(goal), self._bests[metric], goal),
                 self._workloads,
             )
             + _RISK_COST * risks

@@ -17,6 +17,7 @@ from inventory.tables.cells import unguarded, write_cell
 from inventory.tables.tools.hyperfine import filled
 from learners.analysis.across import losses, overall, typical
 from learners.analysis.optimum import Objective, cheapest
+from learners.direction import cost_sign
 from learners.errors import Floats
 from orchestrator.analysis.results import Results
 from orchestrator.goals.across import on_workload
@@ -185,6 +186,11 @@ def answers(ranking: Ranking, goals: Mapping[str, str], where: Sequence[str]) ->
     return is_same and (ranking.has_checked or not where)
 
 
+def risks_of(failure_chances: Floats) -> Floats:
+    """The chances that are high enough to lower a configuration's rank. The others become 0."""
+    return np.where(failure_chances < RISKY, 0, failure_chances)
+
+
 def objective_of(
     results: Results, goals: Mapping[str, str], requirements: Requirements, minds_risk: bool = True
 ) -> Objective:
@@ -201,11 +207,8 @@ def objective_of(
             for row, one in enumerate(configurations)
         ]
         chances = results.failure_chances(configurations) if minds_risk else None
-        risks = 0 if chances is None else np.where(chances < RISKY, 0, chances)
-        costs = (
-            values[name] * (-1 if goal == "max" else 1) + risks * penalties[name]
-            for name, goal in goals.items()
-        )
+        risks = 0 if chances is None else risks_of(chances)
+        costs = (values[name] * cost_sign(goal) + risks * penalties[name] for name, goal in goals.items())
         return np.column_stack([*costs, shortfalls])
 
     return costs_of

@@ -23,6 +23,7 @@ from inventory.spaces.workloads import Workloads
 from learners import create
 from learners.analysis.domain import Domain
 from learners.analysis.shrinkage import blend
+from learners.direction import cost_sign
 from learners.errors import Floats
 from learners.timings.scale import Scale, Timing
 from learners.timings.typical import RunNoise
@@ -85,7 +86,7 @@ class Results:
         """`runs` are the store's `outcomes`."""
         model, parts = Model.of_store(store), store.fingerprint()
         model = replace(model, tabular=model.tabular or REPLAY_TABLE in parts)
-        origin = store.read(Origin) or Origin()
+        origin = store.origin()
         found = cls(
             store.folder, model, dict(model.measured), store.status(), origin, imported=set(model.measured)
         )
@@ -164,7 +165,7 @@ class Results:
         usual = next((one for one in entrants if one.configuration == self.start), None)
         others = (one for one in entrants if one is not usual or one.configuration == winner)
         entrants = list(map(limits.checked, others))
-        goal, sign = self.goal(metric), -1 if self.goal(metric) == "max" else 1
+        goal, sign = self.goal(metric), cost_sign(self.goal(metric))
         entrants.sort(key=lambda one: (one.configuration != winner, bool(one.failure), sign * one.value))
         ranking = Ranking(metric, goal, entrants, usual, where=self.require, has_checked=True)
         return replace(ranking, workloads=workloads, bests=bests) if entrants else None

@@ -10,6 +10,7 @@ import numpy as np
 from inventory.spaces.regions import Regions
 from inventory.spaces.solving.population import Population
 from inventory.spaces.space import Key
+from learners.columns import metric_column
 from learners.errors import Floats, error_scales
 from learners.timings.scale import Scale
 from learners.timings.typical import DEVIATIONS_PER_ERROR
@@ -64,10 +65,7 @@ class Auditor:
         self._scale = scale
         self.surprises: set[Key] = set()  # rows whose values the model cannot explain
         self._pool = [model.space.key(one) for one in left.pool]
-        self._values = {
-            metric: np.array([row[metric] for row in model.measured.values()], dtype=float)
-            for metric in model.learners
-        }
+        self._values = {metric: metric_column(model.measured, metric) for metric in model.learners}
         self._expectations = {metric: self._expectation(metric) for metric in model.learners}
         is_near = all(expected <= _NEAR * target for expected, _ in self._expectations.values())
         self._coverage = self._coverage_of_chosen() if is_near else 0.0

@@ -17,9 +17,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 from inventory.campaigns.definition import Definition, load_campaign
 from inventory.campaigns.fingerprint import fingerprint
-from inventory.campaigns.formulas import NoValueError
 from inventory.campaigns.function import Function
-from inventory.errors import InputError, known, listing, shorten
+from inventory.errors import InputError, known, shorten
 from inventory.spaces.solving.population import Population
 from inventory.spaces.space import Key, Space
 from inventory.tables.measurements import Measurements
@@ -40,6 +39,7 @@ from orchestrator.campaign.queue import Measurement, RunPolicy, RunQueue
 from orchestrator.campaign.repeatable import runs_so_far
 from orchestrator.campaign.resuming import Match, as_begun, layout_of, match, origin_of, restore, usual_folder
 from orchestrator.campaign.starts import baseline_of, first_round, starts
+from orchestrator.campaign.telling import told_result
 from orchestrator.errors import StoreError
 from orchestrator.events import (
     Assessed,
@@ -68,7 +68,6 @@ from orchestrator.records import (
 )
 from orchestrator.status import Status
 from orchestrator.store.damage import refuse_if_damaged
-from orchestrator.store.journal import lock_warnings
 from orchestrator.store.schema import Archive, AuditScope, CalibrationState, ImportedRow, LastFit
 from orchestrator.store.writer import Store
 
@@ -170,10 +169,7 @@ class BaseCampaign(ABC):
         if job.id not in self._queue.out:
             why = "was not asked of this campaign, or has been told already"
             raise InputError(f"Job {job.id}", why, "Tell each job once.")
-        try:
-            result = Result(status, _checked(self.definition, job, metrics, status), **details)
-        except NoValueError as error:
-            result = replace(Result(RunStatus.FAILED, **details), reason=str(error))
+        result = told_result(self.definition, job, metrics, status, details)
         if status == RunStatus.CUT_SHORT and not job.cutoff:
             raise InputError(f"Job {job.id}", "has no cutoff, so it cannot be cut short", "Let it end.")
         if status == RunStatus.CUT_SHORT and result.at_least is None:
@@ -374,7 +370,7 @@ class Campaign(ResumableCampaign):
         priors = priors_for(definition, folder, start_from)
         settings = _goal_settings(definition, self._sampler)
         super().__init__(definition, folder, goal_type(definition.rule)(settings), definition.learned, slots)
-        self.notices = [*definition.notices, *self._sampler.notices, *lock_warnings(folder)]
+        self.notices = [*definition.notices, *self._sampler.notices, *self._store.lock_warnings]
         self._slots_drawn_for = 0  # by the last round that was drawn ahead of the first error
         self._starts = starts(definition) if self._goal.confirms else []
         self._search: Search | None = None  # as of the latest results
@@ -828,25 +824,3 @@ def store_imports(directory: Path, space: Space, name: str, values: Rows) -> int
             store.add_imported(new)
             store.save_status(replace(store.status(), imported=len({*before, *values} - measured)))
     return len(new)
-
-
-def _checked(
-    definition: Definition, job: Job, metrics: float | Mapping[str, float] | None, status: str
-) -> dict[str, float]:
-    where = f"The result of job {job.id}"
-    if status != RunStatus.OK:
-        if metrics:
-            raise InputError(where, f"a run with status '{status}' has no metrics", "Leave them out.")
-        return {}
-    if not isinstance(metrics, Mapping):
-        metrics = {} if metrics is None else {definition.learned[0]: metrics}
-    if not all(hasattr(one, "__float__") and math.isfinite(one) for one in metrics.values()):
-        why = f"{shorten(str(dict(metrics)))} are not all finite numbers"
-        raise InputError(where, why, "Tell a failure as status='failed'.")
-    told = {name: value if type(value) is int else float(value) for name, value in metrics.items()}
-    found, needed = definition.with_formulas(job.configuration, told), definition.needed
-    allowed = found if isinstance(definition.system, Function) else definition.metrics
-    if not set(needed) <= set(found) <= set(allowed):
-        remedy = f"Tell {needed} and no metric but {definition.metrics}."
-        raise InputError(where, f"has {listing(metrics) or 'no metric'}", remedy)
-    return found

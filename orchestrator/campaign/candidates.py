@@ -17,6 +17,7 @@ from inventory.spaces.options import Configuration
 from inventory.spaces.regions import Regions
 from inventory.spaces.solving.population import Population
 from inventory.spaces.space import Key
+from learners.columns import metric_column
 from learners.sampling.names import SamplingWarning
 from learners.sampling.plan import ACTIVE, Plan
 from learners.sizes import CANDIDATES, FIRST_ROUND
@@ -285,7 +286,8 @@ class RoundBuilder:
             return []
         taken = taken[-_MOST_TAKEN:]
         frame = to_frame(self._space, [*self._rows, *taken, *self._keys(candidates)])
-        values, rng = list(map(self._column, self._definition.learned)), self._left.numpy_rng("choice")
+        values = [metric_column(self._rows, metric) for metric in self._definition.learned]
+        rng = self._left.numpy_rng("choice")
         places = most_informative(
             frame,
             values,
@@ -311,9 +313,6 @@ class RoundBuilder:
     def _without_value(self) -> list[Key]:
         """Drawn configurations that have failed or are being measured."""
         return [key for key in self._drawn if key not in self._rows]
-
-    def _column(self, metric: str) -> "np.typing.NDArray[np.float64]":
-        return np.array([row[metric] for row in self._rows.values()], dtype=float)
 
     def _keys(self, configurations: Iterable[Configuration]) -> list[Key]:
         return [self._space.key(one) for one in configurations]

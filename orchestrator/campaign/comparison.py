@@ -221,7 +221,7 @@ class Comparison(ResumableCampaign):
 
     def _save_findings(self, standing: Standing) -> None:
         versions, findings = self._versions, standing.findings()
-        notes = [*self._notes, *(text for _, text in self._warnings.current(ending=True))]
+        notes = [*self._notes, *self._warnings.final_notes()]
         old, new = versions.labels
         regions = list(map(self._described, findings.regions))
         self._store.save_findings(

@@ -70,7 +70,7 @@ class Confirmation(BaseCampaign):
                 self._queue.confirm(list(map(self._enter, decision.configurations)))
                 return
             ranking = self._rank(runs)
-            notes = [*ranking.notes, *(text for _, text in self._warnings.current(ending=True))]
+            notes = [*ranking.notes, *self._warnings.final_notes()]
             self.ranking = replace(ranking, notes=notes, where=self._where, has_checked=True)
             self._store.save_ranking(self._number, self.ranking)
 

@@ -100,7 +100,7 @@ class HostHistory:
         if is_faulty(in_a_row, record.blamed, record.runs, *totals) and set(self.usable(HostState.READY)) - {
             name
         }:
-            said = failure.stderr.strip().rpartition("\n")[2][:200]
+            said = failure.last_error_line
             reason = f"it failed {record.blamed} runs that work elsewhere. The last {failure.reason}"
             self.set_aside.setdefault(name, reason + f": {said}" * bool(said))
 
@@ -159,6 +159,10 @@ class TimingWarnings:
                 if before.get(name, value) != value
             }
             host.machine = result.machine
+
+    def final_notes(self) -> list[str]:
+        """The warnings that hold at the end."""
+        return [text for _, text in self.current(ending=True)]
 
     def current(self, ending: bool) -> Iterator[tuple[str, str]]:
         """Each with a name that stays the same while its figures change."""

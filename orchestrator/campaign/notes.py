@@ -156,7 +156,7 @@ def host_notes(
             f"Each time that {lost} of the configurations ran, the run or its host was lost. They count as "
             f"failed."
         )
-    yield from (text for _, text in warnings.current(ending=True))
+    yield from warnings.final_notes()
     if names := calibration.uncalibrated:
         yield f"{listing(names)} could not be calibrated. What was measured there is used as it is."
     if not definition.settings.measure.calibrate and len(hosts.names) > 1:

@@ -66,7 +66,7 @@ def match(store: StoreReader, definition: Definition) -> Match:
         return Match.WORTHLESS
     if not (changed := changes(store.fingerprint(), fingerprint(definition))):
         return Match.SAME
-    worked = any(result.worked for _, _, result in store.outcomes())
+    worked = store.has_working_run()
     if (worked or any(store.imported()) or store.priors()) and _is_wider(store, definition):
         return Match.WIDER
     if worked:
@@ -82,7 +82,7 @@ def as_begun(definition: Definition, folder: Path) -> Definition:
         if changes(stored := store.fingerprint(), fingerprint(definition)):
             function = definition.system if isinstance(definition.system, Function) else None
             old = load_campaign(definition.reference, old_reading=True, function=function)
-            has_results = any(result.worked for _, _, result in store.outcomes())
+            has_results = store.has_working_run()
             if has_results and not changes(stored, fingerprint(old)):
                 return replace(old, notices=[*old.notices, _OLD_READING])
     return definition

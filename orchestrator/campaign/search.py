@@ -13,6 +13,7 @@ from inventory.campaigns.definition import Definition
 from inventory.spaces.options import Configuration
 from inventory.spaces.space import Key, Space
 from learners.acquisition.neighbours import neighbours
+from learners.columns import metric_column
 from learners.errors import Floats, Indices
 from learners.search.acquisition import Acquisition, Predictor
 from learners.search.catalogue import Catalogue
@@ -143,8 +144,14 @@ class Search:
         return self._history.positions[key]
 
     @cached_property
+    def _row_shortfalls(self) -> Floats:
+        """How far each measured row is from keeping the limits."""
+        return np.array(list(map(self._requirements.shortfall, self._figures)), dtype=float)
+
+    @cached_property
     def _shortfalls(self) -> Floats:
-        return np.array(list(map(self._requirements.shortfall, self._figures)))
+        """The same for each entry."""
+        return self._row_shortfalls
 
     @cached_property
     def _allowed(self) -> Indices:
@@ -164,7 +171,7 @@ class Search:
     def _costs(self) -> list[Costs]:
         history, found = self._history, []
         for metric, goal in self._settings.goals.items():
-            values = np.array([row[metric] for row in self._rows.values()], dtype=float)
+            values = metric_column(self._rows, metric)
             noises = (
                 history.deviations(metric, self._rows, self._scale) if history.spreads_runs else 0 * values
             )

@@ -12,6 +12,7 @@ from inventory.spaces.options import Configuration
 from inventory.spaces.space import Key
 from inventory.spaces.workloads import Workloads
 from learners.analysis.across import losses, overall
+from learners.columns import metric_column
 from learners.errors import Floats, Indices
 from learners.search.acquisition import Acquisition
 from learners.search.across import AcrossSurrogate
@@ -136,12 +137,8 @@ class SearchAcross(Search):
 
     def _is_valid(self, key: Key) -> bool:
         if self._space.rows is not None:
-            return key in self._table
+            return self._space.fits_rows(key)
         return not (self._has_constraints_on_workloads and self._space.broken(self._space.configuration(key)))
-
-    @cached_property
-    def _table(self) -> set[Key]:
-        return set(self._space.rows or ())
 
     @cached_property
     def _has_constraints_on_workloads(self) -> bool:
@@ -177,10 +174,6 @@ class SearchAcross(Search):
         return np.array(found, dtype=np.intp).reshape(-1, len(self._cases))
 
     @cached_property
-    def _row_shortfalls(self) -> Floats:
-        return np.array(list(map(self._requirements.shortfall, self._figures)), dtype=float)
-
-    @cached_property
     def _best_rows(self) -> list[Indices]:
         """For each cost and workload, the best row that keeps the limits, or else the nearest to that."""
         return [
@@ -196,10 +189,7 @@ class SearchAcross(Search):
     @cached_property
     def _bests(self) -> dict[str, list[float]]:
         pairs = zip(self._settings.goals, self._best_rows, strict=True)
-        return {metric: self._column(metric)[rows].tolist() for metric, rows in pairs}
-
-    def _column(self, metric: str) -> Floats:
-        return np.array([row[metric] for row in self._rows.values()], dtype=float)
+        return {metric: metric_column(self._rows, metric)[rows].tolist() for metric, rows in pairs}
 
     def _runs(self, key: Key) -> dict[str, list[float]]:
         parts = [Search._runs(self, one) for one in self._on_each(key)]
@@ -216,7 +206,8 @@ class SearchAcross(Search):
     def _expected(self) -> Floats:
         own = (
             overall(
-                losses(self._column(metric)[self._entry_rows], self._bests[metric], goal), self._workloads
+                losses(metric_column(self._rows, metric)[self._entry_rows], self._bests[metric], goal),
+                self._workloads,
             )
             for metric, goal in self._settings.goals.items()
         )

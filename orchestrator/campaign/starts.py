@@ -43,13 +43,8 @@ def first_round(
         for place, one in enumerate(draws)
     ]
     old = priors.leaders(metric, definition.goal(metric), _OLD_LEADERS)
-    rows = None if space.rows is None else set(space.rows)
     keys = dict.fromkeys([*old, *map(space.key, [*varied, *draws])])
-    new = (
-        space.configuration(key)
-        for key in keys
-        if key not in left.history.drawn and (rows is None or key in rows)
-    )
+    new = (space.configuration(key) for key in keys if key not in left.history.drawn and space.fits_rows(key))
     return [one for one in new if space.holds(one)][:count]
 
 
@@ -78,4 +73,4 @@ def _valid(definition: Definition, configuration: Configuration | None) -> Confi
     if not (each and all(map(space.holds, each))):
         return None
     keys = list(map(space.canonical, each))
-    return space.configuration(keys[0]) if space.rows is None or set(keys) <= set(space.rows) else None
+    return space.configuration(keys[0]) if all(map(space.fits_rows, keys)) else None

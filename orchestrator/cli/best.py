@@ -22,6 +22,7 @@ from orchestrator.cli.flags import (
 from orchestrator.cli.printing import print_json
 from orchestrator.cli.signals import stop_on_signals
 from orchestrator.clusters.spec import ClusterSpec
+from orchestrator.goals.goal import CONFIRM_TURNS
 from orchestrator.records import Ranking
 from orchestrator.wording import (
     aligned,
@@ -67,7 +68,9 @@ def best(
     ] = False,
     turns: Annotated[
         int | None,
-        typer.Option(min=2, max=100, metavar="N", help="Runs of each to confirm. [default: 10]"),
+        typer.Option(
+            min=2, max=100, metavar="N", help=f"Runs of each to confirm. [default: {CONFIRM_TURNS}]"
+        ),
     ] = None,
     campaign: Annotated[
         str | None, typer.Option(metavar="FILE", help="The campaign file, if it has moved.")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.flags import Json, Slots, Verbose, Wait, on_slots, with_cluster_flags
+from orchestrator.cli.flags import MAX_SEED, Json, Slots, Verbose, Wait, on_slots, with_cluster_flags
 from orchestrator.cli.signals import INTERRUPTED, stop_on_signals
 from orchestrator.cli.status import print_status
 from orchestrator.clusters.spec import ClusterSpec
@@ -43,7 +43,7 @@ def compare(
     folder: Annotated[
         Path | None, typer.Option("--dir", metavar="DIR", help="Where runs are kept. [default: a new folder]")
     ] = None,
-    seed: Annotated[int | None, typer.Option(min=0, max=2**32 - 1, metavar="N", help="[default: 0]")] = None,
+    seed: Annotated[int | None, typer.Option(min=0, max=MAX_SEED, metavar="N", help="[default: 0]")] = None,
     *,
     cluster: ClusterSpec,
     slots: Slots = 1,

@@ -53,7 +53,8 @@ Failed = Annotated[
     list[str] | None,
     typer.Option("--failed", metavar="VALUE", help="A metric's value that marks a failed run."),
 ]
-Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N")]
+MAX_SEED = 2**32 - 1
+Seed = Annotated[int, typer.Option(min=0, max=MAX_SEED, metavar="N")]
 LEARNERS = "auto, decart, cart, influence, gp, or a class such as sklearn.svm.SVR."
 CampaignFile = Annotated[
     str,

@@ -49,6 +49,7 @@ def learn(
 ) -> None:
     """Learn a model from existing measurements."""
     from inventory.tables.settings import read_pairs
+    from inventory.tables.table import FURTHER_RESULT
     from orchestrator.operations.learn import Columns, learn_table
     from orchestrator.terminal import live_terminal
 
@@ -62,7 +63,7 @@ def learn(
         table, model, notes = learn_table(data, roles, learner, seed, older or (), terminal)
     if output:
         write_file(output, "-o", model.to_json())
-    unlearned = dict.fromkeys(table.metrics[len(model.goals) :], "a further result")
+    unlearned = dict.fromkeys(table.metrics[len(model.goals) :], FURTHER_RESULT.why)
     columns = {
         "options": list(table.space.options),
         **({"workloads": table.space.workload_names} if table.space.workload_names else {}),

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from orchestrator.cli.flags import (
+    MAX_SEED,
     CampaignFile,
     From,
     Json,
@@ -46,7 +47,7 @@ def run(
     ] = None,
     seed: Annotated[
         int | None,
-        typer.Option(min=0, max=2**32 - 1, metavar="N", help="[default: 0, or that of the last run]"),
+        typer.Option(min=0, max=MAX_SEED, metavar="N", help="[default: 0, or that of the last run]"),
     ] = None,
     older: From = None,
     *,

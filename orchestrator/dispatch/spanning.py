@@ -56,7 +56,7 @@ class SpanningRun:
         self._name, self._addresses = secrets.token_hex(8), _addresses(members)
         self.at_fault = members[0].agent.host.name  # the host on which it has failed, as far as that is known
 
-    async def make(self, repeats: int = 3) -> Outcome:
+    async def make(self, retries: int = 0) -> Outcome:
         """It always ends on all hosts. If one of them has gone, it is lost, however it has ended."""
         try:
             outcome = await self._phases()
@@ -67,7 +67,7 @@ class SpanningRun:
         await asyncio.gather(*map(self._abandon, self._members))
         for host in (one.agent.host for one in self._members if one.agent.host.gone.done()):
             return Outcome(RunStatus.LOST, reason=f"was lost with the host {host.name}: {host.gone.result()}")
-        return await self.make(repeats - 1) if outcome.needs_repeating and repeats else outcome
+        return await self.make(retries + 1) if outcome.is_retried(retries) else outcome
 
     async def _phases(self) -> Outcome:
         key = secrets.token_hex() * self._has_nodes

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
 
-from inventory.spaces.options import Configuration, Value
+from inventory.spaces.options import Configuration, Value, sorted_values
 from inventory.spaces.workloads import Workloads, case_text
 from learners.analysis.across import losses, overall, typical, value_across
 from orchestrator.goals.goal import Limits
@@ -120,6 +120,6 @@ def _by_workload(
     for number, run in enumerate(runs):
         if (place := workloads.place_of(run.configuration)) is not None:
             configuration = workloads.on_first(run.configuration)
-            key = tuple(map(configuration.get, sorted(configuration)))
+            key = sorted_values(configuration)
             found.setdefault(key, (configuration, [[] for _ in workloads.cases]))[1][place].append(number)
     return list(found.values())

@@ -56,11 +56,8 @@ class ConfirmGoal(Goal):
     def _rank_all(
         self, candidates: list[Configuration], runs: Iterator[Entrant], rng: random.Random
     ) -> Ranking:
-        baseline, metric, goal = (
-            self.settings.baseline,
-            self.settings.metric,
-            "max" if self.settings.maximize else "min",
-        )
+        baseline, metric = self.settings.baseline, self.settings.metric
+        goal = self.settings.goals[metric]
         entrants = self._take_turns(
             [*candidates, baseline] if baseline and baseline not in candidates else candidates, runs, rng
         )

@@ -77,4 +77,4 @@ class ConfirmAcrossGoal(ConfirmGoal):
             value = statistics.median(value for run in first for value in run.runs)
             found.append(limits.checked(Entrant(first[0].configuration, [value], limited=limited)))
         kept = [one.value for one in found if not one.failure] or [one.value for one in found] or [1.0]
-        return max(kept) if self.settings.maximize else min(kept)
+        return min(kept, key=lambda value: self.settings.sign * value)

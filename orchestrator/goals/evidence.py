@@ -13,6 +13,7 @@ from learners.changes.conditions import Conditions
 from learners.changes.differences import Mean, deviation, difference
 from learners.changes.locating import Lead, evidence
 from learners.changes.ruling_out import Clearing, RegionBounds
+from learners.direction import cost_sign
 from learners.errors import Floats
 from learners.regions import Marks
 from orchestrator.changes import Change, Pair, Suspect
@@ -108,7 +109,7 @@ class Evidence:
 
     def __init__(self, scope: Scope, metric: str | None, pairs: Sequence[tuple[Pair, int]]) -> None:
         self._scope, self.metric, self._pairs = scope, metric, pairs
-        self._worse = -1 if metric and scope.goals[metric] == "max" else 1
+        self._worse = cost_sign(scope.goals[metric]) if metric else 1
         found = ((pair, place, self._difference(pair)) for pair, place in pairs)
         self._known = [(pair, place, value) for pair, place, value in found if value is not None]
         self.tests: list[Test] = []

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from inventory.spaces.options import Configuration
+from inventory.spaces.options import Configuration, sorted_values
+from learners.direction import cost_sign
 from learners.search.changes import changes
 from learners.search.improvement import pareto_front
 from learners.spacing import spread
@@ -56,8 +57,8 @@ class Finals:
         self._entered_at: dict[tuple[Any, ...], int] = {}
         for place, run in enumerate(runs):
             if run.is_done:
-                self._entered_at.setdefault(_key(run.configuration), place)
-                self._fresh.setdefault(_key(run.configuration), []).append(run)
+                self._entered_at.setdefault(sorted_values(run.configuration), place)
+                self._fresh.setdefault(sorted_values(run.configuration), []).append(run)
 
     @cached_property
     def next_turn(self) -> list[Configuration]:
@@ -67,7 +68,7 @@ class Finals:
         entered = [*self._finalists, *filter(None, [self._baseline])]
         if lacking := [one for one in entered if self._count(one) < self._turns]:
             fewest = min(map(self._count, lacking))
-            turn = {_key(one.configuration): one for one in lacking if self._count(one) == fewest}
+            turn = {sorted_values(one.configuration): one for one in lacking if self._count(one) == fewest}
             return [one.configuration for one in reversed(turn.values())]
         if not (self._baseline and self._duel and self._duel.is_open):
             return []
@@ -120,7 +121,7 @@ class Finals:
         entered = [*self._finalists, *usual]
         if not any(map(self._count, entered)):
             return entered[0]
-        sign, metric = -1 if self._settings.maximize else 1, self._settings.metric
+        sign, metric = self._settings.sign, self._settings.metric
         return min(
             entered, key=lambda one: sign * statistics.median(self._runs(one, metric) or one.runs[metric])
         )
@@ -128,7 +129,7 @@ class Finals:
     @cached_property
     def _first_choice(self) -> Contender:
         """The best by its first turns, or the leader if that has fewer changes and may be as good."""
-        sign, metric = -1 if self._settings.maximize else 1, self._settings.metric
+        sign, metric = self._settings.sign, self._settings.metric
 
         def runs(one: Contender) -> list[float]:
             return self._runs(one, metric)[: self._turns]
@@ -150,10 +151,12 @@ class Finals:
         """Unless the first turns are clear, only further ones count, since the first choice won those."""
         if self._has_front or not self._baseline or self._first_choice is self._baseline:
             return None
-        sign, metric, turns = -1 if self._settings.maximize else 1, self._settings.metric, self._turns
+        sign, metric, turns = self._settings.sign, self._settings.metric, self._turns
         ours, theirs = self._runs(self._first_choice, metric), self._runs(self._baseline, metric)
         change, margin = relative_change(ours[:turns], theirs[:turns])
-        places = (self._entered_at[_key(one.configuration)] for one in (self._first_choice, self._baseline))
+        places = (
+            self._entered_at[sorted_values(one.configuration)] for one in (self._first_choice, self._baseline)
+        )
         is_paired = abs(operator.sub(*places)) <= _FINALISTS  # unless one has entered late
         if margin is None or (is_paired and abs(change) >= _CLEAR * margin):
             return Duel(change, margin, sign * change < 0)
@@ -177,7 +180,7 @@ class Finals:
 
     def _fresh_costs(self, one: Contender) -> Iterator[float]:
         for metric, goal in self._settings.goals.items():
-            yield statistics.median(self._runs(one, metric)) * (-1 if goal == "max" else 1)
+            yield statistics.median(self._runs(one, metric)) * cost_sign(goal)
 
     def _on_baseline(self, is_confirmed: bool, duel: Duel | None, is_kept: bool) -> dict[str, Any]:
         """`change` is the winner's, or if the baseline is kept, that of the best other configuration."""
@@ -210,14 +213,16 @@ class Finals:
 
     def _runs(self, one: Contender, metric: str) -> list[float]:
         return [
-            value for run in self._fresh.get(_key(one.configuration), ()) for value in run.limited[metric]
+            value
+            for run in self._fresh.get(sorted_values(one.configuration), ())
+            for value in run.limited[metric]
         ]
 
     def _count(self, one: Contender) -> int:
-        return len(self._fresh.get(_key(one.configuration), ()))
+        return len(self._fresh.get(sorted_values(one.configuration), ()))
 
     def _has_failed(self, one: Contender) -> bool:
-        return any(run.failure for run in self._fresh.get(_key(one.configuration), ()))
+        return any(run.failure for run in self._fresh.get(sorted_values(one.configuration), ()))
 
     def _is_out(self, one: Contender) -> bool:
         """Whether it has failed, or breaks a limit: by its fresh runs, once it has had them."""
@@ -233,7 +238,3 @@ class Finals:
 def entrants(settings: GoalSettings, contenders: Sequence[Contender]) -> list[Configuration]:
     """Those that the finals would begin with."""
     return Finals(settings, contenders, ()).next_turn
-
-
-def _key(configuration: Configuration) -> tuple[Any, ...]:
-    return tuple(map(configuration.get, sorted(configuration)))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from inventory.spaces.options import Configuration, Value
+from learners.direction import cost_sign
 from learners.sizes import FIRST_ROUND, round_size
 from orchestrator.goals.snapshot import Assessment, Counts, Snapshot
 from orchestrator.records import Entrant, State
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 # With fewer measured configurations, an error is too often low by chance.
 MIN_ROWS = 10
+CONFIRM_TURNS = 10  # runs of each candidate in `best --confirm`, unless `--turns` says otherwise
 
 
 @dataclass(frozen=True)
@@ -76,8 +78,9 @@ class GoalSettings:
         return next(iter(self.goals))
 
     @property
-    def maximize(self) -> bool:
-        return self.goals[self.metric] == "max"
+    def sign(self) -> int:
+        """Turns the first metric into a cost."""
+        return cost_sign(self.goals[self.metric])
 
     @property
     def turns(self) -> int:
@@ -206,8 +209,7 @@ class Goal:
         return sorted(entrants, key=self._rank)
 
     def _rank(self, entrant: Entrant) -> tuple[bool, float]:
-        sign = -1 if self.settings.maximize else 1
-        return bool(entrant.failure), 0 if entrant.failure else sign * entrant.value
+        return bool(entrant.failure), 0 if entrant.failure else self.settings.sign * entrant.value
 
 
 def worst(errors: Iterable[float | None]) -> float | None:

@@ -21,10 +21,7 @@ def for_round(
 ) -> list[Repeat]:
     """`wanted` are the runs that each audited configuration should have. `drawn` runs will come first."""
     rows = so_far.configurations
-    needs = {
-        place: False for place, runs in zip(so_far.audited, wanted, strict=True) if rows[place].runs < runs
-    }
-    needs |= dict.fromkeys(_for_noise(so_far, target), False)
+    needs = dict.fromkeys([*_short_of_runs(so_far, wanted), *_for_noise(so_far, target)], False)
     if checks_surprises:
         needs |= {place: True for place, row in enumerate(rows) if row.is_surprise and row.runs == 1}
     repeats: list[Repeat] = []
@@ -37,7 +34,7 @@ def for_round(
 def at_limit(so_far: RunsSoFar, wanted: Sequence[int]) -> list[Repeat]:
     """When only repeats are left to meet the target with."""
     rows = so_far.configurations
-    needs = [place for place, runs in zip(so_far.audited, wanted, strict=True) if rows[place].runs < runs]
+    needs = _short_of_runs(so_far, wanted)
     return [Repeat(rows[place].configuration) for place in _oldest_first(so_far, needs)]
 
 
@@ -56,6 +53,12 @@ def for_whole_space(so_far: RunsSoFar, target: float) -> list[Repeat]:
     ]
     places = _oldest_first(so_far, {*needs, *_for_noise(so_far, target)})
     return [Repeat(rows[place].configuration) for place in places]
+
+
+def _short_of_runs(so_far: RunsSoFar, wanted: Sequence[int]) -> list[int]:
+    """The places of the audited configurations that have had fewer runs than `wanted`."""
+    rows = so_far.configurations
+    return [place for place, runs in zip(so_far.audited, wanted, strict=True) if rows[place].runs < runs]
 
 
 def _for_noise(so_far: RunsSoFar, target: float) -> list[int]:

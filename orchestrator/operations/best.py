@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from inventory.campaigns.function import Function
 from inventory.errors import InputError, shorten, suggest
+from inventory.names import AGGREGATIONS
 from inventory.spaces.options import Value
 from inventory.spaces.space import Space
 from inventory.spaces.workloads import Workloads
@@ -16,9 +17,9 @@ from orchestrator.analysis.best import Best, goals_of, with_fallback, with_ranki
 from orchestrator.analysis.results import Results
 from orchestrator.clusters.spec import ClusterSpec
 from orchestrator.events import Listener, ignore
+from orchestrator.goals.goal import CONFIRM_TURNS
 from orchestrator.records import Ranking
 
-TURNS = 10
 _COUNT, _COUNT_ACROSS = 10, 3  # by default
 
 
@@ -77,7 +78,7 @@ def answer_best(
         if question.confirm and parts[place].configurations:
             from orchestrator.operations.confirm import confirm_best  # late, since it brings a campaign
 
-            found, turns = with_fallback(results, parts[place], where), question.turns or TURNS
+            found, turns = with_fallback(results, parts[place], where), question.turns or CONFIRM_TURNS
             rankings[place] = ranking = confirm_best(
                 results, found, turns, where, cluster, listener, own, function
             )
@@ -96,7 +97,7 @@ def _workloads(results: Results, question: Question, where: Sequence[str]) -> Wo
     for flag in (name for name, given in asked.items() if given and not space.workload_names):
         remedy = "Mark one with workload = true in the campaign file, or with `perfcamp learn --workload`."
         raise InputError(flag, "is for workloads, and no option is one", remedy)
-    if question.across not in (None, "mean", "worst"):
+    if question.across not in (None, *AGGREGATIONS):
         raise InputError("--across", f"cannot be '{shorten(str(question.across))}'", "Write mean or worst.")
     weights = {
         key: _weight(weight) for text, weight in question.weights.items() for key in _values(space, text)

@@ -14,10 +14,11 @@ from inventory.spaces.solving.population import Population
 from orchestrator.campaign.campaign import check_rule
 from orchestrator.campaign.fitting import LearnerSpec
 from orchestrator.campaign.hosts import BUSY_CORES, SHORTEST
+from orchestrator.campaign.telling import with_formulas
 from orchestrator.clusters.spec import ClusterSpec
 from orchestrator.dispatch.agent_client import AgentClient, result_of
 from orchestrator.dispatch.provisioning import provision, run_spec, set_up, with_document_metrics
-from orchestrator.dispatch.single import run_once, with_formulas
+from orchestrator.dispatch.single import run_once
 from orchestrator.dispatch.visiting import visit
 from orchestrator.events import Listener, Notice, ignore
 from orchestrator.records import Result, RunStatus

@@ -18,7 +18,6 @@ from orchestrator.events import Listener, ignore
 from orchestrator.operations.folders import CampaignName, folder_of, show_if_foreign
 from orchestrator.operations.run import Stopped, run_to_end
 from orchestrator.store.reader import StoreReader
-from orchestrator.store.schema import Origin
 
 
 @contextmanager
@@ -75,7 +74,7 @@ def _definition(name: CampaignName, listener: Listener) -> Definition:
     if not (folder := folder_of(name)):
         return load_campaign(name)
     with StoreReader(folder) as store:
-        files, parts = campaign_files(folder, (store.read(Origin) or Origin()).campaign), store.fingerprint()
+        files, parts = campaign_files(folder, store.origin().campaign), store.fingerprint()
     remedy = "Both versions are run anew, so their files must be at hand. Name a copy, or use --revisions."
     definition = measured_definition(files[::-1], folder, parts, remedy)
     show_if_foreign(definition, folder, listener)

@@ -18,7 +18,6 @@ from learners.models import NAMES
 from orchestrator.campaign.resuming import as_begun, campaign_files
 from orchestrator.events import ForeignCommands, Listener
 from orchestrator.store.reader import StoreReader
-from orchestrator.store.schema import Origin
 
 CampaignName = str | os.PathLike[str] | Mapping[str, Any]  # a file, a built-in, a folder or a dictionary
 
@@ -38,7 +37,7 @@ def load_to_run(campaign: CampaignName, emit: Listener, function: Function | Non
     with StoreReader(folder, is_brief=True) as store:
         if store.findings():
             raise InputError(folder, "holds a comparison", "Name one of the two campaigns.")
-        files = campaign_files(folder, (store.read(Origin) or Origin()).campaign)
+        files = campaign_files(folder, store.origin().campaign)
     if not files or not (os.path.exists(files[-1]) or files[-1] in built_ins()):
         why = "has no copy of its campaign file" + "".join(f", and {one} is not there" for one in files)
         raise InputError(folder, why, "Name the campaign file, and this folder with --dir.")

@@ -62,9 +62,7 @@ def try_configuration(
 def _completed(definition: Definition, given: Mapping[str, Value]) -> Configuration:
     """Other options are as in the baseline, or have their default or first value, if that is valid."""
     space, where = definition.space, "the configuration"
-    usual: Configuration = {
-        name: one.values[0] if one.default is None else one.default for name, one in space.options.items()
-    }
+    usual: Configuration = {name: one.default_or_first for name, one in space.options.items()}
 
     def filled(rest: Configuration) -> Configuration:
         return read_settings(given, space, where, usual | {k: v for k, v in rest.items() if v is not None})

@@ -73,8 +73,8 @@ def salvaged(folder: Path) -> Rows:
     """As `_configuration_rows`, from a damaged store. Only the model may have imported configurations."""
     if not (found := salvage(folder)):
         raise InputError(folder, "holds no measurement that can be read", "Restore it from a copy.")
-    options = list(Counter(frozenset(row[0]) for row in found).most_common(1)[0][0])
-    rows = [row for row in found if row[0].keys() == set(options)]
+    usual_names = Counter(frozenset(row[0]) for row in found).most_common(1)[0][0]
+    rows = [row for row in found if row[0].keys() == usual_names]
     options, metrics = list(rows[0][0]), list(dict.fromkeys(name for row in rows for name in row[1]))
     return [*options, *metrics, "status"], (
         [*map(values.get, options), *map(figures.get, metrics), status] for values, figures, status in rows

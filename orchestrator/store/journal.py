@@ -35,12 +35,13 @@ def file_system(folder: Path) -> tuple[str, set[str]]:
     return mount.fstype, set(mount.opts.split(","))
 
 
-def is_local(folder: Path) -> bool:
-    return file_system(folder)[0] in _LOCAL
+def is_local(kind: str) -> bool:
+    """Whether a file system of this type is on a local disk."""
+    return kind in _LOCAL
 
 
-def lock_warnings(folder: Path) -> list[str]:
-    kind, options = file_system(folder)
+def lock_warnings(folder: Path, kind: str, options: set[str]) -> list[str]:
+    """For a folder on a file system of this type, with these mount options."""
     if not (causes := sorted(options & _LOCAL_LOCKS) or [kind] * kind.startswith("fuse.")):
         return []
     return [

@@ -28,6 +28,7 @@ from orchestrator.store.schema import (
     CalibrationState,
     ImportedRow,
     Layout,
+    Origin,
     SingleRow,
     StoredConfiguration,
     StoredRun,
@@ -85,6 +86,13 @@ class StoreReader:
         layout = self.read(Layout)
         assert layout  # it is written with the tables
         return layout
+
+    def origin(self) -> Origin:
+        """Empty for a store that is too old to have one."""
+        return self.read(Origin) or Origin()
+
+    def has_working_run(self) -> bool:
+        return any(result.worked for _, _, result in self.outcomes())
 
     def status(self) -> Status:
         saved = json.loads(self._database.execute("SELECT fields FROM status").fetchone()[0])

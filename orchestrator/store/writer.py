@@ -31,7 +31,9 @@ class Store(StoreReader):
         self.folder, self.path = folder, folder / STORE_NAME
         self._lock = take_lock(folder)
         try:
-            self._has_log = journal.is_local(folder)
+            kind, options = journal.file_system(folder)
+            self._has_log = journal.is_local(kind)
+            self.lock_warnings = journal.lock_warnings(folder, kind, options)
             size = self.path.stat().st_size if self.path.is_file() else None
             if size == 0:
                 self._refuse_if_emptied()

@@ -16,11 +16,10 @@ from inventory.tables.failures import status_column
 from inventory.tables.roles.labels import label_reading
 from inventory.tables.roles.profile import Profile
 from inventory.tables.roles.results import weigh
-from inventory.tables.table import Reading, Role, Table
+from inventory.tables.table import FURTHER_RESULT, Reading, Role, Table
 
 _GOAL_SUFFIX = re.compile(r".*[^-+\s]\s*([-+])")
 _NAME_THE_METRIC = "Name the metric, with --metric or under [learn]."
-_FURTHER = Reading(Role.RESULT, "a further result")
 
 
 @dataclass(frozen=True)
@@ -60,10 +59,10 @@ def assign_roles(table: Table, overrides: Overrides) -> Columns:
         readings.setdefault(column, Reading(Role.LABEL, "perfcamp keeps this name for details of a run"))
     if not (overrides.has_all_options and named):
         readings |= _inferred(table, readings, may_ask=not overrides.has_all_options)
-    roles = {one: readings.get(one, _FURTHER).role for one in table.columns}
+    roles = {one: readings.get(one, FURTHER_RESULT).role for one in table.columns}
     metrics = _metrics(table, named, roles)
     options = [one for one, role in roles.items() if role == Role.OPTION and one not in metrics]
-    neither = {one: readings.get(one, _FURTHER).why for one in roles if one not in (*options, *metrics)}
+    neither = {one: readings.get(one, FURTHER_RESULT).why for one in roles if one not in (*options, *metrics)}
     maximized = {*table.maximized(table), *(one for one in metrics if _goal_mark(one) == "+")}
     return Columns(options, metrics, neither, status, frozenset(maximized))
 
@@ -88,7 +87,7 @@ def _stated(table: Table) -> dict[str, Reading]:
         elif column.startswith("$"):
             readings[column] = Reading(Role.OPTION)
         elif _goal_mark(column) and Profile(table, column).is_quantity:
-            readings[column] = _FURTHER
+            readings[column] = FURTHER_RESULT
     return readings
 
 
@@ -132,7 +131,7 @@ def _inferred(table: Table, known: Mapping[str, Reading], may_ask: bool) -> dict
             f"Say of each what it is: --option {name}, --metric {name} or --ignore {name}. "
             f'In a campaign file: columns = {{ "{name}" = "option" }} under [system], or "ignore".',
         )
-    return {column: reading or _FURTHER for column, reading in found.items()}
+    return {column: reading or FURTHER_RESULT for column, reading in found.items()}
 
 
 def _metrics(table: Table, named: list[str], roles: Mapping[str, Role]) -> list[str]:

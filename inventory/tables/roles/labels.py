@@ -64,7 +64,7 @@ def _by_name(one: Profile, chosen: Sequence[Profile]) -> str | None:
     name, is_whole = " ".join(one.words), one.is_numeric and all(value == int(value) for value in one.values)
     if not one.filled:
         return None if one.counts.keys() - {""} else "it is empty"
-    if _REMARK.fullmatch(name) and (not one.is_numeric or not one.is_quantity) and not _is_switch(one):
+    if _REMARK.fullmatch(name) and not one.is_quantity and not _is_switch(one):
         return "it holds remarks"
     if _COUNTER.fullmatch(name) and is_whole:
         return "it counts repeats"

@@ -5,12 +5,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from inventory.tables.cells import EMPTY_TEXT
-from inventory.tables.table import Reading, Role, Table
+from inventory.tables.table import FURTHER_RESULT, Reading, Role, Table
 
 OPTION = Reading(Role.OPTION)
 CONTEXT = Reading(Role.CONTEXT)
 METRIC = Reading(Role.METRIC)
-RESULT = Reading(Role.RESULT, "a further result")
 LABEL = Reading(Role.LABEL, "it describes the measurement")
 
 Record = tuple[int, Mapping[str, object]]  # its place in the file, and its cells
@@ -20,7 +19,7 @@ def table_of_records(path: Path, records: Sequence[Record], stated: Mapping[str,
     """A column that is not `stated` is a further result, except `status`."""
     names = dict.fromkeys(name for _, cells in records for name in cells)
     columns = {name: [_text(cells.get(name)) for _, cells in records] for name in names}
-    readings = {name: stated.get(name, RESULT) for name in names if name != "status"}
+    readings = {name: stated.get(name, FURTHER_RESULT) for name in names if name != "status"}
     return Table(path, ",", [place for place, _ in records], columns, "result", stated=readings)
 
 

@@ -8,13 +8,13 @@ from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
-from inventory.names import UNITS
+from inventory.names import BUILT_IN_METRICS, UNITS
 from inventory.tables.table import Table
 from inventory.tables.tools.building import METRIC, options_in, parameters, table_of_records
 
 _SUMMARY = ["command", "mean", "stddev", "median", "user", "system", "min", "max"]
 _PARAMETER = "parameter_"
-_METRICS = dict.fromkeys(("time", "cpu", "memory"), METRIC)
+_METRICS = dict.fromkeys(BUILT_IN_METRICS, METRIC)
 _MOST_TEMPLATES = 4096  # that are tried for one command
 
 

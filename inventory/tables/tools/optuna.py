@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from inventory.tables.table import Reading, Role, Table
-from inventory.tables.tools.building import LABEL, METRIC, RESULT
+from inventory.tables.table import FURTHER_RESULT, Reading, Role, Table
+from inventory.tables.tools.building import LABEL, METRIC
 
 _PARAMETER = "params_"
 _UNFINISHED = ("PRUNED", "RUNNING", "WAITING")
@@ -25,7 +25,7 @@ def _reading(column: str) -> Reading:
         return Reading(Role.OPTION, name=column.removeprefix(_PARAMETER))
     if column.partition("_")[0] in ("value", "values"):
         return METRIC
-    return RESULT if column.startswith(("user_attrs_", "intermediate_values_")) else LABEL
+    return FURTHER_RESULT if column.startswith(("user_attrs_", "intermediate_values_")) else LABEL
 
 
 def _is_optunas(column: str) -> bool:

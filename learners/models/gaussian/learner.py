@@ -43,6 +43,7 @@ class GaussianProcess(Learner):
     _POWERS: ClassVar[tuple[float, ...]] = (0,)
     _MOST_SHRINKAGE: ClassVar[float] = 0.5  # of the logarithm
     _tasks = 0  # the last features, if they say what workload a row is of
+    _hints: Sequence[float] = ()  # added to the log-priors of the features' weights
     _interval_factor: float | None
     _cliff: Cliff | None
     _deviations: Floats | float = 0.0  # during `fit_uncertain`
@@ -117,14 +118,7 @@ class GaussianProcess(Learner):
         misses = np.abs(self._answer(means, variances) - values[rows])
         self.validation_error_ = float((misses / error_scales(values)[rows]).mean())
 
-    def _train(
-        self,
-        features: Floats,
-        levels: Floats,
-        known: Floats,
-        rng: np.random.Generator,
-        hints: Sequence[float] = (),
-    ) -> list[Any]:
+    def _train(self, features: Floats, levels: Floats, known: Floats, rng: np.random.Generator) -> list[Any]:
         """Returns the rows used, whether each was tuned on, and its mean and variance when left out."""
         self._cliff = None
         rises: Any = np.zeros(len(levels))
@@ -132,7 +126,7 @@ class GaussianProcess(Learner):
             self._cliff, slow = found
             features, rises = np.column_stack([features, slow]), slow * self._cliff.height
         levels, powers = levels - rises, self._POWERS if self._logarithmic else [0]
-        self._inputs = replace(Inputs.learn(features, self._tasks), hints=hints)
+        self._inputs = replace(Inputs.learn(features, self._tasks), hints=self._hints)
         self._tree = TreeBuilder(features, levels, self.seed).tree(
             TreeParameters(MAX_ROWS + 1, MAX_ROWS // 5, 0)
         )

@@ -32,14 +32,7 @@ class WorkloadBlend(Blend):
     def describe(self) -> str:
         return f"Gaussian processes on {self._tree.rows[0]:,} rows of {len(self._cases):,} workloads."
 
-    def _train(
-        self,
-        features: Floats,
-        levels: Floats,
-        known: Floats,
-        rng: np.random.Generator,
-        hints: Sequence[float] = (),
-    ) -> list[Any]:
+    def _train(self, features: Floats, levels: Floats, known: Floats, rng: np.random.Generator) -> list[Any]:
         self._cases = np.unique(features[:, self._is_given], axis=0)
         self._tasks, members = len(self._cases) + 1, self._members(features)
         means = levels @ members[:, :-1] / members[:, :-1].sum(axis=0)

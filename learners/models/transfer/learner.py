@@ -74,14 +74,7 @@ class Transfer(Blend):
         """
         return max([super().gross_errors(counts), *(one for row, one in self.falls_.items() if counts(row))])
 
-    def _train(
-        self,
-        features: Floats,
-        levels: Floats,
-        known: Floats,
-        rng: np.random.Generator,
-        hints: Sequence[float] = (),
-    ) -> list[Any]:
+    def _train(self, features: Floats, levels: Floats, known: Floats, rng: np.random.Generator) -> list[Any]:
         order = rng.permutation(len(levels))
         regression = Regression.fit(
             self.sources, features[order], levels[order], known[order], self._logarithmic
@@ -91,8 +84,10 @@ class Transfer(Blend):
         rows, tuned, *carried = super()._train(regression.inputs(features), levels - trend, known, rng)
         self._alone = Blend(self.seed, validate=False)
         self._alone._logarithmic = self._logarithmic
-        hints = [_HINT * np.mean([one.relevance(own) for one in self.sources]) for own in self.features_]
-        own_rows, _, *alone = self._alone._train(regression.features(features), levels, known, rng, hints)
+        self._alone._hints = [
+            _HINT * np.mean([one.relevance(own) for one in self.sources]) for own in self.features_
+        ]
+        own_rows, _, *alone = self._alone._train(regression.features(features), levels, known, rng)
 
         # Each one's mean and variance for each row, when that is left out. A large sample has gaps.
         means, variances = np.tile(carried[0].mean(), (3, len(levels))), np.zeros((2, len(levels)))

@@ -16,6 +16,7 @@ from scipy.stats import qmc
 
 from learners.errors import Floats
 from learners.models.gaussian.inputs import Inputs
+from learners.models.gaussian.process import matern_at
 from learners.models.transfer.source import Source, View
 
 MOST_ROWS = 150  # more than these say little more of a few slopes
@@ -165,9 +166,4 @@ class Regression:
         spreads = np.array([one.spread for one in self.sources]) * len(views) ** 0.5
         values = (np.add(*np.hsplit(self._regressors(some), 2)) / spreads for some in (columns, self.columns))
         distances = cdist(*options) / (options[1].var(axis=0).sum() ** 0.5 or 1), cdist(*values)
-        return np.array([sum(as_before) / len(views), *(_matern(one / _LENGTH) for one in distances)])
-
-
-def _matern(distances: Floats) -> Floats:
-    near = distances * 5**0.5
-    return np.asarray((1 + near + near**2 / 3) * np.exp(-near))
+        return np.array([sum(as_before) / len(views), *(matern_at(one / _LENGTH) for one in distances)])

@@ -110,7 +110,7 @@ class _SlurmCluster(SchedulerCluster):
             refusal = await self._submit_missing()
             self._take_listing(await in_thread(self._queue.jobs))
             self._raise_if_hopeless(refusal)
-            waiting = [job.reason for job in self._live if job.is_waiting and job.reason != "None"]
+            waiting = self._waiting_reasons
             if len(await self._present()) >= self.hosts_of_a_run:
                 self._lonely = 0
                 handler.forget(_NAME)
@@ -135,6 +135,10 @@ class _SlurmCluster(SchedulerCluster):
     @property
     def _live(self) -> list[SlurmJob]:
         return [job for job in self._jobs.values() if not job.has_ended]
+
+    @property
+    def _waiting_reasons(self) -> list[str]:
+        return [job.reason for job in self._live if job.is_waiting and job.reason != "None"]
 
     @property
     def _unlisted(self) -> int:
@@ -183,7 +187,7 @@ class _SlurmCluster(SchedulerCluster):
         ):
             why = f"a run needs {self.hosts_of_a_run} nodes, and these jobs can have only {len(self._live)}"
             raise InputError("[slurm]", why, "Choose another partition, or lower `nodes` or `jobs`.")
-        reasons = [job.reason for job in self._live if job.is_waiting and job.reason != "None"]
+        reasons = self._waiting_reasons
         if reasons and self._lonely > self._settings.jobs + self.hosts_of_a_run:
             raise HostError(
                 f"A run needs {self.hosts_of_a_run} jobs at once, but they keep ending while others wait "

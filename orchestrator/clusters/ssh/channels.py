@@ -11,6 +11,7 @@ from typing import IO, Protocol
 
 import paramiko
 
+from agents.ports import shut_down
 from inventory.errors import InputError, shorten
 from inventory.hosts.ssh_config import Login
 from orchestrator.clusters.cluster import HostDownError
@@ -139,8 +140,7 @@ class OpenSshChannel:
 
     def _close(self, errors: socket.socket) -> None:
         for line in (self._line, errors):
-            with suppress(OSError):
-                line.shutdown(socket.SHUT_RDWR)
+            shut_down(line)
         self._process.terminate()
         self._process.wait()
         for one in (self.stdout, self._line, errors):

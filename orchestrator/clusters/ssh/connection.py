@@ -10,6 +10,7 @@ from typing import Any
 import paramiko
 from cryptography.exceptions import UnsupportedAlgorithm
 
+from agents.ports import shut_down
 from inventory.errors import InputError
 from inventory.hosts.known_hosts import KnownKey, known_keys
 from inventory.hosts.ssh_config import Login
@@ -37,8 +38,7 @@ class _PromptSocket(socket.socket):
 
     def close(self) -> None:
         """At once, although a thread is waiting to read."""
-        with suppress(OSError):
-            self.shutdown(socket.SHUT_RDWR)
+        shut_down(self)
         super().close()
 
 

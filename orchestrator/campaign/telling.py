@@ -1,0 +1,49 @@
+"""Checking what `tell` is given, and making the result that is stored."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from inventory.campaigns.definition import Definition
+from inventory.campaigns.formulas import NoValueError
+from inventory.campaigns.function import Function
+from inventory.errors import InputError, listing, shorten
+from inventory.spaces.options import Configuration
+from orchestrator.records import Job, Result, RunStatus
+
+
+def told_result(
+    definition: Definition,
+    job: Job,
+    metrics: float | Mapping[str, float] | None,
+    status: str,
+    details: Mapping[str, Any],
+) -> Result:
+    """Refuses metrics that do not suit the status or the campaign."""
+    where = f"The result of job {job.id}"
+    if status != RunStatus.OK:
+        if metrics:
+            raise InputError(where, f"a run with status '{status}' has no metrics", "Leave the metrics out.")
+        return Result(status, **details)
+    if not isinstance(metrics, Mapping):
+        metrics = {} if metrics is None else {definition.learned[0]: metrics}
+    if not all(hasattr(one, "__float__") and math.isfinite(one) for one in metrics.values()):
+        why = f"{shorten(str(dict(metrics)))} are not all finite numbers"
+        raise InputError(where, why, "Tell a failure as status='failed'.")
+    told = {name: value if type(value) is int else float(value) for name, value in metrics.items()}
+    result = with_formulas(definition, job.configuration, Result(status, told, **details))
+    allowed = result.metrics if isinstance(definition.system, Function) else definition.metrics
+    if result.worked and not set(definition.needed) <= set(result.metrics) <= set(allowed):
+        remedy = f"Tell {definition.needed} and no metric but {definition.metrics}."
+        raise InputError(where, f"has {listing(metrics) or 'no metric'}", remedy)
+    return result
+
+
+def with_formulas(definition: Definition, configuration: Configuration, result: Result) -> Result:
+    """Adds the metrics that have a formula. A run for which a formula has no value counts as failed."""
+    try:
+        metrics = definition.with_formulas(configuration, result.metrics) if result.worked else {}
+    except NoValueError as error:
+        return replace(result, status=RunStatus.FAILED, metrics={}, reason=str(error))
+    return replace(result, metrics=metrics)
