@@ -49,7 +49,7 @@ os.kill(os.getpid(), 9)"""
 
 
 def test_a_local_disk_has_a_write_ahead_log():
-    require(journal.is_local(Path()), "a temporary folder on a local disk")
+    require(journal.is_local(journal.file_system(Path())[0]), "a temporary folder on a local disk")
     with start(), closing(sqlite3.connect(FOLDER / "store.sqlite")) as database:
         assert database.execute("PRAGMA journal_mode").fetchone() == ("wal",)
 
