@@ -13,7 +13,7 @@ from .steps import HostEnvironment
 from .workspace import folders
 
 
-def obstacle(path: str) -> str | None:
+def why_not_keepable(path: str) -> str | None:
     """Why no folder can be left there. Nothing of the user's is ever replaced."""
     target = _target(path)
     try:

@@ -68,12 +68,12 @@ def versions(asked: Iterable[str], others: Iterable[str], env: Mapping[str, str]
         if path := shutil.which(name, path=env.get("PATH", os.defpath)):
             with suppress(OSError), open(path, "rb") as file:
                 start = file.read(1 << 26)
-                said = _says(path, env) if may_ask and not start.startswith(b"#!") else None
+                said = _reported_version(path, env) if may_ask and not start.startswith(b"#!") else None
                 found[name] = said or f"{path}, sha256 {hashlib.sha256(start).hexdigest()[:12]}"
     return found
 
 
-def _says(program: str, env: Mapping[str, str]) -> str | None:
+def _reported_version(program: str, env: Mapping[str, str]) -> str | None:
     with suppress(subprocess.TimeoutExpired):
         done = subprocess.run(
             [program, "--version"], input=b"", capture_output=True, env=env, cwd="/", timeout=5

@@ -75,7 +75,7 @@ def _answer(name: str, request: protocol.Request[Any]) -> Any:
         case protocol.ReadTranscript():
             return _agent(name).transcript.read()
         case protocol.CheckKeep(path):
-            return keeping.obstacle(path)
+            return keeping.why_not_keepable(path)
         case protocol.LoadFunction(pickled):
             _functions[name] = pickle.loads(pickled)
             return protocol.HostDescription(machine.facts({}), machine.identity(), [], False, 0)

@@ -10,7 +10,7 @@ _MOST_CHARACTERS = 1 << 20  # that wait to be fetched. More is left out, so that
 
 
 class Transcript:
-    """It keeps nothing until it has been read once, so a campaign's runs pay nothing for it."""
+    """Collects commands and their output for `perfcamp try`. It keeps nothing until it is first read."""
 
     def __init__(self) -> None:
         self.is_on = False

@@ -36,8 +36,8 @@ def find_regions(features: Floats, marked: Marks, chance: float) -> list[Region]
     """Only regions that rows marked at random would give less often than `chance`."""
     regions: list[Region] = []
     while marked.any() and not marked.all() and len(regions) < _MOST_REGIONS:
-        region, surprise = _best_region(features, marked)
-        if surprise < -math.log(chance):
+        region, significance = _best_region(features, marked)
+        if significance < -math.log(chance):
             break
         regions.append(region)
         rest = ~inside(region, features)
@@ -53,21 +53,29 @@ def _best_region(features: Floats, marked: Marks) -> tuple[Region, float]:
     )
     total = int(marked.sum())
     # The chance that so many given rows are all marked.
-    surprises = np.cumsum([0, *np.log((len(marked) - np.arange(total)) / (total - np.arange(total)))])
+    significances = np.cumsum([0, *np.log((len(marked) - np.arange(total)) / (total - np.arange(total)))])
     beam: list[tuple[int, ...]] = [()]
     best: tuple[float, tuple[int, ...]] = (0.0, ())
     for length in range(1, min(_MOST_BOUNDS, len(bounds)) + 1):
         within = np.array([meets[list(chosen)].prod(axis=0) for chosen in beam]).reshape(-1, len(marked))
         rows, hits = within @ meets.T, (within[:, marked] @ meets[:, marked].T).astype(np.intp)
-        price = math.log(math.comb(len(bounds), length))
-        pure = np.where(rows == hits, surprises[hits] - price, -np.inf)
+        correction = math.log(math.comb(len(bounds), length))
+        pure = np.where(rows == hits, significances[hits] - correction, -np.inf)
         for parent, bound in np.argwhere(pure > best[0]):
             best = max(best, (float(pure[parent, bound]), (*beam[parent], int(bound))))
-        hopeful = (rows > hits) & (rows < within.sum(axis=1)[:, None]) & (surprises[hits] - price > best[0])
-        gains = np.where(hopeful, hits * np.log((hits + 1e-9) / (rows + 1) * len(marked) / total), -np.inf)
+        can_improve = (
+            (rows > hits)
+            & (rows < within.sum(axis=1)[:, None])
+            & (significances[hits] - correction > best[0])
+        )
+        gains = np.where(
+            can_improve, hits * np.log((hits + 1e-9) / (rows + 1) * len(marked) / total), -np.inf
+        )
         ranked = zip(*np.unravel_index(np.argsort(-gains, axis=None)[: 4 * _BEAM], gains.shape), strict=True)
         longer = (
-            tuple(sorted((*beam[parent], int(bound)))) for parent, bound in ranked if hopeful[parent, bound]
+            tuple(sorted((*beam[parent], int(bound))))
+            for parent, bound in ranked
+            if can_improve[parent, bound]
         )
         if not (beam := list(dict.fromkeys(longer))[:_BEAM]):
             break

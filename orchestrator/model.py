@@ -82,8 +82,8 @@ class Model:
         """`deviations` has for each metric the relative noise in each measurement, if that is known."""
         rows = {key: {metric: values[metric] for metric in goals} for key, values in measured.items()}
         stopped, weights = dict(stopped or {}), dict[str, dict[str, float]]()
-        is_carried = priors and any(priors.sources[metric] for metric in goals)
-        inherited = [key for key in priors.keys if key not in rows] if priors and is_carried else []
+        has_sources = priors and any(priors.sources[metric] for metric in goals)
+        inherited = [key for key in priors.keys if key not in rows] if priors and has_sources else []
 
         def fit(metric: str, frame: "pd.DataFrame", values: Floats, noise: Floats) -> Learner:
             if not (priors and (sources := priors.sources[metric])):

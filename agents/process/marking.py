@@ -1,6 +1,6 @@
 """A mark that all of an agent's processes inherit, by which another agent finds those that it has left.
 
-A variable would show in what is measured, and `env -i` would shed it. So the mark is a huge number in the
+A variable would show in what is measured, and `env -i` would remove it. So the mark is a huge number in the
 resource limit on file locks, which Linux keeps for each process and has not enforced since version 2.4.
 """
 

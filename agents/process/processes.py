@@ -164,10 +164,10 @@ class Supervisor:
             return [pid for pid in self._cgroup.members() if pid != own]
         known = self._parents
         self._parents = parents = {
-            pid: known.get(pid) or supervisor.family(pid)[0] for pid in supervisor.pids()
+            pid: known.get(pid) or supervisor.parent_and_session(pid)[0] for pid in supervisor.pids()
         }
         parents |= {
-            pid: supervisor.family(pid)[0]
+            pid: supervisor.parent_and_session(pid)[0]
             for pid, parent in parents.items()
             if parent and parent not in parents
         }
@@ -225,6 +225,8 @@ class Supervisor:
         """A killed supervisor leaves its commands running, but still in its cgroup or its session."""
         self._process.wait()
         for _ in range(3):
-            in_session = [pid for pid in supervisor.pids() if supervisor.family(pid)[1] == self._process.pid]
+            in_session = [
+                pid for pid in supervisor.pids() if supervisor.parent_and_session(pid)[1] == self._process.pid
+            ]
             for pid in {*in_session, *self._cgroup.members()}:
                 supervisor.kill(pid)

@@ -15,8 +15,8 @@ import time
 
 _PR_SET_CHILD_SUBREAPER = 36
 _RSS_UNIT = 1 if sys.platform == "darwin" else 1024
-_PATIENCE = 10.0  # seconds to wait for a killed process that is stuck in the kernel
-_DYING = 0.01  # seconds for a process that the command has just told to end
+_KILL_SECONDS = 10.0  # seconds to wait for a killed process that is stuck in the kernel
+_EXIT_SECONDS = 0.01  # seconds for a process that the command has just told to end
 _TICK = 0.5  # seconds between two looks at the clocks
 _LEAST_SLEEP = 0.05  # seconds that the machine must have slept
 _LEAST_STALL = 1.0  # seconds by which a wait must have overrun. A busy machine delays it far less.
@@ -81,9 +81,9 @@ class ProcessTree:
         """The names of the processes that the commands have left running. Empty where there is no /proc."""
         if self.reap() is None:
             return []
-        time.sleep(_DYING)
+        time.sleep(_EXIT_SECONDS)
         self.reap()
-        return sorted({name_of(pid) for pid in pids() if family(pid)[0] == os.getpid()} - {""})
+        return sorted({name_of(pid) for pid in pids() if parent_and_session(pid)[0] == os.getpid()} - {""})
 
     def hold(self) -> None:
         """Keeps a service's daemons until the agent hangs up."""
@@ -112,10 +112,10 @@ class ProcessTree:
     def end(self) -> None:
         for group in self.groups:
             kill(-group)
-        deadline = time.monotonic() + _PATIENCE
+        deadline = time.monotonic() + _KILL_SECONDS
         while self.reap() is not None and time.monotonic() < deadline:
             for pid in pids():
-                if family(pid)[0] == os.getpid():
+                if parent_and_session(pid)[0] == os.getpid():
                     kill(pid)
             time.sleep(0.001)
 
@@ -138,7 +138,7 @@ def pids() -> list[int]:
     return [int(name) for name in (os.listdir("/proc") if os.path.isdir("/proc") else ()) if name.isdigit()]
 
 
-def family(pid: int) -> tuple[int, int]:
+def parent_and_session(pid: int) -> tuple[int, int]:
     """A process's parent and session, or zeros if it has gone."""
     try:
         with open(f"/proc/{pid}/stat", "rb") as stat:
@@ -227,7 +227,7 @@ def main() -> None:
         import ctypes
 
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-        # Starting over sheds the memory that ctypes took, and keeps the role.
+        # Starting over frees the memory that ctypes took, and keeps the role.
         os.execv(sys.executable, [sys.executable, "-I", "-S", *sys.argv, "reaper"])
     try:
         channel = os.dup(int(sys.argv[1]))  # a low number, since `select` takes none from 1,024 on

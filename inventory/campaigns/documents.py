@@ -15,7 +15,7 @@ from inventory.tables.cells import read_number
 
 _OPENING = re.compile(r"^[ \t]*([\[{])", re.MULTILINE)
 _END_OF_LINE = re.compile(r"[ \t\r]*$", re.MULTILINE)
-_GLANCE = 4096  # characters, within which most lines that only look like JSON are found out
+_PREFIX_CHARACTERS = 4096  # characters, within which most lines that only look like JSON are found out
 _MOST_MISSES = 200  # of the others. Each takes a pass over the text.
 _DELIMITERS = ",;\t"
 
@@ -95,7 +95,7 @@ def _json_documents(text: str) -> Iterator[Any]:
     decoder, position, misses = json.JSONDecoder(), 0, 0
     while opening := _OPENING.search(text, position):
         start, position = opening.start(1), opening.end()
-        if not _may_be_json(text[start : start + _GLANCE]):
+        if not _may_be_json(text[start : start + _PREFIX_CHARACTERS]):
             continue
         try:
             document, end = decoder.raw_decode(text, start)
@@ -112,7 +112,9 @@ def _may_be_json(beginning: str) -> bool:
     try:
         json.JSONDecoder().raw_decode(beginning)
     except json.JSONDecodeError as error:
-        return error.pos > _GLANCE - 32 or (error.msg.startswith("Unterm") and len(beginning) == _GLANCE)
+        return error.pos > _PREFIX_CHARACTERS - 32 or (
+            error.msg.startswith("Unterm") and len(beginning) == _PREFIX_CHARACTERS
+        )
     except (ValueError, RecursionError):
         return False
     return True

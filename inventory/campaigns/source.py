@@ -44,7 +44,7 @@ class CampaignSource:
         return InputError(self.where(place), why, remedy)
 
     def validate(self, schema: type[S], data: object, place: Place) -> S:
-        return validate(schema, data, lambda inner: self.where((*place, *inner)), _home)
+        return validate(schema, data, lambda inner: self.where((*place, *inner)), _where_it_belongs)
 
     def _document(self, place: Place) -> Document:
         return next((one for one in self.documents if one.holds(place)), self.documents[0])
@@ -60,7 +60,7 @@ def _overlay(own: Document, built_in: Document) -> dict[str, Any]:
     return dict(merge(built_in.data, own.data, ()))
 
 
-def _home(key: str) -> str | None:
+def _where_it_belongs(key: str) -> str | None:
     if key in ("constraints", "space"):
         return "Move it to the top of the file, before the first [table]."
     for table in ("system", "measure", "learn", "stop"):

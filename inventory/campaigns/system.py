@@ -155,8 +155,8 @@ def _nodes(source: CampaignSource, options: Mapping[str, Option]) -> int | str |
     if re.fullmatch(r"[1-9]\d{0,5}", text := text.strip(), re.ASCII):
         return int(text)
     option = options.get(text[1:-1]) if text[:1] + text[-1:] == "{}" else None
-    telling = [*option.values[:1000], option.values[-1]] if option else [None]
-    if not option or not all(type(value) is int and value > 0 for value in telling):
+    checked = [*option.values[:1000], option.values[-1]] if option else [None]
+    if not option or not all(type(value) is int and value > 0 for value in checked):
         remedy = 'Write a whole number from 1, or an option whose values are such numbers: "{ranks}".'
         raise source.error(("system", "nodes"), f"cannot be {shorten(text, 60)}", remedy)
     return option.name

@@ -27,16 +27,16 @@ def validate(
     schema: type[S],
     data: object,
     where: Callable[[Place], str],
-    home: Callable[[str], str | None] | None = None,
+    where_it_belongs: Callable[[str], str | None] | None = None,
 ) -> S:
-    """`home` says where a known key belongs, for one that stands in the wrong table."""
+    """`where_it_belongs` says where a known key belongs, for one that stands in the wrong table."""
     try:
         return schema.model_validate(data)
     except ValidationError as invalid:
         first = min(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
         why, remedy = _explain(schema, first)
-        if first["type"] == "extra_forbidden" and home:
-            remedy = home(str(first["loc"][-1])) or remedy
+        if first["type"] == "extra_forbidden" and where_it_belongs:
+            remedy = where_it_belongs(str(first["loc"][-1])) or remedy
         raise InputError(where(first["loc"]), why, remedy) from None
 
 

@@ -69,7 +69,7 @@ def _add_binary_options(builder: FeatureTreeBuilder, elements: list[Element]) ->
     has_root = any(element.field("name") == "root" for element in elements)
     mandatory = {one.field("name"): _parent(one, has_root) for one in elements if not _is_optional(one)}
     # Mandatory siblings that exclude each other are an alternative group.
-    rivals: dict[str, set[str]] = {name: {name} for name in mandatory}
+    alternatives: dict[str, set[str]] = {name: {name} for name in mandatory}
     exclusions: dict[tuple[str, ...], str] = {}
     for element in elements:
         name = element.field("name")
@@ -77,19 +77,23 @@ def _add_binary_options(builder: FeatureTreeBuilder, elements: list[Element]) ->
             for other in others:
                 exclusions.setdefault(tuple(sorted((name, other))), where)
                 if name in mandatory and other in mandatory and mandatory[name] == mandatory[other]:
-                    rivals[name].add(other)
-                    rivals[other].add(name)
+                    alternatives[name].add(other)
+                    alternatives[other].add(name)
     for element in elements:
         name, parent = element.field("name"), _parent(element, has_root)
         role = (
-            "optional" if name not in mandatory else "alternative" if len(rivals[name]) > 1 else "mandatory"
+            "optional"
+            if name not in mandatory
+            else "alternative"
+            if len(alternatives[name]) > 1
+            else "mandatory"
         )
         output = element.field("outputString") or name
         writes = "" if output == "noOutput" else element.field("prefix") + output + element.field("postfix")
         default = {"selected": True, "deselected": False}.get(element.field("defaultValue").lower())
         builder.add(replace(feature(name, parent, role, writes), default=default), element.where)
         if role == "alternative":
-            builder.group(parent, sorted(rivals[name]), 1, len(rivals[name]), element.where)
+            builder.group(parent, sorted(alternatives[name]), 1, len(alternatives[name]), element.where)
         for others, where in _related(element, "impliedOptions"):
             builder.constrain(call("=>", Name(name), joined("or", [Name(one) for one in others])), where)
     for pair, where in exclusions.items():

@@ -97,7 +97,7 @@ def read_hosts(given: str) -> HostList:
 
 def _read_file(document: Document) -> HostList:
     where = document.where
-    file = validate(_File, document.data, where, _home)
+    file = validate(_File, document.data, where, _where_it_belongs)
     if file.slurm is not None:
         if file.hosts or file.defaults:
             raise InputError(where(("slurm",)), "cannot stand beside SSH hosts", "Put them in two files.")
@@ -119,7 +119,7 @@ def _named(entry: Any) -> tuple[Any, Any]:
     return entry.get("name", entry.get("address")), {key: entry[key] for key in entry if key != "name"}
 
 
-def _home(key: str) -> str | None:
+def _where_it_belongs(key: str) -> str | None:
     return "Move it to [defaults], or to a host's table." if key in HostSection.model_fields else None
 
 

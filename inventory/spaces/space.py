@@ -17,7 +17,7 @@ Key = tuple[Value | None, ...]
 
 
 class Space:
-    """Says whether one configuration is valid. `solving` has the questions about all of them.
+    """Options and their constraints. It checks one configuration, and `solving` reasons about all.
 
     With `rows`, the space is those configurations and no others.
     """

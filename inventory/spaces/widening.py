@@ -12,12 +12,12 @@ _DRAWS = 2000
 
 def keeps_values(new: Option, old: Option) -> bool:
     values = old.values
-    telling = (
+    decisive = (
         [*values[:2], values[-1]]
         if isinstance(values, NumberRange) and isinstance(new.values, NumberRange)
         else values
     )
-    return new.kind == old.kind and all(new.position(value) is not None for value in telling)
+    return new.kind == old.kind and all(new.position(value) is not None for value in decisive)
 
 
 def keeps_configurations(new: Space, old: Space) -> bool:

@@ -14,7 +14,7 @@ from inventory.spaces.space import Key, Space
 
 MOST_WORKLOADS = 64  # with more, a few stand for all
 
-_STAND_INS, _DRAWS = 12, 500
+_SAMPLED_WORKLOADS, _DRAWS = 12, 500
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Workloads:
             raise InputError(case_text(found[0]), "has the weight 0, and no other workload is left", remedy)
         if is_sample := not is_whole or len(counted) > MOST_WORKLOADS:
             places = dict.fromkeys(
-                (len(counted) - 1) * step // (_STAND_INS - 1) for step in range(_STAND_INS)
+                (len(counted) - 1) * step // (_SAMPLED_WORKLOADS - 1) for step in range(_SAMPLED_WORKLOADS)
             )
             counted = [counted[place] for place in places]
         return cls(
@@ -112,7 +112,7 @@ def _cases(space: Space, part: Space, rows: Iterable[Key] | None) -> tuple[list[
         found = list(population)
     elif len(part.options) == 1 and part.is_unconstrained:
         ((name, option),) = part.options.items()
-        found = [{name: option.values[place]} for place in option.spaced(_STAND_INS)]
+        found = [{name: option.values[place]} for place in option.spaced(_SAMPLED_WORKLOADS)]
     else:
         found = list(islice(population.fresh(random.Random(0)), _DRAWS))
     order = [(name, option.position) for name, option in part.options.items()]

@@ -36,7 +36,7 @@ _SWITCHES = {
     "failed": False,
     "timed_out": False,
 }
-_HUGE, _FAR = 1e18, 20  # a stand-in for infinity; and the factor by which a stand-in lies from all results
+_HUGE, _FAR = 1e18, 20  # a sentinel for infinity; and the factor by which a sentinel lies from all results
 
 
 def is_failure_word(cell: str) -> bool:
@@ -77,7 +77,7 @@ def statuses(table: Table, column: str | None) -> list[str]:
     return [found[cell] for cell in cells]
 
 
-def stand_in(values: Collection[float]) -> float | None:
+def sentinel(values: Collection[float]) -> float | None:
     """A number far from all the others, of those that people write for a failure: 0, -1, 9999 or 1e20."""
     ordered = sorted(set(values))
     if len(ordered) < 4:

@@ -73,7 +73,7 @@ def _are_codes(cells: set[str]) -> bool:
     return len(set(map(len, cells))) > 1 and any(re.match(r"0\d", cell) for cell in cells)
 
 
-def near_twins(space: Space) -> Iterator[str]:
+def similar_values(space: Space) -> Iterator[str]:
     """They may be one value typed in two ways, or two, such as -o and -O, or 3.1 and 3.10."""
     for option in (one for one in space.options.values() if one.kind == "choice"):
         spellings: dict[object, str] = {}

@@ -12,9 +12,9 @@ from inventory.spaces.options import Option
 from inventory.spaces.space import Key, Space
 from inventory.tables.cells import has_no_value, read_number
 from inventory.tables.configurations import column_of, read_values
-from inventory.tables.failures import is_failure_word, stand_in, statuses
+from inventory.tables.failures import is_failure_word, sentinel, statuses
 from inventory.tables.formats import read_rows
-from inventory.tables.inference import infer_options, near_twins
+from inventory.tables.inference import infer_options, similar_values
 from inventory.tables.roles import Columns, Overrides, assign_roles
 from inventory.tables.table import Table, left_out
 
@@ -107,7 +107,7 @@ def read_measurements(
         raise InputError(path, "has no row that fits the options and constraints", "Loosen or remove them.")
     medians, failures, unreliable = _summarized(rows, is_log="purpose" in table.columns)
     space = Space(space.options.values(), constraints, list(rows))
-    doubts = [*near_twins(space), *(() if failed or table.stated else _on_stand_ins(path, medians))]
+    doubts = [*similar_values(space), *(() if failed or table.stated else _on_sentinels(path, medians))]
     unused = (
         {} if not options else dict.fromkeys(set(columns.options) - {*declared, *given}, "no declared option")
     )
@@ -163,8 +163,8 @@ def _summarized(
     medians, failures, unreliable = {}, {}, []
     for key, outcomes in rows.items():
         worked = [one for one in outcomes if isinstance(one, dict)]
-        telling = [one for one in outcomes if one not in _UNKNOWN]
-        failed = [one for one in (telling[-1:] if is_log else telling) if isinstance(one, str)]
+        informative = [one for one in outcomes if one not in _UNKNOWN]
+        failed = [one for one in (informative[-1:] if is_log else informative) if isinstance(one, str)]
         if worked and not (is_log and failed):
             medians[key] = {name: statistics.median(one[name] for one in worked) for name in worked[0]}
             unreliable += [key] * bool(failed)
@@ -173,11 +173,11 @@ def _summarized(
     return medians, failures, unreliable
 
 
-def _on_stand_ins(path: Path, values: Mapping[Key, Mapping[str, float]]) -> Iterator[str]:
+def _on_sentinels(path: Path, values: Mapping[Key, Mapping[str, float]]) -> Iterator[str]:
     """A time cannot be 0, so there the user is asked. Another metric can, and gets a note."""
     for metric in next(iter(values.values()), ()):
         column = [one[metric] for one in values.values()]
-        if (odd := stand_in(column)) is None:
+        if (odd := sentinel(column)) is None:
             continue
         shown = f"{odd:.15g}"
         why = f"'{metric}' is {shown} in {column.count(odd):,} configurations, far from all its other values"

@@ -35,7 +35,7 @@ def evidence(values: Floats, counts: Indices, noise: float, threshold: float) ->
 
 
 @dataclass(frozen=True)
-class Lead:
+class RegionPosterior:
     """The regions that may have changed, the likeliest first."""
 
     regions: list[tuple[int, ...]]  # the conditions of each
@@ -43,11 +43,11 @@ class Lead:
     scores: Floats  # the logarithm of each region's prior times its likelihood ratio
 
     @classmethod
-    def find(cls, meets: Marks, measured: Indices, ratios: Floats, least_share: float) -> "Lead":
+    def find(cls, meets: Marks, measured: Indices, ratios: Floats, least_share: float) -> "RegionPosterior":
         """By beam search. `ratios` is the `evidence` of the `measured` columns of `meets`."""
         known, count = meets[:, measured].astype(np.float32), len(meets)
         ratios, width = ratios.astype(np.float32), min(max(_BEAM_CELLS // max(count, 1), 20), 200)
-        hopeful = np.maximum(ratios, _DAMPING * ratios)
+        damped = np.maximum(ratios, _DAMPING * ratios)
         found: dict[tuple[int, ...], float] = {(): float(logsumexp(ratios.sum(axis=1)))}
         beam: list[tuple[int, ...]] = [()]
         for length in range(1, min(_MOST_CONDITIONS, count) + 1):
@@ -55,8 +55,8 @@ class Lead:
             scores = _log_sum((within * ratios[:, None]) @ known.T) - math.log(math.comb(count, length))
             for region, score in _best(scores, beam, _KEPT):
                 found[region] = score
-            promise = ((within * hopeful[:, None]) @ known.T).max(axis=0)
-            if not (beam := [region for region, _ in _best(promise, beam, width)]):
+            potential = ((within * damped[:, None]) @ known.T).max(axis=0)
+            if not (beam := [region for region, _ in _best(potential, beam, width)]):
                 break
         distinct: dict[bytes, tuple[tuple[int, ...], Marks]] = {}
         for region in sorted(found, key=found.__getitem__, reverse=True)[: 2 * _KEPT]:
@@ -73,11 +73,11 @@ class Lead:
         return float(logsumexp(self.scores)) if self.regions else -math.inf
 
     @property
-    def doubt(self) -> float:
+    def expected_mismatch(self) -> float:
         """How much of the likeliest region is expected to be wrong or missing, as a share of it."""
         return float(self._chances @ (self.inside != self.inside[0]).sum(axis=1) / self.inside[0].sum())
 
-    def telling(self, count: int, allowed: Marks) -> list[int]:
+    def most_informative(self, count: int, allowed: Marks) -> list[int]:
         """The configurations of the pool whose results together would say most of which region it is."""
         groups, picked = np.zeros(len(self.regions), dtype=np.intp), list[int]()
         inside = self.inside.astype(np.float32)

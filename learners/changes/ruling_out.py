@@ -17,16 +17,16 @@ CONDITIONS = 3  # the most that a region has, in `RegionBounds`
 _RISK = 0.04  # of a wrong `clean` by clearing draws. The rest of 5% is left to `RegionBounds`.
 _REGION_QUANTILE = 2.33
 _CLIP = 2.5  # deviations, beyond which a pair counts no more
-_CLEAR_BELOW, _STANDS_ABOVE = 2.0, 3.0  # standard errors
+_CLEAR_BELOW, _PERSISTS_ABOVE = 2.0, 3.0  # standard errors
 _WALKS = 2000
-_NONE_STAND, _FEW = 0.7, 1 / 3  # the weight of the bet that no draw stands, and the other bet's rate
+_NONE_PERSIST, _FEW = 0.7, 1 / 3  # the mixture's weight of "no draw persists", and the other rate
 _MOST_CONDITIONS = 130  # with more, there are too many regions to go through
 _LEAST_PAIRS = 4  # of a region
 
 
 @dataclass(frozen=True)
 class Clearing:
-    """Retests each uniform draw until it is cleared, or stands as worse.
+    """Retests each uniform draw until it is cleared, or persists in being worse.
 
     A configuration that is worse by the threshold is cleared only by bad luck. So many cleared draws rule
     out that a given share of all configurations is worse, whatever they have in common.
@@ -35,16 +35,16 @@ class Clearing:
     threshold: float
     residuals: Floats  # the first differences of the draws, less what is known to have changed
     is_exact: bool = False  # a repeat would give the same values
-    least_pairs: int = 4  # before a draw stands
+    least_pairs: int = 4  # before a draw counts as persistent
 
     def is_cleared(self, differences: Sequence[float]) -> bool:
         return bool(self._cleared(np.array([differences[:MOST_PAIRS]]))[0])
 
-    def stands(self, differences: Sequence[float]) -> bool:
+    def persists(self, differences: Sequence[float]) -> bool:
         """Whether more pairs are of no use, for a draw that is not cleared."""
         if self.is_exact or len(differences) >= MOST_PAIRS:
             return True
-        margin = _STANDS_ABOVE * self._noise / math.sqrt(len(differences))
+        margin = _PERSISTS_ABOVE * self._noise / math.sqrt(len(differences))
         return (
             len(differences) >= self.least_pairs and float(np.median(differences)) - margin >= self.threshold
         )
@@ -57,22 +57,22 @@ class Clearing:
         rate = share * (1 - self._miss_chance)
         if rate >= 1 or rate <= 0:
             return math.inf if uncleared or rate <= 0 else 1
-        bets = [(1 - _NONE_STAND, _FEW * rate), *[(_NONE_STAND, 0.0)] * (not uncleared)]
+        alternatives = [(1 - _NONE_PERSIST, _FEW * rate), *[(_NONE_PERSIST, 0.0)] * (not uncleared)]
         return uncleared + min(
             math.ceil(
                 -(math.log(_RISK * weight) + uncleared * math.log(_FEW)) / math.log((1 - own) / (1 - rate))
             )
-            for weight, own in bets
+            for weight, own in alternatives
         )
 
     @cached_property
     def _noise(self) -> float:
         """Qn alone would be 0 for a metric with few distinct values."""
-        noises = np.clip(self.residuals - np.median(self.residuals), -self._reach, self._reach)
+        noises = np.clip(self.residuals - np.median(self.residuals), -self._clip_radius, self._clip_radius)
         return 0.0 if self.is_exact else float(noises.std())
 
     @cached_property
-    def _reach(self) -> float:
+    def _clip_radius(self) -> float:
         return max(_CLIP * deviation(self.residuals), self.threshold)
 
     @cached_property
@@ -87,7 +87,7 @@ class Clearing:
     def _cleared(self, walks: Floats) -> Marks:
         """Whether the running mean ever falls below half the threshold, or surely below all of it."""
         half, counts = self.threshold / 2, np.arange(1, walks.shape[1] + 1)
-        means = np.clip(walks, half - self._reach, half + self._reach).cumsum(axis=1) / counts
+        means = np.clip(walks, half - self._clip_radius, half + self._clip_radius).cumsum(axis=1) / counts
         surely = self.threshold - max(_CLEAR_BELOW * self._noise, half / 10) / np.sqrt(counts)
         return np.asarray((means < (half if self.is_exact else np.maximum(half, surely))).any(axis=1))
 

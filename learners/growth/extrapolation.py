@@ -25,7 +25,7 @@ _MOST_NOISE, _MOST_DRIFT = 0.3, 1.0  # of a law that counts as supported. The se
 # The deviation of any exponent. Outgrowing a cache adds about 0.25 for `sort`, unseen in small runs.
 _LEAST_DRIFT = 0.15
 _UNKNOWN_DRIFT, _DAMPING = 0.6, 0.7  # without a law. So much of the last trend is taken to go on.
-_CLEARLY = 1.5  # times the noise about an exponential, above which a law is the worse account
+_EXPONENTIAL_MARGIN = 1.5  # times the noise about an exponential, above which a law is the worse account
 _HELD_OUT = 0.25  # of the range, in the test of a law
 _GAP, _ROWS_FOR_A_GAP = 2, 12  # the ratio by which a space may reach beyond its sample before a law is used
 _MOST_LEVELS, _MOST_SPLITS, _WORTH_SPLITTING = 8, 2, 0.4
@@ -63,7 +63,7 @@ class _Fit:
         return (
             name in self.names
             and _is_wide(self.numbers[:, self.names.index(name)])
-            and self.law.noise <= min(_MOST_NOISE, _CLEARLY * self._noise_if_exponential(name))
+            and self.law.noise <= min(_MOST_NOISE, _EXPONENTIAL_MARGIN * self._noise_if_exponential(name))
             and self.drift(name, upwards) <= _MOST_DRIFT
         )
 
@@ -182,12 +182,12 @@ class Extrapolation:
             margins = np.ptp(self._values) * margins + ROUNDED_INTERVAL_Z * _USUAL_ERROR * self._values.std()
             return np.column_stack([own, own - margins, own + margins])
         levels, deviations = self._levels(edge)
-        lawful = [name for name, side in sides.items() if fit and fit.supports(name, side > 0)]
-        if fit and lawful:
-            moved = edge.assign(**{name: asked[name] for name in lawful})
-            levels, deviations = self._by_law(fit, edge, moved, {name: sides[name] for name in lawful})
+        with_law = [name for name, side in sides.items() if fit and fit.supports(name, side > 0)]
+        if fit and with_law:
+            moved = edge.assign(**{name: asked[name] for name in with_law})
+            levels, deviations = self._by_law(fit, edge, moved, {name: sides[name] for name in with_law})
         changes = np.outer([0, -ROUNDED_INTERVAL_Z, ROUNDED_INTERVAL_Z], deviations)
-        for name in (one for one in sides if one not in lawful):
+        for name in (one for one in sides if one not in with_law):
             changes += self._possible_changes(asked, edge, name, sides[name])
         return np.asarray(np.exp(np.clip(levels + changes, -700, 700)).T)
 
@@ -198,7 +198,7 @@ class Extrapolation:
         names, law = list(fit.names), fit.law
         factors = self._levels(edge.assign(**fit.ends))[0]
         start, end = (law.levels(one[names].to_numpy())[1:] + factors for one in (edge, moved))
-        learned, unsure = self._levels(edge)
+        learned, uncertainty = self._levels(edge)
         drifts, distances = np.zeros(len(edge)), np.zeros(len(edge))
         for name, side in sides.items():
             distance = np.abs(np.log(moved[name] / edge[name]).to_numpy())
@@ -206,13 +206,19 @@ class Extrapolation:
             width = np.abs(np.log(edge[name] / inner[name]).to_numpy())
             by_law = np.median(start - factors - law.levels(inner[names].to_numpy())[1:], axis=0)
             # Where the learner sees another slope than the law, this configuration may have a law of its own.
-            apart = np.maximum(np.abs(learned - self._levels(inner)[0] - by_law) - 2 * unsure, 0) / width
+            apart = np.maximum(np.abs(learned - self._levels(inner)[0] - by_law) - 2 * uncertainty, 0) / width
             drifts += (fit.drift(name, side > 0) ** 2 + apart**2) * distance**2
             distances = np.maximum(distances, distance)
-        trust = law.noise**2 / (law.noise**2 + unsure**2)  # in the learner, at the edge
-        shift = (learned - np.median(start, axis=0)) * (trust + (1 - trust) * np.exp(-4 * distances))
+        learner_weight = law.noise**2 / (law.noise**2 + uncertainty**2)  # in the learner, at the edge
+        shift = (learned - np.median(start, axis=0)) * (
+            learner_weight + (1 - learner_weight) * np.exp(-4 * distances)
+        )
         low, middle, high = np.quantile(end, [0.05, 0.5, 0.95], axis=0)
-        at_edge = unsure**2 if np.ptp(np.log(fit.factors)) > 0.05 else np.minimum(unsure, 2 * law.noise) ** 2
+        at_edge = (
+            uncertainty**2
+            if np.ptp(np.log(fit.factors)) > 0.05
+            else np.minimum(uncertainty, 2 * law.noise) ** 2
+        )
         among_laws = np.maximum(high - middle, middle - low) / ROUNDED_INTERVAL_Z
         return middle + shift, np.sqrt(among_laws**2 + at_edge + drifts + (_LEAST_DRIFT * distances) ** 2)
 

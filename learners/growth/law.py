@@ -105,7 +105,7 @@ class _Search:
             state = np.zeros((self._count, width), dtype=np.intp)
             for sweep in range(_SWEEPS):
                 heat = 1 + len(self._values) / 8 * 0.4**sweep * (chain > 0)
-                if sweep == _SWEEPS // 2:  # a term that has gone astray is begun anew
+                if sweep == _SWEEPS // 2:  # one term starts anew, to leave a local optimum
                     state[rng.integers(self._count)] = 0
                 for term, number in product(range(self._count), rng.permutation(width)):
                     scores = self._scores(state, term, number)

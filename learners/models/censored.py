@@ -11,7 +11,7 @@ from learners.models.learner import ROUNDED_INTERVAL_Z, Learner
 
 Fit = Callable[[pd.DataFrame, Floats, Floats], Learner]  # from configurations, values and their deviations
 
-# Times the slowest value. Far beyond it, a timeout is a hang, which would only bend the model out of shape.
+# Times the slowest value. Far beyond it, a timeout is a hang, which would only distort the model.
 _FURTHEST = 3
 _INTERVAL_WIDTH = 2 * ROUNDED_INTERVAL_Z  # in standard deviations
 _MOST_RAISED = 1.0  # in the logarithm, by the model's uncertainty alone

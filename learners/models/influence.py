@@ -53,7 +53,7 @@ class Influence(Learner):
         self._solve(features, values, scales, np.arange(len(values)))
 
     def _solve(self, features: Floats, values: Floats, scales: Floats, rows: Indices) -> None:
-        """A first formula shows which of these rows are outliers. They have less say in the final one."""
+        """A first formula shows which of these rows are outliers. They weigh less in the final formula."""
         factors = factors_of(features, self.features_)
         features, values, scales = features[rows], values[rows], scales[rows]
         some = np.random.default_rng(self.seed).permutation(len(rows))[:_SELECTION_ROWS]

@@ -33,7 +33,7 @@ class Selection:
     ) -> None:
         self._factors, self._features = factors, features
         self._target, self._weights = values / scales, 1 / scales
-        self._price = 3 * math.log(len(self._factors) + 1) + 2
+        self._term_penalty = 3 * math.log(len(self._factors) + 1) + 2
         self._most = min(MAX_TERMS, len(values) // 2 + 1)
         self._fitted: list[Term] = []  # the terms of the last fit, which is often asked for twice
 
@@ -124,7 +124,7 @@ class Selection:
 
     def _penalty(self, terms: list[Term]) -> float:
         """Of two terms that fit alike, the simpler wins."""
-        return self._price * len(terms) + sum(map(_complexity, terms))
+        return self._term_penalty * len(terms) + sum(map(_complexity, terms))
 
 
 @lru_cache(maxsize=10_000)

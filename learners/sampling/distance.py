@@ -58,11 +58,11 @@ def distance_based(population: Population, rng: random.Random, whole: bool) -> I
 
 
 def _aim(features: Features, assumed: list[int], order: list[int], distance: int) -> None:
-    """Bisects how many features the solver should lean towards turning on."""
+    """Bisects how many features the solver should first try to turn on."""
     low, high = 0, len(order)
     while low <= high:
         middle = (low + high) // 2
-        features.solver.lean([*order[:middle], *(-one for one in order[middle:])])
+        features.solver.set_phases([*order[:middle], *(-one for one in order[middle:])])
         features.solver.solve(assumed)
         if (reached := len(features.on())) == distance:
             return

@@ -53,27 +53,27 @@ class _Matching:
         self._unused = self._solver.circuit.variable()  # assumed to keep clear of configurations in use
         self._owners: dict[_On, _Pair] = {}
         self._used_up: dict[_Pair, list[_On]] = {}  # all of its minimal configurations are in use
-        self._hopeless: set[_Pair] = set()
+        self._unmatchable: set[_Pair] = set()
 
     def add(self, pair: _Pair) -> Configuration | None:
         """The one configuration that joins the sample, if any. An earlier pair may move to it."""
         came_from: dict[_Pair, tuple[_Pair, _On] | None] = {pair: None}
         queue = deque([pair])
         while queue:
-            seeker = queue.popleft()
-            if seeker not in self._used_up and self._find_unused(seeker):
+            current = queue.popleft()
+            if current not in self._used_up and self._find_unused(current):
                 on = self._features.on()
                 self._solver.circuit.require([-self._unused, *(-one for one in self._features.exactly(on))])
-                step: tuple[_Pair, _On] | None = (seeker, on)
+                step: tuple[_Pair, _On] | None = (current, on)
                 while step:
                     self._owners[step[1]] = step[0]
                     step = came_from[step[0]]
                 return self._features.found()
-            for on in self._used_up[seeker]:
-                if (owner := self._owners[on]) not in came_from and owner not in self._hopeless:
-                    came_from[owner] = (seeker, on)
+            for on in self._used_up[current]:
+                if (owner := self._owners[on]) not in came_from and owner not in self._unmatchable:
+                    came_from[owner] = (current, on)
                     queue.append(owner)
-        self._hopeless.update(came_from)
+        self._unmatchable.update(came_from)
         return None
 
     def _find_unused(self, pair: _Pair) -> bool:

@@ -50,7 +50,7 @@ def cross(
         if has_numbers and key not in laid_out:
             rng = random.Random(f"numeric/{seed}")
             region = NumericSubspace(space, setting, rng)
-            points = map(region.values, _spots(region, design, rng))
+            points = map(region.values, _grid_points(region, design, rng))
             if design is None or design.name != "full-factorial":  # which may be too large to hold
                 points = laid_out[key] = list(points)
         for point in points:
@@ -61,7 +61,9 @@ def _varying(options: list[Option]) -> list[Option]:
     return [option for option in options if len(option.values) > 1]
 
 
-def _spots(region: NumericSubspace, design: StrategyName | None, rng: random.Random) -> Iterable[GridPoint]:
+def _grid_points(
+    region: NumericSubspace, design: StrategyName | None, rng: random.Random
+) -> Iterable[GridPoint]:
     axes = len(_varying(region.options))
     if design is None or not axes:
         return region.place([_usual(region.options)])
@@ -76,17 +78,17 @@ def _spots(region: NumericSubspace, design: StrategyName | None, rng: random.Ran
             return _d_optimal(region, design.numbers[0], rng)
         case "latin-hypercube":
             points = designs.latin_hypercube(axes, design.numbers[0], rng)
-            return region.place([_spot(region.options, point, strata=True) for point in points])
+            return region.place([_grid_point(region.options, point, strata=True) for point in points])
         case "plackett-burman":
             points = designs.plackett_burman(axes, *design.numbers)
         case "box-behnken":
             points = designs.box_behnken(axes)
         case _:
             points = designs.central_composite(axes)
-    return region.place([_spot(region.options, point) for point in points])
+    return region.place([_grid_point(region.options, point) for point in points])
 
 
-def _spot(options: list[Option], point: designs.Point, strata: bool = False) -> GridPoint:
+def _grid_point(options: list[Option], point: designs.Point, strata: bool = False) -> GridPoint:
     """A point's 0 and 1 are an option's first and last value, or with `strata` their outer edges."""
     shares = iter(point)
 
@@ -121,9 +123,9 @@ def _d_optimal(region: NumericSubspace, size: int, rng: random.Random) -> list[G
         # Uniform draws seldom reach the extremes, where the best points are.
         for _ in range(_EXTREME_CANDIDATES):
             point = tuple(rng.choice((0, 0, 0.5, 1, 1)) for _ in region.options)
-            if spot := region.valid(_spot(region.options, point)):
-                candidates[spot] = None
+            if grid_point := region.valid(_grid_point(region.options, point)):
+                candidates[grid_point] = None
     grid_points = list(candidates)
-    values = np.array([list(region.values(spot).values()) for spot in grid_points], dtype=float)
+    values = np.array([list(region.values(grid_point).values()) for grid_point in grid_points], dtype=float)
     values = np.where(np.isnan(values), [float(option.values[0]) for option in region.options], values)
     return [grid_points[row] for row in d_optimal(values, size, np.random.default_rng(rng.getrandbits(64)))]

@@ -123,7 +123,7 @@ class Plan:
         return levels
 
     def _settings(self, draws: Iterable[Configuration]) -> Iterator[Configuration]:
-        """Distinct settings of the switches and choices: those drawn, and once they run dry, all others."""
+        """Distinct settings of the switches and choices: those drawn, and when draws repeat, the rest."""
         solver = Solver(self._space)
         seen: set[tuple[object, ...]] = set()
         repeats = 0

@@ -57,15 +57,15 @@ class NumericSubspace:
     def grid_points(self, configurations: Iterable[Configuration]) -> Iterator[GridPoint]:
         return (tuple(option.position(one[option.name]) for option in self.options) for one in configurations)
 
-    def values(self, spot: GridPoint) -> Configuration:
-        pairs = zip(self.options, spot, strict=True)
+    def values(self, grid_point: GridPoint) -> Configuration:
+        pairs = zip(self.options, grid_point, strict=True)
         return {option.name: None if place is None else option.values[place] for option, place in pairs}
 
-    def valid(self, spot: GridPoint) -> GridPoint | None:
-        """The spot with its inactive options emptied, or None if it is not in the region."""
+    def valid(self, grid_point: GridPoint) -> GridPoint | None:
+        """The point with its inactive options emptied, or None if it is not in the region."""
         if self._space.rows is not None:
-            return spot if spot in self._rows else None
-        filled = self.values(tuple(place or 0 for place in spot))
+            return grid_point if grid_point in self._rows else None
+        filled = self.values(tuple(place or 0 for place in grid_point))
         # A value for each switch and choice, to see whether these numbers leave the same ones active.
         stand_ins = {
             name: self._space.options[name].values[0] for name, one in self._setting.items() if one is None
@@ -79,16 +79,16 @@ class NumericSubspace:
         return next(self.grid_points([configuration]))
 
     def place(self, targets: list[GridPoint]) -> list[GridPoint]:
-        """Each target that is valid, and for each other the nearest valid spot not yet taken."""
+        """Each target that is valid, and for each other the nearest valid point not yet taken."""
         direct = [self.valid(target) for target in targets]
-        taken = {spot for spot in direct if spot is not None}
+        taken = {grid_point for grid_point in direct if grid_point is not None}
         placed: dict[GridPoint, None] = {}
-        for target, spot in zip(targets, direct, strict=True):
-            if spot is None or spot in placed:
-                spot = self._nearest(target, taken)
-            if spot is not None:
-                taken.add(spot)
-                placed[spot] = None
+        for target, grid_point in zip(targets, direct, strict=True):
+            if grid_point is None or grid_point in placed:
+                grid_point = self._nearest(target, taken)
+            if grid_point is not None:
+                taken.add(grid_point)
+                placed[grid_point] = None
         return list(placed)
 
     def _nearest(self, target: GridPoint, taken: set[GridPoint]) -> GridPoint | None:
@@ -96,7 +96,7 @@ class NumericSubspace:
             return None
         distances = np.nansum((self._coordinates - self._shares(target)) ** 2, axis=1)
         grid_points = (self.pool[row] for row in np.argsort(distances.round(12), kind="stable"))
-        nearest = next((spot for spot in grid_points if spot not in taken), None)
+        nearest = next((grid_point for grid_point in grid_points if grid_point not in taken), None)
         if self.is_listed:
             return nearest
         if nearest is None:
@@ -105,31 +105,33 @@ class NumericSubspace:
             )
         return nearest and self._approach(nearest, target, taken)
 
-    def _approach(self, spot: GridPoint, target: GridPoint, taken: set[GridPoint]) -> GridPoint:
+    def _approach(self, grid_point: GridPoint, target: GridPoint, taken: set[GridPoint]) -> GridPoint:
         """Bisects the way to the target: along all axes at once, then along each."""
-        axes = range(len(spot))
+        axes = range(len(grid_point))
         for moving in [axes, *([axis] for axis in axes)] * _SWEEPS:
             gaps = {
-                axis: (target[axis] or 0) - (spot[axis] or 0) for axis in moving if spot[axis] is not None
+                axis: (target[axis] or 0) - (grid_point[axis] or 0)
+                for axis in moving
+                if grid_point[axis] is not None
             }
             while any(gaps.values()):
                 moved = self.valid(
-                    tuple(_shifted(place, gaps.get(axis, 0)) for axis, place in enumerate(spot))
+                    tuple(_shifted(place, gaps.get(axis, 0)) for axis, place in enumerate(grid_point))
                 )
                 if moved is not None and moved not in taken:
-                    spot = moved
+                    grid_point = moved
                 gaps = {
-                    axis: min(int(gap / 2), (target[axis] or 0) - (spot[axis] or 0), key=abs)
+                    axis: min(int(gap / 2), (target[axis] or 0) - (grid_point[axis] or 0), key=abs)
                     for axis, gap in gaps.items()
                 }
-        return spot
+        return grid_point
 
     @cached_property
     def _coordinates(self) -> Floats:
         return np.array(list(map(self._shares, self.pool))).reshape(-1, len(self.options))
 
-    def _shares(self, spot: GridPoint) -> list[float]:
-        pairs = zip(self.options, spot, strict=True)
+    def _shares(self, grid_point: GridPoint) -> list[float]:
+        pairs = zip(self.options, grid_point, strict=True)
         return [np.nan if place is None else option.share(place) for option, place in pairs]
 
     @cached_property

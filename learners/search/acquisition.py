@@ -10,7 +10,7 @@ from scipy.special import log_ndtr, ndtr
 
 from learners.errors import Floats
 from learners.search.encoding import Encoded
-from learners.search.improvement import OpenRegion
+from learners.search.improvement import NonDominatedRegion
 
 _BEYOND_THE_WORST = 0.1  # of the costs' range, so that the ends of a front are worth improving too
 _NEXT_TRIES = 20
@@ -29,17 +29,20 @@ class Predictor(Protocol):
 
 
 class Acquisition:
-    """`allowed` are the measured rows that keep the limits. Without any, only keeping the limits counts."""
+    """Scores candidates by their expected improvement, times their chance of keeping the limits.
+
+    `allowed` are the measured rows that keep the limits. Without any, only keeping the limits counts.
+    """
 
     def __init__(
         self, costs: Sequence[Predictor], limits: Sequence[Predictor], allowed: Encoded | None
     ) -> None:
         self._costs, self._limits = costs, limits
-        self._region: OpenRegion | None = None
+        self._region: NonDominatedRegion | None = None
         if allowed is not None:
             known = self._predict(allowed)[0]
             reference = known.max(axis=0) + _BEYOND_THE_WORST * np.maximum(np.ptp(known, axis=0), 0.1)
-            self._region = OpenRegion.beyond(known, reference)
+            self._region = NonDominatedRegion.beyond(known, reference)
 
     def scores(self, candidates: Encoded) -> Floats:
         """As logarithms."""
@@ -49,7 +52,7 @@ class Acquisition:
     def batch(self, shortlist: Encoded, weights: Floats, count: int) -> list[int]:
         """Places in the shortlist. `weights` are logarithms. Its rows after theirs are being measured.
 
-        Each pick is taken to come out as predicted, so that the next goes elsewhere.
+        Each pick is taken to come out as predicted (Kriging believer), so that the next goes elsewhere.
         """
         means, region = self._predict(shortlist)[0], self._region
         covariances = [one.covariances(shortlist) for one in self._costs]
@@ -68,10 +71,10 @@ class Acquisition:
             picked += new
         return picked
 
-    def remote(self, candidates: Encoded, tried: Encoded, weights: Floats) -> int:
+    def most_distant(self, candidates: Encoded, tried: Encoded, weights: Floats) -> int:
         """Of the candidates that are expected to be good, the one least like any that was tried.
 
-        This asks the model little, and so finds valleys that it is wrongly sure do not exist.
+        This relies little on the model, and so finds optima that the model wrongly rules out.
         """
         good = np.argsort(self._costs[0].predict(candidates)[0])[: math.ceil(_GOOD_SHARE * len(weights))]
         width = candidates.features.shape[1]  # so many of the inputs are the features, each from 0 to 1

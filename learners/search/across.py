@@ -9,7 +9,7 @@ from inventory.spaces.workloads import Workloads
 from learners.errors import Floats, Indices
 from learners.models.gaussian.multitask import MultitaskProcess
 from learners.search.encoding import Encoded
-from learners.search.surrogate import LEAST_DEVIATION, Costs, Style, rows_to_use
+from learners.search.surrogate import LEAST_DEVIATION, Costs, Variant, rows_to_use
 
 _TUNING_ROWS, _STEPS = 200, 25
 _SOFTNESS = 0.05  # workloads within about so much of the worst share in its uncertainty
@@ -28,12 +28,12 @@ class AcrossSurrogate:
         places: Indices,
         costs: Costs,
         priors: Floats,
-        style: Style,
+        variant: Variant,
         rng: np.random.Generator,
         workloads: Workloads,
         bests: Sequence[float],
     ) -> None:
-        self._workloads, self._bests, self._inflation = workloads, np.array(bests), style.inflation
+        self._workloads, self._bests, self._inflation = workloads, np.array(bests), variant.inflation
         self._is_logarithmic, members = costs.is_logarithmic, np.eye(len(bests))[places]
         counts = members.sum(axis=0)
         self._offsets = np.where(counts, costs.values @ members / np.maximum(counts, 1), costs.values.mean())
@@ -42,7 +42,7 @@ class AcrossSurrogate:
         rows = rows_to_use(centred, rng)
         inputs, targets = np.hstack([known.inputs, members])[rows], centred[rows] / self._spread
         variances, some = (costs.deviations[rows] / self._spread) ** 2, slice(_TUNING_ROWS)
-        start, means, widths = MultitaskProcess.priors(style.shaken(priors, rng), len(bests))
+        start, means, widths = MultitaskProcess.priors(variant.perturbed(priors, rng), len(bests))
         ones = np.ones(len(rows))
         process = MultitaskProcess(
             inputs[some], targets[some], start, ones[some], variances[some], len(bests)

@@ -27,21 +27,21 @@ def pareto_front(costs: Floats) -> Indices:
 
 
 @dataclass(frozen=True)
-class OpenRegion:
+class NonDominatedRegion:
     """The costs that no known point beats in every respect, as boxes that do not overlap."""
 
     lows: Floats  # a row for each box
     highs: Floats
 
     @classmethod
-    def beyond(cls, costs: Floats, reference: Floats) -> "OpenRegion":
+    def beyond(cls, costs: Floats, reference: Floats) -> "NonDominatedRegion":
         """Costs above the reference are worth nothing."""
         region = cls(np.full((1, len(reference)), -np.inf), reference[None])
         for row in spread(pareto_front(costs), _MOST_POINTS.get(len(reference), _MOST_POINTS_OTHERWISE)):
             region = region.without(costs[row])
         return region
 
-    def without(self, point: Floats) -> "OpenRegion":
+    def without(self, point: Floats) -> "NonDominatedRegion":
         """What is left once this point is known."""
         is_hit = (point < self.highs).all(axis=1)
         lows, highs, rest = [self.lows[~is_hit]], [self.highs[~is_hit]], self.lows[is_hit]
@@ -51,10 +51,10 @@ class OpenRegion:
             highs.append(self.highs[is_hit][has_part])
             highs[-1][:, cost] = value
             rest[:, cost] = np.maximum(rest[:, cost], value)
-        return OpenRegion(np.vstack(lows), np.vstack(highs))
+        return NonDominatedRegion(np.vstack(lows), np.vstack(highs))
 
     def log_improvements(self, means: Floats, deviations: Floats) -> Floats:
-        """Of candidates with independent normal costs. As logarithms, hopeless ones still have an order."""
+        """Of candidates with independent normal costs. As logarithms, tiny values still have an order."""
         if means.shape[1] == 1:
             return _log_gain(self.highs[0, 0] - means[:, 0], deviations[:, 0])
         volumes = self._summed(lambda gaps, spreads: np.exp(_log_gain(gaps, spreads)), means, deviations)

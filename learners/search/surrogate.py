@@ -20,7 +20,7 @@ _TUNING_ROWS, _MOST_ROWS = 200, 500
 LEAST_DEVIATION = 1e-6
 _STEPS = 20  # of the optimizer
 _IMPUTATIONS, _MOST_RAISED = 2, 1.5  # of a lower bound: how often, and by how many deviations of the costs
-_SHAKE = 0.4  # of their deviation, by which a style moves the priors of the weights
+_PERTURBATION = 0.4  # of their deviation, by which a variant moves the priors of the weights
 
 
 @dataclass(frozen=True)
@@ -52,21 +52,21 @@ class Costs:
         return cls(values, np.zeros(len(values)), np.zeros(len(values), dtype=bool))
 
 
-class Style(NamedTuple):
+class Variant(NamedTuple):
     """How a surrogate departs from the plain one. No one way suits every system, so a search takes turns."""
 
     # Makes differences among the best rows count more than those among the worst. A number says how little:
     # it is the offset of a logarithm, as a share of the median's distance from the best.
     warp: float | Literal["speed"] | None = None
     inflation: float = 1.0  # of the uncertainty, which a process fitted to few rows understates
-    is_shaken: bool = False  # it has random priors, so that an option that seems idle is tried again
+    is_perturbed: bool = False  # it has random priors, so that an option that seems idle is tried again
 
     @classmethod
-    def of_turn(cls, turn: int) -> "Style":
-        return cls(_WARPS[turn % len(_WARPS)], 1 + turn % 2, is_shaken=True)
+    def of_turn(cls, turn: int) -> "Variant":
+        return cls(_WARPS[turn % len(_WARPS)], 1 + turn % 2, is_perturbed=True)
 
-    def shaken(self, priors: Floats, rng: np.random.Generator) -> Floats:
-        return priors + self.is_shaken * rng.normal(0, _SHAKE * WEIGHT_PRIOR[1], len(priors))
+    def perturbed(self, priors: Floats, rng: np.random.Generator) -> Floats:
+        return priors + self.is_perturbed * rng.normal(0, _PERTURBATION * WEIGHT_PRIOR[1], len(priors))
 
 
 _WARPS: tuple[float | Literal["speed"], ...] = ("speed", 0.3, 0.1)
@@ -75,31 +75,33 @@ _WARPS: tuple[float | Literal["speed"], ...] = ("speed", 0.3, 0.1)
 class Surrogate:
     """A Gaussian process on one cost. With sources, it is of what is left after their trend.
 
-    Its predictions are costs, unless its style warps them.
+    Its predictions are costs, unless its variant warps them.
     """
 
     def __init__(
-        self, known: Encoded, costs: Costs, priors: Floats, style: Style, rng: np.random.Generator
+        self, known: Encoded, costs: Costs, priors: Floats, variant: Variant, rng: np.random.Generator
     ) -> None:
         rows = rows_to_use(costs.values, rng)
         known, values, deviations = known.rows(rows), costs.values[rows], costs.deviations[rows]
-        self._sign, self._inflation, self._regression = costs.sign, style.inflation, None
+        self._sign, self._inflation, self._regression = costs.sign, variant.inflation, None
         if costs.sources:
             columns = with_sources(known.features, known.frame, costs.sources)
             self._regression = Regression.fit(
                 costs.sources, columns, costs.sign * values, deviations**2, costs.is_logarithmic
             )
-        elif style.warp == "speed":
+        elif variant.warp == "speed":
             speeds = np.exp(values.min() - values)
             values, deviations = -speeds, deviations * speeds
-        elif style.warp:
-            offset = max(style.warp * max(np.median(values) - values.min(), 0.01), 3 * np.median(deviations))
+        elif variant.warp:
+            offset = max(
+                variant.warp * max(np.median(values) - values.min(), 0.01), 3 * np.median(deviations)
+            )
             above = values - values.min() + offset
             values, deviations = np.log(above), deviations / above
         values = values - self._trend(known)
         self._centre, self._spread = float(values.mean()), float(values.std()) or 1.0
         targets, variances = (values - self._centre) / self._spread, (deviations / self._spread) ** 2
-        priors = style.shaken(priors, rng)
+        priors = variant.perturbed(priors, rng)
         means, widths = np.array(
             [*((one, WEIGHT_PRIOR[1]) for one in priors), AMPLITUDE_PRIOR, NOISE_PRIOR]
         ).T

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from learners.errors import Floats
-from learners.stopping.audit import MIN_AUDITED, Audit, Outlook
-from learners.stopping.noise import DEAR
+from learners.stopping.audit import MIN_AUDITED, Audit, PlannedNoise
+from learners.stopping.noise import EXPENSIVE
 
 MOST_RUNS = 20
 
@@ -27,7 +27,7 @@ _NOISY = 0.5  # a run's noise over the target, from which a machine counts as no
 _PROMISING = 0.85  # the error that the model expects, over the target
 
 
-class Prices(NamedTuple):
+class RunCosts(NamedTuple):
     """The machine time of runs, as multiples of the average run."""
 
     repeats: Sequence[float]  # for each audited configuration
@@ -37,29 +37,35 @@ class Prices(NamedTuple):
 class Allocation(NamedTuple):
     """The cheapest plan that was found."""
 
-    audit: Audit  # with the outlook of this plan
+    audit: Audit  # with the noise that this plan leaves
     runs: list[int]  # that each audited configuration should have by now
     draws: int | None  # that it takes besides. None if the target is not in sight.
 
 
 def allocate(
-    audit: Audit, noise: float, runs: Sequence[int], prices: Prices, target: float, rows: int, room: float
+    audit: Audit,
+    noise: float,
+    runs: Sequence[int],
+    run_costs: RunCosts,
+    target: float,
+    rows: int,
+    room: float,
 ) -> Allocation:
     """`noise` is that of a single run, and `runs` are those of each audited configuration so far.
 
     `rows` is the size of the sample, and `room` is how many more configurations a limit allows.
     """
-    had, costs = np.array(runs, dtype=float), np.maximum(prices.repeats, _LEAST_COST)
+    had, costs = np.array(runs, dtype=float), np.maximum(run_costs.repeats, _LEAST_COST)
     plans, is_noisy = [], noise > _NOISY * target
-    draw_price = prices.draw * (_DRAW_PENALTY if is_noisy else 1)
+    draw_cost = run_costs.draw * (_DRAW_PENALTY if is_noisy else 1)
     if is_noisy and audit.expected < _PROMISING * target and len(had) >= MIN_AUDITED:
         # Single runs cannot tell whether the model is as good as it expects to be, and a second run can.
-        had[-audit.window() :] = np.maximum(had, 1 + (costs <= DEAR))[-audit.window() :]
+        had[-audit.window() :] = np.maximum(had, 1 + (costs <= EXPENSIVE))[-audit.window() :]
     least = had.astype(int).tolist()
     for level in _LEVELS if noise and len(had) else (0,):
         wanted = np.clip(np.round(level / np.sqrt(costs)), 1, MOST_RUNS)  # Neyman allocation
         recent = np.maximum(wanted, had)[-audit.window() :]
-        planned = replace(audit, outlook=_outlook(noise, recent))
+        planned = replace(audit, planned_noise=_planned_noise(noise, recent))
         draws = 0 if planned.meets_without_draws(target) else planned.forecast(target, rows, 0)
         if draws is None:
             continue
@@ -67,10 +73,12 @@ def allocate(
         gone = max(len(had) + draws - audit.window(draws), 0)
         total = np.where(np.arange(len(had)) >= gone, np.maximum(wanted, had), had)
         later = min(draws, audit.window(draws)) * float(((wanted - 1) * costs).sum()) / max(len(had), 1)
-        cost = float((total - had) @ costs) + draws * draw_price + later
+        cost = float((total - had) @ costs) + draws * draw_cost + later
         plans.append((draws > room, cost, Allocation(planned, total.astype(int).tolist(), draws)))
     if not plans:
-        return Allocation(replace(audit, outlook=_outlook(noise, np.full(1, MOST_RUNS))), least, None)
+        return Allocation(
+            replace(audit, planned_noise=_planned_noise(noise, np.full(1, MOST_RUNS))), least, None
+        )
     is_beyond_limit, _, best = min(plans, key=lambda plan: plan[:2])
     return best._replace(runs=least) if is_beyond_limit else best
 
@@ -80,6 +88,10 @@ def runs_for(noise: float, error: float) -> int:
     return min(max(math.ceil((noise / error) ** 2), 1), MOST_RUNS) if error else MOST_RUNS if noise else 1
 
 
-def _outlook(noise: float, runs: Floats) -> Outlook:
+def _planned_noise(noise: float, runs: Floats) -> PlannedNoise:
     errors = noise / np.sqrt(runs)
-    return Outlook(float(errors.mean()), float((errors * (runs > 1)).mean())) if len(runs) else Outlook()
+    return (
+        PlannedNoise(float(errors.mean()), float((errors * (runs > 1)).mean()))
+        if len(runs)
+        else PlannedNoise()
+    )

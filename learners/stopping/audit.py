@@ -17,18 +17,18 @@ MIN_AUDITED = 12
 _FEW = 4
 _CONFIDENCE = 0.95
 _USUAL_SPREAD = 1.1  # of errors, over their mean
-_USUAL_PACE = 0.6  # errors fall as the sample's size to minus this
+_USUAL_CURVE_SLOPE = 0.6  # errors fall as the sample's size to minus this
 _NOISE_SPREAD = 0.75  # of the distance of a normal value from its mean, over that distance's mean
 
 
-class Outlook(NamedTuple):
+class PlannedNoise(NamedTuple):
     """The mean relative noise that audited values will have, once they have had the runs that are planned."""
 
     noise: float = 0.0
     shown: float = 0.0  # the part that their own repeats will show. A single run shows none.
 
 
-_NO_NOISE = Outlook()
+_NO_NOISE = PlannedNoise()
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Audit:
     gross_errors: float  # the gross errors that the model makes on rows of its own sample, summed
     shown_noise: Sequence[float] = ()  # in each measured value, as far as its own repeats show it
     pooled_noise: Sequence[float] = ()  # the same, going by all of the campaign's repeats
-    outlook: Outlook = _NO_NOISE
+    planned_noise: PlannedNoise = _NO_NOISE
 
     @property
     def count(self) -> int:
@@ -68,7 +68,7 @@ class Audit:
         return max(self._bound(self.estimate, self._noise, self.count, self.draws), self.expected)
 
     @cached_property
-    def guess(self) -> float:
+    def current_error(self) -> float:
         """The present model's error. The audit lags behind it, and the model's own view may flatter it."""
         if len(self.errors) < _FEW:
             return self.expected
@@ -88,13 +88,16 @@ class Audit:
         """The further uniform draws that would meet the target if the model stayed as good as it is."""
         first = max(MIN_AUDITED - len(self.errors), 1)
         return next(
-            (more for more in range(first, most + 1) if self._after(more, self.guess) <= target), None
+            (more for more in range(first, most + 1) if self._after(more, self.current_error) <= target), None
         )
 
     def active_share(self, target: float) -> float:
         """How much of the next round should improve the model, and not test it."""
-        if self._after(max(MIN_AUDITED, self.draws / 2), self.guess) > target or self.expected > target:
-            return 0.75 if self.guess > target else 0.5
+        if (
+            self._after(max(MIN_AUDITED, self.draws / 2), self.current_error) > target
+            or self.expected > target
+        ):
+            return 0.75 if self.current_error > target else 0.5
         # The model is good enough. If the space needs more looking over anyway, that may as well teach it.
         return 0.5 if _unseen_share(self.draws + MIN_AUDITED) > target else 0.0
 
@@ -102,8 +105,8 @@ class Audit:
         """About how many more configurations it will take, or None if the target is not in sight."""
         more = max(MIN_AUDITED - len(self.errors), 1)
         while more <= HORIZON * rows:
-            falling = max(self.guess - floor, 0) * (1 + more / rows) ** -self._pace
-            if self._after(more, falling + min(floor, self.guess)) <= target:
+            falling = max(self.current_error - floor, 0) * (1 + more / rows) ** -self._curve_slope
+            if self._after(more, falling + min(floor, self.current_error)) <= target:
                 return more
             more = max(more + 1, int(more * 1.1))
         return None
@@ -136,13 +139,13 @@ class Audit:
         return float(errors.std(ddof=1) / errors.mean()), max(float((scores**3).mean()), 0.0)
 
     @cached_property
-    def _pace(self) -> float:
+    def _curve_slope(self) -> float:
         """The slope of the learning curve, drawn towards the usual one while the audit says little."""
         if len(self.errors) < MIN_AUDITED or self.rows[0] == self.rows[-1]:
-            return _USUAL_PACE
+            return _USUAL_CURVE_SLOPE
         sizes = np.log(self.rows) - np.log(self.rows).mean()
         levels = np.log(np.add(self.errors, 0.1 * np.mean(self.errors) + 1e-12))
-        return float(np.clip((10 * _USUAL_PACE - sizes @ levels) / (10 + sizes @ sizes), 0.05, 2))
+        return float(np.clip((10 * _USUAL_CURVE_SLOPE - sizes @ levels) / (10 + sizes @ sizes), 0.05, 2))
 
     def _error_of_last(self, count: int) -> float:
         """For planning. Unlike the estimate, it also takes out the noise that single runs must have."""
@@ -151,7 +154,7 @@ class Audit:
 
     def _after(self, more: float, error: float) -> float:
         """The bound after so many more draws, on which the model has this error."""
-        (noise, shown), count = self.outlook, self.window(int(more))
+        (noise, shown), count = self.planned_noise, self.window(int(more))
         if noise and (kept := min(count - int(more), len(self.errors))) > 0:
             # Whether repeats pay depends on the errors that will still count, and not on the model alone.
             error += (self._error_of_last(kept) - error) * kept / count

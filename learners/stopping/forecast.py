@@ -7,7 +7,7 @@ HORIZON = 50  # times the sample. A target that needs more is not in sight.
 _BACK_IN_SIGHT = 10  # times the sample
 
 
-def steadied(more: float, before: float | None, rows: int) -> float:
+def smoothed(more: float, before: float | None, rows: int) -> float:
     """Blends a new forecast with the last. Both count configurations, and are infinite if out of sight.
 
     A forecast that reaches far beyond the sample is mostly chance, so it moves the last one only halfway.

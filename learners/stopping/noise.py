@@ -8,9 +8,9 @@ from dataclasses import dataclass
 _SURE = 2.6  # standard errors
 _ROBUST_UP_TO = 100
 
-DEAR = 2  # times the average run, from which a configuration is the last choice for a repeat
+EXPENSIVE = 2  # times the average run, from which a configuration is the last choice for a repeat
 # A target this many times the floor leaves the model some room for error of its own.
-ROOM = 1.5
+NOISE_HEADROOM = 1.5
 
 # The expected median absolute deviation of a few normal values, in deviations.
 _DEVIATIONS = {2: 0.564, 3: 0.453, 4: 0.496, 5: 0.555}
@@ -35,7 +35,9 @@ class Noise:
     def repeats_for(self, target: float) -> int | None:
         """None if it would take more than a thousand."""
         enough = (
-            n for n in range(self.repeats + 1, 1001) if ROOM * self.deviation * median_error(n) <= target
+            n
+            for n in range(self.repeats + 1, 1001)
+            if NOISE_HEADROOM * self.deviation * median_error(n) <= target
         )
         return next(enough, None)
 

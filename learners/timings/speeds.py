@@ -20,9 +20,9 @@ _SURE_CHANGE, _SURE_DIFFERENCE, _SUSPECT = 4, 2, 3  # standard errors
 _ENOUGH = 120  # runs of a period. More would hardly change its factor.
 _LONGEST = 8 * _ENOUGH  # of a period that is held whole. Only its first and its latest runs are looked at.
 _FIT_ROUNDS = 4
-_LEAST_LONE_CHANGE = math.log(1.15)  # in one reference, while the others stay as they were
-_SURE_DISSENT = 3.5  # standard errors
-_LEAST_NOISY_DISSENT = math.log(1.5)  # a shared machine flips between speeds that are about 1.4 apart
+_LEAST_SINGLE_CHANGE = math.log(1.15)  # in one reference, while the others stay as they were
+_SURE_UNEVENNESS = 3.5  # standard errors
+_LEAST_NOISY_UNEVENNESS = math.log(1.5)  # a shared machine flips between speeds that are about 1.4 apart
 _QUIET = 0.03  # a run's deviation, below which a single run that has not changed is proof
 
 
@@ -99,7 +99,7 @@ class HostSpeeds:
         """Whether that may have changed a factor."""
         self.restore(host, observation)
         period = self.current(host)
-        if (place := self._change(period) or self._lone_change(period)) is not None:
+        if (place := self._change(period) or self._single_reference_change(period)) is not None:
             self._periods[host][-1:] = [period[:place], period[place:]]
             self.breaks.setdefault(host, []).append(period[place].when)
         return len(self.current(host)) <= _ENOUGH or host in self.breaks
@@ -154,10 +154,10 @@ class HostSpeeds:
             return None
         counts = Counter(one.reference for one in before) & Counter(one.reference for one in after)
         usual, deviation, evidence = statistics.median(shifts.values()), self._deviation(), 0
-        least = max(abs(usual) / 3, _LEAST_CHANGE if deviation < _QUIET else _LEAST_NOISY_DISSENT)
+        least = max(abs(usual) / 3, _LEAST_CHANGE if deviation < _QUIET else _LEAST_NOISY_UNEVENNESS)
         for name, shift in shifts.items():
             error = deviation * math.sqrt(2 / counts[name])
-            if abs(shift - usual) > max(_SURE_DISSENT * error, least):
+            if abs(shift - usual) > max(_SURE_UNEVENNESS * error, least):
                 has_stayed = deviation < _QUIET and abs(shift) < _SURE_DIFFERENCE * error + _LEAST_DIFFERENCE
                 evidence += 2 if counts[name] > 1 or has_stayed else 1
         ratios = [math.exp(shift) for shift in shifts.values()]
@@ -183,14 +183,14 @@ class HostSpeeds:
                 return start + _best_split(_offsets(before, period[start:], missing=0.0), shift)
         return None
 
-    def _lone_change(self, period: list[Observation]) -> int | None:
+    def _single_reference_change(self, period: list[Observation]) -> int | None:
         """The last two runs of the latest reference lie to one side of all its earlier runs, and far off."""
         places = [place for place, one in enumerate(period) if one.reference == period[-1].reference]
         if len(places) < 4:
             return None
         old, new = ([period[place].logarithm for place in some] for some in (places[-6:-2], places[-2:]))
         distance = max(min(new) - max(old), min(old) - max(new))
-        return places[-2] if distance > max(_LEAST_LONE_CHANGE, _SUSPECT * self._deviation()) else None
+        return places[-2] if distance > max(_LEAST_SINGLE_CHANGE, _SUSPECT * self._deviation()) else None
 
 
 def _offsets(

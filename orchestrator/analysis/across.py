@@ -84,23 +84,21 @@ class _Question:
         self._effort = _effort_for_each(workloads)
         own = {metric: [self._own_best(metric, case) for case in workloads.cases] for metric in goals}
         self._own_bests = list(filter(None, own[next(iter(goals))]))
-        self._hopeless = [
+        self._without_best = [
             case for case, *bests in zip(workloads.cases, *own.values(), strict=True) if not all(bests)
         ]
         self._workloads = workloads
         self._bests = {
             metric: single.expected_values(results, metric, list(filter(None, some))).tolist()
             for metric, some in own.items()
-            if not self._hopeless
+            if not self._without_best
         }
 
     def answer(self, count: int) -> Best:
         results, workloads, space = self._results, self._workloads, self._space
-        if self._hopeless:
+        if self._without_best:
             single.refuse_unmet(results, self._where, is_sure=False)
-            note = (
-                f"Nothing is expected to work on {settings(self._hopeless[0])}. Leave that out with --where."
-            )
+            note = f"Nothing is expected to work on {settings(self._without_best[0])}. Leave that out with --where."
             return Best(dict(self._goals), [], None, 0, False, [note], workloads.across)
         ranking = results.confirmed
         if ranking and not (

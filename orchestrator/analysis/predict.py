@@ -30,8 +30,8 @@ def predicted_columns(
 def doubts(results: Results, metric: str, configurations: list[Configuration]) -> list[str]:
     """Those that concern these configurations."""
     model = results.model_of(metric)
-    lawful = {name for law in model.laws_for(configurations, metric) for name in law.options}
-    return [*_unmeasured(model, configurations, lawful), *_failing(results, configurations)]
+    with_law = {name for law in model.laws_for(configurations, metric) for name in law.options}
+    return [*_unmeasured(model, configurations, with_law), *_failing(results, configurations)]
 
 
 def law_text(results: Results, metric: str, growth: Growth) -> str:
@@ -44,7 +44,7 @@ def law_text(results: Results, metric: str, growth: Growth) -> str:
     )
 
 
-def _unmeasured(model: Model, configurations: list[Configuration], lawful: set[str]) -> Iterator[str]:
+def _unmeasured(model: Model, configurations: list[Configuration], with_law: set[str]) -> Iterator[str]:
     """Values that no measurement has had."""
     for option, column in zip(model.space.options.values(), zip(*model.measured, strict=True), strict=True):
         measured = set(column) - {None}
@@ -55,7 +55,7 @@ def _unmeasured(model: Model, configurations: list[Configuration], lawful: set[s
         by_law = {
             value
             for value in unseen
-            if option.name in lawful and not isinstance(value, str) and (value or 0) > 0
+            if option.name in with_law and not isinstance(value, str) and (value or 0) > 0
         }
         for some, outcome in (
             (by_law, "assumes that the growth law goes on"),

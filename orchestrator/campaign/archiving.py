@@ -1,4 +1,4 @@
-"""Keeping a long campaign's memory bounded. What it lets go stays in the store.
+"""Keeping a long campaign's memory bounded. What it evicts stays in the store.
 
 First the single runs of old configurations go, and then those configurations themselves.
 """
@@ -24,11 +24,11 @@ _AT_ONCE = 5000  # configurations whose runs are read back
 def next_archive(
     archive: Archive, history: History, store: StoreReader, references: list[int], busy: Collection[Key]
 ) -> Archive | None:
-    """None if nothing has to go. Nothing does from the first configuration on that is `busy` with a run."""
+    """None if nothing has to be evicted. The oldest configuration that is `busy` and all later ones stay."""
     end = min(map(history.ids.__getitem__, busy), default=max(history.keys, default=0) + 1)
     old = [key for key in history.drawn if history.ids[key] < end and history.ids[key] not in references]
-    unheld = old[: -(MOST_CONFIGURATIONS // 2)] if len(old) > MOST_CONFIGURATIONS else []
-    unheld_before = history.ids[unheld[-1]] + 1 if unheld else archive.unheld_before
+    evicted = old[: -(MOST_CONFIGURATIONS // 2)] if len(old) > MOST_CONFIGURATIONS else []
+    unheld_before = history.ids[evicted[-1]] + 1 if evicted else archive.unheld_before
     summed_before = max(archive.summed_before, unheld_before)
     whole = [key for key in old if history.ids[key] >= summed_before]
     if (runs := sum(len(history.timings.get(key, ())) for key in whole)) > MOST_RUNS:
@@ -39,13 +39,13 @@ def next_archive(
     if (unheld_before, summed_before) == (archive.unheld_before, archive.summed_before):
         return None
     settled = Counter(archive.settled) + Counter(
-        str(history.failures.get(key, RunStatus.OK)) for key in unheld
+        str(history.failures.get(key, RunStatus.OK)) for key in evicted
     )
     work = _merged([*archive.work, *store.work(archive.summed_before, summed_before, references)])
     return Archive(unheld_before, summed_before, dict(settled), work, archive.is_scaled)
 
 
-def let_go(archive: Archive, history: History, references: Collection[int]) -> list[Key]:
+def evict(archive: Archive, history: History, references: Collection[int]) -> list[Key]:
     """Makes the history agree with it. Returns the configurations that are held without their runs."""
     summed = []
     for number, key in list(history.keys.items()):
@@ -54,12 +54,12 @@ def let_go(archive: Archive, history: History, references: Collection[int]) -> l
         elif number < archive.summed_before and number not in references:
             history.sum_up(key)
             summed.append(key)
-    history.unheld = archive.settled
+    history.evicted = archive.settled
     return summed
 
 
 def shifted(scope: AuditScope, archive: Archive, history: History, references: Collection[int]) -> AuditScope:
-    """With its places among the draws as they will be once the archive has been let go."""
+    """With its places among the draws as they will be once the archive has been evicted."""
 
     def place(before: int) -> int:
         numbers = islice(history.keys, before)

@@ -8,7 +8,7 @@ from typing import Any
 
 from inventory.campaigns.definition import Definition
 from learners.spacing import varied
-from learners.stopping.noise import DEAR
+from learners.stopping.noise import EXPENSIVE
 from learners.timings.scale import Scale, Timing
 from learners.timings.speeds import HostSpeeds, Observation, UnevenChange
 from orchestrator.campaign.history import History
@@ -17,12 +17,14 @@ from orchestrator.records import HostState, Purpose, Result, RunStatus
 from orchestrator.store.schema import CalibrationState
 
 _REFERENCES = 4
-_TO_KNOW = 2 * _REFERENCES  # runs that tell a host's speed
-_WITNESSES = 12  # configurations that are run before and after a change, to see whether it touched them all
+_RUNS_FOR_SPEED = 2 * _REFERENCES  # runs that tell a host's speed
+_REFERENCES_AFTER_CHANGE = (
+    12  # configurations that are run before and after a change, to see whether it touched them all
+)
 _EVERY = 10  # runs, at the least
 _SHARE_OF_TIME = 0.035  # that regular reference runs may take
-_REMEMBERED = 2000  # runs, among which witnesses are sought
-_MOST_IN_A_ROW = 3 * _TO_KNOW
+_REMEMBERED = 2000  # runs, among which further references are sought
+_MOST_IN_A_ROW = 3 * _RUNS_FOR_SPEED
 _BASE_IS_FIXED = 40  # reference runs, after which a first host that is late cannot set the scale
 
 
@@ -32,7 +34,7 @@ class _Schedule:
 
     since: int = 0  # runs since its last reference run
     in_a_row: int = 0
-    is_out: bool = False
+    is_in_flight: bool = False
     is_suspect: bool = False
     doubted: int | None = None  # a reference whose latest run was far off
     runs: int = 0
@@ -47,7 +49,7 @@ class Calibration:
     """Schedules reference runs, and keeps the scale that follows from them.
 
     The references are the first configurations to work, and go by their ids in the store. After a change in
-    speed, witnesses join them. `state` is a new object whenever there is something new to save.
+    speed, more are added. `state` is a new object whenever there is something new to save.
     """
 
     def __init__(
@@ -109,7 +111,7 @@ class Calibration:
         """
         for name in self._hosts.usable(HostState.READY) if self._is_on else ():
             schedule = self._schedules.get(name, _Schedule())
-            is_free = not schedule.is_out and schedule.in_a_row < _MOST_IN_A_ROW
+            is_free = not schedule.is_in_flight and schedule.in_a_row < _MOST_IN_A_ROW
             if is_free and (reference := self._next_reference(name, schedule, closing)) is not None:
                 return name, reference
         return None
@@ -138,9 +140,9 @@ class Calibration:
         self._seconds = {one: seconds for one, seconds in self._seconds.items() if one in numbers}
         self._others = deque((one for one in self._others if one[0] in numbers), _REMEMBERED)
 
-    def set_out(self, host: str, is_out: bool) -> None:
+    def set_in_flight(self, host: str, is_in_flight: bool) -> None:
         """Whether a reference run is on its way on this host."""
-        self._schedules.setdefault(host, _Schedule()).is_out = is_out
+        self._schedules.setdefault(host, _Schedule()).is_in_flight = is_in_flight
 
     def observe(self, configuration: int, purpose: Purpose, result: Result, is_new: bool) -> None:
         """Takes every run. One that is not new was stored, and has been judged."""
@@ -151,7 +153,7 @@ class Calibration:
         schedule.runs, schedule.seconds = schedule.runs + 1, schedule.seconds + seconds
         if purpose == Purpose.REFERENCE:
             schedule.reference_seconds += seconds
-            schedule.is_out, schedule.since, schedule.in_a_row = False, 0, schedule.in_a_row + is_new
+            schedule.is_in_flight, schedule.since, schedule.in_a_row = False, 0, schedule.in_a_row + is_new
             schedule.failed[configuration] += is_new and not worked
         elif result.status == RunStatus.CUT_SHORT:  # as all would be, if the host had slowed down
             schedule.in_a_row, schedule.since = 0, schedule.since + 1
@@ -178,7 +180,12 @@ class Calibration:
         if not regular or (closing and not (schedule.since or schedule.made)):
             return None
         several = len({*self._schedules, *self._hosts.usable(HostState.READY)}) > 1
-        if not (several or schedule.since >= _EVERY or schedule.in_a_row or schedule.made.total() > _TO_KNOW):
+        if not (
+            several
+            or schedule.since >= _EVERY
+            or schedule.in_a_row
+            or schedule.made.total() > _RUNS_FOR_SPEED
+        ):
             return None  # a short campaign on one host needs none
         if several and (
             unmade := [one for one in regular if not (schedule.made[one] or schedule.failed[one])]
@@ -190,9 +197,9 @@ class Calibration:
         working = self._cheap(schedule, working)
         for metric in self._learned:
             seen = {one.reference for one in self._speeds[metric].current(name)}
-            owed = {one.reference for one in self._speeds[metric].previous(name)} - seen
-            if witnesses := [one for one in working if one in owed]:
-                return witnesses[0]
+            missing = {one.reference for one in self._speeds[metric].previous(name)} - seen
+            if to_repeat := [one for one in working if one in missing]:
+                return to_repeat[0]
         if schedule.doubted in working:
             return schedule.doubted
         return reference if self._is_regular_run_due(schedule, reference, closing) else None
@@ -203,7 +210,7 @@ class Calibration:
         if self._history.spreads_runs and not (several or has_changed or self._others_are_warm):
             return False  # the campaign's own first repeats are of the references
         known = min(
-            len(self._speeds[metric].current(name)) or _TO_KNOW * bool(schedule.made)
+            len(self._speeds[metric].current(name)) or _RUNS_FOR_SPEED * bool(schedule.made)
             for metric in self._learned
         )
         return known < 2 * len(self.references[:_REFERENCES])
@@ -211,7 +218,7 @@ class Calibration:
     def _cheap(self, schedule: _Schedule, references: list[int]) -> list[int]:
         """Those that do not take much longer than the host's average run, or else the cheapest."""
         costs = {one: self._seconds.get(one, 0.0) for one in references}
-        most = max(DEAR * schedule.seconds / max(schedule.runs, 1), min(costs.values()))
+        most = max(EXPENSIVE * schedule.seconds / max(schedule.runs, 1), min(costs.values()))
         return [one for one in references if costs[one] <= most]
 
     def _is_regular_run_due(self, schedule: _Schedule, reference: int, closing: bool) -> bool:
@@ -221,7 +228,7 @@ class Calibration:
         spent = schedule.reference_seconds + self._seconds.get(reference, 0.0)
         return schedule.since >= _EVERY and spent <= _SHARE_OF_TIME * schedule.seconds
 
-    def _add_witnesses(self, host: str, before: list[Observation]) -> None:
+    def _add_references(self, host: str, before: list[Observation]) -> None:
         """Configurations of all kinds that the host ran only in that period become references."""
         runs: dict[int, list[Timing]] = {}
         for configuration, timing in self._others:
@@ -236,12 +243,14 @@ class Calibration:
         eligible = eligible and self._cheap(self._schedules[host], eligible)
         known, keys = list({one.reference for one in before}), self._history.keys
         places = varied(
-            [keys[one] for one in eligible], [keys[one] for one in known], _WITNESSES - len(known)
+            [keys[one] for one in eligible],
+            [keys[one] for one in known],
+            _REFERENCES_AFTER_CHANGE - len(known),
         )
-        for witness in (eligible[place] for place in places):
-            self.references.append(witness)
-            for timing in runs[witness]:
-                for speeds, observation in self._observations(witness, timing):
+        for added in (eligible[place] for place in places):
+            self.references.append(added)
+            for timing in runs[added]:
+                for speeds, observation in self._observations(added, timing):
                     speeds.insert(timing.host, observation)
 
     def _observations(self, reference: int, run: Timing) -> Iterator[tuple[HostSpeeds, Observation]]:
@@ -262,7 +271,7 @@ class Calibration:
             before = speeds.previous(result.host)
             changed |= speeds.add(result.host, observation)
             if speeds in learned and (now := speeds.previous(result.host)) != before:
-                self._add_witnesses(result.host, now)
+                self._add_references(result.host, now)
         if is_new:
             schedule.is_suspect = any(speeds.is_suspect(result.host) for speeds in learned)
             if schedule.doubted == reference:

@@ -28,13 +28,13 @@ from orchestrator.campaign.audit import scope_after_round, scope_on_opening
 from orchestrator.campaign.calibration import Calibration
 from orchestrator.campaign.calls import CallHistory
 from orchestrator.campaign.candidates import RoundBuilder, Sampler, UnmeasuredSpace, chosen
-from orchestrator.campaign.carrying import priors_for
 from orchestrator.campaign.costs import CostHistory
 from orchestrator.campaign.cutoff import cut_in_error, cutoff
 from orchestrator.campaign.fitting import Fitter, LearnerSpec, Sample, noise_in
 from orchestrator.campaign.history import History, Rows
 from orchestrator.campaign.hosts import HostHistory, TimingWarnings
 from orchestrator.campaign.notes import host_notes, result_notes, shortfalls
+from orchestrator.campaign.older_models import priors_for
 from orchestrator.campaign.queue import Measurement, RunPolicy, RunQueue
 from orchestrator.campaign.repeatable import runs_so_far
 from orchestrator.campaign.resuming import Match, as_begun, layout_of, match, origin_of, restore, usual_folder
@@ -72,7 +72,7 @@ from orchestrator.store.schema import Archive, AuditScope, CalibrationState, Imp
 from orchestrator.store.writer import Store
 
 if TYPE_CHECKING:
-    from learners.search.catalogue import Catalogue
+    from learners.search.pool import CandidatePool
     from orchestrator.campaign.search import Search
     from orchestrator.model import Model
 
@@ -392,7 +392,7 @@ class Campaign(ResumableCampaign):
             self.notices.append(
                 "The space is wider than it was. All results are kept, and the audit starts anew."
             )
-        elif found == Match.WORTHLESS:
+        elif found == Match.UNUSABLE:
             imports = " Import again what had been imported." if any(store.imported()) else ""
             kept = store.set_aside()
             self.notices.append(
@@ -462,7 +462,7 @@ class Campaign(ResumableCampaign):
             self._hosts.add_work(host, other_hosts, status, runs, seconds)
             self._calibration.add_work(host, runs, seconds)
         unfinished = restore(store, definition, history, queue, self._observe, self._archive, references)
-        queue.extending.update(archiving.let_go(self._archive, history, references))
+        queue.extending.update(archiving.evict(self._archive, history, references))
         for measurement in unfinished:
             if status := measurement.status(self._calibration.scale):  # since fewer repeats are asked for now
                 self._settle(measurement, status)
@@ -507,7 +507,7 @@ class Campaign(ResumableCampaign):
             return
         self._archive = replace(archive, is_scaled=archive.is_scaled or bool(calibration.scale.periods))
         self._scope = archiving.shifted(self._scope, archive, history, references)
-        summed = archiving.let_go(archive, history, references)
+        summed = archiving.evict(archive, history, references)
         queue.extending = {key for key in queue.extending if key in history.drawn}.union(summed)
         self._costs.keep_only(history.drawn)
         calibration.keep_only({*references, *(one for one in history.keys if one >= archive.summed_before)})
@@ -583,7 +583,7 @@ class Campaign(ResumableCampaign):
         return Snapshot(
             counts=self._counts(),
             space_size=sampler.size,
-            is_spent=left.is_spent,
+            is_exhausted=left.is_exhausted,
             is_queued=bool(self._queue.waiting),
             has_design_left=sampler.sampling.has_design and bool(sampler.planned(self._seed, history, 1)),
             is_reference_due=self._calibration.due(closing=True) is not None,
@@ -604,18 +604,18 @@ class Campaign(ResumableCampaign):
             self._calibration.scale,
             self._priors,
             self._costs,
-            self._catalogue,
+            self._pool,
         )
         return self._search
 
     @cached_property
-    def _catalogue(self) -> "Catalogue":
-        from learners.search.catalogue import Catalogue
+    def _pool(self) -> "CandidatePool":
+        from learners.search.pool import CandidatePool
 
         population = self._sampler.population
         if workloads := self.definition.workloads:
             population = Population(population.space.fixing(workloads.cases[0]))
-        return Catalogue(population, any(self._priors.sources.values()), self._seed)
+        return CandidatePool(population, any(self._priors.sources.values()), self._seed)
 
     def _assess(self, left: UnmeasuredSpace, rows: Rows, snapshot: Snapshot, is_final: bool) -> Assessment:
         history, fitter, store, calibration = self._history, self._fitter, self._store, self._calibration
@@ -631,7 +631,7 @@ class Campaign(ResumableCampaign):
             rows,
             self._priors,
             left.failing.texts,
-            snapshot.is_complete and not (self.definition.requirements.on_options or history.unheld),
+            snapshot.is_complete and not (self.definition.requirements.on_options or history.evicted),
             calibration.rescalings,
             scale,
             deviations,
@@ -677,7 +677,7 @@ class Campaign(ResumableCampaign):
                 model = self._fitter.model if assessment.audits else None
                 costs = self._costs if self._history.spreads_runs else None
                 builder = RoundBuilder(self.definition, left, rows, self._priors, model, costs)
-                status = self._with_outlook(snapshot, State.RUNNING)
+                status = self._with_forecast(snapshot, State.RUNNING)
                 self.emit(Assessed(status))
                 draws = (
                     self._search_round(builder, decision, left)
@@ -686,7 +686,7 @@ class Campaign(ResumableCampaign):
                 )
                 self._add_round(draws, status, decision.plan.repeats)
             case planner.End(state) if assessment:
-                self._end(self._with_outlook(snapshot, state), left, assessment, self._goal.notes(snapshot))
+                self._end(self._with_forecast(snapshot, state), left, assessment, self._goal.notes(snapshot))
 
     def _search_round(
         self, builder: RoundBuilder, decision: planner.DrawRound, left: UnmeasuredSpace
@@ -698,7 +698,7 @@ class Campaign(ResumableCampaign):
             return builder.build(decision, partial(first_round, self.definition, left, self._priors))
         return builder.build(decision, partial(self._searching(left).choose, reduces=decision.plan.reduces))
 
-    def _with_outlook(self, snapshot: Snapshot, state: State) -> Status:
+    def _with_forecast(self, snapshot: Snapshot, state: State) -> Status:
         """The status in this state, with its forecast and its best configuration."""
         more, status = planner.forecast(snapshot, self._goal, state), self._status
         settled = snapshot.counts.settled
@@ -735,7 +735,7 @@ class Campaign(ResumableCampaign):
             *self._priors.notes(status.weights),
             *host_notes(self.definition, self._history, self._hosts, self._warnings, self._calibration),
         ]
-        if self._history.unheld and self._fitter.model:
+        if self._history.evicted and self._fitter.model:
             notes.append(
                 f"The model rests on the latest {len(self._fitter.model.measured):,} configurations, so "
                 "that memory stays bounded. For a model of all, give their export to `perfcamp learn`."

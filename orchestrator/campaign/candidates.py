@@ -42,7 +42,7 @@ _MOST_TAKEN = 200  # configurations without a value that the surrogate is told o
 _DRAWS_FOR_USUAL_VALUES, _MOST_RARE = 18, 3  # the second in a round
 _MOSTLY_TESTING = 0.5  # the chosen share of a round, once the model seems good enough
 _FAR_ABOVE = math.log(3)
-_BELIEVED = 0.25  # the weight of an older model from which its high values shape the predictions
+_LEAST_SOURCE_WEIGHT = 0.25  # the weight of an older model from which its high values shape the predictions
 
 
 class Sampler:
@@ -139,10 +139,10 @@ class UnmeasuredSpace:
         return self.sampler.size * max(1 - self.failing_share, 1e-3) - self.history.measured
 
     @property
-    def is_spent(self) -> bool:
+    def is_exhausted(self) -> bool:
         """Whether nothing is left to draw, or only many configurations that are sure to fail."""
         left = self.sampler.size - self.history.drawn_count
-        if (self.history.unheld and left <= 0) or next(self._fresh("left", (), 1), None) is None:
+        if (self.history.evicted and left <= 0) or next(self._fresh("left", (), 1), None) is None:
             return True
         return bool(self.avoided.texts) and _WORTH_TRYING < left <= _MOST_REJECTED and not self.draws(1)
 
@@ -157,7 +157,7 @@ class UnmeasuredSpace:
         fresh = self.sampler.population.fresh(
             self.rng(purpose), self.sampler.among({*self.history.drawn, *taken} - self.history.foreign.keys())
         )
-        if self.history.unheld:
+        if self.history.evicted:
             fresh = (one for one in fresh if not self.history.is_stored(one))
         return islice(fresh, count + _MOST_REJECTED)
 
@@ -247,7 +247,7 @@ class RoundBuilder:
             one
             for metric, some in self._priors.sources.items()
             for one in some
-            if one.is_logarithmic and weights.get(one.name, {}).get(metric, 1) > _BELIEVED
+            if one.is_logarithmic and weights.get(one.name, {}).get(metric, 1) > _LEAST_SOURCE_WEIGHT
         ]
         if not (self._rows and sources and (pool := self._left.pool)):
             return []

@@ -27,7 +27,7 @@ from orchestrator.goals.compare import CompareGoal
 from orchestrator.goals.evidence import Scope
 from orchestrator.goals.goal import Goal, GoalSettings
 from orchestrator.goals.snapshot import Phase
-from orchestrator.goals.standing import Standing
+from orchestrator.goals.verdict import PairSummary
 from orchestrator.records import Draw, Purpose, Result, Role, RunStatus, State
 from orchestrator.status import Status
 from orchestrator.wording import try_line
@@ -129,7 +129,7 @@ class Comparison(ResumableCampaign):
                 self._count(pair)
             else:
                 self._enqueue(number, pair)
-        self._save_findings(Standing(self._goal.scope, list(self._pairs.values())))
+        self._save_findings(PairSummary(self._goal.scope, list(self._pairs.values())))
 
     def _scope(self, question: Question, seed: int | None) -> Scope:
         versions = self._versions
@@ -147,23 +147,21 @@ class Comparison(ResumableCampaign):
         )
 
     def _plan(self) -> None:
-        standing = Standing(self._goal.scope, list(self._pairs.values()))
-        wanted = self._goal.wanted(standing, self.slots)
+        summary = PairSummary(self._goal.scope, list(self._pairs.values()))
+        wanted = self._goal.wanted(summary, self.slots)
         room = max(self._most_runs - self._history.runs, 0) / (2 + 2 * self._queue.policy.warmups)
         limit = "max_time" if self.time_left <= 0 else "max_runs" if room < 1 else None
-        pairs = (
-            [] if limit else list(self._goal.within_limit(standing, wanted[: int(min(room, len(wanted)))]))
-        )
+        pairs = [] if limit else list(self._goal.within_limit(summary, wanted[: int(min(room, len(wanted)))]))
         earlier = {pair.suspect for pair in self._pairs.values()}
         with self._store.transaction():
             round_ = self._history.rounds + 1
             for pair in pairs:
                 self._enter(pair, round_)
             if not pairs:
-                is_cut_short = wanted or len(standing.ended) < len(self._pairs)
+                is_cut_short = wanted or len(summary.ended) < len(self._pairs)
                 limit = (limit or "max_configurations") if is_cut_short else None
-                self._status = replace(self._status, state=standing.verdict, limit=limit)
-            self._save_findings(standing)
+                self._status = replace(self._status, state=summary.verdict, limit=limit)
+            self._save_findings(summary)
         self.emit(Assessed(self._status))
         if pairs and (suspect := pairs[0].suspect) and suspect not in earlier:
             self.emit(Notice(f"Confirming a difference where: {suspect.where}"))
@@ -219,8 +217,8 @@ class Comparison(ResumableCampaign):
         )
         super()._save_state()
 
-    def _save_findings(self, standing: Standing) -> None:
-        versions, findings = self._versions, standing.findings()
+    def _save_findings(self, summary: PairSummary) -> None:
+        versions, findings = self._versions, summary.findings()
         notes = [*self._notes, *self._warnings.final_notes()]
         old, new = versions.labels
         regions = list(map(self._described, findings.regions))

@@ -11,7 +11,7 @@ from orchestrator.campaign.history import History, corrected
 from orchestrator.records import RunStatus
 
 _FACTOR, _DEVIATIONS = 2, 5  # over the leader: at least so many times, and so many deviations of the noise
-_LEAST_LEAD = 0.05  # seconds, which a hiccup of the host may take
+_LEAST_LEAD = 0.05  # seconds, by which a host may briefly stall
 
 
 def cutoff(definition: Definition, history: History, scale: Scale) -> float | None:

@@ -39,20 +39,20 @@ class History:
         self.ids: dict[Key, int] = {}  # in the store
         self.keys: dict[int, Key] = {}
         self.positions: dict[Key, int] = {}  # in `drawn`, from 1
-        self.unheld: Mapping[str, int] = {}  # how many configurations only the store has, by status
+        self.evicted: Mapping[str, int] = {}  # how many configurations only the store has, by status
         self.is_stored: Callable[[Configuration], bool] = lambda _: False
 
     def __contains__(self, key: Key) -> bool:
         """Whether it has ever been drawn."""
-        return key in self.drawn or (bool(self.unheld) and self.is_stored(self.space.configuration(key)))
+        return key in self.drawn or (bool(self.evicted) and self.is_stored(self.space.configuration(key)))
 
     @property
     def drawn_count(self) -> int:
-        return len(self.drawn) + sum(self.unheld.values())
+        return len(self.drawn) + sum(self.evicted.values())
 
     @property
     def measured(self) -> int:
-        return len(self.values) + self.unheld.get(RunStatus.OK, 0)
+        return len(self.values) + self.evicted.get(RunStatus.OK, 0)
 
     @property
     def failed(self) -> int:
@@ -60,7 +60,7 @@ class History:
 
     @property
     def settled(self) -> int:
-        return len(self.values) + len(self.failures) + sum(self.unheld.values())
+        return len(self.values) + len(self.failures) + sum(self.evicted.values())
 
     def measurements(self) -> Rows:
         """In the order drawn."""

@@ -13,7 +13,7 @@ SHORTEST = 0.005  # seconds. Below it, starting the process is much of what is t
 BUSY_CORES = 0.5  # of other work, from which a host counts as busy
 _BUSY_SECONDS = 3  # of timed runs, before that is judged
 _LEAST_RUNS = 10  # before a running campaign warns of short ones
-_MOST_SAID = 3
+_MOST_AGENT_WARNINGS = 3
 _MOST_OPINIONS = 4  # hosts that one configuration may fail on
 
 
@@ -31,7 +31,7 @@ class _Work:
 class _Reliability:
     """A host's failures of runs that then worked elsewhere.
 
-    It starts anew on a resume, so a host that has been mended gets a new chance.
+    It starts anew on a resume, so a host that has been repaired gets a new chance.
     """
 
     runs: int = 0
@@ -120,7 +120,7 @@ class HostHistory:
 
 
 @dataclass
-class _Surroundings:
+class _RunConditions:
     """The other work and the tools that a host's runs were timed beside."""
 
     seconds: float = 0.0
@@ -134,17 +134,17 @@ class TimingWarnings:
 
     def __init__(self, learned: Sequence[str]) -> None:
         self._is_timed = bool({"time", "cpu"} & set(learned))
-        self._hosts: dict[str, _Surroundings] = {}
+        self._hosts: dict[str, _RunConditions] = {}
         self._runs = self._short = 0
-        self._said: Counter[str] = Counter()  # what hosts said of runs that worked
+        self._agent_warnings: Counter[str] = Counter()  # what hosts said of runs that worked
 
     def observe(self, result: Result) -> None:
         if "time" not in result.metrics or not result.machine:
             return
-        host, seconds = self._hosts.setdefault(result.host, _Surroundings()), result.metrics["time"]
+        host, seconds = self._hosts.setdefault(result.host, _RunConditions()), result.metrics["time"]
         self._runs += 1
         if result.reason:
-            self._said[result.reason] += 1
+            self._agent_warnings[result.reason] += 1
         self._short += seconds < SHORTEST and FUNCTION not in result.machine.get("tools", ())
         if result.busy is not None:
             host.seconds += seconds
@@ -175,7 +175,9 @@ class TimingWarnings:
                     f"work."
                 ),
             )
-        for text, runs in self._said.most_common(_MOST_SAID) if ending else ():  # each was shown as it came
+        for text, runs in (
+            self._agent_warnings.most_common(_MOST_AGENT_WARNINGS) if ending else ()
+        ):  # each was shown as it came
             yield text, f"In {runs:,} of {self._runs:,} runs: {text}"
         for name, host in self._hosts.items():
             if host.seconds >= _BUSY_SECONDS and host.others > BUSY_CORES * host.seconds:

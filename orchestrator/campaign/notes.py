@@ -7,7 +7,7 @@ from itertools import islice, pairwise
 from inventory.campaigns.definition import Definition
 from inventory.errors import listing
 from inventory.spaces.space import Key
-from learners.stopping.noise import ROOM, Noise
+from learners.stopping.noise import NOISE_HEADROOM, Noise
 from learners.timings.agreement import disagreement
 from learners.timings.repeats import outliers
 from orchestrator.campaign.calibration import Calibration
@@ -96,11 +96,11 @@ def _on_noise(status: Status, noise: Noise | None) -> Iterator[str]:
         repeats = noise.repeats_for(status.target)
         yield (
             f"This machine is too noisy for the target: a measurement is uncertain by {noise.floor:.1%}. "
-            f"A target of about {max(ROOM * noise.floor, 0.001):.1%} can be met"
+            f"A target of about {max(NOISE_HEADROOM * noise.floor, 0.001):.1%} can be met"
             + (f", and this one with `repeats = {repeats}` under [measure]." if repeats else ".")
             + " Closing other programs may help too, and so may `warmup`."
         )
-    elif ROOM * noise.floor > status.target and status.state == State.BUDGET:
+    elif NOISE_HEADROOM * noise.floor > status.target and status.state == State.BUDGET:
         yield f"This machine may be too noisy for the target: a measurement is off by {noise.floor:.1%}."
 
 

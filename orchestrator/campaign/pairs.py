@@ -20,7 +20,7 @@ class OpenPair:
 
 
 class PairQueue(RunQueue):
-    """Each run is a measurement of its own, with its warm-ups, retries and second opinions."""
+    """Orders the runs of pairs. Each run is a measurement with its own warm-ups and retries."""
 
     def __init__(
         self, history: History, hosts: HostHistory, calibration: Calibration, policy: RunPolicy

@@ -60,8 +60,8 @@ def must_wait(counts: Counts, goal: Goal) -> bool:
 def decide(snapshot: Snapshot, goal: Goal) -> Decision:
     if snapshot.assessment is not None:
         return _go_on_or_end(snapshot, snapshot.assessment, goal)
-    if snapshot.is_spent or goal.is_at_limit(snapshot) or snapshot.counts.all_fail:
-        return _wind_down(snapshot, goal)
+    if snapshot.is_exhausted or goal.is_at_limit(snapshot) or snapshot.counts.all_fail:
+        return _after_last_draw(snapshot, goal)
     return _before_next_round(snapshot, goal)
 
 
@@ -77,13 +77,13 @@ def forecast(snapshot: Snapshot, goal: Goal, state: State) -> int | None:
 def _before_next_round(snapshot: Snapshot, goal: Goal) -> Decision:
     counts, room = snapshot.counts, goal.room(snapshot.counts)
     # The first fit loads its libraries, which takes seconds. Many slots need more work before that.
-    is_starved = counts.awaits_results and counts.slots >= max(2 * counts.out, _MANY_SLOTS)
-    if is_starved and goal.audits and snapshot.is_before_first_error:
+    has_idle_slots = counts.awaits_results and counts.slots >= max(2 * counts.out, _MANY_SLOTS)
+    if has_idle_slots and goal.audits and snapshot.is_before_first_error:
         return DrawRound(goal.next_round(snapshot, Assessment()), counts.slots - counts.out, room)
     return Assess(is_final=False)
 
 
-def _wind_down(snapshot: Snapshot, goal: Goal) -> Decision:
+def _after_last_draw(snapshot: Snapshot, goal: Goal) -> Decision:
     """Nothing more will be drawn."""
     if wait := _last_results(snapshot):
         return wait

@@ -178,7 +178,7 @@ class RunQueue:
     def send(self, measurement: Measurement, number: int, purpose: Purpose, cutoff: float | None) -> Job:
         """After a loss it runs alone, so that a second loss can be no other run's doing."""
         if measurement.purpose == Purpose.REFERENCE:
-            self._calibration.set_out(str(measurement.host), True)
+            self._calibration.set_in_flight(str(measurement.host), True)
         else:
             self.waiting.remove(measurement)
         self.begun += measurement.purpose == Purpose.MEASURE and not (
@@ -198,7 +198,7 @@ class RunQueue:
     def withdraw(self, job: Job) -> None:
         measurement = self.out.pop(job.id)
         if measurement.purpose == Purpose.REFERENCE:
-            self._calibration.set_out(str(measurement.host), False)
+            self._calibration.set_in_flight(str(measurement.host), False)
         else:
             measurement.cool()
             self.waiting.appendleft(measurement)
@@ -303,7 +303,7 @@ class RunQueue:
         return Measurement(self._history.keys[number], self._one_run, Purpose.REFERENCE, host=host)
 
     def _place(self, measurement: Measurement, result: Result) -> int:
-        """Where in the queue its next run goes. A slow spell should spoil few runs of one configuration."""
+        """Where in the queue its next run goes. A slow period should hit few runs of one configuration."""
         if measurement.policy.warmups or not result.worked or measurement.purpose == Purpose.CONFIRM:
             return 0
         rng = random.Random(self._history.positions[measurement.key] * 1009 + len(measurement.runs))

@@ -39,7 +39,7 @@ class Match(Enum):
 
     SAME = auto()
     WIDER = auto()  # the file's space holds the store's, and more
-    WORTHLESS = auto()  # it holds no measurement, and has failed or is of another file
+    UNUSABLE = auto()  # it holds no measurement, and has failed or is of another file
 
 
 def usual_folder(definition: Definition) -> Path:
@@ -63,7 +63,7 @@ def match(store: StoreReader, definition: Definition) -> Match:
             store.folder, "holds a comparison, and no campaign", "Name another folder with --dir."
         )
     if store.status().state == State.FAILED:
-        return Match.WORTHLESS
+        return Match.UNUSABLE
     if not (changed := changes(store.fingerprint(), fingerprint(definition))):
         return Match.SAME
     worked = store.has_working_run()
@@ -71,7 +71,7 @@ def match(store: StoreReader, definition: Definition) -> Match:
         return Match.WIDER
     if worked:
         raise _refusal(store, definition, changed)
-    return Match.WORTHLESS
+    return Match.UNUSABLE
 
 
 def as_begun(definition: Definition, folder: Path) -> Definition:

@@ -16,11 +16,11 @@ from learners.acquisition.neighbours import neighbours
 from learners.columns import metric_column
 from learners.errors import Floats, Indices
 from learners.search.acquisition import Acquisition, Predictor
-from learners.search.catalogue import Catalogue
 from learners.search.changes import changes, jumps, mixed, reversions
 from learners.search.encoding import Encoded
 from learners.search.improvement import pareto_front
-from learners.search.surrogate import Costs, Style, Surrogate
+from learners.search.pool import CandidatePool
+from learners.search.surrogate import Costs, Surrogate, Variant
 from learners.spacing import spread
 from learners.threads import one_thread
 from learners.timings.scale import Scale
@@ -28,7 +28,7 @@ from learners.timings.typical import DEVIATIONS_PER_ERROR
 from orchestrator.campaign.candidates import UnmeasuredSpace
 from orchestrator.campaign.costs import CostHistory
 from orchestrator.campaign.history import Rows, corrected
-from orchestrator.goals.finals import EQUAL, MOST_DOUBT
+from orchestrator.goals.finals import LEAST_TOLERANCE, MOST_TOLERANCE
 from orchestrator.goals.goal import GoalSettings
 from orchestrator.goals.snapshot import Contender, SearchProgress
 from orchestrator.priors import Priors
@@ -39,18 +39,21 @@ if TYPE_CHECKING:
 _CLIMBS, _STEPS_PER_CLIMB, _DRAWS_KEPT = 2, 150, 50  # towards candidates in a space that is not listed
 _LEADERS, _LEADERS_OF_A_FRONT, _OLD_LEADERS = 3, 10, 30
 _SHORTLIST, _MOST_PENDING, _MOST_TRIED = 200, 200, 1000
-_REMOTE_EVERY, _DRAWS = 5, 1000  # configurations
+_EXPLORE_EVERY, _DRAWS = 5, 1000  # configurations
 _DONORS = 12  # draws that give the values of single changes
 _FAILURE_TREES = 20
 _FEWEST_ROWS = 5  # for a model to be of use
 _COST_EXPONENT = 0.5
-_DOUBT = 1.5  # standard errors, by which a configuration with fewer changes may be worse and still lead
+_TIE_ERRORS = 1.5  # standard errors, by which a configuration with fewer changes may be worse and still lead
 _MOST_REDUCTIONS = 1500  # that are compared
 _WORTH_TRYING = 0.15  # the chance that a reduction does as well
 
 
 class Search:
-    """Fits its surrogates when they are first needed. The same results and seed give the same choices."""
+    """Ranks the measured configurations, and chooses the next ones by Bayesian optimization.
+
+    It fits its surrogates when they are first needed. The same results and seed give the same choices.
+    """
 
     def __init__(
         self,
@@ -60,10 +63,10 @@ class Search:
         scale: Scale,
         priors: Priors,
         costs: CostHistory,
-        catalogue: Catalogue,
+        pool: CandidatePool,
     ) -> None:
         self._settings, self._left, self._scale, self._priors = settings, left, scale, priors
-        self._machine_time, self._catalogue = costs, catalogue
+        self._machine_time, self._pool = costs, pool
         self._history, self._requirements = left.history, definition.requirements
         self._space: Space = definition.space
         self._metrics = definition.needed
@@ -73,8 +76,8 @@ class Search:
         )
         self._keys = list(self._rows)
         self._figures = [{**row, **self._space.configuration(key)} for key, row in self._rows.items()]
-        self._acquisitions: dict[Style, Acquisition] = {}
-        self._surrogates: dict[Style, list[Surrogate]] = {}
+        self._acquisitions: dict[Variant, Acquisition] = {}
+        self._surrogates: dict[Variant, list[Surrogate]] = {}
 
     def progress(self, pending: Collection[Key]) -> SearchProgress:
         """There must be a measured configuration."""
@@ -109,12 +112,16 @@ class Search:
 
     def _choose(self, count: int, reduces: bool) -> list[Key]:
         first, turn = self._reduction if reduces else [], len(self._history.drawn)
-        style = Style.of_turn(turn)
-        if (turn + count) // _REMOTE_EVERY > turn // _REMOTE_EVERY and not reduces and len(self._costs) == 1:
-            first = self._remote(self._acquisition(style))
+        variant = Variant.of_turn(turn)
+        if (
+            (turn + count) // _EXPLORE_EVERY > turn // _EXPLORE_EVERY
+            and not reduces
+            and len(self._costs) == 1
+        ):
+            first = self._most_distant(self._acquisition(variant))
         if count <= len(first):
             return first
-        acquisition = self._acquisition(style)
+        acquisition = self._acquisition(variant)
         leader = self._space.configuration(self._leaders[0])
         near = self._shortlist(self._fresh(self._single_changes(leader)), acquisition) if reduces else []
         if shortlist := [key for key in near or self._candidates(acquisition) if key not in first]:
@@ -191,7 +198,7 @@ class Search:
         found = np.column_stack([one.values[: len(self._keys)] for one in self._costs])
         if not self._noise or len(self._keys) < _FEWEST_ROWS:
             return found
-        pairs = zip(self._fitted(Style()), self._costs, strict=True)
+        pairs = zip(self._fitted(Variant()), self._costs, strict=True)
         return np.column_stack([one.denoised(self._known, costs)[: len(self._keys)] for one, costs in pairs])
 
     @cached_property
@@ -204,8 +211,10 @@ class Search:
             first = sorted(self._front, key=lambda row: len(self._history.timings[self._entries[row]]))
         else:
             best, deviations = order[0], self._deviations
-            doubts = np.minimum(EQUAL + _DOUBT * np.hypot(deviations, deviations[best]), MOST_DOUBT)
-            is_equal = self._expected[:, 0] - self._expected[best, 0] <= doubts
+            tolerances = np.minimum(
+                LEAST_TOLERANCE + _TIE_ERRORS * np.hypot(deviations, deviations[best]), MOST_TOLERANCE
+            )
+            is_equal = self._expected[:, 0] - self._expected[best, 0] <= tolerances
             first = [min((row for row in order[: len(self._allowed)] if is_equal[row]), key=self._changes)]
         return list(dict.fromkeys([*first, *order]))
 
@@ -234,7 +243,7 @@ class Search:
     def _chance_of_gain(self) -> float:
         if len(self._rows) < 2:
             return 1.0
-        acquisition = self._acquisition(Style())
+        acquisition = self._acquisition(Variant())
         if not (keys := self._candidates(acquisition)):
             return 0.0
         return acquisition.chance_of_gain(self._encode(keys), self._log_chances_of_working(keys), self._gain)
@@ -244,25 +253,25 @@ class Search:
     @cached_property
     def _draws(self) -> list[Key]:
         """Uniform ones that may be measured."""
-        keys = self._catalogue.keys
+        keys = self._pool.keys
         places = self._left.numpy_rng("draws").permutation(len(keys))[:_DRAWS].tolist()
         found = list(filter(self._is_open, map(keys.__getitem__, places)))
         return found or list(map(self._space.key, self._left.draws(_SHORTLIST, "candidates")))
 
     def _encode(self, keys: Sequence[Key]) -> Encoded:
-        return self._catalogue.encode(keys)
+        return self._pool.encode(keys)
 
     @cached_property
     def _known(self) -> Encoded:
         return self._encode([*self._keys, *self._stopped])
 
-    def _fitted(self, style: Style) -> list[Surrogate]:
-        if style not in self._surrogates:
-            self._surrogates[style] = [self._surrogate(one, style) for one in self._costs]
-        return self._surrogates[style]
+    def _fitted(self, variant: Variant) -> list[Surrogate]:
+        if variant not in self._surrogates:
+            self._surrogates[variant] = [self._surrogate(one, variant) for one in self._costs]
+        return self._surrogates[variant]
 
-    def _surrogate(self, costs: Costs, style: Style) -> Surrogate:
-        return Surrogate(self._known, costs, self._catalogue.priors, style, self._left.numpy_rng("rows"))
+    def _surrogate(self, costs: Costs, variant: Variant) -> Surrogate:
+        return Surrogate(self._known, costs, self._pool.priors, variant, self._left.numpy_rng("rows"))
 
     @cached_property
     def _excesses(self) -> list[Costs]:
@@ -272,18 +281,18 @@ class Search:
 
     @cached_property
     def _limits(self) -> Sequence[Predictor]:
-        return [self._surrogate(one, Style()) for one in self._excesses]
+        return [self._surrogate(one, Variant()) for one in self._excesses]
 
-    def _acquisition(self, style: Style) -> Acquisition:
+    def _acquisition(self, variant: Variant) -> Acquisition:
         """A warp stresses the best rows, which may be far outside the limits."""
-        style = style._replace(warp=None) if self._limits else style
-        if style not in self._acquisitions:
-            self._acquisitions[style] = self._new_acquisition(style)
-        return self._acquisitions[style]
+        variant = variant._replace(warp=None) if self._limits else variant
+        if variant not in self._acquisitions:
+            self._acquisitions[variant] = self._new_acquisition(variant)
+        return self._acquisitions[variant]
 
-    def _new_acquisition(self, style: Style) -> Acquisition:
+    def _new_acquisition(self, variant: Variant) -> Acquisition:
         allowed = self._known.rows(self._allowed) if len(self._allowed) else None
-        return Acquisition(self._fitted(style), self._limits, allowed)
+        return Acquisition(self._fitted(variant), self._limits, allowed)
 
     def _log_chances_of_working(self, keys: Sequence[Key]) -> Floats:
         return np.log(1.01 - self._failures.chances(keys)) if self._failures else np.zeros(len(keys))
@@ -318,7 +327,7 @@ class Search:
         keys = dict.fromkeys(map(self._space.key, configurations))
         foreign = [(place, key[place]) for key, places in self._history.foreign.items() for place in places]
         own = (key for key in keys if not any(key[place] == value for place, value in foreign))
-        return [key for key in own if self._catalogue.may_have(key) and self._is_open(key)]
+        return [key for key in own if self._pool.may_have(key) and self._is_open(key)]
 
     def _is_open(self, key: Key) -> bool:
         """Whether it has not been drawn, and may be."""
@@ -330,11 +339,11 @@ class Search:
         return not self._left.avoided.holding(configuration) and self._requirements.admits(configuration)
 
     def _candidates(self, acquisition: Acquisition) -> list[Key]:
-        """The most promising first: of the catalogue, and if that is a sample, uphill from the leaders."""
-        catalogue, configuration = self._catalogue, self._space.configuration
-        order = np.argsort(-acquisition.scores(catalogue.encoded), kind="stable").tolist()
-        found = list(islice(filter(self._is_open, map(catalogue.keys.__getitem__, order)), _SHORTLIST))
-        if catalogue.is_whole or not self._draws:
+        """The most promising first: of the pool, and if that is a sample, from near the leaders."""
+        pool, configuration = self._pool, self._space.configuration
+        order = np.argsort(-acquisition.scores(pool.encoded), kind="stable").tolist()
+        found = list(islice(filter(self._is_open, map(pool.keys.__getitem__, order)), _SHORTLIST))
+        if pool.is_whole or not self._draws:
             return found
         leaders = self._leaders[:_LEADERS]
         if len(self._costs) > 1 and len(self._allowed):
@@ -346,10 +355,10 @@ class Search:
         leader = configuration(rng.choice(leaders) if len(self._costs) > 1 else leaders[0])
         singles = self._single_changes(leader)
         losses = acquisition.losses(self._encode(list(map(self._space.key, [leader, *singles]))))
-        leaps = jumps(self._space, leader, singles, losses.tolist(), donors, rng)
+        jumped = jumps(self._space, leader, singles, losses.tolist(), donors, rng)
         found = [
             *(found[:_DRAWS_KEPT] or self._draws),
-            *self._fresh([*map(configuration, old), *singles, *leaps]),
+            *self._fresh([*map(configuration, old), *singles, *jumped]),
         ]
         for _ in range(_CLIMBS):
             near = neighbours(self._space, list(map(configuration, leaders)), donors, rng)
@@ -357,11 +366,11 @@ class Search:
             leaders = found[:_LEADERS]
         return found
 
-    def _remote(self, acquisition: Acquisition) -> list[Key]:
+    def _most_distant(self, acquisition: Acquisition) -> list[Key]:
         if not (keys := self._draws):
             return []
         tried = self._encode([*self._history.drawn][-_MOST_TRIED:])
-        return [keys[acquisition.remote(self._encode(keys), tried, self._log_chances_of_working(keys))]]
+        return [keys[acquisition.most_distant(self._encode(keys), tried, self._log_chances_of_working(keys))]]
 
     def _shortlist(self, keys: list[Key], acquisition: Acquisition) -> list[Key]:
         """The most promising first."""
@@ -382,12 +391,12 @@ class Search:
         usual = self._settings.baseline
         if not usual or len(self._costs) > 1 or not len(self._allowed) or len(self._rows) < _FEWEST_ROWS:
             return []
-        row, acquisition = self._ranked[0], self._acquisition(Style())
+        row, acquisition = self._ranked[0], self._acquisition(Variant())
         leader = self._space.configuration(key := self._entries[row])
         names = changes(leader, usual)
-        if self._catalogue.is_whole:
+        if self._pool.is_whole:
             choices = list(zip(key, self._space.key(usual), strict=True))
-            between = (one for one in self._catalogue.keys if all(map(tuple.__contains__, choices, one)))
+            between = (one for one in self._pool.keys if all(map(tuple.__contains__, choices, one)))
             simpler = list(map(self._space.configuration, between))
         else:
             losses = acquisition.losses(
@@ -399,7 +408,7 @@ class Search:
         if not (keys := self._fresh(simpler)):
             return []
         keys = [keys[place] for place in spread(np.arange(len(keys)), _MOST_REDUCTIONS)]
-        tolerance = min(EQUAL + self._noise / 4, MOST_DOUBT / 2)
+        tolerance = min(LEAST_TOLERANCE + self._noise / 4, MOST_TOLERANCE / 2)
         chances = acquisition.chances_within(self._encode([key, *keys]), tolerance)
         chances *= np.exp(self._log_chances_of_working(keys))
         undone = [len(names) - len(changes(self._space.configuration(one), usual)) for one in keys]

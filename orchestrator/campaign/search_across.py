@@ -17,27 +17,27 @@ from learners.errors import Floats, Indices
 from learners.search.acquisition import Acquisition
 from learners.search.across import AcrossSurrogate
 from learners.search.encoding import Encoded
-from learners.search.surrogate import Costs, Style
+from learners.search.surrogate import Costs, Variant
 from learners.threads import one_thread
 from orchestrator.campaign.history import Rows
 from orchestrator.campaign.search import Search
 from orchestrator.goals.across import Across
-from orchestrator.goals.finals import EQUAL
+from orchestrator.goals.finals import LEAST_TOLERANCE
 from orchestrator.goals.snapshot import SearchProgress
 
 _FIRST_ROWS = 2  # of each workload, before a model chooses
-_FAVOURITE_EVERY = 4  # runs
+_PREDICTED_BEST_EVERY = 4  # runs
 
 
 class SearchAcross(Search):
     """Picks a configuration as a plain search does, and runs it on the one workload that tells most about it.
 
     A configuration that keeps looking good comes to be run on all workloads, and only then competes. Its key
-    names the first workload, as do all keys of the catalogue.
+    names the first workload, as do all keys of the candidate pool.
     """
 
     def choose(self, count: int, reduces: bool) -> list[Configuration]:
-        """Near the end, which `reduces` tells, the favourite is run on its remaining workloads first."""
+        """Near the end, which `reduces` tells, the predicted best is run on its other workloads first."""
         with one_thread():
             keys = [] if reduces and len(self._rows) > 1 else self._first_rows(count)
             keys = keys or self._picks(count, reduces)
@@ -57,39 +57,41 @@ class SearchAcross(Search):
         if len(self._rows) < 2:
             return []
         turn, keys = len(self._history.drawn), list[Key]()
-        favourite = self._favourite if reduces or turn % _FAVOURITE_EVERY < count else None
-        if reduces and not favourite and not self._has_rival:
-            favourite = next(filter(self._is_open, self._leaders), None)
-        if favourite:
-            keys = self._most_telling(favourite)[: count if reduces else 1 + count // _FAVOURITE_EVERY]
+        predicted_best = self._predicted_best if reduces or turn % _PREDICTED_BEST_EVERY < count else None
+        if reduces and not predicted_best and not self._has_entry_besides_baseline:
+            predicted_best = next(filter(self._is_open, self._leaders), None)
+        if predicted_best:
+            keys = self._by_information_gain(predicted_best)[
+                : count if reduces else 1 + count // _PREDICTED_BEST_EVERY
+            ]
         others = self._choose(count - len(keys), reduces) if len(keys) < count else []
-        return list(dict.fromkeys([*keys, *(self._most_telling(key)[0] for key in others)]))
+        return list(dict.fromkeys([*keys, *(self._by_information_gain(key)[0] for key in others)]))
 
-    def _most_telling(self, key: Key) -> list[Key]:
+    def _by_information_gain(self, key: Key) -> list[Key]:
         """The configuration on each workload that it has not been run on."""
-        surrogates = [*self._across(self._style), *self._limits]
+        surrogates = [*self._across(self._variant), *self._limits]
         gains = sum((one.gains(self._encode([key])) for one in surrogates), np.zeros(len(self._cases)))
         return [
             self._on_each(key)[place] for place in sorted(self._undrawn(key), key=lambda one: -gains[one])
         ]
 
     @cached_property
-    def _favourite(self) -> Key | None:
+    def _predicted_best(self) -> Key | None:
         """What is expected to be best, unless it has been run on all workloads or gains too little."""
         key = self._leaders[0]
         if not self._is_open(key) or not len(self._allowed):
             return key if self._is_open(key) else None
         pair = self._encode([self._entries[self._ranked[0]], key])
-        return key if self._acquisition(self._style).losses(pair)[0] < -EQUAL else None
+        return key if self._acquisition(self._variant).losses(pair)[0] < -LEAST_TOLERANCE else None
 
     @property
-    def _has_rival(self) -> bool:
+    def _has_entry_besides_baseline(self) -> bool:
         """Whether anything but the baseline has been run on all workloads."""
         return any(self._space.configuration(key) != self._settings.baseline for key in self._entries)
 
     @property
-    def _style(self) -> Style:
-        return Style.of_turn(len(self._history.drawn))._replace(warp=None)
+    def _variant(self) -> Variant:
+        return Variant.of_turn(len(self._history.drawn))._replace(warp=None)
 
     # Keys and workloads
 
@@ -224,7 +226,7 @@ class SearchAcross(Search):
         """Of all that have been run anywhere, by what is expected of them."""
         tried = list(dict.fromkeys(map(self._on_first, self._keys)))
         encoded, entries = self._encode(tried), set(self._entries)
-        costs = self._across(self._style)[0].predict(encoded)[0]
+        costs = self._across(self._variant)[0].predict(encoded)[0]
         excesses = sum((np.maximum(one.predict(encoded)[0], 0) for one in self._limits), np.zeros(len(tried)))
         is_out = [key not in entries and not self._is_open(key) for key in tried]
         return [tried[place] for place in np.lexsort(np.array([costs, excesses, is_out]))]
@@ -232,22 +234,22 @@ class SearchAcross(Search):
     # The models
 
     @cached_property
-    def _fitted_across(self) -> dict[Style, list[AcrossSurrogate]]:
+    def _fitted_across(self) -> dict[Variant, list[AcrossSurrogate]]:
         return {}
 
-    def _across(self, style: Style) -> list[AcrossSurrogate]:
-        if style not in self._fitted_across:
-            self._fitted_across[style] = [
-                self._surrogate_across(one, style, self._workloads, one.values[rows].tolist())
+    def _across(self, variant: Variant) -> list[AcrossSurrogate]:
+        if variant not in self._fitted_across:
+            self._fitted_across[variant] = [
+                self._surrogate_across(one, variant, self._workloads, one.values[rows].tolist())
                 for one, rows in zip(self._costs, self._best_rows, strict=True)
             ]
-        return self._fitted_across[style]
+        return self._fitted_across[variant]
 
     def _surrogate_across(
-        self, costs: Costs, style: Style, workloads: Workloads, bests: list[float]
+        self, costs: Costs, variant: Variant, workloads: Workloads, bests: list[float]
     ) -> AcrossSurrogate:
-        rng, priors = self._left.numpy_rng("rows"), self._catalogue.priors
-        return AcrossSurrogate(self._known, self._places, costs, priors, style, rng, workloads, bests)
+        rng, priors = self._left.numpy_rng("rows"), self._pool.priors
+        return AcrossSurrogate(self._known, self._places, costs, priors, variant, rng, workloads, bests)
 
     @cached_property
     def _limits(self) -> list[AcrossSurrogate]:
@@ -255,12 +257,12 @@ class SearchAcross(Search):
         count = len(self._cases)
         worst = replace(self._workloads, across="worst", weights=[1 / count] * count)
         plain = (replace(one, is_logarithmic=False) for one in self._excesses)
-        return [self._surrogate_across(one, Style(), worst, [0] * count) for one in plain]
+        return [self._surrogate_across(one, Variant(), worst, [0] * count) for one in plain]
 
-    def _new_acquisition(self, style: Style) -> Acquisition:
-        """Until a configuration has been run on all workloads, the favourite is the one to beat."""
+    def _new_acquisition(self, variant: Variant) -> Acquisition:
+        """Until a configuration has been run on all workloads, the predicted best is the incumbent."""
         allowed = [self._entries[row] for row in self._allowed] or self._leaders[: not self._entries]
-        surrogates = self._across(style._replace(warp=None))
+        surrogates = self._across(variant._replace(warp=None))
         return Acquisition(surrogates, self._limits, self._encode(allowed) if allowed else None)
 
     def _log_chances_of_working(self, keys: Sequence[Key]) -> Floats:

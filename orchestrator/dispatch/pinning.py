@@ -31,7 +31,7 @@ class CoreAssignment:
     cpus: dict[str, list[list[int]]] = field(default_factory=dict)  # for each slot of a host; empty for any
     own: set[int] = field(default_factory=set)  # for the orchestrator; empty if it shares with a slot
     shares_cores: bool = False
-    crowded: list[str] = field(default_factory=list)  # hosts with more slots than cores
+    oversubscribed: list[str] = field(default_factory=list)  # hosts with more slots than cores
 
 
 def usable(cores: Cores, wanted: int | list[int] | None) -> Cores:
@@ -60,7 +60,7 @@ def assign(requests: Mapping[str, CoreRequest], own_machine: str, own_cpus: set[
             found.cpus[name] = [next(shares) for _ in range(requests[name].slots)]
             if machine == own_machine and each:
                 taken.update(*found.cpus[name])
-        found.crowded += names if cores and not each else []
+        found.oversubscribed += names if cores and not each else []
     found.own = own_cpus - taken
     found.shares_cores = bool(taken) and not found.own
     return found
@@ -122,10 +122,10 @@ class CorePinner:
     def _reassign(self) -> None:
         requests = {name: request for name, (_, request) in self._requests.items()}
         self._assignment = assign(requests, self._machine, self._allowed)
-        if (crowded := self._assignment.crowded) and not self._warned:
+        if (oversubscribed := self._assignment.oversubscribed) and not self._warned:
             self._warned = True
             why = "more slots than cores, so runs may disturb each other's timings."
-            self._emit(Notice(f"warning: {listing(crowded)}: {why}"))
+            self._emit(Notice(f"warning: {listing(oversubscribed)}: {why}"))
         if (own := self._assignment.own or self._allowed) != self._own:
             self._own = own
             for thread in os.listdir("/proc/self/task"):

@@ -53,8 +53,8 @@ def choose(
         if host.name in job.avoid and not names <= job.avoid:
             continue
         if job.alone:  # one host empties for it, not all
-            willing = [one for one in hosts if one.name not in job.avoid] or list(hosts)
-            if min(willing, key=lambda one: len(one.running)) is host or not host.running:
+            eligible = [one for one in hosts if one.name not in job.avoid] or list(hosts)
+            if min(eligible, key=lambda one: len(one.running)) is host or not host.running:
                 return _if_room(host, pending)
             continue
         if pending.build is None or pending.build in host.builds:
@@ -85,11 +85,11 @@ def choose_nodes(
         return None
     job, count = pending.job, pending.nodes or 1
 
-    def reluctance(host: HostLoad) -> tuple[bool, bool]:
+    def preference_order(host: HostLoad) -> tuple[bool, bool]:
         return host.name != job.host, host.name in job.avoid
 
-    idle = sorted((one for one in hosts if not one.running), key=reluctance)[:count]
-    is_as_good = list(map(reluctance, idle)) == sorted(map(reluctance, hosts))[:count]
+    idle = sorted((one for one in hosts if not one.running), key=preference_order)[:count]
+    is_as_good = list(map(preference_order, idle)) == sorted(map(preference_order, hosts))[:count]
     return (pending, idle) if is_as_good and job.host in (None, idle[0].name) else None
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar
 
 from learners.sizes import round_size
-from learners.stopping.forecast import steadied
+from learners.stopping.forecast import smoothed
 from orchestrator.goals import repeats
 from orchestrator.goals.goal import Goal, Repeat, RoundPlan, worst
 from orchestrator.goals.snapshot import Assessment, Snapshot
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 # Times the target. While the error is larger, a surprise is most likely the model's fault, and not noise.
 _NEAR = 1.5
-_MANY_ROWS = 80  # from which a fit is dear enough to make rounds larger while the target is far off
+_MANY_ROWS = 80  # from which a fit is slow enough to make rounds larger while the target is far off
 
 
 class ConfidentGoal(Goal):
@@ -44,7 +44,7 @@ class ConfidentGoal(Goal):
             return self._draws(snapshot, assessment.audits, may_grow=True)
         plans, target = self._allocations(snapshot, assessment), self.settings.target
         audits, wanted = [plan.audit for plan in plans], _most_runs(plans)
-        is_near = all(audit.guess <= _NEAR * target for audit in audits)
+        is_near = all(audit.current_error <= _NEAR * target for audit in audits)
         if all(plan.draws == 0 for plan in plans) and (
             only := repeats.for_round(so_far, wanted, target, is_near, 0)
         ):
@@ -69,7 +69,7 @@ class ConfidentGoal(Goal):
         more, counts = self._more_needed(audits, assessment.rows, floor) or math.inf, snapshot.counts
         if not assessment.accuracy.failing:  # regions that fail are kept out of from now on
             more *= max(counts.settled, 1) / max(counts.measured, 1)
-        more = steadied(more, snapshot.last_forecast, assessment.rows)
+        more = smoothed(more, snapshot.last_forecast, assessment.rows)
         return None if more == math.inf else math.ceil(more)
 
     def _draws(self, snapshot: Snapshot, audits: "Sequence[Audit]", may_grow: bool) -> RoundPlan:
@@ -87,16 +87,16 @@ class ConfidentGoal(Goal):
 
     def _allocations(self, snapshot: Snapshot, assessment: Assessment) -> "list[Allocation]":
         """One for each metric."""
-        from learners.stopping.allocation import Prices, allocate  # late: the first round needs no SciPy
+        from learners.stopping.allocation import RunCosts, allocate  # late: the first round needs no SciPy
 
         if not (so_far := assessment.runs) or not assessment.audits:
             return []
         audited = [so_far.configurations[place] for place in so_far.audited]
-        runs, prices = [one.runs for one in audited], Prices([one.cost for one in audited], so_far.draw_cost)
-        unmeasured = 0 if snapshot.is_spent else snapshot.space_size - snapshot.counts.settled
+        runs, costs = [one.runs for one in audited], RunCosts([one.cost for one in audited], so_far.draw_cost)
+        unmeasured = 0 if snapshot.is_exhausted else snapshot.space_size - snapshot.counts.settled
         room = min(unmeasured, self.room(snapshot.counts))
         return [
-            allocate(audit, noise, runs, prices, self.settings.target, assessment.rows, room)
+            allocate(audit, noise, runs, costs, self.settings.target, assessment.rows, room)
             for audit, noise in zip(assessment.audits, so_far.noises, strict=True)
         ]
 

@@ -19,7 +19,7 @@ class _TurnNeededError(Exception):
 
 
 class ConfirmGoal(Goal):
-    """Draws nothing: it ranks given configurations by fresh runs, and compares the first with a baseline.
+    """Ranks given configurations by fresh runs, and compares the first with a baseline. It draws nothing.
 
     Each turn runs every configuration once, in a new order. The first has won partly by chance, so it meets
     the baseline in further turns, and only those count in the comparison. A candidate drops out if the

@@ -11,7 +11,7 @@ import numpy as np
 
 from learners.changes.conditions import Conditions
 from learners.changes.differences import Mean, deviation, difference
-from learners.changes.locating import Lead, evidence
+from learners.changes.locating import RegionPosterior, evidence
 from learners.changes.ruling_out import Clearing, RegionBounds
 from learners.direction import cost_sign
 from learners.errors import Floats
@@ -24,10 +24,10 @@ FEWEST_PAIRS, _BORDERLINE_PAIRS, _PRECISE_PAIRS, _MOST_PAIRS = 8, 24, 32, 96  # 
 _LEAST_DRAWS, _DRAWS_OF_A_FEW = 60, 12
 _FAILING = 0.5  # the threshold for the share of runs that newly fail
 _FAILING_PAIRS = 6  # in a row, before a single configuration counts as newly failing
-_LEAST_ODDS = math.log(20)  # of a lead that is followed
+_LEAST_ODDS = math.log(20)  # of a change, from which its region is sought
 _LEAST_SHARE = 0.2  # of a region that is looked for, over the share that is to be ruled out
 _MOST_REFUTED, _MOST_SUSPECTS = 3, 8  # for each metric and direction
-_MOST_VOID = 3  # retests of a draw that say nothing, since a run failed
+_MOST_FAILED_RETESTS = 3  # retests of a draw that say nothing, since a run failed
 
 
 @dataclass(frozen=True)
@@ -130,13 +130,14 @@ class Evidence:
         return [one for one in self.draws if not self._clearing.is_cleared(one.differences)]
 
     @cached_property
-    def standing(self) -> list[Tested]:
+    def persistent(self) -> list[Tested]:
         """The uncleared draws that get no more retests."""
         sent = np.bincount([pair.draw for pair, _ in self._pairs if pair.draw is not None] or [0])
         return [
             one
             for one in self.uncleared
-            if self._clearing.stands(one.differences) or sent[one.number] - len(one.differences) >= _MOST_VOID
+            if self._clearing.persists(one.differences)
+            or sent[one.number] - len(one.differences) >= _MOST_FAILED_RETESTS
         ]
 
     @cached_property
@@ -147,7 +148,7 @@ class Evidence:
         typical = statistics.median if self.metric else min
         return [
             one
-            for one in self.standing
+            for one in self.persistent
             if not levels[one.place] and len(one.differences) >= least and typical(one.retests) >= threshold
         ]
 
@@ -168,7 +169,7 @@ class Evidence:
     @property
     def to_retest(self) -> list[Tested]:
         levels = self._levels(True)
-        return [one for one in self.uncleared if one not in self.standing and not levels[one.place]]
+        return [one for one in self.uncleared if one not in self.persistent and not levels[one.place]]
 
     def draws_needed(self, uncleared: int) -> float:
         return self._clearing.draws_needed(uncleared, self._scope.least_share) if self.draws else math.inf
@@ -189,7 +190,7 @@ class Evidence:
     def _is_ruled_out_in_regions(self) -> bool:
         """The same, in any region of a few conditions. This weaker claim is for tables alone."""
         worse, better = self.scattered
-        if self.metric is None or not self._scope.is_exact or not self.standing or len(self.draws) < 2:
+        if self.metric is None or not self._scope.is_exact or not self.persistent or len(self.draws) < 2:
             return False
         if worse - better >= self._scope.share * len(self.draws) / (1 if self._is_census else 2):
             return False
@@ -215,14 +216,14 @@ class Evidence:
         return min(own, key=lambda one: abs(sign * one[1] - test.mean.value))[0]
 
     @cached_property
-    def lead_to_worse(self) -> Lead | None:
-        return self._lead(True)
+    def regression_posterior(self) -> RegionPosterior | None:
+        return self._posterior(True)
 
     @cached_property
-    def lead_to_better(self) -> Lead | None:
-        return self._lead(False)
+    def improvement_posterior(self) -> RegionPosterior | None:
+        return self._posterior(False)
 
-    def _lead(self, is_worse: bool) -> Lead | None:
+    def _posterior(self, is_worse: bool) -> RegionPosterior | None:
         """The regions that may have changed in this direction, beyond what the tests so far explain."""
         tests = [one for one in self.tests if one.suspect.is_worse == is_worse]
         refuted = [one for one in tests if not one.is_confirmed]
@@ -237,9 +238,11 @@ class Evidence:
         # First as if nothing were known within confirmed regions, since another may overlap them.
         for some in (ratios * (levels == 0), ratios) if levels.any() else (ratios,):
             if np.maximum(some, 0).sum(axis=1).max() >= _LEAST_ODDS:
-                lead = Lead.find(self._scope.conditions.meets, places, some, _LEAST_SHARE * self._scope.share)
-                if lead.log_odds >= _LEAST_ODDS:
-                    return lead
+                posterior = RegionPosterior.find(
+                    self._scope.conditions.meets, places, some, _LEAST_SHARE * self._scope.share
+                )
+                if posterior.log_odds >= _LEAST_ODDS:
+                    return posterior
         return None
 
     def _difference(self, pair: Pair) -> float | None:

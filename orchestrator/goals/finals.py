@@ -23,14 +23,14 @@ from orchestrator.goals.snapshot import Contender
 from orchestrator.records import Entrant
 
 _FINALISTS, _MOST_OF_A_FRONT = 3, 50
-_MOST_DUELS = 3  # sets of further turns, of the first choice against the baseline
-# In margins. Beyond the first, picking the best of three flatters no figure. The second decides a duel.
+_MOST_RETESTS = 3  # sets of further turns, of the first choice against the baseline
+# In margins. Beyond the first, picking the best of three biases no figure. The second beats the baseline.
 _CLEAR, _SIGNIFICANT = 3, 1.5
 # The loss that is not worth a change from the baseline: without noise, and however much noise there is.
-EQUAL, MOST_DOUBT = 0.005, 0.04
+LEAST_TOLERANCE, MOST_TOLERANCE = 0.005, 0.04
 
 
-class Duel(NamedTuple):
+class BaselineTest(NamedTuple):
     """How a configuration stands to the baseline."""
 
     change: float
@@ -70,7 +70,7 @@ class Finals:
             fewest = min(map(self._count, lacking))
             turn = {sorted_values(one.configuration): one for one in lacking if self._count(one) == fewest}
             return [one.configuration for one in reversed(turn.values())]
-        if not (self._baseline and self._duel and self._duel.is_open):
+        if not (self._baseline and self._baseline_test and self._baseline_test.is_open):
             return []
         pair = [self._first_choice, self._baseline]
         if self._count(pair[1]) < self._count(pair[0]):
@@ -87,12 +87,12 @@ class Finals:
         is_confirmed = not self.next_turn
         front = self._front(is_confirmed) if self._has_front else []
         first = front[0] if front else self._first_choice if is_confirmed else self._leader
-        winner, duel = first, self._duel if is_confirmed else None
-        if duel and not duel.is_won and self._baseline and not self._is_out(self._baseline):
+        winner, test = first, self._baseline_test if is_confirmed else None
+        if test and not test.is_won and self._baseline and not self._is_out(self._baseline):
             winner = self._baseline
         best = self._described(winner, is_confirmed)
         if self._settings.baseline:
-            best["baseline"] = self._on_baseline(is_confirmed, duel, first is not winner)
+            best["baseline"] = self._on_baseline(is_confirmed, test, first is not winner)
         described = [self._described(one, is_confirmed) for one in front]
         return {"best": best, "front": described, "nearest": None}
 
@@ -138,7 +138,9 @@ class Finals:
 
         def is_as_good(one: Contender) -> bool:
             change, margin = relative_change(runs(one), runs(best))
-            return one is not self._baseline and sign * change <= max(EQUAL, min(margin or 0, MOST_DOUBT))
+            return one is not self._baseline and sign * change <= max(
+                LEAST_TOLERANCE, min(margin or 0, MOST_TOLERANCE)
+            )
 
         if best is self._baseline:
             return best
@@ -147,7 +149,7 @@ class Finals:
         return simplest if is_simpler else best
 
     @cached_property
-    def _duel(self) -> Duel | None:
+    def _baseline_test(self) -> BaselineTest | None:
         """Unless the first turns are clear, only further ones count, since the first choice won those."""
         if self._has_front or not self._baseline or self._first_choice is self._baseline:
             return None
@@ -159,15 +161,15 @@ class Finals:
         )
         is_paired = abs(operator.sub(*places)) <= _FINALISTS  # unless one has entered late
         if margin is None or (is_paired and abs(change) >= _CLEAR * margin):
-            return Duel(change, margin, sign * change < 0)
+            return BaselineTest(change, margin, sign * change < 0)
         later = len(ours) - turns
         if not later or later % turns or len(theirs) < len(ours):
             is_won = is_paired and -sign * change > _SIGNIFICANT * margin
-            return Duel(change, margin, is_won and self._is_over, is_open=not self._is_over)
+            return BaselineTest(change, margin, is_won and self._is_over, is_open=not self._is_over)
         change, margin = relative_change(ours[turns:], theirs[-later:])
         is_won = -sign * change > (margin or 0)
-        may_win = not is_won and sign * change < 0 and later < _MOST_DUELS * turns
-        return Duel(change, margin, is_won, may_win and not self._is_over)
+        may_win = not is_won and sign * change < 0 and later < _MOST_RETESTS * turns
+        return BaselineTest(change, margin, is_won, may_win and not self._is_over)
 
     def _front(self, is_confirmed: bool) -> list[Contender]:
         """In the order of the first metric."""
@@ -182,16 +184,16 @@ class Finals:
         for metric, goal in self._settings.goals.items():
             yield statistics.median(self._runs(one, metric)) * cost_sign(goal)
 
-    def _on_baseline(self, is_confirmed: bool, duel: Duel | None, is_kept: bool) -> dict[str, Any]:
+    def _on_baseline(self, is_confirmed: bool, test: BaselineTest | None, is_kept: bool) -> dict[str, Any]:
         """`change` is the winner's, or if the baseline is kept, that of the best other configuration."""
         if not (baseline := self._baseline):
             return {"configuration": self._settings.baseline, "value": None}
         medians = self._described(baseline, is_confirmed)
         return {
             **{name: medians[name] for name in ("configuration", "value", "metrics", "runs")},
-            "change": duel and duel.change,
-            "margin": duel and duel.margin,
-            "is_kept": is_kept or (is_confirmed and not self._has_front and not duel),
+            "change": test and test.change,
+            "margin": test and test.margin,
+            "is_kept": is_kept or (is_confirmed and not self._has_front and not test),
             "broken": self._settings.limits.broken({**medians["metrics"], **baseline.configuration}),
         }
 

@@ -30,7 +30,7 @@ class Sampling:
 
     @property
     def chooses(self) -> bool:
-        """Whether it has a say in every round."""
+        """Whether it chooses configurations in every round."""
         return self.is_active or self.has_sequence
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 
-from learners.stopping.noise import DEAR, ROOM
+from learners.stopping.noise import EXPENSIVE, NOISE_HEADROOM
 from orchestrator.goals.goal import Repeat
 from orchestrator.goals.snapshot import RunsSoFar
 
@@ -44,7 +44,7 @@ def for_whole_space(so_far: RunsSoFar, target: float) -> list[Repeat]:
 
     rows, noise = so_far.configurations, max(so_far.noises)
     # Raised while it rests on few configurations.
-    least = runs_for(noise * (1 + 1 / math.sqrt(max(so_far.repeated, 1))), target / ROOM)
+    least = runs_for(noise * (1 + 1 / math.sqrt(max(so_far.repeated, 1))), target / NOISE_HEADROOM)
     least = max(least, 2 if len(rows) <= _SMALL_SPACE else 1)
     needs = [
         place
@@ -74,7 +74,7 @@ def _for_noise(so_far: RunsSoFar, target: float) -> list[int]:
         wanted = min(len(rows) // each, _MOST_PROBES)
         single = [place for place in reversed(so_far.audited) if rows[place].runs == 1]
         single = [place for place in single if rows[place].age >= _PROBE_GAP]
-    probes = sorted(single, key=lambda place: rows[place].cost > DEAR)[: max(wanted - repeated, 0)]
+    probes = sorted(single, key=lambda place: rows[place].cost > EXPENSIVE)[: max(wanted - repeated, 0)]
     return [*probes, *(place for place, row in enumerate(rows) if row.is_split)]
 
 

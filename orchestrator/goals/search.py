@@ -49,7 +49,7 @@ class SearchGoal(Goal):
         return has_ended or super().is_at_limit(snapshot)
 
     def has_converged(self, snapshot: Snapshot) -> bool:
-        """Only a search without a limit ends so. Its model may be too sure, so it also takes a dry spell."""
+        """Only a search without a limit ends so. Its model may be too sure, so gains must have ceased."""
         progress, settled = snapshot.search, snapshot.counts.settled
         if not self.settings.is_unlimited:
             return False
@@ -79,8 +79,8 @@ class SearchGoal(Goal):
             return State.FOUND if found["best"]["confirmed"] else state
         if found["nearest"]:
             return State.INFEASIBLE
-        is_hopeless = self.settings.workloads and snapshot.is_complete and snapshot.counts.measured
-        if is_hopeless:  # its measurements are kept, which they would not be in the state `failed`
+        none_suits_all = self.settings.workloads and snapshot.is_complete and snapshot.counts.measured
+        if none_suits_all:  # its measurements are kept, which they would not be in the state `failed`
             return State.INFEASIBLE
         return State.FAILED if snapshot.search.contenders else state
 
@@ -92,8 +92,8 @@ class SearchGoal(Goal):
         return found
 
     def notes(self, snapshot: Snapshot) -> list[str]:
-        rivals = [one for one in snapshot.search.contenders if one.configuration != self.settings.baseline]
-        if self.settings.workloads and snapshot.counts.measured and not rivals:
+        others = [one for one in snapshot.search.contenders if one.configuration != self.settings.baseline]
+        if self.settings.workloads and snapshot.counts.measured and not others:
             return [
                 f"No configuration{' but the baseline' * bool(snapshot.search.contenders)} has worked on all "
                 f"{self._workload_count} workloads, so the search has found none. Raise its limit, or leave "
@@ -140,7 +140,7 @@ class SearchGoal(Goal):
         if not settings.workloads and (not settings.baseline or len(settings.goals) > 1):
             return False
         kept = min(self.limit / 7, 3 + settings.options / 8)
-        if settings.workloads:  # the favourites must be run on every workload before the end
+        if settings.workloads:  # the best candidates must be run on every workload before the end
             kept = max(self._workload_count, min(self.limit / 5, 3 * self._workload_count))
         is_late = counts.time_left < self._time_to_confirm(counts) + _TIME_TO_REDUCE * (
             settings.max_time or 0
@@ -161,11 +161,13 @@ class SearchGoal(Goal):
             fresh = (one for one in progress.contenders if len(one.runs[metric]) == 1 and not one.is_pending)
             return [Repeat(one.configuration) for one in islice(fresh, 1)]
         if len(self.settings.goals) == 1:
-            reach = 2 * progress.noise
+            margin = 2 * progress.noise
             leaders = [
                 one
                 for one in leaders
-                if one.costs[0] - leaders[0].costs[0] <= reach / len(one.runs[metric]) ** 0.5
+                if one.costs[0] - leaders[0].costs[0] <= margin / len(one.runs[metric]) ** 0.5
             ]
-        needy = [one for one in leaders if len(one.runs[metric]) < wanted and not one.is_pending]
-        return [Repeat(one.configuration) for one in sorted(needy, key=lambda one: len(one.runs[metric]))]
+        short_of_runs = [one for one in leaders if len(one.runs[metric]) < wanted and not one.is_pending]
+        return [
+            Repeat(one.configuration) for one in sorted(short_of_runs, key=lambda one: len(one.runs[metric]))
+        ]

@@ -137,7 +137,7 @@ class Snapshot:
 
     counts: Counts = field(default_factory=Counts)
     space_size: float = math.inf
-    is_spent: bool = False  # nothing is left to draw
+    is_exhausted: bool = False  # nothing is left to draw
     is_queued: bool = False  # something has been drawn, and waits to be sent
     has_design_left: bool = False  # a fixed design is not all drawn yet
     is_reference_due: bool = False  # before the end, since some host's speed may have changed unseen
@@ -150,4 +150,4 @@ class Snapshot:
     @property
     def is_complete(self) -> bool:
         """Whether every configuration that can work has been measured."""
-        return self.is_spent and not (self.is_queued or self.counts.out)
+        return self.is_exhausted and not (self.is_queued or self.counts.out)

@@ -11,8 +11,8 @@ from inventory.errors import InputError, listing
 from inventory.tables.measurements import Measurements, read_measurements
 from inventory.tables.table import Table
 from learners.models import check_name, create
-from orchestrator.campaign.carrying import check_overlap, read_priors
 from orchestrator.campaign.notes import sample_notes
+from orchestrator.campaign.older_models import check_overlap, read_priors
 from orchestrator.events import Listener, Notice
 from orchestrator.model import Model
 from orchestrator.priors import Priors

@@ -194,7 +194,7 @@ class CalibrationState(SingleRow):
 
 @dataclass(frozen=True)
 class Archive(SingleRow):
-    """What a long campaign has let go from its memory, and a resume therefore does not read.
+    """What a long campaign has evicted from its memory, and a resume therefore does not read.
 
     The reference configurations and their runs are never part of it.
     """

@@ -111,7 +111,7 @@ def _write(tables: dict[str, pd.DataFrame], title: str, target: float, folder: P
 def _run_all(
     source: PopulationSource, digest: str, trials: Sequence[Trial], workers: int, folder: Path
 ) -> Iterator[list[tuple[Trial, TrialResult]]]:
-    """Batches of results as they end. A batch has one sample, which is dear to draw for some strategies."""
+    """Batches of results as they end. A batch has one sample, which is slow to draw for some strategies."""
     if not trials:
         return
     batches = list(_batches(trials))

@@ -4,10 +4,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from learners.stopping.allocation import Prices, allocate
+from learners.stopping.allocation import RunCosts, allocate
 from learners.stopping.audit import Audit
 from learners.stopping.expectation import best_constant, expected_error
-from learners.stopping.forecast import steadied
+from learners.stopping.forecast import smoothed
 from learners.timings.typical import RunNoise
 
 
@@ -101,7 +101,7 @@ def test_noise_far_above_the_target_is_overcome_by_repeats():
 
 def planned(error, deviation, costs=(1,) * 48):
     found = noisy_audit(np.random.default_rng(0), error, deviation, 1)
-    return allocate(found, 0.8 * deviation, [1] * 48, Prices(costs), 0.1, 60, math.inf)
+    return allocate(found, 0.8 * deviation, [1] * 48, RunCosts(costs), 0.1, 60, math.inf)
 
 
 def test_only_a_good_model_on_a_noisy_machine_gets_repeats_and_only_where_they_count():
@@ -118,8 +118,8 @@ def test_slow_configurations_get_fewer_repeats():
 def test_a_far_forecast_does_not_swing_in_and_out_of_sight():
     shown, last = [], 900.0
     for raw in (math.inf, 900, math.inf, 700, math.inf, 1500):
-        shown.append(last := steadied(raw, last, 100))
+        shown.append(last := smoothed(raw, last, 100))
     assert max(shown) < math.inf
-    assert steadied(3000, math.inf, 100) == math.inf
-    assert steadied(40, math.inf, 100) == 40
-    assert steadied(math.inf, 4000, 100) == math.inf
+    assert smoothed(3000, math.inf, 100) == math.inf
+    assert smoothed(40, math.inf, 100) == 40
+    assert smoothed(math.inf, 4000, 100) == math.inf

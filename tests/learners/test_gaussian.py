@@ -19,15 +19,15 @@ def system(rows, seed, noise=0.02):
     return options, times * rng.lognormal(0, noise, rows)
 
 
-def some_process(tilts=0):
+def some_process(noise_slopes=0):
     rng = np.random.default_rng(0)
     return Process(
-        rng.random((12, 3)), rng.normal(size=12), rng.normal(size=5 + tilts), rng.uniform(1, 2, 12)
+        rng.random((12, 3)), rng.normal(size=12), rng.normal(size=5 + noise_slopes), rng.uniform(1, 2, 12)
     )
 
 
 def test_the_gradient_is_that_of_the_likelihood():
-    process = some_process(tilts=2)
+    process = some_process(noise_slopes=2)
     numeric = approx_fprime(
         process.logs, lambda logs: replace(process, logs=logs).negative_log_likelihood()[0]
     )

@@ -15,9 +15,9 @@ from learners.models.censored import mean_above
 from learners.search.acquisition import Acquisition
 from learners.search.changes import changes, jumps, mixed, reversions, variation
 from learners.search.encoding import Encoder
-from learners.search.improvement import OpenRegion, pareto_front
+from learners.search.improvement import NonDominatedRegion, pareto_front
 from learners.search.spreading import far_apart
-from learners.search.surrogate import Costs, Style, Surrogate
+from learners.search.surrogate import Costs, Surrogate, Variant
 from tests.support import write
 
 SPACE = """
@@ -49,7 +49,9 @@ def test_the_front_is_what_nothing_beats(points):
 def test_a_sure_candidate_improves_by_the_cells_that_only_it_covers(points):
     new, *known = points
     cells = list(itertools.product(range(4), repeat=len(new)))
-    region = OpenRegion.beyond(np.array([*known, [4] * len(new)], dtype=float), np.full(len(new), 4.0))
+    region = NonDominatedRegion.beyond(
+        np.array([*known, [4] * len(new)], dtype=float), np.full(len(new), 4.0)
+    )
     gain = np.exp(region.log_improvements(np.array([new], dtype=float), np.full((1, len(new)), 1e-9)))
     assert gain == pytest.approx(
         [sum(is_covered(one, [new]) > is_covered(one, known) for one in cells)], abs=1e-5
@@ -62,7 +64,7 @@ def test_the_mean_above_a_bound_is_that_of_draws():
     assert found == pytest.approx([1, draws[draws > 2].mean(), 99], rel=0.01)
 
 
-def fitted(measured, values, goal="min", style=None, stopped=()):
+def fitted(measured, values, goal="min", variant=None, stopped=()):
     """`stopped` are the bounds of the last of the measured."""
     encoder = Encoder(pd.DataFrame({"n": np.arange(1.0, 101)}))
     known, everything = (
@@ -70,7 +72,7 @@ def fitted(measured, values, goal="min", style=None, stopped=()):
     )
     costs = Costs.of_metric(np.array(values), np.zeros(len(values)), np.array(stopped), goal, ())
     return (
-        Surrogate(known, costs, encoder.priors, style or Style(), np.random.default_rng(0)),
+        Surrogate(known, costs, encoder.priors, variant or Variant(), np.random.default_rng(0)),
         known,
         everything,
     )
@@ -80,12 +82,12 @@ def fitted(measured, values, goal="min", style=None, stopped=()):
 @pytest.mark.parametrize(("goal", "near"), [("min", range(36, 46)), ("max", range(92, 101))])
 def test_every_style_goes_towards_its_goal(turn, goal, near):
     measured = np.arange(1, 100, 9)
-    surrogate, known, everything = fitted(measured, 500.0 + (measured - 41) ** 2, goal, Style.of_turn(turn))
+    surrogate, known, everything = fitted(measured, 500.0 + (measured - 41) ** 2, goal, Variant.of_turn(turn))
     assert 1 + Acquisition([surrogate], [], known).scores(everything).argmax() in near
 
 
 def test_a_batch_is_spread_out():
-    surrogate, known, everything = fitted([1, 50, 100], [3.0, 2, 3], style=Style(inflation=2))
+    surrogate, known, everything = fitted([1, 50, 100], [3.0, 2, 3], variant=Variant(inflation=2))
     picks = Acquisition([surrogate], [], known).batch(everything, np.zeros(100), 4)
     assert len(set(picks)) == 4
     assert np.ptp(picks) > 20

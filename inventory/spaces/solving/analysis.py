@@ -16,7 +16,7 @@ def possible(solver: Solver, literals: Iterable[int]) -> set[int]:
     found: set[int] = set()
     open_ = list(dict.fromkeys(sign * literal for literal in literals for sign in (1, -1)))
     while open_:
-        solver.lean(open_)  # so that each solution settles many
+        solver.set_phases(open_)  # so that each solution settles many
         if solver.solve([literal := open_.pop()]):
             found |= {literal, *filter(solver.holds, open_)}
             open_ = [one for one in open_ if one not in found]

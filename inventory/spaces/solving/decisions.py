@@ -77,7 +77,7 @@ class _Compiler:
     """Compiles clauses into a decision graph."""
 
     def __init__(self, variables: int, clauses: Sequence[Clause]) -> None:
-        self._steps_left = MAX_STEPS // (1 + variables // 4096)  # wide masks make each step dearer
+        self._steps_left = MAX_STEPS // (1 + variables // 4096)  # wide masks make each step slower
         order = elimination_order(variables, clauses, self._spend)
         self.places = {variable: place for place, variable in enumerate(order)}
         # Lists of two are indexed by a variable's value.

@@ -83,7 +83,7 @@ class _Hard(Part):
         return Solver(self._space).remaining()
 
     def _solved_near_guesses(self, rng: random.Random) -> Iterator[Configuration]:
-        """Without end. Each keeps some values of a uniform guess, and the others where it easily can."""
+        """Endless draws. Each keeps some values of a uniform guess, and the others where it easily can."""
         solver, options = Solver(self._space), self._space.options
         while True:
             guess = {name: rng.choice(option.values) for name, option in options.items()}
@@ -197,21 +197,21 @@ def _solve(space: Space) -> Part:
 
 
 def _groups(space: Space) -> list[tuple[list[Option], list[Condition]]]:
-    leaders: dict[str | None, str | None] = {}
+    parents: dict[str | None, str | None] = {}
 
-    def leader(name: str | None) -> str | None:
-        while (above := leaders.get(name, name)) != name:
-            leaders[name] = leaders.get(above, above)
+    def root(name: str | None) -> str | None:
+        while (above := parents.get(name, name)) != name:
+            parents[name] = parents.get(above, above)
             name = above
         return name
 
     links = space.links
     for linked in links:
         for name in linked[1:]:
-            leaders[leader(name)] = leader(linked[0])
+            parents[root(name)] = root(linked[0])
     groups: dict[str | None, tuple[list[Option], list[Condition]]] = {}
     for name, option in space.options.items():
-        groups.setdefault(leader(name), ([], []))[0].append(option)
+        groups.setdefault(root(name), ([], []))[0].append(option)
     for constraint, linked in zip(space.constraints, links, strict=False):
-        groups.setdefault(leader(linked[0] if linked else None), ([], []))[1].append(constraint)
+        groups.setdefault(root(linked[0] if linked else None), ([], []))[1].append(constraint)
     return list(groups.values())

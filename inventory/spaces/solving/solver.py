@@ -57,9 +57,9 @@ class Solver:
 
     def prefer(self, configuration: Mapping[str, Value | None]) -> None:
         """Makes these values the first guess wherever the solver is free to choose."""
-        self.lean([one for item in configuration.items() for one in self._variables.literals(*item)])
+        self.set_phases([one for item in configuration.items() for one in self._variables.literals(*item)])
 
-    def lean(self, literals: list[int]) -> None:
+    def set_phases(self, literals: list[int]) -> None:
         """As `prefer`, for literals."""
         self._catch_up()
         self._sat.set_phases(literals)

@@ -66,13 +66,13 @@ class Cliff:
 def _tightened(region: Region, features: Floats, members: Indices) -> Region:
     own, bounds = np.sort(features[members], axis=0), list(region)
     for is_lower, ends in ((True, own[0]), (False, own[-1])):
-        telling = np.flatnonzero(_keeps_out(features, own, ends, is_lower))
-        bounds += [Bound(int(feature), is_lower, float(ends[feature])) for feature in telling]
+        decisive = np.flatnonzero(_keeps_out(features, own, ends, is_lower))
+        bounds += [Bound(int(feature), is_lower, float(ends[feature])) for feature in decisive]
     return bounds
 
 
 def _on_the_edge(features: Floats, members: Indices) -> Marks:
-    """The members that the region would not hold if it hugged only the others."""
+    """The members that the region would not hold if it were tightened to the others."""
     own, edge = np.sort(features[members], axis=0), np.full(len(members), len(members) < 2)
     for is_lower, ends in ((True, own[1]), (False, own[-2])) if len(members) > 1 else ():
         beyond = features[members] < ends if is_lower else features[members] > ends

@@ -16,7 +16,7 @@ Moments = tuple[Floats, Floats]  # means and variances
 
 _TWO_UP_TO = 500  # rows. Above the tuning rows only the best two stay, and above these the best.
 _ERROR_EXPONENT = 1.5
-_WIDEST_BENT = 30  # a metric that spans more powers of e than this is only seen by its logarithm
+_WIDEST_WARPED = 30  # a metric that spans more powers of e than this is only seen by its logarithm
 _MAX_VARIANCE_RATIO = 25  # times the least variance
 _TINY = 1e-30
 
@@ -54,14 +54,14 @@ class Ensemble:
     ) -> "Ensemble":
         """`known` is each level's variance from measuring."""
         rows, members = inputs.of(features), []
-        for power in powers if np.ptp(levels) < _WIDEST_BENT else [0]:
+        for power in powers if np.ptp(levels) < _WIDEST_WARPED else [0]:
             warp = Warp.learn(levels, power)
             # On the raw scale, uneven noise would explain the slow configurations away.
-            tilts, variances = len(inputs.knots) * (power < 1), warp.apply_to_variances(levels, known)
+            noise_slopes, variances = len(inputs.knots) * (power < 1), warp.apply_to_variances(levels, known)
             process = (
                 MultitaskProcess.of_tasks(rows, warp.apply(levels), inputs.priors, variances)
                 if inputs.tasks
-                else Process.fit(rows, warp.apply(levels), inputs.priors, tilts, variances)
+                else Process.fit(rows, warp.apply(levels), inputs.priors, noise_slopes, variances)
             )
             members.append(Member.of(warp, process, levels[:TUNING_ROWS]))
         if len(levels) > TUNING_ROWS:

@@ -27,7 +27,7 @@ class Inputs:
 
     knots: list[list[float]]  # each feature's values, or quantiles of them
     scales: list[str]  # "rank", "linear" or "log"
-    hints: Sequence[float] = ()  # added to the priors of the first features
+    prior_shifts: Sequence[float] = ()  # added to the priors of the first features
     tasks: int = 0  # further features, which say what workload a row is of and stay as they are
 
     @classmethod
@@ -60,7 +60,7 @@ class Inputs:
         """The logarithm of the weight that each input is expected to have. Among few, a number has more."""
         bonus = np.clip(2 * np.log(_USUAL_FEATURES / len(self.knots)), 0, 4)
         plain = [WEIGHT_PRIOR[0] + bonus * (len(knots) > 2) for knots in self.knots]
-        plain[: len(self.hints)] = map(operator.add, plain, self.hints)
+        plain[: len(self.prior_shifts)] = map(operator.add, plain, self.prior_shifts)
         return np.array([*plain, *[_STEP_PRIOR] * len(self.steps), *[_SECOND_SCALE_PRIOR] * len(self.wide)])
 
     def of(self, features: Floats) -> Floats:

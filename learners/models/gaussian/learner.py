@@ -22,7 +22,7 @@ from learners.threads import one_thread
 # A process costs the cube of its rows. With more, a tree splits the space and each leaf has its own.
 MAX_ROWS = 1500
 
-_SHRINK_UP_TO = 500  # with more rows, the variance is small and dear
+_SHRINK_UP_TO = 500  # with more rows, the variance is small, and expensive to compute
 _FOLDS, _ENOUGH_HELD_OUT = 5, 100
 _NORMAL_FACTOR = 1.7
 _OVERFITTING = 1.5
@@ -43,7 +43,7 @@ class GaussianProcess(Learner):
     _POWERS: ClassVar[tuple[float, ...]] = (0,)
     _MOST_SHRINKAGE: ClassVar[float] = 0.5  # of the logarithm
     _tasks = 0  # the last features, if they say what workload a row is of
-    _hints: Sequence[float] = ()  # added to the log-priors of the features' weights
+    _prior_shifts: Sequence[float] = ()  # added to the log-priors of the features' weights
     _interval_factor: float | None
     _cliff: Cliff | None
     _deviations: Floats | float = 0.0  # during `fit_uncertain`
@@ -126,7 +126,7 @@ class GaussianProcess(Learner):
             self._cliff, slow = found
             features, rises = np.column_stack([features, slow]), slow * self._cliff.height
         levels, powers = levels - rises, self._POWERS if self._logarithmic else [0]
-        self._inputs = replace(Inputs.learn(features, self._tasks), hints=self._hints)
+        self._inputs = replace(Inputs.learn(features, self._tasks), prior_shifts=self._prior_shifts)
         self._tree = TreeBuilder(features, levels, self.seed).tree(
             TreeParameters(MAX_ROWS + 1, MAX_ROWS // 5, 0)
         )

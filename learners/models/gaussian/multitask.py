@@ -1,7 +1,7 @@
 """A Gaussian process over several workloads: a linear model of coregionalization.
 
-A value is the sum of its workload's own level, of an effect that all workloads share and each feels more or
-less, and of an effect that is the workload's alone. The two effects may depend on different options.
+A value is the sum of its workload's own level, of an effect that all workloads share, each with its own
+loading, and of an effect that is the workload's alone. The two effects may depend on different options.
 """
 
 from dataclasses import dataclass
@@ -88,17 +88,17 @@ class MultitaskProcess(Process):
     def means_by_task(self, inputs: Floats) -> Floats:
         """A column for each workload. These inputs end before the tasks."""
         parts, (known, members) = self._parts, np.hsplit(self.inputs, [self._width])
-        pulls = members * self._coefficients[:, None]
+        alphas = members * self._coefficients[:, None]
         shared = (
             matern(inputs, known, self._roots, parts.amplitudes[0])[0]
-            @ pulls
+            @ alphas
             @ parts.loadings
             @ parts.loadings.T
         )
         own = (
-            matern(inputs, known, self._own_roots, parts.amplitudes[2])[0] @ pulls * np.exp(parts.own_scales)
+            matern(inputs, known, self._own_roots, parts.amplitudes[2])[0] @ alphas * np.exp(parts.own_scales)
         )
-        return np.asarray(shared + own + _LEVEL_VARIANCE * pulls.sum(axis=0) + pulls.sum())
+        return np.asarray(shared + own + _LEVEL_VARIANCE * alphas.sum(axis=0) + alphas.sum())
 
     def negative_log_likelihood(self) -> tuple[float, Floats]:
         parts, (inputs, members) = self._parts, np.hsplit(self.inputs, [self._width])
@@ -115,12 +115,14 @@ class MultitaskProcess(Process):
         coefficients = lapack.dpotrs(factor, self.targets, lower=1)[0]
         value = self.targets @ coefficients / 2 + np.log(factor.diagonal()).sum()
         lower = lapack.dpotri(factor, lower=1, overwrite_c=1)[0]
-        pull = (lower + np.tril(lower, -1).T - np.outer(coefficients, coefficients)) / 2
-        by_loading = 2 * members.T @ ((pull * shared) @ loadings)
-        by_own_scale = (pull * own).sum(axis=1) @ members
-        by_noise_scale = (pull.diagonal() * learned) @ members
-        by_own_weight = weight_gradient(pull * own_scales * own_slopes, inputs * self._own_roots)
-        by_weight = weight_gradient(pull * mixing * shared_slopes, inputs * self._roots) + by_own_weight
+        by_covariance = (lower + np.tril(lower, -1).T - np.outer(coefficients, coefficients)) / 2
+        by_loading = 2 * members.T @ ((by_covariance * shared) @ loadings)
+        by_own_scale = (by_covariance * own).sum(axis=1) @ members
+        by_noise_scale = (by_covariance.diagonal() * learned) @ members
+        by_own_weight = weight_gradient(by_covariance * own_scales * own_slopes, inputs * self._own_roots)
+        by_weight = (
+            weight_gradient(by_covariance * mixing * shared_slopes, inputs * self._roots) + by_own_weight
+        )
         by_amplitude = [np.vdot(by_loading, parts.loadings) / 2, by_noise_scale.sum(), by_own_scale.sum()]
         gradients = by_weight, by_amplitude, by_own_weight, by_loading.ravel(), by_own_scale, by_noise_scale
         return float(value), np.concatenate(gradients)

@@ -14,13 +14,18 @@ from learners.errors import Floats
 TUNING_ROWS = 300
 
 # Normal priors on the logarithms, as mean and deviation. The target has variance one.
-WEIGHT_PRIOR, AMPLITUDE_PRIOR, NOISE_PRIOR, _TILT_PRIOR = (-4.5, 3.5), (1.0, 1.5), (-3.5, 2.5), (0.0, 0.3)
+WEIGHT_PRIOR, AMPLITUDE_PRIOR, NOISE_PRIOR, _NOISE_SLOPE_PRIOR = (
+    (-4.5, 3.5),
+    (1.0, 1.5),
+    (-3.5, 2.5),
+    (0.0, 0.3),
+)
 _BOUNDS = (-14, 7)
 _FREEDOM = 2  # of the Student-t noise
 _FIRST_STEPS, _LATER_STEPS, _REWEIGHTINGS = 30, 8, 2
-_SUSPECT_NOISE, _WAVY_WEIGHT = 0.02, 2.5
+_SUSPECT_NOISE, _SHORT_SCALE_WEIGHT = 0.02, 2.5
 _JITTER = 1e-8
-_MOST_LOG_NOISE = 300  # so that many tilts together cannot overflow
+_MOST_LOG_NOISE = 300  # so that many noise slopes together cannot overflow
 _CHUNK_CELLS = 60_000  # of a covariance matrix at a time, so that it stays in the processor's cache
 
 
@@ -30,7 +35,7 @@ class Process:
 
     inputs: Floats
     targets: Floats
-    logs: Floats  # of each input's weight, the amplitude, the noise, and then the tilts
+    logs: Floats  # of each input's weight, the amplitude, the noise, and then the noise's slopes
     noisiness: Floats  # each row's noise as a multiple of what is usual there
     known: Floats | float = 0.0  # each row's variance from measuring, which adds to the noise that is learned
 
@@ -40,12 +45,14 @@ class Process:
         inputs: Floats,
         targets: Floats,
         weight_priors: Floats,
-        tilts: int = 0,
+        noise_slopes: int = 0,
         known: Floats | float = 0.0,
     ) -> "Process":
-        """Tunes on the first rows. The noise may grow or shrink along each of the first `tilts` inputs."""
+        """Tunes on the first rows. The noise may vary along each of the first `noise_slopes` inputs."""
         priors = [(mean, WEIGHT_PRIOR[1]) for mean in weight_priors]
-        means, deviations = np.array([*priors, AMPLITUDE_PRIOR, NOISE_PRIOR, *[_TILT_PRIOR] * tilts]).T
+        means, deviations = np.array(
+            [*priors, AMPLITUDE_PRIOR, NOISE_PRIOR, *[_NOISE_SLOPE_PRIOR] * noise_slopes]
+        ).T
         some = slice(TUNING_ROWS)
         known = np.broadcast_to(known, len(targets))[some]
         process = cls(inputs[some], targets[some], means, np.ones(len(known)), known)
@@ -53,8 +60,8 @@ class Process:
         # An effect that goes up and down passes for noise, unless the search starts from such effects.
         likely = np.flatnonzero(weight_priors > WEIGHT_PRIOR[0] + 1)
         if len(likely) and process.noise(process.inputs).mean() > _SUSPECT_NOISE:
-            wavy = np.where(np.isin(np.arange(len(means)), likely), _WAVY_WEIGHT, means)
-            other, other_cost = replace(process, logs=wavy).tuned(means, deviations, _FIRST_STEPS)
+            short_scales = np.where(np.isin(np.arange(len(means)), likely), _SHORT_SCALE_WEIGHT, means)
+            other, other_cost = replace(process, logs=short_scales).tuned(means, deviations, _FIRST_STEPS)
             process = other if other_cost < cost else process
         for _ in range(_REWEIGHTINGS):
             process = process._reweighted().tuned(means, deviations, _LATER_STEPS)[0]
@@ -95,24 +102,24 @@ class Process:
         return self._signal(one, other) + 1
 
     def noise(self, inputs: Floats) -> Floats:
-        return self._noise_along(self._tilting(inputs))
+        return self._noise_along(self._noise_inputs(inputs))
 
     def negative_log_likelihood(self) -> tuple[float, Floats]:
         """The negative log marginal likelihood, less a constant, and its gradient in `logs`."""
         signal, slopes = matern(self.inputs, self.inputs, self._roots, self.logs[self._width])
-        tilting = self._tilting(self.inputs)
-        learned = self._noise_along(tilting) * self.noisiness
+        noise_inputs = self._noise_inputs(self.inputs)
+        learned = self._noise_along(noise_inputs) * self.noisiness
         factor = cholesky(signal, learned + self.known * self.noisiness)
         coefficients = lapack.dpotrs(factor, self.targets, lower=1)[0]
         value = self.targets @ coefficients / 2 + np.log(factor.diagonal()).sum()
-        # Only one triangle of the symmetric `pull` is filled, and the other is zero.
+        # Only one triangle of the symmetric `by_covariance` is filled, and the other is zero.
         inverse = lapack.dpotri(factor, lower=1, overwrite_c=1)[0]
-        pull = blas.dsyr(-1.0, coefficients, a=inverse, lower=1, overwrite_a=1).T
-        by_noise = pull.diagonal() * learned / 2
-        by_amplitude = np.vdot(pull, signal) - self._amplitude * pull.trace() / 2
-        by_weight = weight_gradient(pull * slopes, self.inputs * self._roots)
-        by_tilt = by_noise @ tilting
-        return float(value), np.concatenate([by_weight, [by_amplitude, by_noise.sum()], by_tilt])
+        by_covariance = blas.dsyr(-1.0, coefficients, a=inverse, lower=1, overwrite_a=1).T
+        by_noise = by_covariance.diagonal() * learned / 2
+        by_amplitude = np.vdot(by_covariance, signal) - self._amplitude * by_covariance.trace() / 2
+        by_weight = weight_gradient(by_covariance * slopes, self.inputs * self._roots)
+        by_noise_slope = by_noise @ noise_inputs
+        return float(value), np.concatenate([by_weight, [by_amplitude, by_noise.sum()], by_noise_slope])
 
     def to_data(self) -> dict[str, Any]:
         """`known` is folded into `noisiness`, which gives the same predictions."""
@@ -139,11 +146,11 @@ class Process:
     def _coefficients(self) -> Floats:
         return np.asarray(lapack.dpotrs(self._factor(), self.targets, lower=1)[0])
 
-    def _noise_along(self, tilting: Floats) -> Floats:
-        tilts: Floats = tilting @ self.logs[self._width + 2 :]
-        return np.exp(np.minimum(tilts + float(self.logs[self._width + 1]), _MOST_LOG_NOISE))
+    def _noise_along(self, noise_inputs: Floats) -> Floats:
+        noise_slopes: Floats = noise_inputs @ self.logs[self._width + 2 :]
+        return np.exp(np.minimum(noise_slopes + float(self.logs[self._width + 1]), _MOST_LOG_NOISE))
 
-    def _tilting(self, inputs: Floats) -> Floats:
+    def _noise_inputs(self, inputs: Floats) -> Floats:
         count = len(self.logs) - self._width - 2
         return np.asarray(
             inputs[:, :count] - (self.inputs[:TUNING_ROWS, :count].mean(axis=0) if count else 0)

@@ -7,7 +7,7 @@ from scipy.special import exprel
 
 from learners.errors import Floats
 
-# How many deviations beyond the measured range a bent scale may predict, towards its pole and away from it.
+# How many deviations beyond the measured range a warped scale may predict, towards its pole and away from it.
 _NEAR, _FAR = 0.3, 3
 
 
@@ -28,28 +28,28 @@ class Warp:
     @classmethod
     def learn(cls, levels: Floats, power: float) -> "Warp":
         origin, spread = float(levels.mean()), float(levels.std())
-        bent = _bend(levels - origin, power)
+        transformed = _box_cox(levels - origin, power)
         ends = (
             float(levels.min()) - _FAR * spread,
             float(levels.max()) + (_FAR if power > 0 else _NEAR) * spread,
         )
-        return cls(power, origin, float(bent.mean()), float(bent.std()), *ends)
+        return cls(power, origin, float(transformed.mean()), float(transformed.std()), *ends)
 
     def apply(self, levels: Floats) -> Floats:
-        return (_bend(levels - self.origin, self.power) - self.centre) / (self.spread or 1)
+        return (_box_cox(levels - self.origin, self.power) - self.centre) / (self.spread or 1)
 
     def apply_to_variances(self, levels: Floats, variances: Floats) -> Floats:
         """Of values that are measured at these levels."""
         return variances * (np.exp(self.power * (levels - self.origin)) / (self.spread or 1)) ** 2
 
     def undo(self, means: Floats, variances: Floats) -> tuple[Floats, Floats]:
-        bent = means * self.spread + self.centre
+        transformed = means * self.spread + self.centre
         if self.power == 0:
-            return bent + self.origin, variances * self.spread**2
-        levels = np.log(np.maximum(1 + self.power * bent, 1e-12)) / self.power + self.origin
+            return transformed + self.origin, variances * self.spread**2
+        levels = np.log(np.maximum(1 + self.power * transformed, 1e-12)) / self.power + self.origin
         levels = np.clip(levels, self.low, self.high)
         return levels, variances * (self.spread * np.exp(self.power * (self.origin - levels))) ** 2
 
 
-def _bend(levels: Floats, power: float) -> Floats:
+def _box_cox(levels: Floats, power: float) -> Floats:
     return np.asarray(levels * exprel(power * levels))

@@ -13,7 +13,7 @@ from learners.models.gaussian.ensemble import Moments
 from learners.models.gaussian.learner import Blend
 from learners.models.learner import Learner
 
-_ROWS_PER_WORKLOAD = 3  # with fewer, a workload's own level would swallow its rows
+_ROWS_PER_WORKLOAD = 3  # with fewer, a workload's own level would explain all of its rows
 
 
 class WorkloadBlend(Blend):

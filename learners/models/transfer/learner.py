@@ -18,7 +18,7 @@ from learners.models.transfer.source import Source, with_sources
 from learners.regions import Marks
 from learners.threads import one_thread
 
-_HINT = 0.5  # the part of an option's old weight that its prior takes on, on a log scale
+_PRIOR_SHIFT = 0.5  # the part of an option's old weight that its prior takes on, on a log scale
 _TREND_ROWS = 15  # up to about so many, the trend's own fit counts beside the errors of rows left out
 _REGRESSION_SHARE, _REGRESSION_ROWS = 0.6, 200  # at most, and the rows at which that has halved
 # The rows at which an error on rows left out is half the true one: of a blend, and from fitting the trend.
@@ -81,17 +81,17 @@ class Transfer(Blend):
         )
         self._regression, trend = regression, regression.trend(features)
         self.is_idle_ = regression.is_idle(features, levels)
-        rows, tuned, *carried = super()._train(regression.inputs(features), levels - trend, known, rng)
+        rows, tuned, *with_trend = super()._train(regression.inputs(features), levels - trend, known, rng)
         self._alone = Blend(self.seed, validate=False)
         self._alone._logarithmic = self._logarithmic
-        self._alone._hints = [
-            _HINT * np.mean([one.relevance(own) for one in self.sources]) for own in self.features_
+        self._alone._prior_shifts = [
+            _PRIOR_SHIFT * np.mean([one.relevance(own) for one in self.sources]) for own in self.features_
         ]
         own_rows, _, *alone = self._alone._train(regression.features(features), levels, known, rng)
 
         # Each one's mean and variance for each row, when that is left out. A large sample has gaps.
-        means, variances = np.tile(carried[0].mean(), (3, len(levels))), np.zeros((2, len(levels)))
-        means[:, rows], variances[:, rows] = carried[0] + trend[rows], carried[1]
+        means, variances = np.tile(with_trend[0].mean(), (3, len(levels))), np.zeros((2, len(levels)))
+        means[:, rows], variances[:, rows] = with_trend[0] + trend[rows], with_trend[1]
         means[1, own_rows], variances[1, own_rows] = alone
         means[2, order[:MOST_ROWS]] = regression.left_out
         falls = np.expm1(
@@ -108,12 +108,12 @@ class Transfer(Blend):
 
     def _posterior(self, features: Floats, with_variance: bool) -> Moments:
         regression = self._regression
-        carried = super()._posterior(regression.inputs(features), with_variance)
+        with_trend = super()._posterior(regression.inputs(features), with_variance)
         alone = self._alone._posterior(regression.features(features), with_variance)
         with one_thread():
             third = regression.predict(features) if self._shares[2] else alone[0]
-        means = np.array([carried[0] + regression.trend(features), alone[0], third])
-        return self._mixed(means, np.array([carried[1], alone[1]]))
+        means = np.array([with_trend[0] + regression.trend(features), alone[0], third])
+        return self._mixed(means, np.array([with_trend[1], alone[1]]))
 
     def _mixed(self, means: Floats, variances: Floats) -> Moments:
         """The variance is the blends', with part of their disagreement."""

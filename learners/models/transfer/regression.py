@@ -60,7 +60,10 @@ def _hypotheses(sources: int) -> _Hypotheses:
 
 @dataclass(frozen=True)
 class Regression:
-    """Its methods take `columns`: a new learner's features, and then each source's `View`."""
+    """Bayesian regression of a new metric on the predictions of older models.
+
+    Its methods take `columns`: a new learner's features, and then each source's `View`.
+    """
 
     sources: Sequence[Source]
     columns: Floats  # of its rows
@@ -91,27 +94,29 @@ class Regression:
         amplitudes = (prior.amplitudes * scale) ** 2
         covariances = np.tensordot(amplitudes, [*blank._kernels(blank.columns), own @ own.T], 1)
         covariances += prior.slope_deviation[:, None, None] ** 2 * trends[:, :, None] * trends[:, None]
-        unsure = shares**2 @ np.array([view.variances for view in blank._views(blank.columns)[1]])
-        noises = (prior.noise[:, None] * scale) ** 2 + known + unsure * prior.uses_variances[:, None]
+        source_variances = shares**2 @ np.array([view.variances for view in blank._views(blank.columns)[1]])
+        noises = (
+            (prior.noise[:, None] * scale) ** 2 + known + source_variances * prior.uses_variances[:, None]
+        )
         covariances += _INTERCEPT * scale**2 + noises[:, :, None] * np.eye(len(levels))
 
         residuals, precisions = levels - levels.mean() - trends, np.linalg.inv(covariances)
-        pulls, diagonals = np.einsum("hij,hj->hi", precisions, residuals), np.einsum("hii->hi", precisions)
-        scores = -((pulls * residuals).sum(axis=1) + np.linalg.slogdet(covariances)[1]) / 2
+        alphas, diagonals = np.einsum("hij,hj->hi", precisions, residuals), np.einsum("hii->hi", precisions)
+        scores = -((alphas * residuals).sum(axis=1) + np.linalg.slogdet(covariances)[1]) / 2
         chances = softmax(scores)
-        without_each = softmax(scores[:, None] + (pulls**2 / diagonals - np.log(diagonals)) / 2, axis=0)
+        without_each = softmax(scores[:, None] + (alphas**2 / diagonals - np.log(diagonals)) / 2, axis=0)
 
-        coefficients = (amplitudes.T * chances) @ pulls
-        mean_slopes = (chances * (1 + prior.slope_deviation**2 * (pulls * trends).sum(axis=1))) @ slopes
+        coefficients = (amplitudes.T * chances) @ alphas
+        mean_slopes = (chances * (1 + prior.slope_deviation**2 * (alphas * trends).sum(axis=1))) @ slopes
         mean_slopes += np.tile(coefficients[-1] @ own / spreads / len(sources) ** 0.5, 2)
-        constant = levels.mean() + _INTERCEPT * scale**2 * (chances @ pulls).sum()
+        constant = levels.mean() + _INTERCEPT * scale**2 * (chances @ alphas).sum()
         return replace(
             blank,
             slopes=mean_slopes,
             coefficients=coefficients[:_KERNELS],
             intercept=float(constant - regressors.mean(axis=0) @ mean_slopes),
             weights=mean_slopes[: len(sources)] / units,
-            left_out=levels - (without_each * pulls / diagonals).sum(axis=0),
+            left_out=levels - (without_each * alphas / diagonals).sum(axis=0),
         )
 
     def is_idle(self, columns: Floats, levels: Floats) -> bool:

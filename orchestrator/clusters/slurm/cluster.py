@@ -29,7 +29,7 @@ from orchestrator.records import HostState
 
 _NAME = "slurm"
 _POLL_SECONDS = 5
-_MOST_NO_SHOWS = 3  # jobs in a row whose worker never came
+_MOST_FAILED_STARTS = 3  # jobs in a row whose worker never came
 _MOST_BRIEF = 10  # or was gone in a few seconds. A configuration that kills its worker costs three.
 _BRIEF_SECONDS = 10
 _UNLISTED_SECONDS = 60  # for which a job that was submitted may be missing from squeue
@@ -54,10 +54,10 @@ class _SlurmCluster(SchedulerCluster):
         self._scheduler = scheduler_of(client)
         self._jobs: dict[str, SlurmJob] = {}  # all that squeue has ever listed, as it last did
         self._submitted, self._submitted_at, self._listed_at = 0, 0.0, 0.0
-        self._came: Counter[str] = Counter()  # the seconds that each job's worker has been there
+        self._seconds_connected: Counter[str] = Counter()  # the seconds that each job's worker has been there
         self._dismissed: set[str] = set()
-        self._no_shows = self._brief = 0
-        self._lonely = 0  # jobs that have ended since enough of them last ran at once
+        self._failed_starts = self._brief = 0
+        self._ended_alone = 0  # jobs that have ended since enough of them last ran at once
 
     def host_count(self) -> int:
         return self._settings.jobs
@@ -109,10 +109,10 @@ class _SlurmCluster(SchedulerCluster):
         while True:
             refusal = await self._submit_missing()
             self._take_listing(await in_thread(self._queue.jobs))
-            self._raise_if_hopeless(refusal)
+            self._raise_if_stuck(refusal)
             waiting = self._waiting_reasons
             if len(await self._present()) >= self.hosts_of_a_run:
-                self._lonely = 0
+                self._ended_alone = 0
                 handler.forget(_NAME)
             elif len(self._live) + self._unlisted >= self.hosts_of_a_run:
                 handler.report(
@@ -127,7 +127,7 @@ class _SlurmCluster(SchedulerCluster):
             for _ in range(_POLL_SECONDS):
                 await asyncio.sleep(1)
                 jobs = {_job_of(worker.name) for worker in self._scheduler.workers.values()}
-                self._came.update(jobs)
+                self._seconds_connected.update(jobs)
                 is_new = any(job not in self._jobs or self._jobs[job].is_waiting for job in jobs)
                 if is_new or any(job.id in self._dismissed for job in self._live):
                     break  # a worker waits for its walltime to be known, or a job for its successor
@@ -147,7 +147,7 @@ class _SlurmCluster(SchedulerCluster):
 
     @property
     def _keeps_failing(self) -> bool:
-        return self._no_shows >= _MOST_NO_SHOWS or self._brief >= _MOST_BRIEF
+        return self._failed_starts >= _MOST_FAILED_STARTS or self._brief >= _MOST_BRIEF
 
     async def _submit_missing(self) -> str:
         """Returns what sbatch said, if it has refused one."""
@@ -170,13 +170,15 @@ class _SlurmCluster(SchedulerCluster):
         }
         for job in now.values():
             if job.has_ended and not (job.id in self._jobs and self._jobs[job.id].has_ended):
-                seconds = _BRIEF_SECONDS + 1 if job.id in self._dismissed else self._came[job.id]
-                self._lonely += self.hosts_of_a_run > 1 and self._came[job.id] > _BRIEF_SECONDS
-                self._no_shows = 0 if seconds else self._no_shows + 1
+                seconds = _BRIEF_SECONDS + 1 if job.id in self._dismissed else self._seconds_connected[job.id]
+                self._ended_alone += (
+                    self.hosts_of_a_run > 1 and self._seconds_connected[job.id] > _BRIEF_SECONDS
+                )
+                self._failed_starts = 0 if seconds else self._failed_starts + 1
                 self._brief = 0 if seconds > _BRIEF_SECONDS else self._brief + 1
         self._jobs, self._listed_at = now, time.monotonic()
 
-    def _raise_if_hopeless(self, refusal: str) -> None:
+    def _raise_if_stuck(self, refusal: str) -> None:
         if refusal and not self._submitted:
             raise InputError("[slurm]", f"sbatch refused the job: {refusal}", "Correct it.")
         if (
@@ -188,7 +190,7 @@ class _SlurmCluster(SchedulerCluster):
             why = f"a run needs {self.hosts_of_a_run} nodes, and these jobs can have only {len(self._live)}"
             raise InputError("[slurm]", why, "Choose another partition, or lower `nodes` or `jobs`.")
         reasons = self._waiting_reasons
-        if reasons and self._lonely > self._settings.jobs + self.hosts_of_a_run:
+        if reasons and self._ended_alone > self._settings.jobs + self.hosts_of_a_run:
             raise HostError(
                 f"A run needs {self.hosts_of_a_run} jobs at once, but they keep ending while others wait "
                 f"({reasons[0]}).\nRaise `walltime`, or choose a partition that runs so many of your jobs."
@@ -208,9 +210,9 @@ class _SlurmCluster(SchedulerCluster):
                 "If it went to another cluster, name that in `directives`, as --clusters=NAME."
             )
         if self._keeps_failing and not self._live:
-            raise HostError(self._why_none_came())
+            raise HostError(self._why_no_worker_started())
 
-    def _why_none_came(self) -> str:
+    def _why_no_worker_started(self) -> str:
         log = self._script.parent.parent / f"{next(reversed(self._jobs))}.log"
         said = log.read_text(errors="replace").strip().splitlines()[-3:] if log.exists() else []
         return "\n".join(

@@ -20,7 +20,7 @@ _CLUSTERS_ASKED = re.compile(r"(?:^|\s)(?:--clusters?[= ]|-M ?)([\w.,-]+)")
 _EXCLUDED = re.compile(r"""(?:^|\s)(?:--exclude[= ]|-x ?)["']?([^\s"']+)""")
 _CLUSTER_CHOSEN = re.compile(r"^(?:\d+;|Submitted batch job \d+ on cluster )([\w.-]+)$", re.MULTILINE)
 _ENDED = {"BF", "CA", "CD", "CG", "DL", "F", "NF", "OOM", "PR", "RV", "TO"}
-_HOPELESS = re.compile(
+_NEVER_STARTS = re.compile(
     r"Partition(TimeLimit|NodeLimit|Config)|BadConstraints|Invalid(Account|QOS)|(Account|QOS)NotAllowed"
     r"|DependencyNeverSatisfied|MaxMemPerLimit|(QOS|Assoc)(Max\w*Per(Job|Node)|Min)\w*"
 )
@@ -49,7 +49,7 @@ class SlurmJob(NamedTuple):
 
     @property
     def can_never_start(self) -> bool:
-        return self.is_waiting and bool(_HOPELESS.fullmatch(self.reason))
+        return self.is_waiting and bool(_NEVER_STARTS.fullmatch(self.reason))
 
 
 class SlurmQueue:

@@ -29,12 +29,14 @@ def test_room_counts_failures_and_what_is_begun(rule):
 
 
 def test_a_space_with_nothing_left_is_exhausted_even_at_the_limit(rule):
-    assert goal(rule, max_configurations=20).verdict(snapshot(is_spent=True), assessed(0.05)) == "exhausted"
+    assert (
+        goal(rule, max_configurations=20).verdict(snapshot(is_exhausted=True), assessed(0.05)) == "exhausted"
+    )
 
 
 @pytest.mark.parametrize("rest", [{"is_queued": True}, {"out": 1}])
 def test_a_space_is_not_exhausted_before_its_last_result(rule, rest):
-    assert goal(rule).verdict(snapshot(is_spent=True, **rest), assessed(0.5)) is None
+    assert goal(rule).verdict(snapshot(is_exhausted=True, **rest), assessed(0.5)) is None
 
 
 @pytest.mark.parametrize(

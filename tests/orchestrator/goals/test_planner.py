@@ -117,7 +117,7 @@ def test_it_never_ends_with_a_job_out_nor_draws_past_a_limit_nor_waits_for_nothi
         case End():
             assert not counts.awaits_results
         case DrawRound(most=most):
-            assert (counts.time_left > 0, standing.is_spent, 0 < most <= 50 - counts.settled) == (
+            assert (counts.time_left > 0, standing.is_exhausted, 0 < most <= 50 - counts.settled) == (
                 True,
                 False,
                 True,

@@ -17,8 +17,8 @@ _MOST_LISTED_WITH_PRIORS = 2000  # configurations, since each round has the olde
 _DRAWS = 1000
 
 
-class Catalogue:
-    """`keys` are all configurations if it `is_whole`, and else uniform draws."""
+class CandidatePool:
+    """A search's candidates, encoded once. `keys` are the whole space if it `is_whole`, or uniform draws."""
 
     def __init__(self, population: Population, has_priors: bool, seed: int) -> None:
         self._space = space = population.space

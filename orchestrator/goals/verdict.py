@@ -15,12 +15,12 @@ from orchestrator.changes import EVERYWHERE, Findings, Pair, Region, Suspect
 from orchestrator.goals.evidence import Evidence, Scope, Test
 from orchestrator.records import State
 
-_HOPELESS = 20  # pairs, after which a comparison gives up if the old version has never worked
+_GIVE_UP_AFTER = 20  # pairs, after which a comparison gives up if the old version has never worked
 _MOST_ALONE = 5  # single configurations that are listed
 _SIGN_CHANCE = 0.002
 
 
-class Standing:
+class PairSummary:
     """Puts the evidence on failures and on each metric together. `pairs` are all that were planned."""
 
     def __init__(self, scope: Scope, pairs: Sequence[Pair]) -> None:
@@ -35,7 +35,7 @@ class Standing:
     def verdict(self) -> State:
         if self.has_regressed:
             return State.REGRESSED
-        if (self.ended and not self.failing.draws) or self.is_hopeless:
+        if (self.ended and not self.failing.draws) or self.old_never_works:
             return State.FAILED
         is_clean = (
             self._drawn_enough and all(one.is_ruled_out for one in self.evidence) and not self._suspects
@@ -79,9 +79,9 @@ class Standing:
         return any(one.is_worse for one in self.regions)
 
     @property
-    def is_hopeless(self) -> bool:
+    def old_never_works(self) -> bool:
         has_worked = any(pair.old and not pair.old.failure for pair, _ in self.ended)
-        return not has_worked and len(self.ended) >= min(_HOPELESS, self._scope.least_draws)
+        return not has_worked and len(self.ended) >= min(_GIVE_UP_AFTER, self._scope.least_draws)
 
     @property
     def _drawn_enough(self) -> bool:
@@ -94,8 +94,8 @@ class Standing:
         for one in self.evidence:
             opened = [test.suspect for test in one.tests if _is_open(test) and test.suspect.is_worse]
             found += opened
-            if not opened and (lead := one.lead_to_worse):
-                found.append(Suspect(self._scope.conditions.text(lead.regions[0]), one.metric, True))
+            if not opened and (posterior := one.regression_posterior):
+                found.append(Suspect(self._scope.conditions.text(posterior.regions[0]), one.metric, True))
         tested = [test.suspect for one in self.evidence for test in one.tests if not _is_open(test)]
         return [one for one in found if one not in tested]
 
