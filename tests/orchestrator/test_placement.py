@@ -51,7 +51,7 @@ def test_slots_get_whole_cores_that_nothing_else_has(slots, machine):
 def test_hosts_on_one_machine_share_it_out_and_too_many_slots_are_not_pinned():
     requests = {name: CoreRequest("there", SMT[:2], 1) for name in "abc"}
     assert assign({name: requests[name] for name in "ab"}, "here", {0}).cpus == {"a": [[1, 9]], "b": [[0, 8]]}
-    assert assign(requests, "here", {0}).crowded == ["a", "b", "c"]
+    assert assign(requests, "here", {0}).oversubscribed == ["a", "b", "c"]
     assert (usable(SMT, 2), usable(SMT, [1, 2, 9])) == (SMT[-2:], [[1, 9], [2]])
 
 
