@@ -22,8 +22,8 @@ from .steps import HostEnvironment, run_step
 
 _HARMLESS_SHARE, _HARMLESS_SECONDS = 0.01, 0.001  # of a run, that keeping its output may take
 _SLOWED = (
-    f"Patterns and `check` need its output, and keeping over {MOST_BYTES >> 20} MB of that has slowed the "
-    "program. Have it print less, or write the metric to a file."
+    f"Patterns and `check` need the program's output, and keeping over {MOST_BYTES >> 20} MB of output has "
+    "slowed the program. Have the program print less, or write the metric to a file."
 )
 _LONG_ENOUGH = 0.05  # seconds. The kernel counts busy time in hundredths.
 

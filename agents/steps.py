@@ -106,7 +106,7 @@ def is_noexec(folder: Path) -> bool:
 def _on_survivors(names: Sequence[str]) -> str:
     return (
         f"The timed command ended while {', '.join(names[:5])} was still running, so `time` leaves out the "
-        "rest of that work. Have the command wait for it, or start it as a `service`."
+        "rest of that work. Have the command wait for that process, or start the process as a `service`."
     ) * bool(names)
 
 

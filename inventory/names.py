@@ -29,8 +29,9 @@ def check_name(name: str, where: str) -> None:
         raise InputError(
             where,
             f"the name '{name}' is reserved",
-            "Choose another. Taken are time, cpu, memory, status, host, purpose, predicted... and _...",
+            "Choose another name. Reserved are time, cpu, memory, status, host, purpose, predicted... and "
+            "_...",
         )
     if not name or name != name.strip() or re.search(r"[{}\x00-\x1f]", name):
-        remedy = "Choose one without braces, control characters, or spaces at its ends."
+        remedy = "Choose a name without braces, control characters, or spaces at its ends."
         raise InputError(where, f"{name!r} cannot be a name", remedy)

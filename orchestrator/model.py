@@ -281,8 +281,11 @@ class Model:
             raise too_new(path, "model", data["version"], VERSION)
         trusted = os.environ.get(_TRUST, "").split(",")
         for package in untrusted([one["parameters"] for one in data["metrics"].values()], trusted):
-            why = f"was learned with the Python package '{package}', and opening it would run that code"
-            raise InputError(path, why, f"If you trust both, set {_TRUST}={package}.")
+            why = (
+                f"was learned with the Python package '{package}', and opening the model would run that "
+                "package's code"
+            )
+            raise InputError(path, why, f"If you trust the model and the package, set {_TRUST}={package}.")
         data, space = upgrade_model(data), space_from_data(data["space"], str(path))
         model = cls(
             space,

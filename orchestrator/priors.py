@@ -103,17 +103,20 @@ class Priors:
         """`weights` are a model's."""
         for one in self._all:
             if not (own := weights.get(one.name)):
-                yield f"{one.name} is not used. That takes two values of a learned metric on each side."
+                yield f"{one.name} is not used. It and the new data each need two values of a learned metric."
                 continue
             counts = " and ".join(
                 f"{round(weight, 2) + 0:.2f} for {metric}" for metric, weight in own.items()
             )
             yield (
-                f"{one.name} has a weight of {counts}. At 1 its differences between configurations hold "
-                f"here in full, and at 0 they say nothing. The error rests on new measurements alone."
+                f"{one.name} has a weight of {counts}. At 1 the old differences between configurations hold "
+                "here in full, and at 0 they are ignored. The error rests on new measurements alone."
             )
             if unshared := set(one.space.options) ^ set(self._space.options):
-                yield f"Only one of {one.name} and this space has these options: {listing(sorted(unshared))}."
+                yield (
+                    f"These options are in only one of {one.name} and this space: "
+                    f"{listing(sorted(unshared))}."
+                )
 
     def _translated(self, places: Sequence[tuple[Prior, Key]], most: int) -> list[Key]:
         translations = {one.name: Translation(one.space, self._space) for one in self._all}

@@ -58,7 +58,7 @@ def main() -> None:
         target, words = "", []
     if (host := target.rpartition("@")[2]) not in settings["ports"] or not words:
         if not settings["ssh"]:
-            sys.exit("ssh: it is not installed, and this is no command for one of the run's hosts")
+            sys.exit("ssh: ssh is not installed, and this command is not for one of the run's hosts")
         os.execv(settings["ssh"], ["ssh", *sys.argv[2:]])
     try:
         has_input = ("-n", "") not in before + after

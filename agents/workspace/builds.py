@@ -19,7 +19,7 @@ from .locks import locked
 from .records import digest, read_record
 
 _DEEPEST = 200  # levels of folders that can be copied
-_NOTHING_BUILT = "The build changed no file. If an old product was shipped, every run is of that one."
+_NOTHING_BUILT = "The build changed no file. If an old binary was shipped, every run measures that binary."
 
 
 def build_name(step: Step) -> str:

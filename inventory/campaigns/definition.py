@@ -156,18 +156,22 @@ def load_campaign(
     options, constraints = _read_space(source, old_reading)
     system: Program | Measurements | Function | None = function
     if function and settings.system.model_fields_set:
-        raise source.error(("system",), "cannot stand beside `measure`", "Remove one of them.")
+        raise source.error(
+            ("system",), "cannot be used with `measure`", "Remove [system], or leave out `measure`."
+        )
     notices, formulas = [], read_formulas(source)
     if settings.system.replay is not None:
         system = read_replay(source, options, constraints, formulas)
         space, metrics = system.space, system.metrics
         learned = metrics[: len(set(settings.learn.metric)) or 1]
         if not settings.learn.metric:
-            notices = [f"Learning the column '{learned[0]}'. For another, set `metric` under [learn]."]
+            notices = [f"Learning the column '{learned[0]}'. For another column, set `metric` under [learn]."]
         notices += system.notes
     else:
         for key in (one for one in REPLAY_KEYS if getattr(settings.system, one)):
-            raise source.error(("system", key), f"{REPLAY_KEYS[key]}, but there is no `replay`", "Remove it.")
+            raise source.error(
+                ("system", key), f"{REPLAY_KEYS[key]}, but there is no `replay`", f"Remove `{key}`."
+            )
         if not options:
             remedy = (
                 'List the options, such as level = [1, 5, 9], or name a feature model: space = "model.xml".'
@@ -189,8 +193,8 @@ def load_campaign(
     notices += range_hints(source)
     check_workloads(space)
     if "across" in settings.learn.model_fields_set and not space.workload_names:
-        remedy = "Add workload = true to the option that is given to you, such as the input."
-        raise source.error(("learn", "across"), "is for workloads, and there is none", remedy)
+        remedy = "Add workload = true to an option that you cannot choose, such as the input."
+        raise source.error(("learn", "across"), "is for workloads, and no option is a workload", remedy)
     _check_search(source, space, metrics, learned)
     folder, crossed = source.folder(("learn", "sampling")), settings.learn.numeric is not None
     strategy = resolve_strategy(settings.learn.sampling, folder, space, crossed)
@@ -233,11 +237,14 @@ def _baseline(definition: Definition, given: Mapping[str, str], where: str) -> C
 def _check_search(source: CampaignSource, space: Space, metrics: list[str], learned: list[str]) -> None:
     learn = source.settings.learn
     if learn.mode == "search" and len(learned) > _MOST_GOALS:
-        why = f"a search has at most {_MOST_GOALS} metrics, since with more nearly nothing is beaten in all"
-        raise source.error(("learn", "metric"), why, "Hold the others with `require`.")
+        why = (
+            f"a search has at most {_MOST_GOALS} metrics, since with more of them almost any configuration "
+            "is Pareto-optimal"
+        )
+        raise source.error(("learn", "metric"), why, "Limit the other metrics with `require`.")
     if learn.require and learn.mode != "search":
         remedy = 'Add mode = "search". For a model, give the limit later: perfcamp best --where.'
-        raise source.error(("learn", "require"), "steers a search, and this is none", remedy)
+        raise source.error(("learn", "require"), "applies only to a search", remedy)
     for place, text in enumerate(learn.require):
         Requirements([text], space, metrics, source.where(("learn", "require", place)))
 
@@ -255,7 +262,7 @@ def _check_repeats(source: CampaignSource) -> None:
         "min_repeats",
         "max_repeats",
     } <= measure.model_fields_set and measure.min_repeats > measure.max_repeats:
-        raise source.error(("measure", "min_repeats"), "is above `max_repeats`", "Lower it.")
+        raise source.error(("measure", "min_repeats"), "is above `max_repeats`", "Lower `min_repeats`.")
 
 
 def _read_space(source: CampaignSource, old_reading: bool) -> tuple[list[Option], list[Condition]]:
@@ -315,7 +322,11 @@ def _check_mentions(source: CampaignSource, space: Space, program: Program) -> l
             remedy = f"Put {{{name}}} in a command, a variable or a template, or remove the option."
             raise source.error(("options", name), f"nothing mentions the option '{name}'", remedy)
     silent = [name for name in source.settings.options if name not in passed]
-    return [f"Only conditions mention {listing(silent)}, so the program is not given it."] if silent else []
+    return (
+        [f"Only conditions mention {listing(silent)}, so the program does not receive that value."]
+        if silent
+        else []
+    )
 
 
 def _dangling_flags(program: Program) -> Iterator[str]:
@@ -325,7 +336,7 @@ def _dangling_flags(program: Program) -> Iterator[str]:
     ):
         yield (
             f"warning: While {name} is inactive, {flag} stays in the command without its value. "
-            f'Take it out of the command, and give the option flag = "{flag}".'
+            f'Take {flag} out of the command, and give the option flag = "{flag}".'
         )
 
 
@@ -335,5 +346,5 @@ def _unexpanded(system: SystemSection) -> Iterator[str]:
         if found := re.search(rf"(?<!\{{)\$(?:\{{\{{)?({re.escape(name)}|HOME)\b", value):
             yield (
                 f"warning: No shell reads the value of {name}, so ${found[1]} stays as it is written. "
-                f"For the host's own, write {{${found[1]}}}."
+                f"For the host's value, write {{${found[1]}}}."
             )

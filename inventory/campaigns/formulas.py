@@ -24,7 +24,9 @@ class Formulas:
         except CycleError as error:
             circle = error.args[1]
             why = f"formulas depend on each other in a circle: {' -> '.join(circle)}"
-            raise InputError(written[circle[0]].where, why, "Write one of them without the others.") from None
+            raise InputError(
+                written[circle[0]].where, why, "Write one of these formulas without the others."
+            ) from None
         self.by_name = {name: written[name] for name in order if name in written}
         self.inputs = [name for name in order if name not in written]  # options and measured metrics
 

@@ -37,7 +37,10 @@ class Function:
         try:
             inspect.signature(self.call).bind(**dict.fromkeys(options))
         except TypeError as error:
-            remedy = f"Give it a parameter for each option, or **options. They are {listing(options, 40)}."
+            remedy = (
+                "Give the function a parameter for each option, or **options. The options are "
+                f"{listing(options, 40)}."
+            )
             raise InputError("measure", f"cannot be called with the options: {error}", remedy) from None
         except ValueError:  # a built-in function may have no signature
             pass

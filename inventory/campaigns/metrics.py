@@ -24,10 +24,10 @@ def read_formulas(source: CampaignSource) -> Formulas:
         place = ("metrics", name)
         if len(_ways(metric)) > 1:
             raise source.error(
-                place, f"has both `{'` and `'.join(_ways(metric)[:2])}`", "Remove one of them."
+                place, f"has both `{'` and `'.join(_ways(metric)[:2])}`", "Keep only one of these keys."
             )
         if metric.row is not None and metric.column is None:
-            raise source.error((*place, "row"), "is for a `column`", "Add one, or remove this.")
+            raise source.error((*place, "row"), "is for a `column`", "Add `column`, or remove `row`.")
         if metric.formula is not None:
             check_name(name, source.where(place))
             written[name] = parse(metric.formula, source.where((*place, "formula")))
@@ -69,7 +69,9 @@ def printed_metrics(
         elif metric.column is not None:
             documents.append(ColumnMetric(name, metric.source, metric.column.strip(), metric.row))
         elif metric.formula is None:
-            raise source.error(place, "has no `pattern`, `json`, `column` or `formula`", f"Add one. {_GROUP}")
+            raise source.error(
+                place, "has no `pattern`, `json`, `column` or `formula`", f"Add one of these keys. {_GROUP}"
+            )
     return patterns, documents
 
 
@@ -81,7 +83,7 @@ def returned_metrics(source: CampaignSource, options: Mapping[str, Option], form
         _check_metric_name(source, place, name, options)
     for name, metric in settings.metrics.items():
         for way in set(_ways(metric)) - {"formula"}:
-            remedy = "Remove it, and have the function return the metric."
+            remedy = "Remove this key, and have the function return the metric."
             raise source.error(("metrics", name, way), "reads a program's output", remedy)
     return [name for name in (*formulas.inputs, *source.names_in_require()) if name not in options]
 
@@ -90,14 +92,14 @@ def check_metric_is_named(source: CampaignSource) -> None:
     settings = source.settings
     declared = [name for name in settings.metrics if name not in (*BUILT_IN_METRICS, *SERVICE_METRICS)]
     if declared and not settings.learn.metric:
-        remedy = f'Say which to learn: under [learn], metric = "{declared[0]}".'
+        remedy = f'Say which metric to learn: under [learn], metric = "{declared[0]}".'
         raise source.error(("learn", "metric"), "is required once [metrics] declares any", remedy)
 
 
 def check_inside(source: CampaignSource, place: Place, name: str) -> None:
     if "\0" in name or os.path.isabs(name) or os.path.normpath(name).split(os.sep)[0] in (".", ".."):
         raise source.error(
-            place, f"'{name}' is not a file in the scratch folder", "Give a relative path within it."
+            place, f"'{name}' is not a file in the scratch folder", "Give a relative path within that folder."
         )
 
 

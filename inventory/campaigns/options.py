@@ -79,9 +79,13 @@ def _read(source: CampaignSource, name: str, written: Any) -> Option:
                 place, "writes the same when on and off", "Give `on` and `off` different text."
             )
     if "\0" in table.flag + option.on + option.off + "".join(map(str, table.values or ())):
-        raise source.error(place, "a value holds a NUL character", "Remove it: no program can be given one.")
+        raise source.error(
+            place, "a value holds a NUL character", "Remove it: a program's arguments cannot hold a NUL."
+        )
     if "default" in given and not (_is_value(table.default) and option.position(table.default) is not None):
-        raise source.error((*place, "default"), "is not one of the option's values", "Choose one of them.")
+        raise source.error(
+            (*place, "default"), "is not one of the option's values", "Set `default` to one of the values."
+        )
     weights = _weights(source, (*place, "weights"), table, option)
     return replace(_with_flag(source, place, option, table.flag), is_workload=table.workload, weights=weights)
 
@@ -101,17 +105,19 @@ def _weights(source: CampaignSource, place: Place, table: OptionSection, option:
     if (given := table.weights) is None:
         return ()
     if not table.workload or table.values is None:
-        remedy = "Add workload = true and list the `values`, or remove it."
+        remedy = "Add workload = true and list the `values`, or remove `weights`."
         raise source.error(place, "is for the listed values of a workload", remedy)
     written = [one if isinstance(one, str) else _spelled(one) for one in table.values]
     if isinstance(given, list) and len(given) != len(written):
-        raise source.error(place, f"has {len(given)} numbers for {len(written)} values", "Give one for each.")
+        raise source.error(
+            place, f"has {len(given)} numbers for {len(written)} values", "Give one weight for each value."
+        )
     by_text = dict(zip(written, given, strict=True)) if isinstance(given, list) else given
     for text in by_text.keys() - set(written):
         raise source.error(place, f"'{shorten(text)}' is not one of the values", suggest(text, written))
     weights = tuple(by_text.get(one if isinstance(one, str) else _spelled(one), 1.0) for one in option.values)
     if not (all(0 <= weight < math.inf for weight in weights) and any(weights)):
-        raise source.error(place, "must be numbers from 0, and not all 0", "Correct them.")
+        raise source.error(place, "must be numbers from 0, and not all 0", "Correct the weights.")
     return weights
 
 
@@ -154,7 +160,7 @@ def _range(source: CampaignSource, place: Place, table: OptionSection) -> Sequen
             raise source.error((*place, key), why, "Write a finite number, without quotes.")
     if (table.step is not None) + (table.factor is not None) + table.continuous > 1:
         raise source.error(
-            place, "may have only one of `step`, `factor` and `continuous`", "Remove the others."
+            place, "may have only one of `step`, `factor` and `continuous`", "Keep only one of these keys."
         )
     if step <= 0:
         raise source.error((*place, "step"), f"cannot be {step}", "Write a step above zero.")
@@ -180,7 +186,7 @@ def _continuous(source: CampaignSource, place: Place, low: float, high: float, i
     if not 1e-290 < high - low < 1e290 or high - low < 1e-9 * abs(high):
         raise source.error(place, "is too narrow or too wide to be continuous", "Change `min` or `max`.")
     if is_log and high > _WIDEST * low:
-        raise source.error(place, "spans more than 15 powers of ten", "Narrow it.")
+        raise source.error(place, "spans more than 15 powers of ten", "Raise `min`, or lower `max`.")
     return NumberRange.continuous(float(low), float(high), is_log)
 
 
@@ -191,7 +197,7 @@ def _multiples(
     if factor <= 1:
         raise source.error(place, f"cannot be {factor}", "Write a factor above 1.")
     if (count := math.floor((math.log(high) - math.log(low)) / math.log(factor) + 1e-9) + 1) > _MOST_FACTORS:
-        raise source.error(place, f"gives more than {_MOST_FACTORS:,} values", "Use a larger one.")
+        raise source.error(place, f"gives more than {_MOST_FACTORS:,} values", "Use a larger `factor`.")
     numbers = (min(exact(low) * exact(factor) ** power, exact(high)) for power in range(count))
     is_whole = isinstance(low, int) and isinstance(high, int)
     return tuple(dict.fromkeys(round(one) if is_whole else float(f"{float(one):.12g}") for one in numbers))

@@ -21,7 +21,7 @@ def read_replay(
     """Its metrics begin with those that are learned."""
     settings, system = source.settings, source.settings.system
     for key in sorted(system.model_fields_set - {"replay", *REPLAY_KEYS}):
-        raise source.error(("system", key), "cannot stand beside `replay`", "Remove one of them.")
+        raise source.error(("system", key), "cannot be used with `replay`", f"Remove `{key}` or `replay`.")
     path = source.folder(("system", "replay")) / os.path.expanduser(str(system.replay))
     check_metric_is_named(source)
     as_options, workloads, ignored = (

@@ -31,7 +31,10 @@ class Repository:
         try:
             self._root = Path(_git(self._campaign.parent, "rev-parse", "--show-toplevel").rstrip("\n"))
         except InputError as error:
-            remedy = "Commit it and its program to one, or name two campaign files in place of --revisions."
+            remedy = (
+                "Commit the file and its program to a repository, or name two campaign files in place of "
+                "--revisions."
+            )
             raise InputError(campaign, f"is not in a git repository ({error.why})", remedy) from None
 
     def commit(self, revision: str) -> str:
@@ -63,7 +66,7 @@ class Repository:
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(here, path)
-            yield f"{revision} has no {here.name}, so that of the work tree is used."
+            yield f"{revision} has no {here.name}, so the work tree's copy is used."
         for entry in CampaignSource(Document.read(path)).settings.system.files:
             if "\0" in entry or glob.glob(os.path.expanduser(entry), root_dir=path.parent, recursive=True):
                 continue

@@ -54,7 +54,11 @@ def read_program(source: CampaignSource, options: Mapping[str, Option]) -> Progr
     files = shipped_files(source)
     for name in (*system.templates, *system.build_templates):
         if name in files and not files[name].digest:
-            raise source.error(("system", "files"), f"the folder {name} has a template's name", "Rename one.")
+            raise source.error(
+                ("system", "files"),
+                f"the folder {name} has a template's name",
+                "Rename the folder or the template.",
+            )
     patterns, documents = printed_metrics(source, options)
     hosts = service_metrics(source), _nodes(source, options)
     return Program(options, files, system.needs, steps, patterns, stdin, system, documents, *hosts)
@@ -101,7 +105,9 @@ def _check_steps(source: CampaignSource, steps: dict[str, StepTemplate], stdin: 
     for name in ("setup", "build"):
         for own in (one for one in _OF_A_RUN if one in steps[name].command_text):
             raise source.error(
-                ("system", name), f"mentions {own}, which each run has its own of", "Remove it."
+                ("system", name),
+                f"mentions {own}, which exists only during a run",
+                f"Remove {own} from `{name}`.",
             )
     if "ready" in steps and "service" not in steps:
         raise _needs_step(source, "ready", "service")
@@ -134,8 +140,8 @@ def _check_hosts(source: CampaignSource, written: str) -> None:
     if system.service_apart and not system.service:
         raise _needs_step(source, "service_apart", "service")
     if system.service_apart and system.nodes is not None:
-        remedy = "Remove it, and let `service` start the server on one of {_hosts} with ssh."
-        raise source.error(("system", "service_apart"), "cannot stand beside `nodes`", remedy)
+        remedy = "Remove `service_apart`, and let `service` start the server on one of {_hosts} with ssh."
+        raise source.error(("system", "service_apart"), "cannot be used with `nodes`", remedy)
     if system.service_apart and "{_service_host}" not in written:
         remedy = "Write {_service_host} where the service binds and where the client connects."
         raise source.error(("system", "service_apart"), "nothing says where the service is", remedy)

@@ -86,7 +86,8 @@ class CommonSpace:
         self.kept = len(self.pool) / max(self._drawn, 1)  # the share of the new version's space
         if not self.pool:
             remedy = (
-                "Give the shared options some values in common, and the others a `default` that is valid."
+                "Give the shared options some values in common, and the other options a `default` that is "
+                "valid."
             )
             raise InputError(
                 versions.labels[1], f"has no configuration that {versions.labels[0]} has", remedy
@@ -122,5 +123,5 @@ def _check_alike(old: Definition, new: Definition, labels: tuple[str, str]) -> N
         remedy = f"Metrics are matched by name. {before} records {listing(old.metrics)}."
         raise InputError(now, f"learns {listing(new.learned)}, which {before} does not record", remedy)
     if old.settings.system.inherit_env != new.settings.system.inherit_env:
-        remedy = "Make them equal, and set the variables that differ in [system.env]."
+        remedy = "Give both the same `inherit_env`, and set the variables that differ in [system.env]."
         raise InputError(now, f"has another `inherit_env` than {before}", remedy)

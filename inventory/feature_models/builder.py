@@ -35,7 +35,7 @@ class FeatureTreeBuilder:
 
     def add(self, option: Option, where: str) -> None:
         if not option.name:
-            raise InputError(where, "an option has no name", "Give it one.")
+            raise InputError(where, "an option has no name", "Give the option a name.")
         if option.name in self.options:
             why = f"'{option.name}' is declared twice, first at {self._places[option.name]}"
             raise InputError(where, why, "Give each option its own name.")
@@ -71,7 +71,7 @@ class FeatureTreeBuilder:
 
     def space(self, path: Path) -> Space:
         if not self.options:
-            raise InputError(path, "has no options", "Declare at least one.")
+            raise InputError(path, "has no options", "Declare at least one option.")
         parents = {name: [option.parent] for name, option in self.options.items() if option.parent}
         for name, (parent,) in parents.items():
             if parent not in self.options:
@@ -82,7 +82,9 @@ class FeatureTreeBuilder:
         except CycleError as error:
             circle = error.args[1]
             why = f"options are each other's parents: {listing(circle)}"
-            raise InputError(self._places[circle[0]], why, "Give one of them another parent.") from None
+            raise InputError(
+                self._places[circle[0]], why, "Give one of these options another parent."
+            ) from None
         return Space(self.options.values(), self._constraints)
 
 

@@ -49,7 +49,7 @@ def number(text: str, element: Element) -> int | float:
             f"'{text.strip()}' could be a decimal or thousands", "Use a decimal point, or no comma."
         )
     if found is None:
-        raise element.error(f"'{shorten(text, 40)}' is not a number", "Write one such as 4 or 0.5.")
+        raise element.error(f"'{shorten(text, 40)}' is not a number", "Write a number such as 4 or 0.5.")
     return plain(exact(found))
 
 

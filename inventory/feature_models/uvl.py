@@ -45,7 +45,7 @@ def read(path: Path, text: str) -> FeatureTreeBuilder:
         elif keyword not in _SECTIONS:
             raise section.error(
                 f"unknown section '{shorten(keyword, 40)}'",
-                f"Indent it, if it is not one. {suggest(keyword, _SECTIONS)}",
+                f"If it is not a section, indent it. {suggest(keyword, _SECTIONS)}",
             )
     for line in reader.constraints:
         reader.read_constraint(line)
@@ -131,7 +131,7 @@ def _declaration(line: Line) -> tuple[str, str]:
     """A feature's name and attributes."""
     found = _FEATURE.fullmatch(line.text)
     if found is None or line.text in _GROUPS:
-        remedy = "Write a feature's name here. Put an unusual one in double quotes."
+        remedy = "Write a feature's name here. Put an unusual name in double quotes."
         raise line.error(f"'{shorten(line.text, 60)}' is not a feature", remedy)
     if found["type"] not in (None, "Boolean") or found["copies"]:
         why = f"{found['copies'] or found['type']} features are not read"

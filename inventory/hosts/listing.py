@@ -100,7 +100,11 @@ def _read_file(document: Document) -> HostList:
     file = validate(_File, document.data, where, _where_it_belongs)
     if file.slurm is not None:
         if file.hosts or file.defaults:
-            raise InputError(where(("slurm",)), "cannot stand beside SSH hosts", "Put them in two files.")
+            raise InputError(
+                where(("slurm",)),
+                "cannot be used with SSH hosts",
+                "Put [slurm] and the SSH hosts in separate files.",
+            )
         return HostList({}, validate(SlurmSection, file.slurm, lambda inner: where(("slurm", *inner))))
     validate(HostSection, file.defaults, lambda inner: where(("defaults", *inner)))
     entries: list[tuple[Any, Any, Place]]
@@ -129,7 +133,7 @@ def _hosts(
     if not 0 < len(entries) <= MAX_HOSTS:
         why = f"names more than {MAX_HOSTS:,} hosts" if entries else "names no host"
         raise InputError(
-            where(()), why, "Name some, as in node1,node2." if where(()) == "--hosts" else _EXAMPLE
+            where(()), why, "Name hosts, as in node1,node2." if where(()) == "--hosts" else _EXAMPLE
         )
     hosts: dict[str, HostSection] = {}
     for name, table, place in entries:

@@ -129,7 +129,7 @@ class SshConfig:
             raise InputError(alias, why, "Check the `Match exec` lines of your SSH config.") from None
         if done.returncode:  # its message names the file and the line
             said = "".join(f"\n  {shorten(line, 300)}" for line in done.stderr.strip().splitlines()[:10])
-            remedy = "Correct it, or name another with --ssh-config."
+            remedy = "Correct the config, or name another file with --ssh-config."
             raise InputError(alias, f"ssh cannot use its config:{said}", remedy)
         settings: Settings = {}
         for keyword, _, value in (line.partition(" ") for line in done.stdout.splitlines()):

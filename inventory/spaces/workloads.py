@@ -53,11 +53,14 @@ class Workloads:
             whole = Space(space.options.values()).narrowed([one for one, _ in stated])
             found = [case for case in found if Population(whole.fixing(case)).size != 0]
         if not found:
-            remedy = "Loosen it. For a size that is not among the option's values, use `perfcamp predict`."
+            remedy = (
+                "Loosen the condition. For a size that is not among the option's values, use `perfcamp "
+                "predict`."
+            )
             raise InputError(stated[-1][0].where if stated else given[0], "leaves no workload", remedy)
         shares = [_weight(part, case, weights or {}) for case in found]
         if not (counted := [(case, share) for case, share in zip(found, shares, strict=True) if share]):
-            remedy = "Give it one, as in --weight VALUE=1."
+            remedy = "Give it a weight, as in --weight VALUE=1."
             raise InputError(case_text(found[0]), "has the weight 0, and no other workload is left", remedy)
         if is_sample := not is_whole or len(counted) > MOST_WORKLOADS:
             places = dict.fromkeys(

@@ -50,7 +50,7 @@ def _column(table: Table, option: Option, strict: bool) -> list[Value | None]:
     if (name := column_of(table, option)) is None:
         if len(option.values) == 1:
             return [option.values[0]] * len(table.lines)
-        remedy = f"Add it, or rename one of its columns: {listing(table.columns)}."
+        remedy = f"Add the column, or rename one of these: {listing(table.columns)}."
         raise InputError(table.path, f"has no column for the option '{option.name}'", remedy)
     cells = table.columns[name]
     values: list[Value | None]

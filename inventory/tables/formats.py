@@ -64,7 +64,7 @@ def read_rows(source: Path | Table, where: Mapping[str, str]) -> Table:
     for column in table.uniform:
         if len(values := sorted(set(table.columns[column]))) > 1:
             why = f"has results that cannot be compared, since '{column}' is {listing(values)}"
-            raise InputError(path, why, f"Select one, as with --where {column}={values[0]}")
+            raise InputError(path, why, f"Select one value, as with --where {column}={values[0]}")
     return table
 
 

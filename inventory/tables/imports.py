@@ -99,7 +99,9 @@ def _metric_columns(
             columns[metric] = spare.popitem()[1]
             notices.append(f"Reading '{metric}' from the column '{columns[metric]}'.")
         else:
-            remedy = f"Name its column with --metric: {listing(spare.values())}." if spare else "Add it."
+            remedy = (
+                f"Name its column with --metric: {listing(spare.values())}." if spare else "Add the column."
+            )
             raise InputError(table.path, f"has no column '{name}' for the metric '{metric}'", remedy)
     if spare:
         notices.append(f"These columns are not read: {listing(spare.values())}.")

@@ -18,7 +18,10 @@ _MOST_KNOWN = 10_000  # values
 def infer_options(table: Table, columns: Sequence[str], known: Sequence[Option] = ()) -> list[Option]:
     """A few rows show only some of an option's values, so those of a `known` one of its name are added."""
     if not columns:
-        remedy = "Give a column an option, and the metric last. --option names one that looks like a result."
+        remedy = (
+            "Give each option a column, and put the metric last. If an option looks like a result, name it "
+            "with --option."
+        )
         raise InputError(table.path, "has no option columns", remedy)
     options = {column: _infer_option(table, column) for column in columns}
     for other in known:
@@ -80,8 +83,8 @@ def similar_values(space: Space) -> Iterator[str]:
         for value in map(str, option.values):
             if (other := spellings.setdefault(_meaning(value), value)) != value:
                 yield (
-                    f"'{other}' and '{value}' are read as two values of '{option.name}'. If they are one, "
-                    f"spell it one way."
+                    f"'{other}' and '{value}' are read as two values of '{option.name}'. If they are the "
+                    "same value, spell it one way."
                 )
                 break
 

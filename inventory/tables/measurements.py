@@ -48,8 +48,8 @@ class Measurements:
     @property
     def notes(self) -> list[str]:
         unread = (
-            f"These columns are neither options nor metrics: {listing(self.neither, 30)}. If one is an "
-            f"option, name it with --option, or put $ before its name."
+            f"These columns are neither options nor metrics: {listing(self.neither, 30)}. If one of them is "
+            "an option, name it with --option, or put $ before its name."
         )
         return [unread] * bool(self.neither) + self.skipped + self.doubts
 
@@ -151,7 +151,10 @@ def _outcomes(
             elif number is not None:
                 result[name] = float(number)
             elif not has_no_value(cell):
-                remedy = "Write a plain number, or name it with --failed. Is this column the metric?"
+                remedy = (
+                    "Write a plain number, or name this value with --failed. Also check that this column "
+                    "is the metric."
+                )
                 raise InputError(table.where(row, column), f"'{shorten(cell)}' is not a number", remedy)
         yield status if status != "ok" else result if len(result) == len(names) else ""
 

@@ -36,7 +36,7 @@ def read_sheet(path: Path, name: str | None, strips: bool = True) -> list[Row]:
     if name is None:
         tables = [title for title, rows in sheets.items() if sum(map(_is_tabular, rows)) > 1]
         if len(tables) > 1:
-            remedy = f"Name one, as in '{path}{_SHEET_MARK}{tables[0]}'."
+            remedy = f"Name one sheet, as in '{path}{_SHEET_MARK}{tables[0]}'."
             raise InputError(path, f"has several sheets with a table: {listing(tables)}", remedy)
         name = next(iter(tables or sheets), "")
     if name not in sheets:

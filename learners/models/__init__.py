@@ -69,7 +69,11 @@ def _custom(regressor: Any, parameters: dict[str, Any]) -> "Learner":
     ours = {key: parameters.pop(key) for key in ("seed", "validate") if key in parameters}
     made = build(regressor, parameters) if isinstance(regressor, str) else regressor
     if not all(hasattr(made, method) for method in ("fit", "predict", "get_params")):
-        raise InputError("learner", f"{made!r} is not a scikit-learn regressor", "Give one that can predict.")
+        raise InputError(
+            "learner",
+            f"{made!r} is not a scikit-learn regressor",
+            "Give an estimator that has fit, predict and get_params.",
+        )
     return CustomLearner(_set(clone(made), parameters, type(made).__name__), **ours)
 
 

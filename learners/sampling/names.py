@@ -61,7 +61,7 @@ class StrategyName:
         named = cls(name, tuple(map(int, words)), where)
         if name == "plackett-burman" and named.numbers not in PLACKETT_BURMAN:
             seeds = (f"{name}:{runs},{levels}" for runs, levels in PLACKETT_BURMAN)
-            raise named.error(f"there is no seed for {named}", f"Choose {' or '.join(seeds)}.")
+            raise named.error(f"there is no design {named}", f"Choose {' or '.join(seeds)}.")
         return named
 
     def __str__(self) -> str:

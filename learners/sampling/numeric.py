@@ -25,7 +25,7 @@ def check_design(design: StrategyName, space: Space) -> None:
         runs, levels = design.numbers
         if axes >= runs:
             why = f"{design} has room for {runs - 1} numeric options, not {axes}"
-            raise design.error(why, "Choose a larger one, or latin-hypercube:N.")
+            raise design.error(why, "Choose a larger design, or latin-hypercube:N.")
         if axes > (independent := (runs - 1) // (levels - 1)):
             message = (
                 f"{design} can tell the effects of only {independent} numeric options apart, not {axes}."

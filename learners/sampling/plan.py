@@ -109,7 +109,8 @@ class Plan:
             return covering_array(space, self._levels(whole), strength, rng)
         except TooManyCombinationsError:
             raise self.strategy.error(
-                f"{self.strategy} has too many combinations to cover in this space", "Lower its number."
+                f"{self.strategy} has too many combinations to cover in this space",
+                "Lower the T in t-wise:T.",
             ) from None
 
     def _levels(self, with_numbers: bool) -> list[Level]:

@@ -98,7 +98,8 @@ class _Question:
         results, workloads, space = self._results, self._workloads, self._space
         if self._without_best:
             single.refuse_unmet(results, self._where, is_sure=False)
-            note = f"Nothing is expected to work on {settings(self._without_best[0])}. Leave that out with --where."
+            workload = settings(self._without_best[0])
+            note = f"Nothing is expected to work on {workload}. Leave that workload out with --where."
             return Best(dict(self._goals), [], None, 0, False, [note], workloads.across)
         ranking = results.confirmed
         if ranking and not (
@@ -199,9 +200,9 @@ class _Question:
 
     def _notes(self, best: Best) -> Iterator[str]:
         if not best.configurations:
-            yield "No configuration suits every workload. --per-workload gives each its own."
+            yield "No configuration suits every workload. --per-workload gives the best for each."
         if self._workloads.is_sample:
-            yield f"There are too many workloads, so {len(self._workloads.cases)} stand for all."
+            yield f"There are too many workloads, so a sample of {len(self._workloads.cases)} is used."
 
 
 def _typical(parts: Sequence[Estimate], workloads: Workloads) -> Estimate:

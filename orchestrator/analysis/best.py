@@ -156,8 +156,14 @@ def known_on(results: Results, case: Configuration) -> list[Key]:
 def refuse_unmet(results: Results, where: Sequence[str], is_sure: bool) -> None:
     """Nothing has been found. That is an error if the user's own conditions are the cause."""
     if where and list(where) != results.require:
-        why = "no configuration meets it" if is_sure else "no configuration was found that meets it"
-        raise InputError("--where", why, "Loosen it. Times are in seconds, and memory is in bytes.")
+        why = (
+            "no configuration meets the condition"
+            if is_sure
+            else "the search found no configuration that meets the condition"
+        )
+        raise InputError(
+            "--where", why, "Loosen the condition. Times are in seconds, and memory is in bytes."
+        )
 
 
 def with_fallback(results: Results, best: Best, where: Sequence[str]) -> Best:
@@ -223,37 +229,38 @@ def notes_on(results: Results, best: Best, metrics: Sequence[str]) -> Iterator[s
     yield from dict.fromkeys(map(results.caveat, metrics))
     yield from results.doubts(metrics)
     if len({one.source == Source.CONFIRMED for one in figures}) > 1:
-        yield "Those that were confirmed come first. They ran at another time than the others."
+        yield "Confirmed configurations come first. They were measured at another time than the rest."
     if any(one.expected not in (None, one.value) for one in figures):
         yield (
-            "A few runs can be lucky, so what was measured is ranked by what is expected of it: "
-            "its runs and the model together."
+            "A few runs can be lucky, so a measured configuration is ranked by its expected value, which "
+            "combines its runs with the model's prediction."
         )
     if results.model.failed and not results.model.complete:
-        yield f"What has a chance of failing of {RISKY:.0%} or more ranks behind all that are safer."
+        yield f"Configurations with a chance of failing of {RISKY:.0%} or more are ranked last."
     if not best.exhaustive:
         looked = counted(best.looked_at, "configuration")
         yield f"This is a search, which looked at {looked} and may have missed a better one."
     if guesses and results.domain.is_tabular and results.domain.space.rows is None:
         yield (
-            "A table states no constraints. These keep the patterns of its rows, but check that your "
-            "program takes them."
+            "A table states no constraints. These configurations follow the patterns in its rows, but "
+            "check that your program accepts them."
         )
     if guesses:
-        yield "The best of many predictions tends to be too hopeful. Only measuring it settles that."
+        yield "The best of many predictions tends to be optimistic. Measure the configuration to be sure."
     yield from _on_commands(results)
     for name in (
         () if results.model.space.workload_names else filter(_WORKLOAD.fullmatch, results.model.space.options)
     ):
         yield (
-            f"If {name} is given to you and not chosen, this only names the easiest. Mark it with "
-            f"workload = true in the campaign file, or for a table with `perfcamp learn --workload {name}`."
+            f"If {name} is a workload and not yours to choose, this answer only finds the easiest {name}. "
+            "Mark it with workload = true in the campaign file, or for a table with `perfcamp learn "
+            f"--workload {name}`."
         )
 
 
 def _on_commands(results: Results) -> list[str]:
     besides = results.origin.besides
-    return [f"The commands are not all: the campaign also has {listing(besides)}."] * bool(besides)
+    return [f"The commands shown are incomplete: the campaign also has {listing(besides)}."] * bool(besides)
 
 
 def on_dropout(configuration: Configuration, failure: str) -> str:

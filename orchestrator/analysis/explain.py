@@ -96,8 +96,8 @@ def irrelevance(results: Results, explanation: Explanation) -> str:
     """What may be said of `irrelevant`. A rough model can miss an effect above the threshold."""
     error = results.error(explanation.metric)
     if not results.model.complete and (error is None or error > 2 * _MOST_SHARE):
-        return "These show no effect, but the model is too rough to rule one out"
-    return f"These do not matter (under {percent(explanation.threshold)} on average)"
+        return "These options show no effect, but the model is too inaccurate to rule an effect out"
+    return f"These options do not matter (under {percent(explanation.threshold)} on average)"
 
 
 def interaction_text(results: Results, metric: str, interaction: Interaction) -> str:
@@ -107,7 +107,7 @@ def interaction_text(results: Results, metric: str, interaction: Interaction) ->
     )
     return (
         f"{first} from {value_text(start)} to {value_text(end)}: {without} if {second} is {value_text(one)}, "
-        f"and {within} if it is {value_text(other)}"
+        f"and {within} if {second} is {value_text(other)}"
     )
 
 
@@ -164,7 +164,9 @@ def _pairs(text: str, flag: str) -> dict[str, str]:
         return {} if text in ("best", "baseline") else read_pairs(shlex.split(text), flag)
     except ValueError as error:
         raise (
-            error if isinstance(error, InputError) else InputError(flag, "a quote is not closed", "Close it.")
+            error
+            if isinstance(error, InputError)
+            else InputError(flag, "a quote is not closed", "Add the closing quote.")
         ) from None
 
 
@@ -177,12 +179,14 @@ def _configuration(
         if not (
             found := recommend(results, {metric: results.goal(metric)}, results.require, 1).configurations
         ):
-            raise InputError(flag, "there is no best, since all have failed", "Give a configuration.")
+            raise InputError(
+                flag, "there is no best configuration, since all have failed", "Give a configuration."
+            )
         return read_settings(case, space, flag, found[0].configuration) if case else found[0].configuration
     if text == "baseline":
         if baseline is None:
-            remedy = f'Give its options: {flag} "level=3 threads=2".'
-            raise InputError(flag, "there is no [baseline] to stand for it", remedy)
+            remedy = f'Give the options instead: {flag} "level=3 threads=2".'
+            raise InputError(flag, "the campaign has no [baseline]", remedy)
         return (
             read_settings(case, space, flag, baseline)
             if case

@@ -78,8 +78,13 @@ def _failing(results: Results, configurations: list[Configuration]) -> Iterator[
         else:
             risky += chances is not None and chances[row] >= RISKY
     for text, rows in regions.items():
-        yield f"{counted(rows, 'row')} will probably fail, as all did that were tried where {text}."
+        yield (
+            f"{counted(rows, 'row')} will probably fail, since every configuration tried with {text} failed."
+        )
     if failed:
-        yield f"{counted(failed, 'row')} failed when tried, so the prediction is of a run that may not work."
+        yield f"{counted(failed, 'row')} failed when tried, so the predicted run may not work."
     if risky:
-        yield f"{counted(int(risky), 'row')} may well fail, as similar ones did: see predicted_failure."
+        yield (
+            f"{counted(int(risky), 'row')} may well fail, as similar configurations did: see "
+            "predicted_failure."
+        )

@@ -271,7 +271,7 @@ class Results:
         if (error := self.error(metric)) is None:
             return f"The error in {metric} is not known yet."
         is_relative = all(row[metric] > 0 for row in self.model_of(metric).measured.values())
-        amount = percent(error) + " of its mean size" * (not is_relative)
+        amount = percent(error) + " of the metric's mean magnitude" * (not is_relative)
         said = f"Predictions of {metric} are off by about {amount} on average"
         bound = self.status.bounds.get(metric) if self.status else None
         return (

@@ -33,6 +33,6 @@ class CallHistory:
     @property
     def warnings(self) -> list[str]:
         return [
-            "warning: The function has changed since this folder's results were measured, and they are kept. "
-            "If it now measures something else, start anew in another directory."
+            "warning: The function has changed since this folder's results were measured. The old results "
+            "are kept. If the function now measures something else, start anew in another directory."
         ] * bool(self._versions - {self._function.version})

@@ -171,7 +171,11 @@ class BaseCampaign(ABC):
             raise InputError(f"Job {job.id}", why, "Tell each job once.")
         result = told_result(self.definition, job, metrics, status, details)
         if status == RunStatus.CUT_SHORT and not job.cutoff:
-            raise InputError(f"Job {job.id}", "has no cutoff, so it cannot be cut short", "Let it end.")
+            raise InputError(
+                f"Job {job.id}",
+                "has no cutoff, so it cannot be cut short",
+                "Let the run finish, and tell its result.",
+            )
         if status == RunStatus.CUT_SHORT and result.at_least is None:
             result = replace(result, at_least=job.cutoff)
         measurement = self._queue.out[job.id]
@@ -393,7 +397,7 @@ class Campaign(ResumableCampaign):
                 "The space is wider than it was. All results are kept, and the audit starts anew."
             )
         elif found == Match.UNUSABLE:
-            imports = " Import again what had been imported." if any(store.imported()) else ""
+            imports = " Import your tables again." if any(store.imported()) else ""
             kept = store.set_aside()
             self.notices.append(
                 f"Nothing had been measured, so this starts anew. The old store is {kept}.{imports}"
@@ -738,7 +742,8 @@ class Campaign(ResumableCampaign):
         if self._history.evicted and self._fitter.model:
             notes.append(
                 f"The model rests on the latest {len(self._fitter.model.measured):,} configurations, so "
-                "that memory stays bounded. For a model of all, give their export to `perfcamp learn`."
+                "that memory stays bounded. For a model of all configurations, give the campaign's export "
+                "to `perfcamp learn`."
             )
         with self._store.transaction():
             if self._archive.is_scaled or self._calibration.scale.periods:

@@ -54,7 +54,7 @@ class Sampler:
         self.population = Population(self._requirements.narrowed(self._space))
         if self._requirements.on_options and next(iter(self.population), None) is None:
             why = "no configuration meets `require`"
-            raise InputError(definition.path, why, "Loosen its conditions on options.")
+            raise InputError(definition.path, why, "Loosen the conditions on options in `require`.")
         strategy = "random" if definition.strategy == ACTIVE else definition.strategy
         with warnings.catch_warnings(record=True, category=SamplingWarning, action="always") as caught:
             self._plan = Plan(self.population, strategy, numeric, definition.sampling_places)

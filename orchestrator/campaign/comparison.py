@@ -233,7 +233,7 @@ class Comparison(ResumableCampaign):
         if fingerprint(self._versions.old) == fingerprint(self._versions.new):
             notes.append("The two versions have the same options, commands and shipped files.")
         if kept < 0.99:
-            notes.append(f"Only the {kept:.0%} of the new space that the old one has too is compared.")
+            notes.append(f"Only the {kept:.0%} of the new space that the old space shares is compared.")
         return notes
 
     def _described(self, region: Region) -> Region:

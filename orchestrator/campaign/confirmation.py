@@ -82,4 +82,6 @@ class Confirmation(BaseCampaign):
 
 
 def _host_has_gone(host: str) -> HostError:
-    return HostError(f"{host} has gone, and runs on another would not compare.\nTry again.")
+    return HostError(
+        f"{host} was lost, and runs on another host would not be comparable.\nRun the same command again."
+    )

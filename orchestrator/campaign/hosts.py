@@ -171,8 +171,8 @@ class TimingWarnings:
                 "short",
                 (
                     f"{self._short / self._runs:.0%} of the runs took under {SHORTEST * 1000:g} ms, which "
-                    f"is too short to time well: starting the process is much of it. Give the program more "
-                    f"work."
+                    "is too short to time well: much of that time is spent starting the process. Give the "
+                    "program more work."
                 ),
             )
         for text, runs in (
@@ -185,7 +185,7 @@ class TimingWarnings:
                     f"busy {name}",
                     (
                         f"{name} was busy: other processes took {host.others / host.seconds:.1f} cores' "
-                        f"worth of time where runs were timed. Stop them, or leave them a core."
+                        f"worth of time where runs were timed. Stop those processes, or leave them a core."
                     ),
                 )
             for thing, change in host.changes.items():

@@ -71,7 +71,7 @@ def sample_notes(
         if min(values, default=1) <= 0:
             found.append(
                 f"'{metric}' is zero or negative somewhere and has no relative error. "
-                "Its error is the mean absolute error over its mean size."
+                "Its error is the mean absolute error divided by its mean magnitude."
             )
         if len(values) == 1 < len(measurements):
             found.append(f"'{metric}' is the same in every measured configuration.")
@@ -97,7 +97,7 @@ def _on_noise(status: Status, noise: Noise | None) -> Iterator[str]:
         yield (
             f"This machine is too noisy for the target: a measurement is uncertain by {noise.floor:.1%}. "
             f"A target of about {max(NOISE_HEADROOM * noise.floor, 0.001):.1%} can be met"
-            + (f", and this one with `repeats = {repeats}` under [measure]." if repeats else ".")
+            + (f", and the present target with `repeats = {repeats}` under [measure]." if repeats else ".")
             + " Closing other programs may help too, and so may `warmup`."
         )
     elif NOISE_HEADROOM * noise.floor > status.target and status.state == State.BUDGET:
@@ -120,8 +120,8 @@ def _on_constants(status: Status, definition: Definition, left: UnmeasuredSpace)
         if (error if whole else most) <= status.target:
             yield (
                 f"The options hardly matter to '{metric}': the constant {constant:.4g} is off by only "
-                f"{error:.1%}, which meets the target with no model. To learn what they do, ask for a "
-                "smaller error, or give them a workload on which they matter."
+                f"{error:.1%}, which meets the target with no model. To learn the options' effects, ask for "
+                "a smaller error, or use a workload on which they matter."
             )
 
 
@@ -153,12 +153,12 @@ def host_notes(
         yield f"The host {name} was set aside: {reason}"
     if lost := sum(status == RunStatus.LOST for status in history.failures.values()):
         yield (
-            f"Each time that {lost} of the configurations ran, the run or its host was lost. They count as "
-            f"failed."
+            f"For {lost} of the configurations, every run was lost, or its host was. These configurations "
+            "count as failed."
         )
     yield from warnings.final_notes()
     if names := calibration.uncalibrated:
-        yield f"{listing(names)} could not be calibrated. What was measured there is used as it is."
+        yield f"{listing(names)} could not be calibrated. Runs made there are used without correction."
     if not definition.settings.measure.calibrate and len(hosts.names) > 1:
         yield "The hosts were not calibrated, so a difference between them counts as noise."
     for metric in definition.learned:
@@ -195,15 +195,15 @@ def _on_scale(calibration: Calibration, metric: str) -> Iterator[str]:
         if changes:
             yield (
                 f"The speed of {name} drifted: {metric} changed by {listing(changes, _MOST_CHANGES)}. Its "
-                f"runs are corrected to the typical speed of {base} over the campaign. Those made during a "
-                f"change were made again, as far as time allowed."
+                f"runs are corrected to the typical speed of {base} over the campaign. Runs during a change "
+                "were repeated, as far as time allowed."
             )
     for name, (first, *_) in calibration.uneven_changes(metric).items():
         yield (
-            f"On {name}, {metric} drifted in only some configurations, by {_clock_time(first.when)}: of "
+            f"On {name}, {metric} drifted in only some configurations, by {_clock_time(first.when)}: in "
             f"{first.compared} that were run again, the change was from {first.lowest - 1:+.0%} to "
-            f"{first.highest - 1:+.0%}. No one factor corrects that, so no run is rescaled for it. The "
-            f"values and the model mix both conditions. Find the cause, and measure anew."
+            f"{first.highest - 1:+.0%}. No single factor corrects that, so no run is rescaled. The values "
+            "and the model mix both conditions. Find the cause, and measure anew."
         )
 
 
@@ -227,6 +227,6 @@ def _on_disagreement(history: History, calibration: Calibration, metric: str, le
         yield (
             f"The hosts differ by more than a factor can explain: after scaling, {count} of {total} "
             f"configurations differ in {metric} between {name} and the others, by up to {ratio:.2f} times. "
-            f"The model is a blend that may fit none of them. Measure each kind of host in a campaign of "
-            f"its own."
+            "The model mixes the hosts, and may fit none of them. Measure each kind of host in a campaign "
+            "of its own."
         )

@@ -26,10 +26,10 @@ def read_priors(paths: Mapping[str, Path]) -> list[Prior]:
 
 def check_overlap(prior: Prior, space: Space, metrics: Collection[str]) -> None:
     if not shared_options(prior.space, space):
-        remedy = f"Options are matched by name and kind. It has {listing(prior.space.options)}."
+        remedy = f"Options are matched by name and kind. The old model has {listing(prior.space.options)}."
         raise InputError(prior.name, f"shares no option with {listing(space.options)}", remedy)
     if not set(metrics) & set(known := dict.fromkeys(name for row in prior.rows.values() for name in row)):
-        remedy = f"Metrics are matched by name. It has {listing(known)}."
+        remedy = f"Metrics are matched by name. The old model has {listing(known)}."
         raise InputError(prior.name, f"shares no metric with {listing(metrics)}", remedy)
 
 
@@ -49,7 +49,7 @@ def priors_for(definition: Definition, folder: Path, named: Sequence[str | os.Pa
     for name, path in paths.items():
         if folder.resolve() in (path.resolve(), path.resolve().parent) and folder.resolve() != Path.cwd():
             raise InputError(
-                name, "is this campaign's own", "Give the new campaign another folder with --dir."
+                name, "is this campaign's own model", "Give the new campaign another folder with --dir."
             )
     priors = read_priors({name: path for name, path in paths.items() if name not in stored or path.exists()})
     for prior in priors:

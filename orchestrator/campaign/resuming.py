@@ -30,7 +30,7 @@ _MOST_CHANGES_SHOWN = 10
 _OLD_READING = (
     "This campaign was begun by a perfcamp that misread its feature model, and goes on in the same space: "
     "the only child of a group is optional, or a comment names a variable. For the right space, start a new "
-    "campaign with --dir, and import this one's export."
+    "campaign with --dir, and import the old campaign's export."
 )
 
 
@@ -98,7 +98,7 @@ def measured_definition(
 ) -> Definition:
     """The first of these campaign files that can be read, if it is still what the folder has measured."""
     if not files:
-        raise InputError(folder, "does not say which campaign file it is of", remedy)
+        raise InputError(folder, "does not record its campaign file", remedy)
     try:
         definition = as_begun(load_campaign(files[0], function=function), folder)
     except InputError:
@@ -137,9 +137,10 @@ def restore(
         key, runs = history.keys[one.id], timings.get(one.id, [])
         if one.status == RunStatus.OK and (missing := set(definition.needed) - set(one.metrics)):
             why = (
-                f"has measurements without the metric '{min(missing)}', so that cannot be learned or required"
+                f"has measurements without the metric '{min(missing)}', so that metric cannot be learned or "
+                "required"
             )
-            raise InputError(store.folder, why, "Learn another, or start anew with --dir.")
+            raise InputError(store.folder, why, "Learn another metric, or start anew with --dir.")
         if one.status is None:
             unfinished.append(Measurement(key, queue.policy, runs=runs))
         else:

@@ -43,14 +43,19 @@ if TYPE_CHECKING:
 def best(
     model: ModelPath,
     metric: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Repeat it for the Pareto set of several.")
+        list[str] | None,
+        typer.Option(metavar="NAME", help="The metric to optimize. Repeat the flag for a Pareto set."),
     ] = None,
     maximize: Maximize = None,
     where: Conditions = None,
     count: Annotated[
         int | None,
         typer.Option(
-            "-n", min=1, max=1000, metavar="N", help="How many. [default: 10, or 3 across workloads]"
+            "-n",
+            min=1,
+            max=1000,
+            metavar="N",
+            help="How many configurations to show. [default: 10, or 3 across workloads]",
         ),
     ] = None,
     per_workload: Annotated[
@@ -64,12 +69,12 @@ def best(
         list[str] | None, typer.Option(metavar="WORKLOAD=N", help="How much a workload counts. [default: 1]")
     ] = None,
     confirm: Annotated[
-        bool, typer.Option("--confirm", help="Measure them in turns, with the campaign's [baseline].")
+        bool, typer.Option("--confirm", help="Measure the best in turns, with the campaign's [baseline].")
     ] = False,
     turns: Annotated[
         int | None,
         typer.Option(
-            min=2, max=100, metavar="N", help=f"Runs of each to confirm. [default: {CONFIRM_TURNS}]"
+            min=2, max=100, metavar="N", help=f"Runs of each configuration. [default: {CONFIRM_TURNS}]"
         ),
     ] = None,
     campaign: Annotated[
@@ -83,7 +88,7 @@ def best(
     """Show the best configurations, with their commands."""
     if not confirm and (turns or campaign or cluster != ClusterSpec()):
         raise InputError(
-            "--turns, --campaign and hosts", "are for measuring", "Add --confirm, or leave them out."
+            "--turns, --campaign and hosts", "are for measuring", "Add --confirm, or leave these flags out."
         )
     from orchestrator.analysis.results import Results
     from orchestrator.operations.best import Question, answer_best
@@ -112,7 +117,7 @@ def best(
         ]
         print(printable("\n".join([*lines, *(() if confirm and per_workload else found.notes)])))
         if results.origin.commands and len(found.goals) == 1 and found.configurations and not confirm:
-            print("To measure these side by side, add --confirm.")
+            print("To measure these configurations side by side, add --confirm.")
     raise typer.Exit(0 if found.configurations else 1)
 
 
@@ -131,7 +136,9 @@ def _lines(results: "Results", best: "Best", where: Sequence[str], with_notes: b
     elif best.configurations and (given := results.model.space.workload_names):
         aims += f" for {settings({name: best.configurations[0].configuration[name] for name in given})}"
     aims += f" where {' and '.join(where)}" * (bool(where) and where == results.require)
-    yield f"The {aims}" + (": none of these is beaten in all of them" if len(best.goals) > 1 else "")
+    yield f"The {aims}" + (
+        ": no configuration beats any of these in every metric" if len(best.goals) > 1 else ""
+    )
     labelled = [(f"{rank}.", recommendation) for rank, recommendation in enumerate(best.configurations, 1)]
     for label, recommendation in [*labelled, *([("Baseline:", best.baseline)] if best.baseline else [])]:
         figures = [_figure(results, name, one) for name, one in recommendation.metrics.items()]

@@ -18,7 +18,9 @@ _EXIT_CODES = {State.CLEAN: 0, State.FAILED: 1, State.UNDECIDED: 3, State.REGRES
 @with_cluster_flags
 def compare(
     old: Annotated[str, typer.Argument(metavar="OLD", help="A campaign file, or a campaign's folder.")],
-    new: Annotated[str | None, typer.Argument(metavar="[NEW]", help="The same, of the new version.")] = None,
+    new: Annotated[
+        str | None, typer.Argument(metavar="[NEW]", help="The new version, given like OLD.")
+    ] = None,
     revisions: Annotated[
         tuple[str, str] | None,
         typer.Option(
@@ -29,12 +31,13 @@ def compare(
         str, typer.Option(metavar="PERCENT", help="The smallest change that matters.")
     ] = "10%",
     share: Annotated[
-        str, typer.Option(metavar="PERCENT", help="The smallest part of the space to rule it out in.")
+        str,
+        typer.Option(metavar="PERCENT", help="The smallest part of the space to rule a regression out in."),
     ] = "10%",
     max_runs: Annotated[
         int | None, typer.Option(min=2, metavar="N", help="[default: 2000, and the limits under [stop]]")
     ] = None,
-    max_time: Annotated[str | None, typer.Option(metavar="TIME", help="Such as 30m.")] = None,
+    max_time: Annotated[str | None, typer.Option(metavar="TIME", help="A time limit, such as 30m.")] = None,
     markdown: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write a summary for a pull request.")
     ] = None,

@@ -82,13 +82,17 @@ def _sections(results: "Results", found: "Explanation") -> Iterator[str]:
         table = aligned([change_text, found.metric], shares)
         yield f"The effect of {one.option} depends on the workload:\n{table}"
     if results.model.space.workload_names and not found.by_workload:
-        yield "No option's effect was seen to depend on the workload, beyond growing with it."
+        yield (
+            "No option's effect was seen to depend on the workload, beyond scaling with the workload's size."
+        )
     if found.growth:
         yield "\n  ".join(["Growth:", *(law_text(results, found.metric, one) for one in found.growth)])
     if found.irrelevant:
         yield f"{irrelevance(results, found)}: {', '.join(found.irrelevant)}"
     if found.unknown:
-        yield f"Nothing is known of these, which were never varied alone: {', '.join(found.unknown)}"
+        yield (
+            f"These options were never varied alone, so their effects are unknown: {', '.join(found.unknown)}"
+        )
     yield from _notes(results, found.metric)
 
 

@@ -19,13 +19,13 @@ from orchestrator.store.reader import StoreReader
 
 def export(
     folder: Folder,
-    runs: Annotated[bool, typer.Option("--runs", help="A row a run, not a row a configuration.")] = False,
+    runs: Annotated[bool, typer.Option("--runs", help="One row per run, not per configuration.")] = False,
     output: Annotated[
-        bool, typer.Option("--output", help="A row a run, with its command and the end of its output.")
+        bool, typer.Option("--output", help="One row per run, with its command and the end of its output.")
     ] = False,
     xlsx: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a workbook instead.")] = None,
     salvage: Annotated[
-        bool, typer.Option("--salvage", help="What can still be read of a damaged store.")
+        bool, typer.Option("--salvage", help="Export what can still be read of a damaged store.")
     ] = False,
     as_json: Json = False,
 ) -> None:

@@ -36,7 +36,7 @@ Data = Annotated[
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A campaign's folder or a model file.")]
 Metric = Annotated[str | None, typer.Option(metavar="NAME", help="[default: the first that was learned]")]
 Maximize = Annotated[
-    list[str] | None, typer.Option(metavar="NAME", help="As --metric, for one of which more is better.")
+    list[str] | None, typer.Option(metavar="NAME", help="As --metric, for a metric where more is better.")
 ]
 Rows = Annotated[
     list[str] | None,
@@ -44,10 +44,11 @@ Rows = Annotated[
 ]
 AsOptions = Annotated[
     list[str] | None,
-    typer.Option("--option", metavar="COLUMN", help="An option, whatever it looks like."),
+    typer.Option("--option", metavar="COLUMN", help="Treat this column as an option."),
 ]
 Ignored = Annotated[
-    list[str] | None, typer.Option("--ignore", metavar="COLUMN", help="Neither an option nor a metric.")
+    list[str] | None,
+    typer.Option("--ignore", metavar="COLUMN", help="Treat this column as neither an option nor a metric."),
 ]
 Failed = Annotated[
     list[str] | None,
@@ -103,7 +104,8 @@ def _cluster(
     lease: Annotated[
         str | None,
         typer.Option(
-            metavar="TIME", help=f"The silence after which a host is given up. [default: {LEASE_SECONDS:g}s]"
+            metavar="TIME",
+            help=f"How long a host may be silent before it counts as lost. [default: {LEASE_SECONDS:g}s]",
         ),
     ] = None,
 ) -> ClusterSpec:

@@ -15,10 +15,11 @@ def import_(
     folder: Folder,
     data: Data,
     campaign: Annotated[
-        str | None, typer.Option(metavar="FILE", help="The campaign of DIR, if that has not been run yet.")
+        str | None, typer.Option(metavar="FILE", help="The campaign of DIR, if it has not been run yet.")
     ] = None,
     metric: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Where the metric is, if it has another name there.")
+        str | None,
+        typer.Option(metavar="COLUMN", help="The metric's column, if DATA has another name for it."),
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -37,5 +38,7 @@ def import_(
         lines.append(f"Rejected {counted(len(done.table.rejected), 'row')}:")
         lines += (f"  {one}" for one in rejections(done.table))
     if done.new:
-        lines.append("Run the campaign to use them. Its own measurements decide how far they count.")
+        lines.append(
+            "Run the campaign to use them. The campaign's own measurements decide how much weight they get."
+        )
     print(printable("\n".join(lines)))

@@ -17,7 +17,9 @@ def init(
     name: Annotated[
         str | None, typer.Argument(metavar="[SYSTEM]", help="A built-in to copy. [default: a short example]")
     ] = None,
-    folder: Annotated[Path, typer.Option("--dir", metavar="DIR", help="Where to write it.")] = Path(),
+    folder: Annotated[
+        Path, typer.Option("--dir", metavar="DIR", help="Where to write the campaign file.")
+    ] = Path(),
     as_json: Json = False,
 ) -> None:
     """Write a campaign file to edit."""

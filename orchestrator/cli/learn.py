@@ -35,7 +35,7 @@ def learn(
     as_options: AsOptions = None,
     workloads: Annotated[
         list[str] | None,
-        typer.Option("--workload", metavar="NAME", help="A column that is given to you, such as the input."),
+        typer.Option("--workload", metavar="NAME", help="A column that is a workload, such as the input."),
     ] = None,
     ignored: Ignored = None,
     failed: Failed = None,
@@ -100,7 +100,7 @@ def learn(
     saved = (
         f"Saved. Use it with `perfcamp report {output}`, or with best, explain or predict."
         if output
-        else "To keep it, add -o model.json."
+        else "To save the model, add -o model.json."
     )
     print(printable("\n\n".join([*sections, *notes, saved])))
 
@@ -114,4 +114,4 @@ def _column_lines(columns: dict[str, Any]) -> Iterator[str]:
         "neither": [f"{name} ({why})" for name, why in columns["neither"].items()] or ["no column"],
     }
     yield from (f"  {role}  {', '.join(names)}" for role, names in rows.items())
-    yield "To correct that, name a column with --option, --workload, --metric, --maximize or --ignore."
+    yield "To change a column's role, name it with --option, --workload, --metric, --maximize or --ignore."

@@ -24,7 +24,7 @@ def report(
         str | None, typer.Option(metavar="NAME", help="The metric to lead with. [default: the first learned]")
     ] = None,
     where: Conditions = None,
-    watch: Annotated[bool, typer.Option("--watch", help="Keep it current until the campaign ends.")] = False,
+    watch: Annotated[bool, typer.Option("--watch", help="Keep updating until the campaign ends.")] = False,
     as_json: Json = False,
 ) -> None:
     """Write one HTML page on a campaign, a model or a comparison. It works offline."""

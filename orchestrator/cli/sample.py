@@ -28,8 +28,9 @@ def sample(
         str | None,
         typer.Option(
             metavar="DESIGN",
-            help="To cross with it: central-composite, plackett-burman:9,3 or :49,7 or :125,5, d-optimal:N, "
-            "random:N, box-behnken, full-factorial, latin-hypercube:N, or one-at-a-time.",
+            help="A design for the numeric options: central-composite, "
+            "plackett-burman:9,3 or :49,7 or :125,5, d-optimal:N, random:N, box-behnken, full-factorial, "
+            "latin-hypercube:N, or one-at-a-time.",
         ),
     ] = None,
     n: Annotated[
@@ -39,7 +40,7 @@ def sample(
             min=1,
             max=10**18,
             metavar="N",
-            help="At most so many. [default for random: one an option]",
+            help="The most configurations to print. [default for random: one per option]",
         ),
     ] = None,
     seed: Seed = 0,

@@ -21,7 +21,7 @@ _REDRAW_SECONDS, _PRINT_SECONDS = 1, 5
 
 def status(
     folder: Folder,
-    watch: Annotated[bool, typer.Option("--watch", help="Keep it current until the campaign ends.")] = False,
+    watch: Annotated[bool, typer.Option("--watch", help="Keep updating until the campaign ends.")] = False,
     verbose: Verbose = False,
     as_json: Json = False,
 ) -> None:

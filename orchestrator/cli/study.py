@@ -54,17 +54,24 @@ def study(
         typer.Option(min=1, metavar="N", help="What N stands for. [default: the number of options]"),
     ] = None,
     seeds: Annotated[int, typer.Option(min=1, metavar="COUNT", help="Repeats of each trial.")] = 10,
-    target: Annotated[str, typer.Option(metavar="ERROR", help="The error to find the size for.")] = "10%",
+    target: Annotated[
+        str, typer.Option(metavar="ERROR", help="The error for which the needed sample size is reported.")
+    ] = "10%",
     precision: Annotated[
         float,
-        typer.Option(min=1e-15, max=1e15, metavar="STEP", help="To which sample quality rounds the metric."),
+        typer.Option(
+            min=1e-15,
+            max=1e15,
+            metavar="STEP",
+            help="The step to which the metric is rounded for sample quality.",
+        ),
     ] = 1,
     folder: Annotated[
         Path | None,
         typer.Option("--dir", metavar="DIR", help="Where results are kept. [default: ./NAME.study]"),
     ] = None,
     workers: Annotated[
-        int | None, typer.Option(min=1, max=256, metavar="COUNT", help="[default: one a core]")
+        int | None, typer.Option(min=1, max=256, metavar="COUNT", help="[default: one per core]")
     ] = None,
     as_json: Json = False,
 ) -> None:

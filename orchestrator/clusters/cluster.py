@@ -100,7 +100,7 @@ def allow_hosts(count: int) -> None:
     """Raises the limit on open files for so many, or says why it cannot."""
     if hard := allow_open_files(_FILES_PER_HOST * count):
         why = f"{count:,} hosts need about {_FILES_PER_HOST * count:,} open files, and {hard:,} are allowed"
-        raise InputError("--hosts", why, "Name fewer, or have `ulimit -Hn` raised.")
+        raise InputError("--hosts", why, "Name fewer hosts, or have `ulimit -Hn` raised.")
 
 
 @contextmanager

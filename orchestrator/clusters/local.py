@@ -45,7 +45,7 @@ class _LocalCluster(Cluster):
         try:
             await handler.serve(Host(name, address, self.agent, is_in_process=True))
         except HostDownError as error:
-            remedy = "If its disk is full, free some space or set TMPDIR. Then run the same command."
+            remedy = "If the disk is full, free some space or set TMPDIR. Then run the same command."
             handler.refuse(name, HostError(f"The host cannot go on: {error}\n{remedy}"))
         except Exception as error:
             handler.refuse(name, error)

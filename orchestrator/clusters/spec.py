@@ -42,13 +42,17 @@ class ClusterSpec:
 
     def __post_init__(self) -> None:
         if self.hosts is not None and self.scheduler is not None:
-            raise InputError("--scheduler", "cannot stand beside --hosts", "Give one of them.")
+            raise InputError("--scheduler", "cannot be used with --hosts", "Give only one of the two.")
         if self.client is not None and (self.hosts is not None or self.scheduler is not None):
-            raise InputError("client", "cannot stand beside --hosts or --scheduler", "Give one of them.")
+            raise InputError(
+                "client", "cannot be used with --hosts or --scheduler", "Give only one of the two."
+            )
         if self.ssh_config and self.hosts is None:
-            raise InputError("--ssh-config", "is given without --hosts", "Name the hosts, or leave it out.")
+            raise InputError(
+                "--ssh-config", "is given without --hosts", "Add --hosts, or leave --ssh-config out."
+            )
         if any(self._tls) and self.scheduler is None:
-            remedy = "Leave them out: perfcamp's own clusters make their certificate."
+            remedy = "Leave these flags out: perfcamp makes the certificate for its own clusters."
             raise InputError("--tls-ca, --tls-cert and --tls-key", "are only for --scheduler", remedy)
         if self.lease < _SHORTEST_LEASE:
             raise InputError("--lease", f"cannot be {self.lease:g} s", f"Give {_SHORTEST_LEASE} s or more.")
@@ -111,8 +115,11 @@ class ClusterSpec:
 
     def _open_local(self, _: Path) -> AbstractContextManager["Cluster"]:
         if sys.platform != "linux":
-            why = "runs are pinned, timed and cleaned up by means that only Linux has"
-            remedy = "Measure on Linux hosts, with --hosts or --scheduler. All else works here."
+            why = "runs are pinned, timed and cleaned up with features that only Linux has"
+            remedy = (
+                "Measure on Linux hosts, with --hosts or --scheduler. Every other command works on this "
+                "machine."
+            )
             raise InputError("this machine", why, remedy)
         from orchestrator.clusters.local import local_cluster
 

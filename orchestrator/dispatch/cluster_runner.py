@@ -134,7 +134,7 @@ class ClusterRunner:
             remedy = "Everything is stored. When a host is back, run the same command. --wait waits longer."
             raise HostError(f"{subject} could be used for {limit:g} s.\n{remedy}")
         if waited > 2:
-            self._emit(Notice(f"{subject} can be used. Waiting up to {limit:g} s for one."))
+            self._emit(Notice(f"{subject} can be used. Waiting up to {limit:g} s for a host."))
 
 
 def _hosts_of_a_run(
@@ -153,7 +153,7 @@ def _hosts_of_a_run(
         needed = 2 if count > 1 else 1
     elif count < needed and (cluster.is_limited or (count and not may_wait)):
         why = f"a run needs {needed} hosts, and there {'is only one' if count == 1 else f'are only {count}'}"
-        remedy = "Name more with --hosts or raise `jobs` for Slurm, or lower `nodes` under [system]."
+        remedy = "Name more hosts with --hosts or raise `jobs` for Slurm, or lower `nodes` under [system]."
         raise InputError(definition.path, why, remedy)
     cluster.hosts_of_a_run = needed
     return needed, is_apart and not any(program.nodes for program, _ in programs) and count > 1

@@ -32,7 +32,7 @@ class FunctionPool(HostPool):
         try:
             return await agent.call(protocol.LoadFunction(self._pickled)), {}
         except AgentError as error:
-            remedy = "Install the modules that it imports on the workers."
+            remedy = "Install the modules that the function imports on the workers."
             raise InputError(agent.host.name, f"cannot load the function: {error}", remedy) from None
 
     def _pending_job(self, job: Job) -> PendingJob:

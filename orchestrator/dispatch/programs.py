@@ -59,7 +59,7 @@ class ProgramPool(HostPool):
         if outcome.build_seconds is not None and pending.build:
             lead.load.builds[pending.build] = outcome.build_seconds
         if pending.job.cutoff and outcome.at_least:
-            why = f"had lost after {pending.job.cutoff:.3g} s, and was stopped"
+            why = f"was stopped after {pending.job.cutoff:.3g} s, being far slower than the best"
             outcome = outcome.as_failure(why, RunStatus.CUT_SHORT)
         if program.documents:  # which may be megabytes, while other slots wait for this loop
             outcome = await in_thread(partial(with_document_metrics, program, outcome))

@@ -56,7 +56,7 @@ async def set_up(
     """Runs `setup`. Returns the builds that the host has, with the seconds that each took."""
     step = protocol.Step(*program.steps["setup"].filled(HOST_VALUES), name="setup")
     if step.commands:
-        emit(Notice("Setting up. Later campaigns will reuse this."))
+        emit(Notice("Setting up. Later campaigns will reuse the result."))
     answer = await agent.call(protocol.SetUp(step, program.settings.build_cache, cpus, version))
     if answer.outcome.status == RunStatus.LOST:
         raise HostDownError(f"`setup` {answer.outcome.reason}")
@@ -142,9 +142,11 @@ def _pieces(file: ShippedFile) -> Iterator[protocol.FilePiece]:
                 digest.update(data)
                 yield protocol.FilePiece(file.digest, data, is_last=False)
     except OSError as error:
-        raise InputError(file.path, f"cannot be read any more: {error.strerror}", "Put it back.") from None
+        raise InputError(
+            file.path, f"cannot be read any more: {error.strerror}", "Restore the file."
+        ) from None
     if digest.hexdigest() != file.digest:
-        raise InputError(file.path, "has changed since the campaign started", "Put it back as it was.")
+        raise InputError(file.path, "has changed since the campaign started", "Restore the file as it was.")
     yield protocol.FilePiece(file.digest, b"", is_last=True)
 
 
@@ -158,7 +160,7 @@ def _needed_programs(program: Program) -> Iterator[tuple[protocol.ProgramLookup,
     if isinstance(program.settings.shell, str) and _must_exist_now(
         shell := run.commands[0].shell[0], run, False
     ):
-        error = InputError(run.commands[0].where, f"the shell '{shell}' was not found", "Install it.")
+        error = InputError(run.commands[0].where, f"the shell '{shell}' was not found", "Install the shell.")
         yield protocol.ProgramLookup(shell, run.constant_env(), ()), error
     earlier = any(
         name in program.steps and program.steps[name].commands for name in ("build", "service", "before")

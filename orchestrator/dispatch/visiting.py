@@ -64,6 +64,6 @@ def visit(cluster: Cluster, work: Callable[[AgentClient], Awaitable[_T]]) -> dic
             if done and len(done) == len(outcomes) and (cluster.is_fixed or quiet > _QUIET_SECONDS):
                 return done
             if not outcomes and quiet > _EMPTY_SECONDS:
-                raise HostError("The scheduler has no worker.\nStart one with `dask worker ADDRESS`.")
+                raise HostError("The scheduler has no worker.\nStart a worker with `dask worker ADDRESS`.")
             time.sleep(0.05)
     raise visitor.failure

@@ -63,7 +63,7 @@ class ConfirmGoal(Goal):
         )
         usual = next((one for one in entrants if one.configuration == baseline), None)
         ranked = self._ranked(map(self.settings.limits.checked, entrants[: len(candidates)]))
-        notes = ["It takes more turns to tell the first choice from the runner-up."] * _are_tied(ranked)
+        notes = ["The best two are too close to tell apart. Raise --turns."] * _are_tied(ranked)
         if usual is None or usual is ranked[0] or usual.failure or ranked[0].failure:
             return Ranking(metric, goal, ranked, usual, notes=notes)
         winner, usual = self._take_turns([ranked[0].configuration, usual.configuration], runs, rng)
@@ -76,7 +76,10 @@ class ConfirmGoal(Goal):
         if usual.failure:
             return Ranking(metric, goal, ranked, usual, notes=notes)
         if any(self._rank(one) < self._rank(winner) for one in ranked[1:]):
-            notes.append("The first choice won the first turns. Its figures are from the later ones.")
+            notes.append(
+                f"Ranked by {self._turns} runs each. The winner's {metric} is from {self._turns} further "
+                "runs, so that luck does not flatter it."
+            )
         change, margin = relative_change(winner.runs, usual.runs)
         return Ranking(metric, goal, [winner, *ranked[1:]], usual, change, margin, notes)
 

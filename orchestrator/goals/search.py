@@ -95,17 +95,21 @@ class SearchGoal(Goal):
         others = [one for one in snapshot.search.contenders if one.configuration != self.settings.baseline]
         if self.settings.workloads and snapshot.counts.measured and not others:
             return [
-                f"No configuration{' but the baseline' * bool(snapshot.search.contenders)} has worked on all "
-                f"{self._workload_count} workloads, so the search has found none. Raise its limit, or leave "
-                "out a workload that always fails."
+                f"No configuration{' but the baseline' * bool(snapshot.search.contenders)} has worked on "
+                f"all {self._workload_count} workloads, so the search has no result. Raise the limit under "
+                "[stop], or leave out a workload that always fails."
             ]
         if snapshot.is_complete or not self.has_converged(snapshot):
             return []
         is_allowed = any(not one.shortfall for one in snapshot.search.contenders[:1])
-        aim = f"gain {self.settings.target * 100:.3g}%" if is_allowed else "find one that keeps the limits"
+        aim = (
+            f"gain {self.settings.target * 100:.3g}%"
+            if is_allowed
+            else "find a configuration that keeps the limits"
+        )
         return [
-            f"The search ended because more of it is unlikely to {aim}: its last "
-            f"{snapshot.search.since_gain} configurations brought no clear gain. That is a judgement and no "
+            f"The search ended because searching on is unlikely to {aim}: its last "
+            f"{snapshot.search.since_gain} configurations brought no clear gain. That is an estimate, not a "
             "proof. To search on, set `max_time` or `max_configurations` under [stop]."
         ]
 

@@ -61,7 +61,7 @@ def answer_best(
     goals, where = goals_of(results, question.metric, question.maximize), question.where or results.require
     workloads = _workloads(results, question, where)
     if question.confirm and len(goals) > 1:
-        remedy = 'Name one, and hold the others with a condition: --where "size < 1e6".'
+        remedy = 'Name one metric, and limit the others with a condition: --where "size < 1e6".'
         raise InputError("--confirm", "ranks by one metric", remedy)
     if question.confirm:  # an earlier confirmation is no reason not to try again
         results = replace(results, confirmed=None, dropouts={})
@@ -95,8 +95,10 @@ def _workloads(results: Results, question: Question, where: Sequence[str]) -> Wo
         "--weight": question.weights,
     }
     for flag in (name for name, given in asked.items() if given and not space.workload_names):
-        remedy = "Mark one with workload = true in the campaign file, or with `perfcamp learn --workload`."
-        raise InputError(flag, "is for workloads, and no option is one", remedy)
+        remedy = (
+            "Mark an option with workload = true in the campaign file, or with `perfcamp learn --workload`."
+        )
+        raise InputError(flag, "is for workloads, and no option is a workload", remedy)
     if question.across not in (None, *AGGREGATIONS):
         raise InputError("--across", f"cannot be '{shorten(str(question.across))}'", "Write mean or worst.")
     weights = {

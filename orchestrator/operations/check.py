@@ -41,9 +41,9 @@ class HostCheck:
     def warnings(self) -> list[str]:
         varies = self.description.facts["governor"] not in (None, "performance")
         found = {
-            "It is busy, which will disturb the timings.": self.busy_cores > BUSY_CORES,
-            "Its disk is nearly full.": self.description.free_bytes < _LITTLE_SPACE,
-            "Its governor lets the speed vary. `performance` gives steadier timings.": varies,
+            "The host is busy, which will disturb the timings.": self.busy_cores > BUSY_CORES,
+            "The host's disk is nearly full.": self.description.free_bytes < _LITTLE_SPACE,
+            "The CPU governor lets the speed vary. `performance` gives steadier timings.": varies,
             "The run is too short to time well.": self.run.metrics.get("time", 1) < SHORTEST,
         }
         return [text for text, holds in found.items() if holds]

@@ -43,7 +43,7 @@ def clean_fields(outcome: Cleaned | Exception) -> dict[str, Any]:
     if isinstance(outcome, Exception):
         return {"folder": None, "bytes": 0, "error": str(outcome)}
     folder, freed = outcome
-    error = None if freed is not None else f"a campaign is using {folder}. Stop it first."
+    error = None if freed is not None else f"a campaign is using {folder}. Stop that campaign first."
     return {"folder": folder, "bytes": freed or 0, "error": error}
 
 

@@ -55,7 +55,11 @@ def confirm_best(
         turns, warmups = 1, 0
         each = (workloads.on_each(baseline) if workloads else [baseline]) if baseline else []
         if not set(map(table.space.key, each)) <= set(table.space.rows or ()):
-            raise InputError(definition.path, "its baseline is no row of the table", "Choose one that is.")
+            raise InputError(
+                definition.path,
+                "its baseline is not a row of the table",
+                "Set [baseline] to a row of the table.",
+            )
     required = Requirements(where, results.model.space, results.metrics)
     limits = Limits(required.metrics, required.broken, units=definition.units)
     settings = GoalSettings(goals={metric: direction}, baseline=baseline, limits=limits)

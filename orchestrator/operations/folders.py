@@ -50,14 +50,19 @@ def make_self_contained(definition: Definition, folder: Path) -> list[str]:
     """Copies the campaign's files into its folder. Returns a notice if that cannot be done."""
     _remember(definition, folder)
     if why := keep_copy(definition, folder):
-        return [f"The folder has no copy of the campaign's files, since {why}. To resume it, keep them."]
+        return [
+            f"The folder has no copy of the campaign's files, since {why}. Keep the original files, to be "
+            "able to resume."
+        ]
     return []
 
 
 def show_if_foreign(definition: Definition, folder: Path, emit: Listener) -> None:
     """Shows the commands that came with a folder, unless this user has run the same from it before."""
     if (lines := list(_what_runs(definition))) and not os.path.exists(_record(definition, folder)):
-        heading = f"{folder} was made elsewhere, or has been changed. It runs this, as you:"
+        heading = (
+            f"{folder} was made elsewhere, or has been changed. It runs these commands with your permissions:"
+        )
         source = f"The values of the options are in {definition.path}."
         emit(ForeignCommands("\n".join([heading, *(f"  {line}" for line in lines), source])))
         _remember(definition, folder)

@@ -44,7 +44,11 @@ def import_measurements(
         space, metrics, state = store.space(), store.layout().learned, store.status().state
         formulas = formulas_in(store.fingerprint())
     if state == State.FAILED:
-        raise InputError(folder, "holds a campaign in which nothing works", "Mend it and run it first.")
+        raise InputError(
+            folder,
+            "holds a campaign in which nothing works",
+            "Fix the campaign, and run it before you import.",
+        )
     if space is None or metrics is None:
         raise InputError(folder, "was made by an older perfcamp", "Run its campaign once more first.")
     inputs = {name: [one for one in formulas.needs(name) if one not in space.options] for name in metrics}

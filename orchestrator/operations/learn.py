@@ -57,7 +57,7 @@ def learn_table(
     table = read_measurements(data, [*metrics, *maximized], (), (), columns.where, *roles)
     if len(table.values) < 2:
         why = f"has {counted(len(table.values), 'measured configuration')}, which is too few to learn from"
-        raise InputError(table.path, why, "Give at least two, and better ten for each option.")
+        raise InputError(table.path, why, "Give at least two configurations, and better ten for each option.")
     given = list(dict.fromkeys([*metrics, *maximized])) or [""]
     goals = {
         name: "max" if flag in maximized or name in table.maximized else "min"
@@ -75,7 +75,7 @@ def learn_table(
     if table.unreliable:
         doubts.append(
             f"{counted(len(table.unreliable), 'configuration')} failed in only some runs. "
-            "The model learns from the other runs, but does not recommend what has failed."
+            "The model learns from the other runs, but does not recommend these configurations."
         )
     said = [*doubts, *_on_goals(goals), *sample_notes(goals, table.values, len(table.failures))]
     return Learned(table, replace(model, notes=doubts, units=table.units), said)

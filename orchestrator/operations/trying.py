@@ -43,9 +43,13 @@ def try_configuration(
 ) -> Tried:
     """Nothing is stored. On another host, a relative `keep` starts at the home folder there."""
     if not isinstance(program := definition.system, Program):
-        raise InputError(definition.path, "replays a table, so there is nothing to run", "Look at the table.")
+        raise InputError(
+            definition.path,
+            "replays a table, so there is nothing to run",
+            "Look the configuration up in the table.",
+        )
     if keep and program.nodes:
-        raise InputError("--keep", "cannot keep a run that has `nodes`", "Leave it out.")
+        raise InputError("--keep", "cannot keep a run that has `nodes`", "Leave --keep out.")
     configuration = _completed(definition, given)
     if assumed := settings({name: one for name, one in configuration.items() if name not in given}):
         listener(Notice(f"Assuming {assumed}"))

@@ -83,9 +83,9 @@ def damaged(folder: Path, why: str) -> InputError:
     remedy = "No measurement can be read from it. Restore it from a copy, or start anew with another --dir."
     if count := sum(status == RunStatus.OK for _, _, status in salvage(folder)):
         remedy = (
-            f"Restore it from a copy, or save the {count:,} measured configurations that can still be read:\n"
-            f"  perfcamp export {shlex.quote(str(folder))} --salvage > saved.csv\n"
-            "`perfcamp import` adds those to a new campaign, and `perfcamp learn` makes a model of them."
+            f"Restore it from a copy, or save the {count:,} measured configurations that can still be "
+            f"read:\n  perfcamp export {shlex.quote(str(folder))} --salvage > saved.csv\n`perfcamp import` "
+            "adds the saved configurations to a new campaign, and `perfcamp learn` makes a model of them."
         )
     return InputError(folder / STORE_NAME, f"is damaged and cannot be read: {why}", remedy)
 

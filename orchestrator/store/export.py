@@ -40,7 +40,7 @@ def results(directory: str | os.PathLike[str], runs: bool = False, output: bool 
 def export_file(folder: Path, path: Path, runs: bool, output: bool) -> None:
     """A workbook if its name ends in .xlsx, and else CSV."""
     if path.suffix not in (".xlsx", ".csv"):
-        raise InputError(path, "is no name for an export", "Give one that ends in .csv or .xlsx.")
+        raise InputError(path, "is not a valid name for an export", "Give a name that ends in .csv or .xlsx.")
     with StoreReader(folder) as store, writing_to(path, "-o"), replacing(path) as unfinished:
         if path.suffix == ".xlsx":
             write_workbook(unfinished, *for_a_file(store, runs, output))

@@ -23,9 +23,7 @@ def take_lock(folder: Path, holder: str = "campaign") -> IO[bytes]:
     except OSError as error:
         if error.errno in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP):
             why = f"cannot hold a {holder} safely: its file system has no locks"
-            raise InputError(
-                folder, why, "Name a folder on another one, such as your home, with --dir."
-            ) from None
+            raise InputError(folder, why, "Name a folder on another file system with --dir.") from None
         remedy = "Name a folder that you can write to, with --dir."
         raise InputError(folder, f"cannot hold a {holder}: {error.strerror}", remedy) from None
     if is_taken:

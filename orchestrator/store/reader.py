@@ -283,7 +283,7 @@ class StoreReader:
             except sqlite3.DatabaseError as error:
                 self._database.close()
                 if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
-                    why = "has to be read from a temporary copy, and there is no room for that"
+                    why = "has to be read from a temporary copy, and there is no disk space for the copy"
                     raise InputError(self.path, why, "Free some space, or set TMPDIR.") from None
                 raise self._unreadable(error) from None
 

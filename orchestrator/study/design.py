@@ -55,7 +55,10 @@ def read_sizes(text: str, unit: int, population: int) -> tuple[list[int], list[s
     if not fitting:
         why = f"leaves none of the {population:,} configurations to test on"
         raise InputError("--sizes", why, "Ask for smaller samples.")
-    notice = f"Sizes from {population:,} are left out: that is the whole population."
+    notice = (
+        f"Sizes from {population:,} are left out, since a sample of the whole population leaves nothing to "
+        "test on."
+    )
     return fitting, [notice] if len(fitting) < len(sizes) else []
 
 

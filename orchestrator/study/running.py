@@ -93,7 +93,10 @@ def run_study(
     if source.formula and len(population.keys) == MAX_GENERATED:
         notes.append(f"The population is {MAX_GENERATED:,} uniform draws, and strategies choose among those.")
     if not has_relative_error(population.values):
-        notes.append("The metric is zero or negative somewhere, so errors are absolute, over its mean size.")
+        notes.append(
+            "The metric is zero or negative somewhere, so errors are absolute errors divided by its mean "
+            "magnitude."
+        )
     return Study(title, tables, notes, population, folder)
 
 
@@ -123,7 +126,7 @@ def _run_all(
             try:
                 yield future.result()
             except KilledWorker as error:
-                remedy = "It may have run out of memory. Run the study again, with fewer --workers."
+                remedy = "The worker may have run out of memory. Run the study again, with fewer --workers."
                 raise HostError(f"A worker died.\n{remedy}") from error
             pending.update(list(islice(futures, 1)))
 

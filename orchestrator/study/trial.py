@@ -52,7 +52,11 @@ def _run(source: PopulationSource, digest: str, trial: Trial) -> TrialResult:
     test = np.setdiff1d(np.arange(len(known.values)), train)
     if not len(test) or not len(train):
         why = f"{trial.strategy} takes {len(train):,} of {len(known.values):,} configurations"
-        raise InputError("--strategy", why, "Choose one that leaves some to learn from and some to test on.")
+        raise InputError(
+            "--strategy",
+            why,
+            "Choose a strategy that leaves configurations both to learn from and to test on.",
+        )
     learner, started = create(trial.learner, **trial.parameters), time.perf_counter()
     learner.fit(known.frame.iloc[train], known.values[train])
     seconds = time.perf_counter() - started

@@ -124,7 +124,7 @@ def test_a_job_holds_commands_variables_and_templates_without_inactive_options()
         ("timeout = 60", "timeout = 60 s", ["line 15, column", "not valid TOML"]),
         ("timeout = 60", 'setup = "true {level}"', ["once for all"]),
         ("timeout = 60", 'use = "x246"', ["Did you mean 'x264'"]),
-        ("timeout = 60", 'replay = "t.csv"', ["beside `replay`"]),
+        ("timeout = 60", 'replay = "t.csv"', ["used with `replay`"]),
         ("timeout = 60", "a = " + "[" * 5000, ["nested too deeply"]),
         ("timeout = 60", "a" + ".a" * 50000 + " = 1", ["nested too deeply"]),
     ],

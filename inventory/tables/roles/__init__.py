@@ -128,7 +128,7 @@ def _inferred(table: Table, known: Mapping[str, Reading], may_ask: bool) -> dict
         raise InputError(
             table.path,
             f"does not show which of these columns are options: {listing(map(table.name, unclear))}",
-            f"Say of each what it is: --option {name}, --metric {name} or --ignore {name}. "
+            f"Give each column a role: --option {name}, --metric {name} or --ignore {name}. "
             f'In a campaign file: columns = {{ "{name}" = "option" }} under [system], or "ignore".',
         )
     return {column: reading or FURTHER_RESULT for column, reading in found.items()}

@@ -45,7 +45,7 @@ def read_results(path: Path, text: str) -> Table:
         cells = columns[name]
         if not (mark or separator) and _has_decimal_commas(cells):
             notes.append(
-                f"A comma in '{name[2:]}' is read as a decimal mark, and not as one between repeats."
+                f"A comma in '{name[2:]}' is read as a decimal mark, and not as a separator between repeats."
             )
             columns[name] = [cell.replace(",", ".") for cell in cells]
         else:

@@ -180,7 +180,9 @@ class _SlurmCluster(SchedulerCluster):
 
     def _raise_if_stuck(self, refusal: str) -> None:
         if refusal and not self._submitted:
-            raise InputError("[slurm]", f"sbatch refused the job: {refusal}", "Correct it.")
+            raise InputError(
+                "[slurm]", f"sbatch refused the job: {refusal}", "Correct the settings under [slurm]."
+            )
         if (
             refusal
             and self._dismissed
@@ -193,7 +195,8 @@ class _SlurmCluster(SchedulerCluster):
         if reasons and self._ended_alone > self._settings.jobs + self.hosts_of_a_run:
             raise HostError(
                 f"A run needs {self.hosts_of_a_run} jobs at once, but they keep ending while others wait "
-                f"({reasons[0]}).\nRaise `walltime`, or choose a partition that runs so many of your jobs."
+                f"({reasons[0]}).\nRaise `walltime`, or choose a partition that runs that many of your jobs "
+                "at once."
             )
         if self._scheduler.workers:
             return
@@ -207,7 +210,7 @@ class _SlurmCluster(SchedulerCluster):
         if self._unlisted and not self._live and self._listed_at - self._submitted_at > _UNLISTED_SECONDS:
             raise HostError(
                 f"sbatch has taken a job, but squeue lists none called {self._queue.name}.\n"
-                "If it went to another cluster, name that in `directives`, as --clusters=NAME."
+                "If the job went to another cluster, name the cluster in `directives`, as --clusters=NAME."
             )
         if self._keeps_failing and not self._live:
             raise HostError(self._why_no_worker_started())

@@ -83,7 +83,9 @@ class _SshCluster(Cluster):
             if isinstance(cause := error.__cause__, socket.gaierror) and name not in self._routes:
                 self._lookups[name] += 1
                 if cause.errno != socket.EAI_AGAIN or self._lookups[name] >= _MOST_LOOKUPS:
-                    raise InputError(name, str(error), "Check its spelling, and your SSH config.") from None
+                    raise InputError(
+                        name, str(error), "Check the host's name, and your SSH config."
+                    ) from None
             raise
         self._routes[name] = session.route
         address, settings = f"tls://{LOOPBACK}:{tunnel.port}", AgentSettings(slots, scratch, section.workdir)

@@ -112,15 +112,15 @@ def _check_key(login: Login, offered: paramiko.PKey, known: list[KnownKey]) -> N
     accept = f"log in once with `ssh -p {login.port} {login.user}@{login.alias}` and accept it"
     if revoked := next((one for one in same if one.marker == "@revoked"), None):
         why = f"its host key ({shown}) is revoked in {revoked.path}, line {revoked.line}"
-        raise InputError(login.alias, why, "Ask its administrator.")
+        raise InputError(login.alias, why, "Ask the host's administrator.")
     if any(not one.marker for one in same):
         return
     if old := next((one for one in known if not one.marker), None):
         raise LoginRefusedError(
             login.alias,
             f"its host key has changed. It is now {shown}, not that in {old.path}, line {old.line}",
-            "Someone may be in between. If its administrator confirms the new key, remove the old one with "
-            f"`ssh-keygen -R '{login.known_as}' -f {old.path}`, then {accept}.",
+            "Someone may be intercepting the connection. If the host's administrator confirms the new key, "
+            f"remove the old key with `ssh-keygen -R '{login.known_as}' -f {old.path}`, then {accept}.",
         )
     file = login.known_hosts[0] if login.known_hosts else "known_hosts"
     raise LoginRefusedError(
@@ -131,7 +131,7 @@ def _check_key(login: Login, offered: paramiko.PKey, known: list[KnownKey]) -> N
             for one in known
             if one.marker == "@cert-authority"
         ),
-        f"If that is its fingerprint, {accept}, or add this line to {file}:\n"
+        f"If that is the host's fingerprint, {accept}, or add this line to {file}:\n"
         f"{login.known_as} {offered.get_name()} {offered.get_base64()}",
     )
 

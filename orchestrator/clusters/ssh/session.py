@@ -159,7 +159,7 @@ class SshSession:
         why = self.why_ended()
         if self._channel.exit_code() == _NO_PYTHON:
             why = f"its {self._host.python} is not Python" if self._host.python else "it has no Python"
-            remedy = 'Install one, or give its path in a hosts file: python = "/opt/python/bin/python3".'
+            remedy = 'Install Python, or give its path in a hosts file: python = "/opt/python/bin/python3".'
             minor, package = oldest_python()
             needing = f", which the version of {package} that is sent there needs" * bool(package)
             raise InputError(self._login.alias, f"{why} 3.{minor} or later{needing}", remedy)

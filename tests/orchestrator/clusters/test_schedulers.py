@@ -73,7 +73,7 @@ def test_a_run_ends_on_a_worker_that_outlives_a_killed_campaign(address):
     [
         (["--scheduler", "tls://127.0.0.1:1"], "needs a certificate"),
         (["--scheduler", "tls://127.0.0.1:1", *TLS], "cannot be used"),
-        (["--scheduler", "x", "--hosts", "y"], "cannot stand beside"),
+        (["--scheduler", "x", "--hosts", "y"], "cannot be used with"),
         (["--wait", "soon"], "10m"),
         (["--lease", "1s"], "3 s or more"),
     ],

@@ -51,8 +51,8 @@ def test_a_winner_by_luck_is_not_said_to_beat_an_equal_baseline():
 def test_a_tie_and_a_winner_that_then_ran_slower_are_said():
     tied = ranked({"a": [1, 2, 1, 2, 3, 3, 3, 3], "b": [2, 1, 2, 1.2], "usual": [9] * 8}, "usual")
     assert [one.value for one in tied.entrants] == [3, 1.6]
-    assert "from the runner-up" in tied.notes[0]
-    assert "from the later ones" in tied.notes[1]
+    assert "too close to tell apart" in tied.notes[0]
+    assert "further runs, so that luck does not flatter it" in tied.notes[1]
     assert ranked({"a": [1] * 8, "b": [2] * 4, "usual": [9] * 8}, "usual").notes == []
 
 
