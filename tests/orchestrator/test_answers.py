@@ -76,7 +76,10 @@ def test_best_under_conditions_and_the_pareto_set():
     times, sizes = ([truth(**one["configuration"])[name] for one in front] for name in ("time", "size"))
     assert (times, sizes, times[0], sizes[-1]) == (sorted(times), sorted(sizes, reverse=True), 11, 250)
 
-    assert "no configuration meets it" in perfcamp("best", folder, "--where", "size < 0", code=2).stderr
+    assert (
+        "no configuration meets the condition"
+        in perfcamp("best", folder, "--where", "size < 0", code=2).stderr
+    )
     assert "Did you mean 'size'?" in perfcamp("best", folder, "--where", "sise < 1", code=2).stderr
     assert "model file" in perfcamp("best", folder / "model.json", "--confirm", code=2).stderr
 
@@ -145,7 +148,7 @@ def test_why_two_differ_and_predicting_one():
         found["to"]["predicted"] - found["from"]["predicted"]
     )
     assert "no [baseline]" in perfcamp("explain", folder, "--to", "best", code=2).stderr
-    assert "These do not matter" in perfcamp("explain", folder).stdout
+    assert "These options do not matter" in perfcamp("explain", folder).stdout
 
     assert float(table("predict", folder, "level=2", "codec=zstd")[0]["predicted"]) == pytest.approx(
         17, abs=0.5
@@ -210,7 +213,7 @@ def test_a_rough_model_does_not_rule_an_effect_out():
     ]
     data = write("m.csv", "\n".join(["a,b,c,time", *rows]))
     perfcamp("learn", data, "--learner", "influence", "-o", "m.json")
-    assert "too rough to rule one out: b" in perfcamp("explain", "m.json").stdout
+    assert "too inaccurate to rule an effect out: b" in perfcamp("explain", "m.json").stdout
 
 
 def test_an_accent_is_the_same_however_it_is_encoded():

@@ -151,7 +151,7 @@ def test_the_spaces_need_only_overlap():
         return old_time(values) * (1 + values["added"])
 
     status = run(measure, options, "[stop]\nmax_configurations = 20", start_from=[old])
-    assert "has these options: added, gone" in status.notes[-1]
+    assert "and this space: added, gone" in status.notes[-1]
     assert true_error("c.perfcamp", measure, options) < 0.08
 
 

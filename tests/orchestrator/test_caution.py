@@ -181,7 +181,7 @@ def test_each_caveat_goes_wherever_the_figures_go():
         ]
         for words in ("has no relative error", "not uniformly random", "has not met its target"):
             assert [words in text for text in outputs] == [True] * 5
-        assert "of its mean size" in outputs[0]
+        assert "of the metric's mean magnitude" in outputs[0]
 
 
 def test_if_every_prediction_breaks_the_limit_the_best_measured_configuration_wins():

@@ -211,7 +211,7 @@ def test_on_a_users_cluster_a_worker_that_is_killed_loses_nothing(request):
         (lambda: run(learner=3), "learner"),
         (lambda: run({"options": {"n": {1, 2}}}), r"campaign\['options'\]\['n'\]: cannot be"),
         (lambda: run({**SMALL, "stop": {"eror": 1}}), "Did you mean 'error'"),
-        (lambda: run(PROGRAM), "cannot stand beside `measure`"),
+        (lambda: run(PROGRAM), "cannot be used with `measure`"),
         (lambda: perfcamp.load(None), "`path`: cannot be None"),
         (lambda: perfcamp.load("nowhere"), "nowhere"),
         (lambda: perfcamp.compare(PROGRAM), "needs either two campaigns"),

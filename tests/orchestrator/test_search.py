@@ -280,7 +280,7 @@ def test_a_condition_on_options_narrows_the_search_but_not_the_baseline():
 @pytest.mark.parametrize(
     ("learn", "said"),
     [
-        ("require = 'n > 3'", "steers a search"),
+        ("require = 'n > 3'", "applies only to a search"),
         (f"{SEARCH}\nrequire = 'tmie < 3'", "line 10.*unknown option 'tmie'"),
         (f"{SEARCH}\nrequire = 'n > 30 and n < 20'", "no configuration meets `require`"),
         (f"{SEARCH}\nmetric = ['v', 'w', 'x', 'y', 'z']", "at most 4 metrics"),
