@@ -61,7 +61,7 @@ def test_the_forms_of_a_file(text):
         ("[hosts.a]\nport = 70000", "up to 65535"),
         ("[hosts.a]\ncores = 0", "which CPUs"),
         ("[slurm]\nwalltime = 60", "02:00:00"),
-        ("hosts = ['a']\n[slurm]", "beside"),
+        ("hosts = ['a']\n[slurm]", "cannot be used with"),
     ],
 )
 def test_a_bad_file_is_refused(text, said):

@@ -41,7 +41,7 @@ def test_a_space_is_not_exhausted_before_its_last_result(rule, rest):
 
 @pytest.mark.parametrize(
     ("standing", "expected"),
-    [({"failed": 9}, None), ({"failed": 10}, "failed"), ({"failed": 2, "is_spent": True}, "failed")],
+    [({"failed": 9}, None), ({"failed": 10}, "failed"), ({"failed": 2, "is_exhausted": True}, "failed")],
 )
 def test_it_gives_up_when_ten_have_failed_or_all_there_are(rule, standing, expected):
     assert goal(rule).verdict(snapshot(0, **standing), Assessment()) == expected
