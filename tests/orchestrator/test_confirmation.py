@@ -46,7 +46,7 @@ def test_a_failure_gets_no_second_opinion_and_a_host_that_leaves_ends_it():
         confirming.tell(first := confirming.ask(), status="failed", host="a")
         second = confirming.ask()
         assert second.configuration != first.configuration
-        with pytest.raises(HostError, match="a has gone"):
+        with pytest.raises(HostError, match="a was lost"):
             confirming.withdraw(second)
     assert [run.result.status for run in stored("confirmation_runs")] == ["failed"]
 
@@ -55,7 +55,7 @@ def test_it_does_not_wait_for_its_only_host_to_come_back():
     finish(start(BUDGET.format(2), learn=PLAIN))
     with confirmation() as confirming:
         confirming.tell(confirming.ask(), status="lost", host="a")
-        with pytest.raises(HostError, match="a has gone"):
+        with pytest.raises(HostError, match="a was lost"):
             confirming.see_hosts({"a": HostStatus(HostState.DOWN)})
 
 
