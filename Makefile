@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL ?= $(BIN)/pip install
 
 .PHONY: demo test quick lint install
 
@@ -31,5 +32,5 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/has-%: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet $(PIP_FLAGS) --editable '.[$*]'
+	$(INSTALL) --quiet --editable '.[$*]'
 	@touch $@

@@ -122,7 +122,7 @@ def ranking_verdict(ranking: Ranking) -> str:
     """How the winner of a confirmation stands to the baseline."""
     if ranking.entrants[0].failure:
         broke = " or broke a limit" * any(one.broke_limit for one in ranking.entrants)
-        return f"Every one of them failed{broke} when it was measured."
+        return f"Every candidate failed{broke} when it was measured."
     if ranking.baseline is None:
         return "To compare it with what you use today, add [baseline] to the campaign file."
     if ranking.baseline.failure:

@@ -16,6 +16,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from markupsafe import Markup
 
 from benchmarks.common import PERFCAMP, SHARED, processes_with
 from orchestrator.cli.app import run_app
@@ -84,6 +85,12 @@ def answer(*arguments, code=0, call=perfcamp):
 
 def table(*arguments):
     return list(csv.DictReader(io.StringIO(perfcamp(*arguments).stdout)))
+
+
+def report_text(results):
+    """The words of a report, without its scripts and tags."""
+    perfcamp("report", results, "-o", "r.html")
+    return Markup(Path("r.html").read_text().partition("<main>")[2].partition("</main>")[0]).striptags()
 
 
 def write(name, text):

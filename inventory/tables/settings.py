@@ -1,6 +1,6 @@
 """Words of the form name=value, and the configuration that they stand for."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from inventory.errors import InputError, shorten, suggest
@@ -37,11 +37,13 @@ def _usual(option: Option) -> Value | None:
     return option.default
 
 
-def read_pairs(words: Sequence[str], where: str) -> dict[str, str]:
+def read_pairs(words: Sequence[str], where: str, names: Collection[str] = ()) -> dict[str, str]:
+    """One of the `names` may itself hold an equals sign, as in -march=native=on."""
     pairs: dict[str, str] = {}
     for word in words:
-        name, equals, value = map(str.strip, word.partition("="))
-        if not (name and equals):
+        end = max((len(one) for one in names if word.startswith(f"{one}=")), default=word.find("="))
+        name, value = word[:end].strip(), word[end + 1 :].strip()
+        if end < 0 or not name:
             raise InputError(where, f"cannot be '{shorten(word)}'", "Write name=value.")
         if name in pairs:
             raise InputError(where, f"names '{name}' twice", "Give it one value.")

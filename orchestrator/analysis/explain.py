@@ -129,7 +129,7 @@ def explain_difference(
 
     With workloads, both are on the one that the words name. Without one, it is their mean that differs.
     """
-    given = [_pairs(text, flag) for text, flag in ((start, "--from"), (end, "--to"))]
+    given = [_pairs(results, text, flag) for text, flag in ((start, "--from"), (end, "--to"))]
     space, workloads = results.model.space, results.workloads()
     case = {name: pairs[name] for pairs in reversed(given) for name in space.workload_names if name in pairs}
     usual = {
@@ -159,9 +159,10 @@ def _across(
     )
 
 
-def _pairs(text: str, flag: str) -> dict[str, str]:
+def _pairs(results: Results, text: str, flag: str) -> dict[str, str]:
     try:
-        return {} if text in ("best", "baseline") else read_pairs(shlex.split(text), flag)
+        words = [] if text in ("best", "baseline") else shlex.split(text)
+        return read_pairs(words, flag, results.model.space.options)
     except ValueError as error:
         raise (
             error
@@ -192,4 +193,4 @@ def _configuration(
             if case
             else {name: baseline[name] for name in space.options}
         )
-    return read_settings({**case, **_pairs(text, flag)}, space, flag, rest or baseline)
+    return read_settings({**case, **_pairs(results, text, flag)}, space, flag, rest or baseline)

@@ -71,7 +71,7 @@ def _read(given: list[str], space: "Space") -> tuple[dict[str, list[str]], list[
     if len(given) == 1 and ("=" not in given[0] or os.path.isfile(given[0])):
         table = read_table(Path(given[0]), expected=space.options)
         return table.columns, read_configurations(table, space)
-    pairs = read_pairs(given, "the configuration")
+    pairs = read_pairs(given, "the configuration", space.options)
     configuration = read_settings(pairs, space, "the configuration")
     if assumed := settings({name: value for name, value in configuration.items() if name not in pairs}):
         say(f"Assuming {assumed}")

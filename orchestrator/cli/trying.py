@@ -58,9 +58,10 @@ def try_(
     from orchestrator.terminal import Terminal
 
     stop_on_signals()
-    terminal, given = Terminal(verbose), read_pairs(values or [], "the configuration")
+    terminal = Terminal(verbose)
     terminal.asks, terminal.prints_results = True, not as_json
     definition = load_to_run(campaign, terminal)
+    given = read_pairs(values or [], "the configuration", definition.space.options)
     tried = try_configuration(definition, given, keep, on_slots(cluster, 1, wait), terminal)
     run = tried.run
     terminal.end_line()

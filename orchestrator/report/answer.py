@@ -117,7 +117,10 @@ def _gain(contents: Contents, metric: str, has_baseline: bool) -> Gain:
         metric,
         results.text(metric, found.value),
         found.source,
-        ", ".join(remarks(results, metric, found)),
+        ", ".join(
+            [f"across the workloads, by the {best.across} loss"] * bool(best.across)
+            + remarks(results, metric, found)
+        ),
     )
     if usual and has_baseline:
         other, against = usual.value, f"the baseline's {results.text(metric, usual.value)} ({usual.source})"
@@ -140,7 +143,7 @@ def _gain(contents: Contents, metric: str, has_baseline: bool) -> Gain:
 def _sentences(contents: Contents) -> Iterator[str]:
     results, status, best = contents.results, contents.results.status, contents.best
     if contents.where:
-        yield f"It must keep to {' and '.join(contents.where)}."
+        yield f"Only configurations with {' and '.join(contents.where)} count."
     if status and (nearest := status.nearest):
         figures = listing(
             [f"{name} {results.text(name, value)}" for name, value in nearest["metrics"].items()]
@@ -161,7 +164,7 @@ def _sentences(contents: Contents) -> Iterator[str]:
         yield "It has not been run yet." + " `perfcamp best --confirm` measures it." * bool(
             results.origin.commands
         )
-    yield from (f"It has a {text.replace(' failing ', ' failing of ')}." for text in risk(first))
+    yield from (f"Its {text.replace(' failing ', ' failing is ')}." for text in risk(first))
     if len(contents.metrics) > 1 and len(contents.front) > 1:
         others = listing(contents.metrics[1:])
         yield f"This is the best in {contents.metric}. For a better {others}, see the trade-off below."

@@ -12,6 +12,7 @@ from inventory.spaces.options import Configuration
 from inventory.spaces.requirements import Requirements
 from inventory.spaces.space import Key
 from learners.analysis.effects import Effect
+from learners.direction import cost_sign
 from learners.search.improvement import pareto_front
 from orchestrator.analysis.across import recommend, with_metrics
 from orchestrator.analysis.best import Best, Source
@@ -129,7 +130,7 @@ class Contents:
             points = np.array([[results.values[key][name] for name in pair] for key in keys])
             if len(points) < 2:
                 continue
-            rows = pareto_front(points * [-1 if results.goal(name) == "max" else 1 for name in pair])
+            rows = pareto_front(points * [cost_sign(results.goal(name)) for name in pair])
             if points[rows, 1].max() > _LEAST_SPREAD * points[rows, 1].min() and len(rows) > 1:
                 shown = (
                     rows[place]

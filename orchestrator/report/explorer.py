@@ -16,6 +16,7 @@ from typing import Any
 from inventory.spaces.options import Configuration, Option, Value
 from inventory.spaces.space import Key
 from inventory.tables.cells import printable
+from learners.direction import cost_sign
 from orchestrator.analysis.predict import predicted_columns
 from orchestrator.report.contents import Contents
 from orchestrator.wording import chance, settings, value_text
@@ -135,7 +136,7 @@ def _around_the_best(contents: Contents, most: int) -> Iterator[Configuration]:
 def _measurements(contents: Contents) -> dict[str, Any]:
     """The best rows, if there are too many."""
     results, space = contents.results, contents.space
-    sign = -1 if results.goal(contents.metric) == "max" else 1
+    sign = cost_sign(results.goal(contents.metric))
     worked = sorted(
         results.values, key=lambda key: sign * results.values[key].get(contents.metric, sign * math.inf)
     )

@@ -144,7 +144,8 @@ def _predictions(contents: Contents, metric: plots.Metric) -> Figure | None:
 
 
 def _learning(contents: Contents, metric: plots.Metric) -> Figure | None:
-    if not (history := contents.history):
+    """None for a search, which checks its model only at its start and end."""
+    if not (history := contents.history) or goal_type(history.status.rule).confirms:
         return None
     target = history.status.target if history.status.has_target else None
     return plots.learning_curve(history.fits.get(metric[0], []), target)

@@ -39,7 +39,7 @@ class ReportHistory:
     confirmed: Ranking | None
     outliers: int
     configurations: list[StoredConfiguration]  # whose runs have ended, in the order drawn
-    deviations: list[Deviation] = field(default_factory=list)
+    deviations: list[Deviation] = field(default_factory=list)  # of repeated configurations
     failures: list[Failures] = field(default_factory=list)  # the most frequent first
     machines: dict[str, dict[str, Any]] = field(default_factory=dict)  # by host
 
@@ -66,12 +66,15 @@ def read_history(
     settled = [one for one in store.configurations() if one.status]
     history = ReportHistory(store.status(), origin, fits, store.last_ranking(), outliers, settled)
     values = {one.id: one.metrics.get(metric) for one in settled}
+    deviations: dict[int, list[Deviation]] = {}
     for number, purpose, result in runs:
         if result.machine:
             history.machines[result.host] = result.machine
         is_comparable = purpose.counts or purpose == Purpose.REFERENCE
         if is_comparable and result.started and metric in result.metrics and (value := values.get(number)):
-            history.deviations.append(Deviation(result.host, result.started, result.metrics[metric] / value))
+            deviation = Deviation(result.host, result.started, result.metrics[metric] / value)
+            deviations.setdefault(number, []).append(deviation)
+    history.deviations = [one for own in deviations.values() if len(own) > 1 for one in own]
     failures: dict[tuple[str, str], Failures] = {}
     for run in store.failures():
         if (kind := (run.result.status, run.result.reason)) not in failures:

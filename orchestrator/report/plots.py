@@ -236,12 +236,14 @@ def drift(deviations: Sequence[Deviation]) -> Figure | None:
         return None
     axes, shown = _axes(), _some(deviations)
     start, hosts = min(one.started for one in deviations), list(dict.fromkeys(one.host for one in deviations))
+    span = max(one.started for one in deviations) - start
+    unit, seconds = ("Seconds", 1) if span < 180 else ("Minutes", 60) if span < 3 * 3600 else ("Hours", 3600)
     for host in hosts if len(hosts) <= _HOSTS else [None]:
-        runs = [((one.started - start) / 60, one.ratio - 1) for one in shown if host in (None, one.host)]
+        runs = [((one.started - start) / seconds, one.ratio - 1) for one in shown if host in (None, one.host)]
         if runs:
             axes.plot(*zip(*runs, strict=True), "o", ms=3, alpha=0.6, mew=0, label=" " + _label(host or ""))
     _scale(axes.yaxis, np.zeros(1), "%")
-    axes.set(xlabel="Minutes since the first run", ylabel="Distance from its configuration")
+    axes.set(xlabel=f"{unit} into the campaign", ylabel="Deviation from the typical value")
     return _finished(axes, legend=1 < len(hosts) <= _HOSTS)
 
 
@@ -284,7 +286,7 @@ def _draw_curve(axes: Axes, curve: Curve, ticks: int) -> None:
         axes.vlines(at, lows, highs, color=_BLUE, alpha=0.5, lw=3)
         axes.plot(at, values, "o", color=_BLUE)
         labels = [_label(value_text(one), 9) for one in curve.values]
-        axes.set_xticks(at, labels, rotation=90 * (sum(map(len, labels)) > 4 * ticks))
+        axes.set_xticks(at, labels, rotation=90 * (len(labels) * max(map(len, labels)) > 6 * ticks))
         axes.set_xlim(-0.5, len(at) - 0.5)
     if curve.chosen in places:
         axes.plot(places[curve.chosen], values[list(places).index(curve.chosen)], "o", ms=7, color=_ORANGE)
@@ -318,7 +320,7 @@ def _scale(axis: Axis, values: Floats, unit: str, from_zero: bool = False) -> No
         if from_zero:
             axis.axes.set_ylim(bottom=0)
     axis.set_major_formatter(
-        FuncFormatter(lambda at, _: f"{100 * at:.4g}%" if unit == "%" else quantity(at, unit))
+        FuncFormatter(lambda at, _: f"{100 * at:.4g}%" if unit == "%" else quantity(at, unit * bool(at)))
     )
 
 

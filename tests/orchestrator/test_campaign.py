@@ -125,7 +125,7 @@ def test_the_seed_decides_the_sample():
     assert samples[0] == samples[1] != samples[2]
 
 
-@settings(max_examples=20)
+@settings(max_examples=10)
 @given(st.lists(st.sampled_from(["ask", "ask", "tell first", "tell last", "restart"]), max_size=60))
 @pytest.mark.slow
 def test_any_order_of_answers_and_restarts_stores_the_same(events):

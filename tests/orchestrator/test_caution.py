@@ -4,12 +4,11 @@ import math
 import random
 import re
 from itertools import product
-from pathlib import Path
 
 import pytest
 
 from orchestrator import Campaign
-from tests.support import answer, perfcamp, table, write
+from tests.support import answer, perfcamp, report_text, table, write
 
 LIMITED = """
 [options]
@@ -38,11 +37,6 @@ def xs(best):
     return [one["configuration"]["x"] for one in best["configurations"]]
 
 
-def page(folder="c.perfcamp"):
-    perfcamp("report", folder, "-o", "r.html")
-    return Path("r.html").read_text()
-
-
 @pytest.mark.slow
 def test_a_confirmation_holds_its_own_runs_to_each_limit(monkeypatch):
     perfcamp("run", write("c.toml", LIMITED))
@@ -59,7 +53,7 @@ def test_a_confirmation_holds_its_own_runs_to_each_limit(monkeypatch):
     assert xs(answer("best", "c.perfcamp", "--where", "p99 < 2")) == [2, 1]
     monkeypatch.setenv("FINE", "0")
     assert xs(answer(*CONFIRM, "--where", "p99 < 2", code=1)) == []
-    assert "Confirmed by measuring" not in page()
+    assert "Confirmed by measuring" not in report_text("c.perfcamp")
 
 
 @pytest.mark.slow
@@ -70,7 +64,7 @@ def test_what_was_confirmed_has_that_figure_everywhere_and_what_failed_then_is_l
     confirmed = answer(*CONFIRM)["configurations"]
     later = answer("best", "c.perfcamp")
     assert (xs(later), later["configurations"][0]) == ([2, 1], confirmed[0])
-    assert "The best configuration has rps 207 (confirmed)" in page()
+    assert "rps confirmed 207" in report_text("c.perfcamp")
     assert 3 not in xs(answer("best", "c.perfcamp", "--metric", "p99"))
     monkeypatch.delenv("BROKEN")
     assert xs(answer(*CONFIRM)) == xs(answer("best", "c.perfcamp"))[:2] == [3, 2]
@@ -91,7 +85,7 @@ def test_a_searchs_winner_and_its_figure_are_the_same_in_run_best_and_the_report
         said["value"],
         said["runs"],
     )
-    assert f"has time {said['value']:.3g} (confirmed)" in page()
+    assert f"time confirmed {said['value']:.3g}" in report_text("c.perfcamp")
 
 
 @pytest.mark.parametrize("learner", ["cart", "auto"])
@@ -177,10 +171,10 @@ def test_each_caveat_goes_wherever_the_figures_go():
             perfcamp("explain", source).stdout,
             perfcamp("explain", source, "--from", "x=1", "--to", "x=2", "--json").stdout,
             perfcamp("predict", source, "x=3").stderr,
-            page(source),
+            report_text(source),
         ]
-        for words in ("has no relative error", "not uniformly random", "has not met its target"):
-            assert [words in text for text in outputs] == [True] * 5
+        for words in ("has no relative error", "not uniformly random", "not met its|before it had shown"):
+            assert [bool(re.search(words, text)) for text in outputs] == [True] * 5
         assert "of the metric's mean magnitude" in outputs[0]
 
 

@@ -4,6 +4,7 @@ import itertools
 import os
 import random
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -78,10 +79,12 @@ def test_two_campaigns_with_every_output():
 
 
 @pytest.mark.slow
-def test_a_campaigns_folder_stands_for_its_file_while_that_is_unchanged():
+def test_a_campaigns_folder_stands_for_the_version_that_it_measured():
     perfcamp("run", version("v1", OLD), "--dir", "old")
     assert answer("compare", "old", version("v2", OLD))["verdict"] == "clean"
     write("v1/cost.sh", NEW)
+    assert answer("compare", "old", "v1/c.toml", code=4)["verdict"] == "regressed"
+    shutil.rmtree("old/campaign-files")
     assert "--revisions" in perfcamp("compare", "old", "v2/c.toml", code=2).stderr
 
 

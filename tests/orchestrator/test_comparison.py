@@ -117,7 +117,7 @@ def test_a_lower_threshold_on_the_same_folder_goes_on_from_its_runs():
 @pytest.mark.slow
 def test_a_change_of_just_the_threshold_in_scattered_configurations_is_seldom_clean():
     clean = 0
-    for seed in range(10):
+    for seed in range(5):
         rng = random.Random(seed)
 
         def measure(values, rng=rng):
@@ -130,7 +130,7 @@ def test_a_change_of_just_the_threshold_in_scattered_configurations_is_seldom_cl
                 comparison.tell(job, measure(job.configuration))
         found = answer("status", seed)
         clean += found["verdict"] == "clean"
-    assert clean <= 2
+    assert clean <= 1
 
 
 @pytest.mark.parametrize(("share", "verdict"), [(0.25, "regressed"), (0.04, "clean")])

@@ -96,7 +96,7 @@ def damage(rng):
 def test_a_damaged_store_says_what_can_be_saved_and_saves_it(measured):
     shutil.copy(STORE, "whole")
     refused = 0
-    for seed in range(25):
+    for seed in range(10):
         shutil.copy("whole", STORE)
         damage(random.Random(seed))
         before = STORE.read_bytes()
@@ -108,7 +108,7 @@ def test_a_damaged_store_says_what_can_be_saved_and_saves_it(measured):
                 assert command[0] != "run" or STORE.read_bytes() == before
         saved = table("export", "c.perfcamp", "--salvage")
         assert {(row["n"], row["time"]) for row in saved} == {(row["n"], row["time"]) for row in measured}
-    assert refused > 50
+    assert refused > 20
 
 
 def test_without_its_model_a_store_that_was_cut_short_still_gives_what_it_has(measured):

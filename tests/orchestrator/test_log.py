@@ -19,7 +19,8 @@ STAMP = r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{3} "
 
 def test_the_log_has_every_step_and_verbose_shows_it():
     quiet = perfcamp("run", write("c.toml", PROGRAM), "--dir", "quiet").stderr
-    assert ("failed: n=2: it exited with code 1" in quiet, "job 2" in quiet) == (True, False)
+    assert re.search(r"failed: it exited with code 1.*\n  perfcamp try \S+ n=2", quiet), quiet
+    assert "job 2" not in quiet
     shown = perfcamp("run", "c.toml", "--verbose").stderr
     log = (FOLDER / "perfcamp.log").read_text()
     for step in (

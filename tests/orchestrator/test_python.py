@@ -263,7 +263,8 @@ def test_a_data_frame_is_learned_as_its_file_would_be():
 
 
 @pytest.mark.slow
-def test_every_command_is_one_call(capsys):
+def test_every_command_is_one_call(capsys, request):
+    request.addfinalizer(resource_tracker._resource_tracker._stop)  # a process that a study's cluster leaves
     commands = {one.name for one in app.registered_commands}
     named = {"try": "try_configuration", "import": "import_measurements"}
     assert {named.get(one, one) for one in commands} <= {*perfcamp.__all__, *dir(perfcamp.CampaignResult)}

@@ -153,6 +153,7 @@ def test_hostile_text_stays_text_and_every_control_works(browser):
     find(browser, "#clear")[0].click()
     assert len(cells(browser, 1)) == 36
     plot = find(browser, "#parallel")[0]
+    browser.execute_script("arguments[0].scrollIntoView({block: 'center'})", plot)
     before = plot.screenshot_as_png
     drag = ActionChains(browser).move_to_element_with_offset(plot, 20 - plot.size["width"] // 2, -160)
     drag.click_and_hold().move_by_offset(0, 170).release().perform()
@@ -182,7 +183,7 @@ def test_in_a_large_space_each_control_leads_to_a_valid_configuration_and_its_pr
     result = run(campaign, measure=cost, directory="c.perfcamp", progress=False)
     sections = opened(browser, result.report(where="rate >= 0.2"))
     assert "to the baseline" in sections["answer"]
-    assert "It must keep to rate >= 0.2" in sections["answer"]
+    assert "Only configurations with rate >= 0.2 count" in sections["answer"]
     assert f"of {(result.measurements().rate >= 0.2).sum()} configurations" in sections["measurements"]
     assert "too large for this page" in sections["predict"]
     assert 0.2 <= float(check_prediction(browser, ["time"])["rate"]) < 0.25

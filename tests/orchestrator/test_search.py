@@ -11,7 +11,7 @@ from orchestrator import Campaign
 from orchestrator.model import Model
 from orchestrator.records import HostState, HostStatus
 from tests.orchestrator.campaigns import FOLDER, cost, finish, start, stored
-from tests.support import answer, perfcamp, table, write
+from tests.support import answer, perfcamp, report_text, table, write
 
 SEARCH = "mode = 'search'"
 BASELINE = {"n": 7, "a": True, "c": "y"}
@@ -173,7 +173,7 @@ def test_the_baseline_and_the_defaults_are_measured_first():
     assert (status.best["changes"], status.best["baseline"]["value"]) == ({"a": False, "c": "x"}, 70)
     for command in ("status", "best"):
         shown = perfcamp(command, FOLDER).stdout
-        assert "the baseline with a=0 c=x\n" in shown
+        assert "the baseline with a=off c=x\n" in shown
         assert "less time than the baseline" in shown
 
 
@@ -256,8 +256,7 @@ def test_a_limit_steers_the_search_and_holds_in_every_answer():
     assert (
         answer("best", FOLDER, "--where", "size < 999")["configurations"][0]["metrics"]["time"]["value"] < 80
     )
-    perfcamp("report", FOLDER)
-    assert "The search requires size &lt;= 20" in Path("c.html").read_text()
+    assert "Only configurations with size <= 20 count" in report_text(FOLDER)
 
 
 @pytest.mark.slow

@@ -125,7 +125,7 @@ def test_sizes():
         (["--learner", "decrat"], "Did you mean 'decart'"),
         (["--learner", "gp", "--tuning", "grid"], "only to decart"),
         (["--strategy", "all"], "nothing to test on"),
-        (["--target", "10"], "like 0.1 or 10%"),
+        (["--target", "10"], "such as 10%"),
     ],
 )
 def test_bad_flags_are_refused_before_anything_starts(flags, message):

@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 from itertools import product
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from inventory.errors import InputError
 from learners.models.gaussian.multitask import MultitaskProcess
 from orchestrator import Campaign
 from orchestrator.model import Model
-from tests.support import answer, perfcamp, table, write
+from tests.support import answer, perfcamp, report_text, table, write
 
 SIZES = {"tiny": 1, "logs": 10, "text": 100}
 # `a` is best on two inputs, `b` on the third, and `c` is nowhere far behind.
@@ -117,8 +118,7 @@ def test_explain_and_the_report_name_the_option_whose_effect_depends_on_the_work
     difference = answer("explain", measured, "--from", "baseline", "--to", "kind=a input=text")
     assert (difference["from"]["predicted"], difference["to"]["predicted"]) == (100, 160)
     assert "input" not in answer("explain", measured, "--to", "best")["contributions"]
-    perfcamp("report", measured, "-o", "r.html")
-    assert "Effects that depend on the workload" in Path("r.html").read_text()
+    assert re.search(r"\+100% -3[78]% \+100% +Options by workload", report_text(measured))
 
 
 def test_a_table_is_told_which_column_is_the_workload():
