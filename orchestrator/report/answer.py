@@ -113,15 +113,9 @@ def caveats(contents: Contents) -> list[str]:
 def _gain(contents: Contents, metric: str, has_baseline: bool) -> Gain:
     results, best = contents.results, contents.best
     found, usual = best.configurations[0].metrics[metric], best.baseline and best.baseline.metrics.get(metric)
-    figure = (
-        metric,
-        results.text(metric, found.value),
-        found.source,
-        ", ".join(
-            [f"across the workloads, by the {best.across} loss"] * bool(best.across)
-            + remarks(results, metric, found)
-        ),
-    )
+    notes = [f"across the workloads, by the {best.across} loss"] * bool(best.across)
+    notes += remarks(results, metric, found)
+    figure = metric, results.text(metric, found.value), found.source, ", ".join(notes)
     if usual and has_baseline:
         other, against = usual.value, f"the baseline's {results.text(metric, usual.value)} ({usual.source})"
     elif metric in contents.metrics and not contents.workloads:
