@@ -350,13 +350,14 @@ class CheckKeep(Request[str | None]):
 class LoadFunction(Request[HostDescription]):
     """Takes the place of `Start`, for a campaign that measures a Python function."""
 
-    pickled: bytes
+    pickled: bytes  # a list of its versions
 
 
 @dataclass(frozen=True)
 class CallFunction(Request[Call]):
-    """Calls that function once."""
+    """Calls that function once. A comparison has two versions of it."""
 
+    version: int
     options: Mapping[str, Any]
 
 

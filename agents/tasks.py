@@ -15,7 +15,7 @@ from .workspace import scratch
 from .workspace.work_folder import clean, work_folder
 
 _agents: dict[str, Agent] = {}
-_functions: dict[str, Callable[..., Any]] = {}
+_functions: dict[str, list[Callable[..., Any]]] = {}
 _renewed: dict[str, float] = {}
 
 
@@ -79,8 +79,8 @@ def _answer(name: str, request: protocol.Request[Any]) -> Any:
         case protocol.LoadFunction(pickled):
             _functions[name] = pickle.loads(pickled)
             return protocol.HostDescription(machine.facts({}), machine.identity(), [], False, 0)
-        case protocol.CallFunction(options):
-            return calls.call(_functions[name], options)
+        case protocol.CallFunction(version, options):
+            return calls.call(_functions[name][version], options)
         case _:
             raise TypeError(f"{type(request).__name__} is not a request that an agent answers")
     return None

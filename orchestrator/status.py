@@ -42,6 +42,7 @@ class Status:
     front: list[dict[str, Any]] = field(default_factory=list)  # of a search with several metrics
     nearest: dict[str, Any] | None = None  # to the limits, if nothing keeps them
     units: dict[str, str] = field(default_factory=dict)  # of the metrics that have one
+    host_flags: list[str] = field(default_factory=list)  # that named its hosts when it was last run
 
     @property
     def has_target(self) -> bool:

@@ -42,7 +42,7 @@ class Screen(Protocol):
 class Terminal:
     """A listener that shows the events that a person needs, or if `verbose` each one as the log has it."""
 
-    retry: Callable[[Configuration], str] | None = None  # gives the command that repeats a failure
+    retry: Callable[[Configuration, str], str] | None = None  # the command to repeat a host's failure
     asks = False  # before it runs the commands of someone else's folder
     most_failures = sys.maxsize  # to show
     prints_results = False  # what `try` runs may print to standard output
@@ -122,7 +122,7 @@ class Terminal:
             if self._failures == self.most_failures + 1:
                 self._print("More runs have failed. runs(output=True) has them all, with their output.")
             elif self._failures <= self.most_failures and self.retry and result.command:
-                self._print(f"{what}: it {result.reason}\n  {self.retry(job.configuration)}")
+                self._print(f"{what}: it {result.reason}\n  {self.retry(job.configuration, result.host)}")
             elif self._failures <= self.most_failures:
                 self._print(f"{what}: {settings(job.configuration)}: it {result.reason}")
         elif result.reason and result.reason not in self._warned:

@@ -63,8 +63,14 @@ def settings(configuration: Configuration) -> str:
     return shlex.join(_pairs(configuration))
 
 
-def try_line(campaign: object, configuration: Configuration, flags: Sequence[str] = ()) -> str:
-    """The command that runs this configuration again, and shows its output."""
+def try_line(
+    campaign: object, configuration: Configuration, host: str = "", flags: Sequence[str] = ()
+) -> str:
+    """The command that runs this configuration again, on that host if `flags` list it."""
+    flags = [
+        f"--hosts={host}" if one.startswith("--hosts=") and host in one.partition("=")[2].split(",") else one
+        for one in flags
+    ]
     words = [str(campaign), *_pairs(configuration)]
     return shlex.join(["perfcamp", "try", *flags, *["--"] * any(one[:1] == "-" for one in words), *words])
 

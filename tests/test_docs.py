@@ -84,7 +84,8 @@ def test_the_guide_to_clusters_runs_as_written(tmp_path):
         bed.add("node1")
         bed.add("node2")
         follow("docs/guides/cluster.md", "sort.toml", ("--ssh-config", bed.config))
-    assert set(answer("status", "sort.perfcamp")["hosts"]) == {"node1", "node2"}
+    status = answer("status", "sort.perfcamp")
+    assert (set(status["hosts"]), status["host_flags"][0]) == ({"node1", "node2"}, "--hosts=node1,node2")
 
 
 @pytest.mark.slow

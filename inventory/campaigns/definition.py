@@ -122,7 +122,7 @@ class Definition:
     def runnable(self) -> "Definition":
         if self.system is None:
             remedy = 'Add [system] with the command to time: run = "./app {option}".'
-            remedy += " For a Python function, call perfcamp.run with `measure`."
+            remedy += " For a Python function, call perfcamp.run, compare or best with `measure`."
             raise InputError(self.path, "has no [system] run", remedy)
         return self
 
@@ -187,7 +187,7 @@ def load_campaign(
             system = read_program(source, space.options)
             metrics = list(dict.fromkeys([*BUILT_IN_METRICS, *system.service_metrics, *settings.metrics]))
             notices = [*_check_mentions(source, space, system), *_unexpanded(settings.system)]
-            notices += _dangling_flags(system)
+            notices += (*_dangling_flags(system), *_unshipped(source, system))
         formulas.check(space.options, metrics)
         learned = _learned(source, metrics)
     notices += range_hints(source)
@@ -338,6 +338,21 @@ def _dangling_flags(program: Program) -> Iterator[str]:
             f"warning: While {name} is inactive, {flag} stays in the command without its value. "
             f'Take {flag} out of the command, and give the option flag = "{flag}".'
         )
+
+
+def _unshipped(source: CampaignSource, program: Program) -> Iterator[str]:
+    """In a pipe, a program that misses its input does not fail the run."""
+    run = program.steps["run"]
+    if source.path == DICTIONARY or "|" not in run.command_text:
+        return
+    others = " ".join(step.command_text for name, step in program.steps.items() if name != "run")
+    for word in dict.fromkeys(re.findall(r"(?<=\s)(?<!> )(?<!-o )[\w][\w.-]*\.\w+(?!\S)", run.command_text)):
+        is_made = word in program.files or word in run.templates or word in others
+        if not is_made and os.path.isfile(source.folder(("system", "run")) / word):
+            yield (
+                f"warning: Commands run in a scratch folder, which has no {word}. "
+                f'If it is an input, ship it with files = ["{word}"].'
+            )
 
 
 def _unexpanded(system: SystemSection) -> Iterator[str]:

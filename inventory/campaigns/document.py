@@ -106,6 +106,8 @@ def _plain(value: Any, place: Place) -> Any:
             raise InputError(where, f"has over {_MAX_ITEMS:,} values", 'Give a range: {"min": 1, "max": 99}.')
         return [_plain(one, (*place, number)) for number, one in enumerate(value)]
     remedy = "Give numbers, text, True or False, lists of them, or a dictionary whose keys are text."
+    if value is None:
+        remedy = 'For a choice, write the text "none", and turn it into None in your function.'
     raise InputError(where, f"cannot be {shorten(repr(value), 60)}", remedy)
 
 

@@ -39,6 +39,7 @@ _PHRASES = {
     "setting": "`{name}`",
     "file": "the shipped file {name}",
     "replay": "the replay table",
+    "function": "the {step} function",
 }
 
 

@@ -1,8 +1,9 @@
 """A Python function that is measured in place of a program."""
 
+import dis
 import hashlib
 import inspect
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -24,13 +25,11 @@ class Function:
 
     @cached_property
     def version(self) -> str:
-        """Changes with the function's own text. What it calls or reads is not seen."""
+        """Changes with the function's own text and its constants. What it calls or reads is not seen."""
         text = repr(getattr(getattr(self._inner, "__code__", None), "co_code", self.name))
         with suppress(OSError, TypeError):
             text = inspect.getsource(self._inner)
-        if isinstance(self.call, partial):
-            fixed = [*self.call.args, *self.call.keywords.values()]
-            text += repr([one for one in fixed if isinstance(one, str | int | float)])
+        text += repr([one for one in self._bound_values() if isinstance(one, str | int | float)])
         return f"{self.name} (sha256 {hashlib.sha256(text.encode(errors='replace')).hexdigest()[:12]})"
 
     def check_takes(self, options: Collection[str]) -> None:
@@ -44,6 +43,17 @@ class Function:
             raise InputError("measure", f"cannot be called with the options: {error}", remedy) from None
         except ValueError:  # a built-in function may have no signature
             pass
+
+    def _bound_values(self) -> Iterator[object]:
+        """From `partial`, from defaults, and from the function that made it. A counter of its own is none."""
+        if isinstance(self.call, partial):
+            yield from (*self.call.args, *self.call.keywords.values())
+        if inspect.isfunction(inner := self._inner):
+            yield from (*(inner.__defaults__ or ()), *(inner.__kwdefaults__ or {}).values())
+            assigned = {one.argval for one in dis.get_instructions(inner) if one.opname == "STORE_DEREF"}
+            for name, cell in zip(inner.__code__.co_freevars, inner.__closure__ or (), strict=True):
+                with suppress(ValueError):  # it has no value yet
+                    yield from [cell.cell_contents] * (name not in assigned)
 
     @property
     def _inner(self) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 
 from inventory.campaigns.definition import Definition
 from inventory.campaigns.fingerprint import Fingerprint, fingerprint
+from inventory.campaigns.function import Function
 from inventory.errors import InputError, listing
 from inventory.spaces.expressions import names
 from inventory.spaces.options import Configuration, Option
@@ -32,6 +33,7 @@ class Versions(Definition):
     to_old: Translation
     held: dict[str, Configuration]  # by side, the options that only it has
     new_campaign: str = ""  # as the user has named it, for `perfcamp try`
+    commits: tuple[str, ...] = ()  # of both, if they are git revisions
 
     @classmethod
     def of(cls, old: Definition, new: Definition, labels: tuple[str, str]) -> "Versions":
@@ -70,8 +72,13 @@ class Versions(Definition):
         return {
             (kind, f"{side} {step}".strip(), name): text
             for side, one in zip(SIDES, self.versions, strict=True)
-            for (kind, step, name), text in fingerprint(one).items()
+            for (kind, step, name), text in _parts(one).items()
         }
+
+    @property
+    def are_alike(self) -> bool:
+        """As far as perfcamp can see. They may still call different programs on the host."""
+        return _parts(self.old) == _parts(self.new)
 
 
 class CommonSpace:
@@ -109,6 +116,14 @@ class CommonSpace:
             values = self._versions.to_old(one)
             if old.holds(values) and old.fits_rows(old.key(values)):
                 yield one
+
+
+def _parts(version: Definition) -> Fingerprint:
+    """A campaign goes on with a changed function, but a comparison would then mix three versions."""
+    system = version.system
+    return fingerprint(version) | (
+        {("function", "", ""): system.version} if isinstance(system, Function) else {}
+    )
 
 
 def _check_alike(old: Definition, new: Definition, labels: tuple[str, str]) -> None:

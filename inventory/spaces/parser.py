@@ -177,6 +177,8 @@ class _Parser:
             remedy = "Close each quote, and put backticks around an unusual name."
             if rest[0] == "=":
                 remedy = "Write '==' to compare, and '=>' for 'implies'."
+            elif rest[0].isdigit():
+                remedy = "Leave the unit out, as in 560e3. Times are in seconds, and memory is in bytes."
             raise self._error(len(self._text) - len(rest), f"cannot read '{shorten(rest, 20)}'", remedy)
         self._position = match.end()
         group = str(match.lastgroup)

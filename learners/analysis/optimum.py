@@ -7,7 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-from inventory.spaces.options import Configuration
+from inventory.spaces.options import Configuration, Option, Value
 from inventory.spaces.space import Key
 from learners.acquisition.neighbours import neighbours
 from learners.analysis.domain import Domain
@@ -19,6 +19,7 @@ from learners.spacing import spread
 Objective = Callable[[Sequence[Configuration]], Floats]
 
 _LEADERS, _PATIENCE, _ROUNDS = 12, 3, 40
+_NEAR = 0.02  # of a continuous option's range
 _BATCH_CELLS, _KEPT_CELLS = 1_000_000, 4_000_000  # configurations times options, to bound the memory
 
 
@@ -81,7 +82,25 @@ def cheapest(domain: Domain, objective: Objective, known: Iterable[Key], count: 
     if allowed and len(seen[allowed[0]]) > 2:
         front = pareto_front(np.array([seen[key][:-1] for key in allowed]))
         allowed = [allowed[place] for place in spread(front, count)]
+    elif any(one.is_continuous for one in space.options.values()):
+        allowed = _distinct(list(space.options.values()), allowed, count)
     return Optimum(list(map(space.configuration, allowed[:count])), looked_at, is_exhaustive)
+
+
+def _distinct(options: Sequence[Option], ranked: Iterable[Key], count: int) -> list[Key]:
+    """The first ones, without those that only move a continuous option of an earlier one a little."""
+
+    def is_near(option: Option, one: Value | None, other: Value | None) -> bool:
+        if not option.is_continuous or one is None or other is None:
+            return one == other
+        return abs((option.position(one) or 0) - (option.position(other) or 0)) < _NEAR * len(option.values)
+
+    kept: list[Key] = []
+    for key in ranked:
+        if len(kept) == count:
+            break
+        kept += [key] * (not any(all(map(is_near, options, key, other)) for other in kept))
+    return kept
 
 
 def _order(costs: Floats) -> Indices:

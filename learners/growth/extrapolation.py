@@ -75,7 +75,7 @@ class _Fit:
             np.column_stack([column**0, column / column.max(), np.log(others)]),
             np.log(self.values),
         )
-        misses = levels - design @ np.linalg.lstsq(design, levels)[0]
+        misses = levels - design @ np.linalg.lstsq(design, levels, None)[0]
         return float(np.hypot(np.sqrt(misses @ misses / max(len(levels) - design.shape[1], 1)), 0.02))
 
     def drift(self, name: str, upwards: bool) -> float:
@@ -332,7 +332,7 @@ def _gain(misses: Floats, numbers: Floats, column: "pd.Series[float]") -> float:
     parts = [(column == value).to_numpy() for value in counts.index]
     centred = sum(np.var(misses[part]) * part.sum() for part in parts) / (len(misses) - len(parts))
     left = np.concatenate(
-        [misses[part] - design[part] @ np.linalg.lstsq(design[part], misses[part])[0] for part in parts]
+        [misses[part] - design[part] @ np.linalg.lstsq(design[part], misses[part], None)[0] for part in parts]
     )
     sloped = (left @ left) / (len(misses) - len(parts) * design.shape[1])
     return float(1 - (sloped + 0.03**2) / (centred + 0.03**2))

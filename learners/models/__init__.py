@@ -64,6 +64,8 @@ def _custom(regressor: Any, parameters: dict[str, Any]) -> "Learner":
     from learners.models.estimators import build
     from learners.models.learner import Learner
 
+    if isinstance(regressor, type):
+        raise InputError("learner", "is a class", f"Give an instance: {regressor.__name__}().")
     if isinstance(regressor, Learner):
         return _set(clone(regressor), parameters, regressor.name)  # type: ignore[no-any-return]
     ours = {key: parameters.pop(key) for key in ("seed", "validate") if key in parameters}

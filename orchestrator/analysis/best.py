@@ -54,6 +54,10 @@ class Estimate:
     scaled: bool = False  # corrected for a host's speed, or for the scale of an imported file
     expected: float | None = None
 
+    @property
+    def ranked_value(self) -> float:
+        return self.value if self.expected is None else self.expected
+
     @classmethod
     def of_runs(cls, value: float, runs: Sequence[float], source: Source) -> "Estimate":
         low, high = (min(runs), max(runs)) if len(runs) > 1 else (None, None)
@@ -142,7 +146,8 @@ def find_best(
         space.key(one.configuration): one.failure for one in entrants if one.failure
     } | results.dropouts
     dropped = [on_dropout(space.configuration(key), failure) for key, failure in failures.items()]
-    dropped = [results.standing] * bool(ranking and results.standing) + dropped
+    if ranking:
+        dropped = [*filter(None, [results.standing]), *ranking.notes, *dropped]
     return replace(best, notes=[*dropped, *notes_on(results, best, metrics)])
 
 
@@ -239,7 +244,7 @@ def notes_on(results: Results, best: Best, metrics: Sequence[str]) -> Iterator[s
         yield f"Configurations with a chance of failing of {RISKY:.0%} or more are ranked last."
     if not best.exhaustive:
         looked = counted(best.looked_at, "configuration")
-        yield f"This is a search, which looked at {looked} and may have missed a better one."
+        yield f"The space is too large to list. Only {looked} were predicted, so a better one may exist."
     if guesses and results.domain.is_tabular and results.domain.space.rows is None:
         yield (
             "A table states no constraints. These configurations follow the patterns in its rows, but "
@@ -421,7 +426,7 @@ def remarks(results: Results, metric: str, found: Estimate) -> list[str]:
         ends = f"{results.text(metric, found.low)} to {results.text(metric, found.high)}"
         said = [f"{said[0]} from {ends}" if said else f"90% interval {ends}"]
     said += ["scaled"] * found.scaled
-    expected = results.text(metric, found.value if found.expected is None else found.expected)
+    expected = results.text(metric, found.ranked_value)
     return said + [f"expected {expected}"] * (expected != results.text(metric, found.value))
 
 

@@ -62,7 +62,9 @@ def _unmeasured(model: Model, configurations: list[Configuration], with_law: set
             (unseen - by_law, "is a guess"),
         ):
             if some:
-                values = listing(map(write_cell, sorted(some)))
+                values = listing(
+                    f"{one:.6g}" if isinstance(one, float) else write_cell(one) for one in sorted(some)
+                )
                 yield f"{option.name} = {values} lies outside what was measured, so the prediction {outcome}."
 
 

@@ -3,7 +3,8 @@
 import inspect
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache, wraps
 from pathlib import Path
@@ -19,7 +20,8 @@ from inventory.tables.frames import table_of_frame
 from inventory.tables.table import Table
 from orchestrator.clusters import environment
 from orchestrator.clusters.spec import LEASE_SECONDS, ClusterSpec
-from orchestrator.events import Listener, ignore
+from orchestrator.events import Event, ForeignCommands, Listener, Notice
+from orchestrator.output import say
 from orchestrator.terminal import live_terminal
 
 _P = ParamSpec("_P")
@@ -31,7 +33,14 @@ Count = Annotated[int, Field(ge=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 _MOST_FAILURES = 5  # that are shown while a campaign runs
-_RENAMED = {"--dir": "directory", "--from": "start_from", "-o": "path", "--weight": "weights", "-n": "n"}
+_RENAMED = {
+    "--dir": "directory",
+    "--from": "start_from",
+    "--to": "end",
+    "-o": "path",
+    "--weight": "weights",
+    "-n": "n",
+}
 _FLAG = re.compile(r"`[^`]*`|'[^']*'|(?<![\w-])(--[a-z][a-z-]*|-[on])(?![\w=-])")
 
 
@@ -74,6 +83,14 @@ def path_of(name: PathName | None) -> Path | None:
     return None if name is None else Path(name).expanduser()
 
 
+def page_path(name: PathName | None) -> Path | None:
+    if (path := path_of(name)) and path.suffix.lower() not in ("", ".html", ".htm"):
+        raise InputError(
+            path, "is no name for an HTML page", "End it in .html. A browser can print it as PDF."
+        )
+    return path
+
+
 def paths_of(names: PathName | Sequence[PathName]) -> list[Path]:
     return [Path(one).expanduser() for one in ([names] if isinstance(names, str | os.PathLike) else names)]
 
@@ -98,11 +115,19 @@ def plain_values(configuration: Mapping[str, Any]) -> dict[str, Any]:
 @contextmanager
 def showing(progress: bool) -> Iterator[Listener]:
     if not progress:
-        yield ignore
+        yield _warn
         return
     with live_terminal() as terminal:
         terminal.most_failures = _MOST_FAILURES
         yield terminal
+
+
+def _warn(event: Event) -> None:
+    """Without progress, this is what a user must still see."""
+    if isinstance(event, ForeignCommands):
+        say(event.message)
+    elif isinstance(event, Notice) and event.message.startswith("warning: "):
+        warnings.warn(event.message.removeprefix("warning: "), stacklevel=2)
 
 
 def checked(function: Callable[_P, _T]) -> Callable[_P, _T]:
@@ -114,6 +139,7 @@ def checked(function: Callable[_P, _T]) -> Callable[_P, _T]:
 
     def renamed(found: re.Match[str]) -> str:
         name = _RENAMED.get(flag := found[1] or "", flag[2:].replace("-", "_"))
+        name = "start" if name == "start_from" and "start" in names else name
         return f"`{name}`" if name in names else found[0]
 
     @wraps(function)
@@ -137,10 +163,9 @@ def _bad_argument(function: str, names: Sequence[str], invalid: ValidationError)
         return InputError(f"{function}()", f"has no argument '{place}'", suggest(str(place), names))
     if first["type"].endswith("_argument"):
         return InputError(f"{function}()", f"{first['msg'].lower()}: {place}", "See its help.")
-    wanted: Iterable[str] = dict.fromkeys(one["msg"] for one in errors if one["loc"][0] == place)
+    wanted = list(dict.fromkeys(one["msg"] for one in errors if one["loc"][0] == place))
     name = names[place] if isinstance(place, int) else place
-    return InputError(
-        f"{function}(), `{name}`",
-        f"cannot be {shorten(repr(first['input']), 60)}",
-        ". Or: ".join(wanted) + ".",
-    )
+    remedy = f"{wanted[0]}." if len(wanted) == 1 else f"The help of {function}() says what it takes."
+    if callable(first["input"]) and "measure" in names and name != "measure":
+        remedy = "Give the campaign first, and a function as `measure`."
+    return InputError(f"{function}(), `{name}`", f"cannot be {shorten(repr(first['input']), 60)}", remedy)

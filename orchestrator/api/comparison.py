@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from inventory.errors import InputError
-from orchestrator.api.arguments import PathName, checked, path_of
+from orchestrator.api.arguments import PathName, checked, page_path, path_of
 from orchestrator.changes import Region
 from orchestrator.report.changes import Outcome, as_text
 from orchestrator.report.files import report_path, write_comparison
@@ -70,7 +70,7 @@ class ComparisonResult:
         self, path: PathName | None = None, *, markdown: PathName | None = None, junit: PathName | None = None
     ) -> Path:
         """Writes the HTML page, and returns its path. It can also write a Markdown summary and JUnit XML."""
-        output = report_path(self.directory, path_of(path))
+        output = report_path(self.directory, page_path(path))
         files = {"--html": output, "--markdown": path_of(markdown), "--junit": path_of(junit)}
         write_comparison(self.directory, {flag: file for flag, file in files.items() if file})
         return output

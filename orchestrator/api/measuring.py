@@ -9,6 +9,8 @@ import pandas as pd
 from pydantic import Field
 
 from inventory.campaigns.function import Function
+from inventory.campaigns.schema import CampaignSection
+from inventory.errors import InputError
 from orchestrator.api.arguments import (
     Hosts,
     PathName,
@@ -52,7 +54,7 @@ def run(
         seed: For the random draws. By default 0, or that of the last run.
         start_from: The folders or model files of older campaigns to start from.
         learner: A scikit-learn regressor to use in place of the campaign's.
-        progress: Whether to show progress and notices.
+        progress: Whether to show progress and notices. Without, a warning is a UserWarning.
         cluster: Where to measure: `hosts`, `client`, `scheduler`, `slots` and the other keys of `Hosts`.
 
     Raises:
@@ -60,6 +62,9 @@ def run(
         HostError: No host is left, or `setup` has failed.
         KeyboardInterrupt: The same call then resumes the campaign.
     """
+    if isinstance(campaign, Mapping) and campaign and not campaign.keys() & CampaignSection.model_fields:
+        remedy = 'Put the options under that key: {"options": {"level": [1, 5, 9]}}.'
+        raise InputError("campaign", 'has no "options"', remedy)
     function, spec = Function(measure) if measure else None, cluster_of(cluster)
     with showing(progress) as listener:
         older = paths_of(start_from)
@@ -73,6 +78,7 @@ def compare(
     new: CampaignName | None = None,
     *,
     revisions: tuple[str, str] | None = None,
+    measure: tuple[Callable[..., Any], Callable[..., Any]] | None = None,
     threshold: str | float = "10%",
     share: str | float = "10%",
     max_runs: Annotated[int, Field(ge=2)] | None = None,
@@ -87,14 +93,16 @@ def compare(
     Args:
         old, new: Each is a campaign file, a campaign's folder, a built-in's name or a dictionary.
         revisions: Two git revisions of the campaign file `old`, in place of `new`.
+        measure: The old and the new version of a function. `new` is needed only if their options differ.
         threshold: The smallest change that matters.
         share: The smallest part of the space to rule such a change out in.
         max_runs, max_time: Limits, after which the verdict is "undecided".
 
-    The other arguments, and the errors, are those of `run`.
+    `directory`, `seed`, `progress`, the hosts and the errors are as for `run`.
     """
     question, spec = Question.of(threshold, share, max_runs, max_time), cluster_of(cluster)
-    with showing(progress) as listener, two_versions(old, new, revisions, listener) as versions:
+    functions = (Function(measure[0]), Function(measure[1])) if measure else None
+    with showing(progress) as listener, two_versions(old, new, revisions, listener, functions) as versions:
         stopped = compare_versions(versions, question, path_of(directory), seed, spec, listener)
     return ComparisonResult(_ended(stopped))
 

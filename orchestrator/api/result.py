@@ -30,6 +30,7 @@ from orchestrator.api.arguments import (
     checked,
     cluster_of,
     listed,
+    page_path,
     path_of,
     plain_values,
     showing,
@@ -145,7 +146,8 @@ class CampaignResult:
         """The options that matter, the largest first, with a row for each of their values.
 
         `change` is what going there from `reference` does on average. In nine configurations of ten, it lies
-        between `low` and `high`. `attrs` names the options that are `irrelevant` or `unknown`.
+        between `low` and `high`. `swing` is how far the option's best and worst value are apart on average,
+        and `share` is that relative to the prediction. `attrs` names the `irrelevant` and `unknown` options.
         """
         with quietly():
             found = explain(self._results(), self._results().metric(metric))
@@ -244,7 +246,7 @@ class CampaignResult:
     @checked
     def report(self, path: PathName | None = None, *, metric: str | None = None, where: Names = ()) -> Path:
         """Writes the HTML report, and returns its path."""
-        output = report_path(self.directory or self._results().path, path_of(path))
+        output = report_path(self.directory or self._results().path, page_path(path))
         page = (
             make_page(self.directory, metric, listed(where))
             if self.directory
@@ -274,7 +276,7 @@ class CampaignResult:
     def _folder(self, wanted: str) -> Path:
         if not self.directory:
             raise InputError(
-                wanted, "is of a campaign, and this is a model alone", "Load the campaign's folder."
+                wanted, "needs a campaign's folder, and this is only a model", "Load the campaign's folder."
             )
         return self.directory
 

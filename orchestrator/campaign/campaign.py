@@ -323,6 +323,12 @@ class ResumableCampaign(BaseCampaign):
             with self._store.transaction(durable=False):
                 self._save_state()
 
+    def name_hosts(self, flags: Sequence[str]) -> None:
+        """Keeps the flags that name its hosts, for the command that repeats a failure there."""
+        self._status = replace(self._status, host_flags=list(flags))
+        with self._store.transaction(durable=False):
+            self._save_state()
+
     def emit_progress(self) -> None:
         self.emit(Progress(self._status))
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from inventory.campaigns.amounts import fraction_of, seconds_of
 from inventory.campaigns.command_lines import command_lines, commands_of
-from inventory.campaigns.fingerprint import changes, fingerprint
+from inventory.campaigns.fingerprint import changes
 from inventory.campaigns.versions import SIDES, VERSION, CommonSpace, Versions
 from inventory.errors import InputError, listing
 from inventory.spaces.options import Configuration
@@ -229,8 +229,13 @@ class Comparison(ResumableCampaign):
 
     @cached_property
     def _notes(self) -> list[str]:
-        notes, kept = [], self._common.kept
-        if fingerprint(self._versions.old) == fingerprint(self._versions.new):
+        versions, kept = self._versions, self._common.kept
+        notes = (
+            ["The old version is commit {:.10}, and the new one {:.10}.".format(*versions.commits)]
+            if versions.commits
+            else []
+        )
+        if versions.are_alike:
             notes.append("The two versions have the same options, commands and shipped files.")
         if kept < 0.99:
             notes.append(f"Only the {kept:.0%} of the new space that the old space shares is compared.")

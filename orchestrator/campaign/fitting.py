@@ -51,7 +51,9 @@ class LearnerSpec:
             self.identity = [learner.name, learner.saved_parameters()]
             _try_out(self.make(0, validate=False), definition)
         except InputError as error:
-            raise InputError(definition.learner_place, f"{error.where} {error.why}", error.remedy) from None
+            where = definition.learner_place if custom is None else "learner"
+            why = error.why if error.where == "learner" else f"{error.where} {error.why}"
+            raise InputError(where, why, error.remedy) from None
 
     def make(self, seed: int, validate: bool) -> "Learner":
         return create(self._learner, **{"seed": seed, **self._parameters}).validating(validate)

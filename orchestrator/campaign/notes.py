@@ -136,8 +136,11 @@ def _on_failing(status: Status, left: UnmeasuredSpace, is_search: bool) -> Itera
         f" {regions.count(None)} other failures have nothing in common so far." if None in regions else ""
     )
     rest = 1 - status.failing_share
-    cover = f" The error and its bound cover the configurations that work in the other {rest:.0%}."
-    share = f"That is about {status.failing_share:.0%} of the space.{'' if is_search else cover}{others}"
+    cover = f" The error covers the configurations that work in the other {rest:.0%}."
+    share = (
+        f"Untried ones there are assumed to fail too. That is about {status.failing_share:.0%} of the space."
+    )
+    share += cover * (not is_search) + others
     yield "\n".join(["These configurations fail:", *lines, share])
 
 

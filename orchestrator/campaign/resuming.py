@@ -47,7 +47,10 @@ def usual_folder(definition: Definition) -> Path:
     if definition.reference:
         return Path(f"{definition.name}.perfcamp")
     version = definition.system.version if isinstance(definition.system, Function) else ""
-    return folder_named(definition.name, fingerprint(definition), version)
+    # A search in a model's folder would end the model's bound.
+    return folder_named(
+        definition.name, fingerprint(definition), version + "search" * (definition.rule == "search")
+    )
 
 
 def folder_named(name: str, parts: Fingerprint, more: object) -> Path:
@@ -106,6 +109,7 @@ def measured_definition(
             raise
         return measured_definition(files[1:], folder, stored, remedy, function)
     if changed := changes(stored, fingerprint(definition)):
+        definition.runnable()  # a function's campaign differs because the function is missing
         raise InputError(definition.path, f"is not what {folder} has measured: {listing(changed, 3)}", remedy)
     return definition
 

@@ -43,8 +43,10 @@ def check(
         text = f"{definition.path} replays {rows} from a table, and needs no host."
         print_json({"ok": True, "hosts": {}}) if as_json else print(text)
         return
-    retry = try_line(campaign, configuration, cluster.flags)
-    hosts = {host: check_fields(one, retry) for host, one in checks.items()}
+    hosts = {
+        host: check_fields(one, try_line(campaign, configuration, host, cluster.flags))
+        for host, one in checks.items()
+    }
     passed = all(found["ok"] for found in hosts.values())
     if as_json:
         print_json({"ok": passed, "configuration": configuration, "hosts": hosts})
@@ -86,3 +88,5 @@ def _lines(host: str, found: dict[str, Any], units: dict[str, str]) -> Iterator[
         yield from (f"  {name:8} {text}" for name, text in rows)
     if found["error"]:
         yield textwrap.indent(textwrap.dedent(found["error"]), "  ")
+        if "python" in found:
+            yield "  The login worked. If only this configuration fails, give one that works as [baseline]."

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from inventory.errors import listing
 from inventory.tables.cells import printable
 from orchestrator.cli.flags import (
     Json,
@@ -94,6 +95,8 @@ def _sections(results: "Results", found: "Explanation") -> Iterator[str]:
             f"These options were never varied alone, so their effects are unknown: {', '.join(found.unknown)}"
         )
     yield from _notes(results, found.metric)
+    if others := [one for one in results.model.learners if one != found.metric]:
+        yield f"This is about {found.metric}. For {listing(others)}, add --metric NAME."
 
 
 def _notes(results: "Results", metric: str) -> list[str]:

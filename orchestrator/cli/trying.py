@@ -23,9 +23,13 @@ def _settings(context: typer.Context, incomplete: str) -> list[str]:
 
     with suppress(InputError, TypeError):
         options = load_space(context.params.get("campaign") or "").options
-        name, equals, _ = incomplete.partition("=")
+        # Bash ends a word at an equals sign, so the name may stand among the words before.
+        second_last, last = ["", "", *(context.params.get("values") or [])][-2:]
+        split = second_last if last == "=" else last * (not incomplete)
+        name, equals, _ = (f"{split}=" if split in options else incomplete).partition("=")
         values = options[name].values[:_MOST_COMPLETIONS] if equals and name in options else ()
         words = [f"{name}={value_text(one)}" for one in values] or [f"{one}=" for one in options]
+        words = [word.removeprefix(f"{split}=") for word in words]
         return [word for word in words if word.startswith(incomplete)]
     return []
 

@@ -20,9 +20,9 @@ class FunctionPool(HostPool):
 
     def __init__(self, client: Client, definition: Definition) -> None:
         super().__init__(client, CorePinner(False, ignore))
-        self._reader = CallReader(definition)
+        self._definition, self._readers = definition, list(map(CallReader, definition.versions))
         try:
-            self._pickled = cloudpickle.dumps(self._reader.function.call)
+            self._pickled = cloudpickle.dumps([one.function.call for one in self._readers])
         except Exception as error:
             remedy = "Open files, locks and connections inside the function, not around it."
             raise InputError("measure", f"cannot be sent to the workers: {error}", remedy) from None
@@ -40,5 +40,6 @@ class FunctionPool(HostPool):
 
     async def _make(self, hosts: list[ReadyHost], slot: int, pending: PendingJob) -> Result:
         agent, load, description, _ = hosts[0]
-        call = await agent.call(protocol.CallFunction(pending.job.configuration))
-        return self._reader.result(pending.job, call, load.name, description.facts)
+        version, values = self._definition.locate(pending.job.configuration)
+        call = await agent.call(protocol.CallFunction(version, values))
+        return self._readers[version].result(values, call, load.name, description.facts)

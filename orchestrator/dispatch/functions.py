@@ -11,6 +11,7 @@ from inventory.campaigns.definition import Definition
 from inventory.campaigns.function import Function
 from inventory.errors import InputError, listing
 from inventory.names import is_reserved
+from inventory.spaces.options import Configuration
 from orchestrator.campaign.calls import facts_of_a_call
 from orchestrator.records import HostState, HostStatus, Job, Result, RunStatus
 
@@ -30,8 +31,10 @@ class CallReader:
         self._needed = [one for one in needed if one not in (*formulas.by_name, *definition.space.options)]
         self._has_worked = False
 
-    def result(self, job: Job, call: protocol.Call, host: str, facts: Mapping[str, Any]) -> Result:
-        arguments = ", ".join(f"{name}={value!r}" for name, value in job.configuration.items())
+    def result(
+        self, values: Configuration, call: protocol.Call, host: str, facts: Mapping[str, Any]
+    ) -> Result:
+        arguments = ", ".join(f"{name}={value!r}" for name, value in values.items())
         details: dict[str, Any] = {"host": host, "command": f"{self.function.name}({arguments})"}
         details |= {"started": call.started, "seconds": call.seconds}
         if call.error:
@@ -59,7 +62,7 @@ class CallReader:
         numbers = {}
         for name, value in given.items():
             if isinstance(value, str):
-                raise _UnusableError(f"a {value} for {name}, which is no number")
+                raise _UnusableError(f"a value of type {value} for {name}, which is no number")
             if name in definition.space.options or is_reserved(name):
                 raise _UnusableError(f"the metric '{name}', whose name is an option's or is reserved")
             numbers[name] = value
@@ -77,11 +80,8 @@ class FunctionRunner:
     shares_cores = True
 
     def __init__(self, definition: Definition) -> None:
-        self._reader, self._name, self._facts = (
-            CallReader(definition),
-            socket.gethostname(),
-            machine.facts({}),
-        )
+        self._definition, self._readers = definition, list(map(CallReader, definition.versions))
+        self._name, self._facts = socket.gethostname(), machine.facts({})
         self.hosts = {self._name: HostStatus(HostState.READY, 1)}
         self._jobs: deque[Job] = deque()
 
@@ -92,8 +92,9 @@ class FunctionRunner:
         if not self._jobs:
             return None
         job = self._jobs.popleft()
-        call = calls.call(self._reader.function.call, job.configuration)
-        return job, self._reader.result(job, call, self._name, self._facts)
+        version, values = self._definition.locate(job.configuration)
+        reader = self._readers[version]
+        return job, reader.result(values, calls.call(reader.function.call, values), self._name, self._facts)
 
     def set_aside(self, host: str, reason: str) -> None:
         """Its only host never is."""

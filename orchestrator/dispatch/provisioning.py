@@ -192,4 +192,6 @@ def _why_missing(word: str, program: Program) -> tuple[str, str]:
         return why, f"Write ./{word} for a shipped file."
     if os.sep in word and not os.path.isabs(word):
         return why, f'Commands run in a scratch folder. Ship it with files = ["{os.path.normpath(word)}"].'
+    if "build" in program.steps and word in program.steps["build"].command_text.split()[1:]:
+        return why, f"Write ./{word} for a file that the build makes."
     return why, "Check its spelling, install it, or add its folder to PATH."

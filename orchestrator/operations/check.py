@@ -75,7 +75,7 @@ def check_hosts(
     LearnerSpec(definition, None)
     population = Population(definition.space)
     population.refuse_if_empty()
-    configuration = next(population.fresh(random.Random(0)))
+    configuration = definition.baseline or next(population.fresh(random.Random(0)))
     if not isinstance(program := definition.system, Program):
         return configuration, {}
     listener(Notice(f"Trying {settings(configuration)}"))

@@ -8,8 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from inventory.campaigns.definition import Definition, load_campaign
+from inventory.campaigns.function import Function
 from inventory.campaigns.revisions import Repository
-from inventory.campaigns.versions import Versions
+from inventory.campaigns.versions import SIDES, Versions
 from inventory.errors import InputError
 from orchestrator.campaign.comparison import Comparison, Question
 from orchestrator.campaign.resuming import campaign_files, folder_named, measured_definition
@@ -26,22 +27,28 @@ def two_versions(
     new: CampaignName | None,
     revisions: tuple[str, str] | None,
     listener: Listener = ignore,
+    functions: tuple[Function, Function] | None = None,
 ) -> Iterator[Versions]:
-    """Two campaigns, or two revisions of one. The files of revisions last until this is left."""
-    if new is not None and revisions is None:
+    """Two campaigns, two functions, or two revisions. The files of revisions last until this is left."""
+    if functions:
+        if revisions:
+            raise InputError("measure", "cannot be used with --revisions", "Give only one of the two.")
+        first, second = map(_definition, (old, old if new is None else new), (listener, listener), functions)
+        names = functions[0].name, functions[1].name
+        yield Versions.of(first, second, SIDES if names[0] == names[1] else names)
+    elif new is not None and revisions is None:
         names = _label(old, "old"), _label(new, "new")
         versions = Versions.of(_definition(old, listener), _definition(new, listener), names)
         yield replace(versions, new_campaign=_label(new, ""))
     elif new is None and revisions is not None and not isinstance(old, Mapping):
         repository, (before, after) = Repository(Path(old)), revisions
-        for revision in revisions:
-            repository.commit(revision)
+        commits = tuple(map(repository.commit, revisions))
         with tempfile.TemporaryDirectory(prefix="perfcamp-") as folder:
             definitions = (
                 repository.load(before, Path(folder, "old")),
                 repository.load(after, Path(folder, "new")),
             )
-            yield replace(Versions.of(*definitions, revisions), new_campaign=os.fspath(old))
+            yield replace(Versions.of(*definitions, revisions), new_campaign=os.fspath(old), commits=commits)
     else:
         remedy = "Write `perfcamp compare OLD NEW`, or `perfcamp compare CAMPAIGN --revisions A B`."
         raise InputError("compare", "needs either two campaigns, or one file and two revisions", remedy)
@@ -57,26 +64,32 @@ def compare_versions(
 ) -> Stopped:
     """Ctrl-C ends it as `interrupted`, and raises nothing."""
     cluster = cluster or ClusterSpec()
-    opener, folder = cluster.opener(), directory or _usual_folder(versions, seed)
+    opener, folder = cluster.opener_for(versions), directory or _usual_folder(versions, seed)
+    notices = [*versions.notices, *_if_alike(versions)]
     with Comparison(versions, folder, question, seed) as comparison:
         if not directory:  # it is often made inside a work tree
             (folder / ".gitignore").write_text("*\n")
-        host_error = run_to_end(comparison, versions.notices, cluster, opener, listener)
+        host_error = run_to_end(comparison, notices, cluster, opener, listener)
     return Stopped(folder, comparison.status, host_error)
+
+
+def _if_alike(versions: Versions) -> list[str]:
+    hint = " Changes that are not committed are not measured." * bool(versions.commits)
+    return [f"warning: perfcamp sees no difference between the two versions.{hint}"] * versions.are_alike
 
 
 def _label(campaign: CampaignName, otherwise: str) -> str:
     return otherwise if isinstance(campaign, Mapping) else os.fspath(campaign)
 
 
-def _definition(name: CampaignName, listener: Listener) -> Definition:
+def _definition(name: CampaignName, listener: Listener, function: Function | None = None) -> Definition:
     """A folder's own copy comes first, since the original may have become the other version."""
     if not (folder := folder_of(name)):
-        return load_campaign(name)
+        return load_campaign(name, function=function)
     with StoreReader(folder) as store:
         files, parts = campaign_files(folder, store.origin().campaign), store.fingerprint()
     remedy = "Both versions are run anew, so their files must be at hand. Name a copy, or use --revisions."
-    definition = measured_definition(files[::-1], folder, parts, remedy)
+    definition = measured_definition(files[::-1], folder, parts, remedy, function)
     show_if_foreign(definition, folder, listener)
     return definition
 

@@ -53,6 +53,7 @@ def run_to_end(
     """Returns the error of the hosts, if that is what stopped it."""
     with suppress(KeyboardInterrupt):
         campaign.listen(listener)
+        campaign.name_hosts(cluster.flags)
         runs = campaign.status.runs
         doing = f"Resuming after {counted(runs, 'run')}" if runs else "Starting"
         for message in (*notices, *cluster.notices, f"{doing}. Results go to {campaign.directory}"):

@@ -1,6 +1,7 @@
 """The opening of a report: which configuration to use, what it gains, and how far to trust that."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from inventory.errors import listing
@@ -13,6 +14,7 @@ from orchestrator.report.contents import Contents
 from orchestrator.status import Status
 from orchestrator.wording import changes_text, counted, differences, percent, ranking_verdict, standing
 
+_EXPECTED = "expected"  # a measurement and the model's prediction together
 _HEADLINES = {
     State.EXHAUSTED: "Every configuration that can work was measured.",
     State.FOUND: "The search has confirmed its best configuration.",
@@ -37,7 +39,7 @@ class Gain(NamedTuple):
 
     metric: str
     value: str
-    source: Source
+    source: str
     remarks: str
     change: str  # such as "12% less"
     is_better: bool | None  # None if they are alike
@@ -106,6 +108,7 @@ def caveats(contents: Contents) -> list[str]:
     said = {results.caveat(name) for name in contents.metrics} | {results.standing}
     said.update(shortfalls(status) if status and status.has_target else ())
     ranking = contents.history and contents.history.confirmed
+    said.update(_sentences(contents))
     notes = [*results.doubts(contents.metrics), *(ranking.notes if ranking else ()), *contents.best.notes]
     return [note for note in dict.fromkeys(notes) if note not in said]
 
@@ -114,10 +117,15 @@ def _gain(contents: Contents, metric: str, has_baseline: bool) -> Gain:
     results, best = contents.results, contents.best
     found, usual = best.configurations[0].metrics[metric], best.baseline and best.baseline.metrics.get(metric)
     notes = [f"across the workloads, by the {best.across} loss"] * bool(best.across)
-    notes += remarks(results, metric, found)
-    figure = metric, results.text(metric, found.value), found.source, ", ".join(notes)
+    value, source = found.ranked_value, str(found.source)
+    notes += remarks(results, metric, replace(found, expected=None))
+    if results.text(metric, value) != (measured := results.text(metric, found.value)):
+        source, notes = _EXPECTED, [f"from the model and a measurement of {measured}", *notes]
+    figure = metric, results.text(metric, value), source, ", ".join(notes)
     if usual and has_baseline:
-        other, against = usual.value, f"the baseline's {results.text(metric, usual.value)} ({usual.source})"
+        other = usual.ranked_value
+        basis = usual.source if other == usual.value else _EXPECTED
+        against = f"the baseline's {results.text(metric, other)} ({basis})"
     elif metric in contents.metrics and not contents.workloads:
         other = contents.explanation(metric).typical
         against = f"a typical configuration's {results.text(metric, other)}"
@@ -125,13 +133,25 @@ def _gain(contents: Contents, metric: str, has_baseline: bool) -> Gain:
         return Gain(*figure, "", None, "")
     if results.text(metric, other) == figure[1]:
         return Gain(*figure, "the same", None, f"as {against}")
-    amount = results.text(metric, abs(found.value - other))
-    if found.value * other > 0:
-        share = abs(found.value / other - 1)
+    amount, is_less = results.text(metric, abs(value - other)), value < other
+    if value * other > 0:
+        share = _paired_change(contents, metric) if source == Source.CONFIRMED and has_baseline else None
+        is_less = is_less if share is None else share < 0
+        share = abs(value / other - 1 if share is None else share)
         amount = percent(round(share, 2 if 0.1 <= share < 0.99 else 3 if share < 0.999 else 5))
-    is_less = found.value < other
     change = f"{amount} {'less' if is_less else 'more'}"
     return Gain(*figure, change, is_less == (results.goal(metric) == "min"), f"than {against}")
+
+
+def _paired_change(contents: Contents, metric: str) -> float | None:
+    """The change that the verdict gives, from runs of the winner and the baseline in turns."""
+    results = contents.results
+    if not results.confirmed or results.confirmed.metric != metric:
+        return None
+    if results.standing and results.status and results.status.best:
+        change: float | None = results.status.best["baseline"]["change"]
+        return change
+    return results.confirmed.change
 
 
 def _sentences(contents: Contents) -> Iterator[str]:
@@ -154,10 +174,11 @@ def _sentences(contents: Contents) -> Iterator[str]:
         among = f", where {' and '.join(ranking.where)}" * bool(ranking.where)
         other = f"That was {changes_text(ranking.entrants[0].configuration, contents.baseline)}. "
         yield f"Confirmed by measuring{among}. {other * (not is_same)}{ranking_verdict(ranking)}"
-    elif source == Source.PREDICTED:
-        yield "It has not been run yet." + " `perfcamp best --confirm` measures it." * bool(
-            results.origin.commands
-        )
+        yield from ranking.notes
+    else:
+        yield from ["It has not been run yet."] * (source == Source.PREDICTED)
+        if results.origin.commands and source != Source.CONFIRMED:
+            yield "Run `perfcamp best --confirm` before you rely on it."
     yield from (f"Its {text.replace(' failing ', ' failing is ')}." for text in risk(first))
     if len(contents.metrics) > 1 and len(contents.front) > 1:
         others = listing(contents.metrics[1:])

@@ -90,7 +90,7 @@ class Wording:
         if not region.is_worse:
             return f"{place} failed before, and works now"
         often = f" in {percent(round(region.change, 2))} of its runs" * (region.change < 1)
-        return f"{place} worked before, and fails now{often}: it {self._code(region.failure)}"
+        return f"{place} worked before, and fails now{often}: {self._code(f'it {region.failure}')}"
 
     def summary(self) -> Iterator[str]:
         """What was ruled out, the change over the whole space, and what that rests on."""

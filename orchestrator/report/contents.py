@@ -110,7 +110,7 @@ class Contents:
         return [
             FrontMember(
                 one.configuration,
-                {name: one.metrics[name].value for name in goals},
+                {name: one.metrics[name].ranked_value for name in goals},
                 one.metrics[self.metric].source,
             )
             for one in recommend(results, goals, self.where, _FRONT, self.workloads).configurations
@@ -120,6 +120,8 @@ class Contents:
         """With a metric that was declared, or else with memory, if that varies enough."""
         results = self.results
         others = (name for name in results.metrics if name not in (self.metric, "cpu"))
+        if goals := results.origin.goals:  # of a metric that a function merely returns, the goal is not known
+            others = (name for name in others if name in goals)
         for other in sorted(others, key=lambda name: name in ("time", "memory")):
             pair = (self.metric, other)
             keys = [

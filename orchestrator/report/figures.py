@@ -61,15 +61,16 @@ def _curves(contents: Contents, metric: plots.Metric) -> Figure | None:
 
 
 def _growth(contents: Contents, metric: plots.Metric) -> Figure | None:
-    """Of the first law."""
-    for law in contents.explanation(metric[0]).growth[:1]:
+    """Of one law: that for the recommended configuration, if there is one."""
+    laws = contents.explanation(metric[0]).growth
+    for law in sorted(laws, key=lambda one: not one.where.items() <= contents.center.items())[:1]:
         option = contents.space.options[law.options[0]]
         if sizes := [
             float(one) for one, _ in _measured(contents, metric[0], option, law.where) if float(one) > 0
         ]:
             values = np.geomspace(min(sizes), _BEYOND * max(sizes), _NUMBERS).tolist()
             if len((curve := _curve(contents, metric[0], option, values, law.where, law)).values) > 1:
-                return plots.growth(curve, metric)
+                return plots.growth(curve, metric, law.where)
     return None
 
 
@@ -130,8 +131,9 @@ def _trade_off(contents: Contents, _: plots.Metric) -> Figure | None:
     return plots.trade_off(
         np.array([[one.metrics[name] for name in pair] for one in front]),
         measured,
-        [usual[name].value for name in pair] if set(pair) <= set(usual) else [],
+        [usual[name].ranked_value for name in pair] if set(pair) <= set(usual) else [],
         [(name, results.unit(name)) for name in pair],
+        list(map(results.goal, pair)),
     )
 
 

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from inventory.campaigns.copies import copies_in
 from orchestrator.records import Purpose, Ranking, Result, Role
 from orchestrator.status import Status
 from orchestrator.store.outliers import outlying
@@ -35,6 +37,7 @@ class ReportHistory:
 
     status: Status
     origin: Origin
+    campaign_file: str  # the folder's own copy, if it has one
     fits: dict[str, Sequence[tuple[int, float | None, float | None]]]  # by learned metric
     confirmed: Ranking | None
     outliers: int
@@ -59,12 +62,18 @@ def read_history(
 ) -> ReportHistory:
     """`runs` are the store's `outcomes`. Outliers and deviations are those of `metric`."""
     outliers = len(outlying(runs, store.scale(), [metric]))
-    origin = store.read(Origin) or Origin()
+    origin = store.origin()
     fits: dict[str, Sequence[tuple[int, float | None, float | None]]] = {
         name: store.fits(name) for name in store.layout().metrics
     }
+    copies = (
+        Path(store.folder.resolve().name, one.relative_to(store.folder)) for one in copies_in(store.folder)
+    )
+    campaign_file = str(next(copies, Path(origin.campaign or "").name))
     settled = [one for one in store.configurations() if one.status]
-    history = ReportHistory(store.status(), origin, fits, store.last_ranking(), outliers, settled)
+    history = ReportHistory(
+        store.status(), origin, campaign_file, fits, store.last_ranking(), outliers, settled
+    )
     values = {one.id: one.metrics.get(metric) for one in settled}
     deviations: dict[int, list[Deviation]] = {}
     for number, purpose, result in runs:
@@ -78,9 +87,10 @@ def read_history(
     failures: dict[tuple[str, str], Failures] = {}
     for run in store.failures():
         if (kind := (run.result.status, run.result.reason)) not in failures:
-            failures[kind] = Failures(
-                run, try_line(store.folder.resolve().name, run.options) * bool(origin.commands)
+            line = try_line(
+                store.folder.resolve().name, run.options, run.result.host, history.status.host_flags
             )
+            failures[kind] = Failures(run, line * bool(origin.commands))
         failures[kind].count += 1
     history.failures = sorted(failures.values(), key=lambda one: -one.count)
     return history

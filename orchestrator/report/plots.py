@@ -1,6 +1,8 @@
 """Drawing a report's plots. Each is narrow enough to be read on a phone."""
 
+import math
 import random
+import textwrap
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
@@ -11,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator
 
 from inventory.errors import shorten
-from inventory.spaces.options import Option, Value
+from inventory.spaces.options import Configuration, Option, Value
 from inventory.tables.cells import printable
 from learners.analysis.effects import Effect, Interaction, WorkloadEffect
 from learners.errors import Floats
@@ -25,6 +27,7 @@ Metric = tuple[str, str]  # its name and unit
 
 _BLUE, _ORANGE, _GREY = "#2563a8", "#c8581b", "#6b7280"
 _WIDTH, _HEIGHT = 4.6, 3.4
+_LABEL_BOX = {"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 0.5}
 _POINTS, _BARS, _HOSTS = 1200, 15, 6
 _PAIRS, _ROWS, _COLUMNS, _LABELS = 4, 16, 5, 12
 
@@ -37,6 +40,14 @@ class Curve(NamedTuple):
     predictions: Sequence[tuple[float, float | None, float | None]]
     measured: Sequence[tuple[Value, float]]
     chosen: Value | None = None  # the value to mark
+
+
+class _ByteLocator(MaxNLocator):
+    """Ticks at round numbers of KiB, MiB and so on."""
+
+    def tick_values(self, vmin: float, vmax: float) -> Sequence[float]:
+        unit = 1024 ** int(math.log(max(abs(vmin), abs(vmax), 1), 1024))
+        return [unit * one for one in super().tick_values(vmin / unit, vmax / unit)]
 
 
 def learning_curve(
@@ -126,10 +137,10 @@ def curves(found: Sequence[Curve], metric: Metric) -> Figure | None:
     ]
     _scale(panels[0].yaxis, np.array(figures), metric[1])
     figure.supylabel(_label(metric[0]), fontsize=10)
-    return figure
+    return _finished(panels[0], legend=True)
 
 
-def growth(curve: Curve, metric: Metric) -> Figure:
+def growth(curve: Curve, metric: Metric, where: Configuration) -> Figure:
     axes, last = _axes(), max(float(value) for value, _ in curve.measured)
     _draw_curve(axes, curve, ticks=5)
     axes.axvspan(
@@ -137,6 +148,7 @@ def growth(curve: Curve, metric: Metric) -> Figure:
     )
     _scale(axes.yaxis, np.array([one[0] for one in curve.predictions]), metric[1])
     axes.set_ylabel(_label(metric[0]))
+    axes.set_title(f"With {_label(settings(where), 40)}" * bool(where), loc="left", fontsize=10)
     return _finished(axes, legend=True)
 
 
@@ -189,7 +201,11 @@ def by_workload(effects: Sequence[WorkloadEffect], goal: str) -> Figure | None:
 
 
 def trade_off(
-    front: Floats, measured: Floats, baseline: Sequence[float], metrics: Sequence[Metric]
+    front: Floats,
+    measured: Floats,
+    baseline: Sequence[float],
+    metrics: Sequence[Metric],
+    goals: Sequence[str],
 ) -> Figure:
     """The members of the front are numbered from 1. A number that would cover another is left out."""
     axes = _axes()
@@ -201,16 +217,24 @@ def trade_off(
     if baseline:
         axes.plot(*baseline, "D", ms=6, color="black", label="Baseline")
     everything = np.vstack([front, *[measured] * bool(len(measured))])
-    for axis, values, (name, unit) in zip((axes.xaxis, axes.yaxis), everything.T, metrics, strict=True):
+    both = zip((axes.xaxis, axes.yaxis), everything.T, metrics, goals, strict=True)
+    for axis, values, (name, unit), goal in both:
         _scale(axis, values, unit)
-        axis.set_label_text(_label(name))
+        axis.set_label_text(f"{_label(name, 16)} ({'higher' if goal == 'max' else 'lower'} is better)")
     axes.margins(0.08)
     axes.autoscale_view()
     places, taken = (axes.transScale + axes.transLimits).transform(front), list[Floats]()
     for row in dict.fromkeys([0, len(front) - 1, *range(len(front))]):
         if len(taken) < _LABELS and all(np.abs(places[row] - other).max() > 0.05 for other in taken):
             taken.append(places[row])
-            axes.annotate(str(row + 1), tuple(front[row]), (5, 5), textcoords="offset points", weight="bold")
+            axes.annotate(
+                str(row + 1),
+                tuple(front[row]),
+                (5, 5),
+                textcoords="offset points",
+                weight="bold",
+                bbox=_LABEL_BOX,
+            )
     return _finished(axes, legend=True)
 
 
@@ -223,7 +247,7 @@ def change_intervals(rows: Mapping[str, Change], threshold: float, metric: str) 
         axes.plot(one.change, place, "o", color=colour)
     axes.axvline(0, color=_GREY, lw=1)
     axes.axvline(threshold, color=_ORANGE, ls="--", lw=1, label="Threshold")
-    axes.set_yticks(range(len(rows)), [_label(name, 24) for name in rows])
+    axes.set_yticks(range(len(rows)), [textwrap.fill(_label(name, 48), 24) for name in rows])
     axes.set(ylim=(len(rows) - 0.4, -0.6), xlabel=f"Change in {_label(metric, 16)}")
     axes.grid(False, axis="y")
     _scale(axes.xaxis, np.zeros(1), "%")
@@ -275,21 +299,33 @@ def _draw_curve(axes: Axes, curve: Curve, ticks: int) -> None:
     if is_number:
         axes.fill_between(at, lows, highs, color=_BLUE, alpha=0.18, lw=0)
         axes.plot(at, values, color=_BLUE, label="Predicted")
-        if not logarithmic_if_wide(
+        if len(at) > 2 and at[0] > 0 and _is_geometric(at) and len(at) <= ticks + 1:
+            axes.set_xscale("log")
+        elif not logarithmic_if_wide(
             axes.xaxis, at if curve.option.is_logarithmic or _is_geometric(at) else []
         ):
             axes.xaxis.set_major_locator(MaxNLocator(ticks, integer=all(map(float.is_integer, at))))
         else:
             axes.xaxis.set_major_locator(LogLocator(numticks=ticks + 1))
+        if len(at) <= ticks + 1:
+            axes.set_xticks(at)
+            axes.minorticks_off()
         axes.xaxis.set_major_formatter(FuncFormatter(lambda number, _: f"{number:.4g}"))
     else:
         axes.vlines(at, lows, highs, color=_BLUE, alpha=0.5, lw=3)
-        axes.plot(at, values, "o", color=_BLUE)
-        labels = [_label(value_text(one), 9) for one in curve.values]
+        axes.plot(at, values, "o", color=_BLUE, label="Predicted")
+        labels = [_label(value_text(one), 12) for one in curve.values]
         axes.set_xticks(at, labels, rotation=90 * (len(labels) * max(map(len, labels)) > 6 * ticks))
         axes.set_xlim(-0.5, len(at) - 0.5)
     if curve.chosen in places:
-        axes.plot(places[curve.chosen], values[list(places).index(curve.chosen)], "o", ms=7, color=_ORANGE)
+        axes.plot(
+            places[curve.chosen],
+            values[list(places).index(curve.chosen)],
+            "o",
+            ms=7,
+            color=_ORANGE,
+            label="Recommended",
+        )
     axes.set_xlabel(_label(curve.option.name, 4 * ticks + 8))
 
 
@@ -316,7 +352,8 @@ def _panels(
 def _scale(axis: Axis, values: Floats, unit: str, from_zero: bool = False) -> None:
     assert axis.axes is not None
     if not logarithmic_if_wide(axis, [values.min(), values.max()]):
-        axis.set_major_locator(MaxNLocator(4 if axis is axis.axes.xaxis else 6, steps=[1, 2, 5, 10]))
+        locator = _ByteLocator if unit == "B" else MaxNLocator
+        axis.set_major_locator(locator(4 if axis is axis.axes.xaxis else 6, steps=[1, 2, 5, 10]))
         if from_zero:
             axis.axes.set_ylim(bottom=0)
     axis.set_major_formatter(
@@ -328,8 +365,10 @@ def _finished(axes: Axes, legend: bool = False) -> Figure:
     figure = axes.figure
     assert isinstance(figure, Figure)
     if legend:
-        labels = axes.get_legend_handles_labels()[1]
+        handles, labels = axes.get_legend_handles_labels()
         figure.legend(
+            handles,
+            labels,
             loc="outside upper center",
             ncols=3 if len("".join(labels)) < 36 else 2,
             frameon=False,

@@ -82,7 +82,9 @@ def last_failure(store: StoreReader) -> list[str]:
 
 def retry_of(store: StoreReader, run: StoredRun) -> str:
     """Empty unless the campaign runs a program."""
-    return try_line(store.folder, run.options) if (store.read(Origin) or Origin()).commands else ""
+    if not store.origin().commands:
+        return ""
+    return try_line(store.folder, run.options, run.result.host, store.status().host_flags)
 
 
 def _figures(status: Status) -> str:
@@ -108,7 +110,7 @@ def _figures(status: Status) -> str:
             else "a measurement, from its repeats"
         )
         rows.append(("noise", f"{percent(status.noise)} in {what}"))
-    rows.append(("time", duration(status.elapsed)))
+    rows.append(("elapsed", duration(status.elapsed)))
     if ahead := forecast(status):
         rows.append(("forecast", ahead))
     if not status.notes:

@@ -98,8 +98,9 @@ def test_hyperfines_parameters_are_options(kind):
         "-L",
         "word",
         "a,b",
-        "sleep {n}; : {word}",
-        "sleep 0.03; sleep {n}; : {word}",
+        "-N",  # hyperfine would take off the time that a shell needs to start, which varies
+        "sh -c 'sleep {n}; : {word}'",
+        "sh -c 'sleep 0.03; sleep {n}; : {word}'",
     ]
     subprocess.run(["hyperfine", "-r2", f"--export-{kind}=t.{kind}", *scan], check=True, capture_output=True)
     table = read_measurements(Path(f"t.{kind}"))

@@ -4,12 +4,14 @@ from pathlib import Path
 
 import pytest
 
+from inventory.campaigns.definition import load_campaign
 from inventory.errors import InputError
 from orchestrator import Campaign
 from orchestrator.analysis.predict import doubts
 from orchestrator.analysis.results import Results
 from orchestrator.store.lock import take_lock
-from tests.support import answer
+from orchestrator.wording import try_line
+from tests.support import answer, write
 
 
 def measure(options):
@@ -34,3 +36,17 @@ def test_best_takes_any_value_of_a_continuous_option():
 def test_the_command_suggested_for_a_locked_folder_is_quoted():
     with take_lock(Path("my results")), pytest.raises(InputError, match="`perfcamp status 'my results'`"):
         take_lock(Path("my results"))
+
+
+def test_an_input_of_a_pipe_that_is_not_shipped_gets_a_warning():
+    write("input.txt", "")
+    text = "[options]\nn = [1, 2]\n[system]\nshell = true\nrun = 'head -n {n} input.txt | wc -c'\n"
+    assert "which has no input.txt" in load_campaign(write("c.toml", text)).notices[0]
+    assert not load_campaign(write("c.toml", text + "files = ['input.txt']")).notices
+
+
+def test_the_line_that_repeats_a_failure_names_the_host_that_had_it():
+    assert try_line("c", {"n": 1}, "b", ["--hosts=a,b", "--ssh-config=f"]) == (
+        "perfcamp try --hosts=b --ssh-config=f c n=1"
+    )
+    assert try_line("c", {"n": 1}, "b", ["--hosts=h.toml"]) == "perfcamp try --hosts=h.toml c n=1"

@@ -154,7 +154,7 @@ def test_an_interrupt_leaves_a_campaign_that_resumes_where_it_was():
     result = perfcamp.run(SMALL, measure=interrupted)
     assert (result.directory.name, result.status.runs) == (folder.name, len(calls) - 1)
     assert calls[5] == calls[6]
-    assert "perfcamp.run with `measure`" in support.perfcamp("run", folder, code=2).stderr
+    assert "perfcamp.run, compare or best with `measure`" in support.perfcamp("run", folder, code=2).stderr
 
 
 def test_a_changed_function_gets_its_own_folder_or_else_a_warning(capsys):
@@ -163,6 +163,56 @@ def test_a_changed_function_gets_its_own_folder_or_else_a_warning(capsys):
     assert "has changed" not in capsys.readouterr().err
     perfcamp.run(first.directory, measure=cost)
     assert "The function has changed" in capsys.readouterr().err
+
+
+def test_functions_that_differ_only_in_a_bound_constant_are_told_apart_also_without_progress():
+    def scaled(factor):
+        calls = 0
+
+        def measure(**options):
+            nonlocal calls
+            calls += 1
+            return factor * cost(**options)
+
+        return measure
+
+    once, twice = scaled(1), scaled(2)
+    first, again, other = (perfcamp.run(SMALL, measure=one, progress=False) for one in (once, once, twice))
+    assert first.directory == again.directory != other.directory
+    with pytest.warns(UserWarning, match="The function has changed"):
+        perfcamp.run(SMALL, measure=twice, directory=first.directory, progress=False)
+
+
+def old(n, cache):
+    return 10 + n
+
+
+def new(n, cache):
+    return (10 + n) * (2 if cache else 1)
+
+
+def test_two_functions_are_compared():
+    campaign = {"options": {"n": range(1, 9), "cache": [False, True]}}
+    found = perfcamp.compare(campaign, measure=(old, new), progress=False)
+    assert (found.verdict, found.regions["where"][0], found.regions.change[0]) == (
+        "regressed",
+        "cache",
+        pytest.approx(1),
+    )
+    with pytest.warns(UserWarning, match="no difference"):
+        assert perfcamp.compare(campaign, measure=(old, old), progress=False).verdict == "clean"
+    with pytest.raises(perfcamp.InputError, match="the new function changed"):
+        perfcamp.compare(campaign, measure=(old, old), directory=found.directory)
+
+
+def test_a_loaded_campaign_asks_for_its_function_and_the_best_are_distinct():
+    result = perfcamp.load(
+        run(RATE, lambda rate, depth: 1 + (math.log10(rate) + 2) ** 2 + 9 * depth).directory
+    )
+    with pytest.raises(perfcamp.InputError, match="with `measure`"):
+        result.best(confirm=True)
+    first, second, third = sorted(result.best(3).rate)
+    assert min(second / first, third / second) > 1.1
 
 
 @pytest.mark.slow
@@ -184,6 +234,10 @@ def test_on_a_users_cluster_a_worker_that_is_killed_loses_nothing(request):
     ):
         result = run(RATE, measure, client=client)
         assert client.submit(abs, -1).result() == 1
+        pair = (lambda n: n, lambda n: 2 * n)
+        assert perfcamp.compare(
+            {"options": {"n": [1, 2, 3]}}, measure=pair, client=client
+        ).change == pytest.approx(1)
         with pytest.raises(perfcamp.InputError, match="cannot be sent"):
             perfcamp.run(RATE, measure=lambda rate, depth, lock=threading.Lock(): 1, client=client)  # noqa: B008
     runs = result.runs()
@@ -197,6 +251,9 @@ def test_on_a_users_cluster_a_worker_that_is_killed_loses_nothing(request):
     ("call", "message"),
     [
         (lambda: perfcamp.run(), "missing required argument: campaign"),
+        (lambda: perfcamp.run(cost), "a function as `measure`"),
+        (lambda: perfcamp.run({"n": [1, 2]}, measure=cost), 'has no "options"'),
+        (lambda: perfcamp.run(SMALL, measure=cost, learner=dict), "Give an instance"),
         (lambda: perfcamp.run(3), "`campaign`: cannot be 3"),
         (lambda: perfcamp.run(SMALL), "has no .system. run"),
         (lambda: run(measure=3), "`measure`: cannot be 3"),

@@ -165,3 +165,7 @@ def test_the_shell_completes_commands_built_ins_and_values(monkeypatch):
         ["level="],
         ["level=1", "level=2"],
     )
+    assert (completed("try c.toml level ="), completed("try c.toml level = 2")) == (
+        ["1", "2"],
+        ["2"],
+    )  # as bash splits
