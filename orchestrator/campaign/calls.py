@@ -6,14 +6,19 @@ from typing import Any
 from inventory.campaigns.function import Function
 from orchestrator.records import Result
 
-FUNCTION = "the function"  # among the tools of a run
 _CLOCK = "the source of time"
 _TIMED = "the call"
 
 
-def facts_of_a_call(facts: Mapping[str, Any], function: Function, is_timed: bool) -> dict[str, Any]:
+def facts_of_a_call(
+    facts: Mapping[str, Any], function: Function, label: str, is_timed: bool
+) -> dict[str, Any]:
     """To be stored as the run's `machine`. A call `is_timed` unless the function returns a time itself."""
-    return {**facts, "tools": {FUNCTION: function.version}, _CLOCK: _TIMED if is_timed else "its result"}
+    return {**facts, "tools": {label: function.version}, _CLOCK: _TIMED if is_timed else "its result"}
+
+
+def is_call(result: Result) -> bool:
+    return _CLOCK in result.machine
 
 
 class CallHistory:

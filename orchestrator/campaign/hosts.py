@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from learners.timings.blame import is_faulty
-from orchestrator.campaign.calls import FUNCTION
+from orchestrator.campaign.calls import is_call
 from orchestrator.records import NO_FAULT, HostState, HostStatus, Result, RunStatus
 
 SHORTEST = 0.005  # seconds. Below it, starting the process is much of what is timed.
@@ -145,7 +145,7 @@ class TimingWarnings:
         self._runs += 1
         if result.reason:
             self._agent_warnings[result.reason] += 1
-        self._short += seconds < SHORTEST and FUNCTION not in result.machine.get("tools", ())
+        self._short += seconds < SHORTEST and not is_call(result)
         if result.busy is not None:
             host.seconds += seconds
             host.others += seconds * result.busy

@@ -7,7 +7,7 @@ from agents import protocol
 from inventory.campaigns.definition import Definition
 from inventory.errors import InputError
 from orchestrator.dispatch.agent_client import AgentClient, AgentError
-from orchestrator.dispatch.functions import CallReader
+from orchestrator.dispatch.functions import readers_of
 from orchestrator.dispatch.pinning import CorePinner
 from orchestrator.dispatch.placement import PendingJob
 from orchestrator.dispatch.pool import HostPool, ReadyHost
@@ -20,7 +20,7 @@ class FunctionPool(HostPool):
 
     def __init__(self, client: Client, definition: Definition) -> None:
         super().__init__(client, CorePinner(False, ignore))
-        self._definition, self._readers = definition, list(map(CallReader, definition.versions))
+        self._definition, self._readers = definition, readers_of(definition)
         try:
             self._pickled = cloudpickle.dumps([one.function.call for one in self._readers])
         except Exception as error:

@@ -9,6 +9,7 @@ from typing import Any
 from agents import calls, machine, protocol
 from inventory.campaigns.definition import Definition
 from inventory.campaigns.function import Function
+from inventory.campaigns.versions import SIDES
 from inventory.errors import InputError, listing
 from inventory.names import is_reserved
 from inventory.spaces.options import Configuration
@@ -23,9 +24,9 @@ class _UnusableError(Exception):
 class CallReader:
     """Turns calls into results. Until one has worked, an unusable value is a mistake, not a failed run."""
 
-    def __init__(self, definition: Definition) -> None:
+    def __init__(self, definition: Definition, label: str) -> None:
         assert isinstance(definition.system, Function)
-        self._definition, self.function = definition, definition.system
+        self._definition, self.function, self._label = definition, definition.system, label
         formulas = definition.formulas
         needed = [*definition.needed, *formulas.inputs]
         self._needed = [one for one in needed if one not in (*formulas.by_name, *definition.space.options)]
@@ -52,7 +53,7 @@ class CallReader:
         for name in (name for name, value in returned.items() if not math.isfinite(value)):
             return Result(RunStatus.FAILED, reason=f"returned {returned[name]} for {name}", **details)
         self._has_worked = True
-        facts = facts_of_a_call(facts, self.function, is_timed="time" not in returned)
+        facts = facts_of_a_call(facts, self.function, self._label, is_timed="time" not in returned)
         return Result(RunStatus.OK, {"time": call.seconds} | returned, machine=facts, **details)
 
     def _returned(self, call: protocol.Call) -> dict[str, float]:
@@ -73,6 +74,12 @@ class CallReader:
         return numbers
 
 
+def readers_of(definition: Definition) -> list[CallReader]:
+    """One for each version. Its label names the function among the tools of a run."""
+    labels = ["the function"] if len(definition.versions) == 1 else [f"the {side} function" for side in SIDES]
+    return list(map(CallReader, definition.versions, labels))
+
+
 class FunctionRunner:
     """A runner that calls the function in the campaign's own thread, where an interrupt reaches it."""
 
@@ -80,7 +87,7 @@ class FunctionRunner:
     shares_cores = True
 
     def __init__(self, definition: Definition) -> None:
-        self._definition, self._readers = definition, list(map(CallReader, definition.versions))
+        self._definition, self._readers = definition, readers_of(definition)
         self._name, self._facts = socket.gethostname(), machine.facts({})
         self.hosts = {self._name: HostStatus(HostState.READY, 1)}
         self._jobs: deque[Job] = deque()

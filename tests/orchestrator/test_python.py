@@ -191,6 +191,7 @@ def new(n, cache):
     return (10 + n) * (2 if cache else 1)
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_two_functions_are_compared():
     campaign = {"options": {"n": range(1, 9), "cache": [False, True]}}
     found = perfcamp.compare(campaign, measure=(old, new), progress=False)
@@ -258,7 +259,7 @@ def test_on_a_users_cluster_a_worker_that_is_killed_loses_nothing(request):
         (lambda: perfcamp.run(SMALL), "has no .system. run"),
         (lambda: run(measure=3), "`measure`: cannot be 3"),
         (lambda: run(measure=lambda n: n), "cannot be called with the options"),
-        (lambda: run(measure=lambda **_: "slow"), "returned a str for time"),
+        (lambda: run(measure=lambda **_: "slow"), "a value of type str for time"),
         (lambda: run(measure=lambda **_: {"loss": 1}), "returned no 'time', only loss"),
         (lambda: run(seeed=1), "Did you mean 'seed'"),
         (lambda: run(seed=-1), "`seed`: cannot be -1"),
@@ -300,7 +301,7 @@ def test_bad_input_to_a_result_is_an_input_error():
         (lambda: result.report("no/r.html"), "Give `path` another"),
         (lambda: result.save("c.perfcamp/store.sqlite"), "holds the results"),
         (lambda: result.measurements(1), "measurements"),
-        (lambda: perfcamp.load("c.perfcamp/model.json").runs(), "a model alone"),
+        (lambda: perfcamp.load("c.perfcamp/model.json").runs(), "only a model"),
         (lambda: perfcamp.load_comparison("c.perfcamp"), "no comparison"),
     ]:
         with pytest.raises(perfcamp.InputError, match=message):
