@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 from inventory.errors import listing
 from inventory.spaces.options import Value
-from orchestrator.analysis.best import Source, remarks, risk
+from orchestrator.analysis.best import Estimate, Source, remarks, risk
+from orchestrator.analysis.results import Results
 from orchestrator.campaign.notes import shortfalls
 from orchestrator.goals import goal_type
-from orchestrator.records import State
+from orchestrator.records import Ranking, State
 from orchestrator.report.contents import Contents
 from orchestrator.status import Status
 from orchestrator.wording import changes_text, counted, differences, percent, ranking_verdict, standing
 
-_EXPECTED = "expected"  # a measurement and the model's prediction together
 _HEADLINES = {
     State.EXHAUSTED: "Every configuration that can work was measured.",
     State.FOUND: "The search has confirmed its best configuration.",
@@ -107,25 +107,29 @@ def caveats(contents: Contents) -> list[str]:
     results, status = contents.results, contents.results.status
     said = {results.caveat(name) for name in contents.metrics} | {results.standing}
     said.update(shortfalls(status) if status and status.has_target else ())
-    ranking = contents.history and contents.history.confirmed
     said.update(_sentences(contents))
-    notes = [*results.doubts(contents.metrics), *(ranking.notes if ranking else ()), *contents.best.notes]
+    notes = [*results.doubts(contents.metrics), *_earlier_confirmation(contents), *contents.best.notes]
     return [note for note in dict.fromkeys(notes) if note not in said]
+
+
+def described(results: Results, metric: str, found: Estimate) -> tuple[str, str, list[str]]:
+    """The figure that a configuration is ranked by, its source, and what it rests on."""
+    text, measured = (results.text(metric, one) for one in (found.ranked_value, found.value))
+    notes = remarks(results, metric, replace(found, expected=None))
+    if text == measured:
+        return text, str(found.source), notes
+    return text, "expected", [f"from the model and a measurement of {measured}", *notes]
 
 
 def _gain(contents: Contents, metric: str, has_baseline: bool) -> Gain:
     results, best = contents.results, contents.best
     found, usual = best.configurations[0].metrics[metric], best.baseline and best.baseline.metrics.get(metric)
-    notes = [f"across the workloads, by the {best.across} loss"] * bool(best.across)
-    value, source = found.ranked_value, str(found.source)
-    notes += remarks(results, metric, replace(found, expected=None))
-    if results.text(metric, value) != (measured := results.text(metric, found.value)):
-        source, notes = _EXPECTED, [f"from the model and a measurement of {measured}", *notes]
-    figure = metric, results.text(metric, value), source, ", ".join(notes)
+    value, (text, source, notes) = found.ranked_value, described(results, metric, found)
+    notes = [f"across the workloads, by the {best.across} loss"] * bool(best.across) + notes
+    figure = metric, text, source, ", ".join(notes)
     if usual and has_baseline:
         other = usual.ranked_value
-        basis = usual.source if other == usual.value else _EXPECTED
-        against = f"the baseline's {results.text(metric, other)} ({basis})"
+        against = "the baseline's {} ({})".format(*described(results, metric, usual)[:2])
     elif metric in contents.metrics and not contents.workloads:
         other = contents.explanation(metric).typical
         against = f"a typical configuration's {results.text(metric, other)}"
@@ -169,11 +173,8 @@ def _sentences(contents: Contents) -> Iterator[str]:
     source = first.metrics[contents.metric].source
     if source == Source.CONFIRMED and results.standing and status and status.best:
         yield standing(status.best) or ""
-    elif ranking and ranking.metric == contents.metric and not ranking.entrants[0].failure:
-        is_same = source == Source.CONFIRMED and list(ranking.where) == contents.where
-        among = f", where {' and '.join(ranking.where)}" * bool(ranking.where)
-        other = f"That was {changes_text(ranking.entrants[0].configuration, contents.baseline)}. "
-        yield f"Confirmed by measuring{among}. {other * (not is_same)}{ranking_verdict(ranking)}"
+    elif ranking and _is_confirmed_by(contents, ranking):
+        yield f"Confirmed by measuring. {ranking_verdict(ranking)}"
         yield from ranking.notes
     else:
         yield from ["It has not been run yet."] * (source == Source.PREDICTED)
@@ -183,6 +184,24 @@ def _sentences(contents: Contents) -> Iterator[str]:
     if len(contents.metrics) > 1 and len(contents.front) > 1:
         others = listing(contents.metrics[1:])
         yield f"This is the best in {contents.metric}. For a better {others}, see the trade-off below."
+
+
+def _is_confirmed_by(contents: Contents, ranking: Ranking) -> bool:
+    """Whether `best --confirm` asked this page's question, and its winner is the page's answer."""
+    sources = [one.metrics[contents.metric].source for one in contents.best.configurations[:1]]
+    is_same = ranking.metric == contents.metric and list(ranking.where) == contents.where
+    return is_same and sources == [Source.CONFIRMED] and not ranking.entrants[0].failure
+
+
+def _earlier_confirmation(contents: Contents) -> list[str]:
+    """One that answered another question, or was made before the latest runs."""
+    ranking = contents.history and contents.history.confirmed
+    if not ranking or ranking.entrants[0].failure or _is_confirmed_by(contents, ranking):
+        return []
+    among = f" with {' and '.join(ranking.where)}" * bool(ranking.where)
+    winner = changes_text(ranking.entrants[0].configuration, contents.baseline)
+    said = f"An earlier `best --confirm` for {ranking.metric}{among} chose {winner}."
+    return [" ".join([said, ranking_verdict(ranking), *ranking.notes])]
 
 
 def _matters(contents: Contents) -> str:

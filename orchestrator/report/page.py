@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from learners.threads import one_thread
-from orchestrator.analysis.best import remarks, risk
+from orchestrator.analysis.best import risk
 from orchestrator.analysis.explain import irrelevance
 from orchestrator.analysis.predict import law_text
 from orchestrator.analysis.results import Results
 from orchestrator.plotting import as_svg
-from orchestrator.report.answer import answer_of, caveats, headline
+from orchestrator.report.answer import answer_of, caveats, described, headline
 from orchestrator.report.changes import Outcome
 from orchestrator.report.comparison import comparison_page
 from orchestrator.report.contents import Contents, read_folder
@@ -63,7 +63,7 @@ def page_of(contents: Contents, reloads: bool = False) -> Page:
             "front": _front(contents),
             "caveats": caveats(contents),
             "explorer": explorer_data(contents),
-            "remarks": partial(remarks, results),
+            "described": partial(described, results),
             "risk": risk,
         }
         svgs = {name: as_svg(figure) for name, figure in named_figures(contents)}

@@ -46,7 +46,7 @@ class _ByteLocator(MaxNLocator):
     """Ticks at round numbers of KiB, MiB and so on."""
 
     def tick_values(self, vmin: float, vmax: float) -> Sequence[float]:
-        unit = 1024 ** int(math.log(max(abs(vmin), abs(vmax), 1), 1024))
+        unit = 1024 ** int(math.log(max(abs(vmax - vmin), 1), 1024))
         return [unit * one for one in super().tick_values(vmin / unit, vmax / unit)]
 
 
@@ -108,8 +108,8 @@ def interactions(found: Sequence[Interaction], metric: Metric) -> Figure | None:
         (first, second), ((start, end), others) = one.options, one.values
         axes.barh([0, 1], [one.without, one.within], 0.7, color=[_BLUE, _ORANGE])
         axes.set_yticks([0, 1], [f"{_label(second, 14)} = {_label(value_text(own), 9)}" for own in others])
-        title = f"{_label(first, 14)}: {_label(value_text(start), 8)} → {_label(value_text(end), 8)}"
-        axes.set_title(title, loc="left", fontsize=10, pad=3, weight="bold")
+        title = f"{_label(first, 12)}: {_label(value_text(start), 11)} → {_label(value_text(end), 11)}"
+        axes.set_title(title, loc="right" if len(title) > 26 else "left", fontsize=10, pad=3, weight="bold")
         axes.axvline(0, color=_GREY, lw=1)
         axes.invert_yaxis()
         axes.grid(False, axis="y")
