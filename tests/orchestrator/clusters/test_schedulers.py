@@ -38,6 +38,10 @@ def address():
         yield f"tls://127.0.0.1:{port}"
 
 
+def errors_of_cleaning(flags):
+    return [one["error"] for one in answer("clean", *flags, code=None)["hosts"].values()]
+
+
 def test_each_worker_makes_one_run_at_a_time_in_a_clean_environment(address):
     script = "date +%s.%N; sleep 0.1; date +%s.%N; echo {n} $OMP_NUM_THREADS $MALLOC_TRIM_THRESHOLD_"
     with (
@@ -52,7 +56,8 @@ def test_each_worker_makes_one_run_at_a_time_in_a_clean_environment(address):
             assert eventually(lambda: answer("status", "c.perfcamp")["measured"] > 1)
             plain.kill()
             assert process.wait() == 0
-        assert len(answer("clean", *flags[1:])["hosts"]) == 1
+        # An agent whose request to stop has timed out holds its folder until its lease ends.
+        assert eventually(lambda: errors_of_cleaning(flags[1:]) == [None], 60)
     done = [row for row in runs() if row["status"] == "ok"]
     assert (len(done), {row["host"] for row in done}) == (30, names)
     assert all(row["_stdout"].split()[2:] == [row["n"]] for row in done)
