@@ -187,6 +187,10 @@ def _to_format_7(database: sqlite3.Connection) -> None:
     database.execute(f"CREATE TABLE archive ({columns})")
 
 
+def _to_format_8(database: sqlite3.Connection) -> None:
+    database.execute("UPDATE status SET fields = json_insert(fields, '$.host_flags', json('[]'))")
+
+
 _STEPS: list[Callable[[sqlite3.Connection], None]] = [
     _to_format_2,
     _to_format_3,
@@ -194,6 +198,7 @@ _STEPS: list[Callable[[sqlite3.Connection], None]] = [
     _to_format_5,
     _to_format_6,
     _to_format_7,
+    _to_format_8,
 ]
 
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 MODEL_NAME = "model.json"
 APPLICATION_ID = 0x70657266  # "perf"
-VERSION = 7
+VERSION = 8
 
 # The number of the confirmation that a configuration belongs to, for the campaign's own.
 OWN = 0
