@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import logging
+import traceback
 from collections.abc import Awaitable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -13,6 +14,16 @@ from distributed import Client, Scheduler, Security, SpecCluster
 from agents.ports import LOOPBACK
 from agents.remote.quiet import REPLY, REQUEST, SETTINGS
 from agents.tasks import handle
+
+
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    """A call to a lost host is cancelled. If it was in its TLS handshake, Tornado raises when that closes."""
+    _, error, trace = record.exc_info or (None, None, None)
+    places = [frame.f_code.co_name for frame, _ in traceback.walk_tb(trace)]
+    return not (isinstance(error, asyncio.CancelledError) and places[-1:] == ["_signal_closed"])
+
+
+logging.getLogger("asyncio").addFilter(_is_worth_logging)
 
 
 class _Scheduler(Scheduler):
