@@ -54,6 +54,10 @@ def forecast(status: Status) -> str | None:
     return f"about {rounded:,} more to measure{seconds}"
 
 
+def metrics_text(metrics: Mapping[str, float], units: Mapping[str, str]) -> str:
+    return ", ".join(f"{name} {quantity(value, units.get(name, ''))}" for name, value in metrics.items())
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
 

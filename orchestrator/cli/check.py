@@ -19,6 +19,7 @@ from orchestrator.cli.signals import stop_on_signals
 from orchestrator.clusters.spec import ClusterSpec
 from orchestrator.wording import (
     counted,
+    metrics_text,
     quantity,
     try_line,
 )
@@ -64,9 +65,6 @@ def check(
 def _lines(host: str, found: dict[str, Any], units: dict[str, str]) -> Iterator[str]:
     yield f"{host}: {'ok' if found['ok'] else 'failed'}"
     if "python" in found:
-        figures = (
-            f"{name} {quantity(value, units.get(name, ''))}" for name, value in found["metrics"].items()
-        )
         rows = [
             ("login", f"{found['hostname']}, {found['kernel']}"),
             ("python", found["python"]),
@@ -82,7 +80,7 @@ def _lines(host: str, found: dict[str, Any], units: dict[str, str]) -> Iterator[
                 if found["build_seconds"] is not None
                 else []
             ),
-            *[("run", ", ".join(figures))] * (found["ok"] and bool(found["metrics"])),
+            *[("run", metrics_text(found["metrics"], units))] * (found["ok"] and bool(found["metrics"])),
             *(("warning", text) for text in found["warnings"]),
         ]
         yield from (f"  {name:8} {text}" for name, text in rows)

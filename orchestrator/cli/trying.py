@@ -12,7 +12,7 @@ from orchestrator.cli.flags import CampaignFile, Json, Verbose, Wait, on_slots, 
 from orchestrator.cli.printing import print_json
 from orchestrator.cli.signals import stop_on_signals
 from orchestrator.clusters.spec import ClusterSpec
-from orchestrator.wording import quantity, value_text
+from orchestrator.wording import metrics_text, value_text
 
 _MOST_COMPLETIONS = 50  # of one option's values
 
@@ -72,10 +72,8 @@ def try_(
     if as_json:
         print_json({"configuration": tried.configuration, **asdict(run), "script": tried.script})
     else:
-        figures = (
-            f"{name} {quantity(one, definition.units.get(name, ''))}" for name, one in run.metrics.items()
-        )
-        lines = [f"\n{run.status}: " + (", ".join(figures) if run.worked else f"it {run.reason}")]
+        outcome = metrics_text(run.metrics, definition.units) if run.worked else f"it {run.reason}"
+        lines = [f"\n{run.status}: {outcome}"]
         lines += [f"warning: {run.reason}"] * bool(run.worked and run.reason)
         if tried.script:
             lines.append(f"To repeat it{f' on {run.host}' * (not cluster.is_local)}: {tried.script}")

@@ -38,16 +38,17 @@ class TrialPool(ProgramPool):
         self, client: Client, definition: Definition, emit: Listener, pairs_hosts: bool, trial: Trial
     ) -> None:
         super().__init__(client, definition, emit, pairs_hosts)
-        self._trial, self._keep = trial, trial.keep
+        self._trial = trial
 
     async def _set_up(self, agent: AgentClient) -> dict[str, float]:
-        if self._keep and (why := await agent.call(protocol.CheckKeep(self._keep))):
-            raise InputError(f"{self._keep} on {agent.host.name}", why, "Give --keep a new or empty folder.")
+        if (keep := self._trial.keep) and (why := await agent.call(protocol.CheckKeep(keep))):
+            raise InputError(f"{keep} on {agent.host.name}", why, "Give --keep a new or empty folder.")
         return await self._following([agent], super()._set_up(agent))
 
     def _pending_job(self, job: Job) -> PendingJob:
         pending = super()._pending_job(job)
-        return replace(pending, spec=pending.spec and replace(pending.spec, is_trial=True, keep=self._keep))
+        spec = pending.spec and replace(pending.spec, is_trial=True, keep=self._trial.keep)
+        return replace(pending, spec=spec)
 
     async def _outcome(
         self, hosts: list[ReadyHost], slot: int, pending: PendingJob

@@ -13,7 +13,7 @@ from orchestrator.goals import goal_type
 from orchestrator.records import Ranking, State
 from orchestrator.report.contents import Contents
 from orchestrator.status import Status
-from orchestrator.wording import changes_text, counted, differences, percent, ranking_verdict, standing
+from orchestrator.wording import changes_text, counted, differences, percent, ranking_verdict
 
 _HEADLINES = {
     State.EXHAUSTED: "Every configuration that can work was measured.",
@@ -171,8 +171,8 @@ def _sentences(contents: Contents) -> Iterator[str]:
         return
     first, ranking = best.configurations[0], contents.history and contents.history.confirmed
     source = first.metrics[contents.metric].source
-    if source == Source.CONFIRMED and results.standing and status and status.best:
-        yield standing(status.best) or ""
+    if source == Source.CONFIRMED and results.standing:
+        yield results.standing
     elif ranking and _is_confirmed_by(contents, ranking):
         yield f"Confirmed by measuring. {ranking_verdict(ranking)}"
         yield from ranking.notes
@@ -217,23 +217,22 @@ def _matters(contents: Contents) -> str:
 
 
 def _basis(contents: Contents) -> str:
-    results, domain = contents.results, contents.results.domain
-    is_endless = any(one.is_continuous for one in contents.space.options.values())
-    size = None if is_endless or (domain.is_tabular and domain.space.rows is None) else domain.population.size
-    among = (
-        ""
-        if size is None
-        else f" of {size:,}"
-        if size < 10**15
-        else f" of over 10^{size.bit_length() * 3 // 10 - 1}"
-    )
+    results = contents.results
     count = len(results.values) - len(results.imported)
-    basis = (
-        f"{count:,}{among} configurations were measured"
-        + f", and {len(results.imported):,} imported" * bool(results.imported)
-    )
     if results.model.complete:
         return f"There are {count:,}."
+    basis = f"{count:,}{_of_how_many(contents)} configurations were measured"
+    basis += f", and {len(results.imported):,} imported" * bool(results.imported)
     if results.status and goal_type(results.status.rule).confirms:
         return f"{basis}, so a better one may exist."
     return f"{results.caveat(contents.metric)} {basis}."
+
+
+def _of_how_many(contents: Contents) -> str:
+    """Empty if the space has no known size."""
+    domain = contents.results.domain
+    is_endless = any(one.is_continuous for one in contents.space.options.values())
+    size = None if is_endless or (domain.is_tabular and domain.space.rows is None) else domain.population.size
+    if size is None:
+        return ""
+    return f" of {size:,}" if size < 10**15 else f" of over 10^{size.bit_length() * 3 // 10 - 1}"

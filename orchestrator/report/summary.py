@@ -15,7 +15,7 @@ from orchestrator.records import HostState, State
 from orchestrator.report.changes import Outcome, as_text
 from orchestrator.status import Status
 from orchestrator.store.reader import StoreReader
-from orchestrator.store.schema import Origin, StoredRun
+from orchestrator.store.schema import StoredRun
 from orchestrator.wording import (
     aligned,
     changes_text,
@@ -220,7 +220,7 @@ def _described(found: dict[str, Any]) -> str:
 
 def _next_steps(status: Status, store: StoreReader) -> str:
     command, place = _command(), shlex.quote(str(store.folder))
-    campaign = (store.read(Origin) or Origin()).campaign or ""
+    campaign = store.origin().campaign or ""
     table = "[stop]" + f" in {campaign}" * Path(campaign).is_relative_to(store.folder.absolute())
     steps = []
     if status.state == State.INTERRUPTED:
