@@ -170,6 +170,12 @@ class Option:
             return list(dict.fromkeys(self.at(step / (count - 1)) for step in range(count)))
         return [(len(self.values) - 1) * step // (count - 1) for step in range(count)]
 
+    def some_values(self, most: int) -> list[Value]:
+        """All of them, or if there are more than `most`, evenly spaced ones."""
+        return (
+            list(self.values) if len(self.values) <= most else [self.values[at] for at in self.spaced(most)]
+        )
+
     def word(self, value: Value) -> str:
         """What reaches the program."""
         if self.kind == "switch":

@@ -14,7 +14,7 @@ from inventory.spaces.options import Configuration
 from inventory.spaces.space import Space
 from learners.errors import Floats, has_relative_error
 from learners.growth.law import Law
-from learners.models.learner import ROUNDED_INTERVAL_Z, Learner
+from learners.models.learner import INTERVAL_Z, Learner
 from learners.regions import Marks
 from learners.spacing import spread
 from learners.threads import one_thread
@@ -179,14 +179,14 @@ class Extrapolation:
         edge = asked.assign(**{name: asked[name].clip(*self.ranges[name]) for name in sides})
         if not has_relative_error(self._values):
             margins = sum(self._span_ratios(asked, edge, name) ** 2 - 1 for name in sides)
-            margins = np.ptp(self._values) * margins + ROUNDED_INTERVAL_Z * _USUAL_ERROR * self._values.std()
+            margins = np.ptp(self._values) * margins + INTERVAL_Z * _USUAL_ERROR * self._values.std()
             return np.column_stack([own, own - margins, own + margins])
         levels, deviations = self._levels(edge)
         with_law = [name for name, side in sides.items() if fit and fit.supports(name, side > 0)]
         if fit and with_law:
             moved = edge.assign(**{name: asked[name] for name in with_law})
             levels, deviations = self._by_law(fit, edge, moved, {name: sides[name] for name in with_law})
-        changes = np.outer([0, -ROUNDED_INTERVAL_Z, ROUNDED_INTERVAL_Z], deviations)
+        changes = np.outer([0, -INTERVAL_Z, INTERVAL_Z], deviations)
         for name in (one for one in sides if one not in with_law):
             changes += self._possible_changes(asked, edge, name, sides[name])
         return np.asarray(np.exp(np.clip(levels + changes, -700, 700)).T)
@@ -219,7 +219,7 @@ class Extrapolation:
             if np.ptp(np.log(fit.factors)) > 0.05
             else np.minimum(uncertainty, 2 * law.noise) ** 2
         )
-        among_laws = np.maximum(high - middle, middle - low) / ROUNDED_INTERVAL_Z
+        among_laws = np.maximum(high - middle, middle - low) / INTERVAL_Z
         return middle + shift, np.sqrt(among_laws**2 + at_edge + drifts + (_LEAST_DRIFT * distances) ** 2)
 
     def _possible_changes(self, asked: pd.DataFrame, edge: pd.DataFrame, name: str, side: int) -> Floats:
@@ -235,7 +235,7 @@ class Extrapolation:
         )
         steps_on = np.abs((asked[name] - edge[name]) / (edge[name] - steps[1][name] + 1e-300)).to_numpy()
         exponential = np.where(last > np.maximum(before, 0) + 1, (levels[0] - levels[1]) * steps_on, 0)
-        margin = ROUNDED_INTERVAL_Z * _UNKNOWN_DRIFT
+        margin = INTERVAL_Z * _UNKNOWN_DRIFT
         changes = (
             np.array([_DAMPING * last, np.minimum(last, 0) - margin / 2, np.maximum(last, 0) + margin])
             * distances
@@ -265,7 +265,7 @@ class Extrapolation:
             error = self._learner.validation_error_
             return levels, np.full(len(levels), 1.25 * (_USUAL_ERROR if error is None else error) + 0.005)
         low, high = np.log(np.maximum(interval, least))
-        return levels, (high - low) / (2 * ROUNDED_INTERVAL_Z) + 0.005
+        return levels, (high - low) / (2 * INTERVAL_Z) + 0.005
 
     def _fits_for(self, wanted: Sequence[str]) -> list[_Fit]:
         """One for each part of the space that has a law of its own."""

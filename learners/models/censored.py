@@ -7,13 +7,13 @@ import pandas as pd
 from scipy.special import log_ndtr
 
 from learners.errors import Floats, has_relative_error
-from learners.models.learner import ROUNDED_INTERVAL_Z, Learner
+from learners.models.learner import INTERVAL_Z, Learner
 
 Fit = Callable[[pd.DataFrame, Floats, Floats], Learner]  # from configurations, values and their deviations
 
 # Times the slowest value. Far beyond it, a timeout is a hang, which would only distort the model.
 _FURTHEST = 3
-_INTERVAL_WIDTH = 2 * ROUNDED_INTERVAL_Z  # in standard deviations
+_INTERVAL_WIDTH = 2 * INTERVAL_Z  # in standard deviations
 _MOST_RAISED = 1.0  # in the logarithm, by the model's uncertainty alone
 _OF_MEASURED_ROWS = ("validation_error_", "gross_errors_", "gross_rows_", "falls_", "surprises_")
 

@@ -16,7 +16,6 @@ from learners.models.features import Column, encode, learn_columns
 
 COVERAGE = 0.9
 INTERVAL_Z = float(ndtri((1 + COVERAGE) / 2))  # half of a normal value's interval, in standard deviations
-ROUNDED_INTERVAL_Z = round(INTERVAL_Z, 3)  # 1.645, as in tables
 
 Interval = tuple[Floats, Floats]  # the low and the high ends
 

@@ -430,11 +430,11 @@ def remarks(results: Results, metric: str, found: Estimate) -> list[str]:
     return said + [f"expected {expected}"] * (expected != results.text(metric, found.value))
 
 
-def risk(recommendation: Recommendation) -> list[str]:
-    """In words, unless it is known to work or nothing has ever failed."""
+def risk(recommendation: Recommendation, wording: str = "chance of failing {}") -> list[str]:
+    """Its chance of failing in these words, unless it is known to work or nothing has ever failed."""
     if recommendation.failure_chance is None or (
         not recommendation.failure_chance
         and all(one.source != Source.PREDICTED for one in recommendation.metrics.values())
     ):
         return []
-    return [f"chance of failing {chance(recommendation.failure_chance)}"]
+    return [wording.format(chance(recommendation.failure_chance))]

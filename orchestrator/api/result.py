@@ -20,7 +20,7 @@ from inventory.tables.frames import table_of_frame
 from inventory.tables.settings import read_settings
 from orchestrator.analysis.across import with_metrics
 from orchestrator.analysis.best import Recommendation
-from orchestrator.analysis.explain import explain, explain_difference
+from orchestrator.analysis.explain import Explanation, explain, explain_difference
 from orchestrator.analysis.predict import ADDED_COLUMNS, doubts, predicted_columns
 from orchestrator.analysis.results import Results
 from orchestrator.api.arguments import (
@@ -39,7 +39,7 @@ from orchestrator.events import Notice
 from orchestrator.operations.best import Question, answer_best
 from orchestrator.output import write_file
 from orchestrator.report.answer import answer_of
-from orchestrator.report.contents import Contents, read_folder
+from orchestrator.report.contents import Contents, read_store
 from orchestrator.report.figures import KINDS, figure_of, named_figures
 from orchestrator.report.files import report_path, write_page
 from orchestrator.report.page import make_page, page_of, quietly
@@ -149,8 +149,7 @@ class CampaignResult:
         between `low` and `high`. `swing` is how far the option's best and worst value are apart on average,
         and `share` is that relative to the prediction. `attrs` names the `irrelevant` and `unknown` options.
         """
-        with quietly():
-            found = explain(self._results(), self._results().metric(metric))
+        found = self._explanation(metric)
         rows = [
             [effect.option, effect.reference, *vars(level).values(), effect.swing, effect.share]
             for effect in found.effects
@@ -164,8 +163,7 @@ class CampaignResult:
     @checked
     def interactions(self, metric: str | None = None) -> pd.DataFrame:
         """Pairs of options. `change` is what the first does at each of two values of the second."""
-        with quietly():
-            found = explain(self._results(), self._results().metric(metric))
+        found = self._explanation(metric)
         rows = [
             [one.options[0], *one.values[0], one.options[1], other, change]
             for one in found.interactions
@@ -287,8 +285,15 @@ class CampaignResult:
         return self._loaded
 
     def _contents(self, metric: str | None, where: Names) -> Contents:
-        history = read_folder(self.directory, metric)[1] if self.directory else None
-        return Contents(self._results(), history, metric, listed(where))
+        found, history = None, None
+        if self.directory:
+            with StoreReader(self.directory) as store:
+                found, history = read_store(store, metric)
+        return Contents(found or self._results(), history, metric, listed(where))
+
+    def _explanation(self, metric: str | None) -> Explanation:
+        with quietly():
+            return explain(found := self._results(), found.metric(metric))
 
     def _noted(self, frame: pd.DataFrame, metric: str) -> pd.DataFrame:
         found = self._results()

@@ -180,7 +180,7 @@ def _sentences(contents: Contents) -> Iterator[str]:
         yield from ["It has not been run yet."] * (source == Source.PREDICTED)
         if results.origin.commands and source != Source.CONFIRMED:
             yield "Run `perfcamp best --confirm` before you rely on it."
-    yield from (f"Its {text.replace(' failing ', ' failing is ')}." for text in risk(first))
+    yield from risk(first, "Its chance of failing is {}.")
     if len(contents.metrics) > 1 and len(contents.front) > 1:
         others = listing(contents.metrics[1:])
         yield f"This is the best in {contents.metric}. For a better {others}, see the trade-off below."

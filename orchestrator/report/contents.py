@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -149,10 +148,9 @@ class Contents:
         return []
 
 
-def read_folder(folder: Path, metric: str | None) -> tuple[Results | None, ReportHistory]:
+def read_store(store: StoreReader, metric: str | None) -> tuple[Results | None, ReportHistory]:
     """Both as of one moment, though the campaign may be running. There are no results without a model."""
-    with StoreReader(folder) as store:
-        runs, layout = list(store.outcomes()), store.layout()
-        results = None if store.model() is None else Results.of_store(store, runs)
-        usual = results.metric(None) if results else (layout.learned or layout.metrics)[0]
-        return results, read_history(store, runs, known(metric or usual, layout.metrics, "--metric"))
+    runs, layout = list(store.outcomes()), store.layout()
+    results = None if store.model() is None else Results.of_store(store, runs)
+    usual = results.metric(None) if results else (layout.learned or layout.metrics)[0]
+    return results, read_history(store, runs, known(metric or usual, layout.metrics, "--metric"))

@@ -106,9 +106,8 @@ def _around_the_best(contents: Contents, most: int) -> Iterator[Configuration]:
     }
 
     def values(name: str, count: int) -> list[Value | None]:
-        option, usual = space.options[name], (contents.baseline or {}).get(name)
-        places = range(len(option.values)) if len(option.values) <= count else option.spaced(count)
-        own = [spare[name], *(option.values[place] for place in places), *[usual] * (usual is not None)]
+        usual = (contents.baseline or {}).get(name)
+        own = [spare[name], *space.options[name].some_values(count), *[usual] * (usual is not None)]
         return list(dict.fromkeys(own))
 
     grid: dict[str, list[Value | None]] = {}

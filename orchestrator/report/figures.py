@@ -51,8 +51,7 @@ def _curves(contents: Contents, metric: plots.Metric) -> Figure | None:
     found = []
     for option, chosen in ((options[name], one) for name in names if (one := center[name]) is not None):
         count = _NUMBERS if option.kind == "number" else _CHOICES
-        places = range(len(option.values)) if len(option.values) <= count else option.spaced(count)
-        values = list(dict.fromkeys([*(option.values[place] for place in places), chosen]))
+        values = list(dict.fromkeys([*option.some_values(count), chosen]))
         curve = _curve(contents, metric[0], option, sorted(values) if option.kind == "number" else values, {})
         found += [curve._replace(chosen=chosen)] * (len(curve.values) > 1)
         if len(found) == _CURVES:

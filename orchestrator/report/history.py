@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 from inventory.campaigns.copies import copies_in
 from orchestrator.records import Purpose, Ranking, Result, Role
+from orchestrator.report.summary import retry_of
 from orchestrator.status import Status
 from orchestrator.store.outliers import outlying
 from orchestrator.store.reader import StoreReader
 from orchestrator.store.schema import Origin, StoredConfiguration, StoredRun
-from orchestrator.wording import try_line
 
 
 class Deviation(NamedTuple):
@@ -64,11 +64,10 @@ def read_history(
     outliers = len(outlying(runs, store.scale(), [metric]))
     origin = store.origin()
     fits: dict[str, Sequence[tuple[int, float | None, float | None]]] = {
-        name: store.fits(name) for name in store.layout().metrics
+        one: store.fits(one) for one in store.layout().metrics
     }
-    copies = (
-        Path(store.folder.resolve().name, one.relative_to(store.folder)) for one in copies_in(store.folder)
-    )
+    name = store.folder.resolve().name  # a report is handed on, so it shows no path
+    copies = (Path(name, one.relative_to(store.folder)) for one in copies_in(store.folder))
     campaign_file = str(next(copies, Path(origin.campaign or "").name))
     settled = [one for one in store.configurations() if one.status]
     history = ReportHistory(
@@ -87,10 +86,7 @@ def read_history(
     failures: dict[tuple[str, str], Failures] = {}
     for run in store.failures():
         if (kind := (run.result.status, run.result.reason)) not in failures:
-            line = try_line(
-                store.folder.resolve().name, run.options, run.result.host, history.status.host_flags
-            )
-            failures[kind] = Failures(run, line * bool(origin.commands))
+            failures[kind] = Failures(run, retry_of(store, run, name))
         failures[kind].count += 1
     history.failures = sorted(failures.values(), key=lambda one: -one.count)
     return history

@@ -16,7 +16,7 @@ from orchestrator.plotting import as_svg
 from orchestrator.report.answer import answer_of, caveats, described, headline
 from orchestrator.report.changes import Outcome
 from orchestrator.report.comparison import comparison_page
-from orchestrator.report.contents import Contents, read_folder
+from orchestrator.report.contents import Contents, read_store
 from orchestrator.report.explorer import explorer_data
 from orchestrator.report.figures import FEWEST_AUDITED, named_figures
 from orchestrator.report.refitting import readable
@@ -41,7 +41,7 @@ def make_page(
     with StoreReader(path) as store:
         if comparison := Outcome.of(store):
             return comparison_page(store, comparison, reloads)
-    results, history = read_folder(path, metric)
+        results, history = read_store(store, metric)
     if results:
         return page_of(Contents(results, history, metric, where), reloads)
     parts = {"name": history.status.name, "history": history, "claim": headline(history.status)[0]}

@@ -80,11 +80,11 @@ def last_failure(store: StoreReader) -> list[str]:
     ]
 
 
-def retry_of(store: StoreReader, run: StoredRun) -> str:
-    """Empty unless the campaign runs a program."""
+def retry_of(store: StoreReader, run: StoredRun, folder_name: str = "") -> str:
+    """The `try` command for a run. Empty unless the campaign runs a program."""
     if not store.origin().commands:
         return ""
-    return try_line(store.folder, run.options, run.result.host, store.status().host_flags)
+    return try_line(folder_name or store.folder, run.options, run.result.host, store.status().host_flags)
 
 
 def _figures(status: Status) -> str:

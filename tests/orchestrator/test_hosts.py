@@ -201,3 +201,11 @@ def test_runs_may_say_when_and_where_they_were_made_though_they_have_no_time():
             value = cost(job.configuration) * (2 if host == "b" else 1)
             campaign.tell(job, value, host=host, started=next(_clock), machine={"cpu": "any"})
     assert campaign.status.hosts["b"]["factor"] == pytest.approx(2, rel=0.02)
+
+
+@pytest.mark.parametrize(("seconds", "is_warned"), [(0.004, True), (0.006, False)])
+def test_runs_of_under_five_milliseconds_get_a_warning(seconds, is_warned):
+    with start(BUDGET.format(8), learn=PLAIN) as campaign:
+        while job := campaign.ask():
+            campaign.tell(job, seconds, host="a", machine={"cpu": "any"})
+    assert said(campaign.status, "too short to time well") == is_warned

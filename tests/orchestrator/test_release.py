@@ -1,5 +1,7 @@
 """Beside the released commit itself, which is unpacked from the repository's history."""
 
+import csv
+import io
 import json
 import re
 import subprocess
@@ -65,6 +67,12 @@ def released(tmp_path):
     return call
 
 
+def costs(exported):
+    """Without the timings, which later runs may rescale if the machine's speed has drifted."""
+    rows = csv.DictReader(io.StringIO(exported))
+    return [[row[name] for name in ("quiet", "n", "it's", "cost", "status")] for row in rows]
+
+
 def test_a_folder_that_it_wrote_opens_whole_and_resumes(released):
     for name, text in {"c.toml": CAMPAIGN, "model.xml": MODEL, "in put": "", "conf": "{n}"}.items():
         write(name, text)
@@ -92,7 +100,7 @@ def test_a_folder_that_it_wrote_opens_whole_and_resumes(released):
     done = perfcamp("run", write("c.toml", CAMPAIGN.replace("= 14", "= 17")), "--json", code=3)
     assert ("Resuming after" in done.stderr, "anew" in done.stderr) == (True, False)
     assert json.loads(done.stdout)["measured"] + json.loads(done.stdout)["failed"] == 17
-    assert perfcamp(*readings[1]).stdout.startswith(expected[1])
+    assert costs(perfcamp(*readings[1]).stdout)[:14] == costs(expected[1])
     assert perfcamp(*readings[2]).stdout.count(",confirm,") == expected[2].count(",confirm,") == 10
 
 

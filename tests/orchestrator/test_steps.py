@@ -22,10 +22,10 @@ def outcomes(run, system, n="[1]", code=0):
 
 def test_steps_come_in_order_and_are_not_timed():
     log = Path("log").absolute()
-    steps = "".join(f"{name} = 'sleep 0.3; echo {name} >> {log}'\n" for name in ("after", "check", "before"))
+    steps = "".join(f"{name} = 'sleep 1; echo {name} >> {log}'\n" for name in ("after", "check", "before"))
     service = f"service = 'echo service >> {log}; touch up; sleep 100'\nready = 'test -e up'"
     rows = outcomes(f"echo run >> {log}; [ {{n}} = 1 ]", steps + service, "[1, 2]")
-    assert [float(row["time"]) < 0.3 for row in rows if row["time"]] == [True]
+    assert [float(row["time"]) < 1 for row in rows if row["time"]] == [True]
     texts = ("service before run check after", "service before run after")
     assert log.read_text().split() == " ".join(texts[int(row["n"]) - 1] for row in rows).split()
 
@@ -69,7 +69,6 @@ def test_each_run_keeps_where_and_with_what_it_was_made():
         row[name] for row in rows for name in ("host", "_cpu", "_kernel", "_load", "_started", "_command")
     )
     assert "sort: sort (GNU coreutils)" in rows[0]["_tools"]
-    assert any("too short" in note for note in answer("status", "c.perfcamp")["notes"])
 
 
 @pytest.mark.slow

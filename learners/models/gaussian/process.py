@@ -188,14 +188,8 @@ class Process:
         return replace(self, logs=best.x), float(best.fun)
 
 
-def matern_at(distances: Floats) -> Floats:
-    """The Matérn-5/2 kernel of amplitude 1, as the textbook writes it."""
-    scaled = distances * 5**0.5
-    return np.asarray((1 + scaled + scaled**2 / 3) * np.exp(-scaled))
-
-
 def matern(one: Floats, other: Floats, roots: Floats, log_amplitude: float) -> tuple[Floats, Floats]:
-    """`matern_at` with its slope in the squared distance, in place since a fit spends most time here."""
+    """The Matérn-5/2 kernel and its slope in the squared distance. In place, since a fit mostly runs here."""
     roots = roots * 5**0.5
     one, other = one * roots, other * roots
     squares = one @ (-2 * other.T)

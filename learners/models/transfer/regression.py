@@ -10,13 +10,12 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import cdist
 from scipy.special import softmax
 from scipy.stats import qmc
 
 from learners.errors import Floats
 from learners.models.gaussian.inputs import Inputs
-from learners.models.gaussian.process import matern_at
+from learners.models.gaussian.process import matern
 from learners.models.transfer.source import Source, View
 
 MOST_ROWS = 150  # more than these say little more of a few slopes
@@ -169,6 +168,10 @@ class Regression:
         inputs = Inputs.learn(own_features)
         options = [inputs.of(some)[:, : len(inputs.knots)] for some in (features, own_features)]
         spreads = np.array([one.spread for one in self.sources]) * len(views) ** 0.5
-        values = (np.add(*np.hsplit(self._regressors(some), 2)) / spreads for some in (columns, self.columns))
-        distances = cdist(*options) / (options[1].var(axis=0).sum() ** 0.5 or 1), cdist(*values)
-        return np.array([sum(as_before) / len(views), *(matern_at(one / _LENGTH) for one in distances)])
+        values = [np.add(*np.hsplit(self._regressors(some), 2)) / spreads for some in (columns, self.columns)]
+        scale = options[1].var(axis=0).sum() ** 0.5 or 1
+        kernels = (
+            matern(some, own, np.full(own.shape[1], 1 / length), 0)[0]
+            for (some, own), length in ((options, _LENGTH * scale), (values, _LENGTH))
+        )
+        return np.array([sum(as_before) / len(views), *kernels])
