@@ -1,6 +1,6 @@
 """Predictions at four times the largest measured size: on planted laws beside Extra-P, and on a real `sort`.
 
-python -m benchmarks.growth [SEED [LAWS]]. Extra-P is used if it is installed: pip install extrap.
+python -m benchmarks.growth [SEED [LAWS]]. Extra-P is used if the extra `benchmarks` is installed.
 """
 
 import itertools
