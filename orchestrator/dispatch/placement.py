@@ -74,14 +74,21 @@ def _if_room(host: HostLoad, pending: PendingJob) -> PendingJob | None:
 
 
 def choose_nodes(
-    queue: Sequence[PendingJob], hosts: Sequence[HostLoad]
+    queue: Sequence[PendingJob], hosts: Sequence[HostLoad], starting: Iterable[str]
 ) -> tuple[PendingJob, list[HostLoad]] | None:
     """The next job that takes whole hosts, and those hosts, of which the first makes the timed run.
 
-    Jobs go strictly in turn, so that small ones cannot starve a large one. Only a job that needs more hosts
-    than are ready is passed over.
+    Jobs go strictly in turn, so that small ones cannot starve a large one. A job is passed over only if it
+    needs more hosts than are ready, or if a host that is starting would spare it the hosts to avoid.
     """
-    if not (pending := next((one for one in queue if (one.nodes or 1) <= len(hosts)), None)):
+    ready = {one.name for one in hosts}
+    coming = ready.union(starting)
+
+    def has_its_hosts(pending: PendingJob) -> bool:
+        count, avoid = pending.nodes or 1, pending.job.avoid
+        return count <= len(ready - avoid if count <= len(coming - avoid) else ready)
+
+    if not (pending := next(filter(has_its_hosts, queue), None)):
         return None
     job, count = pending.job, pending.nodes or 1
 

@@ -140,12 +140,12 @@ class HostPool(ABC):
             self._pending.remove(stranded)
             self.ended.put((stranded.job, None))
         self._dismiss_expiring()
+        starting = [name for name, status in self.hosts.items() if status.state == HostState.STARTING]
         if self._has_nodes:
-            self._fill_whole_hosts()
+            self._fill_whole_hosts(starting)
             return
         loads = [self._ready[name].load for name in leads if all(map(self._is_up, self._hosts_of(name)))]
         now = asyncio.get_running_loop().time()
-        starting = [name for name, status in self.hosts.items() if status.state == HostState.STARTING]
         for load in sorted(loads, key=lambda one: one.idle_since or now):
             hosts = list(map(self._ready.__getitem__, self._hosts_of(load.name)))
             while self._pending and not any(one.load.running for one in hosts[1:]):
@@ -157,12 +157,13 @@ class HostPool(ABC):
             if len(load.running) < load.slots:
                 load.idle_since = load.idle_since or now
 
-    def _fill_whole_hosts(self) -> None:
+    def _fill_whole_hosts(self, starting: list[str]) -> None:
         loads = [self._ready[name].load for name in self.hosts if self._is_up(name)]
-        while found := choose_nodes(self._pending, loads):
+        while found := choose_nodes(self._pending, loads, starting):
             self._start(found[0], [self._ready[load.name] for load in found[1]], 0)
         is_stuck = not any(load.running for load in loads)
-        self.lacks_nodes = min((one.nodes or 1 for one in self._pending if is_stuck), default=0)
+        least = min((one.nodes or 1 for one in self._pending if is_stuck), default=0)
+        self.lacks_nodes = least if least > len(loads) else 0
 
     def _is_up(self, name: str) -> bool:
         ready = self._ready.get(name)

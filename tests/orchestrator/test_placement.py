@@ -81,10 +81,20 @@ def test_a_large_job_is_not_overtaken_unless_too_few_hosts_are_ready():
 
     hosts, large, small = [HostLoad(name, 1) for name in "abc"], waiting(3), waiting(1)
     hosts[0].running[0] = small
-    assert choose_nodes([large, small], hosts) is None
-    assert choose_nodes([large, small], hosts[:2]) == (small, [hosts[1]])
+    assert choose_nodes([large, small], hosts, []) is None
+    assert choose_nodes([large, small], hosts[:2], []) == (small, [hosts[1]])
     hosts[0].running.clear()
-    assert choose_nodes([large, small], hosts) == (large, hosts)
+    assert choose_nodes([large, small], hosts, []) == (large, hosts)
+
+
+def test_a_job_on_several_nodes_waits_for_a_starting_host_only_if_that_spares_it_the_hosts_to_avoid():
+    again = PendingJob(Job(0, {}, Purpose.MEASURE, avoid=frozenset("bd")), nodes=2)
+    fresh, hosts = PendingJob(Job(1, {}, Purpose.MEASURE), nodes=2), [HostLoad("a", 1), HostLoad("b", 1)]
+    assert choose_nodes([again], hosts, ["c"]) is None
+    assert choose_nodes([again, fresh], hosts, ["c"]) == (fresh, hosts)
+    assert choose_nodes([again], hosts, ["d"]) == choose_nodes([again], hosts, []) == (again, hosts)
+    spare = HostLoad("c", 1)
+    assert choose_nodes([again], [*hosts, spare], []) == (again, [hosts[0], spare])
 
 
 def test_pairs_of_client_and_server_last_while_both_are_there():

@@ -143,10 +143,13 @@ def test_a_run_that_needs_more_hosts_than_there_are_is_refused_at_the_start():
     assert answer("run", path)["measured"] == 1
 
 
-def test_a_node_whose_builds_fail_costs_no_configuration(bed):
+def test_a_node_whose_builds_fail_costs_no_configuration_even_if_the_spare_starts_late(bed):
     for name in ("one", "two", "three"):
         bed.add(name)
-    path = campaign("echo {_hosts}", 14, "nodes = 2\nbuild = 'test $NODE != two && echo {n}'")
-    status = answer("run", path, *bed.flags)
+    failed = Path.cwd() / "failed"
+    system = f"""nodes = 2
+        setup = 'if [ $NODE = three ]; then until [ -e {failed} ]; do sleep 0.1; done; sleep 1; fi'
+        build = 'if [ $NODE = two ]; then touch {failed}; exit 1; fi; echo {{n}}'"""
+    status = answer("run", campaign("echo {_hosts}", 14, system), *bed.flags)
     assert (status["measured"], status["failed"]) == (14, 0)
     assert {row["host"] for row in runs() if row["status"] != "ok"} <= {"two"}
