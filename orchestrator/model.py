@@ -161,6 +161,11 @@ class Model:
         keys = list(map(self.space.key, configurations))
         return self._extrapolations[self._metric(metric)].laws(to_frame(self.space, keys)) if keys else []
 
+    def values_by_law(self, configurations: Sequence[Configuration], metric: str) -> set[tuple[str, float]]:
+        """The options and values in these for which one of those laws holds."""
+        keys = list(map(self.space.key, configurations))
+        return self._extrapolations[metric].values_by_law(to_frame(self.space, keys)) if keys else set()
+
     def laws_of(self, numbers: Sequence[str], metric: str | None = None) -> list[Growth]:
         """The laws by which the metric goes on as these options grow."""
         return self._extrapolations[self._metric(metric)].upward_laws(numbers)

@@ -67,6 +67,14 @@ class _Fit:
             and self.drift(name, upwards) <= _MOST_DRIFT
         )
 
+    def covers(self, asked: pd.DataFrame) -> Marks:
+        """The rows in its part of the space whose numbers are positive, and where the law is positive too."""
+        numbers = asked[list(self.names)].to_numpy(dtype=float)
+        rows = _within(asked, self.where) & (numbers > 0).all(axis=1)
+        if rows.any():
+            rows[rows] = np.median(self.law.values(numbers[rows]), axis=0) > 0
+        return rows
+
     def _noise_if_exponential(self, name: str) -> float:
         """No power keeps up with such growth, however well it fits for a while."""
         column = self.numbers[:, self.names.index(name)]
@@ -148,6 +156,17 @@ class Extrapolation:
             }
         return list(used.values())
 
+    def values_by_law(self, asked: pd.DataFrame) -> set[tuple[str, float]]:
+        """Each number of these rows that a law predicts for, with its value."""
+        with one_thread():
+            return {
+                (name, value)
+                for rows, sides, fit in self._groups(asked)
+                for name, side in sides.items()
+                if fit and fit.supports(name, side > 0)
+                for value in asked[name][rows]
+            }
+
     def upward_laws(self, names: Sequence[str]) -> list[Growth]:
         """How the metric changes as these numbers grow, as far as a law holds and mentions them."""
         with one_thread():
@@ -168,9 +187,8 @@ class Extrapolation:
             if sides := {str(name): int(side) for name, side in pattern.items() if side}:
                 left = (beyond == pattern).all(axis=1).to_numpy()
                 for fit in self._fits_for(list(sides)):
-                    rows = (
-                        left & _within(asked, fit.where) & (asked[list(fit.names)] > 0).all(axis=1).to_numpy()
-                    )
+                    rows = left.copy()
+                    rows[left] = fit.covers(asked[left])
                     left = left & ~rows
                     yield from [(rows, sides, fit)] * bool(rows.any())
                 yield from [(left, sides, None)] * bool(left.any())

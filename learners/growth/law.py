@@ -66,12 +66,16 @@ class Law:
 
     def levels(self, numbers: Floats) -> Floats:
         """The logarithm of each draw's value, in a row for each draw. A value below zero counts as tiny."""
-        columns = {terms: _columns(numbers, terms) for terms in set(self.terms)}
-        values = np.array(
-            [columns[terms] @ own for terms, own in zip(self.terms, self.coefficients, strict=True)]
-        )
+        values = self.values(numbers)
         least = 1e-3 * np.abs(np.median(values, axis=0)) + 1e-300
         return np.asarray(np.log(np.clip(values, least, 1e300)))
+
+    def values(self, numbers: Floats) -> Floats:
+        """In a row for each draw."""
+        columns = {terms: _columns(numbers, terms) for terms in set(self.terms)}
+        return np.array(
+            [columns[terms] @ own for terms, own in zip(self.terms, self.coefficients, strict=True)]
+        )
 
     def mentions(self, place: int) -> bool:
         return any(term[place] for term in self.terms[0])

@@ -30,7 +30,7 @@ def predicted_columns(
 def doubts(results: Results, metric: str, configurations: list[Configuration]) -> list[str]:
     """Those that concern these configurations."""
     model = results.model_of(metric)
-    with_law = {name for law in model.laws_for(configurations, metric) for name in law.options}
+    with_law = model.values_by_law(configurations, metric)
     return [*_unmeasured(model, configurations, with_law), *_failing(results, configurations)]
 
 
@@ -44,7 +44,9 @@ def law_text(results: Results, metric: str, growth: Growth) -> str:
     )
 
 
-def _unmeasured(model: Model, configurations: list[Configuration], with_law: set[str]) -> Iterator[str]:
+def _unmeasured(
+    model: Model, configurations: list[Configuration], with_law: set[tuple[str, float]]
+) -> Iterator[str]:
     """Values that no measurement has had."""
     for option, column in zip(model.space.options.values(), zip(*model.measured, strict=True), strict=True):
         measured = set(column) - {None}
@@ -52,11 +54,7 @@ def _unmeasured(model: Model, configurations: list[Configuration], with_law: set
         if option.kind == "number" and measured:
             low, high = min(measured), max(measured)
             unseen = {value for value in unseen if not low <= value <= high}
-        by_law = {
-            value
-            for value in unseen
-            if option.name in with_law and not isinstance(value, str) and (value or 0) > 0
-        }
+        by_law = {value for value in unseen if (option.name, value) in with_law}
         for some, outcome in (
             (by_law, "assumes that the growth law goes on"),
             (unseen - by_law, "is a guess"),

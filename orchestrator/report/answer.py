@@ -177,7 +177,7 @@ def _sentences(contents: Contents) -> Iterator[str]:
         yield f"Confirmed by measuring. {ranking_verdict(ranking)}"
         yield from ranking.notes
     else:
-        yield from ["It has not been run yet."] * (source == Source.PREDICTED)
+        yield from ["This configuration has not been run yet."] * (source == Source.PREDICTED)
         if results.origin.commands and source != Source.CONFIRMED:
             yield "Run `perfcamp best --confirm` before you rely on it."
     yield from risk(first, "Its chance of failing is {}.")

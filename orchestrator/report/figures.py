@@ -68,6 +68,10 @@ def _growth(contents: Contents, metric: plots.Metric) -> Figure | None:
             float(one) for one, _ in _measured(contents, metric[0], option, law.where) if float(one) > 0
         ]:
             values = np.geomspace(min(sizes), _BEYOND * max(sizes), _NUMBERS).tolist()
+            asked = [contents.center | law.where | {option.name: value} for value in values]
+            by_law = contents.results.model_of(metric[0]).values_by_law(asked, metric[0])
+            last = max(sizes + [value for name, value in by_law if name == option.name])
+            values = [value for value in values if value <= last]
             if len((curve := _curve(contents, metric[0], option, values, law.where, law)).values) > 1:
                 return plots.growth(curve, metric, law.where)
     return None

@@ -78,3 +78,14 @@ def test_the_quadratic_case():
     perfcamp("learn", case, "--metric", "time", "-o", "m.json")
     _, low, high, (law,) = predicted(n=32000, threads=1)
     assert (low < 5.3 < high, "n^2" in law) == (True, True)
+
+
+def test_a_falling_law_is_followed_only_while_it_stays_above_zero():
+    learned(lambda n, _: 20 - 2 * n, n=range(1, 9), idle=[0, 1])
+    value, _, _, (_law,) = predicted(n=9, idle=0)
+    assert value == pytest.approx(2, rel=0.2)
+    _, low, high, laws = predicted(n=30, idle=0)
+    assert (laws, high > 10 * low) == ([], True)
+    said = perfcamp("predict", "m.json", write("asked.csv", "n,idle\n9,0\n30,0\n")).stderr
+    assert "n = 9 lies outside what was measured, so the prediction assumes that the growth law" in said
+    assert "n = 30 lies outside what was measured, so the prediction is a guess" in said
