@@ -133,7 +133,8 @@ class Terminal:
         if not self._is_due(status):
             return
         self._shown, self._shown_at = status, time.monotonic()
-        error = f"error {percent(status.error)}" if goal_type(status.rule).learns else f"runs {status.runs}"
+        goal = goal_type(status.rule)
+        error = f"error {percent(status.error)}" if goal.learns and not goal.confirms else ""
         if status.front:
             error = f"front of {len(status.front)}"
         elif status.nearest:
@@ -148,7 +149,7 @@ class Terminal:
             error += f"  {ahead}"
         counts = f"measured {status.measured}  failed {status.failed}"
         counts += f"  cut short {status.cut_short}" * bool(status.cut_short)
-        self._redraw(f"{duration(status.elapsed)}  {counts}  {error}")
+        self._redraw(f"{duration(status.elapsed)}  {counts}  runs {status.runs}  {error.strip()}".rstrip())
 
     def _is_due(self, status: Status) -> bool:
         if self._shown is None or status.error != self._shown.error:

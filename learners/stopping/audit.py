@@ -56,10 +56,14 @@ class Audit:
 
     @property
     def estimate(self) -> float | None:
-        """Where noise hides the error altogether, the model's own expectation stands in."""
+        """Where noise hides the error altogether, the model's own expectation stands in.
+
+        It has none once every configuration is measured, and then the noise does.
+        """
         if len(self.errors) < _FEW:
             return None
-        return max(_without(float(self._recent.mean()), self._noise), min(self.expected, self._noise))
+        least = min(self.expected or math.inf, self._noise)
+        return max(_without(float(self._recent.mean()), self._noise), least)
 
     @property
     def bound(self) -> float | None:

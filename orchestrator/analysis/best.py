@@ -423,8 +423,9 @@ def remarks(results: Results, metric: str, found: Estimate) -> list[str]:
     """What a figure rests on, in words."""
     said = [counted(found.runs, "run")] if found.runs else []
     if found.low is not None and found.high is not None:
-        ends = f"{results.text(metric, found.low)} to {results.text(metric, found.high)}"
-        said = [f"{said[0]} from {ends}" if said else f"90% interval {ends}"]
+        low, high = results.text(metric, found.low), results.text(metric, found.high)
+        spread = f"of {low} each" if low == high else f"from {low} to {high}"
+        said = [f"{said[0]} {spread}" if said else f"90% interval {low} to {high}"]
     said += ["scaled"] * found.scaled
     expected = results.text(metric, found.ranked_value)
     return said + [f"expected {expected}"] * (expected != results.text(metric, found.value))

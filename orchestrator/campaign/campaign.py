@@ -98,7 +98,7 @@ class BaseCampaign(ABC):
         self._phase, self._turn_seconds = Phase.MEASURING, 0.0
         self._history, self._hosts = History(definition.space), HostHistory()
         self._costs = CostHistory(definition)
-        self._warnings, self._warned = TimingWarnings(metrics), set[str]()
+        self._warnings, self._warned = TimingWarnings(metrics, definition.requirements.metrics), set[str]()
         self._store, self._log = Store(directory), EventLog(directory)
         self._listeners: list[Listener] = [self._log]
 

@@ -10,6 +10,7 @@ from orchestrator.campaign.calls import is_call
 from orchestrator.records import NO_FAULT, HostState, HostStatus, Result, RunStatus
 
 SHORTEST = 0.005  # seconds. Below it, starting the process is much of what is timed.
+_LEAST_MEMORY = 12e6  # bytes. Below it, a run's peak may be the supervisor's, which a child inherits.
 BUSY_CORES = 0.5  # of other work, from which a host counts as busy
 _BUSY_SECONDS = 3  # of timed runs, before that is judged
 _LEAST_RUNS = 10  # before a running campaign warns of short ones
@@ -130,12 +131,13 @@ class _RunConditions:
 
 
 class TimingWarnings:
-    """Looks for reasons to trust timings less: a busy host, short runs, a tool that changed."""
+    """Looks for reasons to trust measurements less: a busy host, short or small runs, a tool that changed."""
 
-    def __init__(self, learned: Sequence[str]) -> None:
+    def __init__(self, learned: Sequence[str], limited: Collection[str]) -> None:
         self._is_timed = bool({"time", "cpu"} & set(learned))
+        self._uses_memory = "memory" in {*learned, *limited}
         self._hosts: dict[str, _RunConditions] = {}
-        self._runs = self._short = 0
+        self._runs = self._short = self._small = 0
         self._agent_warnings: Counter[str] = Counter()  # what hosts said of runs that worked
 
     def observe(self, result: Result) -> None:
@@ -146,6 +148,7 @@ class TimingWarnings:
         if result.reason:
             self._agent_warnings[result.reason] += 1
         self._short += seconds < SHORTEST and not is_call(result)
+        self._small += result.metrics.get("memory", _LEAST_MEMORY) < _LEAST_MEMORY and not is_call(result)
         if result.busy is not None:
             host.seconds += seconds
             host.others += seconds * result.busy
@@ -173,6 +176,15 @@ class TimingWarnings:
                     f"{self._short / self._runs:.0%} of the runs took under {SHORTEST * 1000:g} ms, which "
                     "is too short to time well: much of that time is spent starting the process. Give the "
                     "program more work."
+                ),
+            )
+        if self._uses_memory and self._small:
+            yield (
+                "small",
+                (
+                    "Some runs may need less memory than is shown, because perfcamp cannot measure below "
+                    "about 10 MB. For smaller sizes, have the program print its own peak, and read that as a "
+                    "metric."
                 ),
             )
         for text, runs in (

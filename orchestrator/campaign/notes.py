@@ -119,9 +119,10 @@ def _on_constants(status: Status, definition: Definition, left: UnmeasuredSpace)
         constant, error, most = best_constant([row[metric] for row in rows])
         if (error if whole else most) <= status.target:
             yield (
-                f"The options hardly matter to '{metric}': the constant {constant:.4g} is off by only "
-                f"{error:.1%}, which meets the target with no model. To learn the options' effects, ask for "
-                "a smaller error, or use a workload on which they matter."
+                f"On average, the options hardly matter to '{metric}': the constant {constant:.4g} is off by "
+                f"only {error:.1%}, which meets the target with no model. Some configurations may still be "
+                "far from it. To learn the options' effects, ask for a smaller error, or use a workload on "
+                "which they matter more."
             )
 
 

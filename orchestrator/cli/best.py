@@ -90,6 +90,7 @@ def best(
         raise InputError(
             "--turns, --campaign and hosts", "are for measuring", "Add --confirm, or leave these flags out."
         )
+    from orchestrator.analysis.best import Source
     from orchestrator.analysis.results import Results
     from orchestrator.operations.best import Question, answer_best
     from orchestrator.terminal import live_terminal
@@ -116,7 +117,8 @@ def best(
             for line in _lines(results, part, answer.where, confirm and per_workload)
         ]
         print(printable("\n".join([*lines, *(() if confirm and per_workload else found.notes)])))
-        if results.origin.commands and len(found.goals) == 1 and found.configurations and not confirm:
+        sources = {one.metrics[name].source for one in found.configurations for name in found.goals}
+        if results.origin.commands and len(found.goals) == 1 and sources - {Source.CONFIRMED} and not confirm:
             print("To measure these configurations side by side, add --confirm.")
     raise typer.Exit(0 if found.configurations else 1)
 

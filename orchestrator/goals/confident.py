@@ -72,6 +72,17 @@ class ConfidentGoal(Goal):
         more = smoothed(more, snapshot.last_forecast, assessment.rows)
         return None if more == math.inf else math.ceil(more)
 
+    def notes(self, snapshot: Snapshot) -> list[str]:
+        counts, so_far = snapshot.counts, snapshot.assessment and snapshot.assessment.runs
+        is_whole = snapshot.is_complete or counts.settled >= snapshot.space_size
+        if not (is_whole and counts.time_left <= 0 and so_far):
+            return []
+        note = (
+            "Every configuration has been run, but `max_time` came before the repeats that their values "
+            "need to meet the target. Raise it, and run the campaign again."
+        )
+        return [note] if snapshot.is_queued or repeats.for_whole_space(so_far, self.settings.target) else []
+
     def _draws(self, snapshot: Snapshot, audits: "Sequence[Audit]", may_grow: bool) -> RoundPlan:
         target, measured = self.settings.target, snapshot.counts.measured
         size = round_size(measured)

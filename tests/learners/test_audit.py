@@ -94,6 +94,11 @@ def test_with_the_noise_taken_out_the_bound_still_holds_nineteen_times_in_twenty
     assert np.mean([noisy_audit(rng, 0.1, deviation, runs).bound < 0.1 for _ in range(300)]) <= 0.05
 
 
+def test_an_error_that_noise_hides_is_not_called_zero_once_every_configuration_is_measured():
+    found = replace(audit([0.1] * 24, remaining=0), shown_noise=[0.12] * 24)
+    assert found.estimate == pytest.approx(0.12)
+
+
 def test_noise_far_above_the_target_is_overcome_by_repeats():
     bounds = [noisy_audit(np.random.default_rng(0), 0.02, 0.25, runs).bound for runs in (1, 12)]
     assert bounds[1] < 0.1 < 0.2 < bounds[0]

@@ -153,7 +153,7 @@ def test_the_program_gets_the_users_environment_and_nothing_of_dasks():
 def test_progress_is_redrawn_on_a_terminal_and_plain_elsewhere():
     campaign = small("run = 'true {n}'", options="n = [1, 2]")
     plain = perfcamp("run", campaign, "--dir", "plain").stderr
-    assert "measured 0  failed 0  error unknown (target 10%)\n" in plain
+    assert "measured 0  failed 0  runs 0  error unknown (target 10%)\n" in plain
     ours, theirs = pty.openpty()
     env = {**os.environ, "TERM": "xterm"}
     with subprocess.Popen([*PERFCAMP, "run", campaign], stdout=subprocess.DEVNULL, stderr=theirs, env=env):

@@ -11,7 +11,8 @@ import pytest
 from learners.timings.scale import Scale, Timing
 from learners.timings.speeds import SpeedPeriod
 from orchestrator.campaign.history import corrected
-from orchestrator.records import HostStatus
+from orchestrator.campaign.hosts import TimingWarnings
+from orchestrator.records import HostStatus, Result
 from tests.orchestrator.campaigns import FOLDER, cost, start, stored
 from tests.support import table
 
@@ -209,3 +210,20 @@ def test_runs_of_under_five_milliseconds_get_a_warning(seconds, is_warned):
         while job := campaign.ask():
             campaign.tell(job, seconds, host="a", machine={"cpu": "any"})
     assert said(campaign.status, "too short to time well") == is_warned
+
+
+@pytest.mark.parametrize(
+    ("learned", "limited", "memory", "is_warned"),
+    [
+        ("memory", [], 9.9e6, True),
+        ("time", ["memory"], 9.9e6, True),
+        ("memory", [], 30e6, False),
+        ("time", [], 9.9e6, False),
+    ],
+)
+def test_memory_that_is_too_small_to_measure_gets_a_warning_if_it_is_used(
+    learned, limited, memory, is_warned
+):
+    warnings = TimingWarnings([learned], limited)
+    warnings.observe(Result("ok", {"time": 1.0, "memory": memory}, "a", machine={"cpu": "any"}))
+    assert any("cannot measure below" in note for note in warnings.final_notes()) == is_warned

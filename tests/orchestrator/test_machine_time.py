@@ -98,6 +98,18 @@ def test_a_space_that_is_measured_whole_has_values_within_the_target():
     assert statistics.fmean(errors) < status.target
 
 
+def test_a_whole_space_whose_repeats_are_cut_off_says_so_and_gets_them_on_a_resume():
+    measure, space = shaky(0.3, cost), "{ min = 2, max = 12 }"
+    with start("max_time = 100", AUTO, space) as campaign:
+        while job := campaign.ask():
+            campaign.tell(job, measure(job.configuration))
+            campaign.spend(100 * (campaign.status.measured == 44))
+    assert any("came before the repeats" in note for note in campaign.status.notes)
+    status, asked = finish(start("max_time = 1e6", AUTO, space), measure)
+    assert (status.state, len(asked) > 44) == ("exhausted", True)
+    assert not any("came before the repeats" in note for note in status.notes)
+
+
 def test_a_repeat_that_fails_makes_its_configuration_a_failure():
     asked = []
 
