@@ -33,7 +33,7 @@ from orchestrator.campaign.cutoff import cut_in_error, cutoff
 from orchestrator.campaign.fitting import Fitter, LearnerSpec, Sample, noise_in
 from orchestrator.campaign.history import History, Rows
 from orchestrator.campaign.hosts import HostHistory, TimingWarnings
-from orchestrator.campaign.notes import host_notes, result_notes, shortfalls
+from orchestrator.campaign.notes import host_notes, repeats_note, result_notes, shortfalls
 from orchestrator.campaign.older_models import priors_for
 from orchestrator.campaign.queue import Measurement, RunPolicy, RunQueue
 from orchestrator.campaign.repeatable import runs_so_far
@@ -48,6 +48,7 @@ from orchestrator.events import (
     JobSent,
     JobWithdrawn,
     Listener,
+    Notice,
     Progress,
     RoundDrawn,
     RunEnded,
@@ -689,6 +690,8 @@ class Campaign(ResumableCampaign):
                 builder = RoundBuilder(self.definition, left, rows, self._priors, model, costs)
                 status = self._with_forecast(snapshot, State.RUNNING)
                 self.emit(Assessed(status))
+                if note := repeats_note(status, self._goal.repeats_left(snapshot, assessment)):
+                    self.emit(Notice(note))
                 draws = (
                     self._search_round(builder, decision, left)
                     if self._goal.confirms

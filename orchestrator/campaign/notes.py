@@ -18,11 +18,12 @@ from orchestrator.goals import goal_type
 from orchestrator.goals.goal import MIN_ROWS, Goal
 from orchestrator.records import Role, RunStatus, State
 from orchestrator.status import Status
-from orchestrator.wording import percent
+from orchestrator.wording import duration, percent
 
 _LEAST_DISAGREEMENT = 0.1  # between hosts on one configuration, unless the target is more
 _DISAGREEING_SHARE = 0.1  # of the configurations that hosts share, from which it is worth a note
 _MOST_CHANGES = 3
+_LONG_WAIT = 60  # seconds of repeats, from which they are explained
 
 
 def result_notes(
@@ -51,6 +52,17 @@ def result_notes(
             "The constraints allow only nearly uniform sampling, which may bias the error and its bound."
         )
     return found
+
+
+def repeats_note(status: Status, runs: int) -> str | None:
+    """Why a campaign goes on for so many runs, though it has measured every configuration."""
+    if (seconds := runs * status.elapsed / max(status.runs, 1)) < _LONG_WAIT:
+        return None
+    return (
+        f"Every configuration is measured, but single runs are too noisy for the target. About {runs:,} "
+        f"repeats remain, in {duration(seconds)}. To finish sooner, press Ctrl-C and use the results so "
+        "far, or set a larger `error` under [stop]."
+    )
 
 
 def shortfalls(status: Status) -> list[str]:

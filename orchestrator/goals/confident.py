@@ -72,6 +72,10 @@ class ConfidentGoal(Goal):
         more = smoothed(more, snapshot.last_forecast, assessment.rows)
         return None if more == math.inf else math.ceil(more)
 
+    def repeats_left(self, snapshot: Snapshot, assessment: Assessment) -> int:
+        so_far = assessment.runs if snapshot.is_complete else None
+        return sum(repeats.lacking_in_whole_space(so_far, self.settings.target)) if so_far else 0
+
     def notes(self, snapshot: Snapshot) -> list[str]:
         counts, so_far = snapshot.counts, snapshot.assessment and snapshot.assessment.runs
         is_whole = snapshot.is_complete or counts.settled >= snapshot.space_size

@@ -190,6 +190,10 @@ class Goal:
             return None
         return int(self.limit) - snapshot.counts.settled
 
+    def repeats_left(self, snapshot: Snapshot, assessment: Assessment) -> int:
+        """About how many more runs it will take, once every configuration is measured."""
+        return 0
+
     def findings(self, snapshot: Snapshot) -> dict[str, Any]:
         """The status's fields `best`, `front` and `nearest`, as far as the goal has them."""
         return {}

@@ -40,19 +40,23 @@ def at_limit(so_far: RunsSoFar, wanted: Sequence[int]) -> list[Repeat]:
 
 def for_whole_space(so_far: RunsSoFar, target: float) -> list[Repeat]:
     """When every configuration is measured, the values are the answers, so each must meet the target."""
+    needs = [place for place, runs in enumerate(lacking_in_whole_space(so_far, target)) if runs]
+    places = _oldest_first(so_far, {*needs, *_for_noise(so_far, target)})
+    return [Repeat(so_far.configurations[place].configuration) for place in places]
+
+
+def lacking_in_whole_space(so_far: RunsSoFar, target: float) -> list[int]:
+    """How many more runs each configuration needs for that."""
     from learners.stopping.allocation import runs_for  # late: the first round needs no SciPy
 
     rows, noise = so_far.configurations, max(so_far.noises)
     # Raised while it rests on few configurations.
     least = runs_for(noise * (1 + 1 / math.sqrt(max(so_far.repeated, 1))), target / NOISE_HEADROOM)
     least = max(least, 2 if len(rows) <= _SMALL_SPACE else 1)
-    needs = [
-        place
-        for place, row in enumerate(rows)
-        if row.runs < max(least, _LEADER_RUNS * (row.is_leader and noise > 0), 2 * row.is_leader)
+    return [
+        max(least, _LEADER_RUNS * (row.is_leader and noise > 0), 2 * row.is_leader, row.runs) - row.runs
+        for row in rows
     ]
-    places = _oldest_first(so_far, {*needs, *_for_noise(so_far, target)})
-    return [Repeat(rows[place].configuration) for place in places]
 
 
 def _short_of_runs(so_far: RunsSoFar, wanted: Sequence[int]) -> list[int]:

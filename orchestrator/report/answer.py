@@ -220,7 +220,12 @@ def _basis(contents: Contents) -> str:
     results = contents.results
     count = len(results.values) - len(results.imported)
     if results.model.complete:
-        return f"There are {count:,}."
+        is_said = results.status and results.status.state == State.EXHAUSTED
+        return (
+            f"There are {count:,}."
+            if is_said
+            else f"All {count:,} configurations that can work were measured."
+        )
     basis = f"{count:,}{_of_how_many(contents)} configurations were measured"
     basis += f", and {len(results.imported):,} imported" * bool(results.imported)
     if results.status and goal_type(results.status.rule).confirms:

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 import statistics
 from collections import Counter, defaultdict
 
@@ -108,6 +109,24 @@ def test_a_whole_space_whose_repeats_are_cut_off_says_so_and_gets_them_on_a_resu
     status, asked = finish(start("max_time = 1e6", AUTO, space), measure)
     assert (status.state, len(asked) > 44) == ("exhausted", True)
     assert not any("came before the repeats" in note for note in status.notes)
+
+
+@pytest.mark.parametrize(("seconds", "is_said"), [(5, True), (0.01, False)])
+def test_a_long_wait_for_the_repeats_of_a_whole_space_is_explained_with_its_length(seconds, is_said):
+    measure, said = shaky(0.3, cost), {}
+    with start(measure=AUTO, n="{ min = 2, max = 5 }") as campaign:
+
+        def listener(event):
+            if found := re.search(r"About (\d+) repeats remain", str(event)):
+                said[campaign.status.runs] = int(found[1])
+
+        campaign.listen(listener)
+        while job := campaign.ask():
+            campaign.tell(job, measure(job.configuration))
+            campaign.spend(seconds)
+    assert bool(said) == is_said
+    for runs, more in list(said.items())[2:]:
+        assert runs + more == pytest.approx(campaign.status.runs, rel=0.4)
 
 
 def test_a_repeat_that_fails_makes_its_configuration_a_failure():
