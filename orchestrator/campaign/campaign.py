@@ -638,11 +638,13 @@ class Campaign(ResumableCampaign):
             if history.spreads_runs
             else None
         )
+        only_repeats_left = snapshot.is_exhausted and history.settled == history.drawn_count
+        is_whole = snapshot.is_complete or only_repeats_left
         sample = Sample(
             rows,
             self._priors,
             left.failing.texts,
-            snapshot.is_complete and not (self.definition.requirements.on_options or history.evicted),
+            is_whole and not (self.definition.requirements.on_options or history.evicted),
             calibration.rescalings,
             scale,
             deviations,

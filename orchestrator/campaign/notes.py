@@ -41,7 +41,8 @@ def result_notes(
         )
     found += sample_notes(definition.learned, history.values, 0 if status.failing else status.failed)
     found += _on_failing(status, left, goal.confirms)
-    if status.state == State.EXHAUSTED or not status.measured or goal.confirms:
+    is_whole = status.state == State.EXHAUSTED or history.settled >= left.sampler.size
+    if is_whole or not status.measured or goal.confirms:
         return found
     if not status.audited and any(draw.role != Role.UNIFORM for draw in history.drawn.values()):
         found.append(

@@ -99,12 +99,16 @@ def test_a_space_that_is_measured_whole_has_values_within_the_target():
     assert statistics.fmean(errors) < status.target
 
 
+@pytest.mark.slow
 def test_a_whole_space_whose_repeats_are_cut_off_says_so_and_gets_them_on_a_resume():
     measure, space = shaky(0.3, cost), "{ min = 2, max = 12 }"
     with start("max_time = 100", AUTO, space) as campaign:
         while job := campaign.ask():
             campaign.tell(job, measure(job.configuration))
-            campaign.spend(100 * (campaign.status.measured == 44))
+            campaign.spend(100 * (campaign.status.runs == 100))
+    assert (campaign.status.state, campaign.status.measured) == ("budget", 44)
+    assert (campaign.status.audited, campaign.status.error_bound) == (0, None)  # nothing is left to bound
+    assert not any("not uniformly random" in note for note in campaign.status.notes)
     assert any("came before the repeats" in note for note in campaign.status.notes)
     status, asked = finish(start("max_time = 1e6", AUTO, space), measure)
     assert (status.state, len(asked) > 44) == ("exhausted", True)
