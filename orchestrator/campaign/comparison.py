@@ -15,6 +15,7 @@ from inventory.spaces.options import Configuration
 from inventory.spaces.space import Key
 from inventory.tables.measurements import Measurements
 from learners.changes.conditions import Conditions
+from learners.threads import one_thread
 from learners.timings.repeats import Repeats
 from orchestrator.campaign.calibration import Calibration
 from orchestrator.campaign.campaign import ResumableCampaign
@@ -148,12 +149,13 @@ class Comparison(ResumableCampaign):
 
     def _plan(self) -> None:
         summary = PairSummary(self._goal.scope, list(self._pairs.values()))
-        wanted = self._goal.wanted(summary, self.slots)
+        with one_thread():
+            wanted = self._goal.wanted(summary, self.slots)
         room = max(self._most_runs - self._history.runs, 0) / (2 + 2 * self._queue.policy.warmups)
         limit = "max_time" if self.time_left <= 0 else "max_runs" if room < 1 else None
         pairs = [] if limit else list(self._goal.within_limit(summary, wanted[: int(min(room, len(wanted)))]))
         earlier = {pair.suspect for pair in self._pairs.values()}
-        with self._store.transaction():
+        with self._store.transaction(), one_thread():
             round_ = self._history.rounds + 1
             for pair in pairs:
                 self._enter(pair, round_)

@@ -5,9 +5,11 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from inventory.campaigns.definition import load_campaign
 from inventory.campaigns.versions import VERSION, Versions
+from learners.changes.locating import RegionPosterior
 from orchestrator import InputError
 from orchestrator.campaign.comparison import Comparison, Question
 from orchestrator.records import HostStatus
@@ -318,3 +320,17 @@ def test_a_folder_is_of_one_comparison_and_is_no_campaign():
     assert "holds a comparison" in perfcamp("run", "new.toml", "--dir", FOLDER, code=2).stderr
     assert "holds a comparison" in perfcamp("best", FOLDER, code=2).stderr
     assert answer("status", FOLDER)["runs"] == 4
+
+
+def test_it_plans_on_one_thread_since_others_would_spin_beside_the_timed_runs(monkeypatch):
+    find, threads, measure = RegionPosterior.find, set(), planted(("a and b", 1.5))
+
+    def watched(*arguments):
+        threads.update(one["num_threads"] for one in threadpool_info() if one["user_api"] == "blas")
+        return find(*arguments)
+
+    monkeypatch.setattr(RegionPosterior, "find", watched)
+    with threadpool_limits(2), start() as comparison:
+        while job := comparison.ask():
+            comparison.tell(job, measure(job.configuration))
+    assert threads == {1}
