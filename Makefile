@@ -9,6 +9,9 @@ demo: install
 	@$(BIN)/perfcamp run demo || [ $$? -eq 3 ]
 	@$(BIN)/perfcamp report demo.perfcamp
 
+# The tests' processes fill the cores already, and further threads would only spin.
+test quick: export OPENBLAS_NUM_THREADS := 1
+
 test: .venv/has-test
 	$(BIN)/python -m pytest --numprocesses 4 --dist worksteal
 

@@ -1,3 +1,4 @@
+import gc
 import signal
 import threading
 import uuid
@@ -17,6 +18,12 @@ settings.load_profile("seeded")
 # Under nohup or in the background these are ignored, and the processes that tests signal would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+
+def pytest_collection_finish():
+    """Spares the collector its walks over the libraries' objects, which take a twentieth of the time."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def _is_left(thread):
