@@ -21,9 +21,7 @@ signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 def pytest_collection_finish():
-    """Spares the collector its walks over the libraries' objects, which take a twentieth of the time."""
-    gc.freeze()
-    gc.set_threshold(20_000)
+    gc.freeze()  # or every full collection walks the libraries' objects and all the tests
 
 
 def _is_left(thread):

@@ -34,7 +34,7 @@ class MemorySampler:
         if (now := time.monotonic()) >= self._due:
             effort = time.thread_time()
             self._sample(self._members())
-            share = min(_MOST_EFFORT, _MOST_EFFORT_OF_ALL / len(_samplers))
+            share = min(_MOST_EFFORT, _MOST_EFFORT_OF_ALL / max(len(_samplers), 1))
             self._due = now + max(self._pause(now - self._started), (time.thread_time() - effort) / share)
         return self._due - now
 
@@ -42,6 +42,10 @@ class MemorySampler:
         """After one more sample of these processes, which are still running."""
         self._sample(pids)
         return max([self.peak, *map(_highest, pids)])
+
+    def close(self) -> None:
+        """Leaves its share of the effort to the others."""
+        _samplers.discard(self)
 
     def _pause(self, age: float) -> float:
         return _CLOSE_SECONDS if self._closely else _EARLY_SECONDS if age < _EARLY else _LATE_SECONDS

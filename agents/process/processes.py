@@ -193,6 +193,7 @@ class Supervisor:
 
     def close(self) -> None:
         self.stop()
+        self._watch.close()
         self._channel.close()
         self._cgroup.remove()
 

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from agents.process import cgroups, cores
+from agents.process import cgroups, cores, memory
 from tests.agents.jobs import python, run, started
 from tests.support import ROOT, eventually, marked_processes, named, sleepers
 
@@ -15,11 +15,20 @@ THREE = 'for i in 1 2 3; do "$@" & done; wait'
 
 @pytest.mark.usefixtures("_either_way")
 def test_memory_is_the_sum_over_the_tree_and_shared_pages_count_once():
-    forks = "import os, time; data = b'x' * (100 << 20); os.fork(); os.fork(); time.sleep(1)"
+    forks = "import os, time; data = b'x' * (100 << 20); os.fork(); os.fork(); time.sleep(2)"
     with closing(started()) as agent:
-        together = run(agent, ["sh", "-c", THREE, "sh", *python(HOLD.format(1))]).metrics["memory"]
+        together = run(agent, ["sh", "-c", THREE, "sh", *python(HOLD.format(4))]).metrics["memory"]
         shared = run(agent, python(forks)).metrics["memory"]
     assert (together >> 20, shared >> 20) == (pytest.approx(315, abs=20), pytest.approx(115, abs=15))
+
+
+def test_an_agent_that_is_closed_takes_no_share_of_the_sampling():
+    before = set(memory._samplers)
+    with closing(started()) as agent:
+        run(agent, ["true"])
+        held = set(memory._samplers) - before
+    assert held
+    assert held.isdisjoint(memory._samplers)
 
 
 @pytest.mark.usefixtures("_either_way")
