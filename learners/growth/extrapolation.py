@@ -67,6 +67,10 @@ class _Fit:
             and self.drift(name, upwards) <= _MOST_DRIFT
         )
 
+    def supported(self, sides: dict[str, int]) -> list[str]:
+        """The numbers that it supports on the side on which they leave their range."""
+        return [name for name, side in sides.items() if self.supports(name, side > 0)]
+
     def covers(self, asked: pd.DataFrame) -> Marks:
         """The rows in its part of the space whose numbers are positive, and where the law is positive too."""
         numbers = asked[list(self.names)].to_numpy(dtype=float)
@@ -152,7 +156,7 @@ class Extrapolation:
             used = {
                 (id(fit), *names): fit.growth(names)
                 for _, sides, fit in self._groups(asked)
-                if fit and (names := [name for name, side in sides.items() if fit.supports(name, side > 0)])
+                if fit and (names := fit.supported(sides))
             }
         return list(used.values())
 
@@ -162,8 +166,8 @@ class Extrapolation:
             return {
                 (name, value)
                 for rows, sides, fit in self._groups(asked)
-                for name, side in sides.items()
-                if fit and fit.supports(name, side > 0)
+                if fit
+                for name in fit.supported(sides)
                 for value in asked[name][rows]
             }
 
@@ -200,7 +204,7 @@ class Extrapolation:
             margins = np.ptp(self._values) * margins + INTERVAL_Z * _USUAL_ERROR * self._values.std()
             return np.column_stack([own, own - margins, own + margins])
         levels, deviations = self._levels(edge)
-        with_law = [name for name, side in sides.items() if fit and fit.supports(name, side > 0)]
+        with_law = fit.supported(sides) if fit else []
         if fit and with_law:
             moved = edge.assign(**{name: asked[name] for name in with_law})
             levels, deviations = self._by_law(fit, edge, moved, {name: sides[name] for name in with_law})
