@@ -148,14 +148,21 @@ class Comparison(ResumableCampaign):
         )
 
     def _plan(self) -> None:
-        summary = PairSummary(self._goal.scope, list(self._pairs.values()))
+        earlier = {pair.suspect for pair in self._pairs.values()}
         with one_thread():
-            wanted = self._goal.wanted(summary, self.slots)
+            pairs = self._next_round()
+        self.emit(Assessed(self._status))
+        if pairs and (suspect := pairs[0].suspect) and suspect not in earlier:
+            self.emit(Notice(f"Confirming a difference where: {suspect.where}"))
+
+    def _next_round(self) -> list[Pair]:
+        """Stores and queues its pairs. If there are none, the comparison ends."""
+        summary = PairSummary(self._goal.scope, list(self._pairs.values()))
+        wanted = self._goal.wanted(summary, self.slots)
         room = max(self._most_runs - self._history.runs, 0) / (2 + 2 * self._queue.policy.warmups)
         limit = "max_time" if self.time_left <= 0 else "max_runs" if room < 1 else None
         pairs = [] if limit else list(self._goal.within_limit(summary, wanted[: int(min(room, len(wanted)))]))
-        earlier = {pair.suspect for pair in self._pairs.values()}
-        with self._store.transaction(), one_thread():
+        with self._store.transaction():
             round_ = self._history.rounds + 1
             for pair in pairs:
                 self._enter(pair, round_)
@@ -164,9 +171,7 @@ class Comparison(ResumableCampaign):
                 limit = (limit or "max_configurations") if is_cut_short else None
                 self._status = replace(self._status, state=summary.verdict, limit=limit)
             self._save_findings(summary)
-        self.emit(Assessed(self._status))
-        if pairs and (suspect := pairs[0].suspect) and suspect not in earlier:
-            self.emit(Notice(f"Confirming a difference where: {suspect.where}"))
+        return pairs
 
     def _enter(self, pair: Pair, round_: int) -> None:
         for configuration in _both(pair.configuration):
