@@ -1,6 +1,5 @@
 """The agent: one campaign's files, builds and slots on one host."""
 
-import json
 import os
 import shutil
 import socket
@@ -10,12 +9,12 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from . import keeping, machine
 from .parts import HeldParts, part_phases
-from .ports import LOOPBACK
 from .process import cgroups, cores
 from .process.limits import allow_open_files
 from .process.processes import LostRunError, RunOptions, Supervisor
@@ -30,6 +29,7 @@ from .protocol import (
     Pause,
     ProgramLookup,
     RunSpec,
+    SetUp,
     SetUpOutcome,
     Step,
 )
@@ -37,16 +37,20 @@ from .run import Phases, Run
 from .slots import Slots
 from .statuses import RunStatus
 from .steps import HostEnvironment, is_noexec, run_step
-from .transcript import Transcript
-from .workspace import folders, inputs, scratch
+from .workspace import folders, mentions, scratch
 from .workspace.builds import BuildCache
+from .workspace.data import SetUpData
+from .workspace.dependencies import Dependencies, Survey, Watch, environment_digest
 from .workspace.locks import locked
-from .workspace.records import digest, read_record
+from .workspace.records import digest
 from .workspace.shipped import FileCache
-from .workspace.work_folder import LOCK_NAME, work_folder
+from .workspace.work_folder import LOCK_NAME, make_private, work_folder
 
 _FILES_PER_SLOT = 12
-_ALWAYS_INHERITED = ("PATH", "HOME", "USER", "LOGNAME", "TMPDIR")
+_NOTHING_BUILT = (
+    "produced no file in its folder, so the options of the build change nothing. If a shipped binary is up "
+    "to date for `make`, leave it out of `files` or use `make -B`"
+)
 
 
 @dataclass
@@ -57,7 +61,10 @@ class _Version:
     host: HostEnvironment
     entries: Sequence[FileEntry] = ()
     setup: Step = field(default_factory=Step)
-    builds: BuildCache = field(init=False)  # once it is set up
+    # The rest is there once it is set up.
+    builds: BuildCache = field(init=False)
+    watch: Watch = field(init=False)
+    reported: Dependencies = field(init=False)  # as they were then
 
 
 class _Beginning(NamedTuple):
@@ -79,19 +86,12 @@ class Agent:
     """
 
     def __init__(self, settings: AgentSettings) -> None:
-        env = machine.own_environment() if settings.env is None else settings.env
+        env = {**machine.own_environment(), **settings.workers_env} if settings.env is None else settings.env
         allow_open_files(_FILES_PER_SLOT * settings.slots)
         self._work = Path(work_folder(settings.workdir, env))
         self._scratch = Path(settings.folder) if settings.folder else scratch.create(settings.workdir)
-        kept = env.keys() if settings.inherit is None else {*_ALWAYS_INHERITED, *settings.inherit}
-        inherited = {name: env[name] for name in sorted(env) if name in kept}
-        variables = {f"${name}": value for name, value in env.items()}
-        self.transcript, self._inherit = Transcript(), settings.inherit
-        self._host = HostEnvironment(
-            inherited,
-            {"python": sys.executable, "data": "", "port": "0", "service_host": LOOPBACK, **variables},
-            self.transcript,
-        )
+        self._host = HostEnvironment.of(env, settings.inherit, settings.secret_rule)
+        self.transcript, self._inherit = self._host.transcript, settings.inherit
         self._versions: dict[int, _Version] = {}
         self._buffers = Buffers()
         self._keeps_files = settings.keep_files
@@ -101,6 +101,7 @@ class Agent:
             stack.callback(self._slots.close)
             self.parts = stack.enter_context(closing(HeldParts()))
             with suppress(OSError):  # a campaign with no build or set-up needs no work folder
+                make_private(str(self._work))
                 stack.enter_context(locked(self._work / LOCK_NAME, shared=True))
             self._cache = FileCache(self._work / "files" if self._keeps_files else self._scratch / "contents")
             stack.callback(self._cache.tidy)
@@ -113,16 +114,18 @@ class Agent:
     def receive(self, pieces: list[FilePiece]) -> None:
         self._cache.receive(pieces)
 
-    def lay_out(self, entries: list[FileEntry], version: int = 0) -> None:
+    def lay_out(
+        self, entries: list[FileEntry], version: int = 0, secrets: Mapping[str, str] | None = None
+    ) -> None:
         own = self._version(version)
-        own.entries = entries
+        own.entries, own.host = entries, own.host.with_variables(secrets or {})
         self._cache.lay_out(entries, own.files)
         if not self._keeps_files:
             folders.remove(self._scratch / "contents")
 
     def missing_program(self, lookups: list[ProgramLookup], version: int = 0) -> str | None:
-        files = self._version(version).files
-        return next((one.program for one in lookups if not self._finds(one, files)), None)
+        own = self._version(version)
+        return next((lookup.program for lookup in lookups if not self._finds(lookup, own)), None)
 
     def noexec_folder(self) -> str | None:
         return str(self._scratch.parent) if is_noexec(self._scratch) else None
@@ -133,7 +136,9 @@ class Agent:
 
     def describe(self, tools: list[str], programs: list[str]) -> HostDescription:
         """`tools` are those that the campaign names, and `programs` the first words of its commands."""
-        compilers = [name for name in programs if name in inputs.COMPILERS] + ["cc"] * ("make" in programs)
+        compilers = [name for name in programs if name in (*mentions.COMPILERS, *mentions.BUILD_TOOLS)] + [
+            "cc"
+        ] * ("make" in programs)
         return HostDescription(
             facts=machine.facts(machine.versions([*tools, *compilers], programs, self._host.env)),
             machine=machine.identity(),
@@ -145,33 +150,40 @@ class Agent:
             ),
         )
 
-    def set_up(
-        self, step: Step, cache_bytes: int, cpus: Sequence[int] = (), version: int = 0
-    ) -> SetUpOutcome:
-        """Fills `{_data}`, unless this or another campaign has."""
-        own = self._version(version)
-        files = [(entry.name, entry.digest, entry.executable) for entry in own.entries]
-        data = self._work / "data" / digest([socket.gethostname(), asdict(step), files])
-        own.host, own.setup = own.host.with_values(data=str(data)), step
-        filled = 0
-        if step.commands:
-            if not (outcome := self._fill(own, data, step, cpus)).worked:
+    def set_up(self, request: SetUp) -> SetUpOutcome:
+        """Fills `{_data}`, unless this or another campaign has, and opens the build cache."""
+        own = self._version(request.version)
+        survey = Survey(
+            own.host, {entry.name: own.files / entry.name for entry in own.entries if entry.digest}
+        )
+        files = [(entry.name, entry.digest, bool(entry.mode & 0o100)) for entry in own.entries]
+        data = self._work / "data" / digest([socket.gethostname(), asdict(request.step), files])
+        if request.step.commands:
+            environment = environment_digest(own.host.variables(request.step.env))
+            stored = SetUpData(data, request.campaign, environment, partial(survey.of, [request.step]))
+            data, outcome = stored.open(self._closing, partial(self._fill, own, request))
+            if not outcome.worked:
                 self._check_disk(probe=True)
                 return SetUpOutcome(outcome)
-            filled = data.with_suffix(".done").stat().st_mtime_ns
-        basis = digest([data.name, filled, machine.processor(), sys.executable])
-        root = (self._work if cache_bytes else self._scratch) / "builds"
-        own.builds = BuildCache(own.files, root, basis, own.host, cache_bytes or 2 << 30)
-        return SetUpOutcome(Outcome(), own.builds.held())
+        own.host, own.setup = own.host.with_values(data=str(data)), request.step
+        owner = None if request.shares_builds else request.campaign
+        basis = digest([owner, data.name, machine.processor(), sys.executable])
+        templates = (text for step in request.steps if step.name == "build" for text in step.files.values())
+        keeps_builds = request.cache_bytes and not any(map(own.host.secret_variables, templates))
+        root = (self._work if keeps_builds else self._scratch) / "builds"
+        own.builds = BuildCache(own.files, root, basis, survey, request.cache_bytes or 2 << 30)
+        own.watch = Watch(survey, request.steps)
+        own.reported = own.watch.dependencies
+        return SetUpOutcome(Outcome(), own.builds.held(), own.reported)
 
     def run(self, spec: RunSpec, cpus: Sequence[int] = (), version: int = 0) -> Outcome:
         """Builds if need be, then runs once in a fresh folder. Raises OSError if the host is at fault."""
-        began = _Beginning.now()
+        began, own = _Beginning.now(), self._versions[version]
         try:
-            outcome = self._build_and_run(self._versions[version], spec, cpus)
+            outcome = self._build_and_run(own, spec, cpus)
         except (LostRunError, OSError) as error:
             outcome = _lost(error)
-        return self._ended(outcome, began)
+        return self._ended(own, outcome, began)
 
     def begin_part(
         self, run: str, part: Part, spec: RunSpec, cpus: Sequence[int] = (), version: int = 0
@@ -192,8 +204,8 @@ class Agent:
             self._versions[number] = _Version(files, self._host)
         return self._versions[number]
 
-    def _finds(self, lookup: ProgramLookup, files: Path) -> bool:
-        program, env = lookup.program, self._host.variables(lookup.env)
+    def _finds(self, lookup: ProgramLookup, own: _Version) -> bool:
+        program, env, files = lookup.program, own.host.variables(lookup.env), own.files
         if lookup.is_file:
             return os.path.exists(program)
         if os.sep not in program and lookup.shell:
@@ -202,24 +214,11 @@ class Agent:
         paths = (files / place / program for place in places)
         return any(path.is_file() and os.access(path, os.X_OK) for path in paths)
 
-    def _fill(self, own: _Version, data: Path, step: Step, cpus: Sequence[int]) -> Outcome:
-        def stamps() -> dict[str, str]:
-            return inputs.file_stamps(step, own.host.with_values(data="data"))
-
-        done = data.with_suffix(".done")
-        with locked(data.with_suffix(".lock")):
-            before = stamps()
-            if (record := read_record(done)) and data.exists() and inputs.are_unchanged(record, before):
-                return Outcome()
-            done.unlink(missing_ok=True)
-            folders.remove(data)
-            data.mkdir()
-            with self._slots.take() as (supervisor, folder):
-                folders.copy(own.files, folder)
-                outcome = run_step(step, folder, own.host, supervisor, RunOptions(cpus))
-            if outcome.worked:
-                done.write_text(json.dumps(inputs.record(before, stamps())))
-            return outcome
+    def _fill(self, own: _Version, request: SetUp, data: Path) -> Outcome:
+        host, options = own.host.with_values(data=str(data)), RunOptions(request.cpus, awaits_work=True)
+        with self._slots.take() as (supervisor, folder):
+            folders.copy(own.files, folder)
+            return run_step(request.step, folder, host, supervisor, options)
 
     def _build_and_run(self, own: _Version, spec: RunSpec, cpus: Sequence[int], retries: int = 0) -> Outcome:
         with self._slots.take() as (supervisor, folder):
@@ -247,35 +246,40 @@ class Agent:
                     outcome = ran.after_build(built)
         except (LostRunError, OSError) as error:
             outcome = _lost(error)
-        return self._ended(outcome, began)
+        return self._ended(own, outcome, began)
 
-    def _ended(self, outcome: Outcome, began: _Beginning) -> Outcome:
+    def _ended(self, own: _Version, outcome: Outcome, began: _Beginning) -> Outcome:
         # With the run's own files gone. On a full disk, not even a run that seems to have worked is believed.
         if not self._slots.are_closed:
             self._check_disk(probe=not outcome.worked)
+        own.watch.look()
+        if (dependencies := own.watch.dependencies) != own.reported:
+            outcome = replace(outcome, dependencies=dependencies)
         return replace(outcome, started=began.time, seconds=time.monotonic() - began.clock, load=began.load)
 
     def _built(
         self, own: _Version, spec: RunSpec, folder: Path, supervisor: Supervisor, cpus: Sequence[int]
     ) -> Outcome:
         """Fills the run's folder, from the cache or by building."""
+        build = partial(self._build, own, spec, supervisor, cpus)
         if spec.is_trial and spec.build.commands:
             folders.copy(own.files, folder)
-            built = self._build(spec.build, own.host, folder, supervisor, cpus)
-            if not built.worked:
+            if not (built := build(folder)).worked:
                 return built.as_failure(built.reason, RunStatus.BUILD_FAILED)
             return Outcome(build_seconds=built.metrics["time"])
-        return own.builds.copy_to(
-            folder, spec.build, lambda place: self._build(spec.build, own.host, place, supervisor, cpus)
-        )
+        return own.builds.copy_to(folder, spec.build, build)
 
     def _build(
-        self, step: Step, host: HostEnvironment, folder: Path, supervisor: Supervisor, cpus: Sequence[int]
+        self, own: _Version, spec: RunSpec, supervisor: Supervisor, cpus: Sequence[int], folder: Path
     ) -> Outcome:
-        host.write_files(step, folder)
-        outcome = run_step(step, folder, host, supervisor, RunOptions(cpus))
+        own.host.write_files(spec.build, folder)
+        before = _products(folder)
+        outcome = run_step(spec.build, folder, own.host, supervisor, RunOptions(cpus, awaits_work=True))
+        own.watch.look(has_built=True)
         if scratch.is_full(folder, probe=not outcome.worked):  # it may have written half a product
             raise OSError(f"its build filled the disk of {self._work}")
+        if outcome.worked and spec.build_has_options and _products(folder) == before:
+            return outcome.as_failure(_NOTHING_BUILT)
         return outcome
 
     def _check_disk(self, probe: bool) -> None:
@@ -285,6 +289,13 @@ class Agent:
         for folder in (self._scratch, *[self._work] * uses_work):
             if scratch.is_full(folder, probe):
                 raise OSError(f"the disk of {folder.parent if folder == self._scratch else folder} is full")
+
+
+def _products(folder: Path) -> dict[str, list[int]]:
+    """A log of the build is none."""
+    return {
+        path: stamp for path, stamp in folders.contents(folder).items() if not path.endswith((".log", "/log"))
+    }
 
 
 def _lost(error: Exception) -> Outcome:

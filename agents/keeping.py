@@ -36,12 +36,15 @@ def keep(
     """`built` is a copy of the folder from before the run. Returns the path of the script."""
     target = _target(spec.keep)
     host = host.with_values(port=str(unused_port()), secret=secrets.token_hex(16))
+    masking = host.with_values(**{name: host.secrets.masked(value) for name, value in host.values.items()})
+    with_secrets = {name: text for name, text in spec.build.files.items() if host.secret_variables(text)}
     for place in (folder, built):
-        host.write_files(spec.run, place)
+        masking.write_files(Step(files={**with_secrets, **spec.run.files}), place)
     before, after = _contents(built), _contents(folder)
-    templates = {Path(name).parts[0] for name in spec.run.files}
+    templates = {Path(name).parts[0] for name in (*with_secrets, *spec.run.files)}
     made = sorted(set(os.listdir(folder)) - set(os.listdir(built)))
     changed = sorted({name for name in before if before[name] != after.get(name)} - templates)
+    folder.chmod(0o700)  # as the copy will be, since the originals of its files may be in private folders
     folders.copy(folder, target)
     if changed:
         folders.copy(built, target / ORIGINALS)

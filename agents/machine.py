@@ -13,7 +13,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from .environment import DASK_VARIABLES, without_pythons_locale
+from .environment import as_the_user_set_it
 from .process import cores
 
 _LOOK_SECONDS = 0.5
@@ -22,12 +22,11 @@ _LOOK_SECONDS = 0.5
 def own_environment() -> dict[str, str]:
     """That of this process, without what Python, Dask or one particular login has added."""
     nanny = multiprocessing.parent_process()
-    added = DASK_VARIABLES if nanny else {}
+    env = as_the_user_set_it(os.environ, nanny.pid if nanny else None)
     return {
         name: value
-        for name, value in without_pythons_locale(os.environ, nanny.pid if nanny else None).items()
-        if added.get(name) != value
-        and not name.startswith(("DASK_", "__DASK_", "SSH_CLIENT", "SSH_CONNECTION"))
+        for name, value in env.items()
+        if not name.startswith(("DASK_", "__DASK_", "SSH_CLIENT", "SSH_CONNECTION"))
     }
 
 
@@ -68,13 +67,13 @@ def versions(asked: Iterable[str], others: Iterable[str], env: Mapping[str, str]
         if path := shutil.which(name, path=env.get("PATH", os.defpath)):
             with suppress(OSError), open(path, "rb") as file:
                 start = file.read(1 << 26)
-                said = _reported_version(path, env) if may_ask and not start.startswith(b"#!") else None
+                said = reported_version(path, env) if may_ask and not start.startswith(b"#!") else None
                 found[name] = said or f"{path}, sha256 {hashlib.sha256(start).hexdigest()[:12]}"
     return found
 
 
-def _reported_version(program: str, env: Mapping[str, str]) -> str | None:
-    with suppress(subprocess.TimeoutExpired):
+def reported_version(program: str, env: Mapping[str, str]) -> str | None:
+    with suppress(OSError, subprocess.TimeoutExpired):
         done = subprocess.run(
             [program, "--version"], input=b"", capture_output=True, env=env, cwd="/", timeout=5
         )

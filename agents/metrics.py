@@ -1,12 +1,13 @@
-"""Reading the metrics that a program prints or writes."""
+"""Finding the text of the metrics that a program prints or writes."""
 
-import math
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
+from .masking import Secrets
 from .process.output import READ_BYTES, OutputCapture, OutputSearch
 from .process.recording import Buffers, Recording
-from .protocol import RunSpec
+from .protocol import PatternMatch, RunSpec
 from .steps import STREAMS
 
 _MOST_DOCUMENT_BYTES = 16 << 20
@@ -27,7 +28,7 @@ class MetricReader:
         patterns, expect = spec.patterns, spec.expect
         self._folder, self._patterns, self._expect, self._documents = folder, patterns, expect, spec.documents
         self._sought = {**patterns, **({_EXPECTED: (expect, "stdout")} if expect else {})}
-        self._found: dict[str, dict[str, str | None]] = {}
+        self._found: dict[str, dict[str, PatternMatch | None]] = {}
         kept = {
             *(source for _, source in self._sought.values()),
             *spec.documents,
@@ -50,11 +51,17 @@ class MetricReader:
     def is_as_expected(self) -> bool:
         return not self._expect or _EXPECTED in self._matches("stdout")
 
-    def metrics(self) -> dict[str, float]:
-        return {
-            name: _number(name, self._matches(source).get(name), pattern, source)
-            for name, (pattern, source) in self._patterns.items()
-        }
+    def matches(self, secrets: Secrets) -> dict[str, PatternMatch]:
+        """In which the orchestrator reads the numbers."""
+        found = {}
+        for name, (pattern, source) in self._patterns.items():
+            if (match := self._matches(source).get(name)) is None:
+                raise NoMetricError(
+                    f"wrote nothing to {source} that matches '{pattern}', the pattern of '{name}'"
+                )
+            is_number = match.group.replace(".", "").isdigit()  # which a numeric secret must not spoil
+            found[name] = match if is_number else replace(match, group=secrets.masked(match.group))
+        return found
 
     def documents(self) -> dict[str, str]:
         """The streams and files in which the orchestrator seeks JSON or CSV."""
@@ -72,7 +79,7 @@ class MetricReader:
     def _pieces(self, source: str) -> Iterator[bytes]:
         return self.output(source) if source in STREAMS else self._file(source)
 
-    def _matches(self, source: str) -> dict[str, str | None]:
+    def _matches(self, source: str) -> dict[str, PatternMatch | None]:
         if source not in self._found:
             search = OutputSearch({name: one[0] for name, one in self._sought.items() if one[1] == source})
             found = search.last_matches(self._pieces(source))
@@ -89,15 +96,3 @@ class MetricReader:
         with (self._folder / name).open("rb") as file:
             while piece := file.read(8 * READ_BYTES):
                 yield piece
-
-
-def _number(name: str, text: str | None, pattern: str, source: str) -> float:
-    if text is None:
-        raise NoMetricError(f"wrote nothing to {source} that matches '{pattern}', the pattern of '{name}'")
-    try:
-        number = float(text)
-    except ValueError:
-        number = math.nan
-    if not math.isfinite(number):
-        raise NoMetricError(f"wrote '{text[:60]}' for '{name}', which is not a finite number")
-    return number

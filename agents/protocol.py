@@ -29,6 +29,17 @@ class Step:
 
 
 @dataclass(frozen=True)
+class PatternMatch:
+    """Group 1 of a pattern's last match, with the text around it."""
+
+    before: str
+    matched_before: str  # between the start of the match and the group
+    group: str
+    matched_after: str
+    after: str
+
+
+@dataclass(frozen=True)
 class RunSpec:
     """Everything that an agent needs to make one run. A step without commands is left out."""
 
@@ -49,6 +60,7 @@ class RunSpec:
     documents: Sequence[str] = ()  # the streams and files to send back whole, since they hold JSON or CSV
     service_metrics: Sequence[str] = ()
     service_cpus: Sequence[int] = ()  # if the service has cores of its own
+    build_has_options: bool = False  # so it must produce something
     is_trial: bool = False  # it is built anew, so that the build's output can be seen
     keep: str = ""  # where to leave the folder of a trial
 
@@ -87,7 +99,12 @@ class Outcome:
     build_seconds: float | None = None
     at_least: float | None = None  # the timeout, if the timed step has run into it
     needs_restart: bool = False  # the agent is in no state to go on
+    matches: Mapping[str, PatternMatch] = field(default_factory=dict)  # by metric
     documents: Mapping[str, str] = field(default_factory=dict)
+    masked_documents: Mapping[str, str] = field(
+        default_factory=dict
+    )  # those that hold a secret, for messages
+    dependencies: Mapping[str, str] | None = None  # of its host, if they are not as they were at `SetUp`
     needs_repeating: bool = False  # its output had too little room, and will have enough next time
     script: str = ""  # that repeats a trial whose folder was kept
 
@@ -101,11 +118,11 @@ class Outcome:
 
     def as_failure(self, reason: str, status: RunStatus = RunStatus.FAILED) -> "Outcome":
         """Keeps the command and its output."""
-        return replace(self, status=status, reason=reason, metrics={}, documents={})
+        return replace(self, status=status, reason=reason, metrics={}, matches={}, documents={})
 
     def after_build(self, built: "Outcome") -> "Outcome":
-        """With the build's time, and its warning."""
-        return replace(self, reason=self.reason or built.reason, build_seconds=built.build_seconds)
+        """With the build's time."""
+        return replace(self, build_seconds=built.build_seconds)
 
     def with_output_of(self, service: "Outcome") -> "Outcome":
         """With what the service has printed after its own output."""
@@ -144,8 +161,10 @@ class AgentSettings:
     folder: str | None = None  # its scratch folder, which is removed at the end
     workdir: str | None = None  # where it keeps what lasts
     env: Mapping[str, str] | None = None  # by default, that of its own process
+    workers_env: Mapping[str, str] = field(default_factory=dict)  # that the user has given to Dask
     inherit: Sequence[str] | None = None  # the variables that commands get; by default, all
     keep_files: bool = True
+    secret_rule: str = "(?!)"  # a regular expression that the text NAME=VALUE of a secret variable matches
 
 
 @dataclass(frozen=True)
@@ -163,7 +182,7 @@ class FileEntry:
 
     name: str
     digest: str  # empty for a folder
-    executable: bool = False
+    mode: int = 0o600  # its permissions
     modified: int = 0  # nanoseconds
 
 
@@ -191,10 +210,11 @@ class HostDescription:
 
 @dataclass(frozen=True)
 class SetUpOutcome:
-    """How `setup` ended, and the builds that the host has, with the seconds that each took."""
+    """How `setup` ended, and what the host has for the campaign."""
 
     outcome: Outcome
-    builds: dict[str, float] = field(default_factory=dict)
+    builds: dict[str, float] = field(default_factory=dict)  # with the seconds that each took
+    dependencies: dict[str, str] = field(default_factory=dict)
 
 
 class Request(Generic[_T]):
@@ -246,6 +266,7 @@ class LayOutFiles(Request[None]):
 
     entries: list[FileEntry]
     version: int = 0
+    secrets: Mapping[str, str] = field(default_factory=dict)  # that the campaign file gives to `{$NAME}`
 
 
 @dataclass(frozen=True)
@@ -290,6 +311,9 @@ class SetUp(Request[SetUpOutcome]):
     cache_bytes: int
     cpus: Sequence[int] = ()
     version: int = 0
+    campaign: str = ""  # its id
+    shares_builds: bool = False  # with other campaigns
+    steps: Sequence[Step] = ()  # all, filled with enough configurations to show what they depend on
 
 
 @dataclass(frozen=True)
@@ -350,7 +374,8 @@ class CheckKeep(Request[str | None]):
 class LoadFunction(Request[HostDescription]):
     """Takes the place of `Start`, for a campaign that measures a Python function."""
 
-    pickled: bytes  # a list of its versions
+    pickled: bytes  # for each version, the function and the objects that stand behind its options' values
+    secret_rule: str
 
 
 @dataclass(frozen=True)

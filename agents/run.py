@@ -1,14 +1,15 @@
 """One timed run, with the untimed steps around it."""
 
-import secrets
 import tempfile
 import time
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import ExitStack, closing, nullcontext
 from dataclasses import replace
 from pathlib import Path
+from secrets import token_hex
 from typing import cast
 
+from .masking import Secrets
 from .metrics import MetricReader, NoMetricError
 from .nodes.launcher import Launcher
 from .ports import is_listening, reserved_port
@@ -54,7 +55,7 @@ class Run:
     def make(self, buffers: Buffers) -> Outcome:
         """On this host alone."""
         with reserved_port() if self._spec.uses_port else nullcontext(0) as port:
-            self._host = self._host.with_values(port=str(port), secret=secrets.token_hex(16))
+            self._host = self._host.with_values(port=str(port), secret=token_hex(16))
             phases = self.phases(buffers)
             try:
                 while True:
@@ -85,7 +86,8 @@ class Run:
                 outcome = self._checked(outcome, reader)
                 failure = self._untimed("after", spec.after)
             # Only now, since a service may write a metric's file as it ends.
-            outcome = (failure or _with_metrics(outcome, reader)) if outcome.worked else outcome
+            if outcome.worked:
+                outcome = failure or _with_metrics(outcome, reader, self._host.secrets_of(spec.run))
         return outcome.with_output_of(service.output) if service and not outcome.worked else outcome
 
     def helping(self, launcher: Launcher | None) -> Phases:
@@ -140,9 +142,15 @@ class Run:
     def _timed(self, reader: MetricReader) -> Outcome:
         spec, cpus, stdin = self._spec, self._cpus, self._host.fill(self._spec.stdin)
         if stdin and not (self._folder / stdin).exists():
-            return Outcome().as_failure(f"has no file {stdin} for its standard input")
+            return Outcome().as_failure(f"has no file {self._host.shown(spec.stdin)} for its standard input")
         options = RunOptions(
-            cpus, stdin, spec.memory_limit, spec.memory_matters, spec.exit_codes, is_timed=True
+            cpus,
+            stdin,
+            spec.memory_limit,
+            spec.memory_matters,
+            spec.exit_codes,
+            is_timed=True,
+            awaits_work=True,
         )
         busy, started = cores.busy_seconds(cpus), time.monotonic()
         outcome = run_step(spec.run, self._folder, self._host, self._supervisor, options, reader.streams)
@@ -194,8 +202,10 @@ def with_usage(outcome: Outcome, spec: RunSpec, service: Usage, nodes: Sequence[
     return replace(outcome, metrics=metrics | {name: served[name] for name in spec.service_metrics})
 
 
-def _with_metrics(outcome: Outcome, reader: MetricReader) -> Outcome:
+def _with_metrics(outcome: Outcome, reader: MetricReader, secrets: Secrets) -> Outcome:
     try:
-        return replace(outcome, metrics=outcome.metrics | reader.metrics(), documents=reader.documents())
+        matches, documents = reader.matches(secrets), reader.documents()
     except NoMetricError as error:
         return outcome.as_failure(str(error))
+    masked = {source: secrets.masked(text) for source, text in documents.items() if secrets.are_in(text)}
+    return replace(outcome, matches=matches, documents=documents, masked_documents=masked)

@@ -4,6 +4,7 @@ import math
 import shlex
 from collections.abc import Iterator, Sequence
 
+from .pipelines import script_position
 from .protocol import RunSpec, Step
 from .steps import HostEnvironment
 
@@ -58,6 +59,7 @@ class _Writer:
         if made or changed:
             lines = ["# Undo what the last run did.", f"rm -rf -- {shlex.join([*made, *changed])}"]
             yield "\n".join(lines + [f"cp -pR {ORIGINALS}/. ."] * bool(changed))
+        yield from self._secrets(spec, setup)
         if setup.commands:
             data = shlex.quote(self._host.values["data"])
             filling = f"{self._step(setup)} || {{ rm -rf {data}; fail setup 1; }}"
@@ -69,6 +71,20 @@ class _Writer:
         yield from self._timed(spec)
         yield from self._untimed(spec.after)
         yield '[ $code = 0 ] || fail "$step" $code'
+
+    def _secrets(self, spec: RunSpec, setup: Step) -> Iterator[str]:
+        """The folder holds no secret, so the script takes them from its environment."""
+        steps = [setup, *(step for step in vars(spec).values() if isinstance(step, Step))]
+        words = (word for step in steps for command in step.commands for word in command)
+        values = (text for step in steps for text in (*step.env.values(), *step.files.values()) if text)
+        if names := sorted(
+            {name for text in (*words, *values) for name in self._host.secret_variables(text)}
+        ):
+            lines = ["# secrets", *(f': "${{{name}:?Set this variable first.}}"' for name in names)]
+            for name, text in (*spec.build.files.items(), *spec.run.files.items()):
+                if self._host.secret_variables(text):
+                    lines.append(f"printf %s {self._host.shown(text)} > {shlex.quote(name)}")
+            yield "\n".join(lines)
 
     def _untimed(self, step: Step) -> Iterator[str]:
         if step.commands:
@@ -85,12 +101,14 @@ class _Writer:
         return "\n".join(lines)
 
     def _timed(self, spec: RunSpec) -> Iterator[str]:
-        line = self._step(spec.run, self._word(spec.stdin) if spec.stdin else "/dev/null") or "false"
+        line = self._step(spec.run, self._host.shown(spec.stdin) if spec.stdin else "/dev/null") or "false"
         lines = [f"{line}\ncode=$?"]
         if spec.check or spec.expect:
             lines = [f"{{ {line}; echo $? > .code; }} | tee .stdout\ncode=$(cat .code)"]
         if list(spec.exit_codes) != [0]:
             lines.append(f"case $code in {'|'.join(map(str, spec.exit_codes))}) code=0;; 0) code=1;; esac")
+        if any(script_position(command) and "|" in " ".join(command) for command in spec.run.commands):
+            lines.append("# In the campaign, any stage can fail a pipeline. Here, only the last can.")
         if spec.memory_limit:
             lines.append(
                 f"# The campaign stops a run at {spec.memory_limit >> 20:,} MB. This script does not."
@@ -114,16 +132,10 @@ class _Writer:
             kept = (name for name in self._host.env if name.isidentifier() and name not in step.env)
             words = ["-i", *(f'{name}="${name}"' for name in kept)]
         words += (
-            f"{shlex.quote(name)}={self._word(text)}" for name, text in step.env.items() if text is not None
+            f"{shlex.quote(name)}={self._host.shown(text)}"
+            for name, text in step.env.items()
+            if text is not None
         )
         before = [f"timeout {step.timeout:g}"] if step.timeout and step.name != "ready" else []
         before += ["env", *words] * bool(words)
-        return [" ".join([*before, *map(self._word, command)]) for command in step.commands]
-
-    def _word(self, text: str) -> str:
-        pieces, values = text.split("\0"), self._host.values
-        if not any(name.startswith("$") for name in pieces[1::2]):
-            return shlex.quote(self._host.fill(text))
-        pieces[1::2] = [f'"{name}"' if name[0] == "$" else shlex.quote(values[name]) for name in pieces[1::2]]
-        pieces[::2] = [piece and shlex.quote(piece) for piece in pieces[::2]]
-        return "".join(pieces)
+        return [" ".join([*before, *map(self._host.shown, command)]) for command in step.commands]

@@ -26,6 +26,7 @@ class Service:
     ) -> None:
         self._supervisor = Supervisor(scratch, tidies=False)
         self._outputs = [OutputCapture() for _ in STREAMS]
+        self._secrets = host.secrets_of(step)
         self._ended: Outcome | None = None
         arguments = (step, folder, host, replace(options, hold=True))
         self._thread = threading.Thread(target=self._serve, args=arguments, daemon=True)
@@ -53,7 +54,9 @@ class Service:
     @property
     def output(self) -> Outcome:
         """With the end of what it has printed so far."""
-        return Outcome(stdout=self._outputs[0].tail, stderr=self._outputs[1].tail)
+        return Outcome(
+            stdout=self._outputs[0].tail(self._secrets), stderr=self._outputs[1].tail(self._secrets)
+        )
 
     def close(self) -> None:
         self._supervisor.ask_to_end(_GRACE_SECONDS)

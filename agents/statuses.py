@@ -27,4 +27,5 @@ class RunStatus(TextEnum):
     CUT_SHORT = "cut-short"  # by a search, since it had already lost. That is no failure.
     OUT_OF_MEMORY = "out-of-memory"
     WRONG_OUTPUT = "wrong-output"
+    MARKED = "marked-failed"  # a configuration that has given a value such as -1 in place of a result
     LOST = "lost"  # through no fault of its configuration, so it is worth making again

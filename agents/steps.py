@@ -3,10 +3,14 @@
 import os
 import shlex
 import signal
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from . import pipelines
+from .masking import Secrets
+from .ports import LOOPBACK
 from .process.output import OutputCapture
 from .process.processes import ProcessExit, RunOptions, Supervisor
 from .protocol import Outcome, Step
@@ -16,6 +20,7 @@ from .transcript import Transcript
 STREAMS = ("stdout", "stderr")
 NOEXEC_REMEDY = "Name another place: `workdir` in a hosts file, or on this machine TMPDIR and XDG_CACHE_HOME"
 
+_ALWAYS_INHERITED = ("PATH", "HOME", "USER", "LOGNAME", "TMPDIR")
 _CANNOT_EXECUTE = 126  # as a shell exits
 
 
@@ -27,6 +32,20 @@ class HostEnvironment:
     # Of the built-in placeholders, which arrive between NUL characters. `$NAME` is the host's variable.
     values: Mapping[str, str]
     transcript: Transcript = field(default_factory=Transcript)
+    secrets: Secrets = field(default_factory=Secrets)
+
+    @classmethod
+    def of(cls, env: Mapping[str, str], inherit: Sequence[str] | None, secret_rule: str) -> "HostEnvironment":
+        """`inherit` names the variables that commands get, unless they get all."""
+        kept = env.keys() if inherit is None else {*_ALWAYS_INHERITED, *inherit}
+        inherited = {name: env[name] for name in sorted(env) if name in kept}
+        values = {"python": sys.executable, "data": "", "port": "0", "service_host": LOOPBACK}
+        return cls(inherited, values, secrets=Secrets(secret_rule)).with_variables(env)
+
+    def with_variables(self, variables: Mapping[str, str]) -> "HostEnvironment":
+        """With these values for `{$NAME}`."""
+        values = {f"${name}": value for name, value in variables.items()}
+        return replace(self.with_values(**values), secrets=self.secrets.plus(variables))
 
     def with_values(self, **values: str) -> "HostEnvironment":
         return replace(self, values={**self.values, **values})
@@ -36,9 +55,28 @@ class HostEnvironment:
         pieces[1::2] = [self.values.get(name, "") for name in pieces[1::2]]
         return "".join(pieces)
 
+    def shown(self, text: str) -> str:
+        """As a word for a shell. The host's variables stay variables, since their values are never shown."""
+        pieces = text.split("\0")
+        if not any(name.startswith("$") for name in pieces[1::2]):
+            return shlex.quote(self.fill(text))
+        pieces[1::2] = [
+            f'"{name}"' if name[0] == "$" else shlex.quote(self.values[name]) for name in pieces[1::2]
+        ]
+        pieces[::2] = [piece and shlex.quote(piece) for piece in pieces[::2]]
+        return "".join(pieces)
+
     def variables(self, own: Mapping[str, str | None]) -> dict[str, str]:
         """The host's variables, with a step's own laid over them."""
         return {name: self.fill(value) for name, value in {**self.env, **own}.items() if value is not None}
+
+    def secrets_of(self, step: Step) -> Secrets:
+        return self.secrets.plus({name: self.fill(text) for name, text in step.env.items() if text})
+
+    def secret_variables(self, text: str) -> list[str]:
+        """The names of the secret variables that the text has as `{$NAME}`."""
+        names = (name for name in text.split("\0")[1::2] if name.startswith("$"))
+        return [name[1:] for name in names if self.secrets.are_in(self.values.get(name, ""))]
 
     def write_files(self, step: Step, folder: Path) -> None:
         for name, text in step.files.items():
@@ -59,30 +97,40 @@ def run_step(
     """`outputs` take standard output and error."""
     if not step.commands:
         return Outcome().as_failure("has no command left once its empty words are dropped")
-    commands = [[host.fill(word) for word in command] for command in step.commands]
+    notes, secrets = supervisor.scratch / f"pipelines-{os.urandom(6).hex()}", host.secrets_of(step)
+    filled = [[host.fill(word) for word in command] for command in step.commands]
+    commands = [pipelines.guarded(command, notes) for command in filled]
+    showing = host.with_values(secret="SECRET")
+    lines = [" ".join(map(showing.shown, command)) for command in step.commands]
     stdout, stderr = outputs or [OutputCapture() for _ in STREAMS]
     env = {**host.variables(step.env), "PWD": str(folder)}
     if host.transcript.is_on:
-        _transcribe(step, commands, host, [stdout, stderr])
+        _transcribe(step, lines, showing, [stdout, stderr])
     ended = supervisor.run(commands, folder, env, step.timeout, [stdout, stderr], options)
+    stages = pipelines.take_failures(notes) if commands != filled else []
     accepted = ended.command == len(commands) - 1 and ended.code in options.exit_codes
     outcome = Outcome(
         metrics={"time": round(ended.time, 9), "cpu": round(ended.cpu, 6), "memory": ended.memory},
-        command=" && ".join(map(shlex.join, commands if accepted else commands[ended.command :][:1])),
+        command=" && ".join(lines) if accepted else lines[ended.command],
         exit_code=ended.code if isinstance(ended.code, int) else None,
-        stdout=stdout.tail,
-        stderr=stderr.tail,
+        stdout=stdout.tail(secrets),
+        stderr=stderr.tail(secrets),
     )
     if (limit := options.memory_limit) is not None and ended.memory > limit:
         reason = f"took {ended.memory / 2**20:,.0f} MB, past the limit of {limit / 2**20:,.0f} MB"
         return outcome.as_failure(reason, RunStatus.OUT_OF_MEMORY)
+    failed_stages = [code for code in stages if code not in options.exit_codes]
+    if failed_stages and (accepted or ended.code in failed_stages):
+        return outcome.as_failure(f"has a pipeline in which a stage exited with code {failed_stages[0]}")
     if accepted:
-        return replace(outcome, reason=_on_survivors(ended.survivors) if options.is_timed else "")
+        return outcome.as_failure(why) if (why := _on_leftovers(ended)) else outcome
     status = RunStatus.TIMEOUT if ended.code == "timeout" else RunStatus.FAILED
     reason = _reason(ended, step.timeout)
+    if "\0$" in (program := step.commands[ended.command][0]):
+        reason = reason.replace(f"start {host.fill(program)}:", f"start {host.shown(program)}:")
     if reason.endswith("on the PATH") and "PATH" in step.env:
         reason += ', which the campaign has set. To add a folder to the host\'s, write "FOLDER:{$PATH}"'
-    is_denied = ended.code == _CANNOT_EXECUTE or "Permission denied" in f"{ended.code} {stderr.tail}"
+    is_denied = ended.code == _CANNOT_EXECUTE or "Permission denied" in f"{ended.code} {outcome.stderr}"
     if is_denied and is_noexec(folder):
         reason += f", since {folder.parent.parent} is mounted noexec. {NOEXEC_REMEDY}"
     at_least = step.timeout if options.is_timed and status == RunStatus.TIMEOUT else None
@@ -90,12 +138,12 @@ def run_step(
 
 
 def _transcribe(
-    step: Step, commands: list[list[str]], host: HostEnvironment, outputs: Sequence[OutputCapture]
+    step: Step, lines: list[str], host: HostEnvironment, outputs: Sequence[OutputCapture]
 ) -> None:
-    own = [f"{name}={shlex.quote(host.fill(text))}" for name, text in step.env.items() if text is not None]
-    host.transcript.add_command(step.name, " && ".join(" ".join([*own, shlex.join(one)]) for one in commands))
+    own = [f"{name}={host.shown(text)}" for name, text in step.env.items() if text is not None]
+    host.transcript.add_command(step.name, " && ".join(" ".join([*own, line]) for line in lines))
     for stream, output in zip(STREAMS, outputs, strict=True):
-        output.copy_to = host.transcript.writer(step.name, stream)
+        output.copy_to = host.transcript.writer(step.name, stream, host.secrets_of(step))
 
 
 def is_noexec(folder: Path) -> bool:
@@ -103,11 +151,15 @@ def is_noexec(folder: Path) -> bool:
     return bool(os.statvfs(folder).f_flag & getattr(os, "ST_NOEXEC", 0))
 
 
-def _on_survivors(names: Sequence[str]) -> str:
-    return (
-        f"The timed command ended while {', '.join(names[:5])} was still running, so `time` leaves out the "
-        "rest of that work. Have the command wait for that process, or start the process as a `service`."
-    ) * bool(names)
+def _on_leftovers(ended: ProcessExit) -> str | None:
+    if ended.unfinished:
+        return (
+            f"ended long before the work that it left to {', '.join(ended.unfinished[:5])}. Have the command "
+            "wait for that process or end it, or start the process as a `service`"
+        )
+    if ended.leftover_code:
+        return f"left a process running that then exited with code {ended.leftover_code}"
+    return None
 
 
 def _reason(ended: ProcessExit, timeout: float | None) -> str:

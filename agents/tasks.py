@@ -5,7 +5,6 @@ import pickle
 import tempfile
 import threading
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ from .workspace import scratch
 from .workspace.work_folder import clean, work_folder
 
 _agents: dict[str, Agent] = {}
-_functions: dict[str, list[Callable[..., Any]]] = {}
+_functions: dict[str, list[calls.Caller]] = {}
 _renewed: dict[str, float] = {}
 
 
@@ -48,8 +47,8 @@ def _answer(name: str, request: protocol.Request[Any]) -> Any:
             return _agent(name).missing_files(digests)
         case protocol.ReceiveFiles(pieces):
             _agent(name).receive(pieces)
-        case protocol.LayOutFiles(entries, version):
-            _agent(name).lay_out(entries, version)
+        case protocol.LayOutFiles(entries, version, secrets):
+            _agent(name).lay_out(entries, version, secrets)
         case protocol.FindMissingProgram(lookups, version):
             return _agent(name).missing_program(lookups, version)
         case protocol.FindNoexec():
@@ -60,8 +59,8 @@ def _answer(name: str, request: protocol.Request[Any]) -> Any:
             return _agent(name).describe(tools, programs)
         case protocol.MeasureLoad():
             return machine.busy_cores()
-        case protocol.SetUp(step, cache_bytes, cpus, version):
-            return _agent(name).set_up(step, cache_bytes, cpus, version)
+        case protocol.SetUp():
+            return _agent(name).set_up(request)
         case protocol.MakeRun(spec, cpus, version):
             return _agent(name).run(spec, cpus, version)
         case protocol.BeginPart(run, part, spec, cpus, version):
@@ -76,11 +75,13 @@ def _answer(name: str, request: protocol.Request[Any]) -> Any:
             return _agent(name).transcript.read()
         case protocol.CheckKeep(path):
             return keeping.why_not_keepable(path)
-        case protocol.LoadFunction(pickled):
-            _functions[name] = pickle.loads(pickled)
+        case protocol.LoadFunction(pickled, secret_rule):
+            _functions[name] = [
+                calls.Caller(function, objects, secret_rule) for function, objects in pickle.loads(pickled)
+            ]
             return protocol.HostDescription(machine.facts({}), machine.identity(), [], False, 0)
         case protocol.CallFunction(version, options):
-            return calls.call(_functions[name][version], options)
+            return _functions[name][version].call(options)
         case _:
             raise TypeError(f"{type(request).__name__} is not a request that an agent answers")
     return None

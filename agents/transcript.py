@@ -4,6 +4,7 @@ import codecs
 import threading
 from collections.abc import Callable
 
+from .masking import Secrets
 from .protocol import Printed
 
 _MOST_CHARACTERS = 1 << 20  # that wait to be fetched. More is left out, so that no command is held up.
@@ -34,11 +35,11 @@ class Transcript:
             with self._lock:
                 self._entries.append(Printed(step, "command", line))
 
-    def writer(self, step: str, stream: str) -> Callable[[bytes], None]:
-        decoder = codecs.getincrementaldecoder("utf-8")("replace")
+    def writer(self, step: str, stream: str, secrets: Secrets) -> Callable[[bytes], None]:
+        decoder, mask = codecs.getincrementaldecoder("utf-8")("replace"), secrets.stream()
 
         def write(data: bytes) -> None:
-            text = decoder.decode(data, final=not data)
+            text = mask(decoder.decode(data, final=not data), not data)
             with self._lock:
                 if self._size >= _MOST_CHARACTERS:
                     self._left_out += len(text)

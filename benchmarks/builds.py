@@ -1,4 +1,4 @@
-"""How often SQLite is compiled by campaigns with one seed. A `cc` on the PATH counts, and hands on."""
+"""How often SQLite is compiled by campaigns that share builds. A `cc` on the PATH counts, and hands on."""
 
 import os
 import shutil
@@ -9,7 +9,8 @@ from pathlib import Path
 
 from benchmarks.common import answer, print_table
 
-CAMPAIGN = "[system]\nuse = 'sqlite'\n[measure]\nrepeats = 1\n[stop]\nrule = 'budget'\nmax_configurations = 3"
+CAMPAIGN = "[system]\nuse = 'sqlite'\nshare_builds = true\n[measure]\nrepeats = 1\n"
+CAMPAIGN += "[stop]\nrule = 'budget'\nmax_configurations = 3"
 
 
 def campaigns(folder: Path) -> Iterator[list[object]]:

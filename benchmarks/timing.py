@@ -9,7 +9,7 @@ from contextlib import closing
 from pathlib import Path
 
 from agents.agent import Agent
-from agents.protocol import AgentSettings, Outcome, RunSpec, Step
+from agents.protocol import AgentSettings, Outcome, RunSpec, SetUp, Step
 from benchmarks.common import print_table, processes_with
 
 TURNS, RUNS, OUTPUT_TURNS = 20, 3, 7
@@ -69,7 +69,7 @@ def memory(agent: Agent, command: list[str]) -> list[object]:
 def main() -> None:
     with tempfile.TemporaryDirectory() as name, closing(Agent(AgentSettings(workdir=name))) as agent:
         folder, work = Path(name), f"{name}/loop"
-        agent.set_up(Step(), 0)
+        agent.set_up(SetUp(Step(), 0))
         subprocess.run(["cc", "-O1", "-xc", "-", "-o", work], input=WORK, text=True, check=True)
         each = 10**8 / min(hyperfine([work, str(10**8), "0"], 3, folder))
         commands = [[work, str(int(each * seconds)), "0"] for seconds in (0.005, 0.05, 0.5)]

@@ -8,6 +8,18 @@ from contextlib import contextmanager
 from pathlib import Path
 
 
+def readable_mode(original: Path, copy: Path) -> int:
+    """The original's permissions, less those of anyone who can reach the copy but not the original."""
+    found, group = original.stat(), copy.stat().st_gid
+    mode, around_both = found.st_mode & 0o777, set(copy.resolve().parents)
+    if found.st_gid != group:
+        mode &= 0o707 | (mode & 0o007) << 3
+    for folder in (folder.stat() for folder in original.resolve().parents if folder not in around_both):
+        if not folder.st_mode & 0o001:
+            mode &= 0o770 if folder.st_mode & 0o010 and folder.st_gid == group else 0o700
+    return mode
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A path to write to, which takes the place of `path` unless an error is raised.

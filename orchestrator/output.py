@@ -31,6 +31,15 @@ def write_file(path: Path, flag: str, text: str) -> None:
         partial.write_text(text, encoding="utf-8", errors="replace")
 
 
+def refuse_unless_ours(path: Path, mark: str, remedy: str) -> None:
+    """For a file whose name the user has not given. Only one that has perfcamp's `mark` may be replaced."""
+    with suppress(OSError):
+        if path.is_file() and mark.encode() in path.read_bytes():
+            return
+    if os.path.lexists(path):
+        raise InputError(path, "exists already, and perfcamp has not written it", remedy)
+
+
 def check_writable(path: Path, flag: str) -> None:
     """For a file that is written only after long work."""
     if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):

@@ -3,12 +3,16 @@
 import codecs
 import os
 from collections.abc import Callable, Iterable, Mapping
+from itertools import pairwise
 
+from ..masking import Secrets
+from ..protocol import PatternMatch
 from .searching import SlowPatternError, last_match
 
 TAIL_BYTES = 4096
 LONGEST_MATCH = 1 << 16
 READ_BYTES = 1 << 20
+_CONTEXT = 40  # characters on each side of a match, for the rest of its number and its unit
 
 
 class OutputCapture:
@@ -23,9 +27,9 @@ class OutputCapture:
         self._note(data := os.read(pipe, READ_BYTES))
         return len(data)
 
-    @property
-    def tail(self) -> str:
-        return self._tail.decode(errors="replace").replace("\0", "\ufffd")
+    def tail(self, secrets: Secrets) -> str:
+        text = self._tail.decode(errors="replace").replace("\0", "\ufffd")
+        return secrets.masked_tail(text) if len(self._tail) == TAIL_BYTES else secrets.masked(text)
 
     def _note(self, data: bytes | memoryview) -> None:
         self._tail = (self._tail + data[-TAIL_BYTES:])[-TAIL_BYTES:]
@@ -42,10 +46,10 @@ class OutputSearch:
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._text = ""
         self._positions = dict.fromkeys(patterns, 0)
-        self._found: dict[str, str | None] = {}
+        self._found: dict[str, PatternMatch | None] = {}
 
-    def last_matches(self, pieces: Iterable[bytes]) -> dict[str, str | None]:
-        """Group 1 of each pattern's last match. A pattern with no match is left out."""
+    def last_matches(self, pieces: Iterable[bytes]) -> dict[str, PatternMatch | None]:
+        """Each pattern's last match, if it has one. It is None if group 1 took no part in it."""
         waiting = b""
         for piece in pieces if self._patterns else ():
             if waiting:
@@ -64,8 +68,16 @@ class OutputSearch:
             for name, pattern in self._patterns.items():
                 position = self._positions[name]
                 if found := last_match(pattern, text, position, settled - (not final)):
-                    self._found[name], position = found
+                    start, first, last, position = found
+                    self._found[name] = _match(text, start, first, last, position) if first >= 0 else None
                 self._positions[name] = max(position, settled) - kept
         except SlowPatternError as error:
             self.too_slow, self._patterns = str(error), {}
         self._text = text[kept:]
+
+
+def _match(text: str, start: int, first: int, last: int, end: int) -> PatternMatch:
+    """A group in a lookahead or a lookbehind lies outside its match."""
+    start, end = min(start, first), max(end, last)
+    cuts = (max(start - _CONTEXT, 0), start, first, last, end, end + _CONTEXT)
+    return PatternMatch(*(text[low:high] for low, high in pairwise(cuts)))

@@ -17,6 +17,7 @@ from typing import NamedTuple
 from ..ports import shut_down
 from . import cores, marking, supervisor
 from .cgroups import Cgroup
+from .leftovers import Leftovers
 from .memory import MemorySampler
 from .output import READ_BYTES, OutputCapture
 
@@ -41,6 +42,7 @@ class RunOptions:
     exit_codes: Sequence[int] = (0,)  # that the last command may end with
     hold: bool = False  # keep what they leave running until the supervisor is stopped
     is_timed: bool = False
+    awaits_work: bool = False  # that the commands leave running. An idle daemon is killed.
     lingers: bool = False  # as `hold`, but their exit is reported at once
     # In place of `stdin`. With a named pipe, the supervisor would wait for ever if the agent died first.
     input_pipe: int | None = None
@@ -62,7 +64,8 @@ class ProcessExit:
     time: float
     cpu: float
     memory: int
-    survivors: Sequence[str]  # the names of the processes that outlived the last command
+    unfinished: Sequence[str] = ()  # the names of the processes that were still at work when the wait ended
+    leftover_code: int = 0  # of a process that has failed after the last command had ended
 
 
 class Supervisor:
@@ -76,6 +79,7 @@ class Supervisor:
         self._channel, theirs = socket.socketpair()
         self._cgroup = Cgroup()
         self._parents: dict[int, int] = {}
+        self._daemons: set[str] = set()
         with theirs:
             arguments = [str(theirs.fileno()), str(scratch) * tidies, str(self._cgroup.path or "")]
             self._process = subprocess.Popen(
@@ -115,6 +119,7 @@ class Supervisor:
             list(options.cpus),
             options.hold,
             options.lingers,
+            options.awaits_work,
         )
         pipes = [os.pipe() for _ in outputs]
         readers = {reader: output for (reader, _), output in zip(pipes, outputs, strict=True)}
@@ -128,7 +133,8 @@ class Supervisor:
                     os.close(writer)
             self._watch = watch = MemorySampler(self.members, options.memory_limit, options.memory_matters)
             self._channel.sendall(marshal.dumps(request))
-            reply = marshal.loads(self._await_reply(readers, watch))
+            leftovers = Leftovers(self.members, self._daemons, timeout)
+            reply = marshal.loads(self._await_reply(readers, watch, leftovers))
         except (ConnectionError, EOFError):
             self._clear_up_after()
             raise LostRunError("lost the process that watched it") from None
@@ -140,7 +146,10 @@ class Supervisor:
         finally:
             for reader in readers:
                 os.close(reader)
-        code, command, seconds, cpu, memory, was_paused, survivors = reply
+        code, command, seconds, cpu, memory, was_paused, (waited, leftover_code) = reply
+        seconds += max(waited, leftovers.busy_seconds)
+        if leftovers.has_timed_out:
+            code = "timeout"
         # Only a cgroup sees children that nobody waited for. At first it also sees the supervisor start.
         before, self._counted = self._counted, self._cgroup.cpu_seconds()
         own = _SUPERVISOR_CPU_SECONDS * (1 if before else 10) + _SUPERVISOR_CPU_SHARE * seconds
@@ -149,7 +158,7 @@ class Supervisor:
         if was_paused and (options.is_timed or code == "timeout"):
             raise LostRunError("was suspended for a while, or its machine was asleep")
         watch.peak = max(memory, watch.peak)
-        return ProcessExit(code, command, seconds, cpu, watch.peak, survivors)
+        return ProcessExit(code, command, seconds, cpu, watch.peak, leftovers.unfinished, leftover_code)
 
     def usage(self) -> Usage:
         """It may be asked from another thread while commands run. The CPU time counts from any start."""
@@ -197,16 +206,19 @@ class Supervisor:
         self._channel.close()
         self._cgroup.remove()
 
-    def _await_reply(self, readers: dict[int, OutputCapture], watch: MemorySampler) -> bytes:
+    def _await_reply(
+        self, readers: dict[int, OutputCapture], watch: MemorySampler, leftovers: Leftovers
+    ) -> bytes:
         with selectors.PollSelector() as selector:
             for source in (*readers, self._channel.fileno()):
                 selector.register(source, selectors.EVENT_READ)
             reply, held_up = b"", False
             while True:
+                if not reply and leftovers.have_settled():
+                    self._process.send_signal(signal.SIGUSR1)
+                pause = 0 if reply else min(watch.look(), leftovers.pause, _WAKE_SECONDS)
                 asked = time.monotonic()
-                ready = selector.select(0 if reply else min(watch.look(), _WAKE_SECONDS)) or selector.select(
-                    0
-                )
+                ready = selector.select(pause) or selector.select(0)
                 overslept = time.monotonic() - asked > _WAKE_SECONDS + 0.5  # as after Ctrl-Z
                 if reply and not ready:  # every process has ended, and the pipes are drained
                     break
@@ -214,6 +226,10 @@ class Supervisor:
                     if key.fd not in readers:
                         if not (reply := os.read(key.fd, READ_BYTES)):
                             raise EOFError
+                        if reply.startswith(supervisor.LEFTOVERS):
+                            leftovers.begin()
+                            reply = reply.removeprefix(supervisor.LEFTOVERS)
+                            continue
                     elif count := readers[key.fd].read(key.fd):
                         held_up |= overslept and count >= _FULL_PIPE
                         continue

@@ -13,7 +13,7 @@ import sys
 MAX_SECONDS = 5
 _LONG_LINE = 2000
 
-LastMatch = tuple[str | None, int] | None  # group 1, and where the match ends
+LastMatch = tuple[int, int, int, int] | None  # where it starts, group 1 starts and ends, and it ends
 
 
 class SlowPatternError(Exception):
@@ -39,7 +39,7 @@ def _search(pattern: str, text: str, start: int, stop: int) -> LastMatch:
         if match.start() > stop:
             break
         last = match
-    return (last[1] if last.re.groups else last[0], last.end()) if last else None
+    return (last.start(), *last.span(min(last.re.groups, 1)), last.end()) if last else None
 
 
 if __name__ == "__main__":

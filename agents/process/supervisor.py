@@ -13,7 +13,10 @@ import select
 import sys
 import time
 
+LEFTOVERS = b"\0"  # is sent ahead of the reply, if the commands have left processes running
+
 _PR_SET_CHILD_SUBREAPER = 36
+_KILLED = 128  # a shell exits with a code above this if a signal has ended its command
 _RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 _KILL_SECONDS = 10.0  # seconds to wait for a killed process that is stuck in the kernel
 _EXIT_SECONDS = 0.01  # seconds for a process that the command has just told to end
@@ -77,13 +80,29 @@ class ProcessTree:
         except BlockingIOError:
             return b""
 
-    def survivors(self) -> list[str]:
-        """The names of the processes that the commands have left running. Empty where there is no /proc."""
-        if self.reap() is None:
-            return []
-        time.sleep(_EXIT_SECONDS)
-        self.reap()
-        return sorted({name_of(pid) for pid in pids() if parent_and_session(pid)[0] == os.getpid()} - {""})
+    def await_leftovers(self) -> tuple[float, int]:
+        """Waits for the processes that the commands have left running, until the agent sends SIGUSR1.
+
+        Returns the seconds until the last of them ended, and the exit code of one that failed, or 0.
+        """
+        started, seconds, failure, has_told = time.perf_counter(), 0.0, 0, False
+        while (ended := self.reap()) is not None:
+            waited = time.perf_counter() - started
+            if ended:
+                seconds = waited if waited > _EXIT_SECONDS else 0.0
+                codes = map(os.waitstatus_to_exitcode, ended.values())
+                failure = max([failure, *(code for code in codes if code < _KILLED)])
+                continue
+            if waited > _EXIT_SECONDS and not has_told:
+                has_told = bool(os.write(self.channel, LEFTOVERS))
+            if (
+                self.channel
+                in select.select([self.wakeup, self.channel], [], [], _TICK if has_told else _EXIT_SECONDS)[0]
+            ):
+                raise EOFError
+            if _signal.SIGUSR1 in self.signals():
+                break
+        return seconds, failure
 
     def hold(self) -> None:
         """Keeps a service's daemons until the agent hangs up."""
@@ -174,6 +193,7 @@ def serve(channel: _socket.socket) -> None:
     _signal.set_wakeup_fd(signalled, warn_on_full_buffer=False)
     _signal.signal(_signal.SIGCHLD, lambda *_: None)
     _signal.signal(_signal.SIGCONT, lambda *_: None)
+    _signal.signal(_signal.SIGUSR1, lambda *_: None)
     _signal.signal(_signal.SIGTERM, lambda *_: sys.exit())
     os.set_inheritable(channel.fileno(), False)
     everywhere = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set()
@@ -182,7 +202,7 @@ def serve(channel: _socket.socket) -> None:
         pipes = list(memoryview(passed[0][2]).cast("i"))
         for pipe in pipes:
             os.set_inheritable(pipe, False)
-        commands, folder, env, limit, stdin, cpus, hold, lingers = marshal.load(stream)
+        commands, folder, env, limit, stdin, cpus, hold, lingers, awaits_work = marshal.load(stream)
         tree = ProcessTree(channel.fileno(), wakeup)
         tree.signals()  # those from before the run say nothing of it
         code: int | str = 0
@@ -197,9 +217,11 @@ def serve(channel: _socket.socket) -> None:
             if hold and not code:
                 tree.hold()
             if lingers:
-                channel.sendall(marshal.dumps((code, last, tree.time, tree.cpu, tree.memory, False, [])))
+                channel.sendall(
+                    marshal.dumps((code, last, tree.time, tree.cpu, tree.memory, False, (0.0, 0)))
+                )
                 tree.hold()
-            left = tree.survivors()
+            left = tree.await_leftovers() if awaits_work and isinstance(code, int) else (0.0, 0)
         finally:
             tree.end()
             os.chdir("/")

@@ -17,7 +17,7 @@ from contextlib import suppress
 from typing import IO, Any
 
 if __name__ != "__main__":  # on a host, the text of that module has been run already
-    from ..workspace.work_folder import LOCK_NAME, clean, work_folder
+    from ..workspace.work_folder import LOCK_NAME, clean, make_private, work_folder
 
 MARK = "perfcamp says "
 
@@ -48,7 +48,7 @@ def main(stdin: IO[bytes]) -> None:
     if request["action"] == "clean":
         say(cleaned=clean(work))
         return
-    os.makedirs(work, mode=0o700, exist_ok=True)
+    make_private(work)
     with open(os.path.join(work, LOCK_NAME), "a+") as lock:
         fcntl.flock(lock, fcntl.LOCK_SH)
         runtime = os.path.join(work, "runtime", request["runtime"])

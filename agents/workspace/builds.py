@@ -1,4 +1,4 @@
-"""A host's builds, each made once and shared by the runs and campaigns that need it.
+"""A host's builds, each made once and shared by the runs that need it.
 
 A build is a folder, a lock, and a record that is written last. Without its record it does not count.
 """
@@ -13,13 +13,12 @@ from typing import Any
 
 from ..protocol import Outcome, Step
 from ..statuses import RunStatus
-from ..steps import HostEnvironment
-from . import folders, inputs
+from . import folders
+from .dependencies import Survey, are_the_same, without_outputs
 from .locks import locked
 from .records import digest, read_record
 
 _DEEPEST = 200  # levels of folders that can be copied
-_NOTHING_BUILT = "The build changed no file. If an old binary was shipped, every run measures that binary."
 
 
 def build_name(step: Step) -> str:
@@ -29,19 +28,13 @@ def build_name(step: Step) -> str:
 class BuildCache:
     """Makes each build once, and copies it into the folder of each run that needs it.
 
-    `basis` stands for all that every build starts from: the machine, the files and the set-up data.
+    `basis` stands for all that every build starts from: the campaign, the machine, the files and the data.
     """
 
-    def __init__(self, files: Path, root: Path, basis: str, host: HostEnvironment, max_bytes: int) -> None:
-        self._files, self._root, self._basis, self._environment, self._max_bytes = (
-            files,
-            root,
-            basis,
-            host,
-            max_bytes,
-        )
-        self._words = inputs.script_words(files)
-        self._current: set[str] = set()  # whose inputs have been looked at in this campaign
+    def __init__(self, files: Path, root: Path, basis: str, survey: Survey, max_bytes: int) -> None:
+        self._files, self._root, self._basis = files, root, basis
+        self._survey, self._max_bytes = survey, max_bytes
+        self._current: set[str] = set()  # whose dependencies have been looked at in this campaign
         self._failures: dict[str, Outcome] = {}
 
     def held(self) -> dict[str, float]:
@@ -69,7 +62,7 @@ class BuildCache:
     def _copy(self, folder: Path, record: dict[str, Any], target: Path) -> Outcome:
         os.utime(folder.with_suffix(".json"))
         folders.copy(folder, target)
-        return Outcome(reason=record["warning"], build_seconds=record["seconds"])
+        return Outcome(build_seconds=record["seconds"])
 
     def _record(self, folder: Path, step: Step) -> dict[str, Any] | None:
         """None unless the build is whole, untouched, and made from what is here now."""
@@ -77,7 +70,7 @@ class BuildCache:
         if not record or not folder.is_dir() or digest(folders.contents(folder)) != record["products"]:
             return None
         if folder.name not in self._current:
-            if not inputs.are_unchanged(record, inputs.stamps(step, self._environment, self._words)):
+            if not are_the_same(record["dependencies"], self._survey.of([step])):
                 return None
             self._current.add(folder.name)
         return record
@@ -86,8 +79,7 @@ class BuildCache:
         folder.with_suffix(".json").unlink(missing_ok=True)
         folders.remove(folder)
         folders.copy(self._files, folder)
-        before, shipped = inputs.stamps(step, self._environment, self._words), folders.contents(folder)
-        started = time.monotonic()
+        before, started = self._survey.of([step]), time.monotonic()
         outcome = build_in(folder)
         if outcome.worked and folders.is_deeper(folder, _DEEPEST):
             outcome = outcome.as_failure(f"left folders nested more than {_DEEPEST} deep")
@@ -96,11 +88,10 @@ class BuildCache:
             return None
         seconds, products = time.monotonic() - started, folders.contents(folder)
         record = {
-            **inputs.record(before, inputs.stamps(step, self._environment, self._words)),
+            "dependencies": without_outputs(before, self._survey.of([step])),
             "products": digest(products),
             "bytes": sum(size for size, _ in products.values()),
             "seconds": seconds,
-            "warning": _NOTHING_BUILT if products == shipped else "",
         }
         folder.with_suffix(".json").write_text(json.dumps(record))
         self._current.add(folder.name)

@@ -28,6 +28,7 @@ class FileCache:
         self._folder.mkdir(exist_ok=True)
         for piece in pieces:
             partial = self._folder / (piece.digest + self._suffix)
+            partial.touch(mode=0o600)
             with partial.open("ab") as file:
                 file.write(piece.data)
             if piece.is_last:
@@ -36,11 +37,14 @@ class FileCache:
     def lay_out(self, entries: Iterable[FileEntry], target: Path) -> None:
         for entry in entries:
             path = target / entry.name
-            (path.parent if entry.digest else path).mkdir(parents=True, exist_ok=True)
             if entry.digest:
+                path.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(self._folder / entry.digest, path)
-                path.chmod(0o755 if entry.executable else 0o644)
+                path.chmod(entry.mode | 0o600)
                 os.utime(path, ns=(entry.modified, entry.modified))  # `make` goes by these
+            else:
+                path.mkdir(parents=True, exist_ok=True)
+                path.chmod(entry.mode | 0o700)
 
     def tidy(self) -> None:
         """Removes what has long been unused, and what this agent did not finish receiving."""

@@ -24,6 +24,12 @@ def work_folder(workdir: str | None, env: Mapping[str, str]) -> str:
     )
 
 
+def make_private(work: str) -> None:
+    """It holds copies of files that only their owner may read."""
+    os.makedirs(work, mode=0o700, exist_ok=True)
+    os.chmod(work, 0o700)
+
+
 def clean(work: str) -> tuple[str, int | None]:
     """The folder, and the bytes freed, or None while a campaign uses it."""
     if not os.path.isdir(work):
@@ -43,16 +49,19 @@ def clean(work: str) -> tuple[str, int | None]:
     return work, freed
 
 
-def files_in(folder: str) -> Iterator[tuple[str, os.stat_result]]:
-    """Each file and link below it, as far as paths reach. `os.walk` would run out of recursion."""
+def files_in(folder: str, skipped: tuple[str, ...] = ()) -> Iterator[tuple[str, os.stat_result]]:
+    """Each file and link below it, as far as paths reach. `os.walk` would run out of recursion.
+
+    Folders whose names have one of the `skipped` endings are left out.
+    """
     pending = [folder]
     while pending:
         with suppress(OSError), os.scandir(pending.pop()) as entries:
             for entry in entries:
-                if entry.is_dir(follow_symlinks=False):
-                    pending.append(entry.path)
-                else:
+                if not entry.is_dir(follow_symlinks=False):
                     yield entry.path, entry.stat(follow_symlinks=False)
+                elif not entry.name.endswith(skipped):
+                    pending.append(entry.path)
 
 
 def remove(folder: "str | os.PathLike[str]") -> None:

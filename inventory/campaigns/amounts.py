@@ -6,9 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from inventory.errors import InputError
-
-_UNITS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
-_AMOUNT = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(ms|min|s|m|h|d)\s*")
+from inventory.quantities import QuantityError, read_quantity
 
 
 def is_number(value: object) -> bool:
@@ -16,20 +14,21 @@ def is_number(value: object) -> bool:
 
 
 def seconds(value: Any) -> float:
-    if isinstance(value, str) and not _AMOUNT.sub("", value):
-        value = sum(float(amount) * _UNITS[unit] for amount, unit in _AMOUNT.findall(value))
-    elif isinstance(value, str) and re.fullmatch(r"\d+(\.\d+)?", value):
-        value = float(value)
+    with suppress(QuantityError):
+        value = (
+            read_quantity(value).to("s") if isinstance(value, str) and not re.search("[%:]", value) else value
+        )
     if not is_number(value) or not 0 < value < 1e9:
         raise ValueError('Write seconds above zero, or a time such as "90s", "10m" or "1h30m".')
     return float(value)
 
 
 def byte_count(value: Any) -> int:
-    if isinstance(value, str) and (
-        size := re.fullmatch(r"\s*(\d{1,9}(?:\.\d+)?)\s*([KMGT])i?B?\s*", value, re.I)
-    ):
-        return int(float(size[1]) * 1024 ** (1 + "KMGT".index(size[2].upper())))
+    """As for `ulimit` and Slurm, the prefixes of a limit are powers of 1,024, in either case."""
+    if isinstance(value, str) and (size := re.fullmatch(r"(.{1,30}?)([KMGT])i?B?\s*", value, re.IGNORECASE)):
+        with suppress(QuantityError):
+            if (count := int(read_quantity(f"{size[1]}{size[2].upper()}iB").to("B"))) >= 0:
+                return count
     if type(value) is not int or not (value == 0 or 1 << 20 <= value < 1 << 62):
         raise ValueError('Write a size with its unit, such as "500MB" or "2GB".')
     return value

@@ -12,6 +12,7 @@ from typing import Any
 from inventory.campaigns.definition import Definition
 from inventory.campaigns.files import is_outside, matches
 from inventory.campaigns.program import Program
+from inventory.saving import readable_mode
 from inventory.tables.lists import list_file
 from inventory.tables.workbook import locate_sheet
 
@@ -20,6 +21,11 @@ MAX_MEGABYTES = 100
 _FILES = "campaign-files"
 _POINTER = ".campaign-file"  # names it, since the shipped files beside it may be TOML too
 _INPUTS = "campaign-inputs"  # files from elsewhere that are read and not shipped, such as a feature model
+
+
+def foreign_copies(folder: Path) -> list[str]:
+    """The names that a copy would replace, if the folder has no copy of ours."""
+    return [] if (folder / _POINTER).exists() else [_FILES, _INPUTS]
 
 
 def copies_in(folder: Path) -> list[Path]:
@@ -46,6 +52,9 @@ def keep_copy(definition: Definition, folder: Path) -> str | None:
         else:
             _synchronize(folder, sources)
             target.parent.mkdir(exist_ok=True)
+            target.touch(mode=0o600)
+            if definition.reference:
+                target.chmod(readable_mode(definition.path, target) | 0o600)
             target.write_text(text, encoding="utf-8", errors="replace", newline="")
             (folder / _POINTER).write_text(target.name, encoding="utf-8", errors="replace")
             return None
@@ -101,7 +110,7 @@ def _listed(value: Any) -> list[str]:
 
 
 def _synchronize(folder: Path, sources: dict[str, Path]) -> None:
-    """Copies what differs in size, time or mode, and removes what is not among the sources."""
+    """Copies what differs in size or time, and removes what is not among the sources."""
     wanted = {folder / one for name in sources for one in (Path(name), *Path(name).parents)}
     for top in (folder / _FILES, folder / _INPUTS):
         for path in [top, *sorted(top.rglob("*"))]:
@@ -111,12 +120,19 @@ def _synchronize(folder: Path, sources: dict[str, Path]) -> None:
                 shutil.rmtree(path)
     for name, source in sources.items():
         target = folder / name
-        (target if source.is_dir() else target.parent).mkdir(parents=True, exist_ok=True)
-        if source.is_file() and not (target.exists() and _stamp(target) == _stamp(source)):
-            target.unlink(missing_ok=True)
-            shutil.copy2(source, target)
+        if source.is_dir():
+            target.mkdir(parents=True, exist_ok=True)
+            target.chmod(readable_mode(source, target) | 0o700)
+        elif source.is_file():
+            if not (target.exists() and _stamp(target) == _stamp(source)):
+                target.parent.mkdir(parents=True, exist_ok=True)
+                target.unlink(missing_ok=True)
+                target.touch(mode=0o600)
+                shutil.copyfile(source, target)
+                os.utime(target, ns=(source.stat().st_atime_ns, source.stat().st_mtime_ns))
+            target.chmod(readable_mode(source, target))
 
 
-def _stamp(path: Path) -> tuple[int, int, int]:
+def _stamp(path: Path) -> tuple[int, int]:
     found = path.stat()
-    return found.st_size, found.st_mtime_ns, found.st_mode
+    return found.st_size, found.st_mtime_ns

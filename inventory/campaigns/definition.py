@@ -8,10 +8,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from inventory.campaigns.dictionary_terms import in_dictionary_terms, reworded
 from inventory.campaigns.document import DICTIONARY, Document
-from inventory.campaigns.formulas import Formulas
+from inventory.campaigns.formulas import Formulas, NoValueError
 from inventory.campaigns.function import Function
 from inventory.campaigns.metrics import check_metric_is_named, read_formulas, returned_metrics
+from inventory.campaigns.objects import Objects
 from inventory.campaigns.options import range_hints, read_options
 from inventory.campaigns.program import Program
 from inventory.campaigns.replay import REPLAY_KEYS, read_replay
@@ -20,6 +22,7 @@ from inventory.campaigns.source import CampaignSource
 from inventory.campaigns.system import read_program
 from inventory.errors import InputError, listing, shorten, suggest
 from inventory.feature_models import read_feature_model
+from inventory.marks import is_always_positive, is_negative_mark
 from inventory.names import BUILT_IN_METRICS, UNITS, check_name
 from inventory.spaces.expressions import Condition, names
 from inventory.spaces.options import Configuration, Option
@@ -54,6 +57,7 @@ class Definition:
     baseline: Configuration | None  # what the user runs today
     text: str  # of its file
     formulas: Formulas
+    objects: Objects  # that Python code gets in place of some values
 
     @property
     def rule(self) -> str:
@@ -101,7 +105,48 @@ class Definition:
         """The metrics of a run, and those that follow from them. Raises NoValueError."""
         version, values = self.locate(configuration)
         own = self.versions[version]
+        own._refuse_marks(metrics)
         return own.formulas.applied(own.space.options, values, metrics)
+
+    @property
+    def printed_metrics(self) -> list[str]:
+        """Those that are read from a program's output."""
+        system = self.system
+        return (
+            [*system.patterns, *(metric.name for metric in system.documents)]
+            if isinstance(system, Program)
+            else []
+        )
+
+    @cached_property
+    def may_have_marks(self) -> list[str]:
+        """The metrics in which a value such as -1 may mark a failure, unless the file names the marks."""
+        if isinstance(self.system, Measurements):  # which has been looked at as a whole
+            return []
+        used = [
+            name for metric in self.needed for name in self.formulas.needs(metric) if name in self.metrics
+        ]
+        declared = {name for name, metric in self.settings.metrics.items() if metric.failed is not None}
+        given = self.printed_metrics if isinstance(self.system, Program) else used
+        return [name for name in dict.fromkeys(used) if name in given and name not in declared]
+
+    def _refuse_marks(self, metrics: Mapping[str, float]) -> None:
+        """Those that a single run shows. `time` is also the name of whatever number a function returns."""
+        for name, value in metrics.items():
+            declared = self.settings.metrics.get(name)
+            if declared and declared.failed and value in declared.failed:
+                raise NoValueError(f"gave {value:.15g} for '{name}', which marks a failure")
+            is_suspect = is_negative_mark(value) and name in self.may_have_marks and name != "time"
+            if is_suspect and is_always_positive(name, self.units.get(name, "")):
+                raise NoValueError(
+                    f"gave {value:.15g} for '{name}', which marks a failure. If that is a result, add "
+                    f"failed = [] under [metrics.{name}]"
+                )
+
+    @property
+    def names_its_folder(self) -> bool:
+        """Whether its default folder is NAME.perfcamp, whatever the file says."""
+        return bool(self.reference) and not isinstance(self.system, Function)
 
     @property
     def reference(self) -> str | None:
@@ -123,7 +168,7 @@ class Definition:
         if self.system is None:
             remedy = 'Add [system] with the command to time: run = "./app {option}".'
             remedy += " For a Python function, call perfcamp.run, compare or best with `measure`."
-            raise InputError(self.path, "has no [system] run", remedy)
+            raise InputError(self.path, "has no `run` under [system]", remedy)
         return self
 
     def goal(self, metric: str) -> str:
@@ -142,14 +187,31 @@ def load_campaign(
 
     `old_reading` is that of `read_feature_model`. `function` is measured in place of a program.
     """
-    if isinstance(campaign, Mapping):
-        name, document = function.name if function else "campaign", Document.of(campaign)
-    elif isinstance(campaign, str | os.PathLike):
+    if isinstance(campaign, str | os.PathLike):
         name, path = _locate(os.fspath(campaign))
         document = Document.read(path)
-    else:
+        return _define(name, document, objects_of(document.data), old_reading, function)
+    if not isinstance(campaign, Mapping):
         remedy = "Give a file's path, a built-in's name, or a dictionary."
         raise InputError("campaign", f"cannot be {shorten(repr(campaign), 60)}", remedy)
+    name, objects = function.name if function else "campaign", objects_of(campaign)
+    try:
+        definition = _define(name, Document.of(objects.labelled(campaign)), objects, old_reading, function)
+    except InputError as error:
+        raise reworded(error) from None
+    return replace(definition, notices=list(map(in_dictionary_terms, definition.notices)))
+
+
+def objects_of(campaign: object) -> Objects:
+    """Those that a campaign's dictionary lists. A program or a table gets text."""
+    if not isinstance(campaign, Mapping):
+        return Objects()
+    return Objects(None if campaign.get("system") else campaign.get("options"))
+
+
+def _define(
+    name: str, document: Document, objects: Objects, old_reading: bool, function: Function | None
+) -> Definition:
     source = CampaignSource(document)
     settings = source.settings
     _check_repeats(source)
@@ -187,7 +249,7 @@ def load_campaign(
             system = read_program(source, space.options)
             metrics = list(dict.fromkeys([*BUILT_IN_METRICS, *system.service_metrics, *settings.metrics]))
             notices = [*_check_mentions(source, space, system), *_unexpanded(settings.system)]
-            notices += (*_dangling_flags(system), *_unshipped(source, system))
+            notices += _dangling_flags(system)
         formulas.check(space.options, metrics)
         learned = _learned(source, metrics)
     notices += range_hints(source)
@@ -209,7 +271,9 @@ def load_campaign(
         None,
         source.documents[0].text,
     )
-    definition = Definition(name, source.path, space, system, metrics, learned, strategy, *details, formulas)
+    definition = Definition(
+        name, source.path, space, system, metrics, learned, strategy, *details, formulas, objects
+    )
     if (workloads := definition.workloads) and definition.rule == "search":
         notices += _on_budget(settings.stop.max_configurations, len(workloads.cases))
     if settings.baseline is None:
@@ -338,21 +402,6 @@ def _dangling_flags(program: Program) -> Iterator[str]:
             f"warning: While {name} is inactive, {flag} stays in the command without its value. "
             f'Take {flag} out of the command, and give the option flag = "{flag}".'
         )
-
-
-def _unshipped(source: CampaignSource, program: Program) -> Iterator[str]:
-    """In a pipe, a program that misses its input does not fail the run."""
-    run = program.steps["run"]
-    if source.path == DICTIONARY or "|" not in run.command_text:
-        return
-    others = " ".join(step.command_text for name, step in program.steps.items() if name != "run")
-    for word in dict.fromkeys(re.findall(r"(?<=\s)(?<!> )(?<!-o )[\w][\w.-]*\.\w+(?!\S)", run.command_text)):
-        is_made = word in program.files or word in run.templates or word in others
-        if not is_made and os.path.isfile(source.folder(("system", "run")) / word):
-            yield (
-                f"warning: Commands run in a scratch folder, which has no {word}. "
-                f'If it is an input, ship it with files = ["{word}"].'
-            )
 
 
 def _unexpanded(system: SystemSection) -> Iterator[str]:

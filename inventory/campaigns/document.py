@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from inventory.campaigns.secrets import WrittenSecrets, is_secret
 from inventory.errors import InputError, shorten
 from inventory.text import read_text
 
@@ -52,6 +53,17 @@ class Document:
 
         data = _plain(dictionary, ())
         return cls(DICTIONARY, tomlkit.dumps(data), data)
+
+    def without_secrets(self) -> "tuple[Document, dict[str, str]]":
+        """With `{$NAME}` for each secret that it spells out, and those by name."""
+        system = self.data.get("system")
+        if not isinstance(system, dict) or not (secrets := WrittenSecrets.in_system(system)).values:
+            return self, {}
+        import tomlkit  # late, for commands that only read files
+
+        edited = tomlkit.parse(self.text)
+        secrets.hide_in(edited["system"])
+        return Document(self.path, text := tomlkit.dumps(edited), tomllib.loads(text)), secrets.values
 
     def holds(self, place: Place) -> bool:
         node: Any = self.data
@@ -106,8 +118,10 @@ def _plain(value: Any, place: Place) -> Any:
             raise InputError(where, f"has over {_MAX_ITEMS:,} values", 'Give a range: {"min": 1, "max": 99}.')
         return [_plain(one, (*place, number)) for number, one in enumerate(value)]
     remedy = "Give numbers, text, True or False, lists of them, or a dictionary whose keys are text."
-    if value is None:
-        remedy = 'For a choice, write the text "none", and turn it into None in your function.'
+    if place[:1] == ("options",):
+        remedy = (
+            "A command takes only numbers, text, True and False. A function, as `measure`, takes any object."
+        )
     raise InputError(where, f"cannot be {shorten(repr(value), 60)}", remedy)
 
 
@@ -121,5 +135,8 @@ def _syntax_error(path: Path, text: str, message: str) -> InputError:
         remedy = "Retype its curly quotes and non-breaking spaces as plain ones."
     elif "\\" in line:
         remedy = "Put text with backslashes in single quotes: pattern = '(\\d+) bytes'."
-    why = f"is not valid TOML: {message[: place.start()]}\n  {line.strip()[:200]}"
+    is_private = any(is_secret(name, "value") for name in re.findall(r"(\w+)\s*=", line))
+    why = f"is not valid TOML: {message[: place.start()]}" + (
+        "" if is_private else f"\n  {line.strip()[:200]}"
+    )
     return InputError(f"{path}, line {place[1]}, column {place[2]}", why, remedy)

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import math
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,8 +9,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from inventory.campaigns.formulas import NoValueError
-from inventory.errors import listing, shorten
-from inventory.tables.cells import read_number
+from inventory.errors import listing
+from inventory.quantities import QuantityError, read_number, read_quantity
 
 _OPENING = re.compile(r"^[ \t]*([\[{])", re.MULTILINE)
 _END_OF_LINE = re.compile(r"[ \t\r]*$", re.MULTILINE)
@@ -31,16 +30,15 @@ class JsonMetric:
     def __str__(self) -> str:
         return f"json {self.path} from {self.source}"
 
-    def read(self, text: str) -> float:
+    def find(self, text: str) -> str:
         import jmespath  # late, since few campaigns need it
 
         documents = list(_json_documents(text))
         for document in reversed(documents):
             with suppress(jmespath.exceptions.JMESPathError, RecursionError):
                 if (found := jmespath.search(self.path, document)) not in (None, []):
-                    return _number(
-                        self.name, found[0] if isinstance(found, list) and len(found) == 1 else found
-                    )
+                    found = found[0] if isinstance(found, list) and len(found) == 1 else found
+                    return found if isinstance(found, str) else json.dumps(found)
         if not documents:
             raise NoValueError(f"wrote no JSON to {self.source}, where '{self.name}' is sought")
         keys = f". Its keys are {listing(documents[-1])}" if isinstance(documents[-1], dict) else ""
@@ -61,7 +59,7 @@ class ColumnMetric:
     def __str__(self) -> str:
         return f"column {self.column}{f' of row {self.row}' if self.row else ''} from {self.source}"
 
-    def read(self, text: str) -> float:
+    def find(self, text: str) -> str:
         lines = text.splitlines()
         headers = [
             (start, delimiter, header)
@@ -79,9 +77,12 @@ class ColumnMetric:
             rows = (_cells(line, delimiter) for line in reversed(lines[start + 1 : end]))
             for cells in (one for one in rows if len(one) == len(header) and self.row in (None, *one)):
                 cell = cells[header.index(self.column)]
-                number = read_number(cell) if delimiter == "," or "." in cell else read_number(cell, ",")
-                if number is not None or len(header) > 1:  # with one column, any line looks like a row
-                    return _number(self.name, cell if number is None else number)
+                # Beside commas or semicolons, a comma in a number can have only one meaning.
+                mark = {",": ".", ";": "." if "." in cell else ","}.get(delimiter)
+                if mark and (number := read_number(cell, mark)) is not None and "," in cell:
+                    return str(number)
+                if len(header) > 1 or _is_quantity(cell):  # with one column, any line looks like a row
+                    return cell
             end = start
         what = f"row '{self.row}'" if self.row else "row"
         raise NoValueError(f"wrote the column '{self.column}' to {self.source}, but no {what} under it")
@@ -126,9 +127,8 @@ def _cells(line: str, delimiter: str) -> list[str]:
     return []
 
 
-def _number(name: str, found: Any) -> float:
-    with suppress(ValueError, TypeError, OverflowError):
-        if not isinstance(found, bool) and math.isfinite(number := float(found)):
-            return number
-    shown = shorten(found if isinstance(found, str) else json.dumps(found), 60)
-    raise NoValueError(f"wrote '{shown}' for '{name}', which is not a finite number")
+def _is_quantity(cell: str) -> bool:
+    with suppress(QuantityError):
+        read_quantity(cell, ".")
+        return True
+    return False

@@ -20,7 +20,7 @@ class ShippedFile:
 
     path: Path
     digest: str  # empty for a folder
-    executable: bool = False
+    mode: int  # its permissions
     modified: int = 0  # nanoseconds
 
 
@@ -78,12 +78,17 @@ def _walk(name: str, path: Path, campaign: Path, above: frozenset[Path]) -> Iter
     if path.is_file():
         with path.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
-        yield name, ShippedFile(path, digest, os.access(path, os.X_OK), path.stat().st_mtime_ns)
+        yield name, ShippedFile(path, digest, _mode(path), path.stat().st_mtime_ns)
     elif path.is_dir() and (real := path.resolve()) not in above and not _is_campaign_folder(path):
-        yield name, ShippedFile(path, "")
+        yield name, ShippedFile(path, "", _mode(path))
         for child in sorted(path.iterdir()):
             if child.name not in (".git", "__pycache__") and real / child.name != campaign:
                 yield from _walk(os.path.normpath(f"{name}/{child.name}"), child, campaign, above | {real})
+
+
+def _mode(path: Path) -> int:
+    """The copy belongs to this user, who may have had the right to run the file from its group."""
+    return path.stat().st_mode & 0o777 | (0o100 if os.access(path, os.X_OK) else 0)
 
 
 def _is_campaign_folder(path: Path) -> bool:

@@ -6,6 +6,7 @@ The keys and values of a fingerprint are stored, so their spelling is part of th
 
 import hashlib
 import json
+from collections.abc import Collection
 from dataclasses import replace
 
 from inventory.campaigns.definition import Definition
@@ -13,6 +14,7 @@ from inventory.campaigns.formulas import Formulas
 from inventory.campaigns.function import Function
 from inventory.campaigns.program import Program
 from inventory.campaigns.schema import SystemSection
+from inventory.campaigns.versions import SIDES, Versions
 from inventory.errors import shorten
 from inventory.spaces.expressions import unparse
 from inventory.spaces.options import NumberRange, Option
@@ -32,6 +34,8 @@ _PHRASES = {
     "constraint": 'the constraint "{name}"',
     "metric": "the metric '{name}'",
     "formula": "the formula of '{name}'",
+    "decimal": "the decimal mark of '{name}'",
+    "unit": "the conversion of '{name}'",
     "command": "the {step} command",
     "variable": "the {step} variable {name}",
     "template": "the {step} template {name}",
@@ -45,6 +49,8 @@ _PHRASES = {
 
 def fingerprint(definition: Definition) -> Fingerprint:
     """Layout, comments and the order of options are no part of it."""
+    if isinstance(definition, Versions):
+        return _of_both(definition)
     space, system = definition.space, definition.system
     parts = {("option", "", name): _option(option) for name, option in space.options.items()}
     parts |= {("constraint", "", unparse(one.expression)): "" for one in space.constraints}
@@ -65,11 +71,23 @@ def fingerprint(definition: Definition) -> Fingerprint:
         parts |= {("file", "", name): _DIGEST + file.digest for name, file in system.files.items()}
         parts |= {("metric", "", name): " from ".join(sought) for name, sought in system.patterns.items()}
         parts |= {("metric", "", one.name): str(one) for one in system.documents}
+        parts |= {
+            ("decimal", "", name): metric.decimal for name, metric in system.metrics.items() if metric.decimal
+        }
+    elif isinstance(system, Function):
+        parts["function", "", ""] = _DIGEST + system.code_digest
     elif isinstance(system, Measurements):
         results = [*system.values.items(), *system.failures.items()]
         rows = [json.dumps([space.configuration(key), result], sort_keys=True) for key, result in results]
         parts[REPLAY_TABLE] = _digest("\n".join(sorted(rows)))
     return parts
+
+
+def are_alike(versions: Versions) -> bool:
+    """By their files. They may still call different programs on a host, and functions may have other data."""
+    return not isinstance(versions.system, Function) and fingerprint(versions.old) == fingerprint(
+        versions.new
+    )
 
 
 def formulas_in(parts: Fingerprint) -> Formulas:
@@ -102,8 +120,13 @@ def narrowed(definition: Definition, old: Space) -> Fingerprint | None:
     return fingerprint(replace(definition, space=narrow, system=system))
 
 
-def changes(before: Fingerprint, now: Fingerprint) -> list[str]:
-    """What differs, for a person to read."""
+def changes(before: Fingerprint, now: Fingerprint, ignored: Collection[str] = ()) -> list[str]:
+    """What differs, in words. A function counts if both have one, and "measure" is not ignored."""
+    compared = before.keys() & now.keys() if {"measure", "*"}.isdisjoint(ignored) else set()
+    before, now = (
+        {part: text for part, text in parts.items() if part[0] != "function" or part in compared}
+        for parts in (before, now)
+    )
     found = [f"{_phrase(*part)} was removed" for part in before if part not in now]
     for part, text in now.items():
         if part not in before:
@@ -114,8 +137,18 @@ def changes(before: Fingerprint, now: Fingerprint) -> list[str]:
     return found
 
 
+def _of_both(versions: Versions) -> Fingerprint:
+    """That of each version, with its side before each step."""
+    parts = {
+        (kind, f"{side} {step}".strip(), name): text
+        for side, version in zip(SIDES, versions.versions, strict=True)
+        for (kind, step, name), text in fingerprint(version).items()
+    }
+    return parts | {("unit", "", name): " to ".join(units) for name, units in versions.conversions.items()}
+
+
 def _phrase(kind: str, step: str, name: str) -> str:
-    return _PHRASES[kind].format(step=step, name=name)
+    return _PHRASES[kind].format(step=step, name=name).replace("the  ", "the ")
 
 
 def _digest(text: str) -> str:

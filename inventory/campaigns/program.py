@@ -1,7 +1,7 @@
 """The program that a campaign measures: how it is set up, built and run, and what is read from it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from inventory.campaigns.commands import Command
 from inventory.campaigns.documents import DocumentMetric
 from inventory.campaigns.files import ShippedFile
 from inventory.campaigns.placeholders import HOST_VALUES, Part, constants, describe, fill, mentioned, words_of
-from inventory.campaigns.schema import SystemSection
+from inventory.campaigns.schema import MetricSection, SystemSection
 from inventory.spaces.options import Configuration, Option
 
 Text = tuple[Part, ...]
@@ -82,6 +82,8 @@ class Program:
     patterns: dict[str, tuple[str, str]]  # a metric's pattern, and where it is sought
     stdin: Text
     settings: SystemSection
+    metrics: Mapping[str, MetricSection]
+    secrets: Mapping[str, str] = field(repr=False)  # that its file spells out, by the name in `{$NAME}`
     documents: Sequence[DocumentMetric] = ()  # the metrics that are in JSON or CSV
     service_metrics: Sequence[str] = ()
     nodes: int | str | None = None  # the hosts of one run, or the option that says how many
@@ -103,4 +105,7 @@ class Program:
         """The steps of one run by name, and the file for its standard input, if it has one."""
         words = words_of(self.options, configuration)
         steps = {name: step.filled(words) for name, step in self.steps.items() if name != "setup"}
-        return steps, fill(self.stdin, words) or ""
+        return steps, self.stdin_of(words)
+
+    def stdin_of(self, words: Mapping[str, str | None]) -> str:
+        return fill(self.stdin, words) or ""

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from inventory.campaigns.amounts import byte_count, fraction, seconds
+from inventory.campaigns.amounts import byte_count, fraction, is_number, seconds
 from inventory.names import Aggregation
 
 
@@ -24,6 +24,13 @@ def _codes(value: Any) -> list[int]:
     if not codes or any(type(code) is not int or not 0 <= code < 256 for code in codes):
         raise ValueError("List whole numbers from 0 to 255, such as [0, 10].")
     return codes
+
+
+def _marks(value: Any) -> list[float]:
+    marks = value if isinstance(value, list) else [value]
+    if not all(map(is_number, marks)):
+        raise ValueError("List the numbers that mark a failed run, such as [-1], or [] if none does.")
+    return list(map(float, marks))
 
 
 def _inherited(value: Any) -> list[str] | None:
@@ -102,6 +109,7 @@ class SystemSection(Section):
     build_templates: Templates = {}
     build_timeout: Seconds | None = None
     build_cache: Bytes = 2 << 30
+    share_builds: bool = False
     service: Texts = []
     service_apart: bool = False
     ready: Texts = []
@@ -130,6 +138,8 @@ class MetricSection(Section):
     row: str | None = None
     formula: str | None = None
     unit: str = Field("", max_length=30)
+    decimal: Literal[".", ","] | None = None
+    failed: Annotated[list[float] | None, BeforeValidator(_marks)] = None
     goal: Literal["min", "max"] = "min"
     source: str = Field("stdout", alias="from")
 
@@ -144,6 +154,7 @@ class MeasureSection(Section):
     warmup: int = Field(default=0, ge=0)
     pin: bool = True
     calibrate: bool = True
+    ignore_changes: Texts = []
 
 
 class LearnSection(Section):

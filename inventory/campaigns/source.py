@@ -17,6 +17,7 @@ class CampaignSource:
 
     def __init__(self, document: Document) -> None:
         self.path = document.path
+        document, self.secrets = document.without_secrets()
         self.documents = [document]  # the user's first
         self.settings = self.validate(CampaignSection, self.documents[0].data, ())
         if (name := self.settings.system.use) is not None:

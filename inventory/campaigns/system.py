@@ -61,7 +61,8 @@ def read_program(source: CampaignSource, options: Mapping[str, Option]) -> Progr
             )
     patterns, documents = printed_metrics(source, options)
     hosts = service_metrics(source), _nodes(source, options)
-    return Program(options, files, system.needs, steps, patterns, stdin, system, documents, *hosts)
+    given = system, source.settings.metrics, source.secrets
+    return Program(options, files, system.needs, steps, patterns, stdin, *given, documents, *hosts)
 
 
 class _StepReader:

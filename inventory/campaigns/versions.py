@@ -1,15 +1,15 @@
 """Two versions of a campaign, as one definition that a comparison measures."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
 from inventory.campaigns.definition import Definition
-from inventory.campaigns.fingerprint import Fingerprint, fingerprint
-from inventory.campaigns.function import Function
 from inventory.errors import InputError, listing
+from inventory.quantities import Quantity, unit_of
 from inventory.spaces.expressions import names
 from inventory.spaces.options import Configuration, Option
 from inventory.spaces.parser import parse
@@ -67,18 +67,27 @@ class Versions(Definition):
             return 0, self.to_old(configuration)
         return 1, {name: configuration[name] for name in self.new.space.options}
 
-    def fingerprint(self) -> Fingerprint:
-        """That of each version, with its side before each step."""
-        return {
-            (kind, f"{side} {step}".strip(), name): text
-            for side, one in zip(SIDES, self.versions, strict=True)
-            for (kind, step, name), text in _parts(one).items()
-        }
+    @property
+    def names_its_folder(self) -> bool:
+        return False
 
     @property
-    def are_alike(self) -> bool:
-        """As far as perfcamp can see. They may still call different programs on the host."""
-        return _parts(self.old) == _parts(self.new)
+    def units(self) -> dict[str, str]:
+        return self.old.units | self.new.units
+
+    @cached_property
+    def conversions(self) -> dict[str, tuple[str, str]]:
+        """The old and the new unit of each metric whose old values are converted."""
+        pairs = {name: (unit, self.units[name]) for name, unit in self.old.units.items()}
+        return {name: pair for name, pair in pairs.items() if _is_convertible(*pair) and pair[0] != pair[1]}
+
+    def with_formulas(self, configuration: Configuration, metrics: Mapping[str, float]) -> dict[str, float]:
+        """In the new version's units."""
+        values = super().with_formulas(configuration, metrics)
+        for name, (old, new) in self.conversions.items() if configuration[VERSION] == "old" else ():
+            if name in values:
+                values[name] = Quantity(values[name], old).to(new)
+        return values
 
 
 class CommonSpace:
@@ -118,12 +127,9 @@ class CommonSpace:
                 yield one
 
 
-def _parts(version: Definition) -> Fingerprint:
-    """A campaign goes on with a changed function, but a comparison would then mix three versions."""
-    system = version.system
-    return fingerprint(version) | (
-        {("function", "", ""): system.version} if isinstance(system, Function) else {}
-    )
+def _is_convertible(old: str, new: str) -> bool:
+    before, now = unit_of(old), unit_of(new)
+    return old == new or bool(before and now and before.base == now.base)
 
 
 def _check_alike(old: Definition, new: Definition, labels: tuple[str, str]) -> None:
@@ -137,6 +143,10 @@ def _check_alike(old: Definition, new: Definition, labels: tuple[str, str]) -> N
     if not set(new.learned) & set(old.metrics):
         remedy = f"Metrics are matched by name. {before} records {listing(old.metrics)}."
         raise InputError(now, f"learns {listing(new.learned)}, which {before} does not record", remedy)
+    for name in (name for name in new.learned if name in old.units and name in new.units):
+        if not _is_convertible(old.units[name], new.units[name]):
+            why = f"has '{name}' in {new.units[name]}, and {before} has it in {old.units[name]}"
+            raise InputError(now, why, "Give both the same `unit`, or two units of time or of size.")
     if old.settings.system.inherit_env != new.settings.system.inherit_env:
         remedy = "Give both the same `inherit_env`, and set the variables that differ in [system.env]."
         raise InputError(now, f"has another `inherit_env` than {before}", remedy)

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 
 from inventory.errors import shorten
 from inventory.markup import Element
+from inventory.quantities import read_number
 from inventory.spaces.checking import check
 from inventory.spaces.evaluation import UNDEFINED, Evaluation
 from inventory.spaces.expressions import Call, Expression, Name, call, names, unparse
 from inventory.spaces.options import NumberRange, Option, exact, plain
 from inventory.spaces.parser import parse
-from inventory.tables.cells import read_number
 
 MAX_COMPUTED_VALUES = 10_000
 

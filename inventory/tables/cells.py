@@ -1,8 +1,9 @@
 """The text of one cell: switches, numbers in either decimal style, and text that must stay text."""
 
-import math
 import re
 from collections.abc import Collection
+
+from inventory.quantities import read_number
 
 # A spreadsheet would calculate these. Plain numbers and flags such as -O2 or --mode=fast are left out.
 _OPERAND = r"(?:\$?[A-Za-z]{1,3}\$?\d+|\d*\.?\d+)"
@@ -23,26 +24,6 @@ _NO_VALUE = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none"})
 EMPTY_TEXT = "''"
 
 _VERSION = re.compile(r"([1-9]\d*)\.(\d{1,2})")
-_GROUPING = {".": ",' \u00a0\u202f", ",": ".' \u00a0\u202f"}
-_NUMBERS = {
-    mark: re.compile(
-        rf"[-+]?(?:(?:[1-9]\d{{0,2}}(?:[{groups}]\d{{3}})+|\d{{1,300}})(?:[{mark}]\d*)?|[{mark}]\d+)"
-        r"(?:[eE][-+]?\d+)?",
-        re.ASCII,
-    )
-    for mark, groups in _GROUPING.items()
-}
-
-
-def read_number(cell: str, mark: str = ".") -> int | float | None:
-    """The number in the cell when `mark` is the decimal mark, or None. Thousands may be grouped."""
-    cell = cell.replace("\u2212", "-")
-    if not _NUMBERS[mark].fullmatch(cell):
-        return None
-    plain = cell.translate(dict.fromkeys(map(ord, _GROUPING[mark]))).replace(mark, ".")
-    if plain.lstrip("+-").isdigit():
-        return int(plain)
-    return number if math.isfinite(number := float(plain)) else None
 
 
 def read_switch(cell: str) -> bool | None:

@@ -4,9 +4,10 @@ import unicodedata
 from collections.abc import Iterable
 
 from inventory.errors import InputError, listing, shorten, suggest
+from inventory.quantities import read_number
 from inventory.spaces.options import Configuration, Option, Value
 from inventory.spaces.space import Space
-from inventory.tables.cells import EMPTY_TEXT, has_no_value, read_number, read_switch
+from inventory.tables.cells import EMPTY_TEXT, has_no_value, read_switch
 from inventory.tables.table import Table
 
 

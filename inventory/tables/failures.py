@@ -1,8 +1,7 @@
-"""The ways in which a table says that a run has failed: a status, a word, or an impossible number."""
+"""The ways in which a table says that a run has failed: a status or a word."""
 
 import re
-from collections.abc import Collection, Sequence
-from itertools import pairwise
+from collections.abc import Sequence
 
 from inventory.tables.cells import read_switch
 from inventory.tables.table import Table
@@ -36,7 +35,6 @@ _SWITCHES = {
     "failed": False,
     "timed_out": False,
 }
-_HUGE, _FAR = 1e18, 20  # a sentinel for infinity; and the factor by which a sentinel lies from all results
 
 
 def is_failure_word(cell: str) -> bool:
@@ -75,21 +73,3 @@ def statuses(table: Table, column: str | None) -> list[str]:
 
     found = {cell: status(cell.lower()) for cell in set(cells)}
     return [found[cell] for cell in cells]
-
-
-def sentinel(values: Collection[float]) -> float | None:
-    """A number far from all the others, of those that people write for a failure: 0, -1, 9999 or 1e20."""
-    ordered = sorted(set(values))
-    if len(ordered) < 4:
-        return None
-    lowest, *rest = ordered
-    finest = min(high - low for low, high in pairwise(rest))
-    if lowest in (0, -1) and rest[0] > 0 and (lowest < 0 or rest[0] > _FAR * finest / 4):
-        return lowest
-    *rest, highest = ordered
-    is_odd = (
-        highest >= _HUGE
-        or highest in (2**31 - 1, 2**32 - 1)
-        or re.fullmatch(r"9{3,}(\.[09]+)?", str(highest))
-    )
-    return highest if is_odd and highest > _FAR * rest[-1] > 0 else None

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from inventory.errors import InputError, listing, shorten, suggest
 from inventory.names import UNCOUNTED
+from inventory.quantities import read_number
 from inventory.tables import tools
-from inventory.tables.cells import is_number, read_number, read_switch
+from inventory.tables.cells import is_number, read_switch
 from inventory.tables.layout import parse_table, table_of
 from inventory.tables.table import Reading, Role, Table
 from inventory.tables.tools.conqueror import read_results

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from inventory.errors import InputError, shorten, suggest
+from inventory.quantities import read_number
 from inventory.spaces.space import Space
-from inventory.tables.cells import read_number
 from inventory.text import read_text
 
 _MAX_MEGABYTES = 16

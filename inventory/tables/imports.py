@@ -32,10 +32,12 @@ def read_imports(
     metrics: Sequence[str],
     column: str | None = None,
     inputs: Mapping[str, Sequence[str]] | None = None,
+    units: Mapping[str, str] | None = None,
 ) -> ImportedTable:
     """`column` holds the first metric, if that has another name in the table.
 
-    A metric that has `inputs` and no column is left out, and those are read in its place.
+    A metric that has `inputs` and no column is left out, and those are read in its place. Cells that have a
+    unit are converted to the metric's in `units`.
     """
     table = read_rows(source, {})
     own = {*(table.name(one).casefold() for one in table.columns), metrics[0].casefold() * bool(column)}
@@ -46,7 +48,9 @@ def read_imports(
     taken = {column_of(table, option) for option in space.options.values()}
     outcome = status_column(table, [one for one in table.columns if one not in taken])
     columns = _metric_columns(table, {*taken, outcome}, metrics, column, found.notices)
-    numbers = {metric: table.numbers(name) for metric, name in columns.items()}
+    numbers = {
+        metric: table.quantities(name, (units or {}).get(metric, ""))[0] for metric, name in columns.items()
+    }
     runs: dict[Key, list[int]] = {}
     for row, (values, status) in enumerate(zip(configurations, statuses(table, outcome), strict=True)):
         problems = [

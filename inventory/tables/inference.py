@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from inventory.errors import InputError
+from inventory.quantities import read_number
 from inventory.spaces.options import Option
 from inventory.spaces.space import Space
-from inventory.tables.cells import EMPTY_TEXT, are_versions, has_no_value, is_number, read_number, read_switch
+from inventory.tables.cells import EMPTY_TEXT, are_versions, has_no_value, is_number, read_switch
 from inventory.tables.configurations import column_of
 from inventory.tables.table import Table
 

@@ -9,7 +9,8 @@ from itertools import islice
 from pathlib import Path
 
 from inventory.errors import InputError, listing
-from inventory.tables.cells import read_number, unguarded
+from inventory.quantities import read_number
+from inventory.tables.cells import unguarded
 from inventory.tables.table import Table, left_out
 from inventory.tables.totals import summary_rows
 

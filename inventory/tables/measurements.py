@@ -1,18 +1,19 @@
 """A table of measurements: its rows are a space, and its metric columns are their results."""
 
-import re
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from inventory.errors import InputError, listing, shorten
+from inventory.marks import is_always_positive, negative_mark, odd_value
+from inventory.quantities import read_number
 from inventory.spaces.expressions import Condition
 from inventory.spaces.options import Option
 from inventory.spaces.space import Key, Space
-from inventory.tables.cells import has_no_value, read_number
+from inventory.tables.cells import has_no_value
 from inventory.tables.configurations import column_of, read_values
-from inventory.tables.failures import is_failure_word, sentinel, statuses
+from inventory.tables.failures import is_failure_word, statuses
 from inventory.tables.formats import read_rows
 from inventory.tables.inference import infer_options, similar_values
 from inventory.tables.roles import Columns, Overrides, assign_roles
@@ -20,7 +21,6 @@ from inventory.tables.table import Table, left_out
 
 NO_MARKER = "none"  # `--failed=none` says that no value marks a failure
 
-_NEVER_ZERO = re.compile(r"time|sec(ond)?s|elapsed|duration|latency|throughput|perf", re.IGNORECASE)
 _UNKNOWN = ("lost", "")  # statuses that say nothing of a configuration. The second is that of a gap.
 
 Outcome = dict[str, float] | str  # a row's metrics, or else its status
@@ -90,7 +90,8 @@ def read_measurements(
         [*workloads, *map(table.name, given), *(one.name for one in known if one.is_workload)]
     )
     names = _metric_names(table, columns.metrics, metrics)
-    outcomes = list(_outcomes(table, columns, names, failed))
+    units = {column: table.quantities(column, units.get(column, ""))[1] for column in names}
+    outcomes = list(_outcomes(table, columns, names, units, failed))
     rows: dict[Key, list[Outcome]] = {}
     outside, blank = [], []
     for line, outcome, values in zip(
@@ -126,7 +127,7 @@ def read_measurements(
             *left_out(blank, "holding no value", table.unit),
         ],
         doubts,
-        {name: units[column] for column, name in names.items() if column in units},
+        {name: units[column] for column, name in names.items() if units[column]},
     )
 
 
@@ -137,11 +138,11 @@ def _metric_names(table: Table, columns: list[str], given: Sequence[str]) -> dic
 
 
 def _outcomes(
-    table: Table, columns: Columns, names: dict[str, str], markers: Sequence[str]
+    table: Table, columns: Columns, names: dict[str, str], units: Mapping[str, str], markers: Sequence[str]
 ) -> Iterator[Outcome]:
     marked = {*markers, *(number for one in markers if (number := read_number(one)) is not None)}
     marked.discard(NO_MARKER)
-    numbers = {column: table.numbers(column) for column in names}
+    numbers = {column: table.quantities(column, units[column])[0] for column in names}
     for row, status in enumerate(statuses(table, columns.status)):
         result = {}
         for column, name in names.items() if status == "ok" else ():
@@ -177,10 +178,10 @@ def _summarized(
 
 
 def _on_sentinels(path: Path, values: Mapping[Key, Mapping[str, float]]) -> Iterator[str]:
-    """A time cannot be 0, so there the user is asked. Another metric can, and gets a note."""
+    """The user is asked about a lone -1, and about a time of 0. Another metric can be 0, and gets a note."""
     for metric in next(iter(values.values()), ()):
         column = [one[metric] for one in values.values()]
-        if (odd := sentinel(column)) is None:
+        if (odd := odd_value(column)) is None:
             continue
         shown = f"{odd:.15g}"
         why = f"'{metric}' is {shown} in {column.count(odd):,} configurations, far from all its other values"
@@ -188,6 +189,6 @@ def _on_sentinels(path: Path, values: Mapping[Key, Mapping[str, float]]) -> Iter
             f"If that marks a failed run, add --failed={shown}. If it is a result, add --failed={NO_MARKER}. "
             f"In a campaign file, that is `failed` under [system]."
         )
-        if _NEVER_ZERO.search(metric):
+        if is_always_positive(metric) or odd == negative_mark(column):
             raise InputError(path, why, remedy)
         yield f"{why}. {remedy}"

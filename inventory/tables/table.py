@@ -1,5 +1,6 @@
 """A table of text, and its columns as numbers."""
 
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
@@ -9,7 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from inventory.errors import InputError, listing
-from inventory.tables.cells import read_number
+from inventory.quantities import AmbiguousNumberError, QuantityError, read_number, read_quantity
+
+_AMBIGUITY = "Save the file with commas between cells, a decimal point, and no thousands separators."
 
 
 class Role(Enum):
@@ -81,6 +84,36 @@ class Table:
             self._numbers[column] = self._read_numbers(column)
         return self._numbers[column]
 
+    def quantities(self, column: str, unit: str = "") -> tuple[list[int | float | None], str]:
+        """As `numbers`, for results, whose cells may have units. Also gives the unit that all are in then."""
+        cells, numbers = self.columns[column], self.numbers(column)
+        marks = (
+            _certain_marks({re.sub(r"[^\d]+$", "", cell) for cell in set(cells)})
+            if None in numbers
+            else set()
+        )
+        mark = marks.pop() if len(marks) == 1 else "." if self.separator == "," else None
+        converted: dict[str, int | float] = {}
+        has_plain_numbers = not unit and any(numbers)
+        for cell in dict.fromkeys(
+            cell for cell, number in zip(cells, numbers, strict=True) if number is None
+        ):
+            try:
+                quantity = read_quantity(cell, mark)
+                if quantity.base and has_plain_numbers:
+                    why = f"'{cell}' has a unit, and other cells of the column have none"
+                    raise InputError(
+                        self.where(cells.index(cell), column), why, "Give all of them a unit, or none."
+                    )
+                converted[cell] = quantity.to(unit := unit or quantity.base)
+            except AmbiguousNumberError as error:
+                raise InputError(
+                    self.where(cells.index(cell), column), f"'{cell}' {error}", _AMBIGUITY
+                ) from None
+            except QuantityError:
+                continue
+        return [converted.get(cell, number) for cell, number in zip(cells, numbers, strict=True)], unit
+
     @cached_property
     def _numbers(self) -> dict[str, list[int | float | None]]:
         return {}
@@ -104,7 +137,7 @@ class Table:
                 raise InputError(
                     self.where(self.columns[column].index(cell), column),
                     f"'{cell}' could be {' or '.join(sorted(map(str, readings)))}",
-                    "Save the file with commas between cells, a decimal point, and no thousands separators.",
+                    _AMBIGUITY,
                 )
 
     @cached_property

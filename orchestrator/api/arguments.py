@@ -15,6 +15,7 @@ from pydantic import ConfigDict, Field, ValidationError, validate_call, with_con
 from typing_extensions import TypedDict
 
 from inventory.campaigns.amounts import seconds_of
+from inventory.campaigns.dictionary_terms import reworded
 from inventory.errors import InputError, shorten, suggest
 from inventory.tables.frames import table_of_frame
 from inventory.tables.table import Table
@@ -150,7 +151,9 @@ def checked(function: Callable[_P, _T]) -> Callable[_P, _T]:
             raise _bad_argument(function.__name__, names, invalid) from None
         except InputError as error:
             where, remedy = (_FLAG.sub(renamed, text) for text in (error.where, error.remedy))
-            raise InputError(where, error.why, remedy) from None
+            plain = InputError(where, error.why, remedy)
+            campaigns = (*arguments[:1], *(keywords.get(name) for name in ("campaign", "old")))
+            raise reworded(plain) if any(isinstance(one, Mapping) for one in campaigns) else plain from None
         return result
 
     return call

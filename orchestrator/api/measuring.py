@@ -8,6 +8,7 @@ from typing import Annotated, Any, Unpack
 import pandas as pd
 from pydantic import Field
 
+from inventory.campaigns.definition import objects_of
 from inventory.campaigns.function import Function
 from inventory.campaigns.schema import CampaignSection
 from inventory.errors import InputError
@@ -51,6 +52,7 @@ def run(
         measure: A function to measure in place of a program. It takes the options as keywords, and returns
             a number, a dictionary of metrics, or None to have its call timed. An exception is a failed run.
         directory: Where results are kept. By default it is a folder here that is named after the campaign.
+            With `measure` that is a new folder each time, so name one to be able to resume.
         seed: For the random draws. By default 0, or that of the last run.
         start_from: The folders or model files of older campaigns to start from.
         learner: A scikit-learn regressor to use in place of the campaign's.
@@ -60,7 +62,7 @@ def run(
     Raises:
         InputError: Something that was given cannot be used.
         HostError: No host is left, or `setup` has failed.
-        KeyboardInterrupt: The same call then resumes the campaign.
+        KeyboardInterrupt: The same call with the same `directory` then resumes the campaign.
     """
     if isinstance(campaign, Mapping) and campaign and not campaign.keys() & CampaignSection.model_fields:
         remedy = 'Put the options under that key: {"options": {"level": [1, 5, 9]}}.'
@@ -69,7 +71,7 @@ def run(
     with showing(progress) as listener:
         older = paths_of(start_from)
         stopped = run_campaign(campaign, path_of(directory), seed, spec, listener, older, function, learner)
-    return CampaignResult(_ended(stopped), function=function)
+    return CampaignResult(_ended(stopped), function=function, objects=objects_of(campaign))
 
 
 @checked
@@ -159,5 +161,5 @@ def _ended(stopped: Stopped) -> Path:
     if stopped.host_error:
         raise stopped.host_error
     if stopped.status.state == State.INTERRUPTED:
-        raise KeyboardInterrupt(f"The same call resumes it from {stopped.directory}")
+        raise KeyboardInterrupt(f"To resume, make the same call with directory={str(stopped.directory)!r}")
     return stopped.directory.absolute()

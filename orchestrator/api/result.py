@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from pydantic import Field
 
 from inventory.campaigns.function import Function
+from inventory.campaigns.objects import Objects
 from inventory.errors import InputError, known, listing
 from inventory.spaces.options import Configuration
 from inventory.tables.configurations import read_configurations
@@ -59,8 +60,14 @@ class CampaignResult:
     It follows a campaign that is still running. Each DataFrame has its caveats in `attrs["notes"]`.
     """
 
-    def __init__(self, path: Path, learned: Results | None = None, function: Function | None = None) -> None:
-        self._function = function
+    def __init__(
+        self,
+        path: Path,
+        learned: Results | None = None,
+        function: Function | None = None,
+        objects: Objects | None = None,
+    ) -> None:
+        self._function, self._objects = function, objects or Objects()
         self.directory = path if path.is_dir() and not learned else None
         """The campaign's folder. None for a model alone."""
         self._loaded = None if self.directory else learned or Results.load(path)
@@ -139,7 +146,7 @@ class CampaignResult:
         rows = [_row(one, next(iter(best.goals))) for one in best.configurations]
         frame = pd.DataFrame(rows, columns=None if rows else [*found.model.space.options, *found.metrics])
         frame.attrs["notes"] = best.notes
-        return frame
+        return self._with_objects(frame)
 
     @checked
     def effects(self, metric: str | None = None) -> pd.DataFrame:
@@ -195,7 +202,7 @@ class CampaignResult:
     def measurements(self) -> pd.DataFrame:
         """A row for each configuration that was tried: its options, its metrics and its `status`."""
         if self.directory:
-            return results(self.directory)
+            return self._with_objects(results(self.directory))
         model = self._results().model
         rows = [
             {**model.space.configuration(key), **row, "status": "ok"} for key, row in model.measured.items()
@@ -208,7 +215,7 @@ class CampaignResult:
     @checked
     def runs(self, output: bool = True) -> pd.DataFrame:
         """A row for each run. With `output`, `_reason` says why one failed, and `_stderr` has a traceback."""
-        return results(self._folder("runs"), runs=True, output=output)
+        return self._with_objects(results(self._folder("runs"), runs=True, output=output))
 
     @checked
     def export(self, path: PathName, *, runs: bool = False, output: bool = False) -> None:
@@ -304,17 +311,37 @@ class CampaignResult:
         }
         return frame
 
+    def _with_objects(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """With the campaign's objects in place of their labels, so that a row can be passed on."""
+        for name in (
+            name for name, objects in self._objects.by_option.items() if isinstance(next(iter(objects)), str)
+        ):
+            frame[name] = pd.Series(
+                [self._objects.object_of(name, value) for value in frame[name]], frame.index, object
+            )
+        return frame
+
+    def _with_labels(self, frame: pd.DataFrame) -> pd.DataFrame:
+        names = (name for name in self._objects.by_option if name in frame)
+        return frame.assign(
+            **{name: [self._objects.value_of(name, item) for item in frame[name]] for name in names}
+        )
+
     def _options_in(self, row: Row) -> Configuration:
         """A row of `best` or `measurements` has more."""
         others = (*self._results().metrics, "status")
-        return {name: value for name, value in plain_values(dict(row)).items() if name not in others}
+        return {
+            name: value
+            for name, value in plain_values(self._objects.to_values(dict(row))).items()
+            if name not in others
+        }
 
     def _read(
         self, given: pd.DataFrame | Row | PathName | Sequence[Row]
     ) -> tuple[pd.DataFrame, list[Configuration]]:
         space = self._results().model.space
         if isinstance(given, pd.DataFrame):
-            return given, read_configurations(table_of_frame(given), space)
+            return given, read_configurations(table_of_frame(self._with_labels(given)), space)
         if isinstance(given, Mapping | pd.Series):
             given = [given]
         if isinstance(given, str) or not isinstance(given, Sequence):
@@ -323,7 +350,7 @@ class CampaignResult:
             typed = {name: [one[name] for one in asked] for name in space.options}
             return pd.DataFrame(table.columns | typed), asked
         asked = [read_settings(self._options_in(row), space, "the configuration") for row in given]  # type: ignore[arg-type]
-        return pd.DataFrame(asked, columns=list(space.options)), asked
+        return self._with_objects(pd.DataFrame(asked, columns=list(space.options))), asked
 
 
 def _row(recommendation: Recommendation, metric: str) -> dict[str, Any]:

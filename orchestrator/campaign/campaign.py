@@ -33,11 +33,21 @@ from orchestrator.campaign.cutoff import cut_in_error, cutoff
 from orchestrator.campaign.fitting import Fitter, LearnerSpec, Sample, noise_in
 from orchestrator.campaign.history import History, Rows
 from orchestrator.campaign.hosts import HostHistory, TimingWarnings
-from orchestrator.campaign.notes import host_notes, repeats_note, result_notes, shortfalls
+from orchestrator.campaign.marks import FailureMarks
+from orchestrator.campaign.notes import host_notes, mark_notes, repeats_note, result_notes, shortfalls
 from orchestrator.campaign.older_models import priors_for
 from orchestrator.campaign.queue import Measurement, RunPolicy, RunQueue
 from orchestrator.campaign.repeatable import runs_so_far
-from orchestrator.campaign.resuming import Match, as_begun, layout_of, match, origin_of, restore, usual_folder
+from orchestrator.campaign.resuming import (
+    Match,
+    as_begun,
+    identity_in,
+    layout_of,
+    match,
+    origin_of,
+    restore,
+    usual_folder,
+)
 from orchestrator.campaign.starts import baseline_of, first_round, starts
 from orchestrator.campaign.telling import told_result
 from orchestrator.errors import StoreError
@@ -56,6 +66,7 @@ from orchestrator.events import (
 from orchestrator.goals import STOP_RULES, goal_type
 from orchestrator.goals.goal import Goal, GoalSettings, Limits, Repeat
 from orchestrator.goals.snapshot import Accuracy, Assessment, Counts, Phase, SearchProgress, Snapshot
+from orchestrator.identity import Identity
 from orchestrator.priors import Prior, Priors
 from orchestrator.records import (
     Draw,
@@ -69,7 +80,7 @@ from orchestrator.records import (
 )
 from orchestrator.status import Status
 from orchestrator.store.damage import refuse_if_damaged
-from orchestrator.store.schema import Archive, AuditScope, CalibrationState, ImportedRow, LastFit
+from orchestrator.store.schema import Archive, AuditScope, CalibrationState, Experiment, ImportedRow, LastFit
 from orchestrator.store.writer import Store
 
 if TYPE_CHECKING:
@@ -87,6 +98,7 @@ class BaseCampaign(ABC):
     When the queue has no job, a subclass's `_plan` refills it, waits, or ends the campaign.
     """
 
+    identity: Identity  # its runner adds to it
     _history: History
     _calibration: Calibration
     _queue: RunQueue
@@ -102,6 +114,8 @@ class BaseCampaign(ABC):
         self._warnings, self._warned = TimingWarnings(metrics, definition.requirements.metrics), set[str]()
         self._store, self._log = Store(directory), EventLog(directory)
         self._listeners: list[Listener] = [self._log]
+        self._marks = FailureMarks(definition)
+        self._saved_experiment: Experiment | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -149,6 +163,8 @@ class BaseCampaign(ABC):
             number = self._store.add_job(self._history.ids[measurement.key], purpose)
             job = self._queue.send(measurement, number, purpose, self._cutoff(measurement, purpose))
         self.emit(JobSent(job))
+        if self.definition.system is None:  # its caller measures
+            return replace(job, configuration=self.definition.objects.to_objects(job.configuration))
         return job
 
     def tell(
@@ -170,7 +186,13 @@ class BaseCampaign(ABC):
         if job.id not in self._queue.out:
             why = "was not asked of this campaign, or has been told already"
             raise InputError(f"Job {job.id}", why, "Tell each job once.")
+        measurement = self._queue.out[job.id]
+        job = replace(job, configuration=self._history.drawn[measurement.key].configuration)
         result = told_result(self.definition, job, metrics, status, details)
+        if job.purpose in (Purpose.CONFIRM, Purpose.COMPARE) and (
+            reason := self._marks.reason(result.metrics)
+        ):
+            result = replace(result, status=RunStatus.FAILED, metrics={}, reason=reason)
         if status == RunStatus.CUT_SHORT and not job.cutoff:
             raise InputError(
                 f"Job {job.id}",
@@ -179,9 +201,9 @@ class BaseCampaign(ABC):
             )
         if status == RunStatus.CUT_SHORT and result.at_least is None:
             result = replace(result, at_least=job.cutoff)
-        measurement = self._queue.out[job.id]
         with self._store.transaction():
             self._store.add_result(job.id, result)
+            self._save_identity()
             self._observe(measurement.key, job.purpose, result, is_new=True)
             if settled := self._queue.receive(job, result):
                 self._settle(measurement, settled)
@@ -238,6 +260,19 @@ class BaseCampaign(ABC):
     def _save_state(self) -> None:  # noqa: B027 - as for `spend`
         """Called in each transaction that may have changed more than a run."""
 
+    def _open_identity(self) -> None:
+        """Called in the transaction that opens the store, once that has its tables."""
+        self.identity = identity_in(self._store, self.definition)
+        self._save_identity()
+
+    def _save_identity(self) -> None:
+        identity = self.identity
+        if (
+            experiment := Experiment(identity.id, identity.hosts, dict(identity.units))
+        ) != self._saved_experiment:
+            self._store.save(experiment)
+            self._saved_experiment = experiment
+
     def _bound_memory(self) -> None:  # noqa: B027 - as for `spend`
         """Called now and then, in the transaction of a result."""
 
@@ -276,6 +311,7 @@ class BaseCampaign(ABC):
         if result.at_least is not None and purpose in (Purpose.MEASURE, Purpose.WARMUP):
             self._history.stops[key] = result.timing._replace(metrics={"time": result.at_least})
         self._hosts.count(result)
+        self._marks.observe(result.metrics)
         self._warnings.observe(result)
         self._calibration.observe(self._history.ids[key], purpose, result, is_new)
         if purpose == Purpose.REFERENCE and result.worked and not self.warms_up:
@@ -385,13 +421,12 @@ class Campaign(ResumableCampaign):
         self._slots_drawn_for = 0  # by the last round that was drawn ahead of the first error
         self._starts = starts(definition) if self._goal.confirms else []
         self._search: Search | None = None  # as of the latest results
-        self._units, system = definition.units, definition.system
-        self._calls = CallHistory(system, self._units) if isinstance(system, Function) else None
+        self._units, self._applied_marks = definition.units, dict[str, float]()
+        self._calls = CallHistory(self._units) if isinstance(definition.system, Function) else None
         with self._closing_on_error():
             is_wider = self._match_store()
             with self._store.transaction():
                 self._resume(seed, spec, priors, is_wider)
-        self.notices += self._calls.warnings if self._calls else []
 
     # Starting and resuming
 
@@ -418,6 +453,7 @@ class Campaign(ResumableCampaign):
         before, layout = (blank, None) if store.is_new else (store.status(), store.layout())
         if store.is_new:
             store.create_tables()
+        self._open_identity()
         self._layout = layout_of(definition, layout)
         store.save(self._layout)
         store.save(origin_of(definition))
@@ -479,6 +515,7 @@ class Campaign(ResumableCampaign):
                 self._settle(measurement, status)
             else:
                 queue.waiting.append(measurement)
+        self._apply_marks(list(history.marked))
 
     def _stored_model(self) -> "Model":
         from orchestrator.model import Model
@@ -507,6 +544,23 @@ class Campaign(ResumableCampaign):
             self._queue.forget_confirmations()
         if purpose.counts or not self._queue.is_confirming:  # a reference run must not change the finalists
             self._search = None
+
+    def _settle(self, measurement: Measurement, status: str) -> None:
+        super()._settle(measurement, status)
+        self._apply_marks([measurement.key])
+
+    def _apply_marks(self, keys: Sequence[Key]) -> None:
+        """A configuration has failed for as long as a value of one of its runs is taken for a mark."""
+        history, marks = self._history, self._marks
+        if marks.by_metric != self._applied_marks:
+            self._applied_marks, keys = marks.by_metric, [*history.timings, *history.marked]
+        for key in keys:
+            runs = history.timings.get(key) or history.marked.get(key, [])
+            is_marked = any(marks.reason(run.metrics) for run in runs)
+            if is_marked != (key in history.marked):
+                status = RunStatus.MARKED if is_marked else RunStatus.OK
+                super()._settle(Measurement(key, self._queue.policy, runs=runs), status)
+                self._calibration.count_rescaling()
 
     def _bound_memory(self) -> None:
         """A search needs all its rows, and is never that long."""
@@ -747,6 +801,7 @@ class Campaign(ResumableCampaign):
         notes = [
             *own,
             *result_notes(status, self.definition, self._goal, left, assessment.noise),
+            *mark_notes(self._marks.by_metric, len(self._history.marked)),
             *self._priors.notes(status.weights),
             *host_notes(self.definition, self._history, self._hosts, self._warnings, self._calibration),
         ]
@@ -776,6 +831,7 @@ class Campaign(ResumableCampaign):
 
     def _save_state(self) -> None:
         history, calibration = self._history, self._calibration
+        self._units.update(self.identity.units)
         if calibration.state and calibration.state is not self._saved_calibration:
             self._store.save(calibration.state)
             self._saved_calibration = calibration.state

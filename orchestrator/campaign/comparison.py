@@ -8,7 +8,7 @@ from pathlib import Path
 
 from inventory.campaigns.amounts import fraction_of, seconds_of
 from inventory.campaigns.command_lines import command_lines, commands_of
-from inventory.campaigns.fingerprint import changes
+from inventory.campaigns.fingerprint import are_alike, fingerprint
 from inventory.campaigns.versions import SIDES, VERSION, CommonSpace, Versions
 from inventory.errors import InputError, listing
 from inventory.spaces.options import Configuration
@@ -21,7 +21,7 @@ from orchestrator.campaign.calibration import Calibration
 from orchestrator.campaign.campaign import ResumableCampaign
 from orchestrator.campaign.pairs import OpenPair, PairQueue
 from orchestrator.campaign.queue import Measurement, RunPolicy
-from orchestrator.campaign.resuming import layout_of
+from orchestrator.campaign.resuming import changes_since, layout_of
 from orchestrator.changes import Pair, Region, Side
 from orchestrator.events import Assessed, Notice
 from orchestrator.goals.compare import CompareGoal
@@ -100,7 +100,7 @@ class Comparison(ResumableCampaign):
             raise InputError(
                 store.folder, "holds a campaign, and no comparison", "Name another folder with --dir."
             )
-        changed = changes(store.fingerprint(), self._versions.fingerprint())
+        changed = changes_since(store.fingerprint(), self._versions)
         has_results = any(pair.old and not pair.old.failure for _, pair in store.pairs())
         if changed and has_results:
             why = f"holds a comparison of other versions: {listing(changed, 3)}"
@@ -115,8 +115,9 @@ class Comparison(ResumableCampaign):
         before = blank if store.is_new else store.status()
         if store.is_new:
             store.create_tables()
+        self._open_identity()
         store.save(layout_of(versions, None))
-        store.save_fingerprint(versions.fingerprint())
+        store.save_fingerprint(fingerprint(versions))
         store.drop_unanswered_jobs()
         self._status = replace(blank, seed=before.seed if seed is None else seed, elapsed=before.elapsed)
         for one in store.configurations():
@@ -221,6 +222,7 @@ class Comparison(ResumableCampaign):
             failed=failed,
             runs=self._history.runs,
             hosts=hosts,
+            units=self.identity.units | self._versions.units,
         )
         super()._save_state()
 
@@ -242,7 +244,7 @@ class Comparison(ResumableCampaign):
             if versions.commits
             else []
         )
-        if versions.are_alike:
+        if are_alike(versions):
             notes.append("The two versions have the same options, commands and shipped files.")
         if kept < 0.99:
             notes.append(f"Only the {kept:.0%} of the new space that the old space shares is compared.")

@@ -36,6 +36,7 @@ class Confirmation(BaseCampaign):
         self._calibration = Calibration(definition, self._history, self._hosts, None, is_on=False)
         self._queue = RunQueue(self._history, self._hosts, self._calibration, policy)
         with self._closing_on_error(), self._store.transaction():
+            self._open_identity()
             self._number = self._store.add_confirmation()
 
     @property

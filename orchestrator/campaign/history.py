@@ -34,6 +34,7 @@ class History:
         self.timings: dict[Key, list[Timing]] = {}  # the runs that those values summarize
         self.reference_timings: dict[Key, list[Timing]] = {}
         self.failures: dict[Key, str] = {}  # with the status. Those that were cut short are among them.
+        self.marked: dict[Key, list[Timing]] = {}  # the runs of those that failed by a value such as -1
         self.stops: dict[Key, Timing] = {}  # the `time` after which a configuration's run was stopped
         self.cut_short = 0
         self.ids: dict[Key, int] = {}  # in the store
@@ -93,6 +94,10 @@ class History:
 
     def settle(self, key: Key, status: str, values: dict[str, float], runs: list[Timing]) -> None:
         """The configuration needs no more runs."""
+        if self.marked.pop(key, None):
+            del self.failures[key]
+        if status == RunStatus.MARKED:
+            self.marked[key] = runs
         if status == RunStatus.OK:
             self.values[key], self.timings[key] = values, runs
         else:
@@ -116,6 +121,7 @@ class History:
             self.values,
             self.timings,
             self.failures,
+            self.marked,
             self.stops,
         )
         for one in held:

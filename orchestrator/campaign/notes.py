@@ -18,7 +18,7 @@ from orchestrator.goals import goal_type
 from orchestrator.goals.goal import MIN_ROWS, Goal
 from orchestrator.records import Role, RunStatus, State
 from orchestrator.status import Status
-from orchestrator.wording import duration, percent
+from orchestrator.wording import counted, duration, percent
 
 _LEAST_DISAGREEMENT = 0.1  # between hosts on one configuration, unless the target is more
 _DISAGREEING_SHARE = 0.1  # of the configurations that hosts share, from which it is worth a note
@@ -53,6 +53,15 @@ def result_notes(
             "The constraints allow only nearly uniform sampling, which may bias the error and its bound."
         )
     return found
+
+
+def mark_notes(marks: Mapping[str, float], configurations: int) -> Iterator[str]:
+    for metric, mark in marks.items() if configurations else ():
+        yield (
+            f"'{metric}' is {mark:.15g} in {counted(configurations, 'configuration')}, far from all its "
+            "other values, so that marks a failure. If it is a result, add failed = [] under "
+            f"[metrics.{metric}], and run the campaign again."
+        )
 
 
 def repeats_note(status: Status, runs: int) -> str | None:

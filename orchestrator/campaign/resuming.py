@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -22,9 +23,10 @@ from learners.timings.scale import Timing
 from orchestrator.campaign.history import History
 from orchestrator.campaign.queue import Measurement, RunQueue
 from orchestrator.campaign.starts import baseline_of
+from orchestrator.identity import Identity
 from orchestrator.records import Draw, Purpose, Result, RunStatus, State
 from orchestrator.store.reader import StoreReader
-from orchestrator.store.schema import Archive, Layout, Origin
+from orchestrator.store.schema import Archive, Experiment, Layout, Origin
 
 _MOST_CHANGES_SHOWN = 10
 _OLD_READING = (
@@ -42,21 +44,55 @@ class Match(Enum):
     UNUSABLE = auto()  # it holds no measurement, and has failed or is of another file
 
 
-def usual_folder(definition: Definition) -> Path:
-    """A dictionary has no name of its own, so its folder is named for what is measured."""
-    if definition.reference:
+def usual_folder(definition: Definition, seed: int | None = None) -> Path:
+    """A file names its folder. A dictionary or a comparison has a digest in the name.
+
+    What Python code measures depends on data that cannot be digested, so it gets a new, empty folder.
+    """
+    if definition.names_its_folder:
         return Path(f"{definition.name}.perfcamp")
-    version = definition.system.version if isinstance(definition.system, Function) else ""
+    name = "-".join(dict.fromkeys(version.name for version in definition.versions))
+    if definition.system is None or isinstance(definition.system, Function):
+        return _new_folder(name)
     # A search in a model's folder would end the model's bound.
-    return folder_named(
-        definition.name, fingerprint(definition), version + "search" * (definition.rule == "search")
+    mode = "search" if definition.rule == "search" else ""
+    parts = [sorted(fingerprint(definition).items()), mode if len(definition.versions) == 1 else seed or 0]
+    return Path(f"{name}-{hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:8]}.perfcamp")
+
+
+def _new_folder(name: str) -> Path:
+    numbers = (
+        re.fullmatch(rf"{re.escape(name)}-(\d{{1,6}})\.perfcamp", entry.name)
+        for entry in Path().glob("*.perfcamp")
     )
+    number = max((int(found[1]) for found in numbers if found), default=0)
+    while True:
+        number += 1
+        try:
+            (folder := Path(f"{name}-{number}.perfcamp")).mkdir()
+        except FileExistsError:  # another process was quicker
+            continue
+        except OSError:  # opening the store says why
+            pass
+        return folder
 
 
-def folder_named(name: str, parts: Fingerprint, more: object) -> Path:
-    """The same parts resume, and changed ones start anew."""
-    digest = hashlib.sha256(json.dumps([sorted(parts.items()), more]).encode()).hexdigest()
-    return Path(f"{name}-{digest[:8]}.perfcamp")
+def identity_in(store: StoreReader, definition: Definition) -> Identity:
+    """A new one if the store has none. Refuses another `unit` for a metric that has been converted."""
+    ignored = definition.settings.measure.ignore_changes
+    if not (saved := store.read(Experiment)):
+        return Identity(store.folder, ignored=ignored)
+    for name, unit in saved.units.items():
+        if all(version.units.get(name, unit) != unit for version in definition.versions):
+            why = f"has '{name}' in {definition.units[name]}, and {store.folder} has stored it in {unit}"
+            raise InputError(
+                definition.path, why, "Undo the change to go on, or start a new campaign with --dir."
+            )
+    return Identity(store.folder, saved.id, saved.hosts, saved.units, ignored)
+
+
+def changes_since(stored: Fingerprint, definition: Definition) -> list[str]:
+    return changes(stored, fingerprint(definition), definition.settings.measure.ignore_changes)
 
 
 def match(store: StoreReader, definition: Definition) -> Match:
@@ -67,7 +103,7 @@ def match(store: StoreReader, definition: Definition) -> Match:
         )
     if store.status().state == State.FAILED:
         return Match.UNUSABLE
-    if not (changed := changes(store.fingerprint(), fingerprint(definition))):
+    if not (changed := changes_since(store.fingerprint(), definition)):
         return Match.SAME
     worked = store.has_working_run()
     if (worked or any(store.imported()) or store.priors()) and _is_wider(store, definition):
@@ -108,7 +144,7 @@ def measured_definition(
         if len(files) == 1:
             raise
         return measured_definition(files[1:], folder, stored, remedy, function)
-    if changed := changes(stored, fingerprint(definition)):
+    if changed := changes_since(stored, definition):
         definition.runnable()  # a function's campaign differs because the function is missing
         raise InputError(definition.path, f"is not what {folder} has measured: {listing(changed, 3)}", remedy)
     return definition
@@ -175,7 +211,9 @@ def origin_of(definition: Definition) -> Origin:
 
 
 def _is_wider(store: StoreReader, definition: Definition) -> bool:
-    if (old := store.space()) is None or narrowed(definition, old) != store.fingerprint():
+    if (old := store.space()) is None or (narrow := narrowed(definition, old)) is None:
+        return False
+    if changes(store.fingerprint(), narrow, definition.settings.measure.ignore_changes):
         return False
     drawn = (one.options for one in store.configurations())
     return all(definition.space.holds(one) or one == definition.baseline for one in drawn)
@@ -185,9 +223,12 @@ def _refusal(store: StoreReader, definition: Definition, changed: list[str]) -> 
     shown = changed[:_MOST_CHANGES_SHOWN]
     if len(changed) > len(shown):
         shown.append(f"and {len(changed) - len(shown)} more")
+    hint = "A space may only grow."
+    if changed == ["the function changed"]:
+        hint = 'If it still measures the same, add ignore_changes = ["measure"] under [measure].'
     return InputError(
         definition.path,
         f"has changed since {store.folder} was started, so old and new results would not agree:"
         + "".join(f"\n  {change}" for change in shown),
-        "Undo the change to go on, or start a new campaign with --dir. A space may only grow.",
+        f"Undo the change to go on, or start a new campaign with --dir. {hint}",
     )

@@ -72,7 +72,7 @@ def try_(
     if as_json:
         print_json({"configuration": tried.configuration, **asdict(run), "script": tried.script})
     else:
-        outcome = metrics_text(run.metrics, definition.units) if run.worked else f"it {run.reason}"
+        outcome = metrics_text(run.metrics, tried.units) if run.worked else f"it {run.reason}"
         lines = [f"\n{run.status}: {outcome}"]
         lines += [f"warning: {run.reason}"] * bool(run.worked and run.reason)
         if tried.script:

@@ -2,10 +2,10 @@
 
 import os
 
-from agents.environment import DASK_VARIABLES, without_pythons_locale
+from agents.environment import as_the_user_set_it
 
 # Taken on import, before any numerical library has added variables of its own.
-USERS = without_pythons_locale(os.environ)
+USERS = as_the_user_set_it(os.environ)
 
 
 def added_variables() -> list[str]:
@@ -17,6 +17,6 @@ def current() -> dict[str, str]:
     """For a Python program, which may have set variables since. Without those that libraries have added."""
     return {
         name: value
-        for name, value in without_pythons_locale(os.environ).items()
-        if name in USERS or not (name.startswith(("KMP_", "DASK_")) or DASK_VARIABLES.get(name) == value)
+        for name, value in as_the_user_set_it(os.environ).items()
+        if name in USERS or not name.startswith(("KMP_", "DASK_"))
     }

@@ -93,7 +93,10 @@ class SchedulerCluster(Cluster):
         await keep_trying(handler, name, attempt, self.lease, lambda: address in self._tasks)
 
     def _new_host(self, name: str, address: str, worker: dict[str, Any]) -> Host:
-        settings = AgentSettings(min(self.slots, worker["nthreads"]), workdir=self.workdir)
+        # A worker cannot tell `LocalCluster(env={"OMP_NUM_THREADS": 1})` from what Dask sets by itself.
+        given = (getattr(self.client.cluster, "new_spec", None) or {}).get("options", {}).get("env")
+        env = {name: str(value) for name, value in given.items()} if isinstance(given, dict) else {}
+        settings = AgentSettings(min(self.slots, worker["nthreads"]), workdir=self.workdir, workers_env=env)
         return Host(name, address, settings, lease=self.lease, peer_address=worker["host"])
 
 

@@ -62,6 +62,10 @@ class ClusterSpec:
         return self.hosts is None and self.scheduler is None and self.client is None
 
     @property
+    def local_environment(self) -> Mapping[str, str]:
+        return environment.USERS if self.env is None else self.env
+
+    @property
     def flags(self) -> list[str]:
         """Those that name the same hosts again."""
         named = {name: getattr(self, name) for name in ("hosts", "ssh_config", "scheduler")}
@@ -123,7 +127,7 @@ class ClusterSpec:
             raise InputError("this machine", why, remedy)
         from orchestrator.clusters.local import local_cluster
 
-        return local_cluster(self.slots, environment.USERS if self.env is None else self.env)
+        return local_cluster(self.slots, self.local_environment)
 
     def _open_scheduler(self, _: Path) -> AbstractContextManager["Cluster"]:
         from orchestrator.clusters.existing import existing_cluster

@@ -14,6 +14,7 @@ from distributed import Client
 
 from agents import protocol
 from agents.remote import loader
+from inventory.campaigns.secrets import SECRET_RULE
 from orchestrator.clusters.cluster import Host, HostDownError
 from orchestrator.clusters.runtime import agent_alone
 from orchestrator.clusters.scheduler import ask_own_worker
@@ -47,7 +48,8 @@ class AgentClient:
     async def start(self, inherit: list[str] | None) -> None:
         await self.load()
         ask = self.call_now if self.host.is_foreign else self.call  # which needs no further connections
-        await ask(protocol.Start(replace(self.host.agent, inherit=inherit), self.host.lease))
+        settings = replace(self.host.agent, inherit=inherit, secret_rule=SECRET_RULE)
+        await ask(protocol.Start(settings, self.host.lease))
         if self.host.lease:
             self._renewing = asyncio.create_task(self._renew(self.host.lease))
 

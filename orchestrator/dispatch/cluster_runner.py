@@ -20,6 +20,7 @@ from orchestrator.dispatch.spanning import most_nodes
 from orchestrator.dispatch.trials import Trial, TrialPool
 from orchestrator.errors import HostError
 from orchestrator.events import Event, HostChanged, Listener, Notice
+from orchestrator.identity import Identity
 from orchestrator.records import HostState, HostStatus, Job, Result
 
 _FIRST_WAIT = 60.0  # for a cluster that has never had a host, whose user is still there to mend it
@@ -37,6 +38,7 @@ class ClusterRunner:
         definition: Definition,
         wait: float | None,
         emit: Listener,
+        identity: Identity,
         trial: Trial | None,
     ) -> None:
         self._cluster, self._wait, self._listener = cluster, wait, emit
@@ -47,9 +49,9 @@ class ClusterRunner:
         if isinstance(definition.system, Function):
             self.pool = FunctionPool(cluster.client, definition)
         elif trial:
-            self.pool = TrialPool(cluster.client, definition, self._emit, pairs_hosts, trial)
+            self.pool = TrialPool(cluster.client, definition, self._emit, pairs_hosts, identity, trial)
         else:
-            self.pool = ProgramPool(cluster.client, definition, self._emit, pairs_hosts)
+            self.pool = ProgramPool(cluster.client, definition, self._emit, pairs_hosts, identity)
         self._loop = event_loop(cluster.client)
         self._seen: Mapping[str, HostStatus] = {}
         self._has_had_a_host = False
@@ -161,9 +163,14 @@ def _hosts_of_a_run(
 
 @contextmanager
 def cluster_runner(
-    cluster: Cluster, definition: Definition, wait: float | None, emit: Listener, trial: Trial | None = None
+    cluster: Cluster,
+    definition: Definition,
+    wait: float | None,
+    emit: Listener,
+    identity: Identity,
+    trial: Trial | None = None,
 ) -> Iterator[ClusterRunner]:
-    runner, usual = ClusterRunner(cluster, definition, wait, emit, trial), sys.getswitchinterval()
+    runner, usual = ClusterRunner(cluster, definition, wait, emit, identity, trial), sys.getswitchinterval()
     try:
         with supplying(cluster, runner.pool):
             yield runner

@@ -5,9 +5,10 @@ from distributed import Client
 
 from agents import protocol
 from inventory.campaigns.definition import Definition
+from inventory.campaigns.secrets import SECRET_RULE
 from inventory.errors import InputError
 from orchestrator.dispatch.agent_client import AgentClient, AgentError
-from orchestrator.dispatch.functions import readers_of
+from orchestrator.dispatch.functions import CallReader
 from orchestrator.dispatch.pinning import CorePinner
 from orchestrator.dispatch.placement import PendingJob
 from orchestrator.dispatch.pool import HostPool, ReadyHost
@@ -20,9 +21,9 @@ class FunctionPool(HostPool):
 
     def __init__(self, client: Client, definition: Definition) -> None:
         super().__init__(client, CorePinner(False, ignore))
-        self._definition, self._readers = definition, readers_of(definition)
+        self._definition, self._readers = definition, list(map(CallReader, definition.versions))
         try:
-            self._pickled = cloudpickle.dumps([one.function.call for one in self._readers])
+            self._pickled = cloudpickle.dumps([reader.callable for reader in self._readers])
         except Exception as error:
             remedy = "Open files, locks and connections inside the function, not around it."
             raise InputError("measure", f"cannot be sent to the workers: {error}", remedy) from None
@@ -30,7 +31,7 @@ class FunctionPool(HostPool):
     async def _prepare(self, agent: AgentClient) -> tuple[protocol.HostDescription, dict[str, float]]:
         await agent.load()
         try:
-            return await agent.call(protocol.LoadFunction(self._pickled)), {}
+            return await agent.call(protocol.LoadFunction(self._pickled, SECRET_RULE)), {}
         except AgentError as error:
             remedy = "Install the modules that the function imports on the workers."
             raise InputError(agent.host.name, f"cannot load the function: {error}", remedy) from None

@@ -9,10 +9,10 @@ from typing import Any
 from agents import calls, machine, protocol
 from inventory.campaigns.definition import Definition
 from inventory.campaigns.function import Function
-from inventory.campaigns.versions import SIDES
+from inventory.campaigns.secrets import SECRET_RULE
 from inventory.errors import InputError, listing
 from inventory.names import is_reserved
-from inventory.spaces.options import Configuration
+from inventory.spaces.options import Configuration, Value
 from orchestrator.campaign.calls import facts_of_a_call
 from orchestrator.records import HostState, HostStatus, Job, Result, RunStatus
 
@@ -24,9 +24,10 @@ class _UnusableError(Exception):
 class CallReader:
     """Turns calls into results. Until one has worked, an unusable value is a mistake, not a failed run."""
 
-    def __init__(self, definition: Definition, label: str) -> None:
+    def __init__(self, definition: Definition) -> None:
         assert isinstance(definition.system, Function)
-        self._definition, self.function, self._label = definition, definition.system, label
+        self._definition, self._function = definition, definition.system
+        self.callable = definition.system.call, definition.objects.by_option  # as `calls.Caller` takes it
         formulas = definition.formulas
         needed = [*definition.needed, *formulas.inputs]
         self._needed = [one for one in needed if one not in (*formulas.by_name, *definition.space.options)]
@@ -35,8 +36,8 @@ class CallReader:
     def result(
         self, values: Configuration, call: protocol.Call, host: str, facts: Mapping[str, Any]
     ) -> Result:
-        arguments = ", ".join(f"{name}={value!r}" for name, value in values.items())
-        details: dict[str, Any] = {"host": host, "command": f"{self.function.name}({arguments})"}
+        arguments = ", ".join(f"{name}={self._shown(name, value)}" for name, value in values.items())
+        details: dict[str, Any] = {"host": host, "command": f"{self._function.name}({arguments})"}
         details |= {"started": call.started, "seconds": call.seconds}
         if call.error:
             return Result(RunStatus.FAILED, reason=f"raised {call.error}", stderr=call.traceback, **details)
@@ -53,31 +54,32 @@ class CallReader:
         for name in (name for name, value in returned.items() if not math.isfinite(value)):
             return Result(RunStatus.FAILED, reason=f"returned {returned[name]} for {name}", **details)
         self._has_worked = True
-        facts = facts_of_a_call(facts, self.function, self._label, is_timed="time" not in returned)
+        facts = facts_of_a_call(facts, is_timed="time" not in returned)
         return Result(RunStatus.OK, {"time": call.seconds} | returned, machine=facts, **details)
 
+    def _shown(self, option: str, value: Value | None) -> str:
+        given = self._definition.objects.object_of(option, value)
+        return repr(given) if isinstance(given, str | int | float | None) else str(value)
+
     def _returned(self, call: protocol.Call) -> dict[str, float]:
+        """What is no finite number is left out, unless the campaign needs it."""
         definition, given = self._definition, call.returned
         if not isinstance(given, dict):
             given = {} if given is None else {(self._needed or ["time"])[0]: given}
         numbers = {}
         for name, value in given.items():
             if isinstance(value, str):
-                raise _UnusableError(f"a value of type {value} for {name}, which is no number")
-            if name in definition.space.options or is_reserved(name):
+                if name in self._needed:
+                    raise _UnusableError(f"a value of type {value} for {name}, which is no number")
+            elif name in definition.space.options or is_reserved(name):
                 raise _UnusableError(f"the metric '{name}', whose name is an option's or is reserved")
-            numbers[name] = value
+            elif math.isfinite(value) or name in self._needed:
+                numbers[name] = value
         may_be_timed = not numbers or definition.settings.learn.metric
         for name in self._needed:
             if name not in numbers and not (name == "time" and may_be_timed):
                 raise _UnusableError(f"no '{name}'" + f", only {listing(numbers)}" * bool(numbers))
         return numbers
-
-
-def readers_of(definition: Definition) -> list[CallReader]:
-    """One for each version. Its label names the function among the tools of a run."""
-    labels = ["the function"] if len(definition.versions) == 1 else [f"the {side} function" for side in SIDES]
-    return list(map(CallReader, definition.versions, labels))
 
 
 class FunctionRunner:
@@ -87,7 +89,8 @@ class FunctionRunner:
     shares_cores = True
 
     def __init__(self, definition: Definition) -> None:
-        self._definition, self._readers = definition, readers_of(definition)
+        self._definition, self._readers = definition, list(map(CallReader, definition.versions))
+        self._callers = [calls.Caller(*reader.callable, SECRET_RULE) for reader in self._readers]
         self._name, self._facts = socket.gethostname(), machine.facts({})
         self.hosts = {self._name: HostStatus(HostState.READY, 1)}
         self._jobs: deque[Job] = deque()
@@ -100,8 +103,8 @@ class FunctionRunner:
             return None
         job = self._jobs.popleft()
         version, values = self._definition.locate(job.configuration)
-        reader = self._readers[version]
-        return job, reader.result(values, calls.call(reader.function.call, values), self._name, self._facts)
+        call = self._callers[version].call(values)
+        return job, self._readers[version].result(values, call, self._name, self._facts)
 
     def set_aside(self, host: str, reason: str) -> None:
         """Its only host never is."""

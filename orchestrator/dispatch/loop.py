@@ -71,13 +71,13 @@ class Prefetch:
         return slots + math.ceil(slots * min(max(2.5 * pause / self._run, 0.25), _MOST_AHEAD))
 
 
-def drive(campaign: BaseCampaign, opener: Opener | None, wait: float | None) -> None:
-    """Runs the campaign to its end. The cluster is opened only if there is something to run.
+def drive(campaign: BaseCampaign, opener: Opener | None, wait: float | None) -> bool:
+    """Runs the campaign to its end. Returns whether there was anything to run, and so to open a cluster for.
 
     Without an `opener`, the campaign's function is called in this process.
     """
     if not (first := campaign.ask()):
-        return
+        return False
     campaign.withdraw(first)  # until its hosts are known
     prefetch, out, clock = Prefetch(campaign.chains_runs), 0, None
     with _open_runner(campaign, opener, wait) as runner:
@@ -90,7 +90,7 @@ def drive(campaign: BaseCampaign, opener: Opener | None, wait: float | None) -> 
                 out += 1
             prefetch.paused(time.monotonic() - asked)
             if not campaign.is_running:
-                return
+                return True
             if runner.slots:
                 clock = clock or asked  # starting the first host is no running time
                 campaign.emit_progress()
@@ -107,6 +107,14 @@ def drive(campaign: BaseCampaign, opener: Opener | None, wait: float | None) -> 
                 prefetch.ran(ended[1].seconds if ended[1] else None)
                 ended = runner.collect(0) if out else None
     campaign.ask()  # out of time: learn from what there is, now that the runs have been ended
+    return True
+
+
+def check_a_host(campaign: BaseCampaign, opener: Opener, wait: float | None) -> None:
+    """Waits until a host is ready, which a host is only if the campaign's results apply to it."""
+    with _open_runner(campaign, opener, wait) as runner:
+        while not runner.slots:
+            runner.collect(_TICK_SECONDS)
 
 
 def _tell(campaign: BaseCampaign, runner: Runner, job: Job, result: Result | None) -> None:
@@ -134,6 +142,6 @@ def _open_runner(campaign: BaseCampaign, opener: Opener | None, wait: float | No
 
     with (
         opener(campaign.directory) as cluster,
-        cluster_runner(cluster, definition, wait, campaign.emit) as runner,
+        cluster_runner(cluster, definition, wait, campaign.emit, campaign.identity) as runner,
     ):
         yield runner

@@ -56,6 +56,7 @@ class HostPool(ABC):
         self._ready: dict[str, ReadyHost] = {}
         self._pending: list[PendingJob] = []
         self._set_aside: dict[str, str] = {}
+        self._expelled: dict[str, Exception] = {}
         self._runs: set[asyncio.Task[None]] = set()
 
     @abstractmethod
@@ -87,6 +88,11 @@ class HostPool(ABC):
         self.refusals = {**self.refusals, name: error}
         self.report(name, HostState.REFUSED, str(error).removeprefix(f"{name}: "))
 
+    def expel(self, host: Host, error: Exception) -> None:
+        """Refuses a host that has been serving."""
+        self._expelled[host.name] = error
+        host.lose(str(error))
+
     def fail(self, error: Exception) -> None:
         self.failure = error
 
@@ -103,7 +109,7 @@ class HostPool(ABC):
             self.report(name, HostState.READY)
             self.fill_slots()
             await asyncio.wait([host.gone])
-            raise HostDownError(host.gone.result())
+            raise self._expelled.pop(name, None) or HostDownError(host.gone.result())
         finally:
             if name in self._ready and self._ready[name].agent is agent:
                 del self._ready[name]

@@ -1,5 +1,6 @@
 """The pool that builds and runs a program."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -9,24 +10,33 @@ from agents import protocol
 from agents.workspace.builds import build_name
 from inventory.campaigns.definition import Definition
 from inventory.campaigns.program import Program
+from inventory.errors import InputError
+from orchestrator.clusters.cluster import Host
 from orchestrator.clusters.threads import in_thread
-from orchestrator.dispatch.agent_client import AgentClient, result_of
+from orchestrator.dispatch.agent_client import AgentClient, AgentError, result_of
 from orchestrator.dispatch.pinning import CorePinner
 from orchestrator.dispatch.placement import PendingJob
 from orchestrator.dispatch.pool import HostPool, ReadyHost
-from orchestrator.dispatch.provisioning import provision, run_spec, set_up, with_document_metrics
+from orchestrator.dispatch.provisioning import provision, run_spec, set_up, with_printed_metrics
 from orchestrator.dispatch.spanning import Member, SpanningRun
 from orchestrator.events import Listener
+from orchestrator.identity import Identity, of_versions
 from orchestrator.records import HostState, Job, Result, RunStatus
 
 
 class ProgramPool(HostPool):
     """Ships a campaign's program to each host, or both versions of it, and has the agents run it."""
 
-    def __init__(self, client: Client, definition: Definition, emit: Listener, pairs_hosts: bool) -> None:
-        self._locate, self._emit = definition.locate, emit
+    def __init__(
+        self, client: Client, definition: Definition, emit: Listener, pairs_hosts: bool, identity: Identity
+    ) -> None:
+        self._locate, self._emit, self._identity = definition.locate, emit, identity
         self._programs = [one.system for one in definition.versions if isinstance(one.system, Program)]
+        for name in definition.printed_metrics if len(self._programs) > 1 else ():
+            if name in definition.units:  # which the version that declares none is converted to
+                identity.units.setdefault(name, definition.units[name])
         self._memory_matters = "memory" in (*definition.learned, *definition.formulas.inputs)
+        self._dependencies: dict[str, list[Mapping[str, str]]] = {}  # by host, of each version
         cores = CorePinner(definition.settings.measure.pin, emit)
         super().__init__(client, cores, pairs_hosts, any(one.nodes for one in self._programs))
 
@@ -37,11 +47,31 @@ class ProgramPool(HostPool):
         return description, await self._set_up(agent)
 
     async def _set_up(self, agent: AgentClient) -> dict[str, float]:
-        builds: dict[str, float] = {}
+        name, builds = agent.host.name, dict[str, float]()
+        self._dependencies[name] = []
         for version, program in enumerate(self._programs):
-            held = await set_up(agent, program, self.cores.of(agent.host.name, 0), self._emit, version)
-            builds |= {f"{version}/{build}": seconds for build, seconds in held.items()}
+            found = await set_up(
+                agent, program, self.cores.of(name, 0), self._emit, self._identity.id, version
+            )
+            builds |= {f"{version}/{build}": seconds for build, seconds in found.builds.items()}
+            self._dependencies[name].append(found.dependencies)
+        self._identity.refuse_if_changed(name, self._dependencies_of(name))
         return builds
+
+    def _dependencies_of(self, host: str) -> dict[str, str]:
+        found = of_versions(self._dependencies[host])
+        if any(program.settings.service_apart for program in self._programs):
+            found["place of the service"] = "a host of its own" if self._pairs_hosts else "cores of its own"
+        return found
+
+    def _check_unchanged(self, lead: Host, version: int, dependencies: Mapping[str, str]) -> None:
+        """If a program was replaced while the campaign ran, the host is refused and its job goes back."""
+        self._dependencies[lead.name][version] = dependencies
+        try:
+            self._identity.refuse_if_changed(lead.name, self._dependencies_of(lead.name))
+        except InputError as refusal:
+            self.expel(lead, refusal)
+            raise AgentError(refusal.why) from None
 
     def _pending_job(self, job: Job) -> PendingJob:
         version, configuration = self._locate(job.configuration)
@@ -54,6 +84,8 @@ class ProgramPool(HostPool):
     async def _make(self, hosts: list[ReadyHost], slot: int, pending: PendingJob) -> Result:
         outcome, name = await self._outcome(hosts, slot, pending)
         program, lead = self._programs[pending.version], hosts[0]
+        if outcome.dependencies is not None and name == lead.load.name:
+            self._check_unchanged(lead.agent.host, pending.version, outcome.dependencies)
         if outcome.needs_restart:
             lead.agent.host.lose(f"a run {outcome.reason}")
         if outcome.build_seconds is not None and pending.build:
@@ -61,14 +93,21 @@ class ProgramPool(HostPool):
         if pending.job.cutoff and outcome.at_least:
             why = f"was stopped after {pending.job.cutoff:.3g} s, being far slower than the best"
             outcome = outcome.as_failure(why, RunStatus.CUT_SHORT)
-        if program.documents:  # which may be megabytes, while other slots wait for this loop
-            outcome = await in_thread(partial(with_document_metrics, program, outcome))
+        read = partial(with_printed_metrics, program, outcome, self._identity.units)
+        outcome = (
+            await in_thread(read) if program.documents else read()
+        )  # megabytes would hold up other slots
+        if outcome.worked or outcome.dependencies is not None:
+            self._remember([host.load.name for host in hosts], outcome.worked)
         others = [one.load.name for one in hosts if one.load.name != name]
         facts = next(one.description.facts for one in hosts if one.load.name == name)
-        if program.settings.service_apart:  # so that a campaign which is resumed otherwise is warned
-            facts = facts | {"the service's place": "a host of its own" if others else "cores of its own"}
         result = result_of(outcome, name, facts)
         return replace(result, other_hosts=",".join(others)) if others else result
+
+    def _remember(self, hosts: list[str], has_worked: bool) -> None:
+        for name in hosts:
+            if has_worked or name in self._identity.hosts:
+                self._identity.remember(name, self._dependencies_of(name))
 
     async def _outcome(
         self, hosts: list[ReadyHost], slot: int, pending: PendingJob

@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from agents import protocol
@@ -12,11 +13,13 @@ from inventory.campaigns.files import ShippedFile
 from inventory.campaigns.formulas import NoValueError
 from inventory.campaigns.placeholders import HOST_VALUES
 from inventory.campaigns.program import Program, StepTemplate
+from inventory.campaigns.readings import read_metrics
 from inventory.errors import InputError
 from inventory.spaces.options import Configuration
 from orchestrator.clusters.cluster import HostDownError
 from orchestrator.clusters.threads import in_thread
 from orchestrator.dispatch.agent_client import AgentClient, result_of
+from orchestrator.dispatch.surveying import sample_steps
 from orchestrator.errors import HostError
 from orchestrator.events import HostPrepared, Listener, Notice
 from orchestrator.records import RunStatus
@@ -33,7 +36,7 @@ async def provision(
     emit(HostPrepared(agent.host.name, "agent started"))
     started: list[str] = []
     for version, program in enumerate(programs):
-        sent = await _ship(agent, program.files, version)
+        sent = await _ship(agent, program, version)
         emit(HostPrepared(agent.host.name, f"{counted(sent, 'file')} sent"))
         needed = list(_needed_programs(program))
         lookups = [lookup for lookup, _ in needed]
@@ -51,19 +54,31 @@ async def provision(
 
 
 async def set_up(
-    agent: AgentClient, program: Program, cpus: list[int], emit: Listener, version: int = 0
-) -> dict[str, float]:
-    """Runs `setup`. Returns the builds that the host has, with the seconds that each took."""
-    step = protocol.Step(*program.steps["setup"].filled(HOST_VALUES), name="setup")
+    agent: AgentClient,
+    program: Program,
+    cpus: list[int],
+    emit: Listener,
+    campaign: str = "",
+    version: int = 0,
+) -> protocol.SetUpOutcome:
+    """Runs `setup`. Without the id of a `campaign`, builds last only until the agent stops."""
+    step, settings = (
+        protocol.Step(*program.steps["setup"].filled(HOST_VALUES), name="setup"),
+        program.settings,
+    )
     if step.commands:
-        emit(Notice("Setting up. Later campaigns will reuse the result."))
-    answer = await agent.call(protocol.SetUp(step, program.settings.build_cache, cpus, version))
+        emit(Notice("Setting up, unless the data is there already."))
+    cache_bytes = settings.build_cache if campaign or settings.share_builds else 0
+    steps = await in_thread(partial(sample_steps, program))
+    answer = await agent.call(
+        protocol.SetUp(step, cache_bytes, cpus, version, campaign, settings.share_builds, steps)
+    )
     if answer.outcome.status == RunStatus.LOST:
         raise HostDownError(f"`setup` {answer.outcome.reason}")
     if not answer.outcome.worked:
         raise HostError("The `setup` step failed.", result_of(answer.outcome))
     emit(HostPrepared(agent.host.name, f"set up, with {counted(len(answer.builds), 'build')} in its cache"))
-    return answer.builds
+    return answer
 
 
 def run_spec(
@@ -83,18 +98,29 @@ def run_spec(
         uses_port=program.uses_port,
         documents=list(dict.fromkeys(one.source for one in program.documents)),
         service_metrics=program.service_metrics,
+        build_has_options=bool(program.steps["build"].mentions),
     )
 
 
-def with_document_metrics(program: Program, outcome: protocol.Outcome) -> protocol.Outcome:
-    """With those that are in the JSON or CSV which the agent has sent back."""
+def with_printed_metrics(
+    program: Program, outcome: protocol.Outcome, units: dict[str, str]
+) -> protocol.Outcome:
+    """With those in the text that the agent has sent back. `units` is as for `read_metrics`."""
+    if not outcome.worked:
+        return outcome
     try:
-        found = {
-            one.name: one.read(outcome.documents[one.source]) for one in program.documents if outcome.worked
-        }
+        return replace(
+            outcome,
+            metrics=outcome.metrics | read_metrics(program, outcome.matches, outcome.documents, units),
+        )
     except NoValueError as error:
-        return outcome.as_failure(str(error))
-    return replace(outcome, metrics=outcome.metrics | found) if found else outcome
+        if not outcome.masked_documents:
+            return outcome.as_failure(str(error))
+    # The message may quote a document, so it comes from the copy that has no secrets.
+    masked = replace(
+        outcome, documents={**outcome.documents, **outcome.masked_documents}, masked_documents={}
+    )
+    return outcome.as_failure(with_printed_metrics(program, masked, dict(units)).reason)
 
 
 async def _check_syntax(agent: AgentClient, program: Program) -> None:
@@ -106,17 +132,16 @@ async def _check_syntax(agent: AgentClient, program: Program) -> None:
             raise InputError(command.where, why, 'Write shell = "bash" under [system].')
 
 
-async def _ship(agent: AgentClient, files: dict[str, ShippedFile], version: int) -> int:
-    """Returns how many had to be sent."""
+async def _ship(agent: AgentClient, program: Program, version: int) -> int:
+    """Returns how many files had to be sent."""
+    files = program.files
     by_content = {file.digest: file for file in files.values() if file.digest}
     missing = await agent.call(protocol.FindMissingFiles(list(by_content)))
     batches = _batches(by_content[digest] for digest in missing)
     while pieces := await in_thread(lambda: next(batches, None)):
         await agent.call(protocol.ReceiveFiles(pieces))
-    entries = [
-        protocol.FileEntry(name, one.digest, one.executable, one.modified) for name, one in files.items()
-    ]
-    await agent.call(protocol.LayOutFiles(entries, version))
+    entries = [protocol.FileEntry(name, one.digest, one.mode, one.modified) for name, one in files.items()]
+    await agent.call(protocol.LayOutFiles(entries, version, program.secrets))
     return len(missing)
 
 

@@ -7,6 +7,7 @@ from orchestrator.clusters.cluster import Cluster
 from orchestrator.dispatch.cluster_runner import cluster_runner
 from orchestrator.dispatch.trials import Trial
 from orchestrator.events import Listener
+from orchestrator.identity import Identity
 from orchestrator.records import Job, Purpose, Result
 
 
@@ -17,10 +18,11 @@ def run_once(
     wait: float | None,
     emit: Listener,
     trial: Trial | None = None,
-) -> Result:
-    """On the first hosts that are ready."""
-    with cluster_runner(cluster, definition, wait, emit, trial) as runner:
+) -> tuple[Result, dict[str, str]]:
+    """On the first hosts that are ready. Also gives the units of the metrics."""
+    identity = Identity(id="")
+    with cluster_runner(cluster, definition, wait, emit, identity, trial) as runner:
         runner.submit(Job(0, configuration, Purpose.MEASURE))
         while not ((ended := runner.collect(0.5)) and (result := ended[1])):
             pass
-    return with_formulas(definition, configuration, result)
+    return with_formulas(definition, configuration, result), identity.units | definition.units

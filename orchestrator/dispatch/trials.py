@@ -17,6 +17,7 @@ from orchestrator.dispatch.placement import PendingJob
 from orchestrator.dispatch.pool import ReadyHost
 from orchestrator.dispatch.programs import ProgramPool
 from orchestrator.events import Listener, StepPrinted
+from orchestrator.identity import Identity
 from orchestrator.records import Job
 
 _T = TypeVar("_T")
@@ -35,9 +36,15 @@ class TrialPool(ProgramPool):
     """Builds anew, and emits what the steps print."""
 
     def __init__(
-        self, client: Client, definition: Definition, emit: Listener, pairs_hosts: bool, trial: Trial
+        self,
+        client: Client,
+        definition: Definition,
+        emit: Listener,
+        pairs_hosts: bool,
+        identity: Identity,
+        trial: Trial,
     ) -> None:
-        super().__init__(client, definition, emit, pairs_hosts)
+        super().__init__(client, definition, emit, pairs_hosts, identity)
         self._trial = trial
 
     async def _set_up(self, agent: AgentClient) -> dict[str, float]:

@@ -8,10 +8,11 @@ from typing import NamedTuple
 from inventory.campaigns.function import Function
 from inventory.errors import InputError, shorten, suggest
 from inventory.names import AGGREGATIONS
+from inventory.quantities import read_number
 from inventory.spaces.options import Value
 from inventory.spaces.space import Space
 from inventory.spaces.workloads import Workloads
-from inventory.tables.cells import read_number, read_switch
+from inventory.tables.cells import read_switch
 from orchestrator.analysis.across import for_each, joined, recommend
 from orchestrator.analysis.best import Best, goals_of, with_fallback, with_ranking
 from orchestrator.analysis.results import Results

@@ -17,7 +17,7 @@ from orchestrator.campaign.hosts import BUSY_CORES, SHORTEST
 from orchestrator.campaign.telling import with_formulas
 from orchestrator.clusters.spec import ClusterSpec
 from orchestrator.dispatch.agent_client import AgentClient, result_of
-from orchestrator.dispatch.provisioning import provision, run_spec, set_up, with_document_metrics
+from orchestrator.dispatch.provisioning import provision, run_spec, set_up, with_printed_metrics
 from orchestrator.dispatch.single import run_once
 from orchestrator.dispatch.visiting import visit
 from orchestrator.events import Listener, Notice, ignore
@@ -86,7 +86,7 @@ def check_hosts(
         )
         if not spans or not all(isinstance(one, HostCheck) for one in found.values()):
             return configuration, found
-        run = run_once(opened, definition, configuration, cluster.wait, listener)
+        run, _ = run_once(opened, definition, configuration, cluster.wait, listener)
         return configuration, {
             name: replace(one, run=run) for name, one in found.items() if isinstance(one, HostCheck)
         }
@@ -105,5 +105,5 @@ async def _try(
     if configuration is None:
         return HostCheck(description, busy, None, Result(RunStatus.OK))
     outcome = await agent.call(protocol.MakeRun(run_spec(program, configuration)))
-    result = with_formulas(definition, configuration, result_of(with_document_metrics(program, outcome)))
+    result = with_formulas(definition, configuration, result_of(with_printed_metrics(program, outcome, {})))
     return HostCheck(description, busy, outcome.build_seconds, result)

@@ -8,14 +8,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from inventory.campaigns.definition import Definition, load_campaign
+from inventory.campaigns.fingerprint import are_alike
 from inventory.campaigns.function import Function
 from inventory.campaigns.revisions import Repository
 from inventory.campaigns.versions import SIDES, Versions
 from inventory.errors import InputError
 from orchestrator.campaign.comparison import Comparison, Question
-from orchestrator.campaign.resuming import campaign_files, folder_named, measured_definition
+from orchestrator.campaign.resuming import campaign_files, measured_definition
 from orchestrator.clusters.spec import ClusterSpec
 from orchestrator.events import Listener, ignore
+from orchestrator.operations.experiments import folder_for
 from orchestrator.operations.folders import CampaignName, folder_of, show_if_foreign
 from orchestrator.operations.run import Stopped, run_to_end
 from orchestrator.store.reader import StoreReader
@@ -64,7 +66,7 @@ def compare_versions(
 ) -> Stopped:
     """Ctrl-C ends it as `interrupted`, and raises nothing."""
     cluster = cluster or ClusterSpec()
-    opener, folder = cluster.opener_for(versions), directory or _usual_folder(versions, seed)
+    opener, folder = cluster.opener_for(versions), folder_for(versions, directory, cluster, seed)
     notices = [*versions.notices, *_if_alike(versions)]
     with Comparison(versions, folder, question, seed) as comparison:
         if not directory:  # it is often made inside a work tree
@@ -75,7 +77,7 @@ def compare_versions(
 
 def _if_alike(versions: Versions) -> list[str]:
     hint = " Changes that are not committed are not measured." * bool(versions.commits)
-    return [f"warning: perfcamp sees no difference between the two versions.{hint}"] * versions.are_alike
+    return [f"warning: perfcamp sees no difference between the two versions.{hint}"] * are_alike(versions)
 
 
 def _label(campaign: CampaignName, otherwise: str) -> str:
@@ -92,8 +94,3 @@ def _definition(name: CampaignName, listener: Listener, function: Function | Non
     definition = measured_definition(files[::-1], folder, parts, remedy, function)
     show_if_foreign(definition, folder, listener)
     return definition
-
-
-def _usual_folder(versions: Versions, seed: int | None) -> Path:
-    name = "-".join(dict.fromkeys(one.name for one in versions.versions))
-    return folder_named(name, versions.fingerprint(), seed or 0)

@@ -12,7 +12,10 @@ from inventory.campaigns.copies import keep_copy
 from inventory.campaigns.definition import Definition, load_campaign
 from inventory.campaigns.fingerprint import fingerprint
 from inventory.campaigns.function import Function
+from inventory.campaigns.secrets import COMMAND_KEYS
 from inventory.errors import InputError, listing, shorten
+from inventory.names import STORE_NAME
+from inventory.saving import readable_mode
 from inventory.systems import built_ins
 from learners.models import NAMES
 from orchestrator.campaign.resuming import as_begun, campaign_files
@@ -20,8 +23,6 @@ from orchestrator.events import ForeignCommands, Listener
 from orchestrator.store.reader import StoreReader
 
 CampaignName = str | os.PathLike[str] | Mapping[str, Any]  # a file, a built-in, a folder or a dictionary
-
-_STEPS = ("setup", "build", "service", "ready", "before", "run", "check", "after")
 
 
 def folder_of(campaign: CampaignName) -> Path | None:
@@ -49,6 +50,11 @@ def load_to_run(campaign: CampaignName, emit: Listener, function: Function | Non
 def make_self_contained(definition: Definition, folder: Path) -> list[str]:
     """Copies the campaign's files into its folder. Returns a notice if that cannot be done."""
     _remember(definition, folder)
+    for path in (
+        folder.glob(f"{STORE_NAME}*") if definition.reference else ()
+    ):  # it has the campaign file's text
+        with suppress(OSError):
+            path.chmod(path.stat().st_mode & (readable_mode(definition.path, path) | 0o733))
     if why := keep_copy(definition, folder):
         return [
             f"The folder has no copy of the campaign's files, since {why}. Keep the original files, to be "
@@ -70,7 +76,7 @@ def show_if_foreign(definition: Definition, folder: Path, emit: Listener) -> Non
 
 def _what_runs(definition: Definition) -> Iterator[str]:
     system, learn = definition.settings.system, definition.settings.learn
-    rows = [(step, command) for step in _STEPS for command in getattr(system, step)]
+    rows = [(step, command) for step in COMMAND_KEYS for command in getattr(system, step)]
     rows += [("shell", system.shell)] * isinstance(system.shell, str)
     rows += [("env", f"{name}={text}") for name, text in (*system.build_env.items(), *system.env.items())]
     rows += [("needs", listing(system.needs, len(system.needs)))] * bool(system.needs)
@@ -84,7 +90,7 @@ def _what_runs(definition: Definition) -> Iterator[str]:
 def _record(definition: Definition, folder: Path) -> Path:
     """It is kept outside the folder, whose sender could otherwise forge it."""
     system, learn = definition.settings.system, definition.settings.learn
-    commands = [getattr(system, key) for key in (*_STEPS, "shell", "needs")]
+    commands = [getattr(system, key) for key in (*COMMAND_KEYS, "shell", "needs")]
     parts = [str(folder.resolve()), sorted(fingerprint(definition).items()), commands, learn.learner]
     state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
     return Path(state, "perfcamp", "known-folders", hashlib.sha256(json.dumps(parts).encode()).hexdigest())

@@ -42,7 +42,7 @@ def import_measurements(
         Campaign(campaign or _campaign_of(folder), folder).close()
     with StoreReader(folder) as store:
         space, metrics, state = store.space(), store.layout().learned, store.status().state
-        formulas = formulas_in(store.fingerprint())
+        formulas, units = formulas_in(store.fingerprint()), store.status().units
     if state == State.FAILED:
         raise InputError(
             folder,
@@ -53,7 +53,7 @@ def import_measurements(
         raise InputError(folder, "was made by an older perfcamp", "Run its campaign once more first.")
     inputs = {name: [one for one in formulas.needs(name) if one not in space.options] for name in metrics}
     path = data.path if isinstance(data, Table) else data
-    table = read_imports(data, space, metrics, column, inputs)
+    table = read_imports(data, space, metrics, column, inputs, units)
     for key, row in list(table.values.items()):
         try:
             found = formulas.applied(space.options, space.configuration(key), row)

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 from inventory.campaigns.function import Function
 from orchestrator.campaign.campaign import Campaign, ResumableCampaign
 from orchestrator.clusters.spec import ClusterSpec, Opener
-from orchestrator.dispatch.loop import drive
+from orchestrator.dispatch.loop import check_a_host, drive
 from orchestrator.errors import HostError
 from orchestrator.events import Listener, Notice, ignore
+from orchestrator.operations.experiments import folder_for
 from orchestrator.operations.folders import CampaignName, folder_of, load_to_run, make_self_contained
 from orchestrator.status import Status
 from orchestrator.wording import counted, error_text
@@ -37,6 +38,7 @@ def run_campaign(
     """Ctrl-C ends it as `interrupted`, and raises nothing."""
     cluster, definition = cluster or ClusterSpec(), load_to_run(name, listener, function)
     opener, directory = cluster.opener_for(definition), directory or folder_of(name)
+    directory = folder_for(definition, directory, cluster)
     with Campaign(definition, directory, seed, learner=learner, start_from=start_from) as campaign:
         notices = [*campaign.notices, *make_self_contained(campaign.definition, campaign.directory)]
         host_error = run_to_end(campaign, notices, cluster, opener, listener)
@@ -59,7 +61,12 @@ def run_to_end(
         for message in (*notices, *cluster.notices, f"{doing}. Results go to {campaign.directory}"):
             campaign.emit(Notice(message))
         try:
-            drive(campaign, opener, cluster.wait)
+            has_run = drive(campaign, opener, cluster.wait)
+            if opener and campaign.identity.hosts and not (has_run or cluster.is_local):
+                campaign.emit(
+                    Notice("Nothing is left to run. Checking that the results still apply to the hosts.")
+                )
+                check_a_host(campaign, opener, cluster.wait)
         except HostError as error:
             campaign.emit(Notice(f"error: {error_text(error)}"))
             return error

@@ -31,6 +31,7 @@ class Tried:
 
     configuration: Configuration
     run: Result
+    units: dict[str, str]
     script: str | None
 
 
@@ -59,8 +60,8 @@ def try_configuration(
         tempfile.TemporaryDirectory(prefix=".perfcamp-", dir="." if cluster.hosts else None) as folder,
         cluster.opener()(Path(folder)) as opened,
     ):
-        run = run_once(opened, definition, configuration, cluster.wait, listener, trial)
-    return Tried(configuration, run, trial.script or None)
+        run, units = run_once(opened, definition, configuration, cluster.wait, listener, trial)
+    return Tried(configuration, run, units, trial.script or None)
 
 
 def _completed(definition: Definition, given: Mapping[str, Value]) -> Configuration:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from inventory.errors import InputError
 from inventory.names import LOCK_NAME, STORE_NAME
-from orchestrator.output import write_file, writing_to
+from orchestrator.output import refuse_unless_ours, write_file, writing_to
 from orchestrator.report.changes import Outcome
 from orchestrator.report.ci import as_junit, as_markdown
 from orchestrator.report.watching import while_running
@@ -17,12 +17,15 @@ from orchestrator.store.schema import MODEL_NAME
 if TYPE_CHECKING:
     from orchestrator.report.template import Page
 
+_PAGE_MARK, _PLOT_MARK = "<footer>Made by perfcamp ", "<!-- Made by perfcamp -->"
 _LEAST_PAUSE = 3  # seconds between two reports on a running campaign
 _REST = 4  # times as long as a report took, since it may take a core from the campaign's runs
 
 
 def report_path(model: Path, output: Path | None) -> Path:
-    output = output or Path(f"{model.resolve().stem}.html")
+    if not output:
+        output = Path(f"{model.resolve().stem}.html")
+        refuse_unless_ours(output, _PAGE_MARK, "Give -o a name for the report.")
     own = (model, *(model / name for name in (STORE_NAME, LOCK_NAME, MODEL_NAME)))
     if output.resolve() in map(Path.resolve, own):
         raise InputError(output, "holds the results themselves", "Give -o another name, such as report.html.")
@@ -31,12 +34,14 @@ def report_path(model: Path, output: Path | None) -> Path:
 
 def write_page(page: "Page", output: Path, svg: Path | None = None) -> list[Path]:
     """Returns the files of its plots, if those go into the folder `svg` too."""
-    write_file(output, "-o", page.html)
     files = {svg / f"{name}.svg": plot for name, plot in page.plots.items()} if svg else {}
+    for file in files:
+        refuse_unless_ours(file, _PLOT_MARK, "Move it away, or give --svg another folder.")
+    write_file(output, "-o", page.html)
     for file, plot in files.items():
         with writing_to(file, "--svg"):
             file.parent.mkdir(parents=True, exist_ok=True)
-        write_file(file, "--svg", plot)
+        write_file(file, "--svg", f"{plot}{_PLOT_MARK}\n")
     return list(files)
 
 

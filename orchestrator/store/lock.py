@@ -2,8 +2,10 @@
 
 import errno
 import fcntl
+import os
 import shlex
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
@@ -12,6 +14,15 @@ from inventory.errors import InputError
 from inventory.names import LOCK_NAME
 
 _TRIES, _PAUSE = 20, 0.05
+
+
+def refuse_if_occupied(folder: Path, store: str, outputs: Iterable[str]) -> None:
+    """Before the folder has its store, a file with the name of one of the `outputs` is the user's."""
+    if not os.path.lexists(folder / store):
+        for path in (folder / name for name in outputs if os.path.lexists(folder / name)):
+            raise InputError(
+                path, "exists already, and would be replaced", "Move it away, or give another --dir."
+            )
 
 
 def take_lock(folder: Path, holder: str = "campaign") -> IO[bytes]:

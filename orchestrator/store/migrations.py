@@ -6,9 +6,12 @@ Each step spells out the tables that it makes, so that a later change to the sch
 import json
 import re
 import sqlite3
+import tomllib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
+from inventory.campaigns.secrets import WrittenSecrets
 from orchestrator.store.schema import VERSION
 
 # How format 3 named the parts of a fingerprint: a pattern, and the kind if the pattern has no group for it.
@@ -191,6 +194,49 @@ def _to_format_8(database: sqlite3.Connection) -> None:
     database.execute("UPDATE status SET fields = json_insert(fields, '$.host_flags', json('[]'))")
 
 
+def _to_format_9(database: sqlite3.Connection) -> None:
+    """Functions have another digest, and the secrets that a campaign file spells out are no longer stored."""
+    database.execute("CREATE TABLE experiment (id TEXT, hosts TEXT, units TEXT)")
+    database.execute("DELETE FROM fingerprint WHERE kind = 'function'")
+    database.execute("PRAGMA secure_delete = ON")
+    query = "SELECT rowid, kind, step, name, value FROM fingerprint WHERE kind IN ('variable', 'command')"
+    versions: dict[str, list[tuple[int, str, str]]] = {}
+    for row, kind, step, name, value in database.execute(query).fetchall():
+        side = step.rpartition(" ")[0]
+        versions.setdefault(side, []).append(
+            (row, json.loads(name) if kind == "variable" else "", json.loads(value))
+        )
+    for parts in versions.values():
+        variables = [(name, text) for _, name, text in parts if name]
+        secrets = WrittenSecrets.find(variables, [text for _, name, text in parts if not name])
+        if secrets.values:
+            hidden = [(json.dumps(secrets.hidden(text, name)), row) for row, name, text in parts]
+            database.executemany("UPDATE fingerprint SET value = ? WHERE rowid = ?", hidden)
+            _hide(database, secrets)
+
+
+def _hide(database: sqlite3.Connection, secrets: WrittenSecrets) -> None:
+    def hidden(data: Any, key: str = "") -> Any:
+        if isinstance(data, dict):
+            return {name: hidden(value, name) for name, value in data.items()}
+        if isinstance(data, list):
+            return list(map(hidden, data))
+        return secrets.hidden(data, key) if isinstance(data, str) else data
+
+    database.create_function("hidden", 1, hidden)
+    database.create_function("hidden_json", 1, lambda text: json.dumps(hidden(json.loads(text))))
+    columns = ("reason", "command", "stdout", "stderr")
+    database.execute(f"UPDATE runs SET {', '.join(f'{name} = hidden({name})' for name in columns)}")
+    database.execute("UPDATE findings SET data = hidden_json(data)")
+    database.execute("UPDATE origin SET commands = hidden_json(commands)")
+    for (stored,) in database.execute("SELECT text FROM origin").fetchall():
+        if text := json.loads(stored):
+            from inventory.campaigns.document import Document  # late, for `perfcamp status`
+
+            document, _ = Document(Path(), text, tomllib.loads(text)).without_secrets()
+            database.execute("UPDATE origin SET text = ?", (json.dumps(document.text),))
+
+
 _STEPS: list[Callable[[sqlite3.Connection], None]] = [
     _to_format_2,
     _to_format_3,
@@ -199,6 +245,7 @@ _STEPS: list[Callable[[sqlite3.Connection], None]] = [
     _to_format_6,
     _to_format_7,
     _to_format_8,
+    _to_format_9,
 ]
 
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 MODEL_NAME = "model.json"
 APPLICATION_ID = 0x70657266  # "perf"
-VERSION = 8
+VERSION = 9
 
 # The number of the confirmation that a configuration belongs to, for the campaign's own.
 OWN = 0
@@ -87,6 +87,7 @@ TABLES = {
     "findings": "data TEXT NOT NULL  -- of a comparison's `Findings`",
     "layout": "options TEXT, metrics TEXT, learned TEXT, space TEXT",
     "origin": "campaign TEXT, text TEXT, goals TEXT, baseline TEXT, commands TEXT, besides TEXT",
+    "experiment": "id TEXT, hosts TEXT, units TEXT",
     "audit_scope": "basis TEXT, draws_since TEXT, errors_since TEXT, avoided TEXT",
     "last_fit": "settings TEXT, sample TEXT, errors TEXT",
     "calibration": "reference_ids TEXT, base TEXT, breaks TEXT, scale TEXT, rescalings TEXT",
@@ -157,6 +158,16 @@ class Origin(SingleRow):
     baseline: Configuration | None = None
     commands: "Commands | None" = None
     besides: list[str] = field(default_factory=list)  # the keys of `[system]` that `commands` leaves out
+
+
+@dataclass(frozen=True)
+class Experiment(SingleRow):
+    """The stored part of an `Identity`."""
+
+    table = "experiment"
+    id: str
+    hosts: dict[str, dict[str, str]]  # see `agents.workspace.dependencies`
+    units: dict[str, str]
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from dataclasses import asdict
 from itertools import count
 from pathlib import Path
 
+from inventory.campaigns.copies import foreign_copies
 from inventory.names import STORE_NAME
 from inventory.saving import replacing
 from orchestrator.changes import Findings, Pair
@@ -16,7 +17,7 @@ from orchestrator.records import Draw, Purpose, Ranking, Result
 from orchestrator.status import Status
 from orchestrator.store import journal, schema
 from orchestrator.store.damage import damaged, find_damage
-from orchestrator.store.lock import take_lock
+from orchestrator.store.lock import refuse_if_occupied, take_lock
 from orchestrator.store.migrations import upgrade_store
 from orchestrator.store.reader import StoreReader
 from orchestrator.store.schema import ImportedRow, SingleRow
@@ -29,6 +30,7 @@ class Store(StoreReader):
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.path = folder, folder / STORE_NAME
+        refuse_if_occupied(folder, STORE_NAME, [schema.MODEL_NAME, *foreign_copies(folder)])
         self._lock = take_lock(folder)
         try:
             kind, options = journal.file_system(folder)

@@ -12,6 +12,8 @@ from inventory.saving import replacing
 from orchestrator.plotting import as_svg, logarithmic_if_wide, plain_style
 from orchestrator.study.tables import label, methods
 
+PLOTS = ("curves.svg", "pareto.svg")
+
 _TITLES = {
     "true_error": "True error",
     "validation_error": "Validation error",
@@ -26,12 +28,12 @@ def draw(tables: dict[str, pd.DataFrame], title: str, target: float, folder: Pat
         figure = Figure((10, 7.5), layout="constrained")
         for axes, name in zip(figure.subplots(2, 2).flat, _TITLES, strict=True):
             _plot(axes, curves, name, target, joined=True)
-        _save(figure, f"{title}: means, with 95% intervals", folder / "curves.svg")
+        _save(figure, f"{title}: means, with 95% intervals", folder / PLOTS[0])
         figure = Figure((8, 5.5), layout="constrained")
         axes = figure.subplots()
         _plot(axes, curves, "true_error", target, joined=False)
         axes.step(front["measurements"], front["true_error"], "k", where="post", lw=1, label="Pareto front")
-        _save(figure, f"{title}: error against measurements", folder / "pareto.svg")
+        _save(figure, f"{title}: error against measurements", folder / PLOTS[1])
 
 
 def _plot(axes: Axes, curves: pd.DataFrame, name: str, target: float, joined: bool) -> None:

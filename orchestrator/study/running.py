@@ -20,7 +20,7 @@ from orchestrator.clusters.local import process_cluster
 from orchestrator.errors import HostError
 from orchestrator.events import Listener, Notice
 from orchestrator.study.design import Trial, plan_trials, read_sizes
-from orchestrator.study.plots import draw
+from orchestrator.study.plots import PLOTS, draw
 from orchestrator.study.population import MAX_GENERATED, KnownPopulation, PopulationSource
 from orchestrator.study.tables import TABLES, tabulate
 from orchestrator.study.text import records
@@ -75,7 +75,7 @@ def run_study(
     digest, title = population.digest, f"{population.metric} of {Path(source.data).name}"
     if Path(source.data).resolve() in {(folder / f"{name}.csv").resolve() for name in TABLES}:
         raise InputError(source.data, "would be overwritten by the study's tables", "Give another --dir.")
-    with open_trial_store(folder, digest) as store:
+    with open_trial_store(folder, digest, [*(f"{name}.csv" for name in TABLES), *PLOTS]) as store:
         ended = store.read()
         left = [trial for trial in trials if trial not in ended]
         emit(Notice(f"{counted(len(trials), 'trial')}, {len(left):,} to make. Results go to {folder}"))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from inventory.errors import InputError, too_new
 from orchestrator.errors import StoreError
-from orchestrator.store.lock import take_lock
+from orchestrator.store.lock import refuse_if_occupied, take_lock
 from orchestrator.study.design import Trial
 from orchestrator.study.trial import TrialResult
 
@@ -32,8 +32,9 @@ class TrialStore:
 
 
 @contextmanager
-def open_trial_store(folder: Path, digest: str) -> Iterator[TrialStore]:
-    """Refuses a folder that holds the study of another population."""
+def open_trial_store(folder: Path, digest: str, outputs: Iterable[str]) -> Iterator[TrialStore]:
+    """Refuses a folder that holds the study of another population, or a user's file among `outputs`."""
+    refuse_if_occupied(folder, _NAME, outputs)
     lock, path = take_lock(folder, "study"), folder / _NAME
     try:
         with lock, closing(sqlite3.connect(path)) as database:

@@ -5,7 +5,7 @@ import os
 import sys
 
 from agents.agent import Agent
-from agents.protocol import AgentSettings, FileEntry, FilePiece, RunSpec, Step
+from agents.protocol import AgentSettings, FileEntry, FilePiece, RunSpec, SetUp, Step
 
 
 def step(*scripts, timeout=None, env=None, files=None):
@@ -37,10 +37,10 @@ def ship(agent, files):
     return missing
 
 
-def started(files=None, cache_bytes=1 << 30, slots=2, **settings):
+def started(files=None, cache_bytes=1 << 30, slots=2, campaign="", **settings):
     agent = Agent(AgentSettings(slots, os.path.abspath(f"perfcamp-{os.urandom(4).hex()}"), **settings))
     ship(agent, files or {})
-    agent.set_up(Step(), cache_bytes)
+    agent.set_up(SetUp(Step(), cache_bytes, campaign=campaign, shares_builds=not campaign))
     return agent
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from agents.process import searching
+from agents.protocol import SetUp
 from tests.agents.jobs import python, run, ship, started, step
 from tests.support import eventually, sleepers
 
@@ -60,20 +61,20 @@ def test_a_flood_of_output_is_searched_in_bounded_memory(agent):
     before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     flood = "echo n=1; echo n=2; head -c 1000000000 /dev/zero; head -c 9000 /dev/urandom >&2"
     result = run(agent, flood, patterns={"n": (r"n=(\d+)", "stdout")})
-    assert result.metrics["n"] == 2
+    assert result.matches["n"].group == "2"
     assert max(len(result.stdout), len(result.stderr)) <= 4096
     assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before < 200_000
 
 
 def test_metrics_come_from_standard_error_and_files(agent):
     patterns = {"a": (r"^a (\S+)$", "stderr"), "b": (r"(\d+)", "out/b")}
-    metrics = run(agent, "echo 'a 1e-3' >&2; mkdir out; echo 4 5 > out/b", patterns=patterns).metrics
-    assert (metrics["a"], metrics["b"]) == (0.001, 5)
+    matches = run(agent, "echo 'a 1e-3' >&2; mkdir out; echo 4 5 > out/b", patterns=patterns).matches
+    assert (matches["a"].group, matches["b"].group) == ("1e-3", "5")
 
 
 @pytest.mark.parametrize(
     ("script", "source", "reason"),
-    [("true", "stdout", "nothing"), ("echo n=nan", "stdout", "not a finite"), ("true", "log", "no file log")],
+    [("true", "stdout", "nothing"), ("true", "log", "no file log")],
 )
 def test_a_metric_that_is_missing_fails_the_run(agent, script, source, reason):
     result = run(agent, script, patterns={"n": (r"n=(\S+)", source)})
@@ -89,9 +90,9 @@ def test_a_program_gets_its_variables_files_and_default_signals(agent):
 
 
 def test_set_up_happens_once_it_has_worked(agent):
-    assert agent.set_up(step("touch \0data\0/half; false"), 0).outcome.status == "failed"
+    assert agent.set_up(SetUp(step("touch \0data\0/half; false"), 0)).outcome.status == "failed"
     for _ in range(2):
-        assert agent.set_up(step("echo x >> \0data\0/made"), 0).outcome.status == "ok"
+        assert agent.set_up(SetUp(step("echo x >> \0data\0/made"), 0)).outcome.status == "ok"
     assert run(agent, "cat \0data\0/*; ls \0data\0").stdout == "x\nmade\n"
 
 
@@ -100,7 +101,7 @@ def test_set_up_happens_again_when_a_file_that_it_names_has_changed(agent):
     for text in ("one", None, "other"):
         if text:
             source.write_text(text)
-        agent.set_up(step(f"cat {source} >> {log}"), 0)
+        agent.set_up(SetUp(step(f"cat {source} >> {log}"), 0))
     assert log.read_text() == "oneother"
 
 
@@ -123,10 +124,10 @@ def test_closing_ends_a_run():
 def test_a_slow_pattern_fails_its_run_and_no_more(agent, monkeypatch):
     monkeypatch.setattr(searching, "MAX_SECONDS", 1)
     zeros, slow = "head -c 900000 /dev/zero", {"n": (r".*took (\d+)", "stdout")}
-    assert run(agent, zeros, "echo took 5", patterns=slow).metrics["n"] == 5
+    assert run(agent, zeros, "echo took 5", patterns=slow).matches["n"].group == "5"
     letters = [f"{zeros} | tr '\\0' x", "echo; echo took 5"]
     assert "lines too long" in run(agent, *letters, patterns=slow).reason
-    assert run(agent, *letters, patterns={"n": (r"took (\d+)", "stdout")}).metrics["n"] == 5
+    assert run(agent, *letters, patterns={"n": (r"took (\d+)", "stdout")}).matches["n"].group == "5"
 
 
 def test_no_command_is_no_timing(agent):

@@ -17,4 +17,6 @@ def test_the_last_match_does_not_depend_on_how_the_output_is_cut(pattern, pieces
         patch.setattr(output, "LONGEST_MATCH", 16)
         cuts = (data[start : start + cut] for start in range(0, len(data), cut))
         found = output.OutputSearch({"n": pattern}).last_matches(cuts)
-    assert list(found.values()) == re.findall(pattern, data.decode(errors="replace"), re.MULTILINE)[-1:]
+    assert [match.group for match in found.values()] == re.findall(
+        pattern, data.decode(errors="replace"), re.MULTILINE
+    )[-1:]

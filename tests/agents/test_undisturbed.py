@@ -31,7 +31,7 @@ def test_output_is_searched_only_after_the_run_has_ended(agent, monkeypatch):
         output, "last_match", lambda *given: searches.append(ended.exists()) or search(*given)
     )
     result = run(agent, "seq 1 3000000", ["touch", str(ended)], patterns={"n": (r"^(\d+)$", "stdout")})
-    assert (result.metrics["n"], len(searches) > 1, all(searches)) == (3_000_000, True, True)
+    assert (int(result.matches["n"].group), len(searches) > 1, all(searches)) == (3_000_000, True, True)
 
 
 def test_a_run_that_had_to_wait_for_room_is_made_again_once_or_else_says_so(agent, monkeypatch):
@@ -40,7 +40,10 @@ def test_a_run_that_had_to_wait_for_room_is_made_again_once_or_else_says_so(agen
     log, patterns = Path("log").absolute(), {"n": (r"n=(\d)", "stdout")}
     script = f"echo >> {log}; echo n=4; head -c $SIZE /dev/zero"
     results = [run(agent, script, patterns=patterns, env={"SIZE": "5000000"}) for _ in range(2)]
-    assert ([(one.metrics["n"], one.reason) for one in results], len(log.read_text())) == ([(4, "")] * 2, 3)
+    assert ([(int(one.matches["n"].group), one.reason) for one in results], len(log.read_text())) == (
+        [(4, "")] * 2,
+        3,
+    )
     monkeypatch.setattr(recording, "MOST_BYTES", 10**7)
     assert "has slowed the program" in run(agent, script, patterns=patterns, env={"SIZE": "20000000"}).reason
 
@@ -51,14 +54,6 @@ def test_output_that_would_fill_the_disk_fails_its_run_and_no_more(agent, monkey
     patterns = {"n": (r"n=(\d)", "stdout")}
     assert "over half of the free space" in run(agent, "head -c 9000000 /dev/zero", patterns=patterns).reason
     assert run(agent, "echo n=1", patterns=patterns).worked
-
-
-def test_a_process_that_outlives_the_timed_command_is_reported(agent):
-    script = 'sleep 100 & until [ "$(cat /proc/$!/comm)" = sleep ]; do :; done'
-    result = run(agent, script)
-    assert (result.status, "while sleep was still running" in result.reason) == ("ok", True)
-    assert run(agent, "sleep 0.01 & wait").reason == ""
-    assert run(agent, "true", build=step(f"touch built; {script}")).reason == ""
 
 
 @pytest.mark.parametrize("whole_job", [True, False])

@@ -312,7 +312,7 @@ def test_a_dressed_table_is_read_rightly_or_asked_about():
 
 
 @pytest.mark.parametrize(
-    "change", [lambda cells: ["#DIV/0!", *cells[1:]], lambda cells: [f"{one} s" for one in cells]]
+    "change", [lambda cells: ["#DIV/0!", *cells[1:]], lambda cells: [f"{one} ticks" for one in cells]]
 )
 def test_a_metric_that_cannot_be_read_is_refused_and_no_option_takes_its_place(change):
     options, times = grid()

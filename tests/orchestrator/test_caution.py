@@ -23,6 +23,7 @@ goal = "max"
 pattern = 'p99 (\\d+)'
 [measure]
 repeats = 1
+ignore_changes = ["GAIN", "FINE", "BROKEN"]  # which stand for the machine's moods
 [learn]
 metric = ["rps", "p99"]
 """

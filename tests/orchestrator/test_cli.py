@@ -184,7 +184,7 @@ def test_quick_commands_import_nothing_heavy(arguments):
 
 
 @pytest.mark.slow
-def test_make_sees_the_times_of_shipped_files_and_a_build_that_does_nothing_is_warned_of():
+def test_make_sees_the_times_of_shipped_files_and_a_build_that_does_nothing_fails():
     require_tools("make")
     write("Makefile", "product: source\n\techo $(N) > product\n")
     write("source", "")
@@ -193,10 +193,10 @@ def test_make_sees_the_times_of_shipped_files_and_a_build_that_does_nothing_is_w
     )
     write("go.in", "#!/bin/sh\ncat product\n")
     os.utime(write("product", "stale"), (0, 0))
-    assert "changed no file" not in perfcamp("run", small(system, options="n = [7]")).stderr
+    perfcamp("run", small(system, options="n = [7]"))
     assert table("export", "c.perfcamp", "--output")[0]["_stdout"] == "7\n"
     write("product", "stale, and newer than its source")
-    assert "The build changed no file" in perfcamp("run", "c.toml", "--dir", "again").stderr
+    assert "produced no file" in perfcamp("run", "c.toml", "--dir", "again", code=1).stderr
 
 
 @pytest.mark.parametrize("command", ["run", "best", "predict", "compare"])

@@ -4,14 +4,13 @@ from pathlib import Path
 
 import pytest
 
-from inventory.campaigns.definition import load_campaign
 from inventory.errors import InputError
 from orchestrator import Campaign
 from orchestrator.analysis.predict import doubts
 from orchestrator.analysis.results import Results
 from orchestrator.store.lock import take_lock
 from orchestrator.wording import try_line
-from tests.support import answer, write
+from tests.support import answer, perfcamp, write
 
 
 def measure(options):
@@ -38,11 +37,11 @@ def test_the_command_suggested_for_a_locked_folder_is_quoted():
         take_lock(Path("my results"))
 
 
-def test_an_input_of_a_pipe_that_is_not_shipped_gets_a_warning():
+def test_a_pipe_whose_input_is_not_shipped_fails():
     write("input.txt", "")
     text = "[options]\nn = [1, 2]\n[system]\nshell = true\nrun = 'head -n {n} input.txt | wc -c'\n"
-    assert "which has no input.txt" in load_campaign(write("c.toml", text)).notices[0]
-    assert not load_campaign(write("c.toml", text + "files = ['input.txt']")).notices
+    assert "cannot open 'input.txt'" in perfcamp("run", write("c.toml", text), code=1).stderr
+    perfcamp("run", write("c.toml", text + "files = ['input.txt']"))
 
 
 def test_the_line_that_repeats_a_failure_names_the_host_that_had_it():

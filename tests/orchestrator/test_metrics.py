@@ -1,6 +1,7 @@
 """Metrics from JSON, from CSV and from formulas, and their units."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -9,6 +10,8 @@ from hypothesis import strategies as st
 from inventory.campaigns.definition import load_campaign
 from inventory.campaigns.documents import ColumnMetric, JsonMetric
 from inventory.campaigns.formulas import NoValueError
+from inventory.campaigns.readings import read_metrics
+from inventory.campaigns.schema import MetricSection
 from inventory.errors import InputError
 from tests.support import answer, perfcamp, table, write
 
@@ -34,7 +37,7 @@ REDIS = '"test","rps","p99"\r\n"SET","1.5e3","0.4"\r\n"GET","2000.00","0.3"\r\n'
     ],
 )
 def test_json(path, text, value):
-    assert JsonMetric("m", "stdout", path).read(text) == value
+    assert read(JsonMetric("m", "stdout", path), text) == value
 
 
 @pytest.mark.parametrize(
@@ -48,7 +51,7 @@ def test_json(path, text, value):
     ],
 )
 def test_a_column(column, row, text, value):
-    assert ColumnMetric("m", "stdout", column, row).read(text) == value
+    assert read(ColumnMetric("m", "stdout", column, row), text) == value
 
 
 @pytest.mark.parametrize(
@@ -67,13 +70,13 @@ def test_a_column(column, row, text, value):
 )
 def test_a_metric_that_is_not_there_says_why(metric, text, said):
     with pytest.raises(NoValueError, match=said):
-        metric.read(text)
+        read(metric, text)
 
 
 @given(st.text(), st.floats(allow_nan=False, allow_infinity=False), st.sampled_from([None, 2]))
 def test_json_is_found_after_any_other_line(line, value, indent):
     text = f"log: {' '.join(line.splitlines())}\n{json.dumps({'a': {'b': value}}, indent=indent)}"
-    assert JsonMetric("m", "stdout", "a.b").read(text) == value
+    assert read(JsonMetric("m", "stdout", "a.b"), text) == value
 
 
 CAMPAIGN = """
@@ -99,6 +102,11 @@ repeats = 1
 [learn]
 metric = ["p99", "each"]
 """
+
+
+def read(metric, text):
+    program = SimpleNamespace(documents=[metric], metrics={metric.name: MetricSection()})
+    return read_metrics(program, {}, {metric.source: text}, {})[metric.name]
 
 
 @pytest.mark.slow

@@ -147,40 +147,21 @@ def test_an_interrupt_leaves_a_campaign_that_resumes_where_it_was():
             time.sleep(30)
         return cost(**options)
 
-    with pytest.raises(KeyboardInterrupt, match="resumes"):
+    with pytest.raises(KeyboardInterrupt, match=r"directory=.interrupted-1\.perfcamp"):
         perfcamp.run(SMALL, measure=interrupted)
     (folder,) = Path().glob("interrupted-*.perfcamp")
     assert (perfcamp.load(folder).status.state, perfcamp.load(folder).status.runs) == ("interrupted", 5)
-    result = perfcamp.run(SMALL, measure=interrupted)
+    result = perfcamp.run(SMALL, measure=interrupted, directory=folder)
     assert (result.directory.name, result.status.runs) == (folder.name, len(calls) - 1)
     assert calls[5] == calls[6]
     assert "perfcamp.run, compare or best with `measure`" in support.perfcamp("run", folder, code=2).stderr
 
 
-def test_a_changed_function_gets_its_own_folder_or_else_a_warning(capsys):
-    first = perfcamp.run(SMALL, measure=lambda **one: cost(**one))
-    assert perfcamp.run(SMALL, measure=lambda **one: 2 * cost(**one)).directory != first.directory
-    assert "has changed" not in capsys.readouterr().err
-    perfcamp.run(first.directory, measure=cost)
-    assert "The function has changed" in capsys.readouterr().err
-
-
-def test_functions_that_differ_only_in_a_bound_constant_are_told_apart_also_without_progress():
-    def scaled(factor):
-        calls = 0
-
-        def measure(**options):
-            nonlocal calls
-            calls += 1
-            return factor * cost(**options)
-
-        return measure
-
-    once, twice = scaled(1), scaled(2)
-    first, again, other = (perfcamp.run(SMALL, measure=one, progress=False) for one in (once, once, twice))
-    assert first.directory == again.directory != other.directory
-    with pytest.warns(UserWarning, match="The function has changed"):
-        perfcamp.run(SMALL, measure=twice, directory=first.directory, progress=False)
+def test_without_progress_a_warning_is_a_user_warning():
+    with pytest.warns(UserWarning, match="No shell reads the value of A"):
+        perfcamp.run(
+            {"options": {"n": [1]}, "system": {"run": "echo {n}", "env": {"A": "$HOME"}}}, progress=False
+        )
 
 
 def old(n, cache):
@@ -200,8 +181,7 @@ def test_two_functions_are_compared():
         "cache",
         pytest.approx(1),
     )
-    with pytest.warns(UserWarning, match="no difference"):
-        assert perfcamp.compare(campaign, measure=(old, old), progress=False).verdict == "clean"
+    assert perfcamp.compare(campaign, measure=(old, old), progress=False).verdict == "clean"
     with pytest.raises(perfcamp.InputError, match="the new function changed"):
         perfcamp.compare(campaign, measure=(old, old), directory=found.directory)
 
@@ -256,7 +236,7 @@ def test_on_a_users_cluster_a_worker_that_is_killed_loses_nothing(request):
         (lambda: perfcamp.run({"n": [1, 2]}, measure=cost), 'has no "options"'),
         (lambda: perfcamp.run(SMALL, measure=cost, learner=dict), "Give an instance"),
         (lambda: perfcamp.run(3), "`campaign`: cannot be 3"),
-        (lambda: perfcamp.run(SMALL), "has no .system. run"),
+        (lambda: perfcamp.run(SMALL), "has no `run` under campaign..system.."),
         (lambda: run(measure=3), "`measure`: cannot be 3"),
         (lambda: run(measure=lambda n: n), "cannot be called with the options"),
         (lambda: run(measure=lambda **_: "slow"), "a value of type str for time"),

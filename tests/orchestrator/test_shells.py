@@ -86,7 +86,5 @@ def test_a_run_has_the_users_environment_and_not_pythons(locale, monkeypatch):
     }
 
 
-def test_a_process_that_outlives_the_command_is_in_the_result():
-    perfcamp("run", campaign("shell = true\nrun = 'sleep 10{n} &'"))
-    assert any("still running" in note for note in answer("status", "c.perfcamp")["notes"])
-    assert any("still running" in note for note in answer("best", "c.perfcamp")["notes"])
+def test_work_that_outlives_the_command_is_in_its_time():
+    assert answer("try", campaign("shell = true\nrun = 'sleep 0.3{n} &'"))["metrics"]["time"] >= 0.3

@@ -4,7 +4,7 @@ import statistics
 from pathlib import Path
 
 from inventory.markup import read_markup
-from inventory.tables.cells import read_number
+from inventory.quantities import read_number
 from inventory.tables.table import Table
 
 _SETTINGS = ("configuration", "variable features", "binaryoptions", "numericoptions")

@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from inventory.errors import InputError
-from inventory.tables.cells import read_number
+from inventory.quantities import Quantity, read_number
 from inventory.tables.table import Reading, Role, Table, left_out
 from inventory.tables.tools.building import CONTEXT, LABEL, Record, options_in, parameters, table_of_records
 
 _HEADER = ["name", "iterations", "real_time", "cpu_time", "time_unit"]
-_SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0}
 _UNITS = {"real_time": "s", "cpu_time": "s", "bytes_per_second": "B/s"}
 _AGGREGATE = re.compile(r"(.*)_(mean|median|stddev|cv|BigO|RMS)")
 _HOW_IT_RAN = re.compile(r"(min_time|min_warmup_time|iterations|repeats):.*|(real|process|manual)_time")
@@ -98,7 +97,7 @@ def _options(name: str) -> dict[str, object]:
 def _results(run: Mapping[str, Any]) -> dict[str, object]:
     if run.get("error_occurred") in (True, "true"):
         return {"real_time": None, "cpu_time": None, "status": "failed"}
-    scale = _SECONDS[run.get("time_unit", "ns")]
+    scale = Quantity(1, run.get("time_unit", "ns")).to("s")
     times = {name: float(f"{_number(run[name]) * scale:.12g}") for name in ("real_time", "cpu_time")}
     counters = {
         name: one for name, one in run.items() if not _BOOKKEEPING.fullmatch(name) and name not in times

@@ -149,7 +149,7 @@ def test_a_node_whose_builds_fail_costs_no_configuration_even_if_the_spare_start
     failed = Path.cwd() / "failed"
     system = f"""nodes = 2
         setup = 'if [ $NODE = three ]; then until [ -e {failed} ]; do sleep 0.1; done; sleep 1; fi'
-        build = 'if [ $NODE = two ]; then touch {failed}; exit 1; fi; echo {{n}}'"""
+        build = 'if [ $NODE = two ]; then touch {failed}; exit 1; fi; echo {{n}} > app'"""
     status = answer("run", campaign("echo {_hosts}", 14, system), *bed.flags)
     assert (status["measured"], status["failed"]) == (14, 0)
     assert {row["host"] for row in runs() if row["status"] != "ok"} <= {"two"}

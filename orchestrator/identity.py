@@ -1,0 +1,79 @@
+"""The part of an experiment's identity that only its hosts show, and refusing a host where it changed."""
+
+import json
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from agents.workspace.dependencies import WRITTEN, Dependencies, changed
+from inventory.errors import InputError
+
+_MOST_SHOWN = 10
+
+
+@dataclass
+class Identity:
+    """A campaign's id, what its results depend on at each host, and the units that its program prints.
+
+    A runner adds to `hosts` and `units` before it hands a result over, and the campaign stores both.
+    """
+
+    folder: Path = Path()
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    hosts: dict[str, Dependencies] = field(default_factory=dict)  # those on which a run has worked
+    units: dict[str, str] = field(default_factory=dict)  # by metric
+    ignored: Sequence[str] = ()  # patterns of what may change
+
+    def __post_init__(self) -> None:
+        self._earlier = list(self.hosts)
+
+    def changes(self, host: str, now: Dependencies) -> list[str]:
+        """A host must be as it was. One that is new since a resume must be like one of those before."""
+        if host in self.hosts:
+            return self._counted(changed(self.hosts[host], now))
+        unlike = (self._counted(changed(self.hosts[name], now, is_same_host=False)) for name in self._earlier)
+        return min(unlike, key=len, default=[])
+
+    def refuse_if_changed(self, host: str, now: Dependencies) -> None:
+        if not (names := self.changes(host, now)):
+            return
+        lines = [f"the {name} {'has changed' if host in self.hosts else 'differs'}" for name in names]
+        if len(lines) > _MOST_SHOWN:
+            lines[_MOST_SHOWN:] = [f"and {len(lines) - _MOST_SHOWN} more"]
+        listed = json.dumps(list(dict.fromkeys(map(_short, names[:_MOST_SHOWN]))))
+        what = "is not as it was when" if host in self.hosts else "is unlike the hosts on which"
+        raise InputError(
+            host,
+            f"{what} {self.folder} was measured, so old and new results would not agree:"
+            + "".join(f"\n  {line}" for line in lines),
+            "Undo the change to go on, or start a new campaign with --dir. If it cannot affect the "
+            f"results, add ignore_changes = {listed} under [measure].",
+        )
+
+    def remember(self, host: str, now: Mapping[str, str]) -> None:
+        """A file that has once been seen to be an output stays one."""
+        before = self.hosts.get(host, {})
+        merged = {**now, **{name: stamp for name, stamp in before.items() if stamp == WRITTEN}}
+        if merged != before or host not in self.hosts:
+            self.hosts = self.hosts | {host: merged}
+
+    def _counted(self, names: list[str]) -> list[str]:
+        return [name for name in names if not any(_matches(name, pattern) for pattern in self.ignored)]
+
+
+def of_versions(each: Sequence[Mapping[str, str]]) -> Dependencies:
+    """Those of a comparison's old and new version as one."""
+    *others, new = each
+    own = {f"{name} (old)": stamp for old in others for name, stamp in old.items() if new.get(name) != stamp}
+    return {**new, **own}
+
+
+def _matches(name: str, pattern: str) -> bool:
+    return _short(name) == pattern or fnmatchcase(_short(name), pattern)
+
+
+def _short(name: str) -> str:
+    """Without its kind and its version."""
+    return name.partition(" ")[2].removesuffix(" (old)")

@@ -1,0 +1,49 @@
+"""Whether a folder holds the experiment that is about to be run, and choosing a folder if none is named."""
+
+import os
+import socket
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+from inventory.campaigns.definition import Definition
+from inventory.campaigns.fingerprint import changes, fingerprint
+from inventory.errors import InputError
+from inventory.names import STORE_NAME
+from orchestrator.campaign.resuming import identity_in, usual_folder
+from orchestrator.clusters.spec import ClusterSpec
+from orchestrator.dispatch.surveying import local_dependencies
+from orchestrator.identity import Identity
+from orchestrator.records import State
+from orchestrator.store.reader import StoreReader
+
+
+def folder_for(
+    definition: Definition, named: Path | None, cluster: ClusterSpec, seed: int | None = None
+) -> Path:
+    """Refuses a folder that was measured when this machine was not as it is now, and leaves it untouched.
+
+    A default folder whose name is a digest stands for one experiment, so there another folder is taken.
+    Hosts other than this machine are checked as they join.
+    """
+    host, first = socket.gethostname(), named or usual_folder(definition, seed)
+    folder, numbers = first, count(2)
+    while cluster.is_local and (identity := _identity(definition, folder)) and identity.hosts:
+        now = local_dependencies(definition, cluster.local_environment)
+        if named or definition.names_its_folder:
+            identity.refuse_if_changed(host, now)
+        if not identity.changes(host, now):
+            break
+        folder = first.with_stem(f"{first.stem}-{next(numbers)}")
+    return folder
+
+
+def _identity(definition: Definition, folder: Path) -> Identity | None:
+    """None also for a changed campaign file or an unfit store, which opening the campaign deals with."""
+    if os.path.isfile(folder / STORE_NAME):
+        with suppress(InputError), StoreReader(folder, is_brief=True) as store:
+            if store.status().state != State.FAILED and not changes(
+                store.fingerprint(), fingerprint(definition)
+            ):
+                return identity_in(store, definition)
+    return None
