@@ -10,9 +10,6 @@ class TextEnum(str, Enum):
     def __str__(self) -> str:
         return str(self.value)
 
-    def __repr__(self) -> str:
-        return repr(self.value)
-
     def __reduce_ex__(self, _: Any) -> tuple[type, tuple[str]]:
         return type(self), (self.value,)
 

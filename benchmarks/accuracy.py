@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-import learners
 from benchmarks.common import SHARED, print_table
 from benchmarks.systems import population
-from learners.errors import mean_error
+from perfcamp.learners.errors import mean_error
+from perfcamp.learners.models import create
 
 LEARNERS = ("auto", "decart")
 SEEDS, LARGE_SEEDS, MAX_ROWS, TEST_ROWS = 10, 3, 300, 2000
@@ -23,7 +23,7 @@ def trial(system: str, size: int, seed: int) -> dict[str, object]:
     figures: dict[str, object] = {"system": system, "size": size}
     with threadpool_limits(1):
         for name in LEARNERS:
-            model = learners.create(name, seed=seed, **({"validate": False} if name == "auto" else {}))
+            model = create(name, seed=seed, **({"validate": False} if name == "auto" else {}))
             model.fit(frame.iloc[train], values[train])
             figures[name] = 100 * mean_error(values[test], model.predict(frame.iloc[test]))
             if interval := model.predict_interval(frame.iloc[test]):

@@ -8,7 +8,7 @@ import pandas as pd
 
 from benchmarks.common import print_table
 from benchmarks.systems import PUBLIC, outcome
-from inventory.campaigns.schema import LearnSection, StopSection
+from perfcamp.inventory.campaigns.schema import LearnSection, StopSection
 
 SEEDS, SIZES = 4, (30, 70)
 

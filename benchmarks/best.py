@@ -12,12 +12,12 @@ import pandas as pd
 
 from benchmarks.common import print_table
 from benchmarks.systems import PUBLIC, replayed, table
-from inventory.campaigns.schema import LearnSection, StopSection
-from inventory.spaces.options import Configuration
-from learners.analysis.domain import Domain
-from learners.threads import one_thread
-from orchestrator.analysis.best import find_best
-from orchestrator.analysis.results import Results
+from perfcamp.inventory.campaigns.schema import LearnSection, StopSection
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.learners.analysis.domain import Domain
+from perfcamp.learners.threads import one_thread
+from perfcamp.orchestrator.analysis.best import find_best
+from perfcamp.orchestrator.analysis.results import Results
 
 SEEDS, TARGET, LIMIT, NEAR = 20, 0.05, 500, 0.05
 WAYS = ("confirmed", "unconfirmed", "measured")

@@ -12,12 +12,12 @@ from typing import Any, TypeVar
 
 import psutil
 
-from inventory.errors import InputError
-from inventory.spaces.space import Key
-from orchestrator.store.reader import StoreReader
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.spaces.space import Key
+from perfcamp.orchestrator.store.reader import StoreReader
 
 _T = TypeVar("_T")
-PERFCAMP = [sys.executable, "-m", "orchestrator"]
+PERFCAMP = [sys.executable, "-m", "perfcamp"]
 SHARED = Path(__file__).parent.parent.parent / "shared" / "data"
 
 
@@ -81,9 +81,9 @@ def measure_listed(
 
     `settings` are further tables of its file.
     """
-    from inventory import load_space
-    from inventory.tables.writing import write_csv
-    from orchestrator.analysis.results import Results
+    from perfcamp.inventory.campaigns.definition import load_space
+    from perfcamp.inventory.tables.writing import write_csv
+    from perfcamp.orchestrator.analysis.results import Results
 
     with folder.with_suffix(".csv").open("w") as file:
         write_csv(file, list(load_space(system).options), keys)

@@ -18,17 +18,17 @@ from typing import NamedTuple
 
 from benchmarks.common import SHARED, print_table
 from benchmarks.simulation import factors
-from inventory.campaigns.definition import load_campaign
-from inventory.campaigns.versions import VERSION, Versions
-from inventory.spaces.options import Configuration
-from inventory.spaces.regions import Regions
-from inventory.spaces.solving.population import Population
-from learners.changes.differences import Mean
-from learners.threads import one_thread
-from orchestrator.campaign.comparison import Comparison, Question
-from orchestrator.changes import Findings
-from orchestrator.status import Status
-from orchestrator.store.reader import StoreReader
+from perfcamp.inventory.campaigns.definition import load_campaign
+from perfcamp.inventory.campaigns.versions import VERSION, Versions
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.inventory.spaces.regions import Regions
+from perfcamp.inventory.spaces.solving.population import Population
+from perfcamp.learners.changes.differences import Mean
+from perfcamp.learners.threads import one_thread
+from perfcamp.orchestrator.campaign.comparison import Comparison, Question
+from perfcamp.orchestrator.changes import Findings
+from perfcamp.orchestrator.status import Status
+from perfcamp.orchestrator.store.reader import StoreReader
 
 TRIALS, FIRST_SEED = 100, 1000  # the rules were tuned on seeds below 1000
 MACHINES = {

@@ -15,11 +15,11 @@ import pandas as pd
 
 from benchmarks.common import SHARED, print_table
 from benchmarks.compare import compared
-from inventory.campaigns.definition import load_campaign
-from inventory.campaigns.versions import Versions
-from inventory.spaces.options import Configuration
-from inventory.spaces.regions import Regions
-from inventory.tables.measurements import Measurements
+from perfcamp.inventory.campaigns.definition import load_campaign
+from perfcamp.inventory.campaigns.versions import Versions
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.inventory.spaces.regions import Regions
+from perfcamp.inventory.tables.measurements import Measurements
 
 SYSTEMS, SEED, THRESHOLD, SHARE = ("fastdownward", "lrzip", "vp8", "z3"), 100, 0.1, 0.1
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import pandas as pd
 
 from benchmarks.common import SHARED
-from inventory.spaces.options import Option
-from inventory.spaces.space import Key, Space
+from perfcamp.inventory.spaces.options import Option
+from perfcamp.inventory.spaces.space import Key, Space
 
 GROUPS = {
     "versions": ("fastdownward", "lrzip", "vp8", "z3"),

@@ -17,8 +17,8 @@ import pandas as pd
 
 from benchmarks.common import SHARED, answer, print_table, public_table
 from benchmarks.systems import population
-from learners.models.features import encode, learn_columns
-from learners.models.growing import TreeBuilder, TreeParameters
+from perfcamp.learners.models.features import encode, learn_columns
+from perfcamp.learners.models.growing import TreeBuilder, TreeParameters
 
 SEEDS = 30
 UNITS = {

@@ -37,7 +37,7 @@ def compare(expected: Path, found: Path, seeds: Sequence[int]) -> Iterator[str]:
 
 def differences(commit: str, seeds: Sequence[int], folder: Path) -> list[str]:
     """A negative seed stands for a replay through the command line."""
-    other, expected = release.unpack(commit, folder / "tree"), folder / "expected"
+    other, expected = release.unpack_to_import(commit, folder / "tree"), folder / "expected"
     play(other, expected, 0, seeds)
     shutil.copytree(expected, folder / "resumed")
     play(other, expected, 1, seeds)

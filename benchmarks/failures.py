@@ -13,7 +13,7 @@ import pandas as pd
 
 from benchmarks import release
 from benchmarks.common import PERFCAMP, SHARED, print_table
-from orchestrator.model import Model
+from perfcamp.orchestrator.model import Model
 
 ROWS, SEEDS, TOP = 150, range(3), 10
 BANDS = (0, 0.05, 0.2, 0.5, 1)

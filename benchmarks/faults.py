@@ -18,7 +18,7 @@ from pathlib import Path
 
 from benchmarks.common import PERFCAMP, answer, print_table, stored
 from benchmarks.testbed import Host, Testbed, full_disk, other_python
-from orchestrator.store.reader import StoreReader
+from perfcamp.orchestrator.store.reader import StoreReader
 
 REPEATS, DEADLINE = 2, 120
 LEASE_SECONDS = 8.0

@@ -17,10 +17,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.common import answer, print_table, rows
-from inventory.spaces.options import Option
-from inventory.spaces.space import Space
-from learners import create
-from orchestrator.model import Model
+from perfcamp.inventory.spaces.options import Option
+from perfcamp.inventory.spaces.space import Space
+from perfcamp.learners.models import create
+from perfcamp.orchestrator.model import Model
 
 NOISE, BEYOND, QUERIES = 0.02, 4, 10
 USUAL = [(1, 0), (1, 0), (1, 1), (2, 0), (3, 0), (0, 1), (0.5, 0), (1.5, 0), (-1, 0), (2, 1)]

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from learners.errors import Floats
-from learners.models.influence import Influence
+from perfcamp.learners.errors import Floats
+from perfcamp.learners.models.influence import Influence
 
 POINT, LINE = ("jacobi", "three-colour"), ("line", "zebra")
 STEPS, IDLE = ("pre", "post"), ("alpha", "beta", "relaxation")

@@ -10,7 +10,7 @@ from collections import Counter
 from pathlib import Path
 
 from benchmarks.common import PERFCAMP, answer, print_table, processes_with, rows, stored
-from orchestrator.store.schema import StoredRun
+from perfcamp.orchestrator.store.schema import StoredRun
 
 STRIKES, REPEATS = 20, 3
 CAMPAIGN = """

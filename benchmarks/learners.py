@@ -8,11 +8,11 @@ import pandas as pd
 from sklearn.model_selection import GridSearchCV
 from sklearn.tree import DecisionTreeRegressor
 
-import learners
 from benchmarks.common import SHARED, print_table
-from learners.errors import mean_error
-from learners.models.tuning import GRID
-from learners.resampling import cross_validation
+from perfcamp.learners.errors import mean_error
+from perfcamp.learners.models import create
+from perfcamp.learners.models.tuning import GRID
+from perfcamp.learners.resampling import cross_validation
 
 SEEDS, PLANTED_SEEDS, NOISE = 5, 20, 0.02
 
@@ -43,7 +43,7 @@ def race(system: str, rows: int) -> list[object]:
         folds = cross_validation(rows, np.random.default_rng(seed))
         scoring = "neg_mean_absolute_percentage_error"
         peer = GridSearchCV(DecisionTreeRegressor(random_state=seed), grid, scoring=scoring, cv=folds)
-        for model in (learners.create("decart", seed=seed), peer):
+        for model in (create("decart", seed=seed), peer):
             started = time.perf_counter()
             model.fit(train[:, :-1], train[:, -1])
             figures += [time.perf_counter() - started, mean_error(test[:, -1], model.predict(test[:, :-1]))]
@@ -68,7 +68,7 @@ def recoveries() -> Iterator[list[object]]:
             for seed in range(PLANTED_SEEDS):
                 frame = planted(rows, seed)
                 values = formula(frame) * np.random.default_rng([seed, 1]).normal(1, NOISE, rows)
-                lines = learners.create("influence", seed=seed).fit(frame, values).describe().split("\n")
+                lines = create("influence", seed=seed).fit(frame, values).describe().split("\n")
                 exact += {line.split(" * ", 1)[1] for line in lines[1:]} == terms
             counts.append(f"{exact} of {PLANTED_SEEDS}")
         yield [name, *counts]
@@ -76,7 +76,7 @@ def recoveries() -> Iterator[list[object]]:
 
 def main() -> None:
     print_table(["Formula", "60 rows", "200 rows"], recoveries())
-    learners.create("decart")  # so that importing it is not timed
+    create("decart")  # so that importing it is not timed
     header = [
         "System",
         "Rows",

@@ -139,7 +139,7 @@ def compare(released: Path, cases: dict[str, list[Case]]) -> None:
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        released = release.unpack(release.RELEASE, folder / "release")
+        released = release.unpack_to_import(release.RELEASE, folder / "release")
         for part in sys.argv[1:] or [*MACHINES, "generated"]:
             print(f"\n{part}")
             is_public = part in MACHINES

@@ -16,15 +16,15 @@ from pathlib import Path
 
 import numpy as np
 
-import learners
 from benchmarks.common import measure_listed, print_table
 from benchmarks.hypotheses import hypotheses
-from inventory import load_space
-from inventory.spaces.space import Key
-from learners.errors import mean_error
-from learners.frames import to_frame
-from learners.models.influence import Influence
-from learners.search.improvement import pareto_front
+from perfcamp.inventory.campaigns.definition import load_space
+from perfcamp.inventory.spaces.space import Key
+from perfcamp.learners.errors import mean_error
+from perfcamp.learners.frames import to_frame
+from perfcamp.learners.models.influence import Influence
+from perfcamp.learners.sampling.plan import sample
+from perfcamp.learners.search.improvement import pareto_front
 
 SPACE, METRIC = load_space("multigrid"), "iteration"
 TESTS, REPEATED, SEEDS = 2000, 300, 2  # the seeds are those of the random designs
@@ -44,7 +44,7 @@ PAPER = {  # its errors in percent, by strategy
 
 
 def drawn(strategy: str, design: str | None, seed: int, count: int | None = None) -> list[Key]:
-    return list(map(SPACE.key, learners.sample(SPACE, strategy, design, count, seed)))
+    return list(map(SPACE.key, sample(SPACE, strategy, design, count, seed)))
 
 
 def measured(sets: dict[str, list[Key]], folder: Path) -> Iterator[dict[Key, float]]:

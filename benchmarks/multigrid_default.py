@@ -12,10 +12,10 @@ import numpy as np
 
 from benchmarks.common import answer, print_table
 from benchmarks.multigrid import PAPERS_BEST, SPACE, drawn, measured
-from learners.errors import mean_error
-from learners.frames import to_frame
-from learners.models.influence import Influence
-from orchestrator.analysis.results import Results
+from perfcamp.learners.errors import mean_error
+from perfcamp.learners.frames import to_frame
+from perfcamp.learners.models.influence import Influence
+from perfcamp.orchestrator.analysis.results import Results
 
 SEEDS, TESTS = range(100, 105), 300
 HEADER = ["Sample", "State", "Configurations", "Runs", "Time", "Bound", "True error"]

@@ -8,8 +8,8 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from benchmarks.common import print_table
-from orchestrator.campaign.campaign import Campaign
-from orchestrator.status import Status
+from perfcamp.orchestrator.campaign.campaign import Campaign
+from perfcamp.orchestrator.status import Status
 
 CAMPAIGNS, TARGET, LIMIT = 100, 0.1, 120
 STATES = ("met", "noisy", "budget")

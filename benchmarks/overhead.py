@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks import release
 from benchmarks.common import PERFCAMP, answer, print_table, public_table
-from orchestrator.store.reader import StoreReader
+from perfcamp.orchestrator.store.reader import StoreReader
 
 RUNS, TRIALS = 500, 3
 CAMPAIGNS = {  # each with its rule, and what it adds to [learn]

@@ -14,7 +14,7 @@ from scipy.stats import binomtest
 
 from benchmarks.common import print_table
 from benchmarks.systems import GENERATED, PUBLIC, outcome
-from inventory.campaigns.schema import LearnSection, StopSection
+from perfcamp.inventory.campaigns.schema import LearnSection, StopSection
 
 SEEDS, GENERATED_SEEDS, TARGETS = 20, 12, (0.10, 0.05)
 LIMITS = {"public": 500, "generated": 150}  # configurations

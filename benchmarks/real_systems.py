@@ -15,11 +15,11 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import answer, measure_listed, print_table
-from inventory.spaces.solving.population import Population
-from inventory.spaces.space import Key
-from inventory.systems import built_ins
-from learners.errors import Floats, mean_error
-from orchestrator.analysis.results import Results
+from perfcamp.inventory.spaces.solving.population import Population
+from perfcamp.inventory.spaces.space import Key
+from perfcamp.inventory.systems import built_ins
+from perfcamp.learners.errors import Floats, mean_error
+from perfcamp.orchestrator.analysis.results import Results
 
 FRESH, AGAIN, PASSES, SLOTS, SEED = 30, 8, 4, 2, 100
 MAX_TIME = "15m"

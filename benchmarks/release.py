@@ -1,11 +1,14 @@
 """An earlier commit of perfcamp, unpacked so that it can be run beside the work tree."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent.absolute()
-RELEASE = "989a63e"
+RELEASE = "188c022"
+
+_PACKAGES = ("agents", "inventory", "learners", "orchestrator")
 
 
 def has_commit(commit: str) -> bool:
@@ -13,11 +16,24 @@ def has_commit(commit: str) -> bool:
 
 
 def unpack(commit: str, folder: Path) -> Path:
-    packages = ["agents", "inventory", "learners", "orchestrator"]
-    archive = subprocess.run(["git", "archive", commit, *packages], cwd=ROOT, capture_output=True, check=True)
+    archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True, check=True)
     folder.mkdir(parents=True, exist_ok=True)
     subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
     return folder.absolute()
+
+
+def unpack_to_import(commit: str, folder: Path) -> Path:
+    """So that its packages are `perfcamp.agents` and so on, also if it had them at the top level."""
+    tree, names = unpack(commit, folder), "|".join(_PACKAGES)
+    if not (tree / "perfcamp" / _PACKAGES[0]).exists():
+        for path in (path for package in (*_PACKAGES, "perfcamp") for path in (tree / package).rglob("*.py")):
+            text = re.sub(
+                rf'(from |import (?=\w+\.)|"(?=\w+\.goals\.))({names})\b', r"\1perfcamp.\2", path.read_text()
+            )
+            path.write_text(text.replace("\nimport agents\n", "\nfrom perfcamp import agents\n"))
+        for package in _PACKAGES:
+            (tree / package).rename(tree / "perfcamp" / package)
+    return tree
 
 
 def environment(tree: Path) -> dict[str, str]:

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 import numpy as np
 from sklearn.ensemble import RandomForestRegressor
 
-import learners
 from benchmarks.common import print_table
-from learners.errors import Floats, mean_error
+from perfcamp.learners.errors import Floats, mean_error
+from perfcamp.learners.models import create
 
 ASKED = 1_000_000
 
@@ -29,9 +29,7 @@ def system(rows: int, seed: int) -> tuple[Floats, Floats]:
 def trials(name: str) -> Iterator[list[object]]:
     others, truth = system(ASKED, seed=1)
     for rows in (100, 1000, 100_000):
-        model = (
-            learners.create("auto") if name == "auto" else RandomForestRegressor(random_state=0, n_jobs=-1)
-        )
+        model = create("auto") if name == "auto" else RandomForestRegressor(random_state=0, n_jobs=-1)
         started = time.perf_counter()
         model.fit(*system(rows, seed=0))
         fitted = time.perf_counter()

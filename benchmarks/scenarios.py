@@ -17,12 +17,13 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import inventory
-import learners
-from orchestrator import Campaign, Job, cli, records
+from perfcamp.inventory.campaigns.definition import load_campaign
+from perfcamp.learners.sampling.plan import sample
+from perfcamp.orchestrator import cli
+from perfcamp.orchestrator.campaign.campaign import Campaign
+from perfcamp.orchestrator.records import HostState, HostStatus, Job
 
 RULES = ("confident", "validation", "budget", "search")
-_HOST_RECORD: Any = getattr(records, "HostStatus", records.HostState)  # 989a63e has the second name
 
 
 def true_time(values: dict[str, Any]) -> float:
@@ -74,7 +75,7 @@ class SimulatedCampaign:
         )
         trace: list[object] = []
         if self.imports and part == self.seed // 8 % 2:
-            rows = learners.sample(inventory.load_space("c.toml"), n=20, seed=7)
+            rows = sample(load_campaign("c.toml").space, n=20, seed=7)
             lines = (f"{one['n']},{one['a']},{one['c']},{3 * true_time(one)}" for one in rows)
             Path("old.csv").write_text("\n".join(["n,a,c,time", *lines]))
             trace.append(command("import", "c.perfcamp", "old.csv", "--json"))
@@ -94,7 +95,7 @@ class SimulatedCampaign:
     def _measure(self, campaign: Campaign, part: int) -> list[object]:
         rng, trace = random.Random(f"{self.seed}/{part}"), list[object]()
         out: list[Job] = []
-        campaign.see_hosts(dict.fromkeys(self.hosts, _HOST_RECORD("ready", 1)))
+        campaign.see_hosts(dict.fromkeys(self.hosts, HostStatus(HostState.READY, 1)))
         for told in range(10**6 if part else self.pause_after):
             while len(out) < self.slots and (job := campaign.ask()):
                 out.append(job)

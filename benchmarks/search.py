@@ -16,8 +16,8 @@ from scipy.stats import hypergeom
 from benchmarks.common import print_table
 from benchmarks.search_peers import SEEDS, SMAC_SEEDS, SMAC_TABLES, rows_measured
 from benchmarks.search_tables import FLOOR, MEASUREMENTS, OBJECTIVES, SINGLE, replay, searched, table
-from learners.errors import Floats
-from learners.search.improvement import pareto_front
+from perfcamp.learners.errors import Floats
+from perfcamp.learners.search.improvement import pareto_front
 
 ALLOWED_SHARE = 0.2  # of a table's rows, that keep the limit
 _REFERENCE = 1.1  # of the hypervolume, on costs that go from 0 to 1

@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.common import answer, print_table
-from learners.timings.comparison import relative_change
+from perfcamp.learners.timings.comparison import relative_change
 
 PROGRAMS = Path(__file__).with_name("programs")
 FLAGS = [

@@ -40,7 +40,7 @@ def figures(theirs: Sequence[Ending], *ours: Sequence[Ending]) -> list[float]:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(2) as pool:
-        released = release.unpack(release.RELEASE, Path(folder))
+        released = release.unpack_to_import(release.RELEASE, Path(folder))
         table = [figures(*one) for one in pool.map(partial(endings, released), SINGLE)]
     floors, formats = [FLOOR, FLOOR, 0, FLOOR, 0], [".1%", ".1%", ".2f", ".1%", ".2f"]
     means = [

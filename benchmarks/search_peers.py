@@ -18,7 +18,7 @@ import numpy as np
 
 from benchmarks.release import ROOT
 from benchmarks.search_tables import MEASUREMENTS, OBJECTIVES, SINGLE, table
-from learners.threads import one_thread
+from perfcamp.learners.threads import one_thread
 
 SEEDS = range(1000, 1006)  # the search was tuned on seeds below 1000
 SMAC_TABLES, SMAC_SEEDS = SINGLE[::4], SEEDS[:3]

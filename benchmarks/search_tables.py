@@ -12,12 +12,12 @@ import numpy as np
 
 from benchmarks.common import SHARED, public_table
 from benchmarks.systems import PUBLIC
-from inventory.campaigns.definition import Definition, load_campaign
-from inventory.spaces.space import Key
-from inventory.tables.measurements import Measurements
-from learners.errors import Floats
-from orchestrator.campaign.campaign import Campaign
-from orchestrator.dispatch.replay import ReplayRunner
+from perfcamp.inventory.campaigns.definition import Definition, load_campaign
+from perfcamp.inventory.spaces.space import Key
+from perfcamp.inventory.tables.measurements import Measurements
+from perfcamp.learners.errors import Floats
+from perfcamp.orchestrator.campaign.campaign import Campaign
+from perfcamp.orchestrator.dispatch.replay import ReplayRunner
 
 MEASUREMENTS = 50
 FLOOR = 0.01  # added to a loss before a ratio or a geometric mean is taken, since it may be 0

@@ -10,9 +10,9 @@ from itertools import product
 from pathlib import Path
 
 from benchmarks.common import measured, print_table
-from inventory.spaces.options import Configuration
-from orchestrator.campaign.campaign import Campaign
-from orchestrator.status import Status
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.orchestrator.campaign.campaign import Campaign
+from perfcamp.orchestrator.status import Status
 
 SEEDS = range(1000, 1010)
 SWITCHES, RELEVANT, MEASUREMENTS, NEAR = 200, 8, 150, 0.02

@@ -21,12 +21,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from inventory.campaigns.definition import Definition, load_campaign
-from inventory.campaigns.schema import LearnSection, StopSection
-from inventory.spaces.regions import Regions
-from learners.errors import mean_error
-from orchestrator import Campaign, cli, records
-from orchestrator.model import Model
+from perfcamp.inventory.campaigns.definition import Definition, load_campaign
+from perfcamp.inventory.campaigns.schema import LearnSection, StopSection
+from perfcamp.inventory.spaces.regions import Regions
+from perfcamp.learners.errors import mean_error
+from perfcamp.orchestrator import cli
+from perfcamp.orchestrator.campaign.campaign import Campaign
+from perfcamp.orchestrator.model import Model
+from perfcamp.orchestrator.records import HostState, HostStatus
 
 # The deviation of each run's own noise, that of the level which lingers, and the chance of a slow run.
 NOISE_MODELS = {
@@ -38,7 +40,6 @@ NOISE_MODELS = {
 
 _LINGERING = 0.9  # the level's correlation from one run to the next
 _TEST_ROWS = 5000
-_HOST_RECORD: Any = getattr(records, "HostStatus", records.HostState)  # 989a63e has the second name
 
 
 class Case(NamedTuple):
@@ -104,9 +105,8 @@ def simulate(case: Case, folder: Path) -> Ending:
     noise = factors(case.machine, f"{Path(case.table).stem}/{case.seed}")
     clock, runs, spent = 0.0, Counter[Any](), defaultdict[str, float](float)
     unit = min(truth.values())  # whatever the table's unit, its fastest run takes a second
-    older: dict[str, Any] = {"start_from": [case.older]} if case.older else {}  # 989a63e lacks the argument
-    with Campaign(definition, folder, case.seed, **older) as campaign:
-        campaign.see_hosts({"host": _HOST_RECORD("ready", 1)})
+    with Campaign(definition, folder, case.seed, start_from=[case.older] if case.older else []) as campaign:
+        campaign.see_hosts({"host": HostStatus(HostState.READY, 1)})
         while job := campaign.ask():
             value = truth[key := space.key(job.configuration)] * next(noise)
             campaign.tell(job, value, host="host", started=1.8e9 + clock, seconds=value / unit)
@@ -135,10 +135,10 @@ def search(case: Case, folder: Path) -> Ending:
     definition = replace(replay, system=None, metrics=["time"], learned=["time"], settings=settings)
     noise, clock = factors(case.machine, f"{Path(case.table).stem}/{case.seed}"), 0.0
     with Campaign(definition, folder, case.seed) as campaign:
-        campaign.see_hosts({"host": _HOST_RECORD("ready", 1)})
+        campaign.see_hosts({"host": HostStatus(HostState.READY, 1)})
         while job := campaign.ask():
             value = values.get(space.key(job.configuration), 0) / unit * next(noise)
-            seconds = min(value, getattr(job, "cutoff", None) or math.inf)  # 989a63e has no cutoff
+            seconds = min(value, job.cutoff or math.inf)
             status = "failed" if not value else "cut-short" if seconds < value else "ok"
             told = value if status == "ok" else None
             campaign.tell(job, told, status, host="host", started=1.8e9 + clock, seconds=seconds)

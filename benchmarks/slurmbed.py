@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from agents.ports import unused_port
+from perfcamp.agents.ports import unused_port
 
 TOOLS = ("munged", "slurmctld", "slurmd", "sbatch")
 _SETTINGS = """

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.common import print_table
-from inventory.systems import built_ins
+from perfcamp.inventory.systems import built_ins
 
 SMOOTHERS = ("jacobi", "three-colour", "line", "zebra")
 

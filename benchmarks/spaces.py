@@ -12,10 +12,10 @@ from pycmsgen import Solver as CmsGen
 from scipy.stats import chisquare
 
 from benchmarks.common import SHARED, answer, measured, print_table
-from inventory import load_space
-from inventory.spaces.solving.counter import count_solutions
-from inventory.spaces.solving.formula import Formula
-from inventory.spaces.solving.population import Population
+from perfcamp.inventory.campaigns.definition import load_space
+from perfcamp.inventory.spaces.solving.counter import count_solutions
+from perfcamp.inventory.spaces.solving.formula import Formula
+from perfcamp.inventory.spaces.solving.population import Population
 
 DRAWS_EACH = 30
 

@@ -10,10 +10,10 @@ from pysat.formula import CNF
 from pysat.solvers import Solver
 
 from benchmarks.common import SHARED, print_table, rows
-from inventory import load_space
-from inventory.spaces.options import Configuration
-from inventory.spaces.solving.population import Population
-from learners import sample
+from perfcamp.inventory.campaigns.definition import load_space
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.inventory.spaces.solving.population import Population
+from perfcamp.learners.sampling.plan import sample
 
 MULTIGRID = load_space("multigrid")
 HEURISTICS = ("option-wise", "pair-wise", "negative-option-wise")

@@ -13,14 +13,14 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.common import public_table
-from inventory.campaigns.definition import Definition, load_campaign
-from inventory.campaigns.schema import LearnSection, StopSection
-from inventory.tables.measurements import Measurements
-from learners.errors import Floats, mean_error
-from learners.frames import to_frame
-from orchestrator.campaign.campaign import Campaign
-from orchestrator.model import Model
-from orchestrator.status import Status
+from perfcamp.inventory.campaigns.definition import Definition, load_campaign
+from perfcamp.inventory.campaigns.schema import LearnSection, StopSection
+from perfcamp.inventory.tables.measurements import Measurements
+from perfcamp.learners.errors import Floats, mean_error
+from perfcamp.learners.frames import to_frame
+from perfcamp.orchestrator.campaign.campaign import Campaign
+from perfcamp.orchestrator.model import Model
+from perfcamp.orchestrator.status import Status
 
 PUBLIC = (
     *("ajstats", "apache", "bdb-c", "bdb-j", "clasp", "dune", "hipacc", "hipacc-numeric", "hsmgp", "llvm"),

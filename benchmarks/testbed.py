@@ -17,8 +17,8 @@ from pathlib import Path
 
 import psutil
 
-from agents.ports import unused_port
 from benchmarks.common import processes_with
+from perfcamp.agents.ports import unused_port
 
 SSHD = shutil.which("sshd", path="/usr/sbin:/usr/local/sbin") or "sshd"
 

@@ -17,8 +17,8 @@ from typing import Any
 
 from benchmarks.common import PERFCAMP, answer, print_table, stored
 from benchmarks.testbed import Testbed
-from orchestrator.records import HostState, HostStatus
-from orchestrator.store.reader import StoreReader
+from perfcamp.orchestrator.records import HostState, HostStatus
+from perfcamp.orchestrator.store.reader import StoreReader
 
 SLOTS, HOSTS = 256, 200
 TOLD, REAL = 1_000_000, 20_000  # runs
@@ -63,7 +63,7 @@ def tell_without_end(file: Path, results: Path) -> None:
     """A campaign with its real store and learner, whose one host makes up its results."""
     import distributed  # noqa: F401 - as a real campaign has, for its memory
 
-    from orchestrator import Campaign
+    from perfcamp.orchestrator.campaign.campaign import Campaign
 
     rng, facts = random.Random(0), {"hostname": "simulated"}
     with Campaign(file, results, slots=8) as campaign:

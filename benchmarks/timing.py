@@ -8,9 +8,9 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from agents.agent import Agent
-from agents.protocol import AgentSettings, Outcome, RunSpec, SetUp, Step
 from benchmarks.common import print_table, processes_with
+from perfcamp.agents.agent import Agent
+from perfcamp.agents.protocol import AgentSettings, Outcome, RunSpec, SetUp, Step
 
 TURNS, RUNS, OUTPUT_TURNS = 20, 3, 7
 SLOW_PATTERN = r"([\d.]+) ms"  # which is tried at every digit

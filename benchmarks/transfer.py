@@ -16,13 +16,13 @@ import pandas as pd
 
 from benchmarks.common import SHARED, print_table
 from benchmarks.contexts import GROUPS, contexts
-from inventory.spaces.space import Key
-from learners import create
-from learners.errors import mean_error
-from learners.frames import to_frame
-from learners.models.transfer.learner import fit_with_sources
-from learners.models.transfer.source import Source
-from learners.threads import one_thread
+from perfcamp.inventory.spaces.space import Key
+from perfcamp.learners.errors import mean_error
+from perfcamp.learners.frames import to_frame
+from perfcamp.learners.models import create
+from perfcamp.learners.models.transfer.learner import fit_with_sources
+from perfcamp.learners.models.transfer.source import Source
+from perfcamp.learners.threads import one_thread
 
 SEED = 200  # the learner was tuned on lower seeds
 OLD_ROWS, SIZES, TRIALS, TEST_ROWS = 100, (10, 20, 50), 24, 1000

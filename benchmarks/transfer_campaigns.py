@@ -19,9 +19,9 @@ import pandas as pd
 from benchmarks.common import print_table
 from benchmarks.contexts import GROUPS, contexts
 from benchmarks.simulation import Case, Ending, simulate
-from inventory.spaces.space import Key
-from learners.threads import one_thread
 from perfcamp import learn
+from perfcamp.inventory.spaces.space import Key
+from perfcamp.learners.threads import one_thread
 
 SEEDS, OLD_ROWS, TARGET, LIMIT = range(400, 404), 100, 0.1, 200
 MACHINES = ("quiet", "shared")

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from benchmarks.common import answer, perfcamp, print_table, rows
 from benchmarks.testbed import Testbed
-from inventory.tables.writing import write_csv
+from perfcamp.inventory.tables.writing import write_csv
 
 SEEDS, CONFIGURATIONS = 4, 60
 HALFWAY, SLOWDOWN = 3 * CONFIGURATIONS // 2, 1.3  # runs, and the factor after them

@@ -17,12 +17,12 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.common import SHARED, print_table
-from inventory.campaigns.definition import Definition, load_campaign
-from inventory.spaces.options import Configuration
-from inventory.tables.measurements import Measurements
-from orchestrator.analysis.across import recommend
-from orchestrator.analysis.results import Results
-from orchestrator.campaign.campaign import Campaign
+from perfcamp.inventory.campaigns.definition import Definition, load_campaign
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.inventory.tables.measurements import Measurements
+from perfcamp.orchestrator.analysis.across import recommend
+from perfcamp.orchestrator.analysis.results import Results
+from perfcamp.orchestrator.campaign.campaign import Campaign
 
 SYSTEMS = {
     "batik": "time",

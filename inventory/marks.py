@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from itertools import pairwise
 
-from inventory.quantities import unit_of
+from perfcamp.inventory.quantities import unit_of
 
 _NEGATIVE_MARKS = (-1, -99, -999, -9999, -99999, -999999)
 _HUGE, _FAR = 1e18, 20  # a mark for infinity; and the factor by which a mark lies from all results

@@ -10,7 +10,7 @@ from xml.sax.xmlreader import AttributesImpl
 from defusedxml import DefusedXmlException
 from defusedxml.expatreader import DefusedExpatParser
 
-from inventory.errors import InputError, suggest
+from perfcamp.inventory.errors import InputError, suggest
 
 MAX_DEPTH = 500
 

@@ -3,7 +3,7 @@
 import re
 from typing import Literal, get_args
 
-from inventory.errors import InputError
+from perfcamp.inventory.errors import InputError
 
 BUILT_IN_METRICS = ("time", "cpu", "memory")
 SERVICE_METRICS = ("service_cpu", "service_memory")  # recorded only where a campaign asks for them

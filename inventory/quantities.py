@@ -5,7 +5,7 @@ import re
 from fractions import Fraction
 from typing import NamedTuple
 
-from inventory.errors import shorten
+from perfcamp.inventory.errors import shorten
 
 _GROUPING = {".": ",'\u2019 \u00a0\u202f", ",": ".'\u2019 \u00a0\u202f"}
 _NUMBERS = {

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import chardet
 
-from inventory.errors import InputError
+from perfcamp.inventory.errors import InputError
 
 MEGABYTE = 1 << 20
 

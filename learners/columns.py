@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from learners.errors import Floats
+from perfcamp.learners.errors import Floats
 
 
 def metric_column(rows: Mapping[Any, Mapping[str, float]], metric: str) -> Floats:

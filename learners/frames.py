@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from inventory.spaces.space import Key, Space
+from perfcamp.inventory.spaces.space import Key, Space
 
 
 def to_frame(space: Space, keys: Sequence[Key]) -> pd.DataFrame:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from learners.errors import Floats, Indices
+from perfcamp.learners.errors import Floats, Indices
 
 
 class SampleQuality:

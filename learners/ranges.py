@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learners.errors import Floats
+from perfcamp.learners.errors import Floats
 
 _SHARES = re.compile(
     r"accuracy|precision|recall|auc|f1|share|fraction|(hit|miss|success).?rat(e|io)", re.IGNORECASE

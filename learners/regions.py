@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from learners.errors import Floats
+from perfcamp.learners.errors import Floats
 
 Marks = NDArray[np.bool_]
 

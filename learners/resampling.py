@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from learners.errors import Floats, Indices, error_scales
+from perfcamp.learners.errors import Floats, Indices, error_scales
 
 Split = tuple[Indices, Indices]
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from inventory.spaces.options import Configuration
-from orchestrator.records import Result, RunStatus
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.orchestrator.records import Result, RunStatus
 
 EVERYWHERE = "true"  # the condition that all configurations meet
 

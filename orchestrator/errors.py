@@ -1,6 +1,6 @@
 """The errors that are no fault of the user's input. For those that are, see `inventory.errors`."""
 
-from orchestrator.records import Result
+from perfcamp.orchestrator.records import Result
 
 
 class StoreError(Exception):

@@ -11,12 +11,12 @@ from datetime import datetime
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
-from inventory.errors import shorten
-from inventory.tables.cells import printable
-from orchestrator.goals import goal_type
-from orchestrator.records import HostStatus, Job, Result
-from orchestrator.status import Status
-from orchestrator.wording import percent, settings
+from perfcamp.inventory.errors import shorten
+from perfcamp.inventory.tables.cells import printable
+from perfcamp.orchestrator.goals import goal_type
+from perfcamp.orchestrator.records import HostStatus, Job, Result
+from perfcamp.orchestrator.status import Status
+from perfcamp.orchestrator.wording import percent, settings
 
 LOG_NAME = "perfcamp.log"
 LOG_BYTES = 2 << 20  # past which the log becomes perfcamp.log.1, in place of the one before

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from agents.workspace.dependencies import WRITTEN, Dependencies, changed
-from inventory.errors import InputError
+from perfcamp.agents.workspace.dependencies import WRITTEN, Dependencies, changed
+from perfcamp.inventory.errors import InputError
 
 _MOST_SHOWN = 10
 

@@ -12,34 +12,33 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from inventory.errors import InputError, known, too_new
-from inventory.names import AGGREGATIONS
-from inventory.spaces.options import Configuration
-from inventory.spaces.regions import Regions
-from inventory.spaces.serial import space_from_data, space_to_data
-from inventory.spaces.space import Key, Space
-from inventory.text import read_text
-from learners import create
-from learners.columns import metric_column
-from learners.errors import Floats
-from learners.frames import to_frame
-from learners.growth.extrapolation import Extrapolation, Growth
-from learners.models import from_data
-from learners.models.censored import fit_with_bounds
-from learners.models.estimators import untrusted
-from learners.models.gaussian.workloads import for_workloads
-from learners.models.learner import Learner
-from learners.ranges import PossibleRange
-from learners.regions import Marks
-from orchestrator.priors import Priors
-from orchestrator.store.damage import damaged, find_damage
-from orchestrator.store.migrations import upgrade_model
-from orchestrator.store.reader import StoreReader
+from perfcamp.inventory.errors import InputError, known, too_new
+from perfcamp.inventory.names import AGGREGATIONS
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.inventory.spaces.regions import Regions
+from perfcamp.inventory.spaces.serial import space_from_data, space_to_data
+from perfcamp.inventory.spaces.space import Key, Space
+from perfcamp.inventory.text import read_text
+from perfcamp.learners.columns import metric_column
+from perfcamp.learners.errors import Floats
+from perfcamp.learners.frames import to_frame
+from perfcamp.learners.growth.extrapolation import Extrapolation, Growth
+from perfcamp.learners.models import create, from_data
+from perfcamp.learners.models.censored import fit_with_bounds
+from perfcamp.learners.models.estimators import untrusted
+from perfcamp.learners.models.gaussian.workloads import for_workloads
+from perfcamp.learners.models.learner import Learner
+from perfcamp.learners.ranges import PossibleRange
+from perfcamp.learners.regions import Marks
+from perfcamp.orchestrator.priors import Priors
+from perfcamp.orchestrator.store.damage import damaged, find_damage
+from perfcamp.orchestrator.store.migrations import upgrade_model
+from perfcamp.orchestrator.store.reader import StoreReader
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from learners.models.failure import FailureModel
+    from perfcamp.learners.models.failure import FailureModel
 
 FORMAT, VERSION = "perfcamp-model", 6
 _MAX_MEGABYTES = 512
@@ -88,7 +87,7 @@ class Model:
         def fit(metric: str, frame: "pd.DataFrame", values: Floats, noise: Floats) -> Learner:
             if not (priors and (sources := priors.sources[metric])):
                 return for_workloads(create(learner), space, frame).fit_uncertain(frame, values, noise)
-            from learners.models.transfer.learner import fit_with_sources
+            from perfcamp.learners.models.transfer.learner import fit_with_sources
 
             others = to_frame(space, inherited) if inherited else frame[:0]
             fitted, own = fit_with_sources(create(learner), sources, frame, values, noise, others)
@@ -209,7 +208,7 @@ class Model:
 
     @cached_property
     def _failures(self) -> "FailureModel":
-        from learners.models.failure import FailureModel  # late, since a campaign does not ask
+        from perfcamp.learners.models.failure import FailureModel  # late, since a campaign does not ask
 
         return FailureModel(self.space, self.measured, self.failed)
 

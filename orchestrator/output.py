@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from inventory.errors import InputError
-from inventory.saving import replacing
-from inventory.tables.cells import printable
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.saving import replacing
+from perfcamp.inventory.tables.cells import printable
 
 
 def say(message: str) -> None:

@@ -9,14 +9,14 @@ from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from inventory.errors import listing
-from inventory.spaces.serial import space_from_data, space_to_data
-from inventory.spaces.space import Key, Space
-from inventory.spaces.translation import Translation
-from orchestrator.store.schema import ImportedRow
+from perfcamp.inventory.errors import listing
+from perfcamp.inventory.spaces.serial import space_from_data, space_to_data
+from perfcamp.inventory.spaces.space import Key, Space
+from perfcamp.inventory.spaces.translation import Translation
+from perfcamp.orchestrator.store.schema import ImportedRow
 
 if TYPE_CHECKING:
-    from learners.models.transfer.source import Source
+    from perfcamp.learners.models.transfer.source import Source
 
 _MOST_ROWS = 20_000  # of one prior. More take minutes to learn, and teach little more.
 _MOST_KEYS = 300
@@ -73,7 +73,7 @@ class Priors:
         """For each metric. They are fitted when they are first needed."""
         if not self._all:
             return {metric: [] for metric in self._metrics}
-        from learners.models.transfer.source import Source  # late: it takes a second
+        from perfcamp.learners.models.transfer.source import Source  # late: it takes a second
 
         return {
             metric: [

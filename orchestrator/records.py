@@ -8,13 +8,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from agents.statuses import RunStatus as RunStatus
-from agents.statuses import TextEnum
-from inventory.spaces.options import Configuration
-from learners.timings.scale import Timing
+from perfcamp.agents.statuses import RunStatus as RunStatus
+from perfcamp.agents.statuses import TextEnum
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.learners.timings.scale import Timing
 
 if TYPE_CHECKING:
-    from inventory.spaces.workloads import Workloads
+    from perfcamp.inventory.spaces.workloads import Workloads
 
 
 class State(TextEnum):

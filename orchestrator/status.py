@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from orchestrator.goals import goal_type
-from orchestrator.records import State
+from perfcamp.orchestrator.goals import goal_type
+from perfcamp.orchestrator.records import State
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Protocol
 
-from inventory.errors import InputError
-from inventory.spaces.options import Configuration
-from inventory.tables.cells import printable
-from orchestrator.events import (
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.inventory.tables.cells import printable
+from perfcamp.orchestrator.events import (
     Event,
     ForeignCommands,
     HostChanged,
@@ -21,11 +21,11 @@ from orchestrator.events import (
     StepPrinted,
     log_entry,
 )
-from orchestrator.goals import goal_type
-from orchestrator.output import say
-from orchestrator.records import HostState, Job, Result, RunStatus
-from orchestrator.status import Status
-from orchestrator.wording import duration, forecast, percent, quantity, settings
+from perfcamp.orchestrator.goals import goal_type
+from perfcamp.orchestrator.output import say
+from perfcamp.orchestrator.records import HostState, Job, Result, RunStatus
+from perfcamp.orchestrator.status import Status
+from perfcamp.orchestrator.wording import duration, forecast, percent, quantity, settings
 
 _REDRAW_SECONDS = 0.4
 _LINE_SECONDS, _QUIET_SECONDS = 5, 60

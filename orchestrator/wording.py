@@ -5,12 +5,12 @@ import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from inventory.errors import shorten
-from inventory.spaces.options import Configuration, Value
-from inventory.tables.cells import unguarded, write_cell
-from orchestrator.errors import HostError
-from orchestrator.records import Ranking, Result, State
-from orchestrator.status import Status
+from perfcamp.inventory.errors import shorten
+from perfcamp.inventory.spaces.options import Configuration, Value
+from perfcamp.inventory.tables.cells import unguarded, write_cell
+from perfcamp.orchestrator.errors import HostError
+from perfcamp.orchestrator.records import Ranking, Result, State
+from perfcamp.orchestrator.status import Status
 
 NEARLY_UNIFORM = "These constraints allow only nearly uniform random sampling."
 

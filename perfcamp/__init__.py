@@ -10,17 +10,17 @@ The manual's page on Python lists every name.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from perfcamp.inventory.errors import InputError
+
 # First, since it notes the user's environment before a numerical library adds variables to it.
-import orchestrator.clusters.environment  # noqa: F401
-from inventory.errors import InputError
+from perfcamp.orchestrator.clusters import environment as _environment  # noqa: F401
 
 if TYPE_CHECKING:
-    from inventory import load_space
-    from learners import create
-    from orchestrator import Campaign, Job, Status, results
-    from orchestrator.api.comparison import ComparisonResult
-    from orchestrator.api.measuring import check, clean, compare, run, try_configuration
-    from orchestrator.api.reading import (
+    from perfcamp.inventory.campaigns.definition import load_space
+    from perfcamp.learners.models import create
+    from perfcamp.orchestrator.api.comparison import ComparisonResult
+    from perfcamp.orchestrator.api.measuring import check, clean, compare, run, try_configuration
+    from perfcamp.orchestrator.api.reading import (
         import_measurements,
         init,
         learn,
@@ -32,8 +32,12 @@ if TYPE_CHECKING:
         study,
         systems,
     )
-    from orchestrator.api.result import CampaignResult
-    from orchestrator.errors import HostError, StoreError
+    from perfcamp.orchestrator.api.result import CampaignResult
+    from perfcamp.orchestrator.campaign.campaign import Campaign
+    from perfcamp.orchestrator.errors import HostError, StoreError
+    from perfcamp.orchestrator.records import Job
+    from perfcamp.orchestrator.status import Status
+    from perfcamp.orchestrator.store.export import results
 
 __all__ = [
     "Campaign",
@@ -66,8 +70,8 @@ __all__ = [
 
 # Imported on first use, so that `python -m perfcamp status` does not wait for pandas.
 _MODULES = {
-    "orchestrator.api.measuring": ["check", "clean", "compare", "run", "try_configuration"],
-    "orchestrator.api.reading": [
+    "perfcamp.orchestrator.api.measuring": ["check", "clean", "compare", "run", "try_configuration"],
+    "perfcamp.orchestrator.api.reading": [
         "import_measurements",
         "init",
         "learn",
@@ -79,12 +83,15 @@ _MODULES = {
         "study",
         "systems",
     ],
-    "orchestrator.api.result": ["CampaignResult"],
-    "orchestrator.api.comparison": ["ComparisonResult"],
-    "orchestrator": ["Campaign", "Job", "Status", "results"],
-    "orchestrator.errors": ["HostError", "StoreError"],
-    "inventory": ["load_space"],
-    "learners": ["create"],
+    "perfcamp.orchestrator.api.result": ["CampaignResult"],
+    "perfcamp.orchestrator.api.comparison": ["ComparisonResult"],
+    "perfcamp.orchestrator.campaign.campaign": ["Campaign"],
+    "perfcamp.orchestrator.records": ["Job"],
+    "perfcamp.orchestrator.status": ["Status"],
+    "perfcamp.orchestrator.store.export": ["results"],
+    "perfcamp.orchestrator.errors": ["HostError", "StoreError"],
+    "perfcamp.inventory.campaigns.definition": ["load_space"],
+    "perfcamp.learners.models": ["create"],
 }
 
 if not TYPE_CHECKING:  # so that a type checker still knows a misspelt name

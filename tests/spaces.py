@@ -4,9 +4,9 @@ from itertools import product
 
 from hypothesis import strategies as st
 
-from inventory.spaces.options import NumberRange, Option
-from inventory.spaces.parser import parse
-from inventory.spaces.space import Space
+from perfcamp.inventory.spaces.options import NumberRange, Option
+from perfcamp.inventory.spaces.parser import parse
+from perfcamp.inventory.spaces.space import Space
 
 
 def option(name, values, when=None):

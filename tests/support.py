@@ -19,8 +19,8 @@ import pytest
 from markupsafe import Markup
 
 from benchmarks.common import PERFCAMP, SHARED, processes_with
-from orchestrator.cli.app import run_app
-from orchestrator.clusters import environment
+from perfcamp.orchestrator.cli.app import run_app
+from perfcamp.orchestrator.clusters import environment
 
 ROOT = Path(__file__).parent.parent
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from benchmarks.testbed import SSHD, Testbed
-from inventory.campaigns.definition import load_campaign
-from inventory.hosts.listing import read_hosts
+from perfcamp.inventory.campaigns.definition import load_campaign
+from perfcamp.inventory.hosts.listing import read_hosts
 from tests.support import ROOT, answer, perfcamp, require_tools, write
 
 SAME = "The two versions have the same options, commands and shipped files."

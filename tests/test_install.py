@@ -13,13 +13,18 @@ from pathlib import Path
 import pytest
 
 from benchmarks.testbed import SSHD, Testbed
-from orchestrator.clusters.runtime import oldest_python
+from perfcamp.orchestrator.clusters.runtime import oldest_python
 from tests import support
 from tests.support import ROOT, perfcamp_process, require_tools, write
 
 pytestmark = pytest.mark.slow
 
 answer = partial(support.answer, call=perfcamp_process)
+
+
+def write_the_users_own_modules():
+    for name in ("inventory.py", "agents/__init__.py", "learners.py", "orchestrator.py"):
+        write(name, "raise SystemExit('the wrong module was imported')")
 
 
 def test_a_wheel_has_the_built_ins_the_agent_and_the_report(monkeypatch):
@@ -29,9 +34,10 @@ def test_a_wheel_has_the_built_ins_the_agent_and_the_report(monkeypatch):
     )
     monkeypatch.setenv("PYTHONPATH", os.path.abspath("site"))
     where = subprocess.run(
-        [sys.executable, "-c", "import inventory; print(inventory.__file__)"], capture_output=True
+        [sys.executable, "-c", "import perfcamp; print(perfcamp.__file__)"], capture_output=True
     )
     assert Path(where.stdout.decode()).is_relative_to(Path("site").absolute())
+    write_the_users_own_modules()
     stop = "[stop]\nrule = 'budget'\nmax_configurations = 3"
     assert answer("run", write("c.toml", f"[system]\nuse = 'multigrid'\n{stop}"))["measured"] == 3
     assert Path(answer("report", "c.perfcamp")["report"]).exists()
@@ -47,18 +53,24 @@ print(perfcamp.__file__)
 """
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_what_is_installed_imports_runs_a_function_and_has_types(source, monkeypatch):
+@pytest.mark.parametrize("source", ["wheel", "sdist", "git"])
+def test_only_perfcamp_is_installed_and_it_runs_a_function_and_has_types(source, monkeypatch):
     require_tools("git")
     install = [sys.executable, "-m", "uv", "pip", "install", "-q", "--no-deps", "--python", sys.executable]
-    if source == "wheel":
-        subprocess.run([sys.executable, "-m", "uv", "build", "-q", "--wheel", "-o", ".", ROOT], check=True)
-    named = next(Path().glob("*.whl")) if source == "wheel" else f"git+{ROOT.as_uri()}"
+    named = f"git+{ROOT.as_uri()}"
+    if source != "git":
+        subprocess.run(
+            [sys.executable, "-m", "uv", "build", "-q", f"--{source}", "-o", "dist", ROOT], check=True
+        )
+        named = next(Path("dist").glob("perfcamp*"))
     subprocess.run([*install, "--target", "site", named], check=True)
+    installed = {path.name for path in Path("site").iterdir() if path.suffix != ".dist-info"}
+    assert installed - {"bin", ".lock"} == {"perfcamp"}
+    write_the_users_own_modules()
     monkeypatch.setenv("PYTHONPATH", os.path.abspath("site"))
     done = subprocess.run([sys.executable, write("script.py", TYPED)], capture_output=True, text=True)
     assert Path(done.stdout.strip()).is_relative_to(Path("site").absolute()), done.stderr
-    if source == "git":
+    if source != "wheel":
         return
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", "bare"], check=True)
     shutil.copytree("site", next(Path("bare/lib").glob("*/site-packages")), dirs_exist_ok=True)
@@ -117,9 +129,9 @@ def hide(event, arguments):
             raise FileNotFoundError(2, "No such file or directory")
 
 sys.addaudithook(hide)
-from orchestrator.clusters import spec
+from perfcamp.orchestrator.clusters import spec
 spec.sys = type("sys", (), {"platform": "darwin"})
-from orchestrator.cli.app import run_app
+from perfcamp.orchestrator.cli.app import run_app
 import json
 for arguments, code in json.loads(sys.argv[1]):
     assert run_app(arguments) == code, arguments
@@ -130,6 +142,7 @@ def test_without_what_only_linux_has_it_drives_hosts_and_answers_and_will_not_me
     require_tools(SSHD)
     text = "[options]\nn = { min = 1, max = 12 }\n[system]\nrun = 'echo {n}'\n[measure]\nrepeats = 1"
     write("c.toml", text)
+    write_the_users_own_modules()
     with Testbed(tmp_path / "bed") as bed:
         bed.add("linux")
         commands = [

@@ -5,6 +5,7 @@ Requests are lines of JSON on standard input. Answers are marked, since a login 
 """
 
 import fcntl
+import importlib
 import io
 import json
 import os
@@ -54,9 +55,7 @@ def main(stdin: IO[bytes]) -> None:
         runtime = os.path.join(work, "runtime", request["runtime"])
         install(runtime, request["bytes"], stdin)
         sys.path.insert(0, runtime)
-        from agents.remote import worker
-
-        worker.main(request, stdin, say)
+        importlib.import_module("perfcamp_agent.remote.worker").main(request, stdin, say)
 
 
 if __name__ == "__main__":

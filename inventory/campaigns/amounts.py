@@ -5,8 +5,8 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from inventory.errors import InputError
-from inventory.quantities import QuantityError, read_quantity
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.quantities import QuantityError, read_quantity
 
 
 def is_number(value: object) -> bool:

@@ -5,11 +5,11 @@ import shlex
 from collections.abc import Mapping
 from typing import TypedDict, cast
 
-from inventory.campaigns.commands import Command
-from inventory.campaigns.placeholders import fill, scan, words_of
-from inventory.campaigns.program import build_variables
-from inventory.campaigns.schema import SystemSection
-from inventory.spaces.options import Configuration, Option
+from perfcamp.inventory.campaigns.commands import Command
+from perfcamp.inventory.campaigns.placeholders import fill, scan, words_of
+from perfcamp.inventory.campaigns.program import build_variables
+from perfcamp.inventory.campaigns.schema import SystemSection
+from perfcamp.inventory.spaces.options import Configuration, Option
 
 _PLACE = "the stored campaign"
 _HOST_VARIABLE = re.compile(r"(?P<opens>(?<=[= ])')?\0(?P<name>\$\w+)\0(?P<closes>'(?= |$))?")

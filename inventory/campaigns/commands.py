@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
 
-from inventory.campaigns.placeholders import Part, Placeholder, describe, mentioned, scan
-from inventory.errors import InputError, shorten
-from inventory.spaces.options import Option
+from perfcamp.inventory.campaigns.placeholders import Part, Placeholder, describe, mentioned, scan
+from perfcamp.inventory.errors import InputError, shorten
+from perfcamp.inventory.spaces.options import Option
 
 _OPERATORS = "|&;<>()"
 _NEEDS_SHELL = re.compile(r"\|\|?|&&?|;|<.*|\d?>.*|&>.*")

@@ -9,12 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from inventory.campaigns.definition import Definition
-from inventory.campaigns.files import is_outside, matches
-from inventory.campaigns.program import Program
-from inventory.saving import readable_mode
-from inventory.tables.lists import list_file
-from inventory.tables.workbook import locate_sheet
+from perfcamp.inventory.campaigns.definition import Definition
+from perfcamp.inventory.campaigns.files import is_outside, matches
+from perfcamp.inventory.campaigns.program import Program
+from perfcamp.inventory.saving import readable_mode
+from perfcamp.inventory.tables.lists import list_file
+from perfcamp.inventory.tables.workbook import locate_sheet
 
 MAX_MEGABYTES = 100
 

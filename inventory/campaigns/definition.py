@@ -8,32 +8,32 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from inventory.campaigns.dictionary_terms import in_dictionary_terms, reworded
-from inventory.campaigns.document import DICTIONARY, Document
-from inventory.campaigns.formulas import Formulas, NoValueError
-from inventory.campaigns.function import Function
-from inventory.campaigns.metrics import check_metric_is_named, read_formulas, returned_metrics
-from inventory.campaigns.objects import Objects
-from inventory.campaigns.options import range_hints, read_options
-from inventory.campaigns.program import Program
-from inventory.campaigns.replay import REPLAY_KEYS, read_replay
-from inventory.campaigns.schema import CampaignSection, SystemSection
-from inventory.campaigns.source import CampaignSource
-from inventory.campaigns.system import read_program
-from inventory.errors import InputError, listing, shorten, suggest
-from inventory.feature_models import read_feature_model
-from inventory.marks import is_always_positive, is_negative_mark
-from inventory.names import BUILT_IN_METRICS, UNITS, check_name
-from inventory.spaces.expressions import Condition, names
-from inventory.spaces.options import Configuration, Option
-from inventory.spaces.parser import parse
-from inventory.spaces.requirements import Requirements
-from inventory.spaces.space import Space
-from inventory.spaces.workloads import Workloads, case_text, check_workloads
-from inventory.systems import built_ins
-from inventory.tables.lists import resolve_strategy
-from inventory.tables.measurements import Measurements
-from inventory.tables.settings import read_settings
+from perfcamp.inventory.campaigns.dictionary_terms import in_dictionary_terms, reworded
+from perfcamp.inventory.campaigns.document import DICTIONARY, Document
+from perfcamp.inventory.campaigns.formulas import Formulas, NoValueError
+from perfcamp.inventory.campaigns.function import Function
+from perfcamp.inventory.campaigns.metrics import check_metric_is_named, read_formulas, returned_metrics
+from perfcamp.inventory.campaigns.objects import Objects
+from perfcamp.inventory.campaigns.options import range_hints, read_options
+from perfcamp.inventory.campaigns.program import Program
+from perfcamp.inventory.campaigns.replay import REPLAY_KEYS, read_replay
+from perfcamp.inventory.campaigns.schema import CampaignSection, SystemSection
+from perfcamp.inventory.campaigns.source import CampaignSource
+from perfcamp.inventory.campaigns.system import read_program
+from perfcamp.inventory.errors import InputError, listing, shorten, suggest
+from perfcamp.inventory.feature_models import read_feature_model, try_feature_model
+from perfcamp.inventory.marks import is_always_positive, is_negative_mark
+from perfcamp.inventory.names import BUILT_IN_METRICS, UNITS, check_name
+from perfcamp.inventory.spaces.expressions import Condition, names
+from perfcamp.inventory.spaces.options import Configuration, Option
+from perfcamp.inventory.spaces.parser import parse
+from perfcamp.inventory.spaces.requirements import Requirements
+from perfcamp.inventory.spaces.space import Space
+from perfcamp.inventory.spaces.workloads import Workloads, case_text, check_workloads
+from perfcamp.inventory.systems import built_ins
+from perfcamp.inventory.tables.lists import resolve_strategy
+from perfcamp.inventory.tables.measurements import Measurements
+from perfcamp.inventory.tables.settings import read_settings
 
 _MOST_GOALS = 4
 
@@ -200,6 +200,14 @@ def load_campaign(
     except InputError as error:
         raise reworded(error) from None
     return replace(definition, notices=list(map(in_dictionary_terms, definition.notices)))
+
+
+def load_space(source: str | os.PathLike[str]) -> Space:
+    """The space of a campaign file, a built-in or a feature model."""
+    path = Path(source)
+    may_be_a_model = os.fspath(source) not in built_ins() and path.suffix != ".toml" and path.is_file()
+    model = try_feature_model(path) if may_be_a_model else None
+    return load_campaign(source).space if model is None else model
 
 
 def objects_of(campaign: object) -> Objects:

@@ -2,7 +2,7 @@
 
 import re
 
-from inventory.errors import InputError
+from perfcamp.inventory.errors import InputError
 
 _TABLE = re.compile(r"(?<![\w\]])\[((?:options|system|metrics|baseline|measure|learn|stop)(?:\.[^\]\s]+)?)\]")
 _ASSIGNMENT = re.compile(r"""(?<![\w"'])([A-Za-z_]\w*) = (?=[-\d"'\[{]|true|false)""")

@@ -9,9 +9,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from inventory.campaigns.secrets import WrittenSecrets, is_secret
-from inventory.errors import InputError, shorten
-from inventory.text import read_text
+from perfcamp.inventory.campaigns.secrets import WrittenSecrets, is_secret
+from perfcamp.inventory.errors import InputError, shorten
+from perfcamp.inventory.text import read_text
 
 MAX_MEGABYTES = 4
 

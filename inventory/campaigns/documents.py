@@ -8,9 +8,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from inventory.campaigns.formulas import NoValueError
-from inventory.errors import listing
-from inventory.quantities import QuantityError, read_number, read_quantity
+from perfcamp.inventory.campaigns.formulas import NoValueError
+from perfcamp.inventory.errors import listing
+from perfcamp.inventory.quantities import QuantityError, read_number, read_quantity
 
 _OPENING = re.compile(r"^[ \t]*([\[{])", re.MULTILINE)
 _END_OF_LINE = re.compile(r"[ \t\r]*$", re.MULTILINE)

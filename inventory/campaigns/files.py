@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from inventory.campaigns.source import CampaignSource
-from inventory.errors import InputError, suggest
-from inventory.names import LOCK_NAME, STORE_NAME
+from perfcamp.inventory.campaigns.source import CampaignSource
+from perfcamp.inventory.errors import InputError, suggest
+from perfcamp.inventory.names import LOCK_NAME, STORE_NAME
 
 MAX_FILES = 200_000
 

@@ -9,19 +9,19 @@ import json
 from collections.abc import Collection
 from dataclasses import replace
 
-from inventory.campaigns.definition import Definition
-from inventory.campaigns.formulas import Formulas
-from inventory.campaigns.function import Function
-from inventory.campaigns.program import Program
-from inventory.campaigns.schema import SystemSection
-from inventory.campaigns.versions import SIDES, Versions
-from inventory.errors import shorten
-from inventory.spaces.expressions import unparse
-from inventory.spaces.options import NumberRange, Option
-from inventory.spaces.parser import parse
-from inventory.spaces.space import Space
-from inventory.spaces.widening import keeps_configurations, keeps_values
-from inventory.tables.measurements import Measurements
+from perfcamp.inventory.campaigns.definition import Definition
+from perfcamp.inventory.campaigns.formulas import Formulas
+from perfcamp.inventory.campaigns.function import Function
+from perfcamp.inventory.campaigns.program import Program
+from perfcamp.inventory.campaigns.schema import SystemSection
+from perfcamp.inventory.campaigns.versions import SIDES, Versions
+from perfcamp.inventory.errors import shorten
+from perfcamp.inventory.spaces.expressions import unparse
+from perfcamp.inventory.spaces.options import NumberRange, Option
+from perfcamp.inventory.spaces.parser import parse
+from perfcamp.inventory.spaces.space import Space
+from perfcamp.inventory.spaces.widening import keeps_configurations, keeps_values
+from perfcamp.inventory.tables.measurements import Measurements
 
 # Each key is a kind, the step that it belongs to if any, and a name if it has one.
 Fingerprint = dict[tuple[str, str, str], str]

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Mapping
 from graphlib import CycleError, TopologicalSorter
 
-from inventory.errors import InputError, shorten, suggest
-from inventory.spaces.checking import check_number
-from inventory.spaces.evaluation import UNDEFINED, Evaluation
-from inventory.spaces.expressions import Condition, names
-from inventory.spaces.options import Configuration, Option, metrics_as_options
+from perfcamp.inventory.errors import InputError, shorten, suggest
+from perfcamp.inventory.spaces.checking import check_number
+from perfcamp.inventory.spaces.evaluation import UNDEFINED, Evaluation
+from perfcamp.inventory.spaces.expressions import Condition, names
+from perfcamp.inventory.spaces.options import Configuration, Option, metrics_as_options
 
 
 class NoValueError(Exception):

@@ -8,7 +8,7 @@ from functools import partial
 from types import CodeType
 from typing import Any
 
-from inventory.errors import InputError, listing
+from perfcamp.inventory.errors import InputError, listing
 
 
 @dataclass(frozen=True)

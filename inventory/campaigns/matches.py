@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Protocol
 
-from inventory.quantities import Quantity, QuantityError, is_prefix, read_quantity, unit_of
+from perfcamp.inventory.quantities import Quantity, QuantityError, is_prefix, read_quantity, unit_of
 
 _DIGITS = r"\d+(?:[.,'\u2019\u00a0\u202f]\d+)*"
 # Whatever may be one number in a line of output: a time such as 1m2.5s or 1:02.5, or digits with their marks.

@@ -4,16 +4,16 @@ import os
 import re
 from collections.abc import Mapping
 
-from inventory.campaigns.document import Place
-from inventory.campaigns.documents import ColumnMetric, DocumentMetric, JsonMetric
-from inventory.campaigns.formulas import Formulas
-from inventory.campaigns.schema import MetricSection
-from inventory.campaigns.source import CampaignSource
-from inventory.errors import shorten
-from inventory.names import BUILT_IN_METRICS, SERVICE_METRICS, UNITS, check_name
-from inventory.spaces.expressions import names
-from inventory.spaces.options import Option
-from inventory.spaces.parser import parse
+from perfcamp.inventory.campaigns.document import Place
+from perfcamp.inventory.campaigns.documents import ColumnMetric, DocumentMetric, JsonMetric
+from perfcamp.inventory.campaigns.formulas import Formulas
+from perfcamp.inventory.campaigns.schema import MetricSection
+from perfcamp.inventory.campaigns.source import CampaignSource
+from perfcamp.inventory.errors import shorten
+from perfcamp.inventory.names import BUILT_IN_METRICS, SERVICE_METRICS, UNITS, check_name
+from perfcamp.inventory.spaces.expressions import names
+from perfcamp.inventory.spaces.options import Option
+from perfcamp.inventory.spaces.parser import parse
 
 _GROUP = "Put the number in parentheses, as in pattern = 'wrote (\\d+) bytes'."
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from inventory.spaces.options import Configuration, Value, number_text
+from perfcamp.inventory.spaces.options import Configuration, Value, number_text
 
 _LONGEST_LABEL = 120
 _MOST_VALUES = 100_000  # a longer list is refused later

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from inventory.campaigns.amounts import is_number
-from inventory.campaigns.document import Place
-from inventory.campaigns.schema import OptionSection
-from inventory.campaigns.source import CampaignSource
-from inventory.errors import shorten, suggest
-from inventory.names import check_name
-from inventory.spaces.options import Kind, NumberRange, Option, Value, exact, number_text
-from inventory.spaces.parser import parse
+from perfcamp.inventory.campaigns.amounts import is_number
+from perfcamp.inventory.campaigns.document import Place
+from perfcamp.inventory.campaigns.schema import OptionSection
+from perfcamp.inventory.campaigns.source import CampaignSource
+from perfcamp.inventory.errors import shorten, suggest
+from perfcamp.inventory.names import check_name
+from perfcamp.inventory.spaces.options import Kind, NumberRange, Option, Value, exact, number_text
+from perfcamp.inventory.spaces.parser import parse
 
 _FORMS = 'Write a list such as [1, 2, 4], a range { min = 1, max = 9 }, or a switch { on = "--flag" }.'
 _RANGE_KEYS = {"min", "max", "step", "factor", "continuous", "scale"}

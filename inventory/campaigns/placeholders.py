@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from itertools import zip_longest
 
-from inventory.errors import InputError, shorten, suggest
-from inventory.spaces.options import Configuration, Option, Value
+from perfcamp.inventory.errors import InputError, shorten, suggest
+from perfcamp.inventory.spaces.options import Configuration, Option, Value
 
 # Only a host knows these values. They travel between NUL characters, which no other text can hold.
 HOST_VALUES = {

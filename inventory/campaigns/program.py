@@ -5,12 +5,20 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from inventory.campaigns.commands import Command
-from inventory.campaigns.documents import DocumentMetric
-from inventory.campaigns.files import ShippedFile
-from inventory.campaigns.placeholders import HOST_VALUES, Part, constants, describe, fill, mentioned, words_of
-from inventory.campaigns.schema import MetricSection, SystemSection
-from inventory.spaces.options import Configuration, Option
+from perfcamp.inventory.campaigns.commands import Command
+from perfcamp.inventory.campaigns.documents import DocumentMetric
+from perfcamp.inventory.campaigns.files import ShippedFile
+from perfcamp.inventory.campaigns.placeholders import (
+    HOST_VALUES,
+    Part,
+    constants,
+    describe,
+    fill,
+    mentioned,
+    words_of,
+)
+from perfcamp.inventory.campaigns.schema import MetricSection, SystemSection
+from perfcamp.inventory.spaces.options import Configuration, Option
 
 Text = tuple[Part, ...]
 

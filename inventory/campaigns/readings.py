@@ -3,11 +3,17 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from inventory.campaigns.formulas import NoValueError
-from inventory.campaigns.matches import Match, Reading, read_match
-from inventory.campaigns.program import Program
-from inventory.errors import shorten
-from inventory.quantities import AmbiguousNumberError, QuantityError, is_prefix, read_quantity, unit_of
+from perfcamp.inventory.campaigns.formulas import NoValueError
+from perfcamp.inventory.campaigns.matches import Match, Reading, read_match
+from perfcamp.inventory.campaigns.program import Program
+from perfcamp.inventory.errors import shorten
+from perfcamp.inventory.quantities import (
+    AmbiguousNumberError,
+    QuantityError,
+    is_prefix,
+    read_quantity,
+    unit_of,
+)
 
 
 def read_metrics(

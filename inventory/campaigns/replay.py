@@ -4,13 +4,13 @@ import os
 from dataclasses import replace
 from functools import partial
 
-from inventory.campaigns.formulas import Formulas, NoValueError
-from inventory.campaigns.metrics import check_metric_is_named
-from inventory.campaigns.options import table_workloads
-from inventory.campaigns.source import CampaignSource
-from inventory.spaces.expressions import Condition
-from inventory.spaces.options import Option
-from inventory.tables.measurements import Measurements, read_measurements
+from perfcamp.inventory.campaigns.formulas import Formulas, NoValueError
+from perfcamp.inventory.campaigns.metrics import check_metric_is_named
+from perfcamp.inventory.campaigns.options import table_workloads
+from perfcamp.inventory.campaigns.source import CampaignSource
+from perfcamp.inventory.spaces.expressions import Condition
+from perfcamp.inventory.spaces.options import Option
+from perfcamp.inventory.tables.measurements import Measurements, read_measurements
 
 REPLAY_KEYS = {"where": "selects rows", "columns": "describes a table", "failed": "describes a table"}
 

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from inventory.campaigns.definition import Definition, load_campaign
-from inventory.campaigns.document import Document
-from inventory.campaigns.source import CampaignSource
-from inventory.errors import InputError
+from perfcamp.inventory.campaigns.definition import Definition, load_campaign
+from perfcamp.inventory.campaigns.document import Document
+from perfcamp.inventory.campaigns.source import CampaignSource
+from perfcamp.inventory.errors import InputError
 
 _SUBMODULE = "160000"  # its mode in a tree
 

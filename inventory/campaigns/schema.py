@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from inventory.campaigns.amounts import byte_count, fraction, is_number, seconds
-from inventory.names import Aggregation
+from perfcamp.inventory.campaigns.amounts import byte_count, fraction, is_number, seconds
+from perfcamp.inventory.names import Aggregation
 
 
 def _repeats(value: Any) -> int | str:

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from inventory.campaigns.document import Document, Place
-from inventory.campaigns.schema import CampaignSection
-from inventory.campaigns.validation import S, keys, section, validate
-from inventory.errors import InputError, suggest
-from inventory.spaces.expressions import names
-from inventory.spaces.parser import parse
-from inventory.systems import built_ins
+from perfcamp.inventory.campaigns.document import Document, Place
+from perfcamp.inventory.campaigns.schema import CampaignSection
+from perfcamp.inventory.campaigns.validation import S, keys, section, validate
+from perfcamp.inventory.errors import InputError, suggest
+from perfcamp.inventory.spaces.expressions import names
+from perfcamp.inventory.spaces.parser import parse
+from perfcamp.inventory.systems import built_ins
 
 
 class CampaignSource:

@@ -3,15 +3,15 @@
 import re
 from collections.abc import Mapping
 
-from inventory.campaigns.commands import Command
-from inventory.campaigns.files import shipped_files
-from inventory.campaigns.metrics import check_inside, compiled, printed_metrics, service_metrics
-from inventory.campaigns.placeholders import constants, describe, scan
-from inventory.campaigns.program import Program, StepTemplate, Text, build_variables
-from inventory.campaigns.source import CampaignSource
-from inventory.errors import InputError, shorten
-from inventory.spaces.options import Option
-from inventory.text import read_text
+from perfcamp.inventory.campaigns.commands import Command
+from perfcamp.inventory.campaigns.files import shipped_files
+from perfcamp.inventory.campaigns.metrics import check_inside, compiled, printed_metrics, service_metrics
+from perfcamp.inventory.campaigns.placeholders import constants, describe, scan
+from perfcamp.inventory.campaigns.program import Program, StepTemplate, Text, build_variables
+from perfcamp.inventory.campaigns.source import CampaignSource
+from perfcamp.inventory.errors import InputError, shorten
+from perfcamp.inventory.spaces.options import Option
+from perfcamp.inventory.text import read_text
 
 _TEMPLATE_MEGABYTES = 4
 _BUILD_VARIABLES = re.compile(r"CC|CXX|FC|(C|CXX|CPP|F|LD|RUST|GO|MAKE)FLAGS")

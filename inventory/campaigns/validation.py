@@ -7,9 +7,9 @@ from typing import Any, TypeVar, get_args
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from inventory.campaigns.document import Place
-from inventory.campaigns.schema import Section
-from inventory.errors import InputError, shorten, suggest
+from perfcamp.inventory.campaigns.document import Place
+from perfcamp.inventory.campaigns.schema import Section
+from perfcamp.inventory.errors import InputError, shorten, suggest
 
 S = TypeVar("S", bound=Section)
 

@@ -7,15 +7,15 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from inventory.campaigns.definition import Definition
-from inventory.errors import InputError, listing
-from inventory.quantities import Quantity, unit_of
-from inventory.spaces.expressions import names
-from inventory.spaces.options import Configuration, Option
-from inventory.spaces.parser import parse
-from inventory.spaces.solving.population import Population
-from inventory.spaces.space import Space
-from inventory.spaces.translation import Translation, holding_fixed
+from perfcamp.inventory.campaigns.definition import Definition
+from perfcamp.inventory.errors import InputError, listing
+from perfcamp.inventory.quantities import Quantity, unit_of
+from perfcamp.inventory.spaces.expressions import names
+from perfcamp.inventory.spaces.options import Configuration, Option
+from perfcamp.inventory.spaces.parser import parse
+from perfcamp.inventory.spaces.solving.population import Population
+from perfcamp.inventory.spaces.space import Space
+from perfcamp.inventory.spaces.translation import Translation, holding_fixed
 
 VERSION, SIDES = "_version", ("old", "new")  # the option that says which version runs, and its values
 POOL = 4000  # uniform draws that stand for the space

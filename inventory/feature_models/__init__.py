@@ -3,11 +3,11 @@
 import re
 from pathlib import Path
 
-from inventory.errors import InputError
-from inventory.feature_models import conqueror, conqueror_plm, dimacs, featureide, uvl
-from inventory.markup import read_markup
-from inventory.spaces.space import Space
-from inventory.text import read_text
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.feature_models import conqueror, conqueror_plm, dimacs, featureide, uvl
+from perfcamp.inventory.markup import read_markup
+from perfcamp.inventory.spaces.space import Space
+from perfcamp.inventory.text import read_text
 
 MAX_MEGABYTES = 64
 

@@ -5,10 +5,19 @@ from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
-from inventory.errors import InputError, listing, suggest
-from inventory.spaces.expressions import Call, Condition, Constant, Expression, Name, call, joined, unparse
-from inventory.spaces.options import Option
-from inventory.spaces.space import Space
+from perfcamp.inventory.errors import InputError, listing, suggest
+from perfcamp.inventory.spaces.expressions import (
+    Call,
+    Condition,
+    Constant,
+    Expression,
+    Name,
+    call,
+    joined,
+    unparse,
+)
+from perfcamp.inventory.spaces.options import Option
+from perfcamp.inventory.spaces.space import Space
 
 MAX_OPTIONS = 200_000
 

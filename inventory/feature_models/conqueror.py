@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from inventory.errors import suggest
-from inventory.feature_models.builder import FeatureTreeBuilder, feature
-from inventory.feature_models.conqueror_text import ConstraintTranslator, number, numeric_values
-from inventory.markup import Element
-from inventory.spaces.expressions import Name, call, joined, names
-from inventory.spaces.options import Option
+from perfcamp.inventory.errors import suggest
+from perfcamp.inventory.feature_models.builder import FeatureTreeBuilder, feature
+from perfcamp.inventory.feature_models.conqueror_text import ConstraintTranslator, number, numeric_values
+from perfcamp.inventory.markup import Element
+from perfcamp.inventory.spaces.expressions import Name, call, joined, names
+from perfcamp.inventory.spaces.options import Option
 
 _SECTIONS = (
     "binaryOptions",

@@ -1,10 +1,10 @@
 """SPL Conqueror's older models: <plm>, whose elements refer to each other by id."""
 
-from inventory.errors import suggest
-from inventory.feature_models.builder import FeatureTreeBuilder, feature
-from inventory.feature_models.conqueror_text import ConstraintTranslator
-from inventory.markup import Element
-from inventory.spaces.expressions import Name, call
+from perfcamp.inventory.errors import suggest
+from perfcamp.inventory.feature_models.builder import FeatureTreeBuilder, feature
+from perfcamp.inventory.feature_models.conqueror_text import ConstraintTranslator
+from perfcamp.inventory.markup import Element
+from perfcamp.inventory.spaces.expressions import Name, call
 
 _GROUPS = {"alternative": "alternative", "commulative": "or"}
 _RELATIONS = (*_GROUPS, "requires", "excludes")

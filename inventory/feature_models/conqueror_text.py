@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from inventory.errors import shorten
-from inventory.markup import Element
-from inventory.quantities import read_number
-from inventory.spaces.checking import check
-from inventory.spaces.evaluation import UNDEFINED, Evaluation
-from inventory.spaces.expressions import Call, Expression, Name, call, names, unparse
-from inventory.spaces.options import NumberRange, Option, exact, plain
-from inventory.spaces.parser import parse
+from perfcamp.inventory.errors import shorten
+from perfcamp.inventory.markup import Element
+from perfcamp.inventory.quantities import read_number
+from perfcamp.inventory.spaces.checking import check
+from perfcamp.inventory.spaces.evaluation import UNDEFINED, Evaluation
+from perfcamp.inventory.spaces.expressions import Call, Expression, Name, call, names, unparse
+from perfcamp.inventory.spaces.options import NumberRange, Option, exact, plain
+from perfcamp.inventory.spaces.parser import parse
 
 MAX_COMPUTED_VALUES = 10_000
 

@@ -7,10 +7,10 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from inventory.errors import InputError, shorten
-from inventory.feature_models.builder import MAX_OPTIONS, FeatureTreeBuilder, feature, too_many
-from inventory.names import BUILT_IN_METRICS, is_reserved
-from inventory.spaces.expressions import Name, call, joined
+from perfcamp.inventory.errors import InputError, shorten
+from perfcamp.inventory.feature_models.builder import MAX_OPTIONS, FeatureTreeBuilder, feature, too_many
+from perfcamp.inventory.names import BUILT_IN_METRICS, is_reserved
+from perfcamp.inventory.spaces.expressions import Name, call, joined
 
 _HEADER = re.compile(r"p\s+cnf\s+(\d{1,15})\s+(\d{1,15})")
 _NAMING = re.compile(r"c\s+(\d{1,15})(\$?)\s+(\S.*)")

@@ -1,8 +1,8 @@
 """FeatureIDE's XML."""
 
-from inventory.feature_models.builder import MAX_NESTING, FeatureTreeBuilder, feature, too_deep
-from inventory.markup import Element
-from inventory.spaces.expressions import Call, Expression, Name, call, joined
+from perfcamp.inventory.feature_models.builder import MAX_NESTING, FeatureTreeBuilder, feature, too_deep
+from perfcamp.inventory.markup import Element
+from perfcamp.inventory.spaces.expressions import Call, Expression, Name, call, joined
 
 _FEATURES = {"feature": None, "and": None, "alt": "alternative", "or": "or"}
 _REMARKS = ("description", "graphics", "attribute", "property", "tags")

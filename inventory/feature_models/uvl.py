@@ -4,11 +4,11 @@ import re
 from collections.abc import Container
 from pathlib import Path
 
-from inventory.errors import shorten, suggest
-from inventory.feature_models.builder import FeatureTreeBuilder, feature
-from inventory.feature_models.uvl_lines import Line, read_lines
-from inventory.spaces.expressions import FUNCTIONS, Name, unparse
-from inventory.spaces.parser import parse
+from perfcamp.inventory.errors import shorten, suggest
+from perfcamp.inventory.feature_models.builder import FeatureTreeBuilder, feature
+from perfcamp.inventory.feature_models.uvl_lines import Line, read_lines
+from perfcamp.inventory.spaces.expressions import FUNCTIONS, Name, unparse
+from perfcamp.inventory.spaces.parser import parse
 
 _NAME = r"""(?:"[^"]*"|[^\W\d][\w#§%?\\';]*)"""
 _FEATURE = re.compile(

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from inventory.errors import InputError
+from perfcamp.inventory.errors import InputError
 
 MAX_DEPTH = 500
 

@@ -7,11 +7,11 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from inventory.campaigns.amounts import seconds
-from inventory.campaigns.document import Document, Place
-from inventory.campaigns.schema import Bytes, Section, Text, Texts
-from inventory.campaigns.validation import validate
-from inventory.errors import InputError, shorten
+from perfcamp.inventory.campaigns.amounts import seconds
+from perfcamp.inventory.campaigns.document import Document, Place
+from perfcamp.inventory.campaigns.schema import Bytes, Section, Text, Texts
+from perfcamp.inventory.campaigns.validation import validate
+from perfcamp.inventory.errors import InputError, shorten
 
 MAX_HOSTS, MAX_SLOTS = 1000, 256
 

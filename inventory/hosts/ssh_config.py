@@ -10,8 +10,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from inventory.errors import InputError, shorten
-from inventory.text import read_text
+from perfcamp.inventory.errors import InputError, shorten
+from perfcamp.inventory.text import read_text
 
 _USERS = "~/.ssh/config"
 _DEFAULTS = {

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from inventory.errors import InputError, shorten, suggest
-from inventory.spaces.expressions import (
+from perfcamp.inventory.errors import InputError, shorten, suggest
+from perfcamp.inventory.spaces.expressions import (
     COMPARISONS,
     CONNECTIVES,
     Call,
@@ -14,7 +14,7 @@ from inventory.spaces.expressions import (
     is_logical,
     unparse,
 )
-from inventory.spaces.options import Option
+from perfcamp.inventory.spaces.options import Option
 
 
 def check(condition: Condition, options: Mapping[str, Option]) -> None:

@@ -11,8 +11,16 @@ from collections.abc import Callable, Mapping
 from fractions import Fraction
 from typing import Any
 
-from inventory.spaces.expressions import COMPARISONS, Call, Constant, Expression, Name, is_logical, names
-from inventory.spaces.options import Option, Value, exact
+from perfcamp.inventory.spaces.expressions import (
+    COMPARISONS,
+    Call,
+    Constant,
+    Expression,
+    Name,
+    is_logical,
+    names,
+)
+from perfcamp.inventory.spaces.options import Option, Value, exact
 
 _MAX_POWER_BITS = 4096
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from fractions import Fraction
 
-from inventory.errors import shorten
+from perfcamp.inventory.errors import shorten
 
 CONNECTIVES = frozenset({"not", "and", "or", "=>", "<=>", "at_most_one"})
 COMPARISONS = frozenset({"==", "!=", "<", "<=", ">", ">="})

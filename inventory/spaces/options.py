@@ -9,7 +9,7 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Literal, overload
 
-from inventory.spaces.expressions import Condition, Constant
+from perfcamp.inventory.spaces.expressions import Condition, Constant
 
 Value = bool | int | float | str
 Kind = Literal["switch", "choice", "number"]

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from fractions import Fraction
 
-from inventory.errors import InputError, shorten, suggest
-from inventory.spaces.expressions import (
+from perfcamp.inventory.errors import InputError, shorten, suggest
+from perfcamp.inventory.spaces.expressions import (
     COMPARISONS,
     FUNCTIONS,
     KEYWORDS,

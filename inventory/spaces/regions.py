@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from inventory.spaces.evaluation import Evaluation
-from inventory.spaces.options import Configuration
-from inventory.spaces.parser import parse
-from inventory.spaces.space import Space
+from perfcamp.inventory.spaces.evaluation import Evaluation
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.inventory.spaces.parser import parse
+from perfcamp.inventory.spaces.space import Space
 
 
 class Regions:

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from inventory.spaces.checking import check
-from inventory.spaces.evaluation import UNDEFINED, Evaluation
-from inventory.spaces.expressions import (
+from perfcamp.inventory.spaces.checking import check
+from perfcamp.inventory.spaces.evaluation import UNDEFINED, Evaluation
+from perfcamp.inventory.spaces.expressions import (
     COMPARISONS,
     Call,
     Condition,
@@ -16,9 +16,9 @@ from inventory.spaces.expressions import (
     names,
     unparse,
 )
-from inventory.spaces.options import Value, metrics_as_options
-from inventory.spaces.parser import parse
-from inventory.spaces.space import Space
+from perfcamp.inventory.spaces.options import Value, metrics_as_options
+from perfcamp.inventory.spaces.parser import parse
+from perfcamp.inventory.spaces.space import Space
 
 _AT_THE_LIMIT = 0.01
 

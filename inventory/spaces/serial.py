@@ -3,9 +3,9 @@
 from dataclasses import asdict, fields
 from typing import Any
 
-from inventory.spaces.options import NumberRange, Option
-from inventory.spaces.parser import parse
-from inventory.spaces.space import Space
+from perfcamp.inventory.spaces.options import NumberRange, Option
+from perfcamp.inventory.spaces.parser import parse
+from perfcamp.inventory.spaces.space import Space
 
 
 def space_to_data(space: Space) -> dict[str, Any]:

@@ -6,11 +6,11 @@ from dataclasses import replace
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 
-from inventory.errors import InputError
-from inventory.spaces.checking import check
-from inventory.spaces.evaluation import UNDEFINED, Evaluation
-from inventory.spaces.expressions import Call, Condition, Expression, Name, call, conjuncts, names
-from inventory.spaces.options import Configuration, Option, Value, as_constant
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.spaces.checking import check
+from perfcamp.inventory.spaces.evaluation import UNDEFINED, Evaluation
+from perfcamp.inventory.spaces.expressions import Call, Condition, Expression, Name, call, conjuncts, names
+from perfcamp.inventory.spaces.options import Configuration, Option, Value, as_constant
 
 # A configuration's values in the order of the options, for sets and dictionaries.
 Key = tuple[Value | None, ...]

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 
-from inventory.spaces.expressions import Condition, Name, call
-from inventory.spaces.options import Configuration, Option, Value, as_constant
-from inventory.spaces.solving.population import Population
-from inventory.spaces.space import Space
+from perfcamp.inventory.spaces.expressions import Condition, Name, call
+from perfcamp.inventory.spaces.options import Configuration, Option, Value, as_constant
+from perfcamp.inventory.spaces.solving.population import Population
+from perfcamp.inventory.spaces.space import Space
 
 _MOST_TRIED = 8  # values of an option that has no default
 

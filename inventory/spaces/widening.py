@@ -3,9 +3,9 @@
 import random
 from itertools import islice
 
-from inventory.spaces.options import NumberRange, Option
-from inventory.spaces.solving.population import Population
-from inventory.spaces.space import Space
+from perfcamp.inventory.spaces.options import NumberRange, Option
+from perfcamp.inventory.spaces.solving.population import Population
+from perfcamp.inventory.spaces.space import Space
 
 _DRAWS = 2000
 

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from inventory.errors import InputError
-from inventory.spaces.expressions import Condition, names
-from inventory.spaces.options import Configuration, Value
-from inventory.spaces.solving.population import Population
-from inventory.spaces.space import Key, Space
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.spaces.expressions import Condition, names
+from perfcamp.inventory.spaces.options import Configuration, Value
+from perfcamp.inventory.spaces.solving.population import Population
+from perfcamp.inventory.spaces.space import Key, Space
 
 MOST_WORKLOADS = 64  # with more, a few stand for all
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from inventory.quantities import read_number
+from perfcamp.inventory.quantities import read_number
 
 # A spreadsheet would calculate these. Plain numbers and flags such as -O2 or --mode=fast are left out.
 _OPERAND = r"(?:\$?[A-Za-z]{1,3}\$?\d+|\d*\.?\d+)"

@@ -3,12 +3,12 @@
 import unicodedata
 from collections.abc import Iterable
 
-from inventory.errors import InputError, listing, shorten, suggest
-from inventory.quantities import read_number
-from inventory.spaces.options import Configuration, Option, Value
-from inventory.spaces.space import Space
-from inventory.tables.cells import EMPTY_TEXT, has_no_value, read_switch
-from inventory.tables.table import Table
+from perfcamp.inventory.errors import InputError, listing, shorten, suggest
+from perfcamp.inventory.quantities import read_number
+from perfcamp.inventory.spaces.options import Configuration, Option, Value
+from perfcamp.inventory.spaces.space import Space
+from perfcamp.inventory.tables.cells import EMPTY_TEXT, has_no_value, read_switch
+from perfcamp.inventory.tables.table import Table
 
 
 def read_configurations(table: Table, space: Space) -> list[Configuration]:

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from inventory.tables.cells import read_switch
-from inventory.tables.table import Table
+from perfcamp.inventory.tables.cells import read_switch
+from perfcamp.inventory.tables.table import Table
 
 _WORKED = frozenset(
     (

@@ -6,16 +6,16 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from inventory.errors import InputError, listing, shorten, suggest
-from inventory.names import UNCOUNTED
-from inventory.quantities import read_number
-from inventory.tables import tools
-from inventory.tables.cells import is_number, read_switch
-from inventory.tables.layout import parse_table, table_of
-from inventory.tables.table import Reading, Role, Table
-from inventory.tables.tools.conqueror import read_results
-from inventory.tables.workbook import locate_sheet, read_sheet
-from inventory.text import read_text
+from perfcamp.inventory.errors import InputError, listing, shorten, suggest
+from perfcamp.inventory.names import UNCOUNTED
+from perfcamp.inventory.quantities import read_number
+from perfcamp.inventory.tables import tools
+from perfcamp.inventory.tables.cells import is_number, read_switch
+from perfcamp.inventory.tables.layout import parse_table, table_of
+from perfcamp.inventory.tables.table import Reading, Role, Table
+from perfcamp.inventory.tables.tools.conqueror import read_results
+from perfcamp.inventory.tables.workbook import locate_sheet, read_sheet
+from perfcamp.inventory.text import read_text
 
 _MAX_MEGABYTES = 512
 

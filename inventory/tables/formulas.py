@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from inventory.errors import InputError, shorten, suggest
-from inventory.quantities import read_number
-from inventory.spaces.space import Space
-from inventory.text import read_text
+from perfcamp.inventory.errors import InputError, shorten, suggest
+from perfcamp.inventory.quantities import read_number
+from perfcamp.inventory.spaces.space import Space
+from perfcamp.inventory.text import read_text
 
 _MAX_MEGABYTES = 16
 _ROOT = "root"

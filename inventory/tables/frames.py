@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from inventory.errors import InputError
-from inventory.tables.cells import EMPTY_TEXT
-from inventory.tables.table import Table
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.tables.cells import EMPTY_TEXT
+from perfcamp.inventory.tables.table import Table
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,15 +5,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from inventory.errors import InputError, listing, shorten
-from inventory.names import is_reserved
-from inventory.spaces.options import Configuration
-from inventory.spaces.space import Key, Space
-from inventory.tables.cells import write_cell
-from inventory.tables.configurations import column_of, read_values
-from inventory.tables.failures import status_column, statuses
-from inventory.tables.formats import read_rows
-from inventory.tables.table import Table
+from perfcamp.inventory.errors import InputError, listing, shorten
+from perfcamp.inventory.names import is_reserved
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.inventory.spaces.space import Key, Space
+from perfcamp.inventory.tables.cells import write_cell
+from perfcamp.inventory.tables.configurations import column_of, read_values
+from perfcamp.inventory.tables.failures import status_column, statuses
+from perfcamp.inventory.tables.formats import read_rows
+from perfcamp.inventory.tables.table import Table
 
 
 @dataclass

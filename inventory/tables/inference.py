@@ -5,13 +5,13 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from inventory.errors import InputError
-from inventory.quantities import read_number
-from inventory.spaces.options import Option
-from inventory.spaces.space import Space
-from inventory.tables.cells import EMPTY_TEXT, are_versions, has_no_value, is_number, read_switch
-from inventory.tables.configurations import column_of
-from inventory.tables.table import Table
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.quantities import read_number
+from perfcamp.inventory.spaces.options import Option
+from perfcamp.inventory.spaces.space import Space
+from perfcamp.inventory.tables.cells import EMPTY_TEXT, are_versions, has_no_value, is_number, read_switch
+from perfcamp.inventory.tables.configurations import column_of
+from perfcamp.inventory.tables.table import Table
 
 _MOST_KNOWN = 10_000  # values
 

@@ -8,11 +8,11 @@ from collections.abc import Collection, Iterator
 from itertools import islice
 from pathlib import Path
 
-from inventory.errors import InputError, listing
-from inventory.quantities import read_number
-from inventory.tables.cells import unguarded
-from inventory.tables.table import Table, left_out
-from inventory.tables.totals import summary_rows
+from perfcamp.inventory.errors import InputError, listing
+from perfcamp.inventory.quantities import read_number
+from perfcamp.inventory.tables.cells import unguarded
+from perfcamp.inventory.tables.table import Table, left_out
+from perfcamp.inventory.tables.totals import summary_rows
 
 _SEPARATORS = ",;\t|"
 _SNIFFED_ROWS = 200

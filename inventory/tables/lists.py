@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from inventory.errors import InputError
-from inventory.spaces.options import Configuration
-from inventory.spaces.space import Space
-from inventory.tables.configurations import read_configurations, read_values
-from inventory.tables.formats import read_table
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.inventory.spaces.space import Space
+from perfcamp.inventory.tables.configurations import read_configurations, read_values
+from perfcamp.inventory.tables.formats import read_table
 
 
 def list_file(strategy: str) -> Path | None:

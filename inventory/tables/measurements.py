@@ -5,19 +5,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from inventory.errors import InputError, listing, shorten
-from inventory.marks import is_always_positive, negative_mark, odd_value
-from inventory.quantities import read_number
-from inventory.spaces.expressions import Condition
-from inventory.spaces.options import Option
-from inventory.spaces.space import Key, Space
-from inventory.tables.cells import has_no_value
-from inventory.tables.configurations import column_of, read_values
-from inventory.tables.failures import is_failure_word, statuses
-from inventory.tables.formats import read_rows
-from inventory.tables.inference import infer_options, similar_values
-from inventory.tables.roles import Columns, Overrides, assign_roles
-from inventory.tables.table import Table, left_out
+from perfcamp.inventory.errors import InputError, listing, shorten
+from perfcamp.inventory.marks import is_always_positive, negative_mark, odd_value
+from perfcamp.inventory.quantities import read_number
+from perfcamp.inventory.spaces.expressions import Condition
+from perfcamp.inventory.spaces.options import Option
+from perfcamp.inventory.spaces.space import Key, Space
+from perfcamp.inventory.tables.cells import has_no_value
+from perfcamp.inventory.tables.configurations import column_of, read_values
+from perfcamp.inventory.tables.failures import is_failure_word, statuses
+from perfcamp.inventory.tables.formats import read_rows
+from perfcamp.inventory.tables.inference import infer_options, similar_values
+from perfcamp.inventory.tables.roles import Columns, Overrides, assign_roles
+from perfcamp.inventory.tables.table import Table, left_out
 
 NO_MARKER = "none"  # `--failed=none` says that no value marks a failure
 

@@ -3,12 +3,12 @@
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-from inventory.errors import InputError, shorten, suggest
-from inventory.spaces.options import Configuration, Option, Value
-from inventory.spaces.space import Space
-from inventory.tables.cells import write_cell
-from inventory.tables.configurations import read_configurations
-from inventory.tables.table import Table
+from perfcamp.inventory.errors import InputError, shorten, suggest
+from perfcamp.inventory.spaces.options import Configuration, Option, Value
+from perfcamp.inventory.spaces.space import Space
+from perfcamp.inventory.tables.cells import write_cell
+from perfcamp.inventory.tables.configurations import read_configurations
+from perfcamp.inventory.tables.table import Table
 
 
 class _Settings(Table):

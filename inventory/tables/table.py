@@ -9,8 +9,8 @@ from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
-from inventory.errors import InputError, listing
-from inventory.quantities import AmbiguousNumberError, QuantityError, read_number, read_quantity
+from perfcamp.inventory.errors import InputError, listing
+from perfcamp.inventory.quantities import AmbiguousNumberError, QuantityError, read_number, read_quantity
 
 _AMBIGUITY = "Save the file with commas between cells, a decimal point, and no thousands separators."
 

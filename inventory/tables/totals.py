@@ -5,8 +5,8 @@ import re
 import statistics
 from collections.abc import Callable, Sequence
 
-from inventory.quantities import read_number
-from inventory.tables.cells import has_no_value
+from perfcamp.inventory.quantities import read_number
+from perfcamp.inventory.tables.cells import has_no_value
 
 _TOTAL = re.compile(r"(.* )?(sub)?totals?:?|(sum|average|mean):?", re.IGNORECASE)
 _STATISTIC = re.compile(

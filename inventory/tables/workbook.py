@@ -8,9 +8,9 @@ from contextlib import closing
 from pathlib import Path
 from typing import IO, Any
 
-from inventory.errors import InputError, listing, suggest
-from inventory.tables.layout import Row
-from inventory.text import MEGABYTE
+from perfcamp.inventory.errors import InputError, listing, suggest
+from perfcamp.inventory.tables.layout import Row
+from perfcamp.inventory.text import MEGABYTE
 
 _MAX_MEGABYTES = 128  # unpacked
 _MAX_CELLS = 20_000_000

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from learners.acquisition.surrogate import Posterior, Surrogate
-from learners.errors import Floats
-from learners.models.transfer.source import Source
-from learners.sizes import CANDIDATES, FIRST_ROUND, round_size
-from learners.threads import one_thread
+from perfcamp.learners.acquisition.surrogate import Posterior, Surrogate
+from perfcamp.learners.errors import Floats
+from perfcamp.learners.models.transfer.source import Source
+from perfcamp.learners.sizes import CANDIDATES, FIRST_ROUND, round_size
+from perfcamp.learners.threads import one_thread
 
 # A gain is divided by this power of its cost. At 1, cheap configurations crowd out the rest of the space.
 _COST_EXPONENT = 0.5

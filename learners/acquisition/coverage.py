@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from learners.models.features import encode, learn_columns
+from perfcamp.learners.models.features import encode, learn_columns
 
 _REGIONS, _MOST_CUTS = 400, 80
 _MOST_ROWS = 2000

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from inventory.spaces.expressions import Constant, Expression, Name, call, joined, unparse
-from inventory.spaces.options import Option, exact
-from inventory.spaces.space import Key, Space
-from learners.frames import to_frame
-from learners.models.features import Feature, encode, learn_columns
-from learners.regions import Bound, find_regions
-from learners.threads import one_thread
+from perfcamp.inventory.spaces.expressions import Constant, Expression, Name, call, joined, unparse
+from perfcamp.inventory.spaces.options import Option, exact
+from perfcamp.inventory.spaces.space import Key, Space
+from perfcamp.learners.frames import to_frame
+from perfcamp.learners.models.features import Feature, encode, learn_columns
+from perfcamp.learners.regions import Bound, find_regions
+from perfcamp.learners.threads import one_thread
 
 _CHANCE = 0.05
 

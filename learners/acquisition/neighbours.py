@@ -4,9 +4,9 @@ import math
 import random
 from collections.abc import Iterable, Iterator, Sequence
 
-from inventory.spaces.options import Configuration, Option
-from inventory.spaces.space import Space
-from learners.search.changes import mixed
+from perfcamp.inventory.spaces.options import Configuration, Option
+from perfcamp.inventory.spaces.space import Space
+from perfcamp.learners.search.changes import mixed
 
 _FINEST = 1000  # steps along a continuous or logarithmic scale
 

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from learners.errors import Floats, has_relative_error
-from learners.models.features import encode, learn_columns
-from learners.models.gaussian.inputs import Inputs
-from learners.models.gaussian.process import Process
-from learners.models.gaussian.warp import Warp
-from learners.models.transfer.regression import Regression
-from learners.models.transfer.source import Source, with_sources
+from perfcamp.learners.errors import Floats, has_relative_error
+from perfcamp.learners.models.features import encode, learn_columns
+from perfcamp.learners.models.gaussian.inputs import Inputs
+from perfcamp.learners.models.gaussian.process import Process
+from perfcamp.learners.models.gaussian.warp import Warp
+from perfcamp.learners.models.transfer.regression import Regression
+from perfcamp.learners.models.transfer.source import Source, with_sources
 
 # Its parameters rest on at most so many rows, and its posterior on at most so many.
 _TUNING_ROWS, _MAX_ROWS = 150, 800

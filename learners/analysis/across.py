@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from inventory.spaces.workloads import Workloads
-from learners.direction import cost_sign
-from learners.errors import Floats
+from perfcamp.inventory.spaces.workloads import Workloads
+from perfcamp.learners.direction import cost_sign
+from perfcamp.learners.errors import Floats
 
 
 def losses(values: ArrayLike, bests: Sequence[float], goal: str) -> Floats:

@@ -4,8 +4,8 @@ import math
 import random
 from itertools import permutations
 
-from inventory.spaces.options import Configuration
-from learners.analysis.effects import Predict
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.learners.analysis.effects import Predict
 
 _PREDICTIONS = 5000
 

@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import null_space
 
-from inventory.spaces.evaluation import Evaluation
-from inventory.spaces.expressions import Condition, names
-from inventory.spaces.options import Configuration, Value
-from inventory.spaces.regions import Regions
-from inventory.spaces.solving.population import Population
-from inventory.spaces.space import Key, Space
+from perfcamp.inventory.spaces.evaluation import Evaluation
+from perfcamp.inventory.spaces.expressions import Condition, names
+from perfcamp.inventory.spaces.options import Configuration, Value
+from perfcamp.inventory.spaces.regions import Regions
+from perfcamp.inventory.spaces.solving.population import Population
+from perfcamp.inventory.spaces.space import Key, Space
 
 _EXPECTED = 5  # rows with a pair of values. If fewer were to be expected, its absence says nothing.
 _SPARE_ROWS = 8  # beyond the rank, so that an equation does not hold by chance

@@ -7,9 +7,9 @@ from itertools import combinations, product
 
 import numpy as np
 
-from inventory.spaces.options import Configuration, Option, Value
-from learners.analysis.domain import Domain
-from learners.errors import Floats
+from perfcamp.inventory.spaces.options import Configuration, Option, Value
+from perfcamp.learners.analysis.domain import Domain
+from perfcamp.learners.errors import Floats
 
 Predict = Callable[[Sequence[Configuration]], Floats]
 Change = dict[str, Value | None]

@@ -7,13 +7,13 @@ from itertools import islice
 
 import numpy as np
 
-from inventory.spaces.options import Configuration, Option, Value
-from inventory.spaces.space import Key
-from learners.acquisition.neighbours import neighbours
-from learners.analysis.domain import Domain
-from learners.errors import Floats, Indices
-from learners.search.improvement import pareto_front
-from learners.spacing import spread
+from perfcamp.inventory.spaces.options import Configuration, Option, Value
+from perfcamp.inventory.spaces.space import Key
+from perfcamp.learners.acquisition.neighbours import neighbours
+from perfcamp.learners.analysis.domain import Domain
+from perfcamp.learners.errors import Floats, Indices
+from perfcamp.learners.search.improvement import pareto_front
+from perfcamp.learners.spacing import spread
 
 # A row for each configuration: its costs, and last how far it is from being allowed, which is 0 if it is.
 Objective = Callable[[Sequence[Configuration]], Floats]

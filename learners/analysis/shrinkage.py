@@ -1,7 +1,7 @@
 """Drawing a noisy measurement towards what the model predicts, so that one lucky run makes no winner."""
 
-from learners.models.learner import INTERVAL_Z
-from learners.timings.typical import DEVIATIONS_PER_ERROR
+from perfcamp.learners.models.learner import INTERVAL_Z
+from perfcamp.learners.timings.typical import DEVIATIONS_PER_ERROR
 
 _DEVIATIONS_PER_INTERVAL = 2 * INTERVAL_Z
 

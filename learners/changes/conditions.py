@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from inventory.spaces.evaluation import Evaluation
-from inventory.spaces.expressions import (
+from perfcamp.inventory.spaces.evaluation import Evaluation
+from perfcamp.inventory.spaces.expressions import (
     Call,
     Expression,
     Name,
@@ -17,11 +17,11 @@ from inventory.spaces.expressions import (
     names,
     unparse,
 )
-from inventory.spaces.options import Configuration, Option, Value, as_constant
-from inventory.spaces.parser import parse
-from inventory.spaces.space import Space
-from learners.regions import Marks
-from learners.spacing import spread
+from perfcamp.inventory.spaces.options import Configuration, Option, Value, as_constant
+from perfcamp.inventory.spaces.parser import parse
+from perfcamp.inventory.spaces.space import Space
+from perfcamp.learners.regions import Marks
+from perfcamp.learners.spacing import spread
 
 _MOST_THRESHOLDS = 40
 _MOST_VALUES = 8  # of a number, up to which each may be a region of its own

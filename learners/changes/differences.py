@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from learners.errors import Floats
+from perfcamp.learners.errors import Floats
 
 _QN_FACTOR = 2.22  # makes the lower quartile of all distances a normal sample's standard deviation
 _MOST_FOR_NOISE = 300

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import entr, logsumexp
 from scipy.stats import t as student
 
-from learners.errors import Floats, Indices
-from learners.regions import Marks
+from perfcamp.learners.errors import Floats, Indices
+from perfcamp.learners.regions import Marks
 
 _SIZES = 1.5 ** np.arange(9)  # of a change, in thresholds. Each is as likely as the others beforehand.
 _SPREAD = 0.2  # of a change within its region, over its size

@@ -7,9 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from learners.changes.differences import Mean, deviation
-from learners.errors import Floats, Indices
-from learners.regions import Marks
+from perfcamp.learners.changes.differences import Mean, deviation
+from perfcamp.learners.errors import Floats, Indices
+from perfcamp.learners.regions import Marks
 
 MOST_PAIRS = 40  # of one draw
 CONDITIONS = 3  # the most that a region has, in `RegionBounds`

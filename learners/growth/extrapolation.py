@@ -10,14 +10,14 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from inventory.spaces.options import Configuration
-from inventory.spaces.space import Space
-from learners.errors import Floats, has_relative_error
-from learners.growth.law import Law
-from learners.models.learner import INTERVAL_Z, Learner
-from learners.regions import Marks
-from learners.spacing import spread
-from learners.threads import one_thread
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.inventory.spaces.space import Space
+from perfcamp.learners.errors import Floats, has_relative_error
+from perfcamp.learners.growth.law import Law
+from perfcamp.learners.models.learner import INTERVAL_Z, Learner
+from perfcamp.learners.regions import Marks
+from perfcamp.learners.spacing import spread
+from perfcamp.learners.threads import one_thread
 
 _LEAST_VALUES, _LEAST_SPAN = 4, 2  # of a number, and the ratio of its ends, for a law to be sought
 _USUAL_NUMBERS, _MOST_NUMBERS, _MOST_ROWS = 3, 4, 400

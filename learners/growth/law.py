@@ -13,7 +13,7 @@ from itertools import product
 import numpy as np
 from scipy.special import gammaln
 
-from learners.errors import Floats, Indices
+from perfcamp.learners.errors import Floats, Indices
 
 # The powers, by how unusual they are, as minus the logarithm of a prior probability.
 _POWERS = {

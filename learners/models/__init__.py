@@ -3,10 +3,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from inventory.errors import InputError, known, suggest
+from perfcamp.inventory.errors import InputError, known, suggest
 
 if TYPE_CHECKING:
-    from learners.models.learner import Learner
+    from perfcamp.learners.models.learner import Learner
 
 _CLASSES = {
     "decart": "decart.Decart",
@@ -41,17 +41,17 @@ def create(name: Any = "auto", **parameters: Any) -> "Learner":
 
 def from_data(data: dict[str, Any]) -> "Learner":
     """The fitted learner that `Learner.to_data` saved."""
-    from learners.models.custom import CustomLearner
+    from perfcamp.learners.models.custom import CustomLearner
 
     name, parameters = data["learner"], data["parameters"]
     if name == CustomLearner.name:
         return CustomLearner(**parameters).load(data)
     if name == "transfer":
-        from learners.models.transfer.learner import Transfer
+        from perfcamp.learners.models.transfer.learner import Transfer
 
         return Transfer(**parameters).load(data)
     if name == "workloads":
-        from learners.models.gaussian.workloads import WorkloadBlend
+        from perfcamp.learners.models.gaussian.workloads import WorkloadBlend
 
         return WorkloadBlend(**parameters).load(data)
     return create(known(name, NAMES, "learner"), **parameters).load(data)
@@ -60,9 +60,9 @@ def from_data(data: dict[str, Any]) -> "Learner":
 def _custom(regressor: Any, parameters: dict[str, Any]) -> "Learner":
     from sklearn.base import clone
 
-    from learners.models.custom import CustomLearner
-    from learners.models.estimators import build
-    from learners.models.learner import Learner
+    from perfcamp.learners.models.custom import CustomLearner
+    from perfcamp.learners.models.estimators import build
+    from perfcamp.learners.models.learner import Learner
 
     if isinstance(regressor, type):
         raise InputError("learner", "is a class", f"Give an instance: {regressor.__name__}().")

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import log_ndtr
 
-from learners.errors import Floats, has_relative_error
-from learners.models.learner import INTERVAL_Z, Learner
+from perfcamp.learners.errors import Floats, has_relative_error
+from perfcamp.learners.models.learner import INTERVAL_Z, Learner
 
 Fit = Callable[[pd.DataFrame, Floats, Floats], Learner]  # from configurations, values and their deviations
 

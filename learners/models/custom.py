@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from inventory.errors import InputError, shorten
-from learners.errors import Floats, Indices
-from learners.models.estimators import decoded, encoded
-from learners.models.learner import Learner
-from learners.resampling import validation_error
+from perfcamp.inventory.errors import InputError, shorten
+from perfcamp.learners.errors import Floats, Indices
+from perfcamp.learners.models.estimators import decoded, encoded
+from perfcamp.learners.models.learner import Learner
+from perfcamp.learners.resampling import validation_error
 
 _ALL_FOLDS_UP_TO = 2000
 

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from inventory.errors import InputError, known
-from learners.errors import Floats
-from learners.models.growing import TreeBuilder, TreeParameters
-from learners.models.learner import Learner
-from learners.models.tree import Tree
-from learners.models.tuning import GRID, TUNINGS, Errors
-from learners.resampling import RESAMPLINGS, cross_validation
+from perfcamp.inventory.errors import InputError, known
+from perfcamp.learners.errors import Floats
+from perfcamp.learners.models.growing import TreeBuilder, TreeParameters
+from perfcamp.learners.models.learner import Learner
+from perfcamp.learners.models.tree import Tree
+from perfcamp.learners.models.tuning import GRID, TUNINGS, Errors
+from perfcamp.learners.resampling import RESAMPLINGS, cross_validation
 
 
 class _TreeLearner(Learner):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from inventory.errors import InputError, shorten
+from perfcamp.inventory.errors import InputError, shorten
 
 _CLASS = "__class__"
 

@@ -5,11 +5,11 @@ from collections.abc import Collection, Sequence
 import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier
 
-from inventory.spaces.space import Key, Space
-from learners.errors import Floats
-from learners.frames import to_frame
-from learners.models.features import encode, learn_columns
-from learners.spacing import spread
+from perfcamp.inventory.spaces.space import Key, Space
+from perfcamp.learners.errors import Floats
+from perfcamp.learners.frames import to_frame
+from perfcamp.learners.models.features import encode, learn_columns
+from perfcamp.learners.spacing import spread
 
 _TREES, _MOST_ROWS = 100, 10_000
 _MOST_COMPARED = 40  # features at each split

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from inventory.errors import InputError
-from learners.errors import Floats
-from learners.sizes import MAX_LEVELS
+from perfcamp.inventory.errors import InputError
+from perfcamp.learners.errors import Floats
+from perfcamp.learners.sizes import MAX_LEVELS
 
 # How far below the lowest value an inactive number stands. Not round, so that no real value equals it.
 _GAP = 2**0.5

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from sklearn import config_context
 from sklearn.tree import DecisionTreeRegressor
 
-from learners.errors import Floats, Indices, error_scales
-from learners.models.tree import LEAF, Tree
-from learners.resampling import Split
+from perfcamp.learners.errors import Floats, Indices, error_scales
+from perfcamp.learners.models.tree import LEAF, Tree
+from perfcamp.learners.resampling import Split
 
 _BATCH_NODES = 100_000
 

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from learners.errors import Floats, Indices, error_scales, has_relative_error
-from learners.models.learner import Learner
-from learners.models.selection import Selection
-from learners.models.terms import Factor, Term, factors_of, term_matrix
-from learners.resampling import validation_error
+from perfcamp.learners.errors import Floats, Indices, error_scales, has_relative_error
+from perfcamp.learners.models.learner import Learner
+from perfcamp.learners.models.selection import Selection
+from perfcamp.learners.models.terms import Factor, Term, factors_of, term_matrix
+from perfcamp.learners.resampling import validation_error
 
 _SELECTION_ROWS = 1000  # terms are chosen on at most so many, and their coefficients fitted on all
 _ALL_FOLDS_UP_TO = 500

@@ -11,8 +11,8 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d
 
-from learners.errors import Floats
-from learners.models.features import Column, encode, learn_columns
+from perfcamp.learners.errors import Floats
+from perfcamp.learners.models.features import Column, encode, learn_columns
 
 COVERAGE = 0.9
 INTERVAL_Z = float(ndtri((1 + COVERAGE) / 2))  # half of a normal value's interval, in standard deviations

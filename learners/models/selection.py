@@ -10,9 +10,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from learners.errors import Floats
-from learners.models.features import Feature
-from learners.models.terms import Factor, Term
+from perfcamp.learners.errors import Floats
+from perfcamp.learners.models.features import Feature
+from perfcamp.learners.models.terms import Factor, Term
 
 MAX_TERMS, MAX_FACTORS = 40, 4
 

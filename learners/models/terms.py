@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inventory.errors import InputError
-from learners.errors import Floats
-from learners.models.features import Feature
+from perfcamp.inventory.errors import InputError
+from perfcamp.learners.errors import Floats
+from perfcamp.learners.models.features import Feature
 
 _SHAPES: dict[str, Callable[[Floats], Floats]] = {
     "{}": lambda x: x,

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from learners.errors import Floats, Indices
-from learners.models.features import Feature
+from perfcamp.learners.errors import Floats, Indices
+from perfcamp.learners.models.features import Feature
 
 LEAF = -1
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from learners.errors import Floats
-from learners.models.growing import TreeParameters
+from perfcamp.learners.errors import Floats
+from perfcamp.learners.models.growing import TreeParameters
 
 GRID = [
     TreeParameters(minsplit, max(round(minsplit / 3), 1), cp)

@@ -6,10 +6,10 @@ from itertools import combinations, permutations
 
 import numpy as np
 
-from inventory.spaces.options import Configuration
-from inventory.spaces.solving.analysis import Level, possible
-from inventory.spaces.solving.solver import Solver
-from inventory.spaces.space import Space
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.inventory.spaces.solving.analysis import Level, possible
+from perfcamp.inventory.spaces.solving.solver import Solver
+from perfcamp.inventory.spaces.space import Space
 
 MAX_CELLS = 300_000_000
 

@@ -5,7 +5,7 @@ import random
 from collections.abc import Iterator
 from itertools import combinations, product
 
-from learners.sampling.names import PLACKETT_BURMAN
+from perfcamp.learners.sampling.names import PLACKETT_BURMAN
 
 Point = tuple[float, ...]
 

@@ -8,10 +8,10 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from inventory.spaces.options import Configuration
-from inventory.spaces.solving.circuit import FALSE, TRUE
-from inventory.spaces.solving.population import Population
-from learners.sampling.features import Features, discrete
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.inventory.spaces.solving.circuit import FALSE, TRUE
+from perfcamp.inventory.spaces.solving.population import Population
+from perfcamp.learners.sampling.features import Features, discrete
 
 # With more features than this, an exact distance takes the solver seconds, so it is only aimed at.
 MAX_EXACT = 150

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
-from inventory.spaces.options import Configuration, Option, Value
-from inventory.spaces.solving.analysis import possible
-from inventory.spaces.solving.solver import Solver
-from inventory.spaces.space import Space
+from perfcamp.inventory.spaces.options import Configuration, Option, Value
+from perfcamp.inventory.spaces.solving.analysis import possible
+from perfcamp.inventory.spaces.solving.solver import Solver
+from perfcamp.inventory.spaces.space import Space
 
 _MOST_LEVELS, _SPREAD_LEVELS = 20, 5
 

@@ -4,8 +4,8 @@ from collections import deque
 from collections.abc import Iterator
 from itertools import combinations
 
-from inventory.spaces.options import Configuration
-from learners.sampling.features import Features
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.learners.sampling.features import Features
 
 _Pair = tuple[int, ...]
 _On = frozenset[int]

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from inventory.errors import InputError, suggest
+from perfcamp.inventory.errors import InputError, suggest
 
 # Each name, with an example of the numbers that it takes.
 STRATEGIES = dict.fromkeys(

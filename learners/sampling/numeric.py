@@ -7,13 +7,13 @@ from itertools import islice
 
 import numpy as np
 
-from inventory.spaces.options import Configuration, Option
-from inventory.spaces.space import Space
-from learners.sampling import designs
-from learners.sampling.features import positions
-from learners.sampling.names import SamplingWarning, StrategyName
-from learners.sampling.optimal import d_optimal
-from learners.sampling.region import GridPoint, NumericSubspace, deciding_options
+from perfcamp.inventory.spaces.options import Configuration, Option
+from perfcamp.inventory.spaces.space import Space
+from perfcamp.learners.sampling import designs
+from perfcamp.learners.sampling.features import positions
+from perfcamp.learners.sampling.names import SamplingWarning, StrategyName
+from perfcamp.learners.sampling.optimal import d_optimal
+from perfcamp.learners.sampling.region import GridPoint, NumericSubspace, deciding_options
 
 MAX_POINTS = 100_000
 _EXTREME_CANDIDATES = 3_000

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from learners.errors import Floats, Indices
+from perfcamp.learners.errors import Floats, Indices
 
 _STARTS = 4
 _MOST_TERMS = 100

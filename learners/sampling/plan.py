@@ -5,18 +5,18 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
-from inventory.errors import InputError
-from inventory.spaces.options import Configuration, Value
-from inventory.spaces.solving.analysis import Level
-from inventory.spaces.solving.population import Population
-from inventory.spaces.solving.solver import Solver
-from inventory.spaces.space import Space
-from learners.sampling.covering import TooManyCombinationsError, covering_array
-from learners.sampling.distance import distance_based
-from learners.sampling.features import Features, discrete, positions
-from learners.sampling.heuristics import option_wise, pair_wise
-from learners.sampling.names import DESIGNS, STRATEGIES, SamplingWarning, StrategyName
-from learners.sampling.numeric import check_design, cross
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.spaces.options import Configuration, Value
+from perfcamp.inventory.spaces.solving.analysis import Level
+from perfcamp.inventory.spaces.solving.population import Population
+from perfcamp.inventory.spaces.solving.solver import Solver
+from perfcamp.inventory.spaces.space import Space
+from perfcamp.learners.sampling.covering import TooManyCombinationsError, covering_array
+from perfcamp.learners.sampling.distance import distance_based
+from perfcamp.learners.sampling.features import Features, discrete, positions
+from perfcamp.learners.sampling.heuristics import option_wise, pair_wise
+from perfcamp.learners.sampling.names import DESIGNS, STRATEGIES, SamplingWarning, StrategyName
+from perfcamp.learners.sampling.numeric import check_design, cross
 
 Strategy = str | Sequence[Mapping[str, Value | None]]
 

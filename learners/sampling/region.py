@@ -7,12 +7,12 @@ from itertools import islice
 
 import numpy as np
 
-from inventory.spaces.evaluation import Evaluation
-from inventory.spaces.expressions import names
-from inventory.spaces.options import Configuration
-from inventory.spaces.solving.population import Population
-from inventory.spaces.space import Space
-from learners.errors import Floats
+from perfcamp.inventory.spaces.evaluation import Evaluation
+from perfcamp.inventory.spaces.expressions import names
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.inventory.spaces.solving.population import Population
+from perfcamp.inventory.spaces.space import Space
+from perfcamp.learners.errors import Floats
 
 MAX_LISTED = 20_000
 _DRAWN = 3_000

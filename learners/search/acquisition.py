@@ -8,9 +8,9 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import log_ndtr, ndtr
 
-from learners.errors import Floats
-from learners.search.encoding import Encoded
-from learners.search.improvement import NonDominatedRegion
+from perfcamp.learners.errors import Floats
+from perfcamp.learners.search.encoding import Encoded
+from perfcamp.learners.search.improvement import NonDominatedRegion
 
 _BEYOND_THE_WORST = 0.1  # of the costs' range, so that the ends of a front are worth improving too
 _NEXT_TRIES = 20

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import softmax
 
-from inventory.spaces.workloads import Workloads
-from learners.errors import Floats, Indices
-from learners.models.gaussian.multitask import MultitaskProcess
-from learners.search.encoding import Encoded
-from learners.search.surrogate import LEAST_DEVIATION, Costs, Variant, rows_to_use
+from perfcamp.inventory.spaces.workloads import Workloads
+from perfcamp.learners.errors import Floats, Indices
+from perfcamp.learners.models.gaussian.multitask import MultitaskProcess
+from perfcamp.learners.search.encoding import Encoded
+from perfcamp.learners.search.surrogate import LEAST_DEVIATION, Costs, Variant, rows_to_use
 
 _TUNING_ROWS, _STEPS = 200, 25
 _SOFTNESS = 0.05  # workloads within about so much of the worst share in its uncertainty

@@ -3,8 +3,8 @@
 import random
 from collections.abc import Iterable, Iterator, Sequence
 
-from inventory.spaces.options import Configuration
-from inventory.spaces.space import Space
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.inventory.spaces.space import Space
 
 _GAINS = 0.4  # one over the mean number of promising single changes that a jump takes along
 _TRIES = 20  # to find a valid variation

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from learners.errors import Floats, Indices
-from learners.models.features import UnseenLevelWarning, encode, learn_columns
-from learners.models.gaussian.inputs import Inputs
-from learners.regions import Marks
+from perfcamp.learners.errors import Floats, Indices
+from perfcamp.learners.models.features import UnseenLevelWarning, encode, learn_columns
+from perfcamp.learners.models.gaussian.inputs import Inputs
+from perfcamp.learners.regions import Marks
 
 _POWER_PRIOR, _VALUE_PRIOR = -3.0, -5.7  # the logarithms of those inputs' weights
 _MOST_VALUES, _MOST_VALUE_INPUTS = 20, 150  # of one number, and of all

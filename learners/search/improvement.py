@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import log_ndtr, ndtr
 
-from learners.errors import Floats, Indices
-from learners.spacing import spread
+from perfcamp.learners.errors import Floats, Indices
+from perfcamp.learners.spacing import spread
 
 _MOST_POINTS = {1: 1, 2: 200, 3: 40}  # of a front, by its costs, since the boxes grow with a power of them
 _MOST_POINTS_OTHERWISE = 15

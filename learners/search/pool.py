@@ -6,11 +6,11 @@ from itertools import islice
 
 import numpy as np
 
-from inventory.spaces.solving.population import Population
-from inventory.spaces.space import Key, Space
-from learners.frames import to_frame
-from learners.search.encoding import Encoded, Encoder
-from learners.sizes import MAX_LEVELS
+from perfcamp.inventory.spaces.solving.population import Population
+from perfcamp.inventory.spaces.space import Key, Space
+from perfcamp.learners.frames import to_frame
+from perfcamp.learners.search.encoding import Encoded, Encoder
+from perfcamp.learners.sizes import MAX_LEVELS
 
 _MOST_LISTED_CELLS = 1_000_000  # configurations times options
 _MOST_LISTED_WITH_PRIORS = 2000  # configurations, since each round has the older models predict them all

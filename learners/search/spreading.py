@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from inventory.spaces.options import Configuration, Option, Value
-from inventory.spaces.space import Key, Space
+from perfcamp.inventory.spaces.options import Configuration, Option, Value
+from perfcamp.inventory.spaces.space import Key, Space
 
 _MOST_SPREAD = 16  # beyond so many, uniform draws cover a space about as well
 

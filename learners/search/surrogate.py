@@ -6,14 +6,14 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from learners.direction import cost_sign
-from learners.errors import Floats, Indices, has_relative_error
-from learners.models.censored import mean_above
-from learners.models.gaussian.process import AMPLITUDE_PRIOR, NOISE_PRIOR, WEIGHT_PRIOR, Process
-from learners.models.transfer.regression import Regression
-from learners.models.transfer.source import Source, with_sources
-from learners.regions import Marks
-from learners.search.encoding import Encoded
+from perfcamp.learners.direction import cost_sign
+from perfcamp.learners.errors import Floats, Indices, has_relative_error
+from perfcamp.learners.models.censored import mean_above
+from perfcamp.learners.models.gaussian.process import AMPLITUDE_PRIOR, NOISE_PRIOR, WEIGHT_PRIOR, Process
+from perfcamp.learners.models.transfer.regression import Regression
+from perfcamp.learners.models.transfer.source import Source, with_sources
+from perfcamp.learners.regions import Marks
+from perfcamp.learners.search.encoding import Encoded
 
 # The most rows that its parameters rest on, and its posterior. Half of the latter are the best.
 _TUNING_ROWS, _MOST_ROWS = 200, 500

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learners.errors import Floats
-from learners.stopping.audit import MIN_AUDITED, Audit, PlannedNoise
-from learners.stopping.noise import EXPENSIVE
+from perfcamp.learners.errors import Floats
+from perfcamp.learners.stopping.audit import MIN_AUDITED, Audit, PlannedNoise
+from perfcamp.learners.stopping.noise import EXPENSIVE
 
 MOST_RUNS = 20
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaincinv, stdtrit
 
-from learners.errors import GROSS_ERROR, Floats
-from learners.stopping.forecast import HORIZON
+from perfcamp.learners.errors import GROSS_ERROR, Floats
+from perfcamp.learners.stopping.forecast import HORIZON
 
 MIN_AUDITED = 12
 

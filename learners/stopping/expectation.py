@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import ndtri
 
-from learners.errors import Floats, error_scales, has_relative_error
-from learners.models.learner import INTERVAL_Z
+from perfcamp.learners.errors import Floats, error_scales, has_relative_error
+from perfcamp.learners.models.learner import INTERVAL_Z
 
 _SCORES = ndtri((np.arange(20) + 0.5) / 20)[:, None] / INTERVAL_Z
 

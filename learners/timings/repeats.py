@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from learners.stopping.noise import median_error, plain_deviation, robust_deviation
+from perfcamp.learners.stopping.noise import median_error, plain_deviation, robust_deviation
 
 _OUTLIER_DEVIATIONS = 5  # robust standard deviations from the median
 _LEAST_OUTLIER = 0.1  # of the median

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from learners.timings.speeds import SpeedPeriod
+from perfcamp.learners.timings.speeds import SpeedPeriod
 
 _SAME = 0.005
 

@@ -5,17 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from inventory.spaces.options import Configuration
-from inventory.spaces.requirements import Requirements
-from inventory.spaces.workloads import Workloads
-from learners.analysis.across import losses, overall, typical, value_across
-from learners.analysis.optimum import cheapest
-from learners.direction import cost_sign
-from learners.errors import Floats
-from orchestrator.analysis import best as single
-from orchestrator.analysis.best import EFFORT, Best, Estimate, OnWorkload, Recommendation, Source
-from orchestrator.analysis.results import Results
-from orchestrator.wording import settings
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.inventory.spaces.requirements import Requirements
+from perfcamp.inventory.spaces.workloads import Workloads
+from perfcamp.learners.analysis.across import losses, overall, typical, value_across
+from perfcamp.learners.analysis.optimum import cheapest
+from perfcamp.learners.direction import cost_sign
+from perfcamp.learners.errors import Floats
+from perfcamp.orchestrator.analysis import best as single
+from perfcamp.orchestrator.analysis.best import EFFORT, Best, Estimate, OnWorkload, Recommendation, Source
+from perfcamp.orchestrator.analysis.results import Results
+from perfcamp.orchestrator.wording import settings
 
 _LEAST_EFFORT = 5000
 _RISK_COST = 1e6  # more than any two losses differ by

@@ -7,22 +7,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from agents.statuses import TextEnum
-from inventory.campaigns.command_lines import command_lines
-from inventory.errors import InputError, listing
-from inventory.spaces.options import Configuration
-from inventory.spaces.requirements import Requirements
-from inventory.spaces.space import Key
-from inventory.tables.cells import unguarded, write_cell
-from inventory.tables.tools.hyperfine import filled
-from learners.analysis.across import losses, overall, typical
-from learners.analysis.optimum import Objective, cheapest
-from learners.direction import cost_sign
-from learners.errors import Floats
-from orchestrator.analysis.results import Results
-from orchestrator.goals.across import on_workload
-from orchestrator.records import Entrant, Ranking
-from orchestrator.wording import chance, counted, ranking_verdict, settings
+from perfcamp.agents.statuses import TextEnum
+from perfcamp.inventory.campaigns.command_lines import command_lines
+from perfcamp.inventory.errors import InputError, listing
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.inventory.spaces.requirements import Requirements
+from perfcamp.inventory.spaces.space import Key
+from perfcamp.inventory.tables.cells import unguarded, write_cell
+from perfcamp.inventory.tables.tools.hyperfine import filled
+from perfcamp.learners.analysis.across import losses, overall, typical
+from perfcamp.learners.analysis.optimum import Objective, cheapest
+from perfcamp.learners.direction import cost_sign
+from perfcamp.learners.errors import Floats
+from perfcamp.orchestrator.analysis.results import Results
+from perfcamp.orchestrator.goals.across import on_workload
+from perfcamp.orchestrator.records import Entrant, Ranking
+from perfcamp.orchestrator.wording import chance, counted, ranking_verdict, settings
 
 EFFORT = 40_000  # configurations to predict
 _WORKLOAD = re.compile(r"workload|input|input_file|data_?set|benchmark|query", re.IGNORECASE)

@@ -7,18 +7,18 @@ from functools import partial
 
 import numpy as np
 
-from inventory.errors import InputError
-from inventory.spaces.options import Configuration, Value
-from inventory.spaces.workloads import Workloads
-from inventory.tables.settings import read_pairs, read_settings
-from learners.analysis.across import typical
-from learners.analysis.difference import contributions
-from learners.analysis.effects import Effect, EffectEstimator, Interaction, WorkloadEffect
-from learners.errors import Floats
-from learners.growth.extrapolation import Growth
-from orchestrator.analysis.across import recommend
-from orchestrator.analysis.results import Results
-from orchestrator.wording import percent, value_text
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.spaces.options import Configuration, Value
+from perfcamp.inventory.spaces.workloads import Workloads
+from perfcamp.inventory.tables.settings import read_pairs, read_settings
+from perfcamp.learners.analysis.across import typical
+from perfcamp.learners.analysis.difference import contributions
+from perfcamp.learners.analysis.effects import Effect, EffectEstimator, Interaction, WorkloadEffect
+from perfcamp.learners.errors import Floats
+from perfcamp.learners.growth.extrapolation import Growth
+from perfcamp.orchestrator.analysis.across import recommend
+from perfcamp.orchestrator.analysis.results import Results
+from perfcamp.orchestrator.wording import percent, value_text
 
 _LEAST_SHARE, _MOST_SHARE = 0.01, 0.05
 _ANYWHERE = 4  # times the threshold, which an option that does not matter exceeds in hardly any configuration

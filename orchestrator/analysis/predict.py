@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from inventory.errors import listing
-from inventory.spaces.options import Configuration
-from inventory.tables.cells import write_cell
-from learners.growth.extrapolation import Growth
-from orchestrator.analysis.best import RISKY
-from orchestrator.analysis.results import Results
-from orchestrator.model import Model
-from orchestrator.wording import counted, settings
+from perfcamp.inventory.errors import listing
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.inventory.tables.cells import write_cell
+from perfcamp.learners.growth.extrapolation import Growth
+from perfcamp.orchestrator.analysis.best import RISKY
+from perfcamp.orchestrator.analysis.results import Results
+from perfcamp.orchestrator.model import Model
+from perfcamp.orchestrator.wording import counted, settings
 
 ADDED_COLUMNS = ("predicted", "predicted_low", "predicted_high", "predicted_failure")
 

@@ -11,33 +11,33 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from inventory.campaigns.definition import Definition
-from inventory.campaigns.fingerprint import REPLAY_TABLE, Fingerprint
-from inventory.campaigns.function import Function
-from inventory.errors import InputError, known
-from inventory.names import BUILT_IN_METRICS, UNITS
-from inventory.spaces.options import Configuration, Value
-from inventory.spaces.requirements import Requirements
-from inventory.spaces.space import Key
-from inventory.spaces.workloads import Workloads
-from learners import create
-from learners.analysis.domain import Domain
-from learners.analysis.shrinkage import blend
-from learners.direction import cost_sign
-from learners.errors import Floats
-from learners.timings.scale import Scale, Timing
-from learners.timings.typical import RunNoise
-from orchestrator.campaign.history import corrected
-from orchestrator.campaign.notes import sample_notes, shortfalls
-from orchestrator.campaign.resuming import campaign_files, measured_definition
-from orchestrator.goals.across import Across
-from orchestrator.goals.goal import MIN_ROWS, Limits
-from orchestrator.model import Model
-from orchestrator.records import Entrant, Purpose, Ranking, Result, RunStatus
-from orchestrator.status import Status
-from orchestrator.store.reader import StoreReader
-from orchestrator.store.schema import Origin
-from orchestrator.wording import percent, quantity, standing
+from perfcamp.inventory.campaigns.definition import Definition
+from perfcamp.inventory.campaigns.fingerprint import REPLAY_TABLE, Fingerprint
+from perfcamp.inventory.campaigns.function import Function
+from perfcamp.inventory.errors import InputError, known
+from perfcamp.inventory.names import BUILT_IN_METRICS, UNITS
+from perfcamp.inventory.spaces.options import Configuration, Value
+from perfcamp.inventory.spaces.requirements import Requirements
+from perfcamp.inventory.spaces.space import Key
+from perfcamp.inventory.spaces.workloads import Workloads
+from perfcamp.learners.analysis.domain import Domain
+from perfcamp.learners.analysis.shrinkage import blend
+from perfcamp.learners.direction import cost_sign
+from perfcamp.learners.errors import Floats
+from perfcamp.learners.models import create
+from perfcamp.learners.timings.scale import Scale, Timing
+from perfcamp.learners.timings.typical import RunNoise
+from perfcamp.orchestrator.campaign.history import corrected
+from perfcamp.orchestrator.campaign.notes import sample_notes, shortfalls
+from perfcamp.orchestrator.campaign.resuming import campaign_files, measured_definition
+from perfcamp.orchestrator.goals.across import Across
+from perfcamp.orchestrator.goals.goal import MIN_ROWS, Limits
+from perfcamp.orchestrator.model import Model
+from perfcamp.orchestrator.records import Entrant, Purpose, Ranking, Result, RunStatus
+from perfcamp.orchestrator.status import Status
+from perfcamp.orchestrator.store.reader import StoreReader
+from perfcamp.orchestrator.store.schema import Origin
+from perfcamp.orchestrator.wording import percent, quantity, standing
 
 
 @dataclass

@@ -14,16 +14,16 @@ import pandas as pd
 from pydantic import ConfigDict, Field, ValidationError, validate_call, with_config
 from typing_extensions import TypedDict
 
-from inventory.campaigns.amounts import seconds_of
-from inventory.campaigns.dictionary_terms import reworded
-from inventory.errors import InputError, shorten, suggest
-from inventory.tables.frames import table_of_frame
-from inventory.tables.table import Table
-from orchestrator.clusters import environment
-from orchestrator.clusters.spec import LEASE_SECONDS, ClusterSpec
-from orchestrator.events import Event, ForeignCommands, Listener, Notice
-from orchestrator.output import say
-from orchestrator.terminal import live_terminal
+from perfcamp.inventory.campaigns.amounts import seconds_of
+from perfcamp.inventory.campaigns.dictionary_terms import reworded
+from perfcamp.inventory.errors import InputError, shorten, suggest
+from perfcamp.inventory.tables.frames import table_of_frame
+from perfcamp.inventory.tables.table import Table
+from perfcamp.orchestrator.clusters import environment
+from perfcamp.orchestrator.clusters.spec import LEASE_SECONDS, ClusterSpec
+from perfcamp.orchestrator.events import Event, ForeignCommands, Listener, Notice
+from perfcamp.orchestrator.output import say
+from perfcamp.orchestrator.terminal import live_terminal
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")

@@ -6,15 +6,15 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
-from inventory.errors import InputError
-from orchestrator.api.arguments import PathName, checked, page_path, path_of
-from orchestrator.changes import Region
-from orchestrator.report.changes import Outcome, as_text
-from orchestrator.report.files import report_path, write_comparison
-from orchestrator.report.template import filled
-from orchestrator.status import Status
-from orchestrator.store.export import results
-from orchestrator.store.reader import StoreReader
+from perfcamp.inventory.errors import InputError
+from perfcamp.orchestrator.api.arguments import PathName, checked, page_path, path_of
+from perfcamp.orchestrator.changes import Region
+from perfcamp.orchestrator.report.changes import Outcome, as_text
+from perfcamp.orchestrator.report.files import report_path, write_comparison
+from perfcamp.orchestrator.report.template import filled
+from perfcamp.orchestrator.status import Status
+from perfcamp.orchestrator.store.export import results
+from perfcamp.orchestrator.store.reader import StoreReader
 
 
 class ComparisonResult:
@@ -60,7 +60,7 @@ class ComparisonResult:
 
     def plots(self) -> dict[str, Figure]:
         """Those of the report, by name."""
-        from orchestrator.report.comparison import comparison_figures
+        from perfcamp.orchestrator.report.comparison import comparison_figures
 
         with StoreReader(self.directory) as store:
             return comparison_figures(store, self._outcome)

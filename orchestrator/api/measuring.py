@@ -8,11 +8,11 @@ from typing import Annotated, Any, Unpack
 import pandas as pd
 from pydantic import Field
 
-from inventory.campaigns.definition import objects_of
-from inventory.campaigns.function import Function
-from inventory.campaigns.schema import CampaignSection
-from inventory.errors import InputError
-from orchestrator.api.arguments import (
+from perfcamp.inventory.campaigns.definition import objects_of
+from perfcamp.inventory.campaigns.function import Function
+from perfcamp.inventory.campaigns.schema import CampaignSection
+from perfcamp.inventory.errors import InputError
+from perfcamp.orchestrator.api.arguments import (
     Hosts,
     PathName,
     Seed,
@@ -23,14 +23,14 @@ from orchestrator.api.arguments import (
     plain_values,
     showing,
 )
-from orchestrator.api.comparison import ComparisonResult
-from orchestrator.api.result import CampaignResult
-from orchestrator.campaign.comparison import Question
-from orchestrator.operations.compare import compare_versions, two_versions
-from orchestrator.operations.folders import CampaignName, load_to_run
-from orchestrator.operations.run import Stopped, run_campaign
-from orchestrator.records import Result, State
-from orchestrator.terminal import Terminal
+from perfcamp.orchestrator.api.comparison import ComparisonResult
+from perfcamp.orchestrator.api.result import CampaignResult
+from perfcamp.orchestrator.campaign.comparison import Question
+from perfcamp.orchestrator.operations.compare import compare_versions, two_versions
+from perfcamp.orchestrator.operations.folders import CampaignName, load_to_run
+from perfcamp.orchestrator.operations.run import Stopped, run_campaign
+from perfcamp.orchestrator.records import Result, State
+from perfcamp.orchestrator.terminal import Terminal
 
 
 @checked
@@ -122,7 +122,7 @@ def try_configuration(
     An option that is left out is as in the baseline, or has its default or first value. With `keep`, the
     run's folder is left there, with the script repeat.sh. The result has `status`, `reason` and `metrics`.
     """
-    from orchestrator.operations import trying  # late, as Dask is
+    from perfcamp.orchestrator.operations import trying  # late, as Dask is
 
     terminal = Terminal()
     terminal.prints_results = True
@@ -138,7 +138,7 @@ def try_configuration(
 @checked
 def check(campaign: CampaignName, **cluster: Unpack[Hosts]) -> pd.DataFrame:
     """Tries a campaign on each host, with one build and run. A row for each host says whether it is `ok`."""
-    from orchestrator.operations.check import check_fields, check_hosts
+    from perfcamp.orchestrator.operations.check import check_fields, check_hosts
 
     _, checks = check_hosts(load_to_run(campaign, Terminal()), cluster_of(cluster))
     return _by_host({name: check_fields(one) for name, one in checks.items()})
@@ -147,7 +147,7 @@ def check(campaign: CampaignName, **cluster: Unpack[Hosts]) -> pd.DataFrame:
 @checked
 def clean(**cluster: Unpack[Hosts]) -> pd.DataFrame:
     """Removes what perfcamp keeps on hosts between campaigns. A row for each has the `bytes` freed."""
-    from orchestrator.operations.clean import clean_fields, clean_hosts
+    from perfcamp.orchestrator.operations.clean import clean_fields, clean_hosts
 
     return _by_host({name: clean_fields(one) for name, one in clean_hosts(cluster_of(cluster)).items()})
 

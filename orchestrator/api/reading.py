@@ -7,14 +7,13 @@ from typing import Annotated, Any
 import pandas as pd
 from pydantic import Field
 
-from inventory import load_space
-from inventory.campaigns.amounts import fraction_of
-from inventory.campaigns.definition import load_campaign
-from inventory.spaces.options import Configuration
-from inventory.spaces.space import Space
-from inventory.tables.cells import write_cell
-from orchestrator.analysis.results import Results
-from orchestrator.api.arguments import (
+from perfcamp.inventory.campaigns.amounts import fraction_of
+from perfcamp.inventory.campaigns.definition import load_campaign, load_space
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.inventory.spaces.space import Space
+from perfcamp.inventory.tables.cells import write_cell
+from perfcamp.orchestrator.analysis.results import Results
+from perfcamp.orchestrator.api.arguments import (
     Count,
     Names,
     PathName,
@@ -26,14 +25,14 @@ from orchestrator.api.arguments import (
     showing,
     table_or_path,
 )
-from orchestrator.api.comparison import ComparisonResult
-from orchestrator.api.result import CampaignResult
-from orchestrator.events import Notice, ignore
-from orchestrator.operations import importing
-from orchestrator.operations.built_ins import describe_built_ins, write_campaign
-from orchestrator.operations.learn import Columns, learn_table
-from orchestrator.operations.space import SpaceSummary, draw_sample, summarize_space
-from orchestrator.store.export import salvaged
+from perfcamp.orchestrator.api.comparison import ComparisonResult
+from perfcamp.orchestrator.api.result import CampaignResult
+from perfcamp.orchestrator.events import Notice, ignore
+from perfcamp.orchestrator.operations import importing
+from perfcamp.orchestrator.operations.built_ins import describe_built_ins, write_campaign
+from perfcamp.orchestrator.operations.learn import Columns, learn_table
+from perfcamp.orchestrator.operations.space import SpaceSummary, draw_sample, summarize_space
+from perfcamp.orchestrator.store.export import salvaged
 
 Source = PathName | Mapping[str, Any] | Space  # of a space
 
@@ -170,8 +169,8 @@ def study(
 
     It starts worker processes, so a script must call it under `if __name__ == "__main__":`.
     """
-    from orchestrator.study.population import PopulationSource  # late, as Dask is
-    from orchestrator.study.running import Design, run_study
+    from perfcamp.orchestrator.study.population import PopulationSource  # late, as Dask is
+    from perfcamp.orchestrator.study.running import Design, run_study
 
     rows = tuple(f"{name}={value}" for name, value in (where or {}).items())
     roles = (tuple(listed(one)) for one in (option, ignore, failed))

@@ -11,20 +11,20 @@ import pandas as pd
 from matplotlib.figure import Figure
 from pydantic import Field
 
-from inventory.campaigns.function import Function
-from inventory.campaigns.objects import Objects
-from inventory.errors import InputError, known, listing
-from inventory.spaces.options import Configuration
-from inventory.tables.configurations import read_configurations
-from inventory.tables.formats import read_table
-from inventory.tables.frames import table_of_frame
-from inventory.tables.settings import read_settings
-from orchestrator.analysis.across import with_metrics
-from orchestrator.analysis.best import Recommendation
-from orchestrator.analysis.explain import Explanation, explain, explain_difference
-from orchestrator.analysis.predict import ADDED_COLUMNS, doubts, predicted_columns
-from orchestrator.analysis.results import Results
-from orchestrator.api.arguments import (
+from perfcamp.inventory.campaigns.function import Function
+from perfcamp.inventory.campaigns.objects import Objects
+from perfcamp.inventory.errors import InputError, known, listing
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.inventory.tables.configurations import read_configurations
+from perfcamp.inventory.tables.formats import read_table
+from perfcamp.inventory.tables.frames import table_of_frame
+from perfcamp.inventory.tables.settings import read_settings
+from perfcamp.orchestrator.analysis.across import with_metrics
+from perfcamp.orchestrator.analysis.best import Recommendation
+from perfcamp.orchestrator.analysis.explain import Explanation, explain, explain_difference
+from perfcamp.orchestrator.analysis.predict import ADDED_COLUMNS, doubts, predicted_columns
+from perfcamp.orchestrator.analysis.results import Results
+from perfcamp.orchestrator.api.arguments import (
     Hosts,
     Names,
     PathName,
@@ -36,20 +36,20 @@ from orchestrator.api.arguments import (
     plain_values,
     showing,
 )
-from orchestrator.events import Notice
-from orchestrator.operations.best import Question, answer_best
-from orchestrator.output import write_file
-from orchestrator.report.answer import answer_of
-from orchestrator.report.contents import Contents, read_store
-from orchestrator.report.figures import KINDS, figure_of, named_figures
-from orchestrator.report.files import report_path, write_page
-from orchestrator.report.page import make_page, page_of, quietly
-from orchestrator.report.summary import findings, last_failure
-from orchestrator.report.template import filled
-from orchestrator.status import Status
-from orchestrator.store.export import export_file, results
-from orchestrator.store.reader import StoreReader
-from orchestrator.wording import counted, ranking_verdict, settings
+from perfcamp.orchestrator.events import Notice
+from perfcamp.orchestrator.operations.best import Question, answer_best
+from perfcamp.orchestrator.output import write_file
+from perfcamp.orchestrator.report.answer import answer_of
+from perfcamp.orchestrator.report.contents import Contents, read_store
+from perfcamp.orchestrator.report.figures import KINDS, figure_of, named_figures
+from perfcamp.orchestrator.report.files import report_path, write_page
+from perfcamp.orchestrator.report.page import make_page, page_of, quietly
+from perfcamp.orchestrator.report.summary import findings, last_failure
+from perfcamp.orchestrator.report.template import filled
+from perfcamp.orchestrator.status import Status
+from perfcamp.orchestrator.store.export import export_file, results
+from perfcamp.orchestrator.store.reader import StoreReader
+from perfcamp.orchestrator.wording import counted, ranking_verdict, settings
 
 Row = Mapping[str, Any] | pd.Series  # a configuration
 

@@ -8,12 +8,12 @@ from collections.abc import Collection, Iterator
 from itertools import groupby, islice
 from typing import Any
 
-from inventory.spaces.space import Key
-from learners.timings.scale import Scale
-from orchestrator.campaign.history import History
-from orchestrator.records import RunStatus
-from orchestrator.store.reader import StoreReader
-from orchestrator.store.schema import Archive, AuditScope
+from perfcamp.inventory.spaces.space import Key
+from perfcamp.learners.timings.scale import Scale
+from perfcamp.orchestrator.campaign.history import History
+from perfcamp.orchestrator.records import RunStatus
+from perfcamp.orchestrator.store.reader import StoreReader
+from perfcamp.orchestrator.store.schema import Archive, AuditScope
 
 EVERY = 2500  # runs, between two looks at what is held
 MOST_CONFIGURATIONS, MOST_RUNS = 20_000, 60_000  # that are held. Past either, half of it goes.

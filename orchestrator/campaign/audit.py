@@ -7,21 +7,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from inventory.spaces.regions import Regions
-from inventory.spaces.solving.population import Population
-from inventory.spaces.space import Key
-from learners.columns import metric_column
-from learners.errors import Floats, error_scales
-from learners.timings.scale import Scale
-from learners.timings.typical import DEVIATIONS_PER_ERROR
-from orchestrator.campaign.candidates import UnmeasuredSpace
-from orchestrator.campaign.history import corrected
-from orchestrator.records import Role
-from orchestrator.store.schema import AuditScope
+from perfcamp.inventory.spaces.regions import Regions
+from perfcamp.inventory.spaces.solving.population import Population
+from perfcamp.inventory.spaces.space import Key
+from perfcamp.learners.columns import metric_column
+from perfcamp.learners.errors import Floats, error_scales
+from perfcamp.learners.timings.scale import Scale
+from perfcamp.learners.timings.typical import DEVIATIONS_PER_ERROR
+from perfcamp.orchestrator.campaign.candidates import UnmeasuredSpace
+from perfcamp.orchestrator.campaign.history import corrected
+from perfcamp.orchestrator.records import Role
+from perfcamp.orchestrator.store.schema import AuditScope
 
 if TYPE_CHECKING:
-    from learners.stopping.audit import Audit
-    from orchestrator.model import Model
+    from perfcamp.learners.stopping.audit import Audit
+    from perfcamp.orchestrator.model import Model
 
 _MOST_UNAUDITED = 0.01  # the share of the space that may come back into it without a new audit
 _EXPECTING_ROWS = 400
@@ -75,7 +75,9 @@ class Auditor:
 
         Fast configurations end first, so the results that are in would be no fair sample.
         """
-        from learners.stopping.audit import Audit  # late, as are the others: the first round needs no SciPy
+        from perfcamp.learners.stopping.audit import (
+            Audit,
+        )  # late, as are the others: the first round needs no SciPy
 
         history, rows = self._history, list(self._counting(in_order))
         uniform = [(place, key) for place, key in rows if history.drawn[key].role == Role.UNIFORM]
@@ -121,9 +123,9 @@ class Auditor:
 
     def _coverage_of_chosen(self) -> float:
         """The share of the sample's size that it is worth in uniform draws, if some of it was chosen."""
-        from learners.acquisition.coverage import as_good_as_uniform
-        from learners.frames import to_frame
-        from learners.threads import one_thread
+        from perfcamp.learners.acquisition.coverage import as_good_as_uniform
+        from perfcamp.learners.frames import to_frame
+        from perfcamp.learners.threads import one_thread
 
         keys = [key for _, key in self._counting(in_order=False)]
         if not self._pool or all(self._history.drawn[key].role == Role.UNIFORM for key in keys):
@@ -134,9 +136,9 @@ class Auditor:
 
     def _expectation(self, metric: str) -> tuple[float, float]:
         """The error that a Gaussian process expects of the model, and the gross errors that it knows of."""
-        from learners.frames import to_frame
-        from learners.models.gaussian.learner import Blend, GaussianProcess
-        from learners.stopping.expectation import expected_error
+        from perfcamp.learners.frames import to_frame
+        from perfcamp.learners.models.gaussian.learner import Blend, GaussianProcess
+        from perfcamp.learners.stopping.expectation import expected_error
 
         if not self._pool:
             return 0.0, 0

@@ -6,15 +6,15 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from inventory.campaigns.definition import Definition
-from learners.spacing import varied
-from learners.stopping.noise import EXPENSIVE
-from learners.timings.scale import Scale, Timing
-from learners.timings.speeds import HostSpeeds, Observation, UnevenChange
-from orchestrator.campaign.history import History
-from orchestrator.campaign.hosts import SHORTEST, HostHistory
-from orchestrator.records import HostState, Purpose, Result, RunStatus
-from orchestrator.store.schema import CalibrationState
+from perfcamp.inventory.campaigns.definition import Definition
+from perfcamp.learners.spacing import varied
+from perfcamp.learners.stopping.noise import EXPENSIVE
+from perfcamp.learners.timings.scale import Scale, Timing
+from perfcamp.learners.timings.speeds import HostSpeeds, Observation, UnevenChange
+from perfcamp.orchestrator.campaign.history import History
+from perfcamp.orchestrator.campaign.hosts import SHORTEST, HostHistory
+from perfcamp.orchestrator.records import HostState, Purpose, Result, RunStatus
+from perfcamp.orchestrator.store.schema import CalibrationState
 
 _REFERENCES = 4
 _RUNS_FOR_SPEED = 2 * _REFERENCES  # runs that tell a host's speed

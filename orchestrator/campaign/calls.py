@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from orchestrator.records import Result
+from perfcamp.orchestrator.records import Result
 
 _CLOCK = "the source of time"
 _TIMED = "the call"

@@ -15,30 +15,36 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from inventory.campaigns.definition import Definition, load_campaign
-from inventory.campaigns.fingerprint import fingerprint
-from inventory.campaigns.function import Function
-from inventory.errors import InputError, known, shorten
-from inventory.spaces.solving.population import Population
-from inventory.spaces.space import Key, Space
-from inventory.tables.measurements import Measurements
-from learners.timings.scale import Scale
-from orchestrator.campaign import archiving, planner
-from orchestrator.campaign.audit import scope_after_round, scope_on_opening
-from orchestrator.campaign.calibration import Calibration
-from orchestrator.campaign.calls import CallHistory
-from orchestrator.campaign.candidates import RoundBuilder, Sampler, UnmeasuredSpace, chosen
-from orchestrator.campaign.costs import CostHistory
-from orchestrator.campaign.cutoff import cut_in_error, cutoff
-from orchestrator.campaign.fitting import Fitter, LearnerSpec, Sample, noise_in
-from orchestrator.campaign.history import History, Rows
-from orchestrator.campaign.hosts import HostHistory, TimingWarnings
-from orchestrator.campaign.marks import FailureMarks
-from orchestrator.campaign.notes import host_notes, mark_notes, repeats_note, result_notes, shortfalls
-from orchestrator.campaign.older_models import priors_for
-from orchestrator.campaign.queue import Measurement, RunPolicy, RunQueue
-from orchestrator.campaign.repeatable import runs_so_far
-from orchestrator.campaign.resuming import (
+from perfcamp.inventory.campaigns.definition import Definition, load_campaign
+from perfcamp.inventory.campaigns.fingerprint import fingerprint
+from perfcamp.inventory.campaigns.function import Function
+from perfcamp.inventory.errors import InputError, known, shorten
+from perfcamp.inventory.spaces.solving.population import Population
+from perfcamp.inventory.spaces.space import Key, Space
+from perfcamp.inventory.tables.measurements import Measurements
+from perfcamp.learners.timings.scale import Scale
+from perfcamp.orchestrator.campaign import archiving, planner
+from perfcamp.orchestrator.campaign.audit import scope_after_round, scope_on_opening
+from perfcamp.orchestrator.campaign.calibration import Calibration
+from perfcamp.orchestrator.campaign.calls import CallHistory
+from perfcamp.orchestrator.campaign.candidates import RoundBuilder, Sampler, UnmeasuredSpace, chosen
+from perfcamp.orchestrator.campaign.costs import CostHistory
+from perfcamp.orchestrator.campaign.cutoff import cut_in_error, cutoff
+from perfcamp.orchestrator.campaign.fitting import Fitter, LearnerSpec, Sample, noise_in
+from perfcamp.orchestrator.campaign.history import History, Rows
+from perfcamp.orchestrator.campaign.hosts import HostHistory, TimingWarnings
+from perfcamp.orchestrator.campaign.marks import FailureMarks
+from perfcamp.orchestrator.campaign.notes import (
+    host_notes,
+    mark_notes,
+    repeats_note,
+    result_notes,
+    shortfalls,
+)
+from perfcamp.orchestrator.campaign.older_models import priors_for
+from perfcamp.orchestrator.campaign.queue import Measurement, RunPolicy, RunQueue
+from perfcamp.orchestrator.campaign.repeatable import runs_so_far
+from perfcamp.orchestrator.campaign.resuming import (
     Match,
     as_begun,
     identity_in,
@@ -48,10 +54,10 @@ from orchestrator.campaign.resuming import (
     restore,
     usual_folder,
 )
-from orchestrator.campaign.starts import baseline_of, first_round, starts
-from orchestrator.campaign.telling import told_result
-from orchestrator.errors import StoreError
-from orchestrator.events import (
+from perfcamp.orchestrator.campaign.starts import baseline_of, first_round, starts
+from perfcamp.orchestrator.campaign.telling import told_result
+from perfcamp.orchestrator.errors import StoreError
+from perfcamp.orchestrator.events import (
     Assessed,
     Event,
     EventLog,
@@ -63,12 +69,12 @@ from orchestrator.events import (
     RoundDrawn,
     RunEnded,
 )
-from orchestrator.goals import STOP_RULES, goal_type
-from orchestrator.goals.goal import Goal, GoalSettings, Limits, Repeat
-from orchestrator.goals.snapshot import Accuracy, Assessment, Counts, Phase, SearchProgress, Snapshot
-from orchestrator.identity import Identity
-from orchestrator.priors import Prior, Priors
-from orchestrator.records import (
+from perfcamp.orchestrator.goals import STOP_RULES, goal_type
+from perfcamp.orchestrator.goals.goal import Goal, GoalSettings, Limits, Repeat
+from perfcamp.orchestrator.goals.snapshot import Accuracy, Assessment, Counts, Phase, SearchProgress, Snapshot
+from perfcamp.orchestrator.identity import Identity
+from perfcamp.orchestrator.priors import Prior, Priors
+from perfcamp.orchestrator.records import (
     Draw,
     HostStatus,
     Job,
@@ -78,15 +84,22 @@ from orchestrator.records import (
     RunStatus,
     State,
 )
-from orchestrator.status import Status
-from orchestrator.store.damage import refuse_if_damaged
-from orchestrator.store.schema import Archive, AuditScope, CalibrationState, Experiment, ImportedRow, LastFit
-from orchestrator.store.writer import Store
+from perfcamp.orchestrator.status import Status
+from perfcamp.orchestrator.store.damage import refuse_if_damaged
+from perfcamp.orchestrator.store.schema import (
+    Archive,
+    AuditScope,
+    CalibrationState,
+    Experiment,
+    ImportedRow,
+    LastFit,
+)
+from perfcamp.orchestrator.store.writer import Store
 
 if TYPE_CHECKING:
-    from learners.search.pool import CandidatePool
-    from orchestrator.campaign.search import Search
-    from orchestrator.model import Model
+    from perfcamp.learners.search.pool import CandidatePool
+    from perfcamp.orchestrator.campaign.search import Search
+    from perfcamp.orchestrator.model import Model
 
 _MOST_REFERENCE_RUNS = 300  # of one configuration, from which the noise is known
 _DETAILS = {one.name for one in fields(Result)}
@@ -518,7 +531,7 @@ class Campaign(ResumableCampaign):
         self._apply_marks(list(history.marked))
 
     def _stored_model(self) -> "Model":
-        from orchestrator.model import Model
+        from perfcamp.orchestrator.model import Model
 
         return Model.of_store(self._store)
 
@@ -639,7 +652,7 @@ class Campaign(ResumableCampaign):
         metric, status = goal.settings.metric, self._status
         progress = SearchProgress()
         if goal.confirms and history.measured:
-            from orchestrator.goals.finals import entrants  # late, as is the search
+            from perfcamp.orchestrator.goals.finals import entrants  # late, as is the search
 
             progress = self._searching(left).progress(self._queue.extending)
             seconds = self._costs.run_seconds()
@@ -659,8 +672,8 @@ class Campaign(ResumableCampaign):
         )
 
     def _searching(self, left: UnmeasuredSpace) -> "Search":
-        from orchestrator.campaign.search import Search  # late: the first round needs no SciPy
-        from orchestrator.campaign.search_across import SearchAcross
+        from perfcamp.orchestrator.campaign.search import Search  # late: the first round needs no SciPy
+        from perfcamp.orchestrator.campaign.search_across import SearchAcross
 
         self._search = self._search or (SearchAcross if self.definition.workloads else Search)(
             self.definition,
@@ -675,7 +688,7 @@ class Campaign(ResumableCampaign):
 
     @cached_property
     def _pool(self) -> "CandidatePool":
-        from learners.search.pool import CandidatePool
+        from perfcamp.learners.search.pool import CandidatePool
 
         population = self._sampler.population
         if workloads := self.definition.workloads:

@@ -11,26 +11,26 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from inventory.campaigns.definition import Definition
-from inventory.errors import InputError
-from inventory.spaces.options import Configuration
-from inventory.spaces.regions import Regions
-from inventory.spaces.solving.population import Population
-from inventory.spaces.space import Key
-from learners.columns import metric_column
-from learners.sampling.names import SamplingWarning
-from learners.sampling.plan import ACTIVE, Plan
-from learners.sizes import CANDIDATES, FIRST_ROUND
-from orchestrator.campaign.costs import CostHistory
-from orchestrator.campaign.history import History, Rows
-from orchestrator.campaign.planner import DrawRound
-from orchestrator.goals.goal import Sampling
-from orchestrator.priors import Priors
-from orchestrator.records import Draw, Prediction, Role
+from perfcamp.inventory.campaigns.definition import Definition
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.inventory.spaces.regions import Regions
+from perfcamp.inventory.spaces.solving.population import Population
+from perfcamp.inventory.spaces.space import Key
+from perfcamp.learners.columns import metric_column
+from perfcamp.learners.sampling.names import SamplingWarning
+from perfcamp.learners.sampling.plan import ACTIVE, Plan
+from perfcamp.learners.sizes import CANDIDATES, FIRST_ROUND
+from perfcamp.orchestrator.campaign.costs import CostHistory
+from perfcamp.orchestrator.campaign.history import History, Rows
+from perfcamp.orchestrator.campaign.planner import DrawRound
+from perfcamp.orchestrator.goals.goal import Sampling
+from perfcamp.orchestrator.priors import Priors
+from perfcamp.orchestrator.records import Draw, Prediction, Role
 
 if TYPE_CHECKING:
-    from learners.acquisition.active import Costs
-    from orchestrator.model import Model
+    from perfcamp.learners.acquisition.active import Costs
+    from perfcamp.orchestrator.model import Model
 
 _MAX_ROUND = 10_000  # a larger design is stored in parts, one after another
 _POOL = 800  # uniform draws that stand for the unmeasured space
@@ -112,7 +112,9 @@ class UnmeasuredSpace:
         space, failed = self.history.space, self.history.unmeasurable(self.since)
         if len(failed) < _LEAST_FAILURES or not self.history.measured:
             return Regions(space)
-        from learners.acquisition.failing import failing_regions  # late: the first round needs no SciPy
+        from perfcamp.learners.acquisition.failing import (
+            failing_regions,
+        )  # late: the first round needs no SciPy
 
         return Regions(space, failing_regions(space, list(self.history.measurements()), failed))
 
@@ -251,7 +253,7 @@ class RoundBuilder:
         ]
         if not (self._rows and sources and (pool := self._left.pool)):
             return []
-        from learners.frames import to_frame
+        from perfcamp.learners.frames import to_frame
 
         frame = to_frame(self._space, [*self._drawn, *self._keys(pool)])
         for levels in (source.levels(frame) for source in sources):
@@ -278,8 +280,8 @@ class RoundBuilder:
 
     def _informative(self, count: int, beside: list[Configuration]) -> list[Configuration]:
         """Active sampling. It gives fewer than `count` if that would leave too little choice."""
-        from learners.acquisition.active import most_informative
-        from learners.frames import to_frame
+        from perfcamp.learners.acquisition.active import most_informative
+        from perfcamp.learners.frames import to_frame
 
         taken = [*self._without_value(), *self._keys(beside)]
         if not (candidates := self._left.draws(CANDIDATES, "candidates", taken)):
@@ -300,8 +302,8 @@ class RoundBuilder:
         return [candidates[place] for place in places]
 
     def _costs_of(self, candidates: list[Configuration]) -> "Costs | None":
-        from learners.acquisition.active import Costs, expected_seconds
-        from learners.frames import to_frame
+        from perfcamp.learners.acquisition.active import Costs, expected_seconds
+        from perfcamp.learners.frames import to_frame
 
         if not (costs := self._costs) or len(known := costs.run_seconds()) < FIRST_ROUND // 2:
             return None

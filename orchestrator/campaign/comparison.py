@@ -6,32 +6,32 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 
-from inventory.campaigns.amounts import fraction_of, seconds_of
-from inventory.campaigns.command_lines import command_lines, commands_of
-from inventory.campaigns.fingerprint import are_alike, fingerprint
-from inventory.campaigns.versions import SIDES, VERSION, CommonSpace, Versions
-from inventory.errors import InputError, listing
-from inventory.spaces.options import Configuration
-from inventory.spaces.space import Key
-from inventory.tables.measurements import Measurements
-from learners.changes.conditions import Conditions
-from learners.threads import one_thread
-from learners.timings.repeats import Repeats
-from orchestrator.campaign.calibration import Calibration
-from orchestrator.campaign.campaign import ResumableCampaign
-from orchestrator.campaign.pairs import OpenPair, PairQueue
-from orchestrator.campaign.queue import Measurement, RunPolicy
-from orchestrator.campaign.resuming import changes_since, layout_of
-from orchestrator.changes import Pair, Region, Side
-from orchestrator.events import Assessed, Notice
-from orchestrator.goals.compare import CompareGoal
-from orchestrator.goals.evidence import Scope
-from orchestrator.goals.goal import Goal, GoalSettings
-from orchestrator.goals.snapshot import Phase
-from orchestrator.goals.verdict import PairSummary
-from orchestrator.records import Draw, Purpose, Result, Role, RunStatus, State
-from orchestrator.status import Status
-from orchestrator.wording import try_line
+from perfcamp.inventory.campaigns.amounts import fraction_of, seconds_of
+from perfcamp.inventory.campaigns.command_lines import command_lines, commands_of
+from perfcamp.inventory.campaigns.fingerprint import are_alike, fingerprint
+from perfcamp.inventory.campaigns.versions import SIDES, VERSION, CommonSpace, Versions
+from perfcamp.inventory.errors import InputError, listing
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.inventory.spaces.space import Key
+from perfcamp.inventory.tables.measurements import Measurements
+from perfcamp.learners.changes.conditions import Conditions
+from perfcamp.learners.threads import one_thread
+from perfcamp.learners.timings.repeats import Repeats
+from perfcamp.orchestrator.campaign.calibration import Calibration
+from perfcamp.orchestrator.campaign.campaign import ResumableCampaign
+from perfcamp.orchestrator.campaign.pairs import OpenPair, PairQueue
+from perfcamp.orchestrator.campaign.queue import Measurement, RunPolicy
+from perfcamp.orchestrator.campaign.resuming import changes_since, layout_of
+from perfcamp.orchestrator.changes import Pair, Region, Side
+from perfcamp.orchestrator.events import Assessed, Notice
+from perfcamp.orchestrator.goals.compare import CompareGoal
+from perfcamp.orchestrator.goals.evidence import Scope
+from perfcamp.orchestrator.goals.goal import Goal, GoalSettings
+from perfcamp.orchestrator.goals.snapshot import Phase
+from perfcamp.orchestrator.goals.verdict import PairSummary
+from perfcamp.orchestrator.records import Draw, Purpose, Result, Role, RunStatus, State
+from perfcamp.orchestrator.status import Status
+from perfcamp.orchestrator.wording import try_line
 
 MOST_RUNS = 2000  # of a comparison that has no other limit
 

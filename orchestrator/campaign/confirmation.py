@@ -4,18 +4,18 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from inventory.campaigns.definition import Definition
-from inventory.spaces.options import Configuration
-from inventory.spaces.space import Key
-from learners.timings.repeats import Repeats
-from orchestrator.campaign import planner
-from orchestrator.campaign.calibration import Calibration
-from orchestrator.campaign.campaign import BaseCampaign
-from orchestrator.campaign.queue import RunPolicy, RunQueue
-from orchestrator.errors import HostError
-from orchestrator.goals.confirm import ConfirmGoal
-from orchestrator.goals.snapshot import Snapshot
-from orchestrator.records import Draw, HostState, HostStatus, Job, Ranking, Role
+from perfcamp.inventory.campaigns.definition import Definition
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.inventory.spaces.space import Key
+from perfcamp.learners.timings.repeats import Repeats
+from perfcamp.orchestrator.campaign import planner
+from perfcamp.orchestrator.campaign.calibration import Calibration
+from perfcamp.orchestrator.campaign.campaign import BaseCampaign
+from perfcamp.orchestrator.campaign.queue import RunPolicy, RunQueue
+from perfcamp.orchestrator.errors import HostError
+from perfcamp.orchestrator.goals.confirm import ConfirmGoal
+from perfcamp.orchestrator.goals.snapshot import Snapshot
+from perfcamp.orchestrator.records import Draw, HostState, HostStatus, Job, Ranking, Role
 
 
 class Confirmation(BaseCampaign):

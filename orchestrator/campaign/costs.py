@@ -3,10 +3,10 @@
 import statistics
 from collections.abc import Collection, Hashable
 
-from inventory.campaigns.definition import Definition
-from inventory.campaigns.program import Program
-from inventory.spaces.space import Key
-from orchestrator.records import Result
+from perfcamp.inventory.campaigns.definition import Definition
+from perfcamp.inventory.campaigns.program import Program
+from perfcamp.inventory.spaces.space import Key
+from perfcamp.orchestrator.records import Result
 
 _ENOUGH = 200  # runs, to know how long the untimed steps take
 

@@ -3,12 +3,12 @@
 import math
 from itertools import islice
 
-from inventory.campaigns.definition import Definition
-from inventory.spaces.space import Key
-from learners.timings.scale import Scale
-from learners.timings.typical import DEVIATIONS_PER_ERROR
-from orchestrator.campaign.history import History, corrected
-from orchestrator.records import RunStatus
+from perfcamp.inventory.campaigns.definition import Definition
+from perfcamp.inventory.spaces.space import Key
+from perfcamp.learners.timings.scale import Scale
+from perfcamp.learners.timings.typical import DEVIATIONS_PER_ERROR
+from perfcamp.orchestrator.campaign.history import History, corrected
+from perfcamp.orchestrator.records import RunStatus
 
 _FACTOR, _DEVIATIONS = 2, 5  # over the leader: at least so many times, and so many deviations of the noise
 _LEAST_LEAD = 0.05  # seconds, by which a host may briefly stall

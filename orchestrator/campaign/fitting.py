@@ -8,27 +8,27 @@ from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from inventory.campaigns.definition import Definition
-from inventory.errors import InputError
-from inventory.spaces.solving.population import Population
-from inventory.spaces.space import Key
-from learners.models import NAMES, check_name, create
-from learners.sizes import FIRST_ROUND, MAX_LEVELS
-from learners.stopping.noise import Noise, noise_of
-from learners.stopping.refitting import worth_refitting
-from learners.timings.repeats import Repeats
-from learners.timings.scale import Scale
-from orchestrator.campaign.audit import Auditor
-from orchestrator.campaign.candidates import UnmeasuredSpace
-from orchestrator.campaign.history import History, Rows
-from orchestrator.goals.goal import MIN_ROWS, Goal, worst
-from orchestrator.goals.snapshot import Accuracy, Assessment
-from orchestrator.priors import Priors
-from orchestrator.store.schema import AuditScope, LastFit
+from perfcamp.inventory.campaigns.definition import Definition
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.spaces.solving.population import Population
+from perfcamp.inventory.spaces.space import Key
+from perfcamp.learners.models import NAMES, check_name, create
+from perfcamp.learners.sizes import FIRST_ROUND, MAX_LEVELS
+from perfcamp.learners.stopping.noise import Noise, noise_of
+from perfcamp.learners.stopping.refitting import worth_refitting
+from perfcamp.learners.timings.repeats import Repeats
+from perfcamp.learners.timings.scale import Scale
+from perfcamp.orchestrator.campaign.audit import Auditor
+from perfcamp.orchestrator.campaign.candidates import UnmeasuredSpace
+from perfcamp.orchestrator.campaign.history import History, Rows
+from perfcamp.orchestrator.goals.goal import MIN_ROWS, Goal, worst
+from perfcamp.orchestrator.goals.snapshot import Accuracy, Assessment
+from perfcamp.orchestrator.priors import Priors
+from perfcamp.orchestrator.store.schema import AuditScope, LastFit
 
 if TYPE_CHECKING:
-    from learners.models.learner import Learner
-    from orchestrator.model import Model
+    from perfcamp.learners.models.learner import Learner
+    from perfcamp.orchestrator.model import Model
 
 _SLOW_TO_FIT = 2000  # rows, from which reading the stored model is quicker than fitting it again
 
@@ -74,7 +74,7 @@ def _refuse_wide_choices(definition: Definition) -> None:
 
 def _try_out(learner: "Learner", definition: Definition) -> None:
     """Most parameters are checked only by `fit`, so it gets a first round of made-up results."""
-    from learners.frames import to_frame
+    from perfcamp.learners.frames import to_frame
 
     space = definition.space
     keys = list(map(space.key, islice(Population(space).fresh(random.Random(0)), FIRST_ROUND)))
@@ -155,7 +155,9 @@ class Fitter:
             self._fitted_at = elapsed
 
     def fit(self, sample: Sample, validate: bool) -> None:
-        from orchestrator.model import Model  # late: it takes a second, and the first round need not wait
+        from perfcamp.orchestrator.model import (
+            Model,
+        )  # late: it takes a second, and the first round need not wait
 
         learner = self._spec.make(self._seed, validate)
         model = Model.fit(

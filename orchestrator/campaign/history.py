@@ -4,11 +4,11 @@ import statistics
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
 
-from inventory.spaces.options import Configuration
-from inventory.spaces.space import Key, Space
-from learners.timings.scale import Scale, Timing
-from learners.timings.typical import RunNoise
-from orchestrator.records import NO_FAULT, Draw, Role, RunStatus
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.inventory.spaces.space import Key, Space
+from perfcamp.learners.timings.scale import Scale, Timing
+from perfcamp.learners.timings.typical import RunNoise
+from perfcamp.orchestrator.records import NO_FAULT, Draw, Role, RunStatus
 
 Rows = dict[Key, dict[str, float]]  # each configuration's metrics
 

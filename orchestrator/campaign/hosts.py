@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from learners.timings.blame import is_faulty
-from orchestrator.campaign.calls import is_call
-from orchestrator.records import NO_FAULT, HostState, HostStatus, Result, RunStatus
+from perfcamp.learners.timings.blame import is_faulty
+from perfcamp.orchestrator.campaign.calls import is_call
+from perfcamp.orchestrator.records import NO_FAULT, HostState, HostStatus, Result, RunStatus
 
 SHORTEST = 0.005  # seconds. Below it, starting the process is much of what is timed.
 _LEAST_MEMORY = 12e6  # bytes. Below it, a run's peak may be the supervisor's, which a child inherits.

@@ -3,8 +3,8 @@
 from bisect import insort
 from collections.abc import Mapping
 
-from inventory.campaigns.definition import Definition
-from inventory.marks import is_always_positive, negative_mark, odd_value
+from perfcamp.inventory.campaigns.definition import Definition
+from perfcamp.inventory.marks import is_always_positive, negative_mark, odd_value
 
 _ENDS = 12  # of a metric's distinct values, the lowest and the highest that are kept
 

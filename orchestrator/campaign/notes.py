@@ -4,21 +4,21 @@ from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from itertools import islice, pairwise
 
-from inventory.campaigns.definition import Definition
-from inventory.errors import listing
-from inventory.spaces.space import Key
-from learners.stopping.noise import NOISE_HEADROOM, Noise
-from learners.timings.agreement import disagreement
-from learners.timings.repeats import outliers
-from orchestrator.campaign.calibration import Calibration
-from orchestrator.campaign.candidates import UnmeasuredSpace
-from orchestrator.campaign.history import History
-from orchestrator.campaign.hosts import HostHistory, TimingWarnings
-from orchestrator.goals import goal_type
-from orchestrator.goals.goal import MIN_ROWS, Goal
-from orchestrator.records import Role, RunStatus, State
-from orchestrator.status import Status
-from orchestrator.wording import counted, duration, percent
+from perfcamp.inventory.campaigns.definition import Definition
+from perfcamp.inventory.errors import listing
+from perfcamp.inventory.spaces.space import Key
+from perfcamp.learners.stopping.noise import NOISE_HEADROOM, Noise
+from perfcamp.learners.timings.agreement import disagreement
+from perfcamp.learners.timings.repeats import outliers
+from perfcamp.orchestrator.campaign.calibration import Calibration
+from perfcamp.orchestrator.campaign.candidates import UnmeasuredSpace
+from perfcamp.orchestrator.campaign.history import History
+from perfcamp.orchestrator.campaign.hosts import HostHistory, TimingWarnings
+from perfcamp.orchestrator.goals import goal_type
+from perfcamp.orchestrator.goals.goal import MIN_ROWS, Goal
+from perfcamp.orchestrator.records import Role, RunStatus, State
+from perfcamp.orchestrator.status import Status
+from perfcamp.orchestrator.wording import counted, duration, percent
 
 _LEAST_DISAGREEMENT = 0.1  # between hosts on one configuration, unless the target is more
 _DISAGREEING_SHARE = 0.1  # of the configurations that hosts share, from which it is worth a note
@@ -135,7 +135,7 @@ def _on_constants(status: Status, definition: Definition, left: UnmeasuredSpace)
     rows = [history.values[key] for key in (history.values if whole else uniform) if key in history.values]
     if len(rows) < (2 if whole else MIN_ROWS):
         return
-    from learners.stopping.expectation import best_constant
+    from perfcamp.learners.stopping.expectation import best_constant
 
     for metric in definition.learned:
         constant, error, most = best_constant([row[metric] for row in rows])

@@ -6,13 +6,13 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from inventory.campaigns.definition import Definition
-from inventory.errors import InputError, listing
-from inventory.spaces.space import Space
-from inventory.spaces.translation import shared_options
-from orchestrator.priors import Prior
-from orchestrator.records import RunStatus
-from orchestrator.store.reader import StoreReader
+from perfcamp.inventory.campaigns.definition import Definition
+from perfcamp.inventory.errors import InputError, listing
+from perfcamp.inventory.spaces.space import Space
+from perfcamp.inventory.spaces.translation import shared_options
+from perfcamp.orchestrator.priors import Prior
+from perfcamp.orchestrator.records import RunStatus
+from perfcamp.orchestrator.store.reader import StoreReader
 
 MOST_MODELS = 20
 
@@ -59,7 +59,7 @@ def priors_for(definition: Definition, folder: Path, named: Sequence[str | os.Pa
 
 def _read(name: str, path: Path) -> Prior:
     """What the model has from still older ones comes as its predictions, so a chain of them does not grow."""
-    from orchestrator.model import Model  # late: it takes a second
+    from perfcamp.orchestrator.model import Model  # late: it takes a second
 
     model = Model.load(path)
     inherited = list(map(model.space.configuration, model.inherited))

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from inventory.spaces.space import Key
-from orchestrator.campaign.calibration import Calibration
-from orchestrator.campaign.history import History
-from orchestrator.campaign.hosts import HostHistory
-from orchestrator.campaign.queue import Measurement, RunPolicy, RunQueue
-from orchestrator.records import Job, Purpose, Result
+from perfcamp.inventory.spaces.space import Key
+from perfcamp.orchestrator.campaign.calibration import Calibration
+from perfcamp.orchestrator.campaign.history import History
+from perfcamp.orchestrator.campaign.hosts import HostHistory
+from perfcamp.orchestrator.campaign.queue import Measurement, RunPolicy, RunQueue
+from perfcamp.orchestrator.records import Job, Purpose, Result
 
 
 @dataclass

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from inventory.spaces.options import Configuration
-from orchestrator.goals.goal import Goal, RoundPlan
-from orchestrator.goals.snapshot import Assessment, Counts, Phase, Snapshot
-from orchestrator.records import State
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.orchestrator.goals.goal import Goal, RoundPlan
+from perfcamp.orchestrator.goals.snapshot import Assessment, Counts, Phase, Snapshot
+from perfcamp.orchestrator.records import State
 
 _MANY_SLOTS = 64  # with the jobs that are queued ahead
 

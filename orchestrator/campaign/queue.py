@@ -5,16 +5,16 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from inventory.campaigns.definition import Definition
-from inventory.spaces.options import Configuration
-from inventory.spaces.space import Key
-from inventory.tables.measurements import Measurements
-from learners.timings.repeats import Repeats
-from learners.timings.scale import Scale, Timing
-from orchestrator.campaign.calibration import Calibration
-from orchestrator.campaign.history import History, corrected
-from orchestrator.campaign.hosts import HostHistory
-from orchestrator.records import Entrant, Job, Purpose, Result, RunStatus
+from perfcamp.inventory.campaigns.definition import Definition
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.inventory.spaces.space import Key
+from perfcamp.inventory.tables.measurements import Measurements
+from perfcamp.learners.timings.repeats import Repeats
+from perfcamp.learners.timings.scale import Scale, Timing
+from perfcamp.orchestrator.campaign.calibration import Calibration
+from perfcamp.orchestrator.campaign.history import History, corrected
+from perfcamp.orchestrator.campaign.hosts import HostHistory
+from perfcamp.orchestrator.records import Entrant, Job, Purpose, Result, RunStatus
 
 _MOST_LOSSES = 3  # in a row, after which a configuration counts as `lost`
 _SHARE_OF_TARGET, _FINEST = 1 / 3, 0.002  # of the precision that `repeats = "auto"` aims at

@@ -3,12 +3,12 @@
 import statistics
 from collections.abc import Collection, Sequence
 
-from inventory.campaigns.definition import Definition
-from inventory.spaces.space import Key
-from learners.timings.scale import Scale
-from orchestrator.campaign.candidates import UnmeasuredSpace
-from orchestrator.campaign.costs import CostHistory
-from orchestrator.goals.snapshot import Repeatable, RunsSoFar
+from perfcamp.inventory.campaigns.definition import Definition
+from perfcamp.inventory.spaces.space import Key
+from perfcamp.learners.timings.scale import Scale
+from perfcamp.orchestrator.campaign.candidates import UnmeasuredSpace
+from perfcamp.orchestrator.campaign.costs import CostHistory
+from perfcamp.orchestrator.goals.snapshot import Repeatable, RunsSoFar
 
 _LEADERS = 3
 

@@ -10,23 +10,23 @@ from dataclasses import replace
 from enum import Enum, auto
 from pathlib import Path
 
-from inventory.campaigns.command_lines import commands_of
-from inventory.campaigns.copies import copies_in
-from inventory.campaigns.definition import Definition, load_campaign
-from inventory.campaigns.fingerprint import Fingerprint, changes, fingerprint, narrowed
-from inventory.campaigns.function import Function
-from inventory.errors import InputError, listing
-from inventory.names import STORE_NAME
-from inventory.spaces.serial import space_to_data
-from inventory.spaces.space import Key
-from learners.timings.scale import Timing
-from orchestrator.campaign.history import History
-from orchestrator.campaign.queue import Measurement, RunQueue
-from orchestrator.campaign.starts import baseline_of
-from orchestrator.identity import Identity
-from orchestrator.records import Draw, Purpose, Result, RunStatus, State
-from orchestrator.store.reader import StoreReader
-from orchestrator.store.schema import Archive, Experiment, Layout, Origin
+from perfcamp.inventory.campaigns.command_lines import commands_of
+from perfcamp.inventory.campaigns.copies import copies_in
+from perfcamp.inventory.campaigns.definition import Definition, load_campaign
+from perfcamp.inventory.campaigns.fingerprint import Fingerprint, changes, fingerprint, narrowed
+from perfcamp.inventory.campaigns.function import Function
+from perfcamp.inventory.errors import InputError, listing
+from perfcamp.inventory.names import STORE_NAME
+from perfcamp.inventory.spaces.serial import space_to_data
+from perfcamp.inventory.spaces.space import Key
+from perfcamp.learners.timings.scale import Timing
+from perfcamp.orchestrator.campaign.history import History
+from perfcamp.orchestrator.campaign.queue import Measurement, RunQueue
+from perfcamp.orchestrator.campaign.starts import baseline_of
+from perfcamp.orchestrator.identity import Identity
+from perfcamp.orchestrator.records import Draw, Purpose, Result, RunStatus, State
+from perfcamp.orchestrator.store.reader import StoreReader
+from perfcamp.orchestrator.store.schema import Archive, Experiment, Layout, Origin
 
 _MOST_CHANGES_SHOWN = 10
 _OLD_READING = (

@@ -9,32 +9,32 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from inventory.campaigns.definition import Definition
-from inventory.spaces.options import Configuration
-from inventory.spaces.space import Key, Space
-from learners.acquisition.neighbours import neighbours
-from learners.columns import metric_column
-from learners.errors import Floats, Indices
-from learners.search.acquisition import Acquisition, Predictor
-from learners.search.changes import changes, jumps, mixed, reversions
-from learners.search.encoding import Encoded
-from learners.search.improvement import pareto_front
-from learners.search.pool import CandidatePool
-from learners.search.surrogate import Costs, Surrogate, Variant
-from learners.spacing import spread
-from learners.threads import one_thread
-from learners.timings.scale import Scale
-from learners.timings.typical import DEVIATIONS_PER_ERROR
-from orchestrator.campaign.candidates import UnmeasuredSpace
-from orchestrator.campaign.costs import CostHistory
-from orchestrator.campaign.history import Rows, corrected
-from orchestrator.goals.finals import LEAST_TOLERANCE, MOST_TOLERANCE
-from orchestrator.goals.goal import GoalSettings
-from orchestrator.goals.snapshot import Contender, SearchProgress
-from orchestrator.priors import Priors
+from perfcamp.inventory.campaigns.definition import Definition
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.inventory.spaces.space import Key, Space
+from perfcamp.learners.acquisition.neighbours import neighbours
+from perfcamp.learners.columns import metric_column
+from perfcamp.learners.errors import Floats, Indices
+from perfcamp.learners.search.acquisition import Acquisition, Predictor
+from perfcamp.learners.search.changes import changes, jumps, mixed, reversions
+from perfcamp.learners.search.encoding import Encoded
+from perfcamp.learners.search.improvement import pareto_front
+from perfcamp.learners.search.pool import CandidatePool
+from perfcamp.learners.search.surrogate import Costs, Surrogate, Variant
+from perfcamp.learners.spacing import spread
+from perfcamp.learners.threads import one_thread
+from perfcamp.learners.timings.scale import Scale
+from perfcamp.learners.timings.typical import DEVIATIONS_PER_ERROR
+from perfcamp.orchestrator.campaign.candidates import UnmeasuredSpace
+from perfcamp.orchestrator.campaign.costs import CostHistory
+from perfcamp.orchestrator.campaign.history import Rows, corrected
+from perfcamp.orchestrator.goals.finals import LEAST_TOLERANCE, MOST_TOLERANCE
+from perfcamp.orchestrator.goals.goal import GoalSettings
+from perfcamp.orchestrator.goals.snapshot import Contender, SearchProgress
+from perfcamp.orchestrator.priors import Priors
 
 if TYPE_CHECKING:
-    from learners.models.failure import FailureModel
+    from perfcamp.learners.models.failure import FailureModel
 
 _CLIMBS, _STEPS_PER_CLIMB, _DRAWS_KEPT = 2, 150, 50  # towards candidates in a space that is not listed
 _LEADERS, _LEADERS_OF_A_FRONT, _OLD_LEADERS = 3, 10, 30
@@ -304,7 +304,7 @@ class Search:
         ]
         if not failed:
             return None
-        from learners.models.failure import FailureModel  # late, since most searches have no failure
+        from perfcamp.learners.models.failure import FailureModel  # late, since most searches have no failure
 
         return FailureModel(self._space, self._keys, failed, _FAILURE_TREES)
 

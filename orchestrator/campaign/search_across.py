@@ -7,23 +7,23 @@ from functools import cached_property
 
 import numpy as np
 
-from inventory.spaces.expressions import names
-from inventory.spaces.options import Configuration
-from inventory.spaces.space import Key
-from inventory.spaces.workloads import Workloads
-from learners.analysis.across import losses, overall
-from learners.columns import metric_column
-from learners.errors import Floats, Indices
-from learners.search.acquisition import Acquisition
-from learners.search.across import AcrossSurrogate
-from learners.search.encoding import Encoded
-from learners.search.surrogate import Costs, Variant
-from learners.threads import one_thread
-from orchestrator.campaign.history import Rows
-from orchestrator.campaign.search import Search
-from orchestrator.goals.across import Across
-from orchestrator.goals.finals import LEAST_TOLERANCE
-from orchestrator.goals.snapshot import SearchProgress
+from perfcamp.inventory.spaces.expressions import names
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.inventory.spaces.space import Key
+from perfcamp.inventory.spaces.workloads import Workloads
+from perfcamp.learners.analysis.across import losses, overall
+from perfcamp.learners.columns import metric_column
+from perfcamp.learners.errors import Floats, Indices
+from perfcamp.learners.search.acquisition import Acquisition
+from perfcamp.learners.search.across import AcrossSurrogate
+from perfcamp.learners.search.encoding import Encoded
+from perfcamp.learners.search.surrogate import Costs, Variant
+from perfcamp.learners.threads import one_thread
+from perfcamp.orchestrator.campaign.history import Rows
+from perfcamp.orchestrator.campaign.search import Search
+from perfcamp.orchestrator.goals.across import Across
+from perfcamp.orchestrator.goals.finals import LEAST_TOLERANCE
+from perfcamp.orchestrator.goals.snapshot import SearchProgress
 
 _FIRST_ROWS = 2  # of each workload, before a model chooses
 _PREDICTED_BEST_EVERY = 4  # runs

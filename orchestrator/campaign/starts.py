@@ -1,11 +1,11 @@
 """Where a search starts: the baseline, the options' defaults, and a first round around them."""
 
-from inventory.campaigns.definition import Definition
-from inventory.spaces.options import Configuration
-from learners.search.changes import variation
-from learners.search.spreading import far_apart
-from orchestrator.campaign.candidates import UnmeasuredSpace
-from orchestrator.priors import Priors
+from perfcamp.inventory.campaigns.definition import Definition
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.learners.search.changes import variation
+from perfcamp.learners.search.spreading import far_apart
+from perfcamp.orchestrator.campaign.candidates import UnmeasuredSpace
+from perfcamp.orchestrator.priors import Priors
 
 _VARIED = 0.25  # the share of a uniform draw in a variation of the baseline
 _OLD_LEADERS, _POOL = 3, 200

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from inventory.campaigns.definition import Definition
-from inventory.campaigns.formulas import NoValueError
-from inventory.campaigns.function import Function
-from inventory.errors import InputError, listing, shorten
-from inventory.spaces.options import Configuration
-from orchestrator.records import Job, Result, RunStatus
+from perfcamp.inventory.campaigns.definition import Definition
+from perfcamp.inventory.campaigns.formulas import NoValueError
+from perfcamp.inventory.campaigns.function import Function
+from perfcamp.inventory.errors import InputError, listing, shorten
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.orchestrator.records import Job, Result, RunStatus
 
 
 def told_result(

@@ -5,14 +5,14 @@ import io
 import os
 import sys
 
-from orchestrator.cli.signals import INTERRUPTED
+from perfcamp.orchestrator.cli.signals import INTERRUPTED
 
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # whatever the locale
     try:
-        from orchestrator.cli.app import run_app
+        from perfcamp.orchestrator.cli.app import run_app
 
         code = run_app()
         sys.stdout.flush()

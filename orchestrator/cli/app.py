@@ -8,28 +8,28 @@ from typing import Annotated
 
 import typer
 
-from inventory.errors import InputError
-from orchestrator.cli.best import best
-from orchestrator.cli.check import check
-from orchestrator.cli.clean import clean
-from orchestrator.cli.compare import compare
-from orchestrator.cli.explain import explain
-from orchestrator.cli.export import export
-from orchestrator.cli.importing import import_
-from orchestrator.cli.init import init
-from orchestrator.cli.learn import learn
-from orchestrator.cli.predict import predict
-from orchestrator.cli.report import report
-from orchestrator.cli.run import run
-from orchestrator.cli.sample import sample
-from orchestrator.cli.space import space
-from orchestrator.cli.status import status
-from orchestrator.cli.study import study
-from orchestrator.cli.systems import systems
-from orchestrator.cli.trying import try_
-from orchestrator.errors import HostError, StoreError
-from orchestrator.output import say
-from orchestrator.wording import error_text
+from perfcamp.inventory.errors import InputError
+from perfcamp.orchestrator.cli.best import best
+from perfcamp.orchestrator.cli.check import check
+from perfcamp.orchestrator.cli.clean import clean
+from perfcamp.orchestrator.cli.compare import compare
+from perfcamp.orchestrator.cli.explain import explain
+from perfcamp.orchestrator.cli.export import export
+from perfcamp.orchestrator.cli.importing import import_
+from perfcamp.orchestrator.cli.init import init
+from perfcamp.orchestrator.cli.learn import learn
+from perfcamp.orchestrator.cli.predict import predict
+from perfcamp.orchestrator.cli.report import report
+from perfcamp.orchestrator.cli.run import run
+from perfcamp.orchestrator.cli.sample import sample
+from perfcamp.orchestrator.cli.space import space
+from perfcamp.orchestrator.cli.status import status
+from perfcamp.orchestrator.cli.study import study
+from perfcamp.orchestrator.cli.systems import systems
+from perfcamp.orchestrator.cli.trying import try_
+from perfcamp.orchestrator.errors import HostError, StoreError
+from perfcamp.orchestrator.output import say
+from perfcamp.orchestrator.wording import error_text
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (

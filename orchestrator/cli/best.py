@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from inventory.errors import InputError
-from inventory.tables.cells import printable
-from orchestrator.cli.flags import (
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.tables.cells import printable
+from perfcamp.orchestrator.cli.flags import (
     Conditions,
     Json,
     Maximize,
@@ -19,12 +19,12 @@ from orchestrator.cli.flags import (
     Verbose,
     with_cluster_flags,
 )
-from orchestrator.cli.printing import print_json
-from orchestrator.cli.signals import stop_on_signals
-from orchestrator.clusters.spec import ClusterSpec
-from orchestrator.goals.goal import CONFIRM_TURNS
-from orchestrator.records import Ranking
-from orchestrator.wording import (
+from perfcamp.orchestrator.cli.printing import print_json
+from perfcamp.orchestrator.cli.signals import stop_on_signals
+from perfcamp.orchestrator.clusters.spec import ClusterSpec
+from perfcamp.orchestrator.goals.goal import CONFIRM_TURNS
+from perfcamp.orchestrator.records import Ranking
+from perfcamp.orchestrator.wording import (
     aligned,
     changes_text,
     loss_text,
@@ -35,8 +35,8 @@ from orchestrator.wording import (
 )
 
 if TYPE_CHECKING:
-    from orchestrator.analysis.best import Best, Estimate, Recommendation
-    from orchestrator.analysis.results import Results
+    from perfcamp.orchestrator.analysis.best import Best, Estimate, Recommendation
+    from perfcamp.orchestrator.analysis.results import Results
 
 
 @with_cluster_flags
@@ -90,10 +90,10 @@ def best(
         raise InputError(
             "--turns, --campaign and hosts", "are for measuring", "Add --confirm, or leave these flags out."
         )
-    from orchestrator.analysis.best import Source
-    from orchestrator.analysis.results import Results
-    from orchestrator.operations.best import Question, answer_best
-    from orchestrator.terminal import live_terminal
+    from perfcamp.orchestrator.analysis.best import Source
+    from perfcamp.orchestrator.analysis.results import Results
+    from perfcamp.orchestrator.operations.best import Question, answer_best
+    from perfcamp.orchestrator.terminal import live_terminal
 
     warnings.simplefilter("ignore", UserWarning)  # of values that were never measured: intervals show those
     results = Results.load(model, campaign)
@@ -128,7 +128,7 @@ def _confirmed(ranking: Ranking) -> dict[str, object]:
 
 
 def _lines(results: "Results", best: "Best", where: Sequence[str], with_notes: bool) -> Iterator[str]:
-    from orchestrator.analysis.best import risk
+    from perfcamp.orchestrator.analysis.best import risk
 
     aims = " and ".join(
         f"{'highest' if goal == 'max' else 'lowest'} {name}" for name, goal in best.goals.items()
@@ -171,7 +171,7 @@ def _on_each_workload(results: "Results", recommendation: "Recommendation") -> s
 
 
 def _figure(results: "Results", metric: str, found: "Estimate") -> str:
-    from orchestrator.analysis.best import remarks
+    from perfcamp.orchestrator.analysis.best import remarks
 
     said = ", ".join([found.source, *remarks(results, metric, found)])
     return f"{metric} {results.text(metric, found.value)} ({said})"

@@ -6,18 +6,18 @@ from typing import Any
 
 import typer
 
-from inventory.errors import InputError
-from inventory.tables.cells import printable
-from orchestrator.cli.flags import (
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.tables.cells import printable
+from perfcamp.orchestrator.cli.flags import (
     CampaignFile,
     Json,
     Verbose,
     with_cluster_flags,
 )
-from orchestrator.cli.printing import print_json
-from orchestrator.cli.signals import stop_on_signals
-from orchestrator.clusters.spec import ClusterSpec
-from orchestrator.wording import (
+from perfcamp.orchestrator.cli.printing import print_json
+from perfcamp.orchestrator.cli.signals import stop_on_signals
+from perfcamp.orchestrator.clusters.spec import ClusterSpec
+from perfcamp.orchestrator.wording import (
     counted,
     metrics_text,
     quantity,
@@ -30,9 +30,9 @@ def check(
     campaign: CampaignFile, cluster: ClusterSpec, verbose: Verbose = False, as_json: Json = False
 ) -> None:
     """Try a campaign on each host: login, Python, tools, disk, load, and one build and run."""
-    from orchestrator.operations.check import check_fields, check_hosts
-    from orchestrator.operations.folders import load_to_run
-    from orchestrator.terminal import Terminal
+    from perfcamp.orchestrator.operations.check import check_fields, check_hosts
+    from perfcamp.orchestrator.operations.folders import load_to_run
+    from perfcamp.orchestrator.terminal import Terminal
 
     stop_on_signals()
     terminal = Terminal(verbose)

@@ -2,17 +2,17 @@
 
 import typer
 
-from inventory.tables.cells import printable
-from orchestrator.cli.flags import Json, with_cluster_flags
-from orchestrator.cli.printing import print_json
-from orchestrator.clusters.spec import ClusterSpec
-from orchestrator.wording import quantity
+from perfcamp.inventory.tables.cells import printable
+from perfcamp.orchestrator.cli.flags import Json, with_cluster_flags
+from perfcamp.orchestrator.cli.printing import print_json
+from perfcamp.orchestrator.clusters.spec import ClusterSpec
+from perfcamp.orchestrator.wording import quantity
 
 
 @with_cluster_flags
 def clean(cluster: ClusterSpec, as_json: Json = False) -> None:
     """Remove the agent, shipped files, set-up data and builds from hosts. Results are not touched."""
-    from orchestrator.operations.clean import clean_fields, clean_hosts
+    from perfcamp.orchestrator.operations.clean import clean_fields, clean_hosts
 
     hosts = {name: clean_fields(outcome) for name, outcome in clean_hosts(cluster).items()}
     if as_json:

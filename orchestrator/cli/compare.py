@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.flags import MAX_SEED, Json, Slots, Verbose, Wait, on_slots, with_cluster_flags
-from orchestrator.cli.signals import INTERRUPTED, stop_on_signals
-from orchestrator.cli.status import print_status
-from orchestrator.clusters.spec import ClusterSpec
-from orchestrator.output import check_writable
-from orchestrator.records import State
+from perfcamp.orchestrator.cli.flags import MAX_SEED, Json, Slots, Verbose, Wait, on_slots, with_cluster_flags
+from perfcamp.orchestrator.cli.signals import INTERRUPTED, stop_on_signals
+from perfcamp.orchestrator.cli.status import print_status
+from perfcamp.orchestrator.clusters.spec import ClusterSpec
+from perfcamp.orchestrator.output import check_writable
+from perfcamp.orchestrator.records import State
 
 _EXIT_CODES = {State.CLEAN: 0, State.FAILED: 1, State.UNDECIDED: 3, State.REGRESSED: 4}
 
@@ -55,10 +55,10 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Measure two versions, and say whether and where the new one is worse."""
-    from orchestrator.campaign.comparison import Question
-    from orchestrator.operations.compare import compare_versions, two_versions
-    from orchestrator.report.files import write_comparison
-    from orchestrator.terminal import live_terminal
+    from perfcamp.orchestrator.campaign.comparison import Question
+    from perfcamp.orchestrator.operations.compare import compare_versions, two_versions
+    from perfcamp.orchestrator.report.files import write_comparison
+    from perfcamp.orchestrator.terminal import live_terminal
 
     question = Question.of(threshold, share, max_runs, max_time)
     files = {

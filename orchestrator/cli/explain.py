@@ -8,23 +8,23 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from inventory.errors import listing
-from inventory.tables.cells import printable
-from orchestrator.cli.flags import (
+from perfcamp.inventory.errors import listing
+from perfcamp.inventory.tables.cells import printable
+from perfcamp.orchestrator.cli.flags import (
     Json,
     Metric,
     ModelPath,
 )
-from orchestrator.cli.printing import print_json
-from orchestrator.wording import (
+from perfcamp.orchestrator.cli.printing import print_json
+from perfcamp.orchestrator.wording import (
     aligned,
     settings,
     value_text,
 )
 
 if TYPE_CHECKING:
-    from orchestrator.analysis.explain import Difference, Explanation
-    from orchestrator.analysis.results import Results
+    from perfcamp.orchestrator.analysis.explain import Difference, Explanation
+    from perfcamp.orchestrator.analysis.results import Results
 
 _END = '`best`, `baseline`, or options such as "level=3 threads=2".'
 
@@ -39,9 +39,9 @@ def explain(
     as_json: Json = False,
 ) -> None:
     """Show what each option costs, or why two configurations differ."""
-    from orchestrator.analysis import explain as analysis
-    from orchestrator.analysis.results import Results
-    from orchestrator.terminal import working
+    from perfcamp.orchestrator.analysis import explain as analysis
+    from perfcamp.orchestrator.analysis.results import Results
+    from perfcamp.orchestrator.terminal import working
 
     warnings.simplefilter("ignore", UserWarning)  # of values that were never measured
     results = Results.load(model, with_runs="best" in (start, end) or (start is None) != (end is None))
@@ -58,8 +58,8 @@ def explain(
 
 
 def _sections(results: "Results", found: "Explanation") -> Iterator[str]:
-    from orchestrator.analysis.explain import interaction_text, irrelevance
-    from orchestrator.analysis.predict import law_text
+    from perfcamp.orchestrator.analysis.explain import interaction_text, irrelevance
+    from perfcamp.orchestrator.analysis.predict import law_text
 
     change = partial(results.text, found.metric, signed=True)
     yield f"A typical configuration has {found.metric} {results.text(found.metric, found.typical)}."

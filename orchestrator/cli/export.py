@@ -6,15 +6,15 @@ from typing import Annotated
 
 import typer
 
-from inventory.errors import InputError
-from inventory.saving import replacing
-from orchestrator.cli.flags import (
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.saving import replacing
+from perfcamp.orchestrator.cli.flags import (
     Folder,
     Json,
 )
-from orchestrator.cli.printing import print_table
-from orchestrator.output import writing_to
-from orchestrator.store.reader import StoreReader
+from perfcamp.orchestrator.cli.printing import print_table
+from perfcamp.orchestrator.output import writing_to
+from perfcamp.orchestrator.store.reader import StoreReader
 
 
 def export(
@@ -30,8 +30,8 @@ def export(
     as_json: Json = False,
 ) -> None:
     """Print a campaign's measurements as CSV."""
-    from inventory.tables.writing import write_workbook
-    from orchestrator.store.export import exported, for_a_file, salvaged
+    from perfcamp.inventory.tables.writing import write_workbook
+    from perfcamp.orchestrator.store.export import exported, for_a_file, salvaged
 
     if xlsx and xlsx.suffix != ".xlsx":
         raise InputError("--xlsx", f"cannot be '{xlsx}'", "Give a name that ends in .xlsx.")

@@ -10,13 +10,13 @@ from typing import Annotated, Any
 
 import typer
 
-from inventory.campaigns.amounts import seconds_of
-from orchestrator.clusters.spec import LEASE_SECONDS, ClusterSpec
+from perfcamp.inventory.campaigns.amounts import seconds_of
+from perfcamp.orchestrator.clusters.spec import LEASE_SECONDS, ClusterSpec
 
 
 def _campaigns(incomplete: str) -> list[str]:
     """For shell completion. If no built-in fits, the shell completes files by itself."""
-    from inventory.systems import built_ins
+    from perfcamp.inventory.systems import built_ins
 
     names = [name for name in built_ins() if name.startswith(incomplete)]
     return names and [*names, *sorted(glob.glob(f"{glob.escape(incomplete)}*"))]

@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
-from inventory.tables.cells import printable
-from orchestrator.cli.flags import Data, Folder, Json
-from orchestrator.cli.printing import print_json
-from orchestrator.output import say
-from orchestrator.wording import counted
+from perfcamp.inventory.tables.cells import printable
+from perfcamp.orchestrator.cli.flags import Data, Folder, Json
+from perfcamp.orchestrator.cli.printing import print_json
+from perfcamp.orchestrator.output import say
+from perfcamp.orchestrator.wording import counted
 
 
 def import_(
@@ -24,7 +24,7 @@ def import_(
     as_json: Json = False,
 ) -> None:
     """Add measurements made elsewhere to a campaign, to learn from."""
-    from orchestrator.operations.importing import import_measurements, rejections
+    from perfcamp.orchestrator.operations.importing import import_measurements, rejections
 
     done = import_measurements(folder, data, campaign, metric)
     for notice in done.table.notices:

@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
-from inventory.errors import listing
-from orchestrator.cli.flags import (
+from perfcamp.inventory.errors import listing
+from perfcamp.orchestrator.cli.flags import (
     Json,
 )
-from orchestrator.cli.printing import print_json
+from perfcamp.orchestrator.cli.printing import print_json
 
 
 def init(
@@ -23,7 +23,7 @@ def init(
     as_json: Json = False,
 ) -> None:
     """Write a campaign file to edit."""
-    from orchestrator.operations.built_ins import write_campaign
+    from perfcamp.orchestrator.operations.built_ins import write_campaign
 
     paths = write_campaign(name, folder)
     campaign = str(paths[0])

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
-from inventory.errors import InputError
-from inventory.tables.cells import printable
-from orchestrator.cli.flags import (
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.tables.cells import printable
+from perfcamp.orchestrator.cli.flags import (
     LEARNERS,
     AsOptions,
     Data,
@@ -20,9 +20,9 @@ from orchestrator.cli.flags import (
     Rows,
     Seed,
 )
-from orchestrator.cli.printing import print_json
-from orchestrator.output import check_writable, write_file
-from orchestrator.wording import counted, validation_error
+from perfcamp.orchestrator.cli.printing import print_json
+from perfcamp.orchestrator.output import check_writable, write_file
+from perfcamp.orchestrator.wording import counted, validation_error
 
 _MOST_LINES = 60
 
@@ -48,10 +48,10 @@ def learn(
     as_json: Json = False,
 ) -> None:
     """Learn a model from existing measurements."""
-    from inventory.tables.settings import read_pairs
-    from inventory.tables.table import FURTHER_RESULT
-    from orchestrator.operations.learn import Columns, learn_table
-    from orchestrator.terminal import live_terminal
+    from perfcamp.inventory.tables.settings import read_pairs
+    from perfcamp.inventory.tables.table import FURTHER_RESULT
+    from perfcamp.orchestrator.operations.learn import Columns, learn_table
+    from perfcamp.orchestrator.terminal import live_terminal
 
     if output and output.resolve() == data.resolve():
         raise InputError(output, "is the file of measurements", "Give -o another name, such as model.json.")

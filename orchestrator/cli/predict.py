@@ -8,21 +8,21 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from inventory.spaces.options import Configuration
-from inventory.tables.cells import unguarded, write_cell
-from orchestrator.cli.flags import (
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.inventory.tables.cells import unguarded, write_cell
+from perfcamp.orchestrator.cli.flags import (
     Json,
     Metric,
     ModelPath,
 )
-from orchestrator.cli.printing import print_table
-from orchestrator.output import say
-from orchestrator.wording import (
+from perfcamp.orchestrator.cli.printing import print_table
+from perfcamp.orchestrator.output import say
+from perfcamp.orchestrator.wording import (
     settings,
 )
 
 if TYPE_CHECKING:
-    from inventory.spaces.space import Space
+    from perfcamp.inventory.spaces.space import Space
 
 
 def predict(
@@ -38,8 +38,8 @@ def predict(
     as_json: Json = False,
 ) -> None:
     """Predict the metric of configurations."""
-    from orchestrator.analysis.predict import ADDED_COLUMNS, doubts, law_text, predicted_columns
-    from orchestrator.analysis.results import Results
+    from perfcamp.orchestrator.analysis.predict import ADDED_COLUMNS, doubts, law_text, predicted_columns
+    from perfcamp.orchestrator.analysis.results import Results
 
     warnings.simplefilter("ignore", UserWarning)  # of values that were never measured: `doubts` says so
     results = Results.load(model, with_runs=False)
@@ -64,9 +64,9 @@ def predict(
 
 def _read(given: list[str], space: "Space") -> tuple[dict[str, list[str]], list[Configuration]]:
     """A table's file, or one configuration as name=value. The columns are to be printed again."""
-    from inventory.tables.configurations import read_configurations
-    from inventory.tables.formats import read_table
-    from inventory.tables.settings import read_pairs, read_settings
+    from perfcamp.inventory.tables.configurations import read_configurations
+    from perfcamp.inventory.tables.formats import read_table
+    from perfcamp.inventory.tables.settings import read_pairs, read_settings
 
     if len(given) == 1 and ("=" not in given[0] or os.path.isfile(given[0])):
         table = read_table(Path(given[0]), expected=space.options)

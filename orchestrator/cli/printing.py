@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Iterable, Sequence
 
-from inventory.tables.writing import write_csv
+from perfcamp.inventory.tables.writing import write_csv
 
 
 def print_json(data: object) -> None:

@@ -5,13 +5,13 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.flags import (
+from perfcamp.orchestrator.cli.flags import (
     Conditions,
     Json,
     ModelPath,
 )
-from orchestrator.cli.printing import print_json
-from orchestrator.output import say
+from perfcamp.orchestrator.cli.printing import print_json
+from perfcamp.orchestrator.output import say
 
 
 def report(
@@ -28,9 +28,9 @@ def report(
     as_json: Json = False,
 ) -> None:
     """Write one HTML page on a campaign, a model or a comparison. It works offline."""
-    from orchestrator.report.files import keep_current, report_path, write_page
-    from orchestrator.report.page import make_page
-    from orchestrator.terminal import working
+    from perfcamp.orchestrator.report.files import keep_current, report_path, write_page
+    from perfcamp.orchestrator.report.page import make_page
+    from perfcamp.orchestrator.terminal import working
 
     output = report_path(model, output)
     if watch:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.flags import (
+from perfcamp.orchestrator.cli.flags import (
     MAX_SEED,
     CampaignFile,
     From,
@@ -17,15 +17,15 @@ from orchestrator.cli.flags import (
     on_slots,
     with_cluster_flags,
 )
-from orchestrator.cli.signals import INTERRUPTED, stop_on_signals
-from orchestrator.cli.status import print_status
-from orchestrator.clusters.spec import ClusterSpec
-from orchestrator.goals import goal_type
-from orchestrator.output import say
-from orchestrator.records import State
-from orchestrator.report.summary import last_failure
-from orchestrator.store.reader import StoreReader
-from orchestrator.wording import try_line
+from perfcamp.orchestrator.cli.signals import INTERRUPTED, stop_on_signals
+from perfcamp.orchestrator.cli.status import print_status
+from perfcamp.orchestrator.clusters.spec import ClusterSpec
+from perfcamp.orchestrator.goals import goal_type
+from perfcamp.orchestrator.output import say
+from perfcamp.orchestrator.records import State
+from perfcamp.orchestrator.report.summary import last_failure
+from perfcamp.orchestrator.store.reader import StoreReader
+from perfcamp.orchestrator.wording import try_line
 
 _EXIT_CODES = {
     State.MET: 0,
@@ -58,8 +58,8 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Start or resume a campaign."""
-    from orchestrator.operations.run import run_campaign
-    from orchestrator.terminal import live_terminal
+    from perfcamp.orchestrator.operations.run import run_campaign
+    from perfcamp.orchestrator.terminal import live_terminal
 
     stop_on_signals()
     cluster = on_slots(cluster, slots, wait)

@@ -5,13 +5,13 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.flags import (
+from perfcamp.orchestrator.cli.flags import (
     Json,
     Seed,
     Source,
 )
-from orchestrator.cli.printing import print_table
-from orchestrator.output import say
+from perfcamp.orchestrator.cli.printing import print_table
+from perfcamp.orchestrator.output import say
 
 
 def sample(
@@ -47,8 +47,8 @@ def sample(
     as_json: Json = False,
 ) -> None:
     """Print a sample of valid configurations as CSV."""
-    from inventory import load_space
-    from orchestrator.operations.space import draw_sample
+    from perfcamp.inventory.campaigns.definition import load_space
+    from perfcamp.orchestrator.operations.space import draw_sample
 
     warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
     space = load_space(source)

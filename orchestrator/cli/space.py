@@ -9,21 +9,21 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from inventory.spaces.expressions import names
-from inventory.spaces.options import NumberRange, Option
-from inventory.tables.cells import printable
-from orchestrator.cli.flags import (
+from perfcamp.inventory.spaces.expressions import names
+from perfcamp.inventory.spaces.options import NumberRange, Option
+from perfcamp.inventory.tables.cells import printable
+from perfcamp.orchestrator.cli.flags import (
     Json,
     Source,
 )
-from orchestrator.cli.printing import print_json
-from orchestrator.wording import (
+from perfcamp.orchestrator.cli.printing import print_json
+from perfcamp.orchestrator.wording import (
     NEARLY_UNIFORM,
     value_text,
 )
 
 if TYPE_CHECKING:
-    from inventory.spaces.space import Space
+    from perfcamp.inventory.spaces.space import Space
 
 
 def space(
@@ -34,9 +34,9 @@ def space(
     as_json: Json = False,
 ) -> None:
     """Show the options, and count the valid configurations."""
-    from inventory import load_space
-    from orchestrator.operations.space import summarize_space
-    from orchestrator.terminal import Terminal
+    from perfcamp.inventory.campaigns.definition import load_space
+    from perfcamp.orchestrator.operations.space import summarize_space
+    from perfcamp.orchestrator.terminal import Terminal
 
     sys.set_int_max_str_digits(0)  # a count may have more digits than Python will print
     space = load_space(source)
@@ -72,7 +72,7 @@ def space(
 
 
 def _count(count: int | None, seconds: float) -> str:
-    from inventory.spaces.solving.counter import has_counter
+    from perfcamp.inventory.spaces.solving.counter import has_counter
 
     if count is None and not has_counter():
         return "unknown: to count these constraints, install the extra `count`. Sampling works without it."

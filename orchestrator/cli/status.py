@@ -8,13 +8,13 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.flags import Folder, Json, Verbose
-from orchestrator.cli.printing import print_json
-from orchestrator.output import say
-from orchestrator.report.changes import Outcome
-from orchestrator.report.summary import summary
-from orchestrator.report.watching import while_running
-from orchestrator.store.reader import StoreReader
+from perfcamp.orchestrator.cli.flags import Folder, Json, Verbose
+from perfcamp.orchestrator.cli.printing import print_json
+from perfcamp.orchestrator.output import say
+from perfcamp.orchestrator.report.changes import Outcome
+from perfcamp.orchestrator.report.summary import summary
+from perfcamp.orchestrator.report.watching import while_running
+from perfcamp.orchestrator.store.reader import StoreReader
 
 _REDRAW_SECONDS, _PRINT_SECONDS = 1, 5
 
@@ -27,7 +27,7 @@ def status(
 ) -> None:
     """Show a campaign's progress or result, also while it runs."""
     if verbose:
-        from orchestrator.events import read_log
+        from perfcamp.orchestrator.events import read_log
 
         for line in read_log(folder):
             say(line)

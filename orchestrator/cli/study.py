@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from inventory.campaigns.amounts import fraction_of
-from inventory.tables.cells import printable
-from orchestrator.cli.flags import (
+from perfcamp.inventory.campaigns.amounts import fraction_of
+from perfcamp.inventory.tables.cells import printable
+from perfcamp.orchestrator.cli.flags import (
     LEARNERS,
     AsOptions,
     Failed,
@@ -16,8 +16,8 @@ from orchestrator.cli.flags import (
     Json,
     Rows,
 )
-from orchestrator.cli.printing import print_json
-from orchestrator.wording import (
+from perfcamp.orchestrator.cli.printing import print_json
+from perfcamp.orchestrator.wording import (
     counted,
 )
 
@@ -76,10 +76,10 @@ def study(
     as_json: Json = False,
 ) -> None:
     """Compare learners and strategies on a known population. Repeat a NAME flag to compare several."""
-    from orchestrator.study.population import PopulationSource
-    from orchestrator.study.running import Design, run_study
-    from orchestrator.study.text import records, sections
-    from orchestrator.terminal import Terminal
+    from perfcamp.orchestrator.study.population import PopulationSource
+    from perfcamp.orchestrator.study.running import Design, run_study
+    from perfcamp.orchestrator.study.text import records, sections
+    from perfcamp.orchestrator.terminal import Terminal
 
     reading = (tuple(flag or ()) for flag in (where, as_options, ignored, failed))
     source, error = (

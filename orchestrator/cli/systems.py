@@ -1,18 +1,18 @@
 """`perfcamp systems`."""
 
-from inventory.errors import listing
-from orchestrator.cli.flags import (
+from perfcamp.inventory.errors import listing
+from perfcamp.orchestrator.cli.flags import (
     Json,
 )
-from orchestrator.cli.printing import print_json
-from orchestrator.wording import (
+from perfcamp.orchestrator.cli.printing import print_json
+from perfcamp.orchestrator.wording import (
     aligned,
 )
 
 
 def systems(as_json: Json = False) -> None:
     """List the built-in systems, and what each needs."""
-    from orchestrator.operations.built_ins import describe_built_ins
+    from perfcamp.orchestrator.operations.built_ins import describe_built_ins
 
     found = describe_built_ins()
     if as_json:

@@ -6,20 +6,20 @@ from typing import Annotated
 
 import typer
 
-from inventory.errors import InputError
-from inventory.tables.cells import printable
-from orchestrator.cli.flags import CampaignFile, Json, Verbose, Wait, on_slots, with_cluster_flags
-from orchestrator.cli.printing import print_json
-from orchestrator.cli.signals import stop_on_signals
-from orchestrator.clusters.spec import ClusterSpec
-from orchestrator.wording import metrics_text, value_text
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.tables.cells import printable
+from perfcamp.orchestrator.cli.flags import CampaignFile, Json, Verbose, Wait, on_slots, with_cluster_flags
+from perfcamp.orchestrator.cli.printing import print_json
+from perfcamp.orchestrator.cli.signals import stop_on_signals
+from perfcamp.orchestrator.clusters.spec import ClusterSpec
+from perfcamp.orchestrator.wording import metrics_text, value_text
 
 _MOST_COMPLETIONS = 50  # of one option's values
 
 
 def _settings(context: typer.Context, incomplete: str) -> list[str]:
     """For shell completion."""
-    from inventory import load_space
+    from perfcamp.inventory.campaigns.definition import load_space
 
     with suppress(InputError, TypeError):
         options = load_space(context.params.get("campaign") or "").options
@@ -56,10 +56,10 @@ def try_(
     as_json: Json = False,
 ) -> None:
     """Build and run one configuration, and show its commands and their output."""
-    from inventory.tables.settings import read_pairs
-    from orchestrator.operations.folders import load_to_run
-    from orchestrator.operations.trying import try_configuration
-    from orchestrator.terminal import Terminal
+    from perfcamp.inventory.tables.settings import read_pairs
+    from perfcamp.orchestrator.operations.folders import load_to_run
+    from perfcamp.orchestrator.operations.trying import try_configuration
+    from perfcamp.orchestrator.terminal import Terminal
 
     stop_on_signals()
     terminal = Terminal(verbose)

@@ -10,11 +10,11 @@ from typing import Protocol
 
 from distributed import Client
 
-from agents.process.limits import allow_open_files
-from agents.protocol import AgentSettings
-from inventory.errors import InputError
-from orchestrator.clusters.threads import on_loop
-from orchestrator.records import HostState
+from perfcamp.agents.process.limits import allow_open_files
+from perfcamp.agents.protocol import AgentSettings
+from perfcamp.inventory.errors import InputError
+from perfcamp.orchestrator.clusters.threads import on_loop
+from perfcamp.orchestrator.records import HostState
 
 WAIT_SECONDS = 600.0  # for a host to come back, unless `--wait` says otherwise
 

@@ -2,7 +2,7 @@
 
 import os
 
-from agents.environment import as_the_user_set_it
+from perfcamp.agents.environment import as_the_user_set_it
 
 # Taken on import, before any numerical library has added variables of its own.
 USERS = as_the_user_set_it(os.environ)

@@ -12,12 +12,12 @@ from typing import Any
 
 from distributed import Client, Security
 
-from agents.protocol import AgentSettings
-from inventory.errors import InputError
-from orchestrator.clusters.cluster import Cluster, Host, HostHandler, keep_trying
-from orchestrator.clusters.scheduler import disable_batching
-from orchestrator.clusters.threads import on_loop
-from orchestrator.errors import HostError
+from perfcamp.agents.protocol import AgentSettings
+from perfcamp.inventory.errors import InputError
+from perfcamp.orchestrator.clusters.cluster import Cluster, Host, HostHandler, keep_trying
+from perfcamp.orchestrator.clusters.scheduler import disable_batching
+from perfcamp.orchestrator.clusters.threads import on_loop
+from perfcamp.orchestrator.errors import HostError
 
 _POLL_SECONDS = 1
 _CONNECT_SECONDS = 15

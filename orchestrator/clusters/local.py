@@ -12,13 +12,13 @@ from typing import Any
 
 from distributed import Client, Nanny
 
-from agents.protocol import AgentSettings
-from agents.remote.quiet import WORKER_OPTIONS, QuietWorker
-from orchestrator.clusters.cluster import Cluster, Host, HostDownError, HostHandler
-from orchestrator.clusters.scheduler import own_scheduler, scheduler_of
-from orchestrator.clusters.tls import new_credentials, tls_settings
-from orchestrator.errors import HostError
-from orchestrator.records import HostState
+from perfcamp.agents.protocol import AgentSettings
+from perfcamp.agents.remote.quiet import WORKER_OPTIONS, QuietWorker
+from perfcamp.orchestrator.clusters.cluster import Cluster, Host, HostDownError, HostHandler
+from perfcamp.orchestrator.clusters.scheduler import own_scheduler, scheduler_of
+from perfcamp.orchestrator.clusters.tls import new_credentials, tls_settings
+from perfcamp.orchestrator.errors import HostError
+from perfcamp.orchestrator.records import HostState
 
 
 class _Nanny(Nanny):

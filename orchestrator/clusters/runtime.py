@@ -12,7 +12,9 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
-import agents
+from perfcamp import agents
+
+SENT_PACKAGE = "perfcamp_agent"  # what `agents` is called on a host, where that name may be taken
 
 _OLDEST = {"python_version": "3.10", "python_full_version": "3.10.0", "extra": "", "sys_platform": "linux"}
 _UNNEEDED = {"tests", "__pycache__", "static", "dataframe", "array", "bag"}
@@ -43,7 +45,7 @@ class CodeArchive:
 @cache
 def agent_alone() -> CodeArchive:
     folder = Path(agents.__file__).parent
-    return _read((str(path.relative_to(folder.parent)), path) for path in folder.rglob("*.py"))
+    return _read((f"{SENT_PACKAGE}/{path.relative_to(folder)}", path) for path in folder.rglob("*.py"))
 
 
 @cache

@@ -11,9 +11,9 @@ from typing import Any
 import dask.config
 from distributed import Client, Scheduler, Security, SpecCluster
 
-from agents.ports import LOOPBACK
-from agents.remote.quiet import REPLY, REQUEST, SETTINGS
-from agents.tasks import handle
+from perfcamp.agents.ports import LOOPBACK
+from perfcamp.agents.remote.quiet import REPLY, REQUEST, SETTINGS
+from perfcamp.agents.tasks import handle
 
 
 def _is_worth_logging(record: logging.LogRecord) -> bool:

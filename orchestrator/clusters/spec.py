@@ -8,14 +8,14 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from inventory.errors import InputError
-from orchestrator.clusters import environment
+from perfcamp.inventory.errors import InputError
+from perfcamp.orchestrator.clusters import environment
 
 if TYPE_CHECKING:
     from distributed import Client
 
-    from inventory.campaigns.definition import Definition
-    from orchestrator.clusters.cluster import Cluster
+    from perfcamp.inventory.campaigns.definition import Definition
+    from perfcamp.orchestrator.clusters.cluster import Cluster
 
 # A host ends its runs when it has heard nothing for so long, and by then it has been given up.
 LEASE_SECONDS = 30.0
@@ -83,28 +83,28 @@ class ClusterSpec:
     def opener(self) -> Opener:
         """Reads and checks the files now. Dask is imported only when the cluster is opened."""
         if self.client is not None:
-            from orchestrator.clusters.existing import clients_cluster
+            from perfcamp.orchestrator.clusters.existing import clients_cluster
 
             cluster = clients_cluster(self.client, self.slots, self.lease)
             return lambda _: nullcontext(cluster)
         if self.hosts is None:
             return self._open_scheduler if self.scheduler is not None else self._open_local
-        from inventory.hosts.listing import read_hosts
+        from perfcamp.inventory.hosts.listing import read_hosts
 
         hosts = read_hosts(self.hosts)
         if hosts.slurm:
-            from orchestrator.clusters.slurm.cluster import slurm_cluster
+            from perfcamp.orchestrator.clusters.slurm.cluster import slurm_cluster
 
             return partial(slurm_cluster, hosts.slurm, self.slots, self.lease)
-        from inventory.hosts.ssh_config import SshConfig
-        from orchestrator.clusters.ssh.cluster import logins, ssh_cluster
+        from perfcamp.inventory.hosts.ssh_config import SshConfig
+        from perfcamp.orchestrator.clusters.ssh.cluster import logins, ssh_cluster
 
         found = logins(hosts.ssh, SshConfig(self.ssh_config))
         return lambda _: ssh_cluster(found, self.slots, self.lease)
 
     def opener_for(self, definition: "Definition") -> Opener | None:
         """As `opener`. None if the campaign measures a function, and that is to be called in this process."""
-        from inventory.campaigns.function import Function
+        from perfcamp.inventory.campaigns.function import Function
 
         if not isinstance(definition.system, Function) or self.client or self.scheduler:
             return self.opener()
@@ -125,11 +125,11 @@ class ClusterSpec:
                 "machine."
             )
             raise InputError("this machine", why, remedy)
-        from orchestrator.clusters.local import local_cluster
+        from perfcamp.orchestrator.clusters.local import local_cluster
 
         return local_cluster(self.slots, self.local_environment)
 
     def _open_scheduler(self, _: Path) -> AbstractContextManager["Cluster"]:
-        from orchestrator.clusters.existing import existing_cluster
+        from perfcamp.orchestrator.clusters.existing import existing_cluster
 
         return existing_cluster(str(self.scheduler), self.slots, self.lease, *self._tls)

@@ -12,13 +12,13 @@ from typing import Any, TypeVar
 
 from distributed import Client
 
-from agents import protocol
-from agents.remote import loader
-from inventory.campaigns.secrets import SECRET_RULE
-from orchestrator.clusters.cluster import Host, HostDownError
-from orchestrator.clusters.runtime import agent_alone
-from orchestrator.clusters.scheduler import ask_own_worker
-from orchestrator.records import Result
+from perfcamp.agents import protocol
+from perfcamp.agents.remote import loader
+from perfcamp.inventory.campaigns.secrets import SECRET_RULE
+from perfcamp.orchestrator.clusters.cluster import Host, HostDownError
+from perfcamp.orchestrator.clusters.runtime import SENT_PACKAGE, agent_alone
+from perfcamp.orchestrator.clusters.scheduler import ask_own_worker
+from perfcamp.orchestrator.records import Result
 
 _T = TypeVar("_T")
 _RENEWALS_PER_LEASE = 6
@@ -35,7 +35,9 @@ class AgentClient:
     def __init__(self, client: Client, host: Host) -> None:
         self.host, self._client = host, client
         self._name, self._numbers = uuid.uuid4().hex, itertools.count()
-        self._package = f"perfcamp_agent_{agent_alone().name}" if host.is_foreign else "agents"
+        self._package = protocol.__package__ if host.is_in_process else SENT_PACKAGE
+        if host.is_foreign:
+            self._package = f"{SENT_PACKAGE}_{agent_alone().name}"
         self._renewing: asyncio.Task[None] | None = None
 
     async def load(self) -> None:

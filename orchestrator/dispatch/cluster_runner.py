@@ -7,21 +7,21 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 
-from inventory.campaigns.definition import Definition
-from inventory.campaigns.function import Function
-from inventory.campaigns.program import Program
-from inventory.errors import InputError
-from orchestrator.clusters.cluster import Cluster, supplying
-from orchestrator.clusters.threads import event_loop
-from orchestrator.dispatch.function_pool import FunctionPool
-from orchestrator.dispatch.pool import HostPool
-from orchestrator.dispatch.programs import ProgramPool
-from orchestrator.dispatch.spanning import most_nodes
-from orchestrator.dispatch.trials import Trial, TrialPool
-from orchestrator.errors import HostError
-from orchestrator.events import Event, HostChanged, Listener, Notice
-from orchestrator.identity import Identity
-from orchestrator.records import HostState, HostStatus, Job, Result
+from perfcamp.inventory.campaigns.definition import Definition
+from perfcamp.inventory.campaigns.function import Function
+from perfcamp.inventory.campaigns.program import Program
+from perfcamp.inventory.errors import InputError
+from perfcamp.orchestrator.clusters.cluster import Cluster, supplying
+from perfcamp.orchestrator.clusters.threads import event_loop
+from perfcamp.orchestrator.dispatch.function_pool import FunctionPool
+from perfcamp.orchestrator.dispatch.pool import HostPool
+from perfcamp.orchestrator.dispatch.programs import ProgramPool
+from perfcamp.orchestrator.dispatch.spanning import most_nodes
+from perfcamp.orchestrator.dispatch.trials import Trial, TrialPool
+from perfcamp.orchestrator.errors import HostError
+from perfcamp.orchestrator.events import Event, HostChanged, Listener, Notice
+from perfcamp.orchestrator.identity import Identity
+from perfcamp.orchestrator.records import HostState, HostStatus, Job, Result
 
 _FIRST_WAIT = 60.0  # for a cluster that has never had a host, whose user is still there to mend it
 # While the campaign learns, Python lets the threads that feed the slots run this often. Every thread that

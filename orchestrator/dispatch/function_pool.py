@@ -3,17 +3,17 @@
 import cloudpickle
 from distributed import Client
 
-from agents import protocol
-from inventory.campaigns.definition import Definition
-from inventory.campaigns.secrets import SECRET_RULE
-from inventory.errors import InputError
-from orchestrator.dispatch.agent_client import AgentClient, AgentError
-from orchestrator.dispatch.functions import CallReader
-from orchestrator.dispatch.pinning import CorePinner
-from orchestrator.dispatch.placement import PendingJob
-from orchestrator.dispatch.pool import HostPool, ReadyHost
-from orchestrator.events import ignore
-from orchestrator.records import Job, Result
+from perfcamp.agents import protocol
+from perfcamp.inventory.campaigns.definition import Definition
+from perfcamp.inventory.campaigns.secrets import SECRET_RULE
+from perfcamp.inventory.errors import InputError
+from perfcamp.orchestrator.dispatch.agent_client import AgentClient, AgentError
+from perfcamp.orchestrator.dispatch.functions import CallReader
+from perfcamp.orchestrator.dispatch.pinning import CorePinner
+from perfcamp.orchestrator.dispatch.placement import PendingJob
+from perfcamp.orchestrator.dispatch.pool import HostPool, ReadyHost
+from perfcamp.orchestrator.events import ignore
+from perfcamp.orchestrator.records import Job, Result
 
 
 class FunctionPool(HostPool):

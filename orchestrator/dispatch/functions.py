@@ -6,15 +6,15 @@ from collections import deque
 from collections.abc import Mapping
 from typing import Any
 
-from agents import calls, machine, protocol
-from inventory.campaigns.definition import Definition
-from inventory.campaigns.function import Function
-from inventory.campaigns.secrets import SECRET_RULE
-from inventory.errors import InputError, listing
-from inventory.names import is_reserved
-from inventory.spaces.options import Configuration, Value
-from orchestrator.campaign.calls import facts_of_a_call
-from orchestrator.records import HostState, HostStatus, Job, Result, RunStatus
+from perfcamp.agents import calls, machine, protocol
+from perfcamp.inventory.campaigns.definition import Definition
+from perfcamp.inventory.campaigns.function import Function
+from perfcamp.inventory.campaigns.secrets import SECRET_RULE
+from perfcamp.inventory.errors import InputError, listing
+from perfcamp.inventory.names import is_reserved
+from perfcamp.inventory.spaces.options import Configuration, Value
+from perfcamp.orchestrator.campaign.calls import facts_of_a_call
+from perfcamp.orchestrator.records import HostState, HostStatus, Job, Result, RunStatus
 
 
 class _UnusableError(Exception):

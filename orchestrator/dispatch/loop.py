@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Protocol
 
-from inventory.tables.measurements import Measurements
-from orchestrator.campaign.campaign import BaseCampaign
-from orchestrator.clusters.spec import Opener
-from orchestrator.dispatch.functions import FunctionRunner
-from orchestrator.dispatch.replay import ReplayRunner
-from orchestrator.events import Notice
-from orchestrator.records import HostState, HostStatus, Job, Result
+from perfcamp.inventory.tables.measurements import Measurements
+from perfcamp.orchestrator.campaign.campaign import BaseCampaign
+from perfcamp.orchestrator.clusters.spec import Opener
+from perfcamp.orchestrator.dispatch.functions import FunctionRunner
+from perfcamp.orchestrator.dispatch.replay import ReplayRunner
+from perfcamp.orchestrator.events import Notice
+from perfcamp.orchestrator.records import HostState, HostStatus, Job, Result
 
 _TICK_SECONDS = 0.5  # how long to wait in `collect`, which also looks after the hosts
 # Seconds that learning is expected to take, before it has. The first fit has a row for each slot.
@@ -138,7 +138,9 @@ def _open_runner(campaign: BaseCampaign, opener: Opener | None, wait: float | No
     if opener is None:
         yield FunctionRunner(definition)
         return
-    from orchestrator.dispatch.cluster_runner import cluster_runner  # late, since a replay needs no Dask
+    from perfcamp.orchestrator.dispatch.cluster_runner import (
+        cluster_runner,
+    )  # late, since a replay needs no Dask
 
     with (
         opener(campaign.directory) as cluster,

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from agents.machine import identity
-from agents.process.cores import allowed
-from agents.protocol import HostDescription
-from inventory.errors import InputError, listing
-from orchestrator.clusters.cluster import Host
-from orchestrator.events import Listener, Notice
+from perfcamp.agents.machine import identity
+from perfcamp.agents.process.cores import allowed
+from perfcamp.agents.protocol import HostDescription
+from perfcamp.inventory.errors import InputError, listing
+from perfcamp.orchestrator.clusters.cluster import Host
+from perfcamp.orchestrator.events import Listener, Notice
 
 Cores = list[list[int]]  # the CPUs of each
 

@@ -4,8 +4,8 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
-from agents.protocol import RunSpec
-from orchestrator.records import Job
+from perfcamp.agents.protocol import RunSpec
+from perfcamp.orchestrator.records import Job
 
 _LOOK_AHEAD = 200
 

@@ -12,12 +12,12 @@ from typing import NamedTuple
 
 from distributed import Client
 
-from agents import protocol
-from orchestrator.clusters.cluster import Host, HostDownError
-from orchestrator.dispatch.agent_client import AgentClient, AgentError
-from orchestrator.dispatch.pinning import CorePinner
-from orchestrator.dispatch.placement import HostLoad, PendingJob, choose, choose_nodes, pair_up
-from orchestrator.records import HostState, HostStatus, Job, Result, RunStatus
+from perfcamp.agents import protocol
+from perfcamp.orchestrator.clusters.cluster import Host, HostDownError
+from perfcamp.orchestrator.dispatch.agent_client import AgentClient, AgentError
+from perfcamp.orchestrator.dispatch.pinning import CorePinner
+from perfcamp.orchestrator.dispatch.placement import HostLoad, PendingJob, choose, choose_nodes, pair_up
+from perfcamp.orchestrator.records import HostState, HostStatus, Job, Result, RunStatus
 
 _MOST_AGENT_ERRORS = 5  # with one job, after which the job counts as lost
 _MOST_BUILDS = 5000  # that a host is remembered to have

@@ -6,22 +6,22 @@ from functools import partial
 
 from distributed import Client
 
-from agents import protocol
-from agents.workspace.builds import build_name
-from inventory.campaigns.definition import Definition
-from inventory.campaigns.program import Program
-from inventory.errors import InputError
-from orchestrator.clusters.cluster import Host
-from orchestrator.clusters.threads import in_thread
-from orchestrator.dispatch.agent_client import AgentClient, AgentError, result_of
-from orchestrator.dispatch.pinning import CorePinner
-from orchestrator.dispatch.placement import PendingJob
-from orchestrator.dispatch.pool import HostPool, ReadyHost
-from orchestrator.dispatch.provisioning import provision, run_spec, set_up, with_printed_metrics
-from orchestrator.dispatch.spanning import Member, SpanningRun
-from orchestrator.events import Listener
-from orchestrator.identity import Identity, of_versions
-from orchestrator.records import HostState, Job, Result, RunStatus
+from perfcamp.agents import protocol
+from perfcamp.agents.workspace.builds import build_name
+from perfcamp.inventory.campaigns.definition import Definition
+from perfcamp.inventory.campaigns.program import Program
+from perfcamp.inventory.errors import InputError
+from perfcamp.orchestrator.clusters.cluster import Host
+from perfcamp.orchestrator.clusters.threads import in_thread
+from perfcamp.orchestrator.dispatch.agent_client import AgentClient, AgentError, result_of
+from perfcamp.orchestrator.dispatch.pinning import CorePinner
+from perfcamp.orchestrator.dispatch.placement import PendingJob
+from perfcamp.orchestrator.dispatch.pool import HostPool, ReadyHost
+from perfcamp.orchestrator.dispatch.provisioning import provision, run_spec, set_up, with_printed_metrics
+from perfcamp.orchestrator.dispatch.spanning import Member, SpanningRun
+from perfcamp.orchestrator.events import Listener
+from perfcamp.orchestrator.identity import Identity, of_versions
+from perfcamp.orchestrator.records import HostState, Job, Result, RunStatus
 
 
 class ProgramPool(HostPool):

@@ -7,23 +7,23 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from agents import protocol
-from agents.steps import NOEXEC_REMEDY
-from inventory.campaigns.files import ShippedFile
-from inventory.campaigns.formulas import NoValueError
-from inventory.campaigns.placeholders import HOST_VALUES
-from inventory.campaigns.program import Program, StepTemplate
-from inventory.campaigns.readings import read_metrics
-from inventory.errors import InputError
-from inventory.spaces.options import Configuration
-from orchestrator.clusters.cluster import HostDownError
-from orchestrator.clusters.threads import in_thread
-from orchestrator.dispatch.agent_client import AgentClient, result_of
-from orchestrator.dispatch.surveying import sample_steps
-from orchestrator.errors import HostError
-from orchestrator.events import HostPrepared, Listener, Notice
-from orchestrator.records import RunStatus
-from orchestrator.wording import counted
+from perfcamp.agents import protocol
+from perfcamp.agents.steps import NOEXEC_REMEDY
+from perfcamp.inventory.campaigns.files import ShippedFile
+from perfcamp.inventory.campaigns.formulas import NoValueError
+from perfcamp.inventory.campaigns.placeholders import HOST_VALUES
+from perfcamp.inventory.campaigns.program import Program, StepTemplate
+from perfcamp.inventory.campaigns.readings import read_metrics
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.orchestrator.clusters.cluster import HostDownError
+from perfcamp.orchestrator.clusters.threads import in_thread
+from perfcamp.orchestrator.dispatch.agent_client import AgentClient, result_of
+from perfcamp.orchestrator.dispatch.surveying import sample_steps
+from perfcamp.orchestrator.errors import HostError
+from perfcamp.orchestrator.events import HostPrepared, Listener, Notice
+from perfcamp.orchestrator.records import RunStatus
+from perfcamp.orchestrator.wording import counted
 
 _MESSAGE_BYTES = 2 << 20  # of shipped files in one request
 

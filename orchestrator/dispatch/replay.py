@@ -2,9 +2,9 @@
 
 from collections import deque
 
-from inventory.campaigns.definition import Definition
-from inventory.tables.measurements import Measurements
-from orchestrator.records import HostStatus, Job, Result, RunStatus
+from perfcamp.inventory.campaigns.definition import Definition
+from perfcamp.inventory.tables.measurements import Measurements
+from perfcamp.orchestrator.records import HostStatus, Job, Result, RunStatus
 
 
 class ReplayRunner:

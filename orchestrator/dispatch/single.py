@@ -1,14 +1,14 @@
 """Making one run on a cluster, outside any campaign."""
 
-from inventory.campaigns.definition import Definition
-from inventory.spaces.options import Configuration
-from orchestrator.campaign.telling import with_formulas
-from orchestrator.clusters.cluster import Cluster
-from orchestrator.dispatch.cluster_runner import cluster_runner
-from orchestrator.dispatch.trials import Trial
-from orchestrator.events import Listener
-from orchestrator.identity import Identity
-from orchestrator.records import Job, Purpose, Result
+from perfcamp.inventory.campaigns.definition import Definition
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.orchestrator.campaign.telling import with_formulas
+from perfcamp.orchestrator.clusters.cluster import Cluster
+from perfcamp.orchestrator.dispatch.cluster_runner import cluster_runner
+from perfcamp.orchestrator.dispatch.trials import Trial
+from perfcamp.orchestrator.events import Listener
+from perfcamp.orchestrator.identity import Identity
+from perfcamp.orchestrator.records import Job, Purpose, Result
 
 
 def run_once(

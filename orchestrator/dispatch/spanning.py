@@ -8,17 +8,17 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from agents import protocol
-from agents.ports import LOOPBACK
-from agents.process.processes import Usage
-from agents.protocol import Outcome, Pause, RunSpec
-from agents.run import with_usage
-from inventory.campaigns.program import Program
-from inventory.spaces.solving.population import Population
-from inventory.spaces.space import Space
-from orchestrator.clusters.cluster import HostDownError
-from orchestrator.dispatch.agent_client import AgentClient
-from orchestrator.records import RunStatus
+from perfcamp.agents import protocol
+from perfcamp.agents.ports import LOOPBACK
+from perfcamp.agents.process.processes import Usage
+from perfcamp.agents.protocol import Outcome, Pause, RunSpec
+from perfcamp.agents.run import with_usage
+from perfcamp.inventory.campaigns.program import Program
+from perfcamp.inventory.spaces.solving.population import Population
+from perfcamp.inventory.spaces.space import Space
+from perfcamp.orchestrator.clusters.cluster import HostDownError
+from perfcamp.orchestrator.dispatch.agent_client import AgentClient
+from perfcamp.orchestrator.records import RunStatus
 
 
 class Member(NamedTuple):

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 
-from agents import protocol
-from agents.steps import HostEnvironment
-from agents.workspace.dependencies import Dependencies, Survey
-from inventory.campaigns.definition import Definition
-from inventory.campaigns.placeholders import words_of
-from inventory.campaigns.program import Program
-from inventory.campaigns.secrets import SECRET_RULE
-from orchestrator.identity import of_versions
+from perfcamp.agents import protocol
+from perfcamp.agents.steps import HostEnvironment
+from perfcamp.agents.workspace.dependencies import Dependencies, Survey
+from perfcamp.inventory.campaigns.definition import Definition
+from perfcamp.inventory.campaigns.placeholders import words_of
+from perfcamp.inventory.campaigns.program import Program
+from perfcamp.inventory.campaigns.secrets import SECRET_RULE
+from perfcamp.orchestrator.identity import of_versions
 
 _MOST_CHOICES, _MOST_NUMBERS = 200, 12  # values of an option, in which to look for programs and files
 

@@ -8,17 +8,17 @@ from typing import TypeVar
 
 from distributed import Client
 
-from agents import protocol
-from inventory.campaigns.definition import Definition
-from inventory.errors import InputError
-from orchestrator.clusters.cluster import HostDownError
-from orchestrator.dispatch.agent_client import AgentClient
-from orchestrator.dispatch.placement import PendingJob
-from orchestrator.dispatch.pool import ReadyHost
-from orchestrator.dispatch.programs import ProgramPool
-from orchestrator.events import Listener, StepPrinted
-from orchestrator.identity import Identity
-from orchestrator.records import Job
+from perfcamp.agents import protocol
+from perfcamp.inventory.campaigns.definition import Definition
+from perfcamp.inventory.errors import InputError
+from perfcamp.orchestrator.clusters.cluster import HostDownError
+from perfcamp.orchestrator.dispatch.agent_client import AgentClient
+from perfcamp.orchestrator.dispatch.placement import PendingJob
+from perfcamp.orchestrator.dispatch.pool import ReadyHost
+from perfcamp.orchestrator.dispatch.programs import ProgramPool
+from perfcamp.orchestrator.events import Listener, StepPrinted
+from perfcamp.orchestrator.identity import Identity
+from perfcamp.orchestrator.records import Job
 
 _T = TypeVar("_T")
 _POLL_SECONDS = 0.1

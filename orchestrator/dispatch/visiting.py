@@ -4,10 +4,10 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Generic, TypeVar
 
-from orchestrator.clusters.cluster import Cluster, Host, HostDownError, supplying
-from orchestrator.dispatch.agent_client import AgentClient
-from orchestrator.errors import HostError
-from orchestrator.records import HostState
+from perfcamp.orchestrator.clusters.cluster import Cluster, Host, HostDownError, supplying
+from perfcamp.orchestrator.dispatch.agent_client import AgentClient
+from perfcamp.orchestrator.errors import HostError
+from perfcamp.orchestrator.records import HostState
 
 _T = TypeVar("_T")
 _QUIET_SECONDS = 2  # without a new host, after which a scheduler is taken to have no more

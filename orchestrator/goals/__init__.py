@@ -5,18 +5,18 @@ A goal decides from a snapshot alone. To add a stop rule, subclass `Goal` in a n
 
 from importlib import import_module
 
-from orchestrator.goals.goal import Goal
+from perfcamp.orchestrator.goals.goal import Goal
 
 # The values of `[stop] rule`.
 STOP_RULES = {
-    "validation": "orchestrator.goals.validation.ValidationGoal",
-    "budget": "orchestrator.goals.budget.BudgetGoal",
-    "confident": "orchestrator.goals.confident.ConfidentGoal",
+    "validation": "perfcamp.orchestrator.goals.validation.ValidationGoal",
+    "budget": "perfcamp.orchestrator.goals.budget.BudgetGoal",
+    "confident": "perfcamp.orchestrator.goals.confident.ConfidentGoal",
 }
 # What takes the place of the stop rule: a value of `[learn] mode`, or a command.
 _MODES = {
-    "search": "orchestrator.goals.search.SearchGoal",
-    "compare": "orchestrator.goals.compare.CompareGoal",
+    "search": "perfcamp.orchestrator.goals.search.SearchGoal",
+    "compare": "perfcamp.orchestrator.goals.compare.CompareGoal",
 }
 
 

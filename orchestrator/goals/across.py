@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
 
-from inventory.spaces.options import Configuration, Value, sorted_values
-from inventory.spaces.workloads import Workloads, case_text
-from learners.analysis.across import losses, overall, typical, value_across
-from orchestrator.goals.goal import Limits
-from orchestrator.records import Entrant
+from perfcamp.inventory.spaces.options import Configuration, Value, sorted_values
+from perfcamp.inventory.spaces.workloads import Workloads, case_text
+from perfcamp.learners.analysis.across import losses, overall, typical, value_across
+from perfcamp.orchestrator.goals.goal import Limits
+from perfcamp.orchestrator.records import Entrant
 
 Runs = Mapping[str, Sequence[float]]  # by metric
 

@@ -6,11 +6,11 @@ from itertools import takewhile
 
 import numpy as np
 
-from learners.changes.locating import RegionPosterior
-from orchestrator.changes import EVERYWHERE, Pair, Suspect
-from orchestrator.goals.evidence import FEWEST_PAIRS, Evidence, Scope
-from orchestrator.goals.goal import Goal, GoalSettings
-from orchestrator.goals.verdict import PairSummary
+from perfcamp.learners.changes.locating import RegionPosterior
+from perfcamp.orchestrator.changes import EVERYWHERE, Pair, Suspect
+from perfcamp.orchestrator.goals.evidence import FEWEST_PAIRS, Evidence, Scope
+from perfcamp.orchestrator.goals.goal import Goal, GoalSettings
+from perfcamp.orchestrator.goals.verdict import PairSummary
 
 _ROUND, _SMALL_ROUND, _MOST_FRESH = 20, 3, 60  # pairs at a time
 _MOST_MISMATCH = 0.02  # of a region that goes on to be confirmed

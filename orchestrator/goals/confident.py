@@ -5,16 +5,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar
 
-from learners.sizes import round_size
-from learners.stopping.forecast import smoothed
-from orchestrator.goals import repeats
-from orchestrator.goals.goal import Goal, Repeat, RoundPlan, worst
-from orchestrator.goals.snapshot import Assessment, Snapshot
-from orchestrator.records import State
+from perfcamp.learners.sizes import round_size
+from perfcamp.learners.stopping.forecast import smoothed
+from perfcamp.orchestrator.goals import repeats
+from perfcamp.orchestrator.goals.goal import Goal, Repeat, RoundPlan, worst
+from perfcamp.orchestrator.goals.snapshot import Assessment, Snapshot
+from perfcamp.orchestrator.records import State
 
 if TYPE_CHECKING:
-    from learners.stopping.allocation import Allocation
-    from learners.stopping.audit import Audit
+    from perfcamp.learners.stopping.allocation import Allocation
+    from perfcamp.learners.stopping.audit import Audit
 
 # Times the target. While the error is larger, a surprise is most likely the model's fault, and not noise.
 _NEAR = 1.5
@@ -102,7 +102,10 @@ class ConfidentGoal(Goal):
 
     def _allocations(self, snapshot: Snapshot, assessment: Assessment) -> "list[Allocation]":
         """One for each metric."""
-        from learners.stopping.allocation import RunCosts, allocate  # late: the first round needs no SciPy
+        from perfcamp.learners.stopping.allocation import (
+            RunCosts,
+            allocate,
+        )  # late: the first round needs no SciPy
 
         if not (so_far := assessment.runs) or not assessment.audits:
             return []

@@ -4,11 +4,11 @@ import random
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from inventory.spaces.options import Configuration
-from learners.timings.comparison import relative_change
-from orchestrator.goals.goal import Goal, GoalSettings
-from orchestrator.goals.snapshot import Snapshot
-from orchestrator.records import Entrant, Ranking
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.learners.timings.comparison import relative_change
+from perfcamp.orchestrator.goals.goal import Goal, GoalSettings
+from perfcamp.orchestrator.goals.snapshot import Snapshot
+from perfcamp.orchestrator.records import Entrant, Ranking
 
 
 class _TurnNeededError(Exception):

@@ -4,12 +4,12 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import replace
 
-from inventory.spaces.options import Configuration
-from orchestrator.goals.across import Across
-from orchestrator.goals.confirm import ConfirmGoal
-from orchestrator.goals.goal import GoalSettings
-from orchestrator.goals.snapshot import Snapshot
-from orchestrator.records import Entrant, Ranking
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.orchestrator.goals.across import Across
+from perfcamp.orchestrator.goals.confirm import ConfirmGoal
+from perfcamp.orchestrator.goals.goal import GoalSettings
+from perfcamp.orchestrator.goals.snapshot import Snapshot
+from perfcamp.orchestrator.records import Entrant, Ranking
 
 
 class ConfirmAcrossGoal(ConfirmGoal):

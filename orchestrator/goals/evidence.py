@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learners.changes.conditions import Conditions
-from learners.changes.differences import Mean, deviation, difference
-from learners.changes.locating import RegionPosterior, evidence
-from learners.changes.ruling_out import Clearing, RegionBounds
-from learners.direction import cost_sign
-from learners.errors import Floats
-from learners.regions import Marks
-from orchestrator.changes import Change, Pair, Suspect
+from perfcamp.learners.changes.conditions import Conditions
+from perfcamp.learners.changes.differences import Mean, deviation, difference
+from perfcamp.learners.changes.locating import RegionPosterior, evidence
+from perfcamp.learners.changes.ruling_out import Clearing, RegionBounds
+from perfcamp.learners.direction import cost_sign
+from perfcamp.learners.errors import Floats
+from perfcamp.learners.regions import Marks
+from perfcamp.orchestrator.changes import Change, Pair, Suspect
 
 FEWEST_PAIRS, _BORDERLINE_PAIRS, _PRECISE_PAIRS, _MOST_PAIRS = 8, 24, 32, 96  # that confirm a region
 

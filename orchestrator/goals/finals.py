@@ -12,15 +12,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from inventory.spaces.options import Configuration, sorted_values
-from learners.direction import cost_sign
-from learners.search.changes import changes
-from learners.search.improvement import pareto_front
-from learners.spacing import spread
-from learners.timings.comparison import relative_change
-from orchestrator.goals.goal import GoalSettings
-from orchestrator.goals.snapshot import Contender
-from orchestrator.records import Entrant
+from perfcamp.inventory.spaces.options import Configuration, sorted_values
+from perfcamp.learners.direction import cost_sign
+from perfcamp.learners.search.changes import changes
+from perfcamp.learners.search.improvement import pareto_front
+from perfcamp.learners.spacing import spread
+from perfcamp.learners.timings.comparison import relative_change
+from perfcamp.orchestrator.goals.goal import GoalSettings
+from perfcamp.orchestrator.goals.snapshot import Contender
+from perfcamp.orchestrator.records import Entrant
 
 _FINALISTS, _MOST_OF_A_FRONT = 3, 50
 _MOST_RETESTS = 3  # sets of further turns, of the first choice against the baseline

@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
-from inventory.spaces.options import Configuration, Value
-from learners.direction import cost_sign
-from learners.sizes import FIRST_ROUND, round_size
-from orchestrator.goals.snapshot import Assessment, Counts, Snapshot
-from orchestrator.records import Entrant, State
+from perfcamp.inventory.spaces.options import Configuration, Value
+from perfcamp.learners.direction import cost_sign
+from perfcamp.learners.sizes import FIRST_ROUND, round_size
+from perfcamp.orchestrator.goals.snapshot import Assessment, Counts, Snapshot
+from perfcamp.orchestrator.records import Entrant, State
 
 if TYPE_CHECKING:
-    from inventory.spaces.workloads import Workloads
+    from perfcamp.inventory.spaces.workloads import Workloads
 
 # With fewer measured configurations, an error is too often low by chance.
 MIN_ROWS = 10

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterable, Sequence
 
-from learners.stopping.noise import EXPENSIVE, NOISE_HEADROOM
-from orchestrator.goals.goal import Repeat
-from orchestrator.goals.snapshot import RunsSoFar
+from perfcamp.learners.stopping.noise import EXPENSIVE, NOISE_HEADROOM
+from perfcamp.orchestrator.goals.goal import Repeat
+from perfcamp.orchestrator.goals.snapshot import RunsSoFar
 
 _LEAST_GAP = 6  # runs of others between two runs of a configuration, while there are others to run
 _PROBE_GAP = 20  # the same, for a repeat that is to show the noise that lingers too
@@ -47,7 +47,7 @@ def for_whole_space(so_far: RunsSoFar, target: float) -> list[Repeat]:
 
 def lacking_in_whole_space(so_far: RunsSoFar, target: float) -> list[int]:
     """How many more runs each configuration needs for that."""
-    from learners.stopping.allocation import runs_for  # late: the first round needs no SciPy
+    from perfcamp.learners.stopping.allocation import runs_for  # late: the first round needs no SciPy
 
     rows, noise = so_far.configurations, max(so_far.noises)
     # Raised while it rests on few configurations.

@@ -6,14 +6,14 @@ from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from inventory.spaces.options import Configuration
-from orchestrator.goals.goal import Goal, Repeat, RoundPlan
-from orchestrator.goals.snapshot import Assessment, Counts, Snapshot
-from orchestrator.records import State
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.orchestrator.goals.goal import Goal, Repeat, RoundPlan
+from perfcamp.orchestrator.goals.snapshot import Assessment, Counts, Snapshot
+from perfcamp.orchestrator.records import State
 
 if TYPE_CHECKING:
-    from orchestrator.goals.across import Across
-    from orchestrator.goals.finals import Finals
+    from perfcamp.orchestrator.goals.across import Across
+    from perfcamp.orchestrator.goals.finals import Finals
 
 _LEAST_TO_CONFIRM, _MOST_TO_CONFIRM, _TIME_TO_REDUCE = 0.15, 0.5, 0.15  # of `max_time`
 _SPARE_TURNS = 2  # for the runs that are under way, and for what a run's own time leaves out
@@ -114,7 +114,7 @@ class SearchGoal(Goal):
         ]
 
     def _finals(self, snapshot: Snapshot) -> "Finals":
-        from orchestrator.goals.finals import Finals  # late: `perfcamp status` needs no SciPy
+        from perfcamp.orchestrator.goals.finals import Finals  # late: `perfcamp status` needs no SciPy
 
         settings, runs = self.settings, snapshot.confirmations
         if across := self._across(snapshot):
@@ -124,7 +124,7 @@ class SearchGoal(Goal):
     def _across(self, snapshot: Snapshot) -> "Across | None":
         if not (self.settings.workloads and snapshot.search.contenders):
             return None
-        from orchestrator.goals.across import Across  # late, as above
+        from perfcamp.orchestrator.goals.across import Across  # late, as above
 
         return Across(self.settings.workloads, self.settings.goals, snapshot.search.bests)
 

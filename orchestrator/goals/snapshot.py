@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import TYPE_CHECKING, NamedTuple
 
-from inventory.spaces.options import Configuration
-from orchestrator.records import Entrant
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.orchestrator.records import Entrant
 
 if TYPE_CHECKING:
-    from learners.stopping.audit import Audit
-    from learners.stopping.noise import Noise
+    from perfcamp.learners.stopping.audit import Audit
+    from perfcamp.learners.stopping.noise import Noise
 
 # A campaign gives up when this many configurations have failed and none has worked.
 FIRST_FAILURES = 10

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import ClassVar
 
-from orchestrator.goals.goal import Goal
-from orchestrator.goals.snapshot import Assessment, Snapshot
-from orchestrator.records import State
+from perfcamp.orchestrator.goals.goal import Goal
+from perfcamp.orchestrator.goals.snapshot import Assessment, Snapshot
+from perfcamp.orchestrator.records import State
 
 
 class ValidationGoal(Goal):

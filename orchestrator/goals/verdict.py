@@ -8,12 +8,12 @@ from itertools import islice
 
 from scipy.stats import binomtest
 
-from learners.changes.conditions import pinned
-from learners.changes.differences import Mean
-from learners.changes.ruling_out import CONDITIONS
-from orchestrator.changes import EVERYWHERE, Findings, Pair, Region, Suspect
-from orchestrator.goals.evidence import Evidence, Scope, Test
-from orchestrator.records import State
+from perfcamp.learners.changes.conditions import pinned
+from perfcamp.learners.changes.differences import Mean
+from perfcamp.learners.changes.ruling_out import CONDITIONS
+from perfcamp.orchestrator.changes import EVERYWHERE, Findings, Pair, Region, Suspect
+from perfcamp.orchestrator.goals.evidence import Evidence, Scope, Test
+from perfcamp.orchestrator.records import State
 
 _GIVE_UP_AFTER = 20  # pairs, after which a comparison gives up if the old version has never worked
 _MOST_ALONE = 5  # single configurations that are listed

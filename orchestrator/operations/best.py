@@ -5,21 +5,21 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from inventory.campaigns.function import Function
-from inventory.errors import InputError, shorten, suggest
-from inventory.names import AGGREGATIONS
-from inventory.quantities import read_number
-from inventory.spaces.options import Value
-from inventory.spaces.space import Space
-from inventory.spaces.workloads import Workloads
-from inventory.tables.cells import read_switch
-from orchestrator.analysis.across import for_each, joined, recommend
-from orchestrator.analysis.best import Best, goals_of, with_fallback, with_ranking
-from orchestrator.analysis.results import Results
-from orchestrator.clusters.spec import ClusterSpec
-from orchestrator.events import Listener, ignore
-from orchestrator.goals.goal import CONFIRM_TURNS
-from orchestrator.records import Ranking
+from perfcamp.inventory.campaigns.function import Function
+from perfcamp.inventory.errors import InputError, shorten, suggest
+from perfcamp.inventory.names import AGGREGATIONS
+from perfcamp.inventory.quantities import read_number
+from perfcamp.inventory.spaces.options import Value
+from perfcamp.inventory.spaces.space import Space
+from perfcamp.inventory.spaces.workloads import Workloads
+from perfcamp.inventory.tables.cells import read_switch
+from perfcamp.orchestrator.analysis.across import for_each, joined, recommend
+from perfcamp.orchestrator.analysis.best import Best, goals_of, with_fallback, with_ranking
+from perfcamp.orchestrator.analysis.results import Results
+from perfcamp.orchestrator.clusters.spec import ClusterSpec
+from perfcamp.orchestrator.events import Listener, ignore
+from perfcamp.orchestrator.goals.goal import CONFIRM_TURNS
+from perfcamp.orchestrator.records import Ranking
 
 _COUNT, _COUNT_ACROSS = 10, 3  # by default
 
@@ -77,7 +77,9 @@ def answer_best(
     rankings: list[Ranking | None] = [None] * len(parts)
     for place, own in enumerate(each):
         if question.confirm and parts[place].configurations:
-            from orchestrator.operations.confirm import confirm_best  # late, since it brings a campaign
+            from perfcamp.orchestrator.operations.confirm import (
+                confirm_best,
+            )  # late, since it brings a campaign
 
             found, turns = with_fallback(results, parts[place], where), question.turns or CONFIRM_TURNS
             rankings[place] = ranking = confirm_best(

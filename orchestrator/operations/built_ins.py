@@ -5,13 +5,13 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from inventory.campaigns.definition import load_campaign
-from inventory.campaigns.program import Program
-from inventory.errors import InputError, known
-from inventory.saving import replacing
-from inventory.spaces.solving.population import Population
-from inventory.systems import built_ins, editable_copy
-from orchestrator.output import writing_to
+from perfcamp.inventory.campaigns.definition import load_campaign
+from perfcamp.inventory.campaigns.program import Program
+from perfcamp.inventory.errors import InputError, known
+from perfcamp.inventory.saving import replacing
+from perfcamp.inventory.spaces.solving.population import Population
+from perfcamp.inventory.systems import built_ins, editable_copy
+from perfcamp.orchestrator.output import writing_to
 
 
 def write_campaign(name: str | None, folder: Path) -> list[Path]:

@@ -6,23 +6,23 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from agents import protocol
-from inventory.campaigns.definition import Definition
-from inventory.campaigns.program import Program
-from inventory.spaces.options import Configuration
-from inventory.spaces.solving.population import Population
-from orchestrator.campaign.campaign import check_rule
-from orchestrator.campaign.fitting import LearnerSpec
-from orchestrator.campaign.hosts import BUSY_CORES, SHORTEST
-from orchestrator.campaign.telling import with_formulas
-from orchestrator.clusters.spec import ClusterSpec
-from orchestrator.dispatch.agent_client import AgentClient, result_of
-from orchestrator.dispatch.provisioning import provision, run_spec, set_up, with_printed_metrics
-from orchestrator.dispatch.single import run_once
-from orchestrator.dispatch.visiting import visit
-from orchestrator.events import Listener, Notice, ignore
-from orchestrator.records import Result, RunStatus
-from orchestrator.wording import error_text, failure, settings
+from perfcamp.agents import protocol
+from perfcamp.inventory.campaigns.definition import Definition
+from perfcamp.inventory.campaigns.program import Program
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.inventory.spaces.solving.population import Population
+from perfcamp.orchestrator.campaign.campaign import check_rule
+from perfcamp.orchestrator.campaign.fitting import LearnerSpec
+from perfcamp.orchestrator.campaign.hosts import BUSY_CORES, SHORTEST
+from perfcamp.orchestrator.campaign.telling import with_formulas
+from perfcamp.orchestrator.clusters.spec import ClusterSpec
+from perfcamp.orchestrator.dispatch.agent_client import AgentClient, result_of
+from perfcamp.orchestrator.dispatch.provisioning import provision, run_spec, set_up, with_printed_metrics
+from perfcamp.orchestrator.dispatch.single import run_once
+from perfcamp.orchestrator.dispatch.visiting import visit
+from perfcamp.orchestrator.events import Listener, Notice, ignore
+from perfcamp.orchestrator.records import Result, RunStatus
+from perfcamp.orchestrator.wording import error_text, failure, settings
 
 _LITTLE_SPACE = 500 << 20
 _CALM_SECONDS = 0.3  # for the agent's own start to pass, before the load is measured

@@ -7,16 +7,16 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from agents import protocol, tasks
-from inventory.errors import InputError
-from inventory.hosts.listing import HostSection, read_hosts
-from inventory.hosts.ssh_config import Login, SshConfig
-from orchestrator.clusters.cluster import HostDownError
-from orchestrator.clusters.spec import ClusterSpec
-from orchestrator.clusters.ssh.cluster import logins
-from orchestrator.clusters.ssh.session import SshSession
-from orchestrator.dispatch.agent_client import AgentClient
-from orchestrator.dispatch.visiting import visit
+from perfcamp.agents import protocol, tasks
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.hosts.listing import HostSection, read_hosts
+from perfcamp.inventory.hosts.ssh_config import Login, SshConfig
+from perfcamp.orchestrator.clusters.cluster import HostDownError
+from perfcamp.orchestrator.clusters.spec import ClusterSpec
+from perfcamp.orchestrator.clusters.ssh.cluster import logins
+from perfcamp.orchestrator.clusters.ssh.session import SshSession
+from perfcamp.orchestrator.dispatch.agent_client import AgentClient
+from perfcamp.orchestrator.dispatch.visiting import visit
 
 _AT_ONCE = 8
 

@@ -7,20 +7,20 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from inventory.campaigns.definition import Definition, load_campaign
-from inventory.campaigns.fingerprint import are_alike
-from inventory.campaigns.function import Function
-from inventory.campaigns.revisions import Repository
-from inventory.campaigns.versions import SIDES, Versions
-from inventory.errors import InputError
-from orchestrator.campaign.comparison import Comparison, Question
-from orchestrator.campaign.resuming import campaign_files, measured_definition
-from orchestrator.clusters.spec import ClusterSpec
-from orchestrator.events import Listener, ignore
-from orchestrator.operations.experiments import folder_for
-from orchestrator.operations.folders import CampaignName, folder_of, show_if_foreign
-from orchestrator.operations.run import Stopped, run_to_end
-from orchestrator.store.reader import StoreReader
+from perfcamp.inventory.campaigns.definition import Definition, load_campaign
+from perfcamp.inventory.campaigns.fingerprint import are_alike
+from perfcamp.inventory.campaigns.function import Function
+from perfcamp.inventory.campaigns.revisions import Repository
+from perfcamp.inventory.campaigns.versions import SIDES, Versions
+from perfcamp.inventory.errors import InputError
+from perfcamp.orchestrator.campaign.comparison import Comparison, Question
+from perfcamp.orchestrator.campaign.resuming import campaign_files, measured_definition
+from perfcamp.orchestrator.clusters.spec import ClusterSpec
+from perfcamp.orchestrator.events import Listener, ignore
+from perfcamp.orchestrator.operations.experiments import folder_for
+from perfcamp.orchestrator.operations.folders import CampaignName, folder_of, show_if_foreign
+from perfcamp.orchestrator.operations.run import Stopped, run_to_end
+from perfcamp.orchestrator.store.reader import StoreReader
 
 
 @contextmanager

@@ -3,24 +3,24 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from inventory.campaigns.function import Function
-from inventory.errors import InputError
-from inventory.spaces.requirements import Requirements
-from inventory.spaces.workloads import Workloads
-from inventory.tables.measurements import Measurements
-from orchestrator.analysis.best import Best
-from orchestrator.analysis.results import Results
-from orchestrator.campaign.confirmation import Confirmation
-from orchestrator.campaign.starts import baseline_of
-from orchestrator.clusters.spec import ClusterSpec
-from orchestrator.dispatch.loop import drive
-from orchestrator.events import Listener, Notice, ignore
-from orchestrator.goals.confirm import ConfirmGoal
-from orchestrator.goals.confirm_across import ConfirmAcrossGoal
-from orchestrator.goals.goal import GoalSettings, Limits
-from orchestrator.operations.folders import show_if_foreign
-from orchestrator.records import Ranking
-from orchestrator.wording import counted
+from perfcamp.inventory.campaigns.function import Function
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.spaces.requirements import Requirements
+from perfcamp.inventory.spaces.workloads import Workloads
+from perfcamp.inventory.tables.measurements import Measurements
+from perfcamp.orchestrator.analysis.best import Best
+from perfcamp.orchestrator.analysis.results import Results
+from perfcamp.orchestrator.campaign.confirmation import Confirmation
+from perfcamp.orchestrator.campaign.starts import baseline_of
+from perfcamp.orchestrator.clusters.spec import ClusterSpec
+from perfcamp.orchestrator.dispatch.loop import drive
+from perfcamp.orchestrator.events import Listener, Notice, ignore
+from perfcamp.orchestrator.goals.confirm import ConfirmGoal
+from perfcamp.orchestrator.goals.confirm_across import ConfirmAcrossGoal
+from perfcamp.orchestrator.goals.goal import GoalSettings, Limits
+from perfcamp.orchestrator.operations.folders import show_if_foreign
+from perfcamp.orchestrator.records import Ranking
+from perfcamp.orchestrator.wording import counted
 
 
 def confirm_best(

@@ -6,16 +6,16 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from inventory.campaigns.definition import Definition
-from inventory.campaigns.fingerprint import changes, fingerprint
-from inventory.errors import InputError
-from inventory.names import STORE_NAME
-from orchestrator.campaign.resuming import identity_in, usual_folder
-from orchestrator.clusters.spec import ClusterSpec
-from orchestrator.dispatch.surveying import local_dependencies
-from orchestrator.identity import Identity
-from orchestrator.records import State
-from orchestrator.store.reader import StoreReader
+from perfcamp.inventory.campaigns.definition import Definition
+from perfcamp.inventory.campaigns.fingerprint import changes, fingerprint
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.names import STORE_NAME
+from perfcamp.orchestrator.campaign.resuming import identity_in, usual_folder
+from perfcamp.orchestrator.clusters.spec import ClusterSpec
+from perfcamp.orchestrator.dispatch.surveying import local_dependencies
+from perfcamp.orchestrator.identity import Identity
+from perfcamp.orchestrator.records import State
+from perfcamp.orchestrator.store.reader import StoreReader
 
 
 def folder_for(

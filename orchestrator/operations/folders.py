@@ -8,19 +8,19 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from inventory.campaigns.copies import keep_copy
-from inventory.campaigns.definition import Definition, load_campaign
-from inventory.campaigns.fingerprint import fingerprint
-from inventory.campaigns.function import Function
-from inventory.campaigns.secrets import COMMAND_KEYS
-from inventory.errors import InputError, listing, shorten
-from inventory.names import STORE_NAME
-from inventory.saving import readable_mode
-from inventory.systems import built_ins
-from learners.models import NAMES
-from orchestrator.campaign.resuming import as_begun, campaign_files
-from orchestrator.events import ForeignCommands, Listener
-from orchestrator.store.reader import StoreReader
+from perfcamp.inventory.campaigns.copies import keep_copy
+from perfcamp.inventory.campaigns.definition import Definition, load_campaign
+from perfcamp.inventory.campaigns.fingerprint import fingerprint
+from perfcamp.inventory.campaigns.function import Function
+from perfcamp.inventory.campaigns.secrets import COMMAND_KEYS
+from perfcamp.inventory.errors import InputError, listing, shorten
+from perfcamp.inventory.names import STORE_NAME
+from perfcamp.inventory.saving import readable_mode
+from perfcamp.inventory.systems import built_ins
+from perfcamp.learners.models import NAMES
+from perfcamp.orchestrator.campaign.resuming import as_begun, campaign_files
+from perfcamp.orchestrator.events import ForeignCommands, Listener
+from perfcamp.orchestrator.store.reader import StoreReader
 
 CampaignName = str | os.PathLike[str] | Mapping[str, Any]  # a file, a built-in, a folder or a dictionary
 

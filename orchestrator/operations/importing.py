@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from inventory.campaigns.fingerprint import formulas_in
-from inventory.campaigns.formulas import NoValueError
-from inventory.errors import InputError
-from inventory.names import STORE_NAME
-from inventory.systems import built_ins
-from inventory.tables.imports import ImportedTable, read_imports
-from inventory.tables.table import Table
-from orchestrator.campaign.campaign import Campaign, store_imports
-from orchestrator.records import State
-from orchestrator.store.reader import StoreReader
+from perfcamp.inventory.campaigns.fingerprint import formulas_in
+from perfcamp.inventory.campaigns.formulas import NoValueError
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.names import STORE_NAME
+from perfcamp.inventory.systems import built_ins
+from perfcamp.inventory.tables.imports import ImportedTable, read_imports
+from perfcamp.inventory.tables.table import Table
+from perfcamp.orchestrator.campaign.campaign import Campaign, store_imports
+from perfcamp.orchestrator.records import State
+from perfcamp.orchestrator.store.reader import StoreReader
 
 _MOST_SHOWN = 50
 

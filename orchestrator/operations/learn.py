@@ -7,17 +7,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from inventory.errors import InputError, listing
-from inventory.tables.measurements import Measurements, read_measurements
-from inventory.tables.table import Table
-from learners.models import check_name, create
-from orchestrator.campaign.notes import sample_notes
-from orchestrator.campaign.older_models import check_overlap, read_priors
-from orchestrator.events import Listener, Notice
-from orchestrator.model import Model
-from orchestrator.priors import Priors
-from orchestrator.records import NO_FAULT
-from orchestrator.wording import counted
+from perfcamp.inventory.errors import InputError, listing
+from perfcamp.inventory.tables.measurements import Measurements, read_measurements
+from perfcamp.inventory.tables.table import Table
+from perfcamp.learners.models import check_name, create
+from perfcamp.orchestrator.campaign.notes import sample_notes
+from perfcamp.orchestrator.campaign.older_models import check_overlap, read_priors
+from perfcamp.orchestrator.events import Listener, Notice
+from perfcamp.orchestrator.model import Model
+from perfcamp.orchestrator.priors import Priors
+from perfcamp.orchestrator.records import NO_FAULT
+from perfcamp.orchestrator.wording import counted
 
 _MORE_IS_BETTER = re.compile(
     r"throughput|bandwidth|accuracy|speed.?up|flops|per.?sec|/s\b|\b[qrtf]ps\b", re.IGNORECASE

@@ -5,16 +5,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from inventory.campaigns.function import Function
-from orchestrator.campaign.campaign import Campaign, ResumableCampaign
-from orchestrator.clusters.spec import ClusterSpec, Opener
-from orchestrator.dispatch.loop import check_a_host, drive
-from orchestrator.errors import HostError
-from orchestrator.events import Listener, Notice, ignore
-from orchestrator.operations.experiments import folder_for
-from orchestrator.operations.folders import CampaignName, folder_of, load_to_run, make_self_contained
-from orchestrator.status import Status
-from orchestrator.wording import counted, error_text
+from perfcamp.inventory.campaigns.function import Function
+from perfcamp.orchestrator.campaign.campaign import Campaign, ResumableCampaign
+from perfcamp.orchestrator.clusters.spec import ClusterSpec, Opener
+from perfcamp.orchestrator.dispatch.loop import check_a_host, drive
+from perfcamp.orchestrator.errors import HostError
+from perfcamp.orchestrator.events import Listener, Notice, ignore
+from perfcamp.orchestrator.operations.experiments import folder_for
+from perfcamp.orchestrator.operations.folders import CampaignName, folder_of, load_to_run, make_self_contained
+from perfcamp.orchestrator.status import Status
+from perfcamp.orchestrator.wording import counted, error_text
 
 
 class Stopped(NamedTuple):

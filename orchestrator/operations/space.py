@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from inventory.spaces.options import Configuration
-from inventory.spaces.solving.analysis import clashing, fixed_options
-from inventory.spaces.solving.population import Population
-from inventory.spaces.space import Space
-from inventory.tables.lists import resolve_strategy
-from orchestrator.events import Listener, Notice
-from orchestrator.wording import NEARLY_UNIFORM, counted
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.inventory.spaces.solving.analysis import clashing, fixed_options
+from perfcamp.inventory.spaces.solving.population import Population
+from perfcamp.inventory.spaces.space import Space
+from perfcamp.inventory.tables.lists import resolve_strategy
+from perfcamp.orchestrator.events import Listener, Notice
+from perfcamp.orchestrator.wording import NEARLY_UNIFORM, counted
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def draw_sample(
     space: Space, strategy: str | list[Configuration], numeric: str | None, n: int | None, seed: int
 ) -> Iterator[Configuration]:
     """Bad input is refused at once, and the configurations come as they are asked for."""
-    from learners.sampling.plan import Plan  # late, since counting needs no NumPy
+    from perfcamp.learners.sampling.plan import Plan  # late, since counting needs no NumPy
 
     population = Population(space)
     if isinstance(chosen := strategy, str):

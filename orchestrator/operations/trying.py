@@ -9,18 +9,18 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from inventory.campaigns.definition import Definition
-from inventory.campaigns.program import Program
-from inventory.errors import InputError
-from inventory.spaces.options import Configuration, Value
-from inventory.spaces.solving.population import Population
-from inventory.tables.settings import read_settings
-from orchestrator.clusters.spec import ClusterSpec
-from orchestrator.dispatch.single import run_once
-from orchestrator.dispatch.trials import Trial
-from orchestrator.events import Listener, Notice, ignore
-from orchestrator.records import Result
-from orchestrator.wording import settings
+from perfcamp.inventory.campaigns.definition import Definition
+from perfcamp.inventory.campaigns.program import Program
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.spaces.options import Configuration, Value
+from perfcamp.inventory.spaces.solving.population import Population
+from perfcamp.inventory.tables.settings import read_settings
+from perfcamp.orchestrator.clusters.spec import ClusterSpec
+from perfcamp.orchestrator.dispatch.single import run_once
+from perfcamp.orchestrator.dispatch.trials import Trial
+from perfcamp.orchestrator.events import Listener, Notice, ignore
+from perfcamp.orchestrator.records import Result
+from perfcamp.orchestrator.wording import settings
 
 _DRAWS = 200  # among which values are sought that suit those given
 

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from inventory.errors import listing
-from inventory.spaces.options import Value
-from orchestrator.analysis.best import Estimate, Source, remarks, risk
-from orchestrator.analysis.results import Results
-from orchestrator.campaign.notes import shortfalls
-from orchestrator.goals import goal_type
-from orchestrator.records import Ranking, State
-from orchestrator.report.contents import Contents
-from orchestrator.status import Status
-from orchestrator.wording import changes_text, counted, differences, percent, ranking_verdict
+from perfcamp.inventory.errors import listing
+from perfcamp.inventory.spaces.options import Value
+from perfcamp.orchestrator.analysis.best import Estimate, Source, remarks, risk
+from perfcamp.orchestrator.analysis.results import Results
+from perfcamp.orchestrator.campaign.notes import shortfalls
+from perfcamp.orchestrator.goals import goal_type
+from perfcamp.orchestrator.records import Ranking, State
+from perfcamp.orchestrator.report.contents import Contents
+from perfcamp.orchestrator.status import Status
+from perfcamp.orchestrator.wording import changes_text, counted, differences, percent, ranking_verdict
 
 _HEADLINES = {
     State.EXHAUSTED: "Every configuration that can work was measured.",

@@ -5,11 +5,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from orchestrator.changes import EVERYWHERE, Change, Findings, Region
-from orchestrator.records import State
-from orchestrator.status import Status
-from orchestrator.store.reader import StoreReader
-from orchestrator.wording import counted, duration, percent, settings
+from perfcamp.orchestrator.changes import EVERYWHERE, Change, Findings, Region
+from perfcamp.orchestrator.records import State
+from perfcamp.orchestrator.status import Status
+from perfcamp.orchestrator.store.reader import StoreReader
+from perfcamp.orchestrator.wording import counted, duration, percent, settings
 
 _WIDE = 1.25  # the ratio of an interval's halves from which it is too lopsided to be written with ±
 _HEADLINES = {

@@ -3,10 +3,10 @@
 import re
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from inventory.errors import shorten
-from inventory.tables.cells import printable
-from orchestrator.records import State
-from orchestrator.report.changes import Outcome, Wording, example_lines
+from perfcamp.inventory.errors import shorten
+from perfcamp.inventory.tables.cells import printable
+from perfcamp.orchestrator.records import State
+from perfcamp.orchestrator.report.changes import Outcome, Wording, example_lines
 
 _LONGEST = 1000  # characters of a condition or a command. A comment on a pull request has a limited size.
 

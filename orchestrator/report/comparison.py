@@ -7,17 +7,17 @@ import numpy as np
 from markupsafe import Markup, escape
 from matplotlib.figure import Figure
 
-from inventory.names import UNITS
-from inventory.spaces.regions import Regions
-from inventory.tables.cells import printable
-from learners.changes.differences import difference
-from orchestrator.changes import EVERYWHERE, Change, Findings
-from orchestrator.plotting import as_svg, plain_style
-from orchestrator.records import State
-from orchestrator.report import plots
-from orchestrator.report.changes import Outcome, Wording, example_lines
-from orchestrator.report.template import Page, filled_page
-from orchestrator.store.reader import StoreReader
+from perfcamp.inventory.names import UNITS
+from perfcamp.inventory.spaces.regions import Regions
+from perfcamp.inventory.tables.cells import printable
+from perfcamp.learners.changes.differences import difference
+from perfcamp.orchestrator.changes import EVERYWHERE, Change, Findings
+from perfcamp.orchestrator.plotting import as_svg, plain_style
+from perfcamp.orchestrator.records import State
+from perfcamp.orchestrator.report import plots
+from perfcamp.orchestrator.report.changes import Outcome, Wording, example_lines
+from perfcamp.orchestrator.report.template import Page, filled_page
+from perfcamp.orchestrator.store.reader import StoreReader
 
 # They enclose users' text while a sentence is put together. `printable` leaves neither in that text.
 _OPEN, _CLOSE = "\x01", "\x02"

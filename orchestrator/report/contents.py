@@ -6,19 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inventory.errors import known
-from inventory.spaces.options import Configuration
-from inventory.spaces.requirements import Requirements
-from inventory.spaces.space import Key
-from learners.analysis.effects import Effect
-from learners.direction import cost_sign
-from learners.search.improvement import pareto_front
-from orchestrator.analysis.across import recommend, with_metrics
-from orchestrator.analysis.best import Best, Source
-from orchestrator.analysis.explain import Explanation, explain
-from orchestrator.analysis.results import Results
-from orchestrator.report.history import ReportHistory, read_history
-from orchestrator.store.reader import StoreReader
+from perfcamp.inventory.errors import known
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.inventory.spaces.requirements import Requirements
+from perfcamp.inventory.spaces.space import Key
+from perfcamp.learners.analysis.effects import Effect
+from perfcamp.learners.direction import cost_sign
+from perfcamp.learners.search.improvement import pareto_front
+from perfcamp.orchestrator.analysis.across import recommend, with_metrics
+from perfcamp.orchestrator.analysis.best import Best, Source
+from perfcamp.orchestrator.analysis.explain import Explanation, explain
+from perfcamp.orchestrator.analysis.results import Results
+from perfcamp.orchestrator.report.history import ReportHistory, read_history
+from perfcamp.orchestrator.store.reader import StoreReader
 
 _BEST, _FRONT = 5, 8  # configurations
 _LEAST_SPREAD = 1.1  # of a metric that nobody asked for, to be worth a trade-off

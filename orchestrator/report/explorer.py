@@ -13,13 +13,13 @@ from functools import partial
 from itertools import islice, product
 from typing import Any
 
-from inventory.spaces.options import Configuration, Option, Value
-from inventory.spaces.space import Key
-from inventory.tables.cells import printable
-from learners.direction import cost_sign
-from orchestrator.analysis.predict import predicted_columns
-from orchestrator.report.contents import Contents
-from orchestrator.wording import chance, settings, value_text
+from perfcamp.inventory.spaces.options import Configuration, Option, Value
+from perfcamp.inventory.spaces.space import Key
+from perfcamp.inventory.tables.cells import printable
+from perfcamp.learners.direction import cost_sign
+from perfcamp.orchestrator.analysis.predict import predicted_columns
+from perfcamp.orchestrator.report.contents import Contents
+from perfcamp.orchestrator.wording import chance, settings, value_text
 
 _MOST_PREDICTIONS, _FEWEST_PREDICTIONS = 12_000, 2_000  # over all metrics
 _EFFORT = 2_000_000  # predictions times the rows of the model, which decide how long each takes

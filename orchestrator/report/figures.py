@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from inventory.spaces.options import Configuration, Option, Value
-from learners.growth.extrapolation import Growth
-from orchestrator.goals import goal_type
-from orchestrator.plotting import plain_style
-from orchestrator.report import plots
-from orchestrator.report.contents import Contents
-from orchestrator.report.refitting import held_out
+from perfcamp.inventory.spaces.options import Configuration, Option, Value
+from perfcamp.learners.growth.extrapolation import Growth
+from perfcamp.orchestrator.goals import goal_type
+from perfcamp.orchestrator.plotting import plain_style
+from perfcamp.orchestrator.report import plots
+from perfcamp.orchestrator.report.contents import Contents
+from perfcamp.orchestrator.report.refitting import held_out
 
 FEWEST_AUDITED = 8  # draws, for the plot of predictions to show those
 

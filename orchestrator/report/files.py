@@ -5,17 +5,17 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from inventory.errors import InputError
-from inventory.names import LOCK_NAME, STORE_NAME
-from orchestrator.output import refuse_unless_ours, write_file, writing_to
-from orchestrator.report.changes import Outcome
-from orchestrator.report.ci import as_junit, as_markdown
-from orchestrator.report.watching import while_running
-from orchestrator.store.reader import StoreReader
-from orchestrator.store.schema import MODEL_NAME
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.names import LOCK_NAME, STORE_NAME
+from perfcamp.orchestrator.output import refuse_unless_ours, write_file, writing_to
+from perfcamp.orchestrator.report.changes import Outcome
+from perfcamp.orchestrator.report.ci import as_junit, as_markdown
+from perfcamp.orchestrator.report.watching import while_running
+from perfcamp.orchestrator.store.reader import StoreReader
+from perfcamp.orchestrator.store.schema import MODEL_NAME
 
 if TYPE_CHECKING:
-    from orchestrator.report.template import Page
+    from perfcamp.orchestrator.report.template import Page
 
 _PAGE_MARK, _PLOT_MARK = "<footer>Made by perfcamp ", "<!-- Made by perfcamp -->"
 _LEAST_PAUSE = 3  # seconds between two reports on a running campaign
@@ -47,7 +47,7 @@ def write_page(page: "Page", output: Path, svg: Path | None = None) -> list[Path
 
 def keep_current(folder: Path, output: Path, metric: str | None, where: Sequence[str]) -> None:
     """Rewrites the report as results come, until the campaign has stopped. Such a page reloads itself."""
-    from orchestrator.report.page import make_page  # late, since plotting takes a second
+    from perfcamp.orchestrator.report.page import make_page  # late, since plotting takes a second
 
     shown, due = None, 0.0
     for status in while_running(folder, 0.5):
@@ -66,7 +66,7 @@ def write_comparison(folder: Path, files: Mapping[str, Path]) -> None:
         assert outcome
         for flag, path in files.items():
             if flag == "--html":
-                from orchestrator.report.comparison import comparison_page
+                from perfcamp.orchestrator.report.comparison import comparison_page
 
                 write_file(path, flag, comparison_page(store, outcome).html)
             else:

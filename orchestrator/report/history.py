@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from inventory.campaigns.copies import copies_in
-from orchestrator.records import Purpose, Ranking, Result, Role
-from orchestrator.report.summary import retry_of
-from orchestrator.status import Status
-from orchestrator.store.outliers import outlying
-from orchestrator.store.reader import StoreReader
-from orchestrator.store.schema import Origin, StoredConfiguration, StoredRun
+from perfcamp.inventory.campaigns.copies import copies_in
+from perfcamp.orchestrator.records import Purpose, Ranking, Result, Role
+from perfcamp.orchestrator.report.summary import retry_of
+from perfcamp.orchestrator.status import Status
+from perfcamp.orchestrator.store.outliers import outlying
+from perfcamp.orchestrator.store.reader import StoreReader
+from perfcamp.orchestrator.store.schema import Origin, StoredConfiguration, StoredRun
 
 
 class Deviation(NamedTuple):

@@ -7,22 +7,22 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from learners.threads import one_thread
-from orchestrator.analysis.best import risk
-from orchestrator.analysis.explain import irrelevance
-from orchestrator.analysis.predict import law_text
-from orchestrator.analysis.results import Results
-from orchestrator.plotting import as_svg
-from orchestrator.report.answer import answer_of, caveats, described, headline
-from orchestrator.report.changes import Outcome
-from orchestrator.report.comparison import comparison_page
-from orchestrator.report.contents import Contents, read_store
-from orchestrator.report.explorer import explorer_data
-from orchestrator.report.figures import FEWEST_AUDITED, named_figures
-from orchestrator.report.refitting import readable
-from orchestrator.report.template import Page, filled_page
-from orchestrator.store.reader import StoreReader
-from orchestrator.wording import differences
+from perfcamp.learners.threads import one_thread
+from perfcamp.orchestrator.analysis.best import risk
+from perfcamp.orchestrator.analysis.explain import irrelevance
+from perfcamp.orchestrator.analysis.predict import law_text
+from perfcamp.orchestrator.analysis.results import Results
+from perfcamp.orchestrator.plotting import as_svg
+from perfcamp.orchestrator.report.answer import answer_of, caveats, described, headline
+from perfcamp.orchestrator.report.changes import Outcome
+from perfcamp.orchestrator.report.comparison import comparison_page
+from perfcamp.orchestrator.report.contents import Contents, read_store
+from perfcamp.orchestrator.report.explorer import explorer_data
+from perfcamp.orchestrator.report.figures import FEWEST_AUDITED, named_figures
+from perfcamp.orchestrator.report.refitting import readable
+from perfcamp.orchestrator.report.template import Page, filled_page
+from perfcamp.orchestrator.store.reader import StoreReader
+from perfcamp.orchestrator.wording import differences
 
 
 @contextmanager

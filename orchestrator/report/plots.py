@@ -12,15 +12,15 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator
 
-from inventory.errors import shorten
-from inventory.spaces.options import Configuration, Option, Value
-from inventory.tables.cells import printable
-from learners.analysis.effects import Effect, Interaction, WorkloadEffect
-from learners.errors import Floats
-from orchestrator.changes import Change
-from orchestrator.plotting import Plot, logarithmic_if_wide
-from orchestrator.report.history import Deviation
-from orchestrator.wording import quantity, settings, value_text
+from perfcamp.inventory.errors import shorten
+from perfcamp.inventory.spaces.options import Configuration, Option, Value
+from perfcamp.inventory.tables.cells import printable
+from perfcamp.learners.analysis.effects import Effect, Interaction, WorkloadEffect
+from perfcamp.learners.errors import Floats
+from perfcamp.orchestrator.changes import Change
+from perfcamp.orchestrator.plotting import Plot, logarithmic_if_wide
+from perfcamp.orchestrator.report.history import Deviation
+from perfcamp.orchestrator.wording import quantity, settings, value_text
 
 _T = TypeVar("_T")
 Metric = tuple[str, str]  # its name and unit

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from inventory.errors import InputError
-from learners import create
-from learners.errors import Floats, mean_error
-from learners.frames import to_frame
-from orchestrator.model import Model
+from perfcamp.inventory.errors import InputError
+from perfcamp.learners.errors import Floats, mean_error
+from perfcamp.learners.frames import to_frame
+from perfcamp.learners.models import create
+from perfcamp.orchestrator.model import Model
 
 _TRAINING_ROWS, _TEST_ROWS, _FEWEST_ROWS = 250, 500, 8
 _FEWEST_SPARE = 40  # rows to test on, which spares the ten fits of a cross-validation

@@ -9,14 +9,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from inventory.tables.cells import printable
-from orchestrator.goals import goal_type
-from orchestrator.records import HostState, State
-from orchestrator.report.changes import Outcome, as_text
-from orchestrator.status import Status
-from orchestrator.store.reader import StoreReader
-from orchestrator.store.schema import StoredRun
-from orchestrator.wording import (
+from perfcamp.inventory.tables.cells import printable
+from perfcamp.orchestrator.goals import goal_type
+from perfcamp.orchestrator.records import HostState, State
+from perfcamp.orchestrator.report.changes import Outcome, as_text
+from perfcamp.orchestrator.status import Status
+from perfcamp.orchestrator.store.reader import StoreReader
+from perfcamp.orchestrator.store.schema import StoredRun
+from perfcamp.orchestrator.wording import (
     aligned,
     changes_text,
     counted,

@@ -12,9 +12,9 @@ from typing import NamedTuple
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from inventory.errors import shorten
-from inventory.tables.cells import printable
-from orchestrator import wording
+from perfcamp.inventory.errors import shorten
+from perfcamp.inventory.tables.cells import printable
+from perfcamp.orchestrator import wording
 
 _BOKEH_SCRIPTS = ("bokeh.min.js", "bokeh-api.min.js")
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from inventory.errors import InputError
-from orchestrator.records import State
-from orchestrator.status import Status
-from orchestrator.store.reader import StoreReader
+from perfcamp.inventory.errors import InputError
+from perfcamp.orchestrator.records import State
+from perfcamp.orchestrator.status import Status
+from perfcamp.orchestrator.store.reader import StoreReader
 
 _START_SECONDS = 5  # for a campaign that was started at the same moment to make its folder
 

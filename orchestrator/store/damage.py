@@ -8,11 +8,11 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from inventory.errors import InputError
-from inventory.names import STORE_NAME
-from orchestrator.records import Purpose, Role, RunStatus
-from orchestrator.store.journal import address
-from orchestrator.store.schema import APPLICATION_ID, MODEL_NAME, TABLES, VERSION
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.names import STORE_NAME
+from perfcamp.orchestrator.records import Purpose, Role, RunStatus
+from perfcamp.orchestrator.store.journal import address
+from perfcamp.orchestrator.store.schema import APPLICATION_ID, MODEL_NAME, TABLES, VERSION
 
 _DAMAGE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _MOST_MISSES = 50_000  # rows in a row that cannot be read, after which no more are tried

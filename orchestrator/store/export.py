@@ -8,16 +8,16 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from inventory.errors import InputError
-from inventory.saving import replacing
-from inventory.tables.cells import EMPTY_TEXT
-from inventory.tables.writing import write_csv, write_workbook
-from orchestrator.output import writing_to
-from orchestrator.records import Purpose, Result, RunStatus
-from orchestrator.store.damage import salvage
-from orchestrator.store.outliers import outlying
-from orchestrator.store.reader import StoreReader
-from orchestrator.store.schema import StoredRun
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.saving import replacing
+from perfcamp.inventory.tables.cells import EMPTY_TEXT
+from perfcamp.inventory.tables.writing import write_csv, write_workbook
+from perfcamp.orchestrator.output import writing_to
+from perfcamp.orchestrator.records import Purpose, Result, RunStatus
+from perfcamp.orchestrator.store.damage import salvage
+from perfcamp.orchestrator.store.outliers import outlying
+from perfcamp.orchestrator.store.reader import StoreReader
+from perfcamp.orchestrator.store.schema import StoredRun
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from inventory.errors import InputError
-from inventory.names import LOCK_NAME
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.names import LOCK_NAME
 
 _TRIES, _PAUSE = 20, 0.05
 

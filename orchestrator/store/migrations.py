@@ -11,8 +11,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from inventory.campaigns.secrets import WrittenSecrets
-from orchestrator.store.schema import VERSION
+from perfcamp.inventory.campaigns.secrets import WrittenSecrets
+from perfcamp.orchestrator.store.schema import VERSION
 
 # How format 3 named the parts of a fingerprint: a pattern, and the kind if the pattern has no group for it.
 _PHRASES = {
@@ -231,7 +231,7 @@ def _hide(database: sqlite3.Connection, secrets: WrittenSecrets) -> None:
     database.execute("UPDATE origin SET commands = hidden_json(commands)")
     for (stored,) in database.execute("SELECT text FROM origin").fetchall():
         if text := json.loads(stored):
-            from inventory.campaigns.document import Document  # late, for `perfcamp status`
+            from perfcamp.inventory.campaigns.document import Document  # late, for `perfcamp status`
 
             document, _ = Document(Path(), text, tomllib.loads(text)).without_secrets()
             database.execute("UPDATE origin SET text = ?", (json.dumps(document.text),))

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from itertools import compress
 
-from learners.timings.repeats import outliers
-from learners.timings.scale import Scale
-from orchestrator.records import Purpose, Result
+from perfcamp.learners.timings.repeats import outliers
+from perfcamp.learners.timings.scale import Scale
+from perfcamp.orchestrator.records import Purpose, Result
 
 
 def outlying(runs: Iterable[tuple[int, Purpose, Result]], scale: Scale, metrics: Sequence[str]) -> set[int]:

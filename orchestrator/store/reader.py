@@ -9,18 +9,27 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from inventory.errors import InputError, too_new
-from inventory.names import STORE_NAME
-from inventory.spaces.options import Configuration
-from learners.timings.scale import Scale
-from orchestrator.changes import Findings, Pair, Side, Suspect
-from orchestrator.records import Entrant, Prediction, Purpose, Ranking, Result, Role, RunStatus, State
-from orchestrator.status import Status
-from orchestrator.store import journal
-from orchestrator.store.damage import damaged, find_damage, refuse_if_damaged
-from orchestrator.store.lock import is_locked
-from orchestrator.store.migrations import upgrade_store
-from orchestrator.store.schema import (
+from perfcamp.inventory.errors import InputError, too_new
+from perfcamp.inventory.names import STORE_NAME
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.learners.timings.scale import Scale
+from perfcamp.orchestrator.changes import Findings, Pair, Side, Suspect
+from perfcamp.orchestrator.records import (
+    Entrant,
+    Prediction,
+    Purpose,
+    Ranking,
+    Result,
+    Role,
+    RunStatus,
+    State,
+)
+from perfcamp.orchestrator.status import Status
+from perfcamp.orchestrator.store import journal
+from perfcamp.orchestrator.store.damage import damaged, find_damage, refuse_if_damaged
+from perfcamp.orchestrator.store.lock import is_locked
+from perfcamp.orchestrator.store.migrations import upgrade_store
+from perfcamp.orchestrator.store.schema import (
     APPLICATION_ID,
     MODEL_NAME,
     OWN,
@@ -35,7 +44,7 @@ from orchestrator.store.schema import (
 )
 
 if TYPE_CHECKING:
-    from inventory.spaces.space import Space
+    from perfcamp.inventory.spaces.space import Space
 
 _Row = TypeVar("_Row", bound=SingleRow)
 _BUSY_SECONDS = 60
@@ -106,7 +115,7 @@ class StoreReader:
 
     def space(self) -> "Space | None":
         """As it was at the last run. A store of format 1 has none until it has a model."""
-        from inventory.spaces.serial import space_from_data  # late, for `perfcamp status`
+        from perfcamp.inventory.spaces.serial import space_from_data  # late, for `perfcamp status`
 
         return space_from_data(data, str(self.path)) if (data := self.layout().space) else None
 
@@ -155,7 +164,7 @@ class StoreReader:
         data["entrants"] = [Entrant(**one) for one in data["entrants"]]
         data["baseline"] = data["baseline"] and Entrant(**data["baseline"])
         if data.get("workloads"):
-            from inventory.spaces.workloads import Workloads  # late, for `perfcamp status`
+            from perfcamp.inventory.spaces.workloads import Workloads  # late, for `perfcamp status`
 
             data["workloads"] = Workloads(**data["workloads"])
         return Ranking(**data)

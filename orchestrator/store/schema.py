@@ -6,11 +6,11 @@ A change here needs a new `VERSION` and a step in `migrations.py`.
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
-from inventory.spaces.options import Configuration
-from orchestrator.records import Prediction, Purpose, Result, Role
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.orchestrator.records import Prediction, Purpose, Result, Role
 
 if TYPE_CHECKING:
-    from inventory.campaigns.command_lines import Commands
+    from perfcamp.inventory.campaigns.command_lines import Commands
 
 MODEL_NAME = "model.json"
 APPLICATION_ID = 0x70657266  # "perf"

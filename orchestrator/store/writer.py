@@ -8,19 +8,19 @@ from dataclasses import asdict
 from itertools import count
 from pathlib import Path
 
-from inventory.campaigns.copies import foreign_copies
-from inventory.names import STORE_NAME
-from inventory.saving import replacing
-from orchestrator.changes import Findings, Pair
-from orchestrator.errors import StoreError
-from orchestrator.records import Draw, Purpose, Ranking, Result
-from orchestrator.status import Status
-from orchestrator.store import journal, schema
-from orchestrator.store.damage import damaged, find_damage
-from orchestrator.store.lock import refuse_if_occupied, take_lock
-from orchestrator.store.migrations import upgrade_store
-from orchestrator.store.reader import StoreReader
-from orchestrator.store.schema import ImportedRow, SingleRow
+from perfcamp.inventory.campaigns.copies import foreign_copies
+from perfcamp.inventory.names import STORE_NAME
+from perfcamp.inventory.saving import replacing
+from perfcamp.orchestrator.changes import Findings, Pair
+from perfcamp.orchestrator.errors import StoreError
+from perfcamp.orchestrator.records import Draw, Purpose, Ranking, Result
+from perfcamp.orchestrator.status import Status
+from perfcamp.orchestrator.store import journal, schema
+from perfcamp.orchestrator.store.damage import damaged, find_damage
+from perfcamp.orchestrator.store.lock import refuse_if_occupied, take_lock
+from perfcamp.orchestrator.store.migrations import upgrade_store
+from perfcamp.orchestrator.store.reader import StoreReader
+from perfcamp.orchestrator.store.schema import ImportedRow, SingleRow
 
 _MOST_CHECKED = 128 << 20  # bytes. In a larger store, damage is looked for once a read has failed.
 

@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
-from inventory.errors import InputError, known
-from inventory.spaces.solving.population import Population
-from learners import create
-from learners.models import check_name
-from learners.models.tuning import TUNINGS
-from learners.resampling import RESAMPLINGS
-from learners.sampling.plan import ACTIVE, Plan
-from orchestrator.study.population import KnownPopulation
+from perfcamp.inventory.errors import InputError, known
+from perfcamp.inventory.spaces.solving.population import Population
+from perfcamp.learners.models import check_name, create
+from perfcamp.learners.models.tuning import TUNINGS
+from perfcamp.learners.resampling import RESAMPLINGS
+from perfcamp.learners.sampling.plan import ACTIVE, Plan
+from perfcamp.orchestrator.study.population import KnownPopulation
 
 MAX_TRIALS = 1_000_000
 WHOLE_DESIGN = 0  # as a size

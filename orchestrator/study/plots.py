@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
-from inventory.saving import replacing
-from orchestrator.plotting import as_svg, logarithmic_if_wide, plain_style
-from orchestrator.study.tables import label, methods
+from perfcamp.inventory.saving import replacing
+from perfcamp.orchestrator.plotting import as_svg, logarithmic_if_wide, plain_style
+from perfcamp.orchestrator.study.tables import label, methods
 
 PLOTS = ("curves.svg", "pareto.svg")
 

@@ -12,16 +12,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from inventory import load_space
-from inventory.errors import InputError
-from inventory.spaces.solving.population import Population
-from inventory.spaces.space import Key, Space
-from inventory.tables.formulas import read_formula
-from inventory.tables.measurements import read_measurements
-from inventory.tables.settings import read_pairs
-from learners.errors import Floats
-from learners.frames import to_frame
-from learners.quality import SampleQuality
+from perfcamp.inventory.campaigns.definition import load_space
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.spaces.solving.population import Population
+from perfcamp.inventory.spaces.space import Key, Space
+from perfcamp.inventory.tables.formulas import read_formula
+from perfcamp.inventory.tables.measurements import read_measurements
+from perfcamp.inventory.tables.settings import read_pairs
+from perfcamp.learners.errors import Floats
+from perfcamp.learners.frames import to_frame
+from perfcamp.learners.quality import SampleQuality
 
 # Of a larger space, a generated population is a uniform draw of so many.
 MAX_GENERATED = 20_000

@@ -11,22 +11,22 @@ import pandas as pd
 from dask.system import CPU_COUNT
 from distributed import KilledWorker, as_completed
 
-from inventory.errors import InputError
-from inventory.saving import replacing
-from inventory.tables.cells import printable
-from inventory.tables.writing import write_csv
-from learners.errors import has_relative_error
-from orchestrator.clusters.local import process_cluster
-from orchestrator.errors import HostError
-from orchestrator.events import Listener, Notice
-from orchestrator.study.design import Trial, plan_trials, read_sizes
-from orchestrator.study.plots import PLOTS, draw
-from orchestrator.study.population import MAX_GENERATED, KnownPopulation, PopulationSource
-from orchestrator.study.tables import TABLES, tabulate
-from orchestrator.study.text import records
-from orchestrator.study.trial import TrialResult, run_trials
-from orchestrator.study.trial_store import open_trial_store
-from orchestrator.wording import counted
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.saving import replacing
+from perfcamp.inventory.tables.cells import printable
+from perfcamp.inventory.tables.writing import write_csv
+from perfcamp.learners.errors import has_relative_error
+from perfcamp.orchestrator.clusters.local import process_cluster
+from perfcamp.orchestrator.errors import HostError
+from perfcamp.orchestrator.events import Listener, Notice
+from perfcamp.orchestrator.study.design import Trial, plan_trials, read_sizes
+from perfcamp.orchestrator.study.plots import PLOTS, draw
+from perfcamp.orchestrator.study.population import MAX_GENERATED, KnownPopulation, PopulationSource
+from perfcamp.orchestrator.study.tables import TABLES, tabulate
+from perfcamp.orchestrator.study.text import records
+from perfcamp.orchestrator.study.trial import TrialResult, run_trials
+from perfcamp.orchestrator.study.trial_store import open_trial_store
+from perfcamp.orchestrator.wording import counted
 
 _BATCH = 10
 _PROGRESS_SECONDS = 5

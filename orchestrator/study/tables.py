@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from learners.search.improvement import pareto_front
-from orchestrator.study.design import Trial
-from orchestrator.study.trial import TrialResult
+from perfcamp.learners.search.improvement import pareto_front
+from perfcamp.orchestrator.study.design import Trial
+from perfcamp.orchestrator.study.trial import TrialResult
 
 TABLES = ("trials", "curves", "targets", "correlations", "pareto")
 METHOD = ["learner", "resampling", "tuning", "strategy"]

@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from orchestrator.study.tables import label
-from orchestrator.wording import aligned, percent
+from perfcamp.orchestrator.study.tables import label
+from perfcamp.orchestrator.wording import aligned, percent
 
 
 def records(table: pd.DataFrame) -> list[dict[Any, Any]]:

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inventory.errors import InputError
-from learners import create
-from learners.acquisition.active import active_order
-from learners.errors import Indices, error_scales, has_relative_error
-from learners.sampling.plan import ACTIVE
-from learners.threads import one_thread
-from orchestrator.study.design import WHOLE_DESIGN, Trial, plan_of
-from orchestrator.study.population import KnownPopulation, PopulationSource
+from perfcamp.inventory.errors import InputError
+from perfcamp.learners.acquisition.active import active_order
+from perfcamp.learners.errors import Indices, error_scales, has_relative_error
+from perfcamp.learners.models import create
+from perfcamp.learners.sampling.plan import ACTIVE
+from perfcamp.learners.threads import one_thread
+from perfcamp.orchestrator.study.design import WHOLE_DESIGN, Trial, plan_of
+from perfcamp.orchestrator.study.population import KnownPopulation, PopulationSource
 
 
 class TrialResult(NamedTuple):

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from inventory.errors import InputError, too_new
-from orchestrator.errors import StoreError
-from orchestrator.store.lock import refuse_if_occupied, take_lock
-from orchestrator.study.design import Trial
-from orchestrator.study.trial import TrialResult
+from perfcamp.inventory.errors import InputError, too_new
+from perfcamp.orchestrator.errors import StoreError
+from perfcamp.orchestrator.store.lock import refuse_if_occupied, take_lock
+from perfcamp.orchestrator.study.design import Trial
+from perfcamp.orchestrator.study.trial import TrialResult
 
 _NAME, _VERSION = "study.sqlite", 1
 _COLUMNS = (*Trial._fields, *TrialResult._fields)

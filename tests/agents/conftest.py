@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from agents.process import cgroups
+from perfcamp.agents.process import cgroups
 from tests.agents.jobs import started
 
 

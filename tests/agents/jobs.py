@@ -4,8 +4,8 @@ import hashlib
 import os
 import sys
 
-from agents.agent import Agent
-from agents.protocol import AgentSettings, FileEntry, FilePiece, RunSpec, SetUp, Step
+from perfcamp.agents.agent import Agent
+from perfcamp.agents.protocol import AgentSettings, FileEntry, FilePiece, RunSpec, SetUp, Step
 
 
 def step(*scripts, timeout=None, env=None, files=None):

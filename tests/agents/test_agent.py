@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from agents.process import searching
-from agents.protocol import SetUp
+from perfcamp.agents.process import searching
+from perfcamp.agents.protocol import SetUp
 from tests.agents.jobs import python, run, ship, started, step
 from tests.support import eventually, sleepers
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from agents.workspace.work_folder import clean, work_folder
+from perfcamp.agents.workspace.work_folder import clean, work_folder
 from tests.agents.jobs import run, ship, started, step
 from tests.support import ROOT, eventually, sleepers, write
 

@@ -5,6 +5,7 @@ from tests.support import ROOT
 
 
 def test_the_agent_runs_on_a_bare_python():
+    """And outside the package `perfcamp`, as a host loads it."""
     code = "import sys, agents.tasks; print(*{name.split('.')[0] for name in sys.modules})"
     done = subprocess.run(
         [sys.executable, "-S", "-c", code], cwd=ROOT, capture_output=True, text=True, check=True

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from agents.process import cgroups, cores, memory
+from perfcamp.agents.process import cgroups, cores, memory
 from tests.agents.jobs import python, run, started
 from tests.support import ROOT, eventually, marked_processes, named, sleepers
 
@@ -88,9 +88,9 @@ def test_the_next_agent_ends_what_one_killed_with_its_supervisors_has_left():
 # The agent dies right after it has handed a command from another node to a supervisor that is still starting.
 DYING_LAUNCHER = """
 import io, os, pathlib
-from agents.nodes.launcher import Launcher
-from agents.process.processes import Supervisor
-from agents.protocol import Part
+from perfcamp.agents.nodes.launcher import Launcher
+from perfcamp.agents.process.processes import Supervisor
+from perfcamp.agents.protocol import Part
 
 Supervisor._await_reply = lambda *_: os._exit(0)
 launcher = Launcher(Part(False, "127.0.0.1", "key"), pathlib.Path.cwd(), pathlib.Path.cwd(), [])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from agents.process import leftovers
+from perfcamp.agents.process import leftovers
 from tests.agents.jobs import python, run, step
 
 SPIN = "import time\nwhile time.process_time() < {}: pass"

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agents.process import output
+from perfcamp.agents.process import output
 
 PIECES = [b"n=1", b"n=23", b"4", b"\n", b" ", b"\xff", "é".encode(), b"x" * 30]
 

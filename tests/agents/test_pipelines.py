@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agents import pipelines
-from agents.protocol import RunSpec, Step
-from agents.shell_syntax import ShellSyntaxError, pipelines_in
+from perfcamp.agents import pipelines
+from perfcamp.agents.protocol import RunSpec, Step
+from perfcamp.agents.shell_syntax import ShellSyntaxError, pipelines_in
 from tests.agents.jobs import run
 
 FAILING = [

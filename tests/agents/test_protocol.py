@@ -3,8 +3,8 @@ import pickle
 
 import pytest
 
-from agents import protocol, tasks
-from agents.statuses import RunStatus
+from perfcamp.agents import protocol, tasks
+from perfcamp.agents.statuses import RunStatus
 
 
 def test_a_message_arrives_whole_though_its_package_has_another_name():

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from agents import run as running
-from agents.process import output, recording, supervisor
-from agents.protocol import RunSpec
-from agents.workspace import work_folder
+from perfcamp.agents import run as running
+from perfcamp.agents.process import output, recording, supervisor
+from perfcamp.agents.protocol import RunSpec
+from perfcamp.agents.workspace import work_folder
 from tests.agents.jobs import python, run, started, step
 from tests.support import eventually, sleepers
 

@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agents.protocol import Step
-from inventory.campaigns.definition import load_campaign
-from inventory.campaigns.fingerprint import changes, fingerprint
-from inventory.campaigns.revisions import Repository
-from inventory.errors import InputError
-from inventory.spaces.solving.population import Population
-from orchestrator.dispatch.provisioning import run_spec
+from perfcamp.agents.protocol import Step
+from perfcamp.inventory.campaigns.definition import load_campaign
+from perfcamp.inventory.campaigns.fingerprint import changes, fingerprint
+from perfcamp.inventory.campaigns.revisions import Repository
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.spaces.solving.population import Population
+from perfcamp.orchestrator.dispatch.provisioning import run_spec
 from tests.support import write
 
 FULL = """\

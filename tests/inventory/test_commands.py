@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from inventory.campaigns.commands import Command
-from inventory.campaigns.placeholders import words_of
-from inventory.errors import InputError
-from inventory.spaces.options import Option
+from perfcamp.inventory.campaigns.commands import Command
+from perfcamp.inventory.campaigns.placeholders import words_of
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.spaces.options import Option
 
 OPTIONS = {
     "n": Option("n", "number", (1e-07,)),

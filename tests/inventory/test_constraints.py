@@ -2,12 +2,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inventory.errors import InputError
-from inventory.spaces.evaluation import Evaluation
-from inventory.spaces.expressions import unparse
-from inventory.spaces.options import NumberRange
-from inventory.spaces.parser import parse
-from inventory.spaces.serial import space_from_data, space_to_data
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.spaces.evaluation import Evaluation
+from perfcamp.inventory.spaces.expressions import unparse
+from perfcamp.inventory.spaces.options import NumberRange
+from perfcamp.inventory.spaces.parser import parse
+from perfcamp.inventory.spaces.serial import space_from_data, space_to_data
 from tests.spaces import SWITCH, brute_force, space, spaces
 
 OPTIONS = {

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inventory import load_space
-from inventory.errors import InputError
-from inventory.spaces.serial import space_from_data, space_to_data
-from inventory.spaces.solving.analysis import fixed_options
-from inventory.spaces.solving.population import Population
+from perfcamp.inventory.campaigns.definition import load_space
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.spaces.serial import space_from_data, space_to_data
+from perfcamp.inventory.spaces.solving.analysis import fixed_options
+from perfcamp.inventory.spaces.solving.population import Population
 from tests.spaces import brute_force
 from tests.support import ROOT, shared, write
 

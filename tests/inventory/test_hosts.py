@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.common import SHARED
-from inventory.errors import InputError
-from inventory.hosts.known_hosts import known_keys
-from inventory.hosts.listing import read_hosts
-from inventory.hosts.ssh_config import SshConfig
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.hosts.known_hosts import known_keys
+from perfcamp.inventory.hosts.listing import read_hosts
+from perfcamp.inventory.hosts.ssh_config import SshConfig
 from tests.support import require, require_tools, write
 
 CONFIG = """

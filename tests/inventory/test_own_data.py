@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 from openpyxl import Workbook, load_workbook
 
-from inventory.errors import InputError
-from inventory.tables.measurements import read_measurements
-from inventory.tables.writing import write_workbook
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.tables.measurements import read_measurements
+from perfcamp.inventory.tables.writing import write_workbook
 from tests.support import require_tools, write
 
 ROWS = [

@@ -4,15 +4,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agents.process.output import OutputSearch
-from inventory.campaigns.amounts import byte_count, seconds
-from inventory.campaigns.definition import load_campaign
-from inventory.campaigns.formulas import NoValueError
-from inventory.campaigns.readings import read_metrics
-from inventory.errors import InputError
-from inventory.marks import negative_mark
-from inventory.quantities import QuantityError, read_quantity
-from inventory.tables.measurements import read_measurements
+from perfcamp.agents.process.output import OutputSearch
+from perfcamp.inventory.campaigns.amounts import byte_count, seconds
+from perfcamp.inventory.campaigns.definition import load_campaign
+from perfcamp.inventory.campaigns.formulas import NoValueError
+from perfcamp.inventory.campaigns.readings import read_metrics
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.marks import negative_mark
+from perfcamp.inventory.quantities import QuantityError, read_quantity
+from perfcamp.inventory.tables.measurements import read_measurements
 from tests.support import write
 
 

@@ -11,12 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import kstest
 
-from inventory.campaigns.definition import load_campaign
-from inventory.errors import InputError
-from inventory.spaces.options import NumberRange, Option
-from inventory.spaces.requirements import Requirements
-from inventory.spaces.serial import space_from_data, space_to_data
-from inventory.spaces.solving.population import Population
+from perfcamp.inventory.campaigns.definition import load_campaign
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.spaces.options import NumberRange, Option
+from perfcamp.inventory.spaces.requirements import Requirements
+from perfcamp.inventory.spaces.serial import space_from_data, space_to_data
+from perfcamp.inventory.spaces.solving.population import Population
 from tests.support import answer, table, write
 
 RATE = 'rate = { min = 1e-4, max = 1, continuous = true, scale = "log" }'

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from inventory.errors import InputError
-from inventory.tables.measurements import read_measurements
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.tables.measurements import read_measurements
 from tests.support import answer, perfcamp, write
 
 GRID = list(product((1, 5, 9, 12), (0, 1), (1, 2, 4)))

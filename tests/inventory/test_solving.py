@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given, settings
 from scipy.stats import chisquare
 
-from inventory.errors import InputError
-from inventory.spaces.options import NumberRange, Option
-from inventory.spaces.parser import parse
-from inventory.spaces.solving import comparisons, counter, decisions, parts
-from inventory.spaces.solving.population import Population
-from inventory.spaces.solving.solver import Solver
-from inventory.spaces.space import Space
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.spaces.options import NumberRange, Option
+from perfcamp.inventory.spaces.parser import parse
+from perfcamp.inventory.spaces.solving import comparisons, counter, decisions, parts
+from perfcamp.inventory.spaces.solving.population import Population
+from perfcamp.inventory.spaces.solving.solver import Solver
+from perfcamp.inventory.spaces.space import Space
 from tests.spaces import SWITCH, brute_force, space, spaces
 
 

@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inventory.errors import InputError
-from inventory.spaces.parser import parse
-from inventory.tables.cells import write_cell
-from inventory.tables.configurations import read_configurations
-from inventory.tables.formats import read_table
-from inventory.tables.measurements import read_measurements
-from inventory.tables.writing import write_csv
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.spaces.parser import parse
+from perfcamp.inventory.tables.cells import write_cell
+from perfcamp.inventory.tables.configurations import read_configurations
+from perfcamp.inventory.tables.formats import read_table
+from perfcamp.inventory.tables.measurements import read_measurements
+from perfcamp.inventory.tables.writing import write_csv
 from tests.spaces import SWITCH, option, space
 from tests.support import shared, write
 

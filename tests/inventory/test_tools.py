@@ -5,8 +5,8 @@ from itertools import product
 
 import pytest
 
-from inventory.errors import InputError
-from inventory.tables.measurements import read_measurements
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.tables.measurements import read_measurements
 from tests.support import answer, perfcamp, write
 
 SIZES = (3, 12, 45, 70, 130, 260, 333, 999)

@@ -8,14 +8,14 @@ import pandas as pd
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import inventory
-import learners
-from inventory.spaces.regions import Regions
-from learners.acquisition.active import most_informative
-from learners.acquisition.coverage import as_good_as_uniform
-from learners.acquisition.failing import failing_regions
-from learners.acquisition.neighbours import neighbours
-from learners.regions import find_regions, inside
+from perfcamp.inventory.campaigns.definition import load_space
+from perfcamp.inventory.spaces.regions import Regions
+from perfcamp.learners.acquisition.active import most_informative
+from perfcamp.learners.acquisition.coverage import as_good_as_uniform
+from perfcamp.learners.acquisition.failing import failing_regions
+from perfcamp.learners.acquisition.neighbours import neighbours
+from perfcamp.learners.regions import find_regions, inside
+from perfcamp.learners.sampling.plan import sample as draw_sample
 from tests.support import write
 
 SPACE = """
@@ -56,8 +56,8 @@ def test_a_conjunction_is_found_and_scattered_marks_are_not():
     st.integers(0, 99),
 )
 def test_failing_regions_hold_most_failures_and_nothing_that_worked(condition, seed):
-    space = inventory.load_space(write("c.toml", SPACE))
-    fails, sample = Regions(space, [condition]).holding, learners.sample(space, n=150, seed=seed)
+    space = load_space(write("c.toml", SPACE))
+    fails, sample = Regions(space, [condition]).holding, draw_sample(space, n=150, seed=seed)
     failed, working = [one for one in sample if fails(one)], [one for one in sample if not fails(one)]
     found = Regions(space, failing_regions(space, [*map(space.key, working)], [*map(space.key, failed)]))
     assert not any(map(found.holding, working))
@@ -89,8 +89,8 @@ def test_a_sample_of_corners_is_worth_few_uniform_draws():
 
 
 def test_neighbours_are_valid():
-    space = inventory.load_space(write("c.toml", SPACE))
-    sample = learners.sample(space, n=200)
+    space = load_space(write("c.toml", SPACE))
+    sample = draw_sample(space, n=200)
     found = list(neighbours(space, sample[:3], sample, random.Random(0)))
     assert len({space.key(one) for one in found}) > 30
     assert all(map(space.holds, found))

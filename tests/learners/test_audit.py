@@ -4,11 +4,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from learners.stopping.allocation import RunCosts, allocate
-from learners.stopping.audit import Audit
-from learners.stopping.expectation import best_constant, expected_error
-from learners.stopping.forecast import smoothed
-from learners.timings.typical import RunNoise
+from perfcamp.learners.stopping.allocation import RunCosts, allocate
+from perfcamp.learners.stopping.audit import Audit
+from perfcamp.learners.stopping.expectation import best_constant, expected_error
+from perfcamp.learners.stopping.forecast import smoothed
+from perfcamp.learners.timings.typical import RunNoise
 
 
 def audit(errors, draws=None, remaining=math.inf, expected=0.0, gross_errors=0):

@@ -3,11 +3,11 @@ import pandas as pd
 import pytest
 from sklearn.tree import DecisionTreeRegressor
 
-import learners
-from learners.errors import mean_error
-from learners.models.growing import TreeBuilder, TreeParameters
-from learners.models.tuning import GRID, TUNINGS
-from learners.resampling import RESAMPLINGS, cross_validation
+from perfcamp.learners.errors import mean_error
+from perfcamp.learners.models import create
+from perfcamp.learners.models.growing import TreeBuilder, TreeParameters
+from perfcamp.learners.models.tuning import GRID, TUNINGS
+from perfcamp.learners.resampling import RESAMPLINGS, cross_validation
 from tests.support import shared
 
 
@@ -49,7 +49,7 @@ def steps(rows):
 @pytest.mark.parametrize("resampling", RESAMPLINGS)
 @pytest.mark.parametrize("tuning", TUNINGS)
 def test_every_resampling_and_tuning_finds_an_exact_tree(resampling, tuning):
-    model = learners.create("decart", resampling=resampling, tuning=tuning).fit(*steps(60))
+    model = create("decart", resampling=resampling, tuning=tuning).fit(*steps(60))
     assert model.validation_error_ == pytest.approx(0, abs=1e-9)
     assert sorted(model.tree_.value[model.tree_.left < 0]) == [10, 40, 60]
 
@@ -76,12 +76,12 @@ def test_bayesian_search_does_better_than_random_search():
 
 @pytest.mark.parametrize(("rows", "expected"), [(12, (4, 2)), (45, (10, 5)), (100, (20, 10)), (155, (16, 8))])
 def test_plain_cart_follows_the_papers_rules(rows, expected):
-    assert learners.create("cart").fit(*steps(rows)).setting_ == (*expected, 0.001)
+    assert create("cart").fit(*steps(rows)).setting_ == (*expected, 0.001)
 
 
 def test_a_tree_prints_its_conditions():
     frame = pd.DataFrame({"mode": ["a", "b", "b"] * 9, "size": [1, 1, 4] * 9})
-    assert learners.create("decart").fit(frame, [1, 2, 9] * 9).describe().split("\n")[:2] == [
+    assert create("decart").fit(frame, [1, 2, 9] * 9).describe().split("\n")[:2] == [
         "all: 4 (n = 27)",
         "  size <= 2.5: 1.5 (n = 18)",
     ]

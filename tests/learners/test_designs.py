@@ -6,12 +6,12 @@ from itertools import combinations, islice
 import numpy as np
 import pytest
 
-from inventory.spaces.options import NumberRange
-from inventory.spaces.solving.population import Population
-from inventory.spaces.space import Space
-from learners import sample
-from learners.sampling import designs
-from learners.sampling.names import SamplingWarning
+from perfcamp.inventory.spaces.options import NumberRange
+from perfcamp.inventory.spaces.solving.population import Population
+from perfcamp.inventory.spaces.space import Space
+from perfcamp.learners.sampling import designs
+from perfcamp.learners.sampling.names import SamplingWarning
+from perfcamp.learners.sampling.plan import sample
 from tests.spaces import SWITCH, brute_force, option, space
 
 

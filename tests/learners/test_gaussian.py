@@ -5,11 +5,10 @@ import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
 
-import learners
-from learners.errors import mean_error
-from learners.models import from_data
-from learners.models.gaussian import learner as gaussian
-from learners.models.gaussian.process import Process
+from perfcamp.learners.errors import mean_error
+from perfcamp.learners.models import create, from_data
+from perfcamp.learners.models.gaussian import learner as gaussian
+from perfcamp.learners.models.gaussian.process import Process
 
 
 def system(rows, seed, noise=0.02):
@@ -44,7 +43,7 @@ def test_leaving_a_row_out_is_as_fitting_without_it():
 
 def test_it_beats_the_tree_and_its_interval_holds_about_nine_in_ten():
     options, times = system(2000, seed=1)
-    model, tree = (learners.create(name).fit(*system(120, seed=0)) for name in ("auto", "decart"))
+    model, tree = (create(name).fit(*system(120, seed=0)) for name in ("auto", "decart"))
     assert mean_error(times, model.predict(options)) < 0.03 < mean_error(times, tree.predict(options))
     low, high = model.predict_interval(options)
     assert 0.82 < ((low <= times) & (times <= high)).mean() < 0.96
@@ -55,12 +54,12 @@ def test_a_few_wild_measurements_do_little_harm():
     options, times = system(120, seed=0)
     times[:3] *= 2
     others, truth = system(500, seed=1, noise=0)
-    assert mean_error(truth, learners.create("auto").fit(options, times).predict(others)) < 0.03
+    assert mean_error(truth, create("auto").fit(options, times).predict(others)) < 0.03
 
 
 def test_many_rows_are_shared_among_several_processes(monkeypatch):
     monkeypatch.setattr(gaussian, "MAX_ROWS", 150)
-    data = json.loads(json.dumps(learners.create("auto").fit(*system(600, seed=0)).to_data()))
+    data = json.loads(json.dumps(create("auto").fit(*system(600, seed=0)).to_data()))
     assert len(data["state"]["committees"]) >= 4
     others, truth = system(500, seed=1, noise=0)
     assert mean_error(truth, from_data(data).predict(others)) < 0.02
@@ -70,7 +69,7 @@ def test_the_blend_also_learns_costs_that_add_up():
     rng = np.random.default_rng(0)
     options = rng.integers(2, size=(1000, 8))
     times = 20 + options @ rng.uniform(1, 30, 8)
-    blend, plain = (learners.create(name).fit(options[:25], times[:25]) for name in ("auto", "gp"))
+    blend, plain = (create(name).fit(options[:25], times[:25]) for name in ("auto", "gp"))
     assert mean_error(times, blend.predict(options)) < mean_error(times, plain.predict(options)) / 2
 
 
@@ -81,7 +80,7 @@ def test_a_rare_slow_region_is_never_drawn_too_wide(rows, learned):
         slow = options[:, 1:5].all(axis=1)
         return options, times * np.where(slow, 200, 1)
 
-    model = learners.create("auto").fit(*cliffed(rows, seed=0))
+    model = create("auto").fit(*cliffed(rows, seed=0))
     model = from_data(json.loads(json.dumps(model.to_data())))
     others, truth = cliffed(2000, seed=1)
     assert (model.predict(others) / truth).max() < 3
@@ -98,13 +97,11 @@ def test_a_number_with_many_values_has_a_smooth_effect(effect):
     rng = np.random.default_rng(0)
     options = np.column_stack([rng.integers(1, 100, 560), rng.integers(2, size=(560, 2))])
     times = effect(options[:, 0]) * (1 + options[:, 1])
-    assert mean_error(times, learners.create().fit(options[:60], times[:60]).predict(options)) < 0.02
+    assert mean_error(times, create().fit(options[:60], times[:60]).predict(options)) < 0.02
 
 
 def test_scattered_slow_rows_count_as_gross_errors():
     options, times = system(100, seed=0)
-    assert learners.create(validate=False).fit(options, times).gross_errors_ == 0
+    assert create(validate=False).fit(options, times).gross_errors_ == 0
     times[:4] *= 3
-    assert learners.create(validate=False).fit(options, times).gross_errors_ == pytest.approx(
-        4 * 2 / 3, rel=0.1
-    )
+    assert create(validate=False).fit(options, times).gross_errors_ == pytest.approx(4 * 2 / 3, rel=0.1)

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import learners
-from inventory.errors import InputError
+from perfcamp.inventory.errors import InputError
+from perfcamp.learners.models import create
 
 
 def options(rows=150):
@@ -22,9 +22,7 @@ def terms(model):
 def test_a_planted_formula_is_found_under_noise_without_the_idle_option():
     frame = options()
     values = (5 + 2 * frame.steps + 3 * frame.zebra * frame.steps + 20 / frame.cores).to_numpy()
-    model = learners.create("influence").fit(
-        frame, values * np.random.default_rng(1).normal(1, 0.02, len(frame))
-    )
+    model = create("influence").fit(frame, values * np.random.default_rng(1).normal(1, 0.02, len(frame)))
     assert terms(model) == {"steps", "zebra * steps", "(1/cores)"}
     assert sorted(model.coefficients_) == pytest.approx([2, 3, 5, 20], rel=0.05)
 
@@ -35,7 +33,7 @@ def test_a_few_disturbed_runs_do_not_bend_the_formula():
         1, 0.005, 150
     )
     values[::12] *= 1.7
-    model = learners.create("influence").fit(frame, values)
+    model = create("influence").fit(frame, values)
     assert terms(model) == {"steps", "zebra"}
     assert sorted(model.coefficients_) == pytest.approx([2, 3, 50], rel=0.05)
 
@@ -46,27 +44,23 @@ def test_a_long_product_does_not_stand_in_for_two_short_ones():
         [(a, b, *one) for a, b in ((0, 0), (1, 0), (0, 1)) for one in star], columns=[*"abmn"]
     )
     values = 5 + (frame.m + frame.n) * (2 + 6 * frame.a + 6 * frame.b)
-    model = learners.create("influence").fit(
-        frame, values * np.random.default_rng(1).normal(1, 0.05, len(frame))
-    )
+    model = create("influence").fit(frame, values * np.random.default_rng(1).normal(1, 0.05, len(frame)))
     assert terms(model) == {"m", "n", "a * m", "a * n", "b * m", "b * n"}
 
 
 def test_an_alternative_group_gives_no_redundant_term():
     frame = options()
-    model = learners.create("influence").fit(frame, 2 * frame.jacobi + 5 * frame.line + 9 * frame.zebra)
+    model = create("influence").fit(frame, 2 * frame.jacobi + 5 * frame.line + 9 * frame.zebra)
     assert len(terms(model)) == 2
     assert terms(model) < {"jacobi", "line", "zebra"}
 
 
 def test_pure_noise_gives_a_constant():
-    assert not terms(
-        learners.create("influence").fit(options(), np.random.default_rng(1).normal(9, 0.2, 150))
-    )
+    assert not terms(create("influence").fit(options(), np.random.default_rng(1).normal(9, 0.2, 150)))
 
 
 def test_a_value_for_which_the_formula_has_no_result_is_refused():
     frame = options()
-    model = learners.create("influence").fit(frame, 1 + 20 / frame.cores)
+    model = create("influence").fit(frame, 1 + 20 / frame.cores)
     with pytest.raises(InputError, match="no value at 0"):
         model.predict(frame.assign(cores=0))

@@ -7,9 +7,8 @@ import pandas as pd
 import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-import learners
-from learners.models import from_data
-from learners.models.features import UnseenLevelWarning
+from perfcamp.learners.models import create, from_data
+from perfcamp.learners.models.features import UnseenLevelWarning
 
 NAMES = ["decart", "cart", "influence", "gp", "auto"]
 each_learner = pytest.mark.parametrize("name", NAMES)
@@ -30,7 +29,7 @@ def mixed(rows, seed=0):
 
 @each_learner
 def test_switches_choices_tiny_numbers_and_gaps_are_learned_and_survive_json(name):
-    model = learners.create(name, seed=1).fit(*mixed(300))
+    model = create(name, seed=1).fit(*mixed(300))
     restored = from_data(json.loads(json.dumps(model.to_data())))
     others, expected = mixed(50, seed=1)
     assert restored.predict(others[others.columns[::-1]]) == pytest.approx(model.predict(others), rel=1e-9)
@@ -43,14 +42,14 @@ def test_switches_choices_tiny_numbers_and_gaps_are_learned_and_survive_json(nam
 @each_learner
 def test_the_validation_error_is_not_the_training_error(name):
     rng = np.random.default_rng(0)
-    assert learners.create(name).fit(rng.random((60, 4)), rng.uniform(1, 3, 60)).validation_error_ > 0.2
+    assert create(name).fit(rng.random((60, 4)), rng.uniform(1, 3, 60)).validation_error_ > 0.2
 
 
 @each_learner
 @pytest.mark.parametrize("values", [[3.0], [3.0, 3.0], [0.0, 0.0, 0.0], [-1.0, 0.0, 1.0, 5.0]])
 def test_few_constant_and_negative_values_give_numbers(name, values):
     rows = np.arange(len(values))[:, None] // 2
-    model = learners.create(name).fit(rows, values)
+    model = create(name).fit(rows, values)
     assert np.isfinite(model.predict(rows)).all()
     assert (model.validation_error_ is None) if len(values) == 1 else np.isfinite(model.validation_error_)
 
@@ -59,25 +58,24 @@ def test_few_constant_and_negative_values_give_numbers(name, values):
 def test_an_unseen_level_is_warned_of(name):
     frame, values = mixed(40)
     with pytest.warns(UnseenLevelWarning, match="mode = z"):
-        assert np.isfinite(learners.create(name).fit(frame, values).predict(frame.assign(mode="z"))).all()
+        assert np.isfinite(create(name).fit(frame, values).predict(frame.assign(mode="z"))).all()
 
 
 @each_learner
 def test_a_choice_that_was_never_active_may_become_so(name):
     frame, values = mixed(40)
-    model = learners.create(name).fit(frame.assign(mode=np.full(40, None)), values)
+    model = create(name).fit(frame.assign(mode=np.full(40, None)), values)
     with pytest.warns(UnseenLevelWarning, match="mode = a, b, c"):
         assert np.isfinite(model.predict(frame)).all()
 
 
 def test_a_column_of_labels_is_refused():
     with pytest.raises(ValueError, match="label or a date"):
-        learners.create().fit(pd.DataFrame({"id": list(map(str, range(3000)))}), np.ones(3000))
+        create().fit(pd.DataFrame({"id": list(map(str, range(3000)))}), np.ones(3000))
 
 
 @parametrize_with_checks(
-    [learners.create(name) for name in (*NAMES[:-2], "sklearn.linear_model.Ridge")]
-    + [learners.create("auto", validate=False)]
+    [create(name) for name in (*NAMES[:-2], "sklearn.linear_model.Ridge")] + [create("auto", validate=False)]
 )
 def test_scikit_learn_conformance(estimator, check):
     check(estimator)

@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from inventory.tables.measurements import read_measurements
-from learners.frames import to_frame
-from learners.quality import SampleQuality
+from perfcamp.inventory.tables.measurements import read_measurements
+from perfcamp.learners.frames import to_frame
+from perfcamp.learners.quality import SampleQuality
 from tests.support import shared
 
 

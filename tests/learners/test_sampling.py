@@ -7,14 +7,13 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import maximum_bipartite_matching
 
-from inventory import load_space
-from inventory.errors import InputError
-from inventory.spaces.options import NumberRange
-from inventory.spaces.solving.population import Population
-from inventory.spaces.space import Space
-from learners import sample
-from learners.sampling.names import DESIGNS, STRATEGIES, SamplingWarning
-from learners.sampling.plan import Plan
+from perfcamp.inventory.campaigns.definition import load_space
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.spaces.options import NumberRange
+from perfcamp.inventory.spaces.solving.population import Population
+from perfcamp.inventory.spaces.space import Space
+from perfcamp.learners.sampling.names import DESIGNS, STRATEGIES, SamplingWarning
+from perfcamp.learners.sampling.plan import Plan, sample
 from tests.spaces import SWITCH, brute_force, space, spaces
 from tests.support import shared
 

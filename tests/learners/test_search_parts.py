@@ -9,15 +9,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import inventory
-import learners
-from learners.models.censored import mean_above
-from learners.search.acquisition import Acquisition
-from learners.search.changes import changes, jumps, mixed, reversions, variation
-from learners.search.encoding import Encoder
-from learners.search.improvement import NonDominatedRegion, pareto_front
-from learners.search.spreading import far_apart
-from learners.search.surrogate import Costs, Surrogate, Variant
+from perfcamp.inventory.campaigns.definition import load_space
+from perfcamp.learners.models.censored import mean_above
+from perfcamp.learners.sampling.plan import sample as draw_sample
+from perfcamp.learners.search.acquisition import Acquisition
+from perfcamp.learners.search.changes import changes, jumps, mixed, reversions, variation
+from perfcamp.learners.search.encoding import Encoder
+from perfcamp.learners.search.improvement import NonDominatedRegion, pareto_front
+from perfcamp.learners.search.spreading import far_apart
+from perfcamp.learners.search.surrogate import Costs, Surrogate, Variant
 from tests.support import write
 
 SPACE = """
@@ -105,8 +105,8 @@ def test_powers_of_two_can_be_learned():
 
 
 def test_changed_configurations_are_valid():
-    space, rng = inventory.load_space(write("c.toml", SPACE)), random.Random(0)
-    sample = learners.sample(space, n=30)
+    space, rng = load_space(write("c.toml", SPACE)), random.Random(0)
+    sample = draw_sample(space, n=30)
     for base, other in itertools.pairwise(sample):
         singles = list(filter(None, (mixed(space, base, other, [name]) for name in changes(base, other))))
         losses = [rng.gauss(0, 1) for _ in singles]
@@ -116,10 +116,8 @@ def test_changed_configurations_are_valid():
 
 
 def test_jumps_keep_what_matters_and_change_much_else():
-    space = inventory.load_space(
-        write("c.toml", "[options]\n" + "".join(f"s{n} = [false, true]\n" for n in range(60)))
-    )
-    leader, donors = dict.fromkeys(space.options, False), learners.sample(space, n=50)
+    space = load_space(write("c.toml", "[options]\n" + "".join(f"s{n} = [false, true]\n" for n in range(60))))
+    leader, donors = dict.fromkeys(space.options, False), draw_sample(space, n=50)
     singles = [leader | {name: True} for name in leader]
     found = list(jumps(space, leader, singles, [0.01] * 59 + [5], donors, random.Random(0)))
     assert not any(one["s59"] for one in found)
@@ -127,6 +125,6 @@ def test_jumps_keep_what_matters_and_change_much_else():
 
 
 def test_a_first_round_lies_far_apart():
-    space = inventory.load_space(write("c.toml", "[options]\nn = { min = 0, max = 100 }"))
+    space = load_space(write("c.toml", "[options]\nn = { min = 0, max = 100 }"))
     pool = [{"n": n} for n in range(1, 101)]
     assert [one["n"] for one in far_apart(space, pool, [(0,)], 3)] == [100, 50, 25]

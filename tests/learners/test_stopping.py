@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from learners.stopping.noise import noise_of
-from learners.stopping.refitting import worth_refitting
+from perfcamp.learners.stopping.noise import noise_of
+from perfcamp.learners.stopping.refitting import worth_refitting
 
 
 @pytest.mark.parametrize("options", [1, 7, 13, 39])

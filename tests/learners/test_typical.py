@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from learners import create
-from learners.analysis.shrinkage import blend
-from learners.timings.typical import RunNoise
+from perfcamp.learners.analysis.shrinkage import blend
+from perfcamp.learners.models import create
+from perfcamp.learners.timings.typical import RunNoise
 
 
 def repeated(run, count=400, runs=3):

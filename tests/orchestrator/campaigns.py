@@ -3,8 +3,8 @@
 import random
 from pathlib import Path
 
-from orchestrator import Campaign
-from orchestrator.store.reader import StoreReader
+from perfcamp.orchestrator.campaign.campaign import Campaign
+from perfcamp.orchestrator.store.reader import StoreReader
 from tests.support import write
 
 FOLDER = Path("c.perfcamp")

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
-import orchestrator
-from inventory.tables.formats import read_table
-from orchestrator import Campaign
-from orchestrator.analysis.best import find_best
-from orchestrator.analysis.explain import explain
-from orchestrator.analysis.results import Results
+from perfcamp.inventory.tables.formats import read_table
+from perfcamp.orchestrator.analysis.best import find_best
+from perfcamp.orchestrator.analysis.explain import explain
+from perfcamp.orchestrator.analysis.results import Results
+from perfcamp.orchestrator.campaign.campaign import Campaign
+from perfcamp.orchestrator.store.export import results
 from tests.support import answer, perfcamp, table, write
 
 OPTIONS = """
@@ -191,7 +191,7 @@ def test_confirming_measures_the_best_beside_the_baseline_and_keeps_the_runs():
     printed = subprocess.run(first["commands"]["run"], shell=True, capture_output=True, text=True).stdout
     assert printed == f"{first['configuration']['word']} 1!\n"
 
-    runs = orchestrator.results("c.perfcamp", runs=True)
+    runs = results("c.perfcamp", runs=True)
     assert (runs["purpose"] == "confirm").sum() == 5 * 4 + 5 * 2
     assert table("export", "c.perfcamp") == before
     perfcamp("export", "c.perfcamp", "--xlsx", "c.xlsx")

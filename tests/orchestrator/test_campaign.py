@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orchestrator import InputError
-from orchestrator.model import Model
-from orchestrator.store.reader import StoreReader
+from perfcamp.inventory.errors import InputError
+from perfcamp.orchestrator.model import Model
+from perfcamp.orchestrator.store.reader import StoreReader
 from tests.orchestrator.campaigns import FOLDER, cost, finish, noisy, start, stored
 
 PAPER = "learner = 'decart'\nsampling = 'random'"

@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import inventory
-import learners
-from learners.errors import mean_error
-from orchestrator import Campaign, InputError
-from orchestrator.model import Model
+from perfcamp.inventory.campaigns.definition import load_space
+from perfcamp.inventory.errors import InputError
+from perfcamp.learners.errors import mean_error
+from perfcamp.learners.sampling.plan import sample
+from perfcamp.orchestrator.campaign.campaign import Campaign
+from perfcamp.orchestrator.model import Model
 from tests.orchestrator.campaigns import stored
 from tests.support import answer, perfcamp, table, write
 
@@ -36,9 +37,7 @@ def unrelated(values):
 
 
 def draws(count, seed, options=OPTIONS):
-    return learners.sample(
-        inventory.load_space(write("space.toml", f"[options]\n{options}")), n=count, seed=seed
-    )
+    return sample(load_space(write("space.toml", f"[options]\n{options}")), n=count, seed=seed)
 
 
 def measured(name, measure, count, seed, options=OPTIONS, metric="time"):

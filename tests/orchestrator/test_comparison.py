@@ -7,13 +7,13 @@ from pathlib import Path
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from inventory.campaigns.definition import load_campaign
-from inventory.campaigns.versions import VERSION, Versions
-from learners.changes.locating import RegionPosterior
-from orchestrator import InputError
-from orchestrator.campaign.comparison import Comparison, Question
-from orchestrator.records import HostStatus
-from orchestrator.store.reader import StoreReader
+from perfcamp.inventory.campaigns.definition import load_campaign
+from perfcamp.inventory.campaigns.versions import VERSION, Versions
+from perfcamp.inventory.errors import InputError
+from perfcamp.learners.changes.locating import RegionPosterior
+from perfcamp.orchestrator.campaign.comparison import Comparison, Question
+from perfcamp.orchestrator.records import HostStatus
+from perfcamp.orchestrator.store.reader import StoreReader
 from tests.support import answer, perfcamp, table, write
 
 FOLDER = Path("c.perfcamp")

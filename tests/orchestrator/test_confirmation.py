@@ -2,12 +2,12 @@
 
 import pytest
 
-from inventory.campaigns.definition import load_campaign
-from orchestrator.campaign.confirmation import Confirmation
-from orchestrator.errors import HostError
-from orchestrator.goals.confirm import ConfirmGoal
-from orchestrator.goals.goal import GoalSettings
-from orchestrator.records import HostState, HostStatus
+from perfcamp.inventory.campaigns.definition import load_campaign
+from perfcamp.orchestrator.campaign.confirmation import Confirmation
+from perfcamp.orchestrator.errors import HostError
+from perfcamp.orchestrator.goals.confirm import ConfirmGoal
+from perfcamp.orchestrator.goals.goal import GoalSettings
+from perfcamp.orchestrator.records import HostState, HostStatus
 from tests.orchestrator.campaigns import FOLDER, cost, finish, start, stored
 from tests.support import answer, table
 

@@ -11,8 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from inventory.saving import replacing
-from orchestrator import Campaign, InputError
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.saving import replacing
+from perfcamp.orchestrator.campaign.campaign import Campaign
 from tests.support import PERFCAMP, answer, perfcamp, table, write
 
 STORE = Path("c.perfcamp/store.sqlite")

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from inventory.errors import InputError
-from orchestrator import Campaign
-from orchestrator.analysis.predict import doubts
-from orchestrator.analysis.results import Results
-from orchestrator.store.lock import take_lock
-from orchestrator.wording import try_line
+from perfcamp.inventory.errors import InputError
+from perfcamp.orchestrator.analysis.predict import doubts
+from perfcamp.orchestrator.analysis.results import Results
+from perfcamp.orchestrator.campaign.campaign import Campaign
+from perfcamp.orchestrator.store.lock import take_lock
+from perfcamp.orchestrator.wording import try_line
 from tests.support import answer, perfcamp, write
 
 

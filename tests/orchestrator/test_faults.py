@@ -11,8 +11,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from orchestrator import InputError
-from orchestrator.store.reader import StoreReader
+from perfcamp.inventory.errors import InputError
+from perfcamp.orchestrator.store.reader import StoreReader
 from tests.support import PERFCAMP, answer, eventually, marked_processes, perfcamp, sleepers, table, write
 
 pytestmark = pytest.mark.slow

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from inventory.campaigns import copies
+from perfcamp.inventory.campaigns import copies
 from tests.support import PERFCAMP, ROOT, answer, eventually, perfcamp, write
 
 CAMPAIGN = """

@@ -9,15 +9,16 @@ from pathlib import Path
 
 import pytest
 
-from inventory.campaigns import fingerprint
-from inventory.campaigns.definition import load_campaign
-from orchestrator import Campaign, InputError
-from orchestrator import model as model_format
-from orchestrator.errors import StoreError
-from orchestrator.model import Model
-from orchestrator.store import migrations, schema
-from orchestrator.store.reader import StoreReader
-from orchestrator.store.writer import Store
+from perfcamp.inventory.campaigns import fingerprint
+from perfcamp.inventory.campaigns.definition import load_campaign
+from perfcamp.inventory.errors import InputError
+from perfcamp.orchestrator import model as model_format
+from perfcamp.orchestrator.campaign.campaign import Campaign
+from perfcamp.orchestrator.errors import StoreError
+from perfcamp.orchestrator.model import Model
+from perfcamp.orchestrator.store import migrations, schema
+from perfcamp.orchestrator.store.reader import StoreReader
+from perfcamp.orchestrator.store.writer import Store
 from tests.support import ROOT, answer, perfcamp, table, write
 
 DATA = ROOT / "tests" / "data"

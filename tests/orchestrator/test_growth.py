@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.common import SHARED
-from orchestrator.model import Model
+from perfcamp.orchestrator.model import Model
 from tests.support import answer, perfcamp, require, write
 
 SIZES = [1000, 2000, 4000, 8000, 16000]

@@ -8,11 +8,11 @@ from collections import Counter
 
 import pytest
 
-from learners.timings.scale import Scale, Timing
-from learners.timings.speeds import SpeedPeriod
-from orchestrator.campaign.history import corrected
-from orchestrator.campaign.hosts import TimingWarnings
-from orchestrator.records import HostStatus, Result
+from perfcamp.learners.timings.scale import Scale, Timing
+from perfcamp.learners.timings.speeds import SpeedPeriod
+from perfcamp.orchestrator.campaign.history import corrected
+from perfcamp.orchestrator.campaign.hosts import TimingWarnings
+from perfcamp.orchestrator.records import HostStatus, Result
 from tests.orchestrator.campaigns import FOLDER, cost, start, stored
 from tests.support import table
 

@@ -11,8 +11,8 @@ import pytest
 from distributed import Client, LocalCluster
 
 import perfcamp as api
-from agents.environment import as_the_user_set_it
-from orchestrator.identity import Identity
+from perfcamp.agents.environment import as_the_user_set_it
+from perfcamp.orchestrator.identity import Identity
 from tests.support import answer, perfcamp, table, write
 
 COST = "[metrics.cost]\npattern = 'cost=(\\d+)'\n[learn]\nmetric = 'cost'\n"

@@ -3,9 +3,9 @@ import shutil
 
 import pytest
 
-import inventory
-import learners
-from orchestrator.model import Model
+from perfcamp.inventory.campaigns.definition import load_space
+from perfcamp.learners.sampling.plan import sample
+from perfcamp.orchestrator.model import Model
 from tests.orchestrator.campaigns import FOLDER, cost, finish, noisy, start, stored
 from tests.support import answer, perfcamp, table, write
 
@@ -16,7 +16,7 @@ def wavy(configuration):
 
 def elsewhere(measure, count=120):
     start().close()
-    rows = learners.sample(inventory.load_space("c.toml"), n=count, seed=7)
+    rows = sample(load_space("c.toml"), n=count, seed=7)
     lines = (f"{one['n']},{one['a']},{one['c']},{measure(one)}" for one in rows)
     return write("old.csv", "\n".join(["n,a,c,seconds", *lines])), rows
 

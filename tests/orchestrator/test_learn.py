@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from inventory.tables.measurements import read_measurements
+from perfcamp.inventory.tables.measurements import read_measurements
 from tests.support import answer, perfcamp, shared, table, write
 
 ROWS = [(n, fast, 2 + 3 * n * (1 - fast), 7 * n) for n in range(1, 9) for fast in (0, 1)]

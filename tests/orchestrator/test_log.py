@@ -2,12 +2,12 @@
 
 import re
 
-from orchestrator import events
-from orchestrator.analysis.best import find_best
-from orchestrator.analysis.results import Results
-from orchestrator.operations.confirm import confirm_best
-from orchestrator.operations.importing import import_measurements
-from orchestrator.operations.run import run_campaign
+from perfcamp.orchestrator import events
+from perfcamp.orchestrator.analysis.best import find_best
+from perfcamp.orchestrator.analysis.results import Results
+from perfcamp.orchestrator.operations.confirm import confirm_best
+from perfcamp.orchestrator.operations.importing import import_measurements
+from perfcamp.orchestrator.operations.run import run_campaign
 from tests.orchestrator.campaigns import FOLDER, finish, start, stored
 from tests.support import perfcamp, write
 

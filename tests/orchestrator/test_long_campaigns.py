@@ -6,8 +6,8 @@ from collections import Counter
 
 import pytest
 
-from orchestrator.campaign import archiving
-from orchestrator.records import HostState, HostStatus
+from perfcamp.orchestrator.campaign import archiving
+from perfcamp.orchestrator.records import HostState, HostStatus
 from tests.orchestrator.campaigns import FOLDER, cost, start
 from tests.support import answer, table
 

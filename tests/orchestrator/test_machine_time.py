@@ -9,12 +9,12 @@ from collections import Counter, defaultdict
 import numpy as np
 import pytest
 
-from inventory.campaigns.definition import load_campaign
-from learners.acquisition.active import Costs, most_informative
-from learners.frames import to_frame
-from orchestrator.campaign.costs import CostHistory
-from orchestrator.campaign.queue import RunPolicy
-from orchestrator.records import Result
+from perfcamp.inventory.campaigns.definition import load_campaign
+from perfcamp.learners.acquisition.active import Costs, most_informative
+from perfcamp.learners.frames import to_frame
+from perfcamp.orchestrator.campaign.costs import CostHistory
+from perfcamp.orchestrator.campaign.queue import RunPolicy
+from perfcamp.orchestrator.records import Result
 from tests.orchestrator.campaigns import FOLDER, cost, finish, start, stored
 from tests.orchestrator.test_promise import WIDE, sloped, true_error
 from tests.support import answer, perfcamp, write

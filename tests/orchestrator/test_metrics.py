@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inventory.campaigns.definition import load_campaign
-from inventory.campaigns.documents import ColumnMetric, JsonMetric
-from inventory.campaigns.formulas import NoValueError
-from inventory.campaigns.readings import read_metrics
-from inventory.campaigns.schema import MetricSection
-from inventory.errors import InputError
+from perfcamp.inventory.campaigns.definition import load_campaign
+from perfcamp.inventory.campaigns.documents import ColumnMetric, JsonMetric
+from perfcamp.inventory.campaigns.formulas import NoValueError
+from perfcamp.inventory.campaigns.readings import read_metrics
+from perfcamp.inventory.campaigns.schema import MetricSection
+from perfcamp.inventory.errors import InputError
 from tests.support import answer, perfcamp, table, write
 
 REDIS = '"test","rps","p99"\r\n"SET","1.5e3","0.4"\r\n"GET","2000.00","0.3"\r\n'

@@ -4,12 +4,13 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator import InputError, goals
+from perfcamp.inventory.errors import InputError
+from perfcamp.orchestrator import goals
 from tests.orchestrator.campaigns import FOLDER, finish, start
 from tests.support import answer, perfcamp, write
 
 RULE = '''
-from orchestrator.goals.goal import Goal
+from perfcamp.orchestrator.goals.goal import Goal
 
 
 class TwiceGoal(Goal):

@@ -2,10 +2,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from orchestrator.dispatch.loop import Prefetch
-from orchestrator.dispatch.pinning import CorePinner, CoreRequest, assign, usable
-from orchestrator.dispatch.placement import HostLoad, PendingJob, choose, choose_nodes, pair_up
-from orchestrator.records import Job, Purpose
+from perfcamp.orchestrator.dispatch.loop import Prefetch
+from perfcamp.orchestrator.dispatch.pinning import CorePinner, CoreRequest, assign, usable
+from perfcamp.orchestrator.dispatch.placement import HostLoad, PendingJob, choose, choose_nodes, pair_up
+from perfcamp.orchestrator.records import Job, Purpose
 
 SMT = [[core, core + 8] for core in range(8)]
 

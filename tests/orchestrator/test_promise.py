@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 from sklearn.ensemble import ExtraTreesRegressor
 
-from learners.errors import mean_error
-from orchestrator import Campaign, InputError
-from orchestrator.model import Model
+from perfcamp.inventory.errors import InputError
+from perfcamp.learners.errors import mean_error
+from perfcamp.orchestrator.campaign.campaign import Campaign
+from perfcamp.orchestrator.model import Model
 from tests.orchestrator.campaigns import FOLDER, cost, finish, noisy, start, stored
 from tests.support import perfcamp, write
 

@@ -18,7 +18,7 @@ from distributed import Client, LocalCluster
 from matplotlib.figure import Figure
 
 import perfcamp
-from orchestrator.cli.app import app
+from perfcamp.orchestrator.cli.app import app
 from tests import support
 from tests.support import ROOT, answer, table, write
 

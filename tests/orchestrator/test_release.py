@@ -1,16 +1,17 @@
-"""Beside the released commit itself, which is unpacked from the repository's history."""
+"""Beside the released commits themselves, which are unpacked from the repository's history."""
 
 import csv
 import io
 import json
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from benchmarks import release
-from tests.support import PERFCAMP, answer, perfcamp, require, require_tools, write
+from tests.support import answer, perfcamp, require, require_tools, write
 
 pytestmark = pytest.mark.slow
 
@@ -49,18 +50,15 @@ MODEL = """<vm name="m"><binaryOptions/><numericOptions><configurationOption><na
 <stepFunction>quiet + 1</stepFunction></configurationOption></numericOptions></vm>"""
 
 
-@pytest.fixture(autouse=True)
-def _history():
+@pytest.fixture(params=["989a63e", "188c022"])
+def released(request, tmp_path):
     require_tools("git", "tar")
-    require(release.has_commit(release.RELEASE), f"the commit {release.RELEASE} in a git clone")
-
-
-@pytest.fixture
-def released(tmp_path):
-    env = release.environment(release.unpack(release.RELEASE, tmp_path))
+    require(release.has_commit(request.param), f"the commit {request.param} in a git clone")
+    env = release.environment(release.unpack(request.param, tmp_path))
 
     def call(*arguments, code=0):
-        done = subprocess.run([*PERFCAMP, *map(str, arguments)], env=env, capture_output=True, text=True)
+        command = [sys.executable, "-m", "orchestrator", *map(str, arguments)]
+        done = subprocess.run(command, env=env, capture_output=True, text=True)
         assert done.returncode == code, done.stderr
         return done.stdout
 

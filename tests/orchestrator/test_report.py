@@ -13,9 +13,9 @@ from selenium import webdriver
 from selenium.webdriver import ActionChains
 from selenium.webdriver.support.select import Select
 
-from orchestrator import Campaign
-from orchestrator.wording import quantity
 from perfcamp import learn, run
+from perfcamp.orchestrator.campaign.campaign import Campaign
+from perfcamp.orchestrator.wording import quantity
 from tests.support import answer, eventually, perfcamp, require_tools, table, write
 
 pytestmark = pytest.mark.slow

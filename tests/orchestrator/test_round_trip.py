@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from inventory.tables.measurements import read_measurements
-from orchestrator import Campaign
-from orchestrator.store.reader import StoreReader
+from perfcamp.inventory.tables.measurements import read_measurements
+from perfcamp.orchestrator.campaign.campaign import Campaign
+from perfcamp.orchestrator.store.reader import StoreReader
 from tests.support import perfcamp, write
 
 POOLS = [

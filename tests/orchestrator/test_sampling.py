@@ -4,11 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from inventory import load_space
-from inventory.spaces.solving import decisions
-from inventory.systems import built_ins
-from learners import sample
-from orchestrator import Campaign, InputError
+from perfcamp.inventory.campaigns.definition import load_space
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.spaces.solving import decisions
+from perfcamp.inventory.systems import built_ins
+from perfcamp.learners.sampling.plan import sample
+from perfcamp.orchestrator.campaign.campaign import Campaign
 from tests.support import ROOT, answer, perfcamp, table, write
 
 MODELS = ROOT / "tests" / "data" / "models"

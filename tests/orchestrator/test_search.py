@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from inventory.errors import InputError
-from orchestrator import Campaign
-from orchestrator.model import Model
-from orchestrator.records import HostState, HostStatus
+from perfcamp.inventory.errors import InputError
+from perfcamp.orchestrator.campaign.campaign import Campaign
+from perfcamp.orchestrator.model import Model
+from perfcamp.orchestrator.records import HostState, HostStatus
 from tests.orchestrator.campaigns import FOLDER, cost, finish, start, stored
 from tests.support import answer, perfcamp, report_text, table, write
 

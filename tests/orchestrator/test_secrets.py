@@ -13,8 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import perfcamp as api
-from agents.masking import Secrets
-from inventory.campaigns.secrets import SECRET_RULE, is_secret
+from perfcamp.agents.masking import Secrets
+from perfcamp.inventory.campaigns.secrets import SECRET_RULE, is_secret
 from tests.support import ROOT, answer, perfcamp, table, write
 
 # Each value has this in it. The program gets the right ones, or it fails in every configuration.

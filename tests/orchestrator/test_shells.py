@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from inventory.campaigns.commands import Command
+from perfcamp.inventory.campaigns.commands import Command
 from tests.support import answer, perfcamp, perfcamp_process, require_tools, table, write
 
 pytestmark = pytest.mark.slow

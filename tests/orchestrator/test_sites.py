@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from benchmarks.testbed import call
-from orchestrator.store import journal
-from orchestrator.store.reader import StoreReader
+from perfcamp.orchestrator.store import journal
+from perfcamp.orchestrator.store.reader import StoreReader
 from tests.orchestrator.campaigns import FOLDER, cost, start
 from tests.support import PERFCAMP, answer, perfcamp, require, write
 

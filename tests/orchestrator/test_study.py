@@ -11,11 +11,11 @@ import pytest
 from defusedxml import ElementTree
 from scipy import stats
 
-from inventory import load_space
-from inventory.errors import InputError
-from inventory.tables.formulas import read_formula
-from orchestrator.study.design import read_sizes
-from orchestrator.study.population import PopulationSource
+from perfcamp.inventory.campaigns.definition import load_space
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.tables.formulas import read_formula
+from perfcamp.orchestrator.study.design import read_sizes
+from perfcamp.orchestrator.study.population import PopulationSource
 from tests.support import PERFCAMP, answer, eventually, perfcamp, perfcamp_process, shared, write
 
 pytestmark = pytest.mark.slow

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from inventory.campaigns.definition import load_campaign
-from inventory.systems import built_ins
+from perfcamp.inventory.campaigns.definition import load_campaign
+from perfcamp.inventory.systems import built_ins
 from tests.support import answer, perfcamp, require, require_tools, shared, table, write
 
 pytestmark = pytest.mark.slow

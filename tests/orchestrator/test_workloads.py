@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
 
-from inventory.campaigns.definition import load_campaign
-from inventory.errors import InputError
-from learners.models.gaussian.multitask import MultitaskProcess
-from orchestrator import Campaign
-from orchestrator.model import Model
+from perfcamp.inventory.campaigns.definition import load_campaign
+from perfcamp.inventory.errors import InputError
+from perfcamp.learners.models.gaussian.multitask import MultitaskProcess
+from perfcamp.orchestrator.campaign.campaign import Campaign
+from perfcamp.orchestrator.model import Model
 from tests.support import answer, perfcamp, report_text, table, write
 
 SIZES = {"tiny": 1, "logs": 10, "text": 100}

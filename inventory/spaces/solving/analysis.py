@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from inventory.spaces.expressions import Condition
-from inventory.spaces.options import Value
-from inventory.spaces.solving.solver import Solver
-from inventory.spaces.space import Space
+from perfcamp.inventory.spaces.expressions import Condition
+from perfcamp.inventory.spaces.options import Value
+from perfcamp.inventory.spaces.solving.solver import Solver
+from perfcamp.inventory.spaces.space import Space
 
 # An option with one of its values, or with None for being inactive.
 Level = tuple[str, Value | None]

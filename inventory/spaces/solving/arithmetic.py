@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-from inventory.spaces.solving.circuit import FALSE, TRUE, Circuit
+from perfcamp.inventory.spaces.solving.circuit import FALSE, TRUE, Circuit
 
 # An integer in two's complement: literals, lowest bit first. The last is the sign.
 Word = tuple[int, ...]

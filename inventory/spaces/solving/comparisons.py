@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from fractions import Fraction
 
-from inventory.spaces.evaluation import UNDEFINED, Evaluation
-from inventory.spaces.expressions import Call, Constant, Expression, Name, names
-from inventory.spaces.options import NumberRange, exact
-from inventory.spaces.solving.arithmetic import Arithmetic, Ratio, ratio, whole, word
-from inventory.spaces.solving.circuit import FALSE, TRUE, Circuit
-from inventory.spaces.solving.variables import Variables
+from perfcamp.inventory.spaces.evaluation import UNDEFINED, Evaluation
+from perfcamp.inventory.spaces.expressions import Call, Constant, Expression, Name, names
+from perfcamp.inventory.spaces.options import NumberRange, exact
+from perfcamp.inventory.spaces.solving.arithmetic import Arithmetic, Ratio, ratio, whole, word
+from perfcamp.inventory.spaces.solving.circuit import FALSE, TRUE, Circuit
+from perfcamp.inventory.spaces.solving.variables import Variables
 
 MAX_TABLE = 2048
 MAX_GATES = 500_000

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from importlib.util import find_spec
 
-from inventory.spaces.solving.circuit import Circuit
+from perfcamp.inventory.spaces.solving.circuit import Circuit
 
 
 def has_counter() -> bool:

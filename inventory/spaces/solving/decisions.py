@@ -12,8 +12,8 @@ from __future__ import annotations
 from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import NamedTuple
 
-from inventory.spaces.solving.circuit import Clause
-from inventory.spaces.solving.ordering import bits_of, elimination_order
+from perfcamp.inventory.spaces.solving.circuit import Clause
+from perfcamp.inventory.spaces.solving.ordering import bits_of, elimination_order
 
 # Effort is counted in steps, not seconds, so that a seed gives the same sample on every machine.
 MAX_STEPS = 6_000_000

@@ -4,12 +4,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import combinations
 
-from inventory.errors import InputError, shorten
-from inventory.spaces.expressions import COMPARISONS, Call, Condition, Constant, Expression, Name, names
-from inventory.spaces.solving.circuit import FALSE, TRUE, Circuit
-from inventory.spaces.solving.comparisons import MAX_TABLE, Comparisons, TooWideError
-from inventory.spaces.solving.variables import Variables
-from inventory.spaces.space import Space
+from perfcamp.inventory.errors import InputError, shorten
+from perfcamp.inventory.spaces.expressions import (
+    COMPARISONS,
+    Call,
+    Condition,
+    Constant,
+    Expression,
+    Name,
+    names,
+)
+from perfcamp.inventory.spaces.solving.circuit import FALSE, TRUE, Circuit
+from perfcamp.inventory.spaces.solving.comparisons import MAX_TABLE, Comparisons, TooWideError
+from perfcamp.inventory.spaces.solving.variables import Variables
+from perfcamp.inventory.spaces.space import Space
 
 _MAX_PAIRWISE = 64
 

@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Callable, Iterator, Sequence
 
-from inventory.spaces.solving.circuit import Clause
+from perfcamp.inventory.spaces.solving.circuit import Clause
 
 _CHEAP_TO_RECOUNT = 30
 

@@ -8,13 +8,13 @@ from functools import cached_property
 from importlib.util import find_spec
 from itertools import islice
 
-from inventory.spaces.expressions import Condition, names
-from inventory.spaces.options import Configuration, Option
-from inventory.spaces.solving.counter import count_solutions
-from inventory.spaces.solving.decisions import DecisionGraph, TooHardError
-from inventory.spaces.solving.formula import Formula
-from inventory.spaces.solving.solver import Solver
-from inventory.spaces.space import Space
+from perfcamp.inventory.spaces.expressions import Condition, names
+from perfcamp.inventory.spaces.options import Configuration, Option
+from perfcamp.inventory.spaces.solving.counter import count_solutions
+from perfcamp.inventory.spaces.solving.decisions import DecisionGraph, TooHardError
+from perfcamp.inventory.spaces.solving.formula import Formula
+from perfcamp.inventory.spaces.solving.solver import Solver
+from perfcamp.inventory.spaces.space import Space
 
 _MAX_LISTED = 2000
 _TRIAL_DRAWS, _TRIAL_HITS = 20_000, 10

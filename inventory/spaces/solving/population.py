@@ -5,11 +5,11 @@ import random
 import time
 from collections.abc import Collection, Iterator
 
-from inventory.errors import InputError
-from inventory.spaces.options import Configuration
-from inventory.spaces.solving.analysis import clashing
-from inventory.spaces.solving.parts import solve_parts
-from inventory.spaces.space import Key, Space
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.inventory.spaces.solving.analysis import clashing
+from perfcamp.inventory.spaces.solving.parts import solve_parts
+from perfcamp.inventory.spaces.space import Key, Space
 
 _MAX_REPEATS = 1000
 

@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from pysat.solvers import Solver as SatSolver
 
-from inventory.spaces.options import Configuration, Value
-from inventory.spaces.solving.circuit import TRUE
-from inventory.spaces.solving.formula import Formula
-from inventory.spaces.space import Space
+from perfcamp.inventory.spaces.options import Configuration, Value
+from perfcamp.inventory.spaces.solving.circuit import TRUE
+from perfcamp.inventory.spaces.solving.formula import Formula
+from perfcamp.inventory.spaces.space import Space
 
 
 class Solver:

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import product
 
-from inventory.spaces.options import Configuration, Option, Value
-from inventory.spaces.solving.circuit import TRUE, Circuit
+from perfcamp.inventory.spaces.options import Configuration, Option, Value
+from perfcamp.inventory.spaces.solving.circuit import TRUE, Circuit
 
 
 class Variables:

@@ -9,14 +9,14 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from inventory.errors import InputError, listing, suggest
-from inventory.names import is_reserved
-from inventory.tables.cells import read_switch
-from inventory.tables.failures import status_column
-from inventory.tables.roles.labels import label_reading
-from inventory.tables.roles.profile import Profile
-from inventory.tables.roles.results import weigh
-from inventory.tables.table import FURTHER_RESULT, Reading, Role, Table
+from perfcamp.inventory.errors import InputError, listing, suggest
+from perfcamp.inventory.names import is_reserved
+from perfcamp.inventory.tables.cells import read_switch
+from perfcamp.inventory.tables.failures import status_column
+from perfcamp.inventory.tables.roles.labels import label_reading
+from perfcamp.inventory.tables.roles.profile import Profile
+from perfcamp.inventory.tables.roles.results import weigh
+from perfcamp.inventory.tables.table import FURTHER_RESULT, Reading, Role, Table
 
 _GOAL_SUFFIX = re.compile(r".*[^-+\s]\s*([-+])")
 _NAME_THE_METRIC = "Name the metric, with --metric or under [learn]."

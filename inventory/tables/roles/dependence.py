@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from inventory.tables.roles.profile import Profile
+from perfcamp.inventory.tables.roles.profile import Profile
 
 _SURELY, _SURELY_NOT = 0.001, 0.02  # p-values
 _ROWS_A_TERM, _SPARE_ROWS = 3, 6  # that it takes to see a dependence

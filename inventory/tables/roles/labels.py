@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from inventory.tables.roles.profile import MANY, Profile
-from inventory.tables.table import Reading, Role
+from perfcamp.inventory.tables.roles.profile import MANY, Profile
+from perfcamp.inventory.tables.table import Reading, Role
 
 _COUNTER = re.compile(r"(run|rep|repeat|repetition|replicate|trial)( ?(id|no|nr|num|number|idx|index))?")
 _REMARK = re.compile(r"notes?|comments?|remarks?|description|(error )?(message|msg)")

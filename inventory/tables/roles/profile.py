@@ -6,9 +6,9 @@ from enum import Enum, auto
 from functools import cached_property
 from itertools import pairwise
 
-from inventory.tables.cells import are_versions, has_no_value, is_number
-from inventory.tables.failures import is_failure_word
-from inventory.tables.table import Table
+from perfcamp.inventory.tables.cells import are_versions, has_no_value, is_number
+from perfcamp.inventory.tables.failures import is_failure_word
+from perfcamp.inventory.tables.table import Table
 
 _RESULT_WORDS = re.compile(
     r"(run|wall|cpu|elapsed|exec)?time|sec(ond)?s?|[mnu]s|elapsed|duration|wall|cpu|user|sys|mem(ory)?|(max)?rss|bytes"

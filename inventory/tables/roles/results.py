@@ -10,10 +10,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from inventory.tables.cells import has_no_value
-from inventory.tables.roles.dependence import follows
-from inventory.tables.roles.profile import Look, Profile
-from inventory.tables.table import Reading, Role
+from perfcamp.inventory.tables.cells import has_no_value
+from perfcamp.inventory.tables.roles.dependence import follows
+from perfcamp.inventory.tables.roles.profile import Look, Profile
+from perfcamp.inventory.tables.table import Reading, Role
 
 _RESULT_FROM, _OPTION_UP_TO = 2, -1  # points
 _LOOKS = {

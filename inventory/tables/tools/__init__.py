@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 from typing import Any
 
-from inventory.errors import InputError
-from inventory.tables.table import Table
-from inventory.tables.tools import (
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.tables.table import Table
+from perfcamp.inventory.tables.tools import (
     google_benchmark,
     hyperfine,
     jmh,

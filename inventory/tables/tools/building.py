@@ -4,8 +4,8 @@ import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from inventory.tables.cells import EMPTY_TEXT
-from inventory.tables.table import FURTHER_RESULT, Reading, Role, Table
+from perfcamp.inventory.tables.cells import EMPTY_TEXT
+from perfcamp.inventory.tables.table import FURTHER_RESULT, Reading, Role, Table
 
 OPTION = Reading(Role.OPTION)
 CONTEXT = Reading(Role.CONTEXT)

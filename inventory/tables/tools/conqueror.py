@@ -3,9 +3,9 @@
 import statistics
 from pathlib import Path
 
-from inventory.markup import read_markup
-from inventory.quantities import read_number
-from inventory.tables.table import Table
+from perfcamp.inventory.markup import read_markup
+from perfcamp.inventory.quantities import read_number
+from perfcamp.inventory.tables.table import Table
 
 _SETTINGS = ("configuration", "variable features", "binaryoptions", "numericoptions")
 

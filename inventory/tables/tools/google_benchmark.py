@@ -6,10 +6,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from inventory.errors import InputError
-from inventory.quantities import Quantity, read_number
-from inventory.tables.table import Reading, Role, Table, left_out
-from inventory.tables.tools.building import CONTEXT, LABEL, Record, options_in, parameters, table_of_records
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.quantities import Quantity, read_number
+from perfcamp.inventory.tables.table import Reading, Role, Table, left_out
+from perfcamp.inventory.tables.tools.building import (
+    CONTEXT,
+    LABEL,
+    Record,
+    options_in,
+    parameters,
+    table_of_records,
+)
 
 _HEADER = ["name", "iterations", "real_time", "cpu_time", "time_unit"]
 _UNITS = {"real_time": "s", "cpu_time": "s", "bytes_per_second": "B/s"}

@@ -8,9 +8,9 @@ from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
-from inventory.names import BUILT_IN_METRICS, UNITS
-from inventory.tables.table import Table
-from inventory.tables.tools.building import METRIC, options_in, parameters, table_of_records
+from perfcamp.inventory.names import BUILT_IN_METRICS, UNITS
+from perfcamp.inventory.tables.table import Table
+from perfcamp.inventory.tables.tools.building import METRIC, options_in, parameters, table_of_records
 
 _SUMMARY = ["command", "mean", "stddev", "median", "user", "system", "min", "max"]
 _PARAMETER = "parameter_"

@@ -4,8 +4,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from inventory.tables.table import Reading, Role, Table
-from inventory.tables.tools.building import CONTEXT, LABEL, METRIC, Record, parameters, table_of_records
+from perfcamp.inventory.tables.table import Reading, Role, Table
+from perfcamp.inventory.tables.tools.building import (
+    CONTEXT,
+    LABEL,
+    METRIC,
+    Record,
+    parameters,
+    table_of_records,
+)
 
 _HEADER = {"Benchmark", "Mode", "Threads", "Samples", "Score", "Unit"}
 _PARAMETER = "Param: "

@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from inventory.tables.table import Table
-from inventory.tables.tools.building import METRIC, Record, options_in, parameters, table_of_records
+from perfcamp.inventory.tables.table import Table
+from perfcamp.inventory.tables.tools.building import METRIC, Record, options_in, parameters, table_of_records
 
 _FAILURES = {"CompilationFailedConfig": "build-failed", "InvalidConfig": "invalid"}
 _OLD_FAILURE = 1e20  # the time that early versions gave a failure

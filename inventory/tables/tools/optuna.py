@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from inventory.tables.table import FURTHER_RESULT, Reading, Role, Table
-from inventory.tables.tools.building import LABEL, METRIC
+from perfcamp.inventory.tables.table import FURTHER_RESULT, Reading, Role, Table
+from perfcamp.inventory.tables.tools.building import LABEL, METRIC
 
 _PARAMETER = "params_"
 _UNFINISHED = ("PRUNED", "RUNNING", "WAITING")

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from inventory.names import BUILT_IN_METRICS, UNITS, is_reserved
-from inventory.tables.table import Table
-from inventory.tables.tools.building import METRIC, OPTION
+from perfcamp.inventory.names import BUILT_IN_METRICS, UNITS, is_reserved
+from perfcamp.inventory.tables.table import Table
+from perfcamp.inventory.tables.tools.building import METRIC, OPTION
 
 _OF_RUNS = ["status", "host", "purpose"]
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from inventory.tables.table import Reading, Role, Table
-from inventory.tables.tools.building import CONTEXT, Record, options_in, parameters, table_of_records
+from perfcamp.inventory.tables.table import Reading, Role, Table
+from perfcamp.inventory.tables.tools.building import CONTEXT, Record, options_in, parameters, table_of_records
 
 _STATED = {"test": CONTEXT, "median": Reading(Role.METRIC, name="time")}
 _STATISTICS = ("median", "mean", "min", "max", "stddev", "ops")

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from learners.errors import Floats, Indices
-from learners.regions import Bound, Marks, Region, find_regions, inside
+from perfcamp.learners.errors import Floats, Indices
+from perfcamp.learners.regions import Bound, Marks, Region, find_regions, inside
 
 _LEAST_FACTOR = 8
 _MOST_SHARE = 0.35

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from learners.errors import Floats
-from learners.models.gaussian.inputs import Inputs
-from learners.models.gaussian.multitask import MultitaskProcess
-from learners.models.gaussian.process import TUNING_ROWS, Process
-from learners.models.gaussian.warp import Warp
+from perfcamp.learners.errors import Floats
+from perfcamp.learners.models.gaussian.inputs import Inputs
+from perfcamp.learners.models.gaussian.multitask import MultitaskProcess
+from perfcamp.learners.models.gaussian.process import TUNING_ROWS, Process
+from perfcamp.learners.models.gaussian.warp import Warp
 
 Moments = tuple[Floats, Floats]  # means and variances
 

@@ -7,9 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from learners.errors import Floats
-from learners.models.gaussian.process import WEIGHT_PRIOR
-from learners.spacing import spread
+from perfcamp.learners.errors import Floats
+from perfcamp.learners.models.gaussian.process import WEIGHT_PRIOR
+from perfcamp.learners.spacing import spread
 
 _MOST_KNOTS = 256
 _MOST_STEPS = 8

@@ -7,17 +7,17 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from learners.errors import GROSS_ERROR, Floats, Indices, error_scales, has_relative_error
-from learners.models.gaussian.cliff import Cliff
-from learners.models.gaussian.ensemble import Ensemble, Moments
-from learners.models.gaussian.inputs import Inputs
-from learners.models.gaussian.process import TUNING_ROWS, WEIGHT_PRIOR, Process
-from learners.models.growing import TreeBuilder, TreeParameters
-from learners.models.learner import COVERAGE, Interval, Learner
-from learners.models.tree import LEAF, Tree
-from learners.regions import Marks
-from learners.resampling import cross_validation
-from learners.threads import one_thread
+from perfcamp.learners.errors import GROSS_ERROR, Floats, Indices, error_scales, has_relative_error
+from perfcamp.learners.models.gaussian.cliff import Cliff
+from perfcamp.learners.models.gaussian.ensemble import Ensemble, Moments
+from perfcamp.learners.models.gaussian.inputs import Inputs
+from perfcamp.learners.models.gaussian.process import TUNING_ROWS, WEIGHT_PRIOR, Process
+from perfcamp.learners.models.growing import TreeBuilder, TreeParameters
+from perfcamp.learners.models.learner import COVERAGE, Interval, Learner
+from perfcamp.learners.models.tree import LEAF, Tree
+from perfcamp.learners.regions import Marks
+from perfcamp.learners.resampling import cross_validation
+from perfcamp.learners.threads import one_thread
 
 # A process costs the cube of its rows. With more, a tree splits the space and each leaf has its own.
 MAX_ROWS = 1500

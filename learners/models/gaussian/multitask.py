@@ -11,8 +11,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.linalg import lapack
 
-from learners.errors import Floats
-from learners.models.gaussian.process import (
+from perfcamp.learners.errors import Floats
+from perfcamp.learners.models.gaussian.process import (
     NOISE_PRIOR,
     TUNING_ROWS,
     WEIGHT_PRIOR,

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 from scipy.optimize import minimize
 
-from learners.errors import Floats
+from perfcamp.learners.errors import Floats
 
 # The parameters are the most probable ones given at most so many rows.
 TUNING_ROWS = 300

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import exprel
 
-from learners.errors import Floats
+from perfcamp.learners.errors import Floats
 
 # How many deviations beyond the measured range a warped scale may predict, towards its pole and away from it.
 _NEAR, _FAR = 0.3, 3

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from inventory.spaces.space import Space
-from inventory.spaces.workloads import MOST_WORKLOADS
-from learners.errors import Floats
-from learners.models.gaussian.ensemble import Moments
-from learners.models.gaussian.learner import Blend
-from learners.models.learner import Learner
+from perfcamp.inventory.spaces.space import Space
+from perfcamp.inventory.spaces.workloads import MOST_WORKLOADS
+from perfcamp.learners.errors import Floats
+from perfcamp.learners.models.gaussian.ensemble import Moments
+from perfcamp.learners.models.gaussian.learner import Blend
+from perfcamp.learners.models.learner import Learner
 
 _ROWS_PER_WORKLOAD = 3  # with fewer, a workload's own level would explain all of its rows
 

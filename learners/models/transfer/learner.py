@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from learners.errors import Floats
-from learners.models.features import Column
-from learners.models.gaussian.ensemble import Moments
-from learners.models.gaussian.learner import Blend, GaussianProcess
-from learners.models.learner import Learner
-from learners.models.transfer.regression import MOST_ROWS, Regression
-from learners.models.transfer.source import Source, with_sources
-from learners.regions import Marks
-from learners.threads import one_thread
+from perfcamp.learners.errors import Floats
+from perfcamp.learners.models.features import Column
+from perfcamp.learners.models.gaussian.ensemble import Moments
+from perfcamp.learners.models.gaussian.learner import Blend, GaussianProcess
+from perfcamp.learners.models.learner import Learner
+from perfcamp.learners.models.transfer.regression import MOST_ROWS, Regression
+from perfcamp.learners.models.transfer.source import Source, with_sources
+from perfcamp.learners.regions import Marks
+from perfcamp.learners.threads import one_thread
 
 _PRIOR_SHIFT = 0.5  # the part of an option's old weight that its prior takes on, on a log scale
 _TREND_ROWS = 15  # up to about so many, the trend's own fit counts beside the errors of rows left out

@@ -13,10 +13,10 @@ import numpy as np
 from scipy.special import softmax
 from scipy.stats import qmc
 
-from learners.errors import Floats
-from learners.models.gaussian.inputs import Inputs
-from learners.models.gaussian.process import matern
-from learners.models.transfer.source import Source, View
+from perfcamp.learners.errors import Floats
+from perfcamp.learners.models.gaussian.inputs import Inputs
+from perfcamp.learners.models.gaussian.process import matern
+from perfcamp.learners.models.transfer.source import Source, View
 
 MOST_ROWS = 150  # more than these say little more of a few slopes
 

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from inventory.spaces.options import Configuration
-from inventory.spaces.space import Key, Space
-from inventory.spaces.translation import Translation, shared_options
-from learners.errors import Floats, has_relative_error
-from learners.frames import to_frame
-from learners.models.features import Feature, UnseenLevelWarning, encode
-from learners.models.gaussian.learner import Blend
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.inventory.spaces.space import Key, Space
+from perfcamp.inventory.spaces.translation import Translation, shared_options
+from perfcamp.learners.errors import Floats, has_relative_error
+from perfcamp.learners.frames import to_frame
+from perfcamp.learners.models.features import Feature, UnseenLevelWarning, encode
+from perfcamp.learners.models.gaussian.learner import Blend
 
 
 class View(NamedTuple):

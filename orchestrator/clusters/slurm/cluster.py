@@ -15,17 +15,17 @@ from typing import Any
 
 from distributed import Client
 
-from inventory.errors import InputError, shorten
-from inventory.hosts.listing import SlurmSection
-from orchestrator.clusters.cluster import Cluster, Host, HostDownError, HostHandler, allow_hosts
-from orchestrator.clusters.existing import SchedulerCluster
-from orchestrator.clusters.scheduler import own_scheduler, scheduler_of
-from orchestrator.clusters.slurm.commands import SlurmJob, SlurmQueue, SubmitError
-from orchestrator.clusters.slurm.script import CERTIFICATE, KEY, job_script
-from orchestrator.clusters.threads import in_thread, on_loop
-from orchestrator.clusters.tls import new_credentials, tls_settings
-from orchestrator.errors import HostError
-from orchestrator.records import HostState
+from perfcamp.inventory.errors import InputError, shorten
+from perfcamp.inventory.hosts.listing import SlurmSection
+from perfcamp.orchestrator.clusters.cluster import Cluster, Host, HostDownError, HostHandler, allow_hosts
+from perfcamp.orchestrator.clusters.existing import SchedulerCluster
+from perfcamp.orchestrator.clusters.scheduler import own_scheduler, scheduler_of
+from perfcamp.orchestrator.clusters.slurm.commands import SlurmJob, SlurmQueue, SubmitError
+from perfcamp.orchestrator.clusters.slurm.script import CERTIFICATE, KEY, job_script
+from perfcamp.orchestrator.clusters.threads import in_thread, on_loop
+from perfcamp.orchestrator.clusters.tls import new_credentials, tls_settings
+from perfcamp.orchestrator.errors import HostError
+from perfcamp.orchestrator.records import HostState
 
 _NAME = "slurm"
 _POLL_SECONDS = 5

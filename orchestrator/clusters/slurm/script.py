@@ -5,8 +5,8 @@ import shlex
 import sys
 from pathlib import Path
 
-from inventory.hosts.listing import SlurmSection
-from orchestrator.clusters.environment import added_variables
+from perfcamp.inventory.hosts.listing import SlurmSection
+from perfcamp.orchestrator.clusters.environment import added_variables
 
 CERTIFICATE, KEY = "certificate.pem", "key.pem"
 

@@ -11,11 +11,11 @@ from typing import IO, Protocol
 
 import paramiko
 
-from agents.ports import shut_down
-from inventory.errors import InputError, shorten
-from inventory.hosts.ssh_config import Login
-from orchestrator.clusters.cluster import HostDownError
-from orchestrator.clusters.ssh.connection import connect
+from perfcamp.agents.ports import shut_down
+from perfcamp.inventory.errors import InputError, shorten
+from perfcamp.inventory.hosts.ssh_config import Login
+from perfcamp.orchestrator.clusters.cluster import HostDownError
+from perfcamp.orchestrator.clusters.ssh.connection import connect
 
 _OWN_FAILURE = 255  # the exit code of ssh itself
 _KEPT_BYTES = 4096

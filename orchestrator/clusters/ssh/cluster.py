@@ -10,13 +10,13 @@ from functools import partial
 
 from distributed import Client
 
-from agents.ports import LOOPBACK
-from agents.protocol import AgentSettings
-from agents.remote.tunnel import Tunnel
-from inventory.errors import InputError
-from inventory.hosts.listing import HostSection
-from inventory.hosts.ssh_config import Login, SshConfig
-from orchestrator.clusters.cluster import (
+from perfcamp.agents.ports import LOOPBACK
+from perfcamp.agents.protocol import AgentSettings
+from perfcamp.agents.remote.tunnel import Tunnel
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.hosts.listing import HostSection
+from perfcamp.inventory.hosts.ssh_config import Login, SshConfig
+from perfcamp.orchestrator.clusters.cluster import (
     Cluster,
     Host,
     HostDownError,
@@ -24,10 +24,10 @@ from orchestrator.clusters.cluster import (
     allow_hosts,
     keep_trying,
 )
-from orchestrator.clusters.scheduler import disable_batching, own_scheduler, scheduler_of
-from orchestrator.clusters.ssh.session import Route, SshSession
-from orchestrator.clusters.threads import in_thread
-from orchestrator.clusters.tls import new_credentials, tls_settings
+from perfcamp.orchestrator.clusters.scheduler import disable_batching, own_scheduler, scheduler_of
+from perfcamp.orchestrator.clusters.ssh.session import Route, SshSession
+from perfcamp.orchestrator.clusters.threads import in_thread
+from perfcamp.orchestrator.clusters.tls import new_credentials, tls_settings
 
 _START_SECONDS = 30  # for a worker to reach the scheduler
 _AT_ONCE = 8  # logins, since a jump host drops more than ten

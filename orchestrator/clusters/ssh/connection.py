@@ -10,11 +10,11 @@ from typing import Any
 import paramiko
 from cryptography.exceptions import UnsupportedAlgorithm
 
-from agents.ports import shut_down
-from inventory.errors import InputError
-from inventory.hosts.known_hosts import KnownKey, known_keys
-from inventory.hosts.ssh_config import Login
-from orchestrator.clusters.cluster import HostDownError
+from perfcamp.agents.ports import shut_down
+from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.hosts.known_hosts import KnownKey, known_keys
+from perfcamp.inventory.hosts.ssh_config import Login
+from perfcamp.orchestrator.clusters.cluster import HostDownError
 
 logging.getLogger("paramiko").addHandler(logging.NullHandler())
 logging.getLogger("paramiko").propagate = False

@@ -8,23 +8,23 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import Any
 
-from agents.ports import LOOPBACK
-from agents.remote import bootstrap
-from agents.remote.tunnel import Tunnel
-from agents.workspace import work_folder
-from inventory.errors import InputError, shorten
-from inventory.hosts.listing import HostSection
-from inventory.hosts.ssh_config import Login
-from orchestrator.clusters.cluster import HostDownError
-from orchestrator.clusters.runtime import agent_with_dask, oldest_python
-from orchestrator.clusters.ssh.channels import (
+from perfcamp.agents.ports import LOOPBACK
+from perfcamp.agents.remote import bootstrap
+from perfcamp.agents.remote.tunnel import Tunnel
+from perfcamp.agents.workspace import work_folder
+from perfcamp.inventory.errors import InputError, shorten
+from perfcamp.inventory.hosts.listing import HostSection
+from perfcamp.inventory.hosts.ssh_config import Login
+from perfcamp.orchestrator.clusters.cluster import HostDownError
+from perfcamp.orchestrator.clusters.runtime import agent_with_dask, oldest_python
+from perfcamp.orchestrator.clusters.ssh.channels import (
     Channel,
     OpenSshChannel,
     ParamikoChannel,
     has_open_master,
     needs_openssh,
 )
-from orchestrator.clusters.ssh.connection import LoginRefusedError
+from perfcamp.orchestrator.clusters.ssh.connection import LoginRefusedError
 
 _PYTHONS = [
     *(f"python3{minor}" for minor in ("", *(f".{minor}" for minor in range(15, 9, -1)))),

@@ -21,7 +21,7 @@ async def cancel_connecting():
 
 
 def test_it_prints_no_traceback_and_other_errors_still_do(caplog):
-    importlib.import_module("orchestrator.clusters.scheduler")
+    importlib.import_module("perfcamp.orchestrator.clusters.scheduler")
     asyncio.run(cancel_connecting())
     assert not caplog.text
     logging.getLogger("asyncio").error("another", exc_info=asyncio.CancelledError())

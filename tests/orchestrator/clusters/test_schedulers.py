@@ -7,8 +7,8 @@ from itertools import pairwise
 
 import pytest
 
-from agents.ports import unused_port
-from orchestrator.clusters.tls import new_credentials
+from perfcamp.agents.ports import unused_port
+from perfcamp.orchestrator.clusters.tls import new_credentials
 from tests.orchestrator.clusters.support import background, campaign, running, runs
 from tests.support import answer, eventually, perfcamp, sleepers, write
 
@@ -21,8 +21,7 @@ TLS = ["--tls-ca", "cert.pem", "--tls-cert", "cert.pem", "--tls-key", "key.pem"]
 def dask(*arguments):
     """On a Python that cannot import perfcamp, as a stranger's cluster cannot."""
     blocked = (
-        "import sys; sys.modules.update(agents=None, orchestrator=None); from dask.__main__ import main; "
-        "main()"
+        "import sys; sys.modules.update(perfcamp=None, agents=None); from dask.__main__ import main; main()"
     )
     files = ["--tls-ca-file", "cert.pem", "--tls-cert", "cert.pem", "--tls-key", "key.pem"]
     local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]

@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks.slurmbed import TOOLS, slurm
 from benchmarks.testbed import call
-from orchestrator.clusters.slurm.commands import SlurmJob, SlurmQueue
+from perfcamp.orchestrator.clusters.slurm.commands import SlurmJob, SlurmQueue
 from tests.orchestrator.clusters.support import campaign, mpi_campaign, running, runs
 from tests.support import answer, eventually, perfcamp, require_tools, sleepers, write
 

@@ -10,7 +10,7 @@ from distributed import Client, Security
 
 from benchmarks.faults import COUNTS, Trial
 from benchmarks.testbed import call, other_python
-from orchestrator.clusters.tls import new_credentials, tls_settings
+from perfcamp.orchestrator.clusters.tls import new_credentials, tls_settings
 from tests.orchestrator.clusters.support import background, campaign, running, runs
 from tests.support import ROOT, answer, eventually, named, perfcamp, require, require_tools, table, write
 
@@ -203,10 +203,10 @@ def test_a_host_joins_late_and_with_none_left_the_campaign_waits_and_can_resume(
 def test_dask_runs_on_the_stub_for_psutil():
     code = """
 import asyncio, sys
-from agents.remote import psutil_stub
+from perfcamp.agents.remote import psutil_stub
 sys.modules["psutil"] = psutil_stub
 import dask, distributed
-from agents.remote.quiet import SETTINGS, QuietWorker
+from perfcamp.agents.remote.quiet import SETTINGS, QuietWorker
 async def main():
     with dask.config.set(SETTINGS):
         async with (

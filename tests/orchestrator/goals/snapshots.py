@@ -3,10 +3,10 @@
 import math
 from dataclasses import fields
 
-from learners.stopping.audit import Audit
-from orchestrator.goals import STOP_RULES, goal_type
-from orchestrator.goals.goal import GoalSettings
-from orchestrator.goals.snapshot import Accuracy, Assessment, Counts, Snapshot
+from perfcamp.learners.stopping.audit import Audit
+from perfcamp.orchestrator.goals import STOP_RULES, goal_type
+from perfcamp.orchestrator.goals.goal import GoalSettings
+from perfcamp.orchestrator.goals.snapshot import Accuracy, Assessment, Counts, Snapshot
 
 RULES = [*STOP_RULES, "search"]
 

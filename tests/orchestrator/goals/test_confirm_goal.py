@@ -3,10 +3,10 @@ from collections import Counter
 
 import pytest
 
-from orchestrator.goals.confirm import ConfirmGoal
-from orchestrator.goals.goal import GoalSettings
-from orchestrator.records import Entrant
-from orchestrator.wording import ranking_verdict
+from perfcamp.orchestrator.goals.confirm import ConfirmGoal
+from perfcamp.orchestrator.goals.goal import GoalSettings
+from perfcamp.orchestrator.records import Entrant
+from perfcamp.orchestrator.wording import ranking_verdict
 from tests.orchestrator.goals.snapshots import snapshot
 
 

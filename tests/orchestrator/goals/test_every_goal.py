@@ -4,10 +4,10 @@ import math
 
 import pytest
 
-from learners.stopping.noise import Noise
-from orchestrator.goals import goal_type
-from orchestrator.goals.goal import Sampling
-from orchestrator.goals.snapshot import Assessment, Counts
+from perfcamp.learners.stopping.noise import Noise
+from perfcamp.orchestrator.goals import goal_type
+from perfcamp.orchestrator.goals.goal import Sampling
+from perfcamp.orchestrator.goals.snapshot import Assessment, Counts
 from tests.orchestrator.goals.snapshots import RULES, assessed, goal, snapshot
 
 pytestmark = pytest.mark.parametrize("rule", RULES)

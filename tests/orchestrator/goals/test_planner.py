@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orchestrator.campaign.planner import (
+from perfcamp.orchestrator.campaign.planner import (
     Assess,
     Confirm,
     DrawRound,
@@ -14,8 +14,8 @@ from orchestrator.campaign.planner import (
     forecast,
     must_wait,
 )
-from orchestrator.goals.snapshot import Assessment, Contender, Counts, Phase, SearchProgress
-from orchestrator.records import State
+from perfcamp.orchestrator.goals.snapshot import Assessment, Contender, Counts, Phase, SearchProgress
+from perfcamp.orchestrator.records import State
 from tests.orchestrator.goals.snapshots import RULES, assessed, goal, snapshot
 
 GOOD, POOR = assessed(0.03), assessed(0.3)

@@ -4,9 +4,9 @@ from collections import Counter
 
 import pytest
 
-from orchestrator.goals.goal import Limits
-from orchestrator.goals.snapshot import Assessment, Contender, Counts, SearchProgress
-from orchestrator.records import Entrant
+from perfcamp.orchestrator.goals.goal import Limits
+from perfcamp.orchestrator.goals.snapshot import Assessment, Contender, Counts, SearchProgress
+from perfcamp.orchestrator.records import Entrant
 from tests.orchestrator.goals.snapshots import goal, snapshot
 
 SMALL = Limits(["size"], lambda figures: ["size < 5"] * (figures["size"] >= 5))

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from learners.stopping.noise import Noise
-from orchestrator.goals.goal import RoundPlan, Sampling
-from orchestrator.goals.snapshot import Assessment
+from perfcamp.learners.stopping.noise import Noise
+from perfcamp.orchestrator.goals.goal import RoundPlan, Sampling
+from perfcamp.orchestrator.goals.snapshot import Assessment
 from tests.orchestrator.goals.snapshots import assessed, goal, snapshot
 
 ACTIVE, DESIGN = Sampling(is_active=True), Sampling(has_design=True)
