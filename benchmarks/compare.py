@@ -25,8 +25,9 @@ from perfcamp.inventory.spaces.regions import Regions
 from perfcamp.inventory.spaces.solving.population import Population
 from perfcamp.learners.changes.differences import Mean
 from perfcamp.learners.threads import one_thread
-from perfcamp.orchestrator.campaign.comparison import Comparison, Question
+from perfcamp.orchestrator.aims.compare.aim import CompareAim, Question
 from perfcamp.orchestrator.changes import Findings
+from perfcamp.orchestrator.loop.loop import Loop
 from perfcamp.orchestrator.status import Status
 from perfcamp.orchestrator.store.reader import StoreReader
 
@@ -72,7 +73,7 @@ def versions() -> Versions:
 
 def compared(both: Versions, measure: Callable[[Configuration], float], seed: int) -> tuple[Status, Findings]:
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder, one_thread():
-        with Comparison(both, Path(folder), Question(), seed) as comparison:
+        with Loop(CompareAim(both, Question(), seed), Path(folder)) as comparison:
             while job := comparison.ask():
                 comparison.tell(job, measure(job.configuration))
         with StoreReader(Path(folder)) as store:

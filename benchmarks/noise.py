@@ -8,7 +8,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from benchmarks.common import print_table
-from perfcamp.orchestrator.campaign.campaign import Campaign
+from perfcamp.orchestrator.campaign import Campaign
 from perfcamp.orchestrator.status import Status
 
 CAMPAIGNS, TARGET, LIMIT = 100, 0.1, 120

@@ -31,6 +31,7 @@ def unpack_to_import(commit: str, folder: Path) -> Path:
                 rf'(from |import (?=\w+\.)|"(?=\w+\.goals\.))({names})\b', r"\1perfcamp.\2", path.read_text()
             )
             path.write_text(text.replace("\nimport agents\n", "\nfrom perfcamp import agents\n"))
+        (tree / "orchestrator/campaign/__init__.py").write_text("from .campaign import Campaign")
         for package in _PACKAGES:
             (tree / package).rename(tree / "perfcamp" / package)
     return tree

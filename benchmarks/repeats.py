@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.common import print_table, rows
-from perfcamp.orchestrator.campaign.campaign import Campaign
+from perfcamp.orchestrator.campaign import Campaign
 
 PRECISION, COUNT = 0.025, 300
 

@@ -20,7 +20,7 @@ from typing import Any
 from perfcamp.inventory.campaigns.definition import load_campaign
 from perfcamp.learners.sampling.plan import sample
 from perfcamp.orchestrator import cli
-from perfcamp.orchestrator.campaign.campaign import Campaign
+from perfcamp.orchestrator.campaign import Campaign
 from perfcamp.orchestrator.records import HostState, HostStatus, Job
 
 RULES = ("confident", "validation", "budget", "search")

@@ -16,7 +16,7 @@ from perfcamp.inventory.campaigns.definition import Definition, load_campaign
 from perfcamp.inventory.spaces.space import Key
 from perfcamp.inventory.tables.measurements import Measurements
 from perfcamp.learners.errors import Floats
-from perfcamp.orchestrator.campaign.campaign import Campaign
+from perfcamp.orchestrator.campaign import Campaign
 from perfcamp.orchestrator.dispatch.replay import ReplayRunner
 
 MEASUREMENTS = 50

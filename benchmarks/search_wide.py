@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks.common import measured, print_table
 from perfcamp.inventory.spaces.options import Configuration
-from perfcamp.orchestrator.campaign.campaign import Campaign
+from perfcamp.orchestrator.campaign import Campaign
 from perfcamp.orchestrator.status import Status
 
 SEEDS = range(1000, 1010)

@@ -26,7 +26,7 @@ from perfcamp.inventory.campaigns.schema import LearnSection, StopSection
 from perfcamp.inventory.spaces.regions import Regions
 from perfcamp.learners.errors import mean_error
 from perfcamp.orchestrator import cli
-from perfcamp.orchestrator.campaign.campaign import Campaign
+from perfcamp.orchestrator.campaign import Campaign
 from perfcamp.orchestrator.model import Model
 from perfcamp.orchestrator.records import HostState, HostStatus
 

@@ -18,7 +18,7 @@ from perfcamp.inventory.campaigns.schema import LearnSection, StopSection
 from perfcamp.inventory.tables.measurements import Measurements
 from perfcamp.learners.errors import Floats, mean_error
 from perfcamp.learners.frames import to_frame
-from perfcamp.orchestrator.campaign.campaign import Campaign
+from perfcamp.orchestrator.campaign import Campaign
 from perfcamp.orchestrator.model import Model
 from perfcamp.orchestrator.status import Status
 

@@ -63,7 +63,7 @@ def tell_without_end(file: Path, results: Path) -> None:
     """A campaign with its real store and learner, whose one host makes up its results."""
     import distributed  # noqa: F401 - as a real campaign has, for its memory
 
-    from perfcamp.orchestrator.campaign.campaign import Campaign
+    from perfcamp.orchestrator.campaign import Campaign
 
     rng, facts = random.Random(0), {"hostname": "simulated"}
     with Campaign(file, results, slots=8) as campaign:

@@ -22,7 +22,7 @@ from perfcamp.inventory.spaces.options import Configuration
 from perfcamp.inventory.tables.measurements import Measurements
 from perfcamp.orchestrator.analysis.across import recommend
 from perfcamp.orchestrator.analysis.results import Results
-from perfcamp.orchestrator.campaign.campaign import Campaign
+from perfcamp.orchestrator.campaign import Campaign
 
 SYSTEMS = {
     "batik": "time",

@@ -13,7 +13,6 @@ from pathlib import Path
 
 from perfcamp.inventory.errors import shorten
 from perfcamp.inventory.tables.cells import printable
-from perfcamp.orchestrator.goals import goal_type
 from perfcamp.orchestrator.records import HostStatus, Job, Result
 from perfcamp.orchestrator.status import Status
 from perfcamp.orchestrator.wording import percent, settings
@@ -132,7 +131,7 @@ class Assessed:
         status = self.status
         figures = f": error {percent(status.error)}, bound {percent(status.error_bound)}"
         counts = f"{status.state} after {status.measured} measured and {status.failed} failed"
-        return counts + figures * goal_type(status.rule).learns
+        return counts + figures if status.errors else counts
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from perfcamp.orchestrator.goals import goal_type
 from perfcamp.orchestrator.records import State
 
 
@@ -43,7 +42,3 @@ class Status:
     nearest: dict[str, Any] | None = None  # to the limits, if nothing keeps them
     units: dict[str, str] = field(default_factory=dict)  # of the metrics that have one
     host_flags: list[str] = field(default_factory=list)  # that named its hosts when it was last run
-
-    @property
-    def has_target(self) -> bool:
-        return goal_type(self.rule).has_target

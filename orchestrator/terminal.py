@@ -11,6 +11,7 @@ from typing import Protocol
 from perfcamp.inventory.errors import InputError
 from perfcamp.inventory.spaces.options import Configuration
 from perfcamp.inventory.tables.cells import printable
+from perfcamp.orchestrator.aims import describe_aim
 from perfcamp.orchestrator.events import (
     Event,
     ForeignCommands,
@@ -21,7 +22,6 @@ from perfcamp.orchestrator.events import (
     StepPrinted,
     log_entry,
 )
-from perfcamp.orchestrator.goals import goal_type
 from perfcamp.orchestrator.output import say
 from perfcamp.orchestrator.records import HostState, Job, Result, RunStatus
 from perfcamp.orchestrator.status import Status
@@ -133,8 +133,8 @@ class Terminal:
         if not self._is_due(status):
             return
         self._shown, self._shown_at = status, time.monotonic()
-        goal = goal_type(status.rule)
-        error = f"error {percent(status.error)}" if goal.learns and not goal.confirms else ""
+        goal = describe_aim(status)
+        error = f"error {percent(status.error)}" if goal.shows_error else ""
         if status.front:
             error = f"front of {len(status.front)}"
         elif status.nearest:
@@ -143,7 +143,7 @@ class Terminal:
             error = f"best {quantity(status.best['value'], status.units.get(status.best['metric'], ''))}"
         if status.error_bound is not None:
             error += f"  bound {percent(status.error_bound)}"
-        if status.has_target:
+        if describe_aim(status).has_target:
             error += f" (target {percent(status.target)})"
         if ahead := forecast(status):
             error += f"  {ahead}"

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
         systems,
     )
     from perfcamp.orchestrator.api.result import CampaignResult
-    from perfcamp.orchestrator.campaign.campaign import Campaign
+    from perfcamp.orchestrator.campaign import Campaign
     from perfcamp.orchestrator.errors import HostError, StoreError
     from perfcamp.orchestrator.records import Job
     from perfcamp.orchestrator.status import Status
@@ -85,7 +85,7 @@ _MODULES = {
     ],
     "perfcamp.orchestrator.api.result": ["CampaignResult"],
     "perfcamp.orchestrator.api.comparison": ["ComparisonResult"],
-    "perfcamp.orchestrator.campaign.campaign": ["Campaign"],
+    "perfcamp.orchestrator.campaign": ["Campaign"],
     "perfcamp.orchestrator.records": ["Job"],
     "perfcamp.orchestrator.status": ["Status"],
     "perfcamp.orchestrator.store.export": ["results"],

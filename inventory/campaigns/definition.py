@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from perfcamp.inventory.campaigns import baselines
 from perfcamp.inventory.campaigns.dictionary_terms import in_dictionary_terms, reworded
 from perfcamp.inventory.campaigns.document import DICTIONARY, Document
 from perfcamp.inventory.campaigns.formulas import Formulas, NoValueError
@@ -54,7 +55,7 @@ class Definition:
     rule_place: str
     settings: CampaignSection
     notices: list[str]
-    baseline: Configuration | None  # what the user runs today
+    written_baseline: Configuration | None
     text: str  # of its file
     formulas: Formulas
     objects: Objects  # that Python code gets in place of some values
@@ -75,6 +76,20 @@ class Definition:
     @cached_property
     def workloads(self) -> Workloads | None:
         return Workloads.of(self.space, self.settings.learn.across, self.requirements.on_options)
+
+    @cached_property
+    def baseline(self) -> Configuration | None:
+        """What the user runs today: `[baseline]`, or for a search the defaults, if every option has one."""
+        if self.written_baseline or self.rule != "search":
+            return self.written_baseline
+        return baselines.valid(self.space, self.workloads, baselines.defaults(self.space, self.workloads))
+
+    @cached_property
+    def runnable_baseline(self) -> Configuration | None:
+        """None if it is no row of a replayed table. Elsewhere, a number need not be among the values."""
+        if self.baseline and self.space.rows is None and not self.space.holds(self.baseline):
+            return self.space.configuration(self.space.key(self.baseline))
+        return baselines.valid(self.space, self.workloads, self.baseline)
 
     def on_each_workload(self, configuration: Configuration) -> list[Configuration]:
         return self.workloads.on_each(configuration) if self.workloads else [configuration]
@@ -286,7 +301,9 @@ def _define(
         notices += _on_budget(settings.stop.max_configurations, len(workloads.cases))
     if settings.baseline is None:
         return definition
-    return replace(definition, baseline=_baseline(definition, settings.baseline, source.where(("baseline",))))
+    return replace(
+        definition, written_baseline=_baseline(definition, settings.baseline, source.where(("baseline",)))
+    )
 
 
 def _baseline(definition: Definition, given: Mapping[str, str], where: str) -> Configuration:

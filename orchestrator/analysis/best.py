@@ -19,8 +19,8 @@ from perfcamp.learners.analysis.across import losses, overall, typical
 from perfcamp.learners.analysis.optimum import Objective, cheapest
 from perfcamp.learners.direction import cost_sign
 from perfcamp.learners.errors import Floats
+from perfcamp.orchestrator.aims.confirm.across import on_workload
 from perfcamp.orchestrator.analysis.results import Results
-from perfcamp.orchestrator.goals.across import on_workload
 from perfcamp.orchestrator.records import Entrant, Ranking
 from perfcamp.orchestrator.wording import chance, counted, ranking_verdict, settings
 

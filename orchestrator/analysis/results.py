@@ -27,11 +27,13 @@ from perfcamp.learners.errors import Floats
 from perfcamp.learners.models import create
 from perfcamp.learners.timings.scale import Scale, Timing
 from perfcamp.learners.timings.typical import RunNoise
-from perfcamp.orchestrator.campaign.history import corrected
-from perfcamp.orchestrator.campaign.notes import sample_notes, shortfalls
-from perfcamp.orchestrator.campaign.resuming import campaign_files, measured_definition
-from perfcamp.orchestrator.goals.across import Across
-from perfcamp.orchestrator.goals.goal import MIN_ROWS, Limits
+from perfcamp.orchestrator.aims import describe_aim
+from perfcamp.orchestrator.aims.confirm.across import Across
+from perfcamp.orchestrator.aims.confirm.limits import Limits
+from perfcamp.orchestrator.aims.rounds.goal import MIN_ROWS
+from perfcamp.orchestrator.aims.rounds.notes import sample_notes
+from perfcamp.orchestrator.loop.history import corrected
+from perfcamp.orchestrator.loop.resuming import campaign_files, measured_definition
 from perfcamp.orchestrator.model import Model
 from perfcamp.orchestrator.records import Entrant, Purpose, Ranking, Result, RunStatus
 from perfcamp.orchestrator.status import Status
@@ -192,7 +194,9 @@ class Results:
     @property
     def start(self) -> Configuration | None:
         """A search's baseline. Its configurations are shown as changes from it."""
-        return self.origin.baseline if self.status and self.status.rule == "search" else None
+        return (
+            self.origin.baseline if self.status and describe_aim(self.status).starts_from_baseline else None
+        )
 
     def runs(self, key: Key, metric: str) -> list[float]:
         """On one scale."""
@@ -282,7 +286,11 @@ class Results:
 
     def doubts(self, metrics: Iterable[str]) -> list[str]:
         """Every other reason to trust the figures less. They go wherever those go."""
-        own = [*shortfalls(self.status), *self.status.notes] if self.status else self.model.notes
+        own = (
+            [*describe_aim(self.status).shortfalls(self.status), *self.status.notes]
+            if self.status
+            else self.model.notes
+        )
         of_samples = (sample_notes([name], self.model_of(name).measured, 0) for name in metrics)
         return list(dict.fromkeys(chain(own, *of_samples)))
 

@@ -12,6 +12,7 @@ from perfcamp.inventory.campaigns.definition import objects_of
 from perfcamp.inventory.campaigns.function import Function
 from perfcamp.inventory.campaigns.schema import CampaignSection
 from perfcamp.inventory.errors import InputError
+from perfcamp.orchestrator.aims.compare.aim import Question
 from perfcamp.orchestrator.api.arguments import (
     Hosts,
     PathName,
@@ -25,7 +26,6 @@ from perfcamp.orchestrator.api.arguments import (
 )
 from perfcamp.orchestrator.api.comparison import ComparisonResult
 from perfcamp.orchestrator.api.result import CampaignResult
-from perfcamp.orchestrator.campaign.comparison import Question
 from perfcamp.orchestrator.operations.compare import compare_versions, two_versions
 from perfcamp.orchestrator.operations.folders import CampaignName, load_to_run
 from perfcamp.orchestrator.operations.run import Stopped, run_campaign

@@ -11,6 +11,7 @@ import typer
 
 from perfcamp.inventory.errors import InputError
 from perfcamp.inventory.tables.cells import printable
+from perfcamp.orchestrator.aims.confirm import CONFIRM_TURNS
 from perfcamp.orchestrator.cli.flags import (
     Conditions,
     Json,
@@ -22,7 +23,6 @@ from perfcamp.orchestrator.cli.flags import (
 from perfcamp.orchestrator.cli.printing import print_json
 from perfcamp.orchestrator.cli.signals import stop_on_signals
 from perfcamp.orchestrator.clusters.spec import ClusterSpec
-from perfcamp.orchestrator.goals.goal import CONFIRM_TURNS
 from perfcamp.orchestrator.records import Ranking
 from perfcamp.orchestrator.wording import (
     aligned,

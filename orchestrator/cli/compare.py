@@ -55,7 +55,7 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Measure two versions, and say whether and where the new one is worse."""
-    from perfcamp.orchestrator.campaign.comparison import Question
+    from perfcamp.orchestrator.aims.compare.aim import Question
     from perfcamp.orchestrator.operations.compare import compare_versions, two_versions
     from perfcamp.orchestrator.report.files import write_comparison
     from perfcamp.orchestrator.terminal import live_terminal

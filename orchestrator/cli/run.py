@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from perfcamp.orchestrator.aims import describe_aim
 from perfcamp.orchestrator.cli.flags import (
     MAX_SEED,
     CampaignFile,
@@ -20,7 +21,6 @@ from perfcamp.orchestrator.cli.flags import (
 from perfcamp.orchestrator.cli.signals import INTERRUPTED, stop_on_signals
 from perfcamp.orchestrator.cli.status import print_status
 from perfcamp.orchestrator.clusters.spec import ClusterSpec
-from perfcamp.orchestrator.goals import goal_type
 from perfcamp.orchestrator.output import say
 from perfcamp.orchestrator.records import State
 from perfcamp.orchestrator.report.summary import last_failure
@@ -71,6 +71,6 @@ def run(
             for text in last_failure(store):
                 say(f"\nNo configuration worked. {text}\n")
     print_status(directory, as_json)
-    if status.state == State.BUDGET and goal_type(status.rule).succeeds_at_limit:
+    if status.state == State.BUDGET and describe_aim(status).succeeds_at_limit:
         return
     raise typer.Exit(1 if host_error else _EXIT_CODES.get(status.state, INTERRUPTED))

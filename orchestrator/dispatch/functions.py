@@ -13,7 +13,7 @@ from perfcamp.inventory.campaigns.secrets import SECRET_RULE
 from perfcamp.inventory.errors import InputError, listing
 from perfcamp.inventory.names import is_reserved
 from perfcamp.inventory.spaces.options import Configuration, Value
-from perfcamp.orchestrator.campaign.calls import facts_of_a_call
+from perfcamp.orchestrator.loop.calls import facts_of_a_call
 from perfcamp.orchestrator.records import HostState, HostStatus, Job, Result, RunStatus
 
 

@@ -2,12 +2,12 @@
 
 from perfcamp.inventory.campaigns.definition import Definition
 from perfcamp.inventory.spaces.options import Configuration
-from perfcamp.orchestrator.campaign.telling import with_formulas
 from perfcamp.orchestrator.clusters.cluster import Cluster
 from perfcamp.orchestrator.dispatch.cluster_runner import cluster_runner
 from perfcamp.orchestrator.dispatch.trials import Trial
 from perfcamp.orchestrator.events import Listener
 from perfcamp.orchestrator.identity import Identity
+from perfcamp.orchestrator.loop.telling import with_formulas
 from perfcamp.orchestrator.records import Job, Purpose, Result
 
 

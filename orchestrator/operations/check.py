@@ -11,16 +11,16 @@ from perfcamp.inventory.campaigns.definition import Definition
 from perfcamp.inventory.campaigns.program import Program
 from perfcamp.inventory.spaces.options import Configuration
 from perfcamp.inventory.spaces.solving.population import Population
-from perfcamp.orchestrator.campaign.campaign import check_rule
-from perfcamp.orchestrator.campaign.fitting import LearnerSpec
-from perfcamp.orchestrator.campaign.hosts import BUSY_CORES, SHORTEST
-from perfcamp.orchestrator.campaign.telling import with_formulas
+from perfcamp.orchestrator.aims.rounds.fitting import LearnerSpec
+from perfcamp.orchestrator.campaign import check_rule
 from perfcamp.orchestrator.clusters.spec import ClusterSpec
 from perfcamp.orchestrator.dispatch.agent_client import AgentClient, result_of
 from perfcamp.orchestrator.dispatch.provisioning import provision, run_spec, set_up, with_printed_metrics
 from perfcamp.orchestrator.dispatch.single import run_once
 from perfcamp.orchestrator.dispatch.visiting import visit
 from perfcamp.orchestrator.events import Listener, Notice, ignore
+from perfcamp.orchestrator.loop.hosts import BUSY_CORES, SHORTEST
+from perfcamp.orchestrator.loop.telling import with_formulas
 from perfcamp.orchestrator.records import Result, RunStatus
 from perfcamp.orchestrator.wording import error_text, failure, settings
 

@@ -13,10 +13,11 @@ from perfcamp.inventory.campaigns.function import Function
 from perfcamp.inventory.campaigns.revisions import Repository
 from perfcamp.inventory.campaigns.versions import SIDES, Versions
 from perfcamp.inventory.errors import InputError
-from perfcamp.orchestrator.campaign.comparison import Comparison, Question
-from perfcamp.orchestrator.campaign.resuming import campaign_files, measured_definition
+from perfcamp.orchestrator.aims.compare.aim import CompareAim, Question
 from perfcamp.orchestrator.clusters.spec import ClusterSpec
 from perfcamp.orchestrator.events import Listener, ignore
+from perfcamp.orchestrator.loop.loop import Loop
+from perfcamp.orchestrator.loop.resuming import campaign_files, measured_definition
 from perfcamp.orchestrator.operations.experiments import folder_for
 from perfcamp.orchestrator.operations.folders import CampaignName, folder_of, show_if_foreign
 from perfcamp.orchestrator.operations.run import Stopped, run_to_end
@@ -68,7 +69,7 @@ def compare_versions(
     cluster = cluster or ClusterSpec()
     opener, folder = cluster.opener_for(versions), folder_for(versions, directory, cluster, seed)
     notices = [*versions.notices, *_if_alike(versions)]
-    with Comparison(versions, folder, question, seed) as comparison:
+    with Loop(CompareAim(versions, question, seed), folder) as comparison:
         if not directory:  # it is often made inside a work tree
             (folder / ".gitignore").write_text("*\n")
         host_error = run_to_end(comparison, notices, cluster, opener, listener)

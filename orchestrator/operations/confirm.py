@@ -8,16 +8,16 @@ from perfcamp.inventory.errors import InputError
 from perfcamp.inventory.spaces.requirements import Requirements
 from perfcamp.inventory.spaces.workloads import Workloads
 from perfcamp.inventory.tables.measurements import Measurements
+from perfcamp.orchestrator.aims.confirm.aim import ConfirmAim
+from perfcamp.orchestrator.aims.confirm.limits import Limits
+from perfcamp.orchestrator.aims.confirm.turns import Contest, Turns
+from perfcamp.orchestrator.aims.confirm.turns_across import TurnsAcross
 from perfcamp.orchestrator.analysis.best import Best
 from perfcamp.orchestrator.analysis.results import Results
-from perfcamp.orchestrator.campaign.confirmation import Confirmation
-from perfcamp.orchestrator.campaign.starts import baseline_of
 from perfcamp.orchestrator.clusters.spec import ClusterSpec
-from perfcamp.orchestrator.dispatch.loop import drive
+from perfcamp.orchestrator.dispatch.driving import drive
 from perfcamp.orchestrator.events import Listener, Notice, ignore
-from perfcamp.orchestrator.goals.confirm import ConfirmGoal
-from perfcamp.orchestrator.goals.confirm_across import ConfirmAcrossGoal
-from perfcamp.orchestrator.goals.goal import GoalSettings, Limits
+from perfcamp.orchestrator.loop.loop import Loop
 from perfcamp.orchestrator.operations.folders import show_if_foreign
 from perfcamp.orchestrator.records import Ranking
 from perfcamp.orchestrator.wording import counted
@@ -47,7 +47,7 @@ def confirm_best(
         )
     cluster, definition = cluster or ClusterSpec(), results.definition(function).runnable()
     show_if_foreign(definition, results.path, listener)
-    baseline, warmups = definition.baseline or baseline_of(definition), definition.settings.measure.warmup
+    baseline, warmups = definition.baseline, definition.settings.measure.warmup
     if workloads:
         configurations = list(map(workloads.on_first, configurations))
         baseline = baseline and workloads.on_first(baseline)
@@ -62,18 +62,16 @@ def confirm_best(
             )
     required = Requirements(where, results.model.space, results.metrics)
     limits = Limits(required.metrics, required.broken, units=definition.units)
-    settings = GoalSettings(goals={metric: direction}, baseline=baseline, limits=limits)
-    goal, each_time = ConfirmGoal(settings, configurations, turns), ""
+    contest = Contest(metric, direction, baseline, limits)
+    plan, each_time = Turns(contest, configurations, turns), ""
     if workloads and best.across:
-        goal = ConfirmAcrossGoal(
-            replace(settings, workloads=workloads), configurations, turns, best.own_bests
-        )
+        plan = TurnsAcross(replace(contest, workloads=workloads), configurations, turns, best.own_bests)
         each_time = f" on {len(workloads.cases)} workloads"
     opener = cluster.opener_for(definition)
-    with Confirmation(definition, results.path, goal, warmups, where) as confirmation:
+    with Loop(ConfirmAim(definition, plan, warmups, where), results.path) as confirmation:
         confirmation.listen(listener)
         what = counted(len(configurations), "configuration") + each_time
         confirmation.emit(Notice(f"Measuring {what} in {counted(turns, 'turn')}."))
         drive(confirmation, opener, cluster.wait)
-    assert confirmation.ranking  # without a time limit, the loop ends only when the confirmation has
-    return confirmation.ranking
+    assert confirmation.aim.ranking  # without a time limit, the loop ends only when the confirmation has
+    return confirmation.aim.ranking

@@ -10,10 +10,10 @@ from perfcamp.inventory.campaigns.definition import Definition
 from perfcamp.inventory.campaigns.fingerprint import changes, fingerprint
 from perfcamp.inventory.errors import InputError
 from perfcamp.inventory.names import STORE_NAME
-from perfcamp.orchestrator.campaign.resuming import identity_in, usual_folder
 from perfcamp.orchestrator.clusters.spec import ClusterSpec
 from perfcamp.orchestrator.dispatch.surveying import local_dependencies
 from perfcamp.orchestrator.identity import Identity
+from perfcamp.orchestrator.loop.resuming import identity_in, usual_folder
 from perfcamp.orchestrator.records import State
 from perfcamp.orchestrator.store.reader import StoreReader
 

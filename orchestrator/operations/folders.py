@@ -18,8 +18,8 @@ from perfcamp.inventory.names import STORE_NAME
 from perfcamp.inventory.saving import readable_mode
 from perfcamp.inventory.systems import built_ins
 from perfcamp.learners.models import NAMES
-from perfcamp.orchestrator.campaign.resuming import as_begun, campaign_files
 from perfcamp.orchestrator.events import ForeignCommands, Listener
+from perfcamp.orchestrator.loop.resuming import as_begun, campaign_files
 from perfcamp.orchestrator.store.reader import StoreReader
 
 CampaignName = str | os.PathLike[str] | Mapping[str, Any]  # a file, a built-in, a folder or a dictionary

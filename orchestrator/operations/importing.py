@@ -12,7 +12,8 @@ from perfcamp.inventory.names import STORE_NAME
 from perfcamp.inventory.systems import built_ins
 from perfcamp.inventory.tables.imports import ImportedTable, read_imports
 from perfcamp.inventory.tables.table import Table
-from perfcamp.orchestrator.campaign.campaign import Campaign, store_imports
+from perfcamp.orchestrator.campaign import Campaign
+from perfcamp.orchestrator.loop.imports import store_imports
 from perfcamp.orchestrator.records import State
 from perfcamp.orchestrator.store.reader import StoreReader
 

@@ -11,8 +11,8 @@ from perfcamp.inventory.errors import InputError, listing
 from perfcamp.inventory.tables.measurements import Measurements, read_measurements
 from perfcamp.inventory.tables.table import Table
 from perfcamp.learners.models import check_name, create
-from perfcamp.orchestrator.campaign.notes import sample_notes
-from perfcamp.orchestrator.campaign.older_models import check_overlap, read_priors
+from perfcamp.orchestrator.aims.rounds.notes import sample_notes
+from perfcamp.orchestrator.aims.rounds.older_models import check_overlap, read_priors
 from perfcamp.orchestrator.events import Listener, Notice
 from perfcamp.orchestrator.model import Model
 from perfcamp.orchestrator.priors import Priors

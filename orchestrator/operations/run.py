@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from perfcamp.inventory.campaigns.function import Function
-from perfcamp.orchestrator.campaign.campaign import Campaign, ResumableCampaign
+from perfcamp.orchestrator.campaign import Campaign
 from perfcamp.orchestrator.clusters.spec import ClusterSpec, Opener
-from perfcamp.orchestrator.dispatch.loop import check_a_host, drive
+from perfcamp.orchestrator.dispatch.driving import check_a_host, drive
 from perfcamp.orchestrator.errors import HostError
 from perfcamp.orchestrator.events import Listener, Notice, ignore
+from perfcamp.orchestrator.loop.aim import Aim
+from perfcamp.orchestrator.loop.loop import Loop
 from perfcamp.orchestrator.operations.experiments import folder_for
 from perfcamp.orchestrator.operations.folders import CampaignName, folder_of, load_to_run, make_self_contained
 from perfcamp.orchestrator.status import Status
@@ -46,7 +48,7 @@ def run_campaign(
 
 
 def run_to_end(
-    campaign: ResumableCampaign,
+    campaign: Loop[Aim],
     notices: Sequence[str],
     cluster: ClusterSpec,
     opener: Opener | None,

@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 from perfcamp.inventory.errors import listing
 from perfcamp.inventory.spaces.options import Value
+from perfcamp.orchestrator.aims import describe_aim
 from perfcamp.orchestrator.analysis.best import Estimate, Source, remarks, risk
 from perfcamp.orchestrator.analysis.results import Results
-from perfcamp.orchestrator.campaign.notes import shortfalls
-from perfcamp.orchestrator.goals import goal_type
 from perfcamp.orchestrator.records import Ranking, State
 from perfcamp.orchestrator.report.contents import Contents
 from perfcamp.orchestrator.status import Status
@@ -64,10 +63,13 @@ def headline(status: Status | None) -> tuple[str, bool]:
         return "This model's error is an estimate, with no bound.", False
     target = percent(status.target)
     if status.state == State.MET:
-        goal = goal_type(status.rule)
-        return goal.claim.format(target=target), goal.audits
+        goal = describe_aim(status)
+        return goal.claim.format(target=target), goal.has_bound
     if status.state == State.BUDGET:
-        unmet = f", before it had shown that the model meets the target of {target}" * status.has_target
+        unmet = (
+            f", before it had shown that the model meets the target of {target}"
+            * describe_aim(status).has_target
+        )
         limit = {"max_time": "time limit", "max_configurations": "limit of configurations"}.get(
             status.limit or ""
         )
@@ -106,7 +108,7 @@ def caveats(contents: Contents) -> list[str]:
     """Those that the opening does not give."""
     results, status = contents.results, contents.results.status
     said = {results.caveat(name) for name in contents.metrics} | {results.standing}
-    said.update(shortfalls(status) if status and status.has_target else ())
+    said.update(describe_aim(status).shortfalls(status) if status and describe_aim(status).has_target else ())
     said.update(_sentences(contents))
     notes = [*results.doubts(contents.metrics), *_earlier_confirmation(contents), *contents.best.notes]
     return [note for note in dict.fromkeys(notes) if note not in said]
@@ -228,7 +230,7 @@ def _basis(contents: Contents) -> str:
         )
     basis = f"{count:,}{_of_how_many(contents)} configurations were measured"
     basis += f", and {len(results.imported):,} imported" * bool(results.imported)
-    if results.status and goal_type(results.status.rule).confirms:
+    if results.status and not describe_aim(results.status).shows_error:
         return f"{basis}, so a better one may exist."
     return f"{results.caveat(contents.metric)} {basis}."
 

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from perfcamp.inventory.spaces.options import Configuration, Option, Value
 from perfcamp.learners.growth.extrapolation import Growth
-from perfcamp.orchestrator.goals import goal_type
+from perfcamp.orchestrator.aims import describe_aim
 from perfcamp.orchestrator.plotting import plain_style
 from perfcamp.orchestrator.report import plots
 from perfcamp.orchestrator.report.contents import Contents
@@ -113,7 +113,7 @@ def _measured(
 def _search(contents: Contents, metric: plots.Metric) -> Figure | None:
     """None with workloads, since values on different workloads do not compare."""
     history, name = contents.history, metric[0]
-    if not history or not goal_type(history.status.rule).confirms or contents.workloads:
+    if not history or describe_aim(history.status).progress_plot != "search" or contents.workloads:
         return None
     points = [
         (number, one.metrics[name], contents.keeps_limits(contents.space.key(one.options)))
@@ -150,9 +150,9 @@ def _predictions(contents: Contents, metric: plots.Metric) -> Figure | None:
 
 def _learning(contents: Contents, metric: plots.Metric) -> Figure | None:
     """None for a search, which checks its model only at its start and end."""
-    if not (history := contents.history) or goal_type(history.status.rule).confirms:
+    if not (history := contents.history) or describe_aim(history.status).progress_plot != "learning":
         return None
-    target = history.status.target if history.status.has_target else None
+    target = history.status.target if describe_aim(history.status).has_target else None
     return plots.learning_curve(history.fits.get(metric[0], []), target)
 
 

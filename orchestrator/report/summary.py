@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from perfcamp.inventory.tables.cells import printable
-from perfcamp.orchestrator.goals import goal_type
+from perfcamp.orchestrator.aims import describe_aim
 from perfcamp.orchestrator.records import HostState, State
 from perfcamp.orchestrator.report.changes import Outcome, as_text
 from perfcamp.orchestrator.status import Status
@@ -88,7 +88,7 @@ def retry_of(store: StoreReader, run: StoredRun, folder_name: str = "") -> str:
 
 
 def _figures(status: Status) -> str:
-    headline = goal_type(status.rule).headlines.get(status.state) or _HEADLINES[status.state]
+    headline = describe_aim(status).headlines.get(status.state) or _HEADLINES[status.state]
     headline = headline.format(limit=f"`{status.limit}`" if status.limit else "a limit")
     rows = [("measured", f"{counted(status.measured, 'configuration')} in {counted(status.runs, 'run')}")]
     rows.append(("failed", counted(status.failed, "configuration")))
@@ -101,7 +101,7 @@ def _figures(status: Status) -> str:
         rows += _best(status, found, "best" if status.best else "nearest") if not status.front else []
     else:
         rows += _errors(status)
-    if status.has_target:
+    if describe_aim(status).has_target:
         rows.append(("target", percent(status.target)))
     if status.noise is not None:
         what = (
@@ -228,7 +228,11 @@ def _next_steps(status: Status, store: StoreReader) -> str:
     elif status.state == State.BUDGET:
         keys = f"`{status.limit}`" if status.limit else "`max_configurations` or `max_time`"
         steps.append(f"To go on, set a higher {keys} under {table}, and run it again.")
-        if status.has_target and status.error_bound is None and status.runs > _MANY_RUNS * status.measured:
+        if (
+            describe_aim(status).has_target
+            and status.error_bound is None
+            and status.runs > _MANY_RUNS * status.measured
+        ):
             steps.append("Most of its runs were repeats. Fewer of them, under [measure], get further sooner.")
     elif status.state == State.INFEASIBLE:
         further = f", or set a higher `{status.limit}`" if status.limit else ""

@@ -1,4 +1,4 @@
-"""Writing a store. Only the process that holds the lock does so, and in it only a `BaseCampaign`."""
+"""Writing a store. Only the process that holds the lock does so, through a `Ledger`."""
 
 import json
 import sqlite3

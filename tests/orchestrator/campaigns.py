@@ -3,7 +3,7 @@
 import random
 from pathlib import Path
 
-from perfcamp.orchestrator.campaign.campaign import Campaign
+from perfcamp.orchestrator.campaign import Campaign
 from perfcamp.orchestrator.store.reader import StoreReader
 from tests.support import write
 

@@ -11,7 +11,7 @@ from perfcamp.inventory.tables.formats import read_table
 from perfcamp.orchestrator.analysis.best import find_best
 from perfcamp.orchestrator.analysis.explain import explain
 from perfcamp.orchestrator.analysis.results import Results
-from perfcamp.orchestrator.campaign.campaign import Campaign
+from perfcamp.orchestrator.campaign import Campaign
 from perfcamp.orchestrator.store.export import results
 from tests.support import answer, perfcamp, table, write
 

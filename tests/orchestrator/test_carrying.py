@@ -12,7 +12,7 @@ from perfcamp.inventory.campaigns.definition import load_space
 from perfcamp.inventory.errors import InputError
 from perfcamp.learners.errors import mean_error
 from perfcamp.learners.sampling.plan import sample
-from perfcamp.orchestrator.campaign.campaign import Campaign
+from perfcamp.orchestrator.campaign import Campaign
 from perfcamp.orchestrator.model import Model
 from tests.orchestrator.campaigns import stored
 from tests.support import answer, perfcamp, table, write

@@ -7,7 +7,7 @@ from itertools import product
 
 import pytest
 
-from perfcamp.orchestrator.campaign.campaign import Campaign
+from perfcamp.orchestrator.campaign import Campaign
 from tests.support import answer, perfcamp, report_text, table, write
 
 LIMITED = """

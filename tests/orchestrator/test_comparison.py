@@ -11,7 +11,8 @@ from perfcamp.inventory.campaigns.definition import load_campaign
 from perfcamp.inventory.campaigns.versions import VERSION, Versions
 from perfcamp.inventory.errors import InputError
 from perfcamp.learners.changes.locating import RegionPosterior
-from perfcamp.orchestrator.campaign.comparison import Comparison, Question
+from perfcamp.orchestrator.aims.compare.aim import CompareAim, Question
+from perfcamp.orchestrator.loop.loop import Loop
 from perfcamp.orchestrator.records import HostStatus
 from perfcamp.orchestrator.store.reader import StoreReader
 from tests.support import answer, perfcamp, table, write
@@ -29,7 +30,7 @@ def campaign(name, options=OPTIONS, rest="", top=""):
 
 def start(old=None, new=None, seed=0, **question):
     versions = Versions.of(old or campaign("old"), new or campaign("new"), ("v1", "v2"))
-    return Comparison(versions, FOLDER, Question(**question), seed)
+    return Loop(CompareAim(versions, Question(**question), seed), FOLDER)
 
 
 def planted(*changes, noise=0.03):
@@ -127,7 +128,7 @@ def test_a_change_of_just_the_threshold_in_scattered_configurations_is_seldom_cl
             return rng.lognormvariate(0, 0.05) * (1.1 if is_hit and values[VERSION] == "new" else 1)
 
         versions = Versions.of(campaign("old"), campaign("new"), ("v1", "v2"))
-        with Comparison(versions, Path(str(seed)), Question(max_runs=300), seed) as comparison:
+        with Loop(CompareAim(versions, Question(max_runs=300), seed), Path(str(seed))) as comparison:
             while job := comparison.ask():
                 comparison.tell(job, measure(job.configuration))
         found = answer("status", seed)

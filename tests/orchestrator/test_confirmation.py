@@ -3,10 +3,10 @@
 import pytest
 
 from perfcamp.inventory.campaigns.definition import load_campaign
-from perfcamp.orchestrator.campaign.confirmation import Confirmation
+from perfcamp.orchestrator.aims.confirm.aim import ConfirmAim
+from perfcamp.orchestrator.aims.confirm.turns import Contest, Turns
 from perfcamp.orchestrator.errors import HostError
-from perfcamp.orchestrator.goals.confirm import ConfirmGoal
-from perfcamp.orchestrator.goals.goal import GoalSettings
+from perfcamp.orchestrator.loop.loop import Loop
 from perfcamp.orchestrator.records import HostState, HostStatus
 from tests.orchestrator.campaigns import FOLDER, cost, finish, start, stored
 from tests.support import answer, table
@@ -16,9 +16,7 @@ ENTRANTS = [{"n": 5, "a": a, "c": "x"} for a in (True, False)]
 
 
 def confirmation(entrants=ENTRANTS, warmups=0):
-    made = Confirmation(
-        load_campaign("c.toml"), FOLDER, ConfirmGoal(GoalSettings(), entrants, 2), warmups, []
-    )
+    made = Loop(ConfirmAim(load_campaign("c.toml"), Turns(Contest(), entrants, 2), warmups), FOLDER)
     made.see_hosts(dict.fromkeys("ab", HostStatus(HostState.READY, 4)))
     return made
 
@@ -37,7 +35,7 @@ def test_runs_are_made_singly_on_one_host_after_their_warm_ups_and_a_lost_one_ag
         == [run.purpose for run in stored("confirmation_runs")]
     )
     assert [job.host for job in jobs] == [None, *"b" * 9]
-    assert [one.runs for one in confirming.ranking.entrants] == [[10, 10], [30, 30]]
+    assert [one.runs for one in confirming.aim.ranking.entrants] == [[10, 10], [30, 30]]
 
 
 def test_a_failure_gets_no_second_opinion_and_a_host_that_leaves_ends_it():
@@ -69,7 +67,7 @@ def test_only_the_timed_run_decides_whether_an_entrant_fails(warm_up, timed, fai
             if job := confirming.ask():
                 status = warm_up if job.purpose == "warmup" else timed
                 confirming.tell(job, 1.0 if status == "ok" else None, status, host="a")
-    assert [one.failure for one in confirming.ranking.entrants] == failures
+    assert [one.failure for one in confirming.aim.ranking.entrants] == failures
 
 
 def test_it_leaves_the_campaign_as_it_was_even_if_that_then_draws_the_same_configurations():

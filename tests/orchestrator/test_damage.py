@@ -13,7 +13,7 @@ import pytest
 
 from perfcamp.inventory.errors import InputError
 from perfcamp.inventory.saving import replacing
-from perfcamp.orchestrator.campaign.campaign import Campaign
+from perfcamp.orchestrator.campaign import Campaign
 from tests.support import PERFCAMP, answer, perfcamp, table, write
 
 STORE = Path("c.perfcamp/store.sqlite")

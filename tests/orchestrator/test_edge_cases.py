@@ -7,7 +7,7 @@ import pytest
 from perfcamp.inventory.errors import InputError
 from perfcamp.orchestrator.analysis.predict import doubts
 from perfcamp.orchestrator.analysis.results import Results
-from perfcamp.orchestrator.campaign.campaign import Campaign
+from perfcamp.orchestrator.campaign import Campaign
 from perfcamp.orchestrator.store.lock import take_lock
 from perfcamp.orchestrator.wording import try_line
 from tests.support import answer, perfcamp, write

@@ -13,7 +13,7 @@ from perfcamp.inventory.campaigns import fingerprint
 from perfcamp.inventory.campaigns.definition import load_campaign
 from perfcamp.inventory.errors import InputError
 from perfcamp.orchestrator import model as model_format
-from perfcamp.orchestrator.campaign.campaign import Campaign
+from perfcamp.orchestrator.campaign import Campaign
 from perfcamp.orchestrator.errors import StoreError
 from perfcamp.orchestrator.model import Model
 from perfcamp.orchestrator.store import migrations, schema

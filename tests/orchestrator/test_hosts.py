@@ -10,8 +10,8 @@ import pytest
 
 from perfcamp.learners.timings.scale import Scale, Timing
 from perfcamp.learners.timings.speeds import SpeedPeriod
-from perfcamp.orchestrator.campaign.history import corrected
-from perfcamp.orchestrator.campaign.hosts import TimingWarnings
+from perfcamp.orchestrator.loop.history import corrected
+from perfcamp.orchestrator.loop.hosts import TimingWarnings
 from perfcamp.orchestrator.records import HostStatus, Result
 from tests.orchestrator.campaigns import FOLDER, cost, start, stored
 from tests.support import table

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from perfcamp.orchestrator.campaign import archiving
+from perfcamp.orchestrator.loop import archiving
 from perfcamp.orchestrator.records import HostState, HostStatus
 from tests.orchestrator.campaigns import FOLDER, cost, start
 from tests.support import answer, table
@@ -31,7 +31,7 @@ def measure(campaign, runs, rng, speeds):
             campaign.tell(job, cost(job.configuration) * speeds[host], **details)
         else:
             campaign.tell(job, status="failed", **details)
-        held = max(held, len(campaign._history.values))
+        held = max(held, len(campaign.aim.ledger.history.values))
     return held
 
 

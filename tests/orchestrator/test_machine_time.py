@@ -12,8 +12,8 @@ import pytest
 from perfcamp.inventory.campaigns.definition import load_campaign
 from perfcamp.learners.acquisition.active import Costs, most_informative
 from perfcamp.learners.frames import to_frame
-from perfcamp.orchestrator.campaign.costs import CostHistory
-from perfcamp.orchestrator.campaign.queue import RunPolicy
+from perfcamp.orchestrator.loop.costs import CostHistory
+from perfcamp.orchestrator.loop.queue import RunPolicy
 from perfcamp.orchestrator.records import Result
 from tests.orchestrator.campaigns import FOLDER, cost, finish, start, stored
 from tests.orchestrator.test_promise import WIDE, sloped, true_error

@@ -5,18 +5,19 @@ from pathlib import Path
 import pytest
 
 from perfcamp.inventory.errors import InputError
-from perfcamp.orchestrator import goals
+from perfcamp.orchestrator.aims.model import STOP_RULES
 from tests.orchestrator.campaigns import FOLDER, finish, start
 from tests.support import answer, perfcamp, write
 
 RULE = '''
-from perfcamp.orchestrator.goals.goal import Goal
+from perfcamp.orchestrator.aims.description import Description
+from perfcamp.orchestrator.aims.rounds.goal import Goal
 
 
 class TwiceGoal(Goal):
     """Ends when twice the validation error meets the target."""
 
-    has_target = True
+    description = Description(has_target=True)
 
     def error(self, snapshot, assessment):
         return assessment.validation_error and 2 * assessment.validation_error
@@ -25,7 +26,7 @@ class TwiceGoal(Goal):
 
 def test_a_new_rule_runs_resumes_and_is_reported(monkeypatch):
     monkeypatch.syspath_prepend(write("twice.py", RULE).absolute().parent)
-    monkeypatch.setitem(goals.STOP_RULES, "twice", "twice.TwiceGoal")
+    monkeypatch.setitem(STOP_RULES, "twice", "twice:TwiceGoal")
     learn = "learner = 'cart'\nsampling = 'random'"
     assert finish(start("rule = 'twice'\nmax_configurations = 6", learn=learn))[0].state == "budget"
     status, _ = finish(start("rule = 'twice'\nerror = 0.2", learn=learn))

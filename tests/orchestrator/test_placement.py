@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from perfcamp.orchestrator.dispatch.loop import Prefetch
+from perfcamp.orchestrator.dispatch.driving import Prefetch
 from perfcamp.orchestrator.dispatch.pinning import CorePinner, CoreRequest, assign, usable
 from perfcamp.orchestrator.dispatch.placement import HostLoad, PendingJob, choose, choose_nodes, pair_up
 from perfcamp.orchestrator.records import Job, Purpose

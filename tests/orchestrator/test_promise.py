@@ -10,7 +10,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 
 from perfcamp.inventory.errors import InputError
 from perfcamp.learners.errors import mean_error
-from perfcamp.orchestrator.campaign.campaign import Campaign
+from perfcamp.orchestrator.campaign import Campaign
 from perfcamp.orchestrator.model import Model
 from tests.orchestrator.campaigns import FOLDER, cost, finish, noisy, start, stored
 from tests.support import perfcamp, write

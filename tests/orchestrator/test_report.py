@@ -14,7 +14,7 @@ from selenium.webdriver import ActionChains
 from selenium.webdriver.support.select import Select
 
 from perfcamp import learn, run
-from perfcamp.orchestrator.campaign.campaign import Campaign
+from perfcamp.orchestrator.campaign import Campaign
 from perfcamp.orchestrator.wording import quantity
 from tests.support import answer, eventually, perfcamp, require_tools, table, write
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from perfcamp.inventory.tables.measurements import read_measurements
-from perfcamp.orchestrator.campaign.campaign import Campaign
+from perfcamp.orchestrator.campaign import Campaign
 from perfcamp.orchestrator.store.reader import StoreReader
 from tests.support import perfcamp, write
 

@@ -9,7 +9,7 @@ from perfcamp.inventory.errors import InputError
 from perfcamp.inventory.spaces.solving import decisions
 from perfcamp.inventory.systems import built_ins
 from perfcamp.learners.sampling.plan import sample
-from perfcamp.orchestrator.campaign.campaign import Campaign
+from perfcamp.orchestrator.campaign import Campaign
 from tests.support import ROOT, answer, perfcamp, table, write
 
 MODELS = ROOT / "tests" / "data" / "models"

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from perfcamp.inventory.errors import InputError
-from perfcamp.orchestrator.campaign.campaign import Campaign
+from perfcamp.orchestrator.campaign import Campaign
 from perfcamp.orchestrator.model import Model
 from perfcamp.orchestrator.records import HostState, HostStatus
 from tests.orchestrator.campaigns import FOLDER, cost, finish, start, stored

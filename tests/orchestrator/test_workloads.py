@@ -13,7 +13,7 @@ from scipy.optimize import approx_fprime
 from perfcamp.inventory.campaigns.definition import load_campaign
 from perfcamp.inventory.errors import InputError
 from perfcamp.learners.models.gaussian.multitask import MultitaskProcess
-from perfcamp.orchestrator.campaign.campaign import Campaign
+from perfcamp.orchestrator.campaign import Campaign
 from perfcamp.orchestrator.model import Model
 from tests.support import answer, perfcamp, report_text, table, write
 

@@ -4,21 +4,29 @@ import math
 from dataclasses import fields
 
 from perfcamp.learners.stopping.audit import Audit
-from perfcamp.orchestrator.goals import STOP_RULES, goal_type
-from perfcamp.orchestrator.goals.goal import GoalSettings
-from perfcamp.orchestrator.goals.snapshot import Accuracy, Assessment, Counts, Snapshot
+from perfcamp.orchestrator.aims.model import STOP_RULES, stop_rule
+from perfcamp.orchestrator.aims.rounds.goal import GoalSettings
+from perfcamp.orchestrator.aims.rounds.snapshot import Accuracy, Assessment, Counts
+from perfcamp.orchestrator.aims.search.goal import SearchGoal
+from perfcamp.orchestrator.aims.search.snapshot import SearchSettings, SearchSnapshot
+from perfcamp.orchestrator.loop.history import FIRST_FAILURES
 
 RULES = [*STOP_RULES, "search"]
 
 
 def goal(rule, **settings):
-    return goal_type(rule)(GoalSettings(**settings))
+    return (
+        SearchGoal(SearchSettings(**settings))
+        if rule == "search"
+        else stop_rule(rule)(GoalSettings(**settings))
+    )
 
 
 def snapshot(measured=20, **values):
     """Takes the fields of the counts and of the snapshot alike."""
     counts = {one.name: values.pop(one.name) for one in fields(Counts) if one.name in values}
-    return Snapshot(Counts(measured, **counts), **values)
+    all_fail = not measured and counts.get("failed", 0) >= FIRST_FAILURES
+    return SearchSnapshot(Counts(measured, all_fail=all_fail, **counts), **values)
 
 
 def assessed(error, audited=60, noise=None, **accuracy):

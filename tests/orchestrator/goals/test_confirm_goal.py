@@ -3,20 +3,16 @@ from collections import Counter
 
 import pytest
 
-from perfcamp.orchestrator.goals.confirm import ConfirmGoal
-from perfcamp.orchestrator.goals.goal import GoalSettings
+from perfcamp.orchestrator.aims.confirm.turns import Contest, Turns
 from perfcamp.orchestrator.records import Entrant
 from perfcamp.orchestrator.wording import ranking_verdict
-from tests.orchestrator.goals.snapshots import snapshot
 
 
 def played(measure, names, baseline, turns, **settings):
     """The ranking, and each turn's names. `measure` gives a value, or the reason for a failure."""
-    goal = ConfirmGoal(
-        GoalSettings(baseline={"n": baseline}, **settings), [{"n": name} for name in names], turns
-    )
+    goal = Turns(Contest(baseline={"n": baseline}, **settings), [{"n": name} for name in names], turns)
     runs, order = [], []
-    while turn := goal.to_confirm(snapshot(0, confirmations=runs)):
+    while turn := goal.next_turn(runs):
         order.append([one["n"] for one in turn])
         for one in turn:
             value = measure(one["n"])
@@ -62,7 +58,7 @@ def test_a_wide_interval_does_not_reach_below_no_time_at_all():
 
 
 def test_one_that_fails_on_being_confirmed_gives_way():
-    ranking, order = played(lambda n: n if n < 9 else "hung", [9, 4, 6], 4, 3, goals={"rate": "max"})
+    ranking, order = played(lambda n: n if n < 9 else "hung", [9, 4, 6], 4, 3, metric="rate", goal="max")
     assert [(one.configuration["n"], one.failure) for one in ranking.entrants] == [
         (6, ""),
         (4, ""),

@@ -5,9 +5,8 @@ import math
 import pytest
 
 from perfcamp.learners.stopping.noise import Noise
-from perfcamp.orchestrator.goals import goal_type
-from perfcamp.orchestrator.goals.goal import Sampling
-from perfcamp.orchestrator.goals.snapshot import Assessment, Counts
+from perfcamp.orchestrator.aims.rounds.goal import Sampling
+from perfcamp.orchestrator.aims.rounds.snapshot import Assessment, Counts
 from tests.orchestrator.goals.snapshots import RULES, assessed, goal, snapshot
 
 pytestmark = pytest.mark.parametrize("rule", RULES)
@@ -50,7 +49,7 @@ def test_it_gives_up_when_ten_have_failed_or_all_there_are(rule, standing, expec
 @pytest.mark.parametrize("limit", [None, 70])
 def test_only_a_goal_with_a_target_meets_it(rule, limit):
     state = goal(rule, max_configurations=limit, max_time=9).verdict(snapshot(70), assessed(0.05))
-    assert state == ("met" if goal_type(rule).has_target else limit and "budget")
+    assert state == ("met" if goal(rule).description.has_target else limit and "budget")
 
 
 @pytest.mark.parametrize(
@@ -69,7 +68,7 @@ def test_no_target_is_met_without_good_evidence(rule, standing, assessment):
 
 def test_noise_above_the_target_ends_only_a_goal_that_has_one(rule):
     state = goal(rule).verdict(snapshot(), assessed(0.2, noise=Noise(0.5, 0.4, 3)))
-    assert state == ("noisy" if goal_type(rule).has_target else None)
+    assert state == ("noisy" if goal(rule).description.has_target else None)
 
 
 @pytest.mark.parametrize("measured", [0, 5, 10, 45, 5000])

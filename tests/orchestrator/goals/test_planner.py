@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from perfcamp.orchestrator.campaign.planner import (
+from perfcamp.orchestrator.aims.rounds.planner import (
     Assess,
     Confirm,
     DrawRound,
@@ -14,7 +14,8 @@ from perfcamp.orchestrator.campaign.planner import (
     forecast,
     must_wait,
 )
-from perfcamp.orchestrator.goals.snapshot import Assessment, Contender, Counts, Phase, SearchProgress
+from perfcamp.orchestrator.aims.rounds.snapshot import Assessment, Counts, Phase
+from perfcamp.orchestrator.aims.search.snapshot import Contender, SearchProgress
 from perfcamp.orchestrator.records import State
 from tests.orchestrator.goals.snapshots import RULES, assessed, goal, snapshot
 

@@ -4,8 +4,9 @@ from collections import Counter
 
 import pytest
 
-from perfcamp.orchestrator.goals.goal import Limits
-from perfcamp.orchestrator.goals.snapshot import Assessment, Contender, Counts, SearchProgress
+from perfcamp.orchestrator.aims.confirm.limits import Limits
+from perfcamp.orchestrator.aims.rounds.snapshot import Assessment, Counts
+from perfcamp.orchestrator.aims.search.snapshot import Contender, SearchProgress
 from perfcamp.orchestrator.records import Entrant
 from tests.orchestrator.goals.snapshots import goal, snapshot
 

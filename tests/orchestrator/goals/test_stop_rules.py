@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from perfcamp.learners.stopping.noise import Noise
-from perfcamp.orchestrator.goals.goal import RoundPlan, Sampling
-from perfcamp.orchestrator.goals.snapshot import Assessment
+from perfcamp.orchestrator.aims.rounds.goal import RoundPlan, Sampling
+from perfcamp.orchestrator.aims.rounds.snapshot import Assessment
 from tests.orchestrator.goals.snapshots import assessed, goal, snapshot
 
 ACTIVE, DESIGN = Sampling(is_active=True), Sampling(has_design=True)

@@ -1,0 +1,104 @@
+"""`perfcamp compare`: which pairs to make next. docs/compare.md has the method."""
+
+import math
+import random
+from collections.abc import Iterator
+from itertools import takewhile
+
+import numpy as np
+
+from perfcamp.learners.changes.locating import RegionPosterior
+from perfcamp.orchestrator.aims.compare.evidence import FEWEST_PAIRS, Evidence, Scope
+from perfcamp.orchestrator.aims.compare.verdict import PairSummary
+from perfcamp.orchestrator.changes import EVERYWHERE, Pair, Suspect
+
+_ROUND, _SMALL_ROUND, _MOST_FRESH = 20, 3, 60  # pairs at a time
+_MOST_MISMATCH = 0.02  # of a region that goes on to be confirmed
+_MOST_LOCATING = 48  # pairs to locate one region
+
+
+class PairPlanner:
+    """Finds where two versions differ, or rules out that the new one is worse."""
+
+    def __init__(self, scope: Scope, seed: int, most_configurations: int | None = None) -> None:
+        self._limit = most_configurations or math.inf
+        self.scope, self._pool, self._seed = scope, scope.conditions.pool, seed
+
+    def wanted(self, summary: PairSummary, slots: int) -> list[Pair]:
+        """Empty at the end. Gains are looked into only after the first draws, since a limit may come soon."""
+        if summary.old_never_works:
+            return []
+        pairs = self._follow_up(summary, True, slots)
+        if not pairs and summary.drawn >= self.scope.least_draws:
+            pairs = self._follow_up(summary, False, slots)
+        return pairs or self._draws_and_retests(summary, slots)
+
+    def within_limit(self, summary: PairSummary, pairs: list[Pair]) -> Iterator[Pair]:
+        """Up to the first that is one configuration too many. To skip it would bias those after it."""
+        places = {place for _, place in summary.ended}
+        for pair in pairs:
+            places.add(self.scope.conditions.place(pair.configuration))
+            if len(places) > self._limit:
+                return
+            yield pair
+
+    def _follow_up(self, summary: PairSummary, is_worse: bool, slots: int) -> list[Pair]:
+        """The pairs that confirm a suspect, or else those that narrow down a changed region."""
+        for evidence in summary.evidence:
+            for test in evidence.tests:
+                if test.suspect.is_worse == is_worse and not test.is_done:
+                    return self._fresh(test.suspect, test.sent, max(_SMALL_ROUND, test.sent // 4, slots))
+        for evidence in summary.evidence:
+            if not (
+                posterior := evidence.regression_posterior if is_worse else evidence.improvement_posterior
+            ):
+                continue
+            if pairs := self._locating(summary, posterior, slots):
+                return pairs
+            suspect = Suspect(self.scope.conditions.text(posterior.regions[0]), evidence.metric, is_worse)
+            if suspect not in (test.suspect for test in evidence.tests):
+                return self._fresh(suspect, 0, max(FEWEST_PAIRS, slots))
+        return []
+
+    def _locating(self, summary: PairSummary, posterior: RegionPosterior, slots: int) -> list[Pair]:
+        """Empty once the likeliest region is sure enough, or more pairs would not tell."""
+        since = takewhile(lambda pair: not pair.suspect, (pair for pair, _ in reversed(summary.ended)))
+        if (
+            posterior.expected_mismatch <= _MOST_MISMATCH
+            or sum(pair.draw is None for pair in since) >= _MOST_LOCATING
+        ):
+            return []
+        counts = np.bincount([place for _, place in summary.ended], minlength=self.scope.size)
+        places = posterior.most_informative(
+            min(max(_SMALL_ROUND, slots), _ROUND), counts < (1 if self.scope.is_exact else 3)
+        )
+        return [Pair(self._pool[place]) for place in places]
+
+    def _fresh(self, suspect: Suspect, start: int, count: int) -> list[Pair]:
+        """Uniform draws from the region, whatever has been measured there."""
+        places = np.flatnonzero(self.scope.conditions.inside(suspect.where)).tolist()
+        random.Random(f"{self._seed}/{suspect.where}").shuffle(places)
+        numbers = range(start, start + min(count, _MOST_FRESH))
+        return [Pair(self._pool[places[number % len(places)]], suspect=suspect) for number in numbers]
+
+    def _draws_and_retests(self, summary: PairSummary, slots: int) -> list[Pair]:
+        """Retests of the draws that are not cleared, and new draws."""
+        if any(one.where == EVERYWHERE and one.metric is None and one.change == 1 for one in summary.regions):
+            return []  # the new version works nowhere
+        # After a regression, nothing is left to rule out. Only single failures still need their retests.
+        unsettled = [] if summary.has_regressed else [one for one in summary.evidence if not one.is_ruled_out]
+        retests = {one.number: one.place for own in (summary.failing, *unsettled) for one in own.to_retest}
+        missing = max([self.scope.least_draws - summary.drawn, *map(_draws_missing, unsettled)])
+        if unsettled and not retests:
+            missing = max(missing, _SMALL_ROUND)
+        if self.scope.is_exact:
+            missing = min(missing, self.scope.size - summary.drawn)
+        most = max(_ROUND, summary.drawn // 8, slots)
+        numbers = range(summary.drawn, summary.drawn + int(max(min(missing, most), 0)))
+        draws = retests | {number: number % self.scope.size for number in numbers}
+        return [Pair(self._pool[place], number) for number, place in draws.items()]
+
+
+def _draws_missing(evidence: Evidence) -> float:
+    """If the draws that are being retested clear, as most do."""
+    return evidence.draws_needed(len(evidence.persistent)) - len(evidence.draws)

@@ -1,0 +1,139 @@
+"""The aim of a campaign that searches for the best configuration."""
+
+from collections.abc import Sequence
+from functools import cached_property, partial
+
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.inventory.spaces.solving.population import Population
+from perfcamp.inventory.spaces.space import Key
+from perfcamp.inventory.tables.measurements import Measurements
+from perfcamp.learners.search.pool import CandidatePool
+from perfcamp.orchestrator.aims.confirm.limits import Limits
+from perfcamp.orchestrator.aims.rounds.aim import RoundsAim
+from perfcamp.orchestrator.aims.rounds.candidates import RoundBuilder, UnmeasuredSpace, chosen
+from perfcamp.orchestrator.aims.rounds.goal import GoalSettings, Repeat
+from perfcamp.orchestrator.aims.rounds.planner import DrawRound
+from perfcamp.orchestrator.aims.rounds.snapshot import Phase, Snapshot
+from perfcamp.orchestrator.aims.search.cutoff import cut_in_error, cutoff
+from perfcamp.orchestrator.aims.search.finals import entrants
+from perfcamp.orchestrator.aims.search.goal import SearchGoal
+from perfcamp.orchestrator.aims.search.ranking import Search
+from perfcamp.orchestrator.aims.search.ranking_across import SearchAcross
+from perfcamp.orchestrator.aims.search.snapshot import SearchProgress, SearchSettings, SearchSnapshot
+from perfcamp.orchestrator.aims.search.starts import first_round, starts
+from perfcamp.orchestrator.loop.queue import Measurement
+from perfcamp.orchestrator.records import Draw, Purpose, Result, RunStatus
+from perfcamp.orchestrator.status import Status
+
+
+class SearchAim(RoundsAim[SearchSnapshot]):
+    """It starts from the baseline, cuts runs short that have lost, and ends with fresh runs of the best."""
+
+    _goal: SearchGoal
+    _search: Search | None = None  # as of the latest results
+    _avoids_failing = True
+
+    def _new_goal(self, settings: GoalSettings) -> SearchGoal:
+        definition, requirements = self.definition, self.definition.requirements
+        repeats = definition.settings.measure.repeats
+        return SearchGoal(
+            SearchSettings(
+                **vars(settings),
+                baseline=definition.runnable_baseline,
+                limits=Limits(requirements.metrics, requirements.broken, units=definition.units),
+                repeats=1 if repeats == "auto" else repeats,
+                is_exact=isinstance(definition.system, Measurements),
+                workloads=definition.workloads,
+            )
+        )
+
+    def cutoff(self, measurement: Measurement, purpose: Purpose) -> float | None:
+        """For the first run of a newcomer, once the speed of every host is known."""
+        history, calibration = self.ledger.history, self.ledger.calibration
+        if self._goal.settings.is_exact or purpose != Purpose.MEASURE or measurement.runs:
+            return None
+        if history.drawn[measurement.key].configuration in self._starts or not calibration.knows_all_hosts:
+            return None
+        return cutoff(self.definition, history, calibration.scale)
+
+    def observe(self, key: Key, purpose: Purpose, result: Result, is_new: bool) -> None:
+        super().observe(key, purpose, result, is_new)
+        if purpose == Purpose.MEASURE:
+            self.ledger.queue.forget_confirmations()
+        if (
+            purpose.counts or not self.ledger.queue.is_confirming
+        ):  # a reference run must not change the finalists
+            self._search = None
+
+    def _queue_missing(self) -> None:
+        """The baseline, whatever the limit, and what was cut short and may win after all."""
+        history, queue, baseline = self.ledger.history, self.ledger.queue, self._goal.settings.baseline
+        keys = cut_in_error(self.definition, history, self.ledger.calibration.scale)
+        if baseline and history.drawn:
+            each = self.definition.on_each_workload(baseline)
+            queue.exempt = list(map(history.space.key, each))
+            if undrawn := [values for values in each if history.space.key(values) not in history.drawn]:
+                self._add_round(chosen(undrawn), self.status)
+            keys += [key for key in queue.exempt if history.failures.get(key) == RunStatus.CUT_SHORT]
+        for key in dict.fromkeys(keys):
+            history.reopen(key)
+            self._phase, self._search = Phase.MEASURING, None
+            queue.waiting.append(Measurement(key, queue.policy))
+
+    def _own_snapshot(self, snapshot: Snapshot, left: UnmeasuredSpace) -> SearchSnapshot:
+        ledger, settings, progress = self.ledger, self._goal.settings, SearchProgress()
+        if ledger.history.measured:
+            progress, seconds = (
+                self._searching(left).progress(ledger.queue.extending),
+                ledger.costs.run_seconds(),
+            )
+            entered = map(self.definition.on_each_workload, entrants(settings, progress.contenders))
+            keys = (ledger.history.space.key(values) for each in entered for values in each)
+            self._goal.turn_seconds = sum(seconds.get(key, 0) for key in keys)
+        confirmations = ledger.queue.confirmations(settings.metric, self.definition.needed)
+        return SearchSnapshot(**vars(snapshot), search=progress, confirmations=confirmations)
+
+    def _draws(self, builder: RoundBuilder, decision: DrawRound, left: UnmeasuredSpace) -> list[Draw]:
+        history = self.ledger.history
+        if undrawn := [start for start in self._starts if history.space.key(start) not in history.drawn]:
+            return chosen(undrawn[: int(min(decision.most, len(undrawn)))])
+        if not (decision.plan.seeks_best or self.definition.workloads):
+            return builder.build(decision, partial(first_round, self.definition, left, self._priors))
+        return builder.build(decision, partial(self._searching(left).choose, reduces=decision.plan.reduces))
+
+    def _add_round(self, draws: Sequence[Draw], status: Status, repeats: Sequence[Repeat] = ()) -> None:
+        self._search = None
+        super()._add_round(draws, status, repeats)
+
+    def _own_notes(
+        self, status: Status, snapshot: SearchSnapshot, left: UnmeasuredSpace, shared: list[str]
+    ) -> list[str]:
+        if not status.best or self._goal.settings.baseline:
+            return shared
+        if self.definition.baseline:
+            return ["The baseline is no row of the table, so the best is not compared with it.", *shared]
+        return ["To compare the best with what you use today, add [baseline] to the campaign file.", *shared]
+
+    def _searching(self, left: UnmeasuredSpace) -> Search:
+        kind, ledger = SearchAcross if self.definition.workloads else Search, self.ledger
+        self._search = self._search or kind(
+            self.definition,
+            self._goal.settings,
+            left,
+            ledger.calibration.scale,
+            self._priors,
+            ledger.costs,
+            self._pool,
+        )
+        return self._search
+
+    @cached_property
+    def _starts(self) -> list[Configuration]:
+        return starts(self.definition)
+
+    @cached_property
+    def _pool(self) -> CandidatePool:
+        population = self._sampler.population
+        if workloads := self.definition.workloads:
+            population = Population(population.space.fixing(workloads.cases[0]))
+        return CandidatePool(population, any(self._priors.sources.values()), self._seed)

@@ -1,0 +1,241 @@
+"""The end of a search: fresh runs of the leaders and the baseline, and what follows from them.
+
+The leaders lead partly by chance, so only these runs count. docs/search.md gives the rules.
+"""
+
+import operator
+import statistics
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from perfcamp.inventory.spaces.options import Configuration, sorted_values
+from perfcamp.learners.direction import cost_sign
+from perfcamp.learners.search.changes import changes
+from perfcamp.learners.search.improvement import pareto_front
+from perfcamp.learners.spacing import spread
+from perfcamp.learners.timings.comparison import relative_change
+from perfcamp.orchestrator.aims.search.snapshot import Contender, SearchSettings
+from perfcamp.orchestrator.records import Entrant
+
+_FINALISTS, _MOST_OF_A_FRONT = 3, 50
+_MOST_RETESTS = 3  # sets of further turns, of the first choice against the baseline
+# In margins. Beyond the first, picking the best of three biases no figure. The second beats the baseline.
+_CLEAR, _SIGNIFICANT = 3, 1.5
+# The loss that is not worth a change from the baseline: without noise, and however much noise there is.
+LEAST_TOLERANCE, MOST_TOLERANCE = 0.005, 0.04
+
+
+class BaselineTest(NamedTuple):
+    """How a configuration stands to the baseline."""
+
+    change: float
+    margin: float | None
+    is_won: bool
+    is_open: bool = False  # it needs another turn
+
+
+class Finals:
+    """Says which runs the finals still need, and gives their result."""
+
+    def __init__(
+        self,
+        settings: SearchSettings,
+        contenders: Sequence[Contender],
+        runs: Sequence[Entrant],
+        is_over: bool = False,
+    ) -> None:
+        """`is_over` says that no time is left for more runs."""
+        self._settings, self._contenders, self._is_over = settings, contenders, is_over
+        self._has_front = len(settings.goals) > 1
+        self._turns = settings.turns
+        self._fresh: dict[tuple[Any, ...], list[Entrant]] = {}
+        self._entered_at: dict[tuple[Any, ...], int] = {}
+        for place, run in enumerate(runs):
+            if run.is_done:
+                self._entered_at.setdefault(sorted_values(run.configuration), place)
+                self._fresh.setdefault(sorted_values(run.configuration), []).append(run)
+
+    @cached_property
+    def next_turn(self) -> list[Configuration]:
+        """Empty once they are decided."""
+        if not self._finalists:
+            return []
+        entered = [*self._finalists, *filter(None, [self._baseline])]
+        if lacking := [one for one in entered if self._count(one) < self._turns]:
+            fewest = min(map(self._count, lacking))
+            turn = {sorted_values(one.configuration): one for one in lacking if self._count(one) == fewest}
+            return [one.configuration for one in reversed(turn.values())]
+        if not (self._baseline and self._baseline_test and self._baseline_test.is_open):
+            return []
+        pair = [self._first_choice, self._baseline]
+        if self._count(pair[1]) < self._count(pair[0]):
+            return [pair[1].configuration]
+        return [one.configuration for one in pair[:: -1 if self._count(pair[0]) % 2 else 1]]
+
+    def findings(self) -> dict[str, Any]:
+        """The status's fields `best`, `front` and `nearest`."""
+        if not self._finalists:
+            working = [one for one in self._contenders if not self._has_failed(one)]
+            tested = [one for one in working if not one.shortfall]  # they broke a limit only in the finals
+            nearest = self._described([*tested, *working][0], bool(tested)) if working else None
+            return {"best": None, "front": [], "nearest": nearest}
+        is_confirmed = not self.next_turn
+        front = self._front(is_confirmed) if self._has_front else []
+        first = front[0] if front else self._first_choice if is_confirmed else self._leader
+        winner, test = first, self._baseline_test if is_confirmed else None
+        if test and not test.is_won and self._baseline and not self._is_out(self._baseline):
+            winner = self._baseline
+        best = self._described(winner, is_confirmed)
+        if self._settings.baseline:
+            best["baseline"] = self._on_baseline(is_confirmed, test, first is not winner)
+        described = [self._described(one, is_confirmed) for one in front]
+        return {"best": best, "front": described, "nearest": None}
+
+    @cached_property
+    def _baseline(self) -> Contender | None:
+        """None if there is none, or it does not work."""
+        usual = self._settings.baseline
+        found = (one for one in self._contenders if one.configuration == usual)
+        return next((one for one in found if not self._has_failed(one)), None) if usual else None
+
+    @cached_property
+    def _finalists(self) -> list[Contender]:
+        """One that fails or breaks a limit on being measured again gives its place to the next."""
+        left = (one for one in self._contenders if not self._is_out(one))
+        if not self._has_front:
+            return list(islice(left, _FINALISTS))
+        if not (everyone := list(left)):
+            return []
+        front = pareto_front(np.array([one.costs for one in everyone]))
+        return [everyone[place] for place in spread(front, _MOST_OF_A_FRONT)]
+
+    @property
+    def _leader(self) -> Contender:
+        """While the finals go on: by the fresh runs of each that has had any."""
+        usual = [self._baseline] if self._baseline and not self._is_out(self._baseline) else []
+        entered = [*self._finalists, *usual]
+        if not any(map(self._count, entered)):
+            return entered[0]
+        sign, metric = self._settings.sign, self._settings.metric
+        return min(
+            entered, key=lambda one: sign * statistics.median(self._runs(one, metric) or one.runs[metric])
+        )
+
+    @cached_property
+    def _first_choice(self) -> Contender:
+        """The best by its first turns, or the leader if that has fewer changes and may be as good."""
+        sign, metric = self._settings.sign, self._settings.metric
+
+        def runs(one: Contender) -> list[float]:
+            return self._runs(one, metric)[: self._turns]
+
+        best = min(self._finalists, key=lambda one: sign * statistics.median(runs(one)))
+
+        def is_as_good(one: Contender) -> bool:
+            change, margin = relative_change(runs(one), runs(best))
+            return one is not self._baseline and sign * change <= max(
+                LEAST_TOLERANCE, min(margin or 0, MOST_TOLERANCE)
+            )
+
+        if best is self._baseline:
+            return best
+        simplest = self._finalists[0]  # whose changes the search has reduced
+        is_simpler = simplest.changes < best.changes and is_as_good(simplest)
+        return simplest if is_simpler else best
+
+    @cached_property
+    def _baseline_test(self) -> BaselineTest | None:
+        """Unless the first turns are clear, only further ones count, since the first choice won those."""
+        if self._has_front or not self._baseline or self._first_choice is self._baseline:
+            return None
+        sign, metric, turns = self._settings.sign, self._settings.metric, self._turns
+        ours, theirs = self._runs(self._first_choice, metric), self._runs(self._baseline, metric)
+        change, margin = relative_change(ours[:turns], theirs[:turns])
+        places = (
+            self._entered_at[sorted_values(one.configuration)] for one in (self._first_choice, self._baseline)
+        )
+        is_paired = abs(operator.sub(*places)) <= _FINALISTS  # unless one has entered late
+        if margin is None or (is_paired and abs(change) >= _CLEAR * margin):
+            return BaselineTest(change, margin, sign * change < 0)
+        later = len(ours) - turns
+        if not later or later % turns or len(theirs) < len(ours):
+            is_won = is_paired and -sign * change > _SIGNIFICANT * margin
+            return BaselineTest(change, margin, is_won and self._is_over, is_open=not self._is_over)
+        change, margin = relative_change(ours[turns:], theirs[-later:])
+        is_won = -sign * change > (margin or 0)
+        may_win = not is_won and sign * change < 0 and later < _MOST_RETESTS * turns
+        return BaselineTest(change, margin, is_won, may_win and not self._is_over)
+
+    def _front(self, is_confirmed: bool) -> list[Contender]:
+        """In the order of the first metric."""
+        if not is_confirmed:
+            return self._finalists
+        entered = [*filter(None, [self._baseline]), *self._finalists]
+        entered = [one for one in entered if not self._is_out(one)]
+        costs = [list(self._fresh_costs(one)) for one in entered]
+        return [entered[place] for place in pareto_front(np.array(costs))]
+
+    def _fresh_costs(self, one: Contender) -> Iterator[float]:
+        for metric, goal in self._settings.goals.items():
+            yield statistics.median(self._runs(one, metric)) * cost_sign(goal)
+
+    def _on_baseline(self, is_confirmed: bool, test: BaselineTest | None, is_kept: bool) -> dict[str, Any]:
+        """`change` is the winner's, or if the baseline is kept, that of the best other configuration."""
+        if not (baseline := self._baseline):
+            return {"configuration": self._settings.baseline, "value": None}
+        medians = self._described(baseline, is_confirmed)
+        return {
+            **{name: medians[name] for name in ("configuration", "value", "metrics", "runs")},
+            "change": test and test.change,
+            "margin": test and test.margin,
+            "is_kept": is_kept or (is_confirmed and not self._has_front and not test),
+            "broken": self._settings.limits.broken({**medians["metrics"], **baseline.configuration}),
+        }
+
+    def _described(self, one: Contender, is_confirmed: bool) -> dict[str, Any]:
+        metrics = {name: self._runs(one, name) or own for name, own in one.runs.items()}
+        runs, usual = metrics[self._settings.metric], self._settings.baseline
+        found = {
+            "configuration": one.configuration,
+            "metric": self._settings.metric,
+            "value": statistics.median(runs),
+            "range": [min(runs), max(runs)],
+            "runs": len(runs),
+            "confirmed": is_confirmed,
+            "metrics": {name: statistics.median(own) for name, own in metrics.items()},
+        }
+        if usual:
+            found["changes"] = {name: one.configuration[name] for name in changes(one.configuration, usual)}
+        return found
+
+    def _runs(self, one: Contender, metric: str) -> list[float]:
+        return [
+            value
+            for run in self._fresh.get(sorted_values(one.configuration), ())
+            for value in run.limited[metric]
+        ]
+
+    def _count(self, one: Contender) -> int:
+        return len(self._fresh.get(sorted_values(one.configuration), ()))
+
+    def _has_failed(self, one: Contender) -> bool:
+        return any(run.failure for run in self._fresh.get(sorted_values(one.configuration), ()))
+
+    def _is_out(self, one: Contender) -> bool:
+        """Whether it has failed, or breaks a limit: by its fresh runs, once it has had them."""
+        if self._has_failed(one):
+            return True
+        if self._count(one) < self._turns:
+            return one.shortfall > 0
+        limits = self._settings.limits
+        limited = {name: self._runs(one, name) for name in limits.metrics}
+        return bool(limits.checked(Entrant(one.configuration, [], limited=limited)).failure)
+
+
+def entrants(settings: SearchSettings, contenders: Sequence[Contender]) -> list[Configuration]:
+    """Those that the finals would begin with."""
+    return Finals(settings, contenders, ()).next_turn

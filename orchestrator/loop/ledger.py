@@ -1,0 +1,102 @@
+"""All that a campaign has measured: in its store, and in memory for its aim to decide from."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from perfcamp.inventory.campaigns.definition import Definition
+from perfcamp.inventory.spaces.space import Key
+from perfcamp.learners.timings.scale import Timing
+from perfcamp.orchestrator.events import Event, EventLog, Listener
+from perfcamp.orchestrator.identity import Identity
+from perfcamp.orchestrator.loop.calibration import Calibration
+from perfcamp.orchestrator.loop.costs import CostHistory
+from perfcamp.orchestrator.loop.history import History
+from perfcamp.orchestrator.loop.hosts import HostHistory, TimingWarnings
+from perfcamp.orchestrator.loop.marks import FailureMarks
+from perfcamp.orchestrator.loop.queue import RunPolicy, RunQueue
+from perfcamp.orchestrator.loop.resuming import identity_in
+from perfcamp.orchestrator.records import Draw, Purpose, Result, RunStatus
+from perfcamp.orchestrator.store.schema import OWN, CalibrationState, Experiment
+from perfcamp.orchestrator.store.writer import Store
+
+_MOST_REFERENCE_RUNS = 300  # of one configuration, from which the noise is known
+
+
+class Ledger:
+    """It holds the folder's lock, and is the only way to write to its store."""
+
+    # These are there once an aim has called `begin`.
+    identity: Identity  # a runner adds to it
+    calibration: Calibration
+    queue: RunQueue
+
+    def __init__(self, definition: Definition, directory: Path, metrics: Sequence[str], slots: int) -> None:
+        """`metrics` are those that the aim goes by."""
+        self.definition, self.slots = definition, slots
+        self.history, self.hosts, self.costs = (
+            History(definition.space),
+            HostHistory(),
+            CostHistory(definition),
+        )
+        self.warnings = TimingWarnings(metrics, definition.requirements.metrics)
+        self.marks = FailureMarks(definition)
+        self.store, self._log = Store(directory), EventLog(directory)
+        self.listeners: list[Listener] = [self._log]
+        self._saved_experiment: Experiment | None = None
+
+    def begin(
+        self,
+        policy: RunPolicy,
+        saved: CalibrationState | None = None,
+        calibrates: bool = False,
+        queue: type[RunQueue] = RunQueue,
+    ) -> None:
+        """In the transaction that opens the store, once that has its tables."""
+        self.identity = identity_in(self.store, self.definition)
+        self.save_identity()
+        self.calibration = Calibration(self.definition, self.history, self.hosts, saved, calibrates)
+        self.queue = queue(self.history, self.hosts, self.calibration, policy)
+
+    def save_identity(self) -> None:
+        experiment = Experiment(self.identity.id, self.identity.hosts, dict(self.identity.units))
+        if experiment != self._saved_experiment:
+            self.store.save(experiment)
+            self._saved_experiment = experiment
+
+    def enter(self, draw: Draw, round_: int, confirmation: int = OWN) -> Key:
+        """Stores a configuration that is to be measured."""
+        return self.history.add(self.store.add_configuration(round_, draw, confirmation), draw, round_)
+
+    def observe(self, key: Key, purpose: Purpose, result: Result, is_new: bool) -> None:
+        """Takes every run: new ones, and on a resume the stored ones."""
+        history = self.history
+        history.runs += 1
+        history.last_runs[key] = history.runs
+        self.costs.observe(key, result)
+        if purpose == Purpose.REMEASURE:
+            history.doubted.add(key)
+        if result.at_least is not None and purpose in (Purpose.MEASURE, Purpose.WARMUP):
+            history.stops[key] = result.timing._replace(metrics={"time": result.at_least})
+        self.hosts.count(result)
+        self.marks.observe(result.metrics)
+        self.warnings.observe(result)
+        self.calibration.observe(history.ids[key], purpose, result, is_new)
+        if purpose == Purpose.REFERENCE and result.worked and not self.queue.policy.warmups:
+            timings = history.reference_timings.setdefault(key, [])
+            timings[:] = [*timings[-_MOST_REFERENCE_RUNS:], result.timing]
+
+    def settle(self, key: Key, status: str, runs: list[Timing]) -> None:
+        """Stores a configuration's value, or its failure."""
+        values = self.history.summary(runs, self.calibration.scale) if status == RunStatus.OK else {}
+        self.store.settle_configuration(self.history.ids[key], status, values)
+        if key in self.history.values:
+            self.calibration.count_rescaling()
+        self.history.settle(key, status, values, runs)
+
+    def emit(self, event: Event) -> None:
+        for listener in self.listeners:
+            listener(event)
+
+    def close(self) -> None:
+        self._log.close()
+        self.store.close()

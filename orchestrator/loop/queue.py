@@ -1,0 +1,313 @@
+"""What is waiting to be run and what is out: which run is next, and when a configuration has had enough."""
+
+import random
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from perfcamp.inventory.campaigns.definition import Definition
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.inventory.spaces.space import Key
+from perfcamp.inventory.tables.measurements import Measurements
+from perfcamp.learners.timings.repeats import Repeats
+from perfcamp.learners.timings.scale import Scale, Timing
+from perfcamp.orchestrator.loop.calibration import Calibration
+from perfcamp.orchestrator.loop.history import History, corrected
+from perfcamp.orchestrator.loop.hosts import HostHistory
+from perfcamp.orchestrator.records import Entrant, Job, Purpose, Result, RunStatus
+
+_MOST_LOSSES = 3  # in a row, after which a configuration counts as `lost`
+_SHARE_OF_TARGET, _FINEST = 1 / 3, 0.002  # of the precision that `repeats = "auto"` aims at
+_MOST_INTERLEAVED = 8  # configurations whose repeats are shuffled together
+
+
+@dataclass(frozen=True)
+class RunPolicy:
+    """The runs that one configuration gets."""
+
+    metrics: list[str]  # whose spread decides
+    repeats: Repeats
+    warmups: int = 0
+    on_one_host: bool = False  # all runs are made on the host of the first, so they need no calibration
+    spreads_runs: bool = False  # a configuration gets one run, and the goal asks for any others later
+
+    @classmethod
+    def of(cls, definition: Definition, may_spread: bool = False) -> "RunPolicy":
+        """`may_spread` says that the goal can choose repeats. It does, unless the file says how many."""
+        measure, learned = definition.settings.measure, definition.learned
+        if isinstance(definition.system, Measurements):  # a table answers the same every time
+            return cls(learned, Repeats(1, 1))
+        least, most = measure.min_repeats, measure.max_repeats
+        if measure.repeats != "auto":
+            least = most = measure.repeats
+        elif "max_repeats" in measure.model_fields_set:
+            least = min(least, most)
+        is_explicit = {"precision", "min_repeats", "max_repeats"} & measure.model_fields_set
+        if may_spread and measure.repeats == "auto" and not is_explicit:
+            return cls(learned, Repeats(1, 1), measure.warmup, spreads_runs=True)
+        precision = measure.precision or max(_SHARE_OF_TARGET * definition.settings.stop.error, _FINEST)
+        return cls(learned, Repeats(least, max(least, most), precision), measure.warmup)
+
+
+@dataclass(eq=False, slots=True)
+class Measurement:
+    """The runs of one configuration for one purpose, while they are being made, one after another."""
+
+    key: Key
+    policy: RunPolicy
+    purpose: Purpose = Purpose.MEASURE
+    runs: list[Timing] = field(default_factory=list)
+    host: str | None = None  # where its next run must be
+    is_extra: bool = False  # it adds runs to a configuration that has a value
+    is_begun: bool = False
+    has_worked: bool = False
+    failure: Result | None = None  # the run that ended it
+    lost_on: list[str] = field(default_factory=list)  # hosts, since it last worked
+    failed_on: dict[str, Result | None] = field(default_factory=dict)  # None once the host has been blamed
+    _warmed: int = 0
+
+    @property
+    def _is_cold(self) -> bool:
+        return self._warmed < self.policy.warmups
+
+    @property
+    def suspects(self) -> list[str]:
+        """The other hosts of its failed runs, where any of them may have been the cause."""
+        failures = (one for one in self.failed_on.values() if one and one.status != RunStatus.BUILD_FAILED)
+        return [name for one in failures for name in one.other_hosts.split(",") if name]
+
+    def next_purpose(self, scale: Scale) -> Purpose:
+        if self._is_cold:
+            return Purpose.WARMUP
+        if self.is_extra:
+            return self.purpose
+        in_doubt = len(scale.values(self.policy.metrics[0], self.runs)) < len(self.runs)
+        replaces = (
+            self.purpose == Purpose.MEASURE and in_doubt and len(self.runs) >= self.policy.repeats.least
+        )
+        return Purpose.REMEASURE if replaces else self.purpose
+
+    def add(self, result: Result, hosts: HostHistory) -> None:
+        """A lost run is made again. Any other failure is final, unless another host passes the run."""
+        if result.worked:
+            self._add_success(result, hosts)
+            return
+        if self.policy.on_one_host and self._is_cold and result.status != RunStatus.LOST:
+            self._warmed += 1  # a cold run may time out. With no second opinion, only the timed run decides.
+            return
+        self.cool()
+        if result.status == RunStatus.LOST:
+            self.lost_on.append(result.host)
+            is_final = len(self.lost_on) >= _MOST_LOSSES
+        else:
+            is_final = self.policy.on_one_host or result.host in self.failed_on
+            is_final |= result.status == RunStatus.CUT_SHORT
+            self.failed_on[result.host] = result
+            is_final = is_final or hosts.is_conclusive(self.failed_on)
+        self.failure = result if is_final else None
+
+    def cool(self) -> None:
+        """Its next run may be on any host, after new warm-ups."""
+        self.host, self._warmed = None, 0
+
+    def status(self, scale: Scale) -> str | None:
+        """None while more runs are needed."""
+        repeats = self.policy.repeats
+        if self.failure:
+            return self.failure.status
+        if len(self.runs) < repeats.least:
+            return None
+        if self.is_extra and self.policy.spreads_runs:
+            return RunStatus.OK
+        values = sorted((scale.values(metric, self.runs) for metric in self.policy.metrics), key=len)
+        return RunStatus.OK if repeats.suffice(values) or len(self.runs) >= 3 * repeats.most else None
+
+    def _add_success(self, result: Result, hosts: HostHistory) -> None:
+        self.has_worked = True
+        if not (self.policy.on_one_host and self._is_cold):  # or a timed run could be lost without end
+            self.lost_on.clear()
+        for host, failure in self.failed_on.items():
+            if failure and host != result.host:
+                hosts.blame(failure)
+                self.failed_on[host] = None
+        if self._is_cold:
+            self._warmed += 1
+            self.host = result.host if result.host in hosts.statuses else None
+        else:
+            self.runs.append(result.timing)
+
+
+class RunQueue:
+    """Orders the measurements that need a run, and keeps track of the jobs that are out."""
+
+    def __init__(
+        self,
+        history: History,
+        hosts: HostHistory,
+        calibration: Calibration,
+        policy: RunPolicy,
+    ) -> None:
+        self._history, self._hosts, self._calibration = history, hosts, calibration
+        self.policy = policy
+        self._one_run = policy if policy.on_one_host else RunPolicy(policy.metrics, Repeats(1, 1))
+        self.waiting: deque[Measurement] = deque()
+        self.out: dict[int, Measurement] = {}  # by the job's id
+        self.begun = 0  # configurations that have had a job since the opening, and have no outcome yet
+        self._confirmations: list[Measurement] = []
+        self._last_confirmation: dict[Key, Measurement] = {}
+        self.extending: set[Key] = set()  # that have a value, and more runs coming
+        self.exempt: list[Key] = []  # a search's baseline, which is measured even past a limit
+        self.only_host: str | None = None  # once a policy with `on_one_host` has had a run
+
+    def next(self, may_begin: bool = True, closing: bool = False) -> Measurement | None:
+        """What to send a job of. A reference run that is due goes first, unless a warm-up would be wasted.
+
+        Once the first configurations have all failed, only one that has worked so far gets more runs.
+        """
+        if self._history.all_fail:
+            return next((one for one in self.waiting if one.has_worked), None)
+        for one in self.waiting:
+            if (
+                may_begin
+                or one.is_begun
+                or one.is_extra
+                or one.purpose != Purpose.MEASURE
+                or one.key in self.exempt
+            ):
+                return one if one.host else self._reference(closing=False) or one
+        is_last = closing and all(one.purpose == Purpose.REFERENCE for one in self.out.values())
+        return self._reference(closing=True) if is_last else None
+
+    def send(self, measurement: Measurement, number: int, purpose: Purpose, cutoff: float | None) -> Job:
+        """After a loss it runs alone, so that a second loss can be no other run's doing."""
+        if measurement.purpose == Purpose.REFERENCE:
+            self._calibration.set_in_flight(str(measurement.host), True)
+        else:
+            self.waiting.remove(measurement)
+        self.begun += measurement.purpose == Purpose.MEASURE and not (
+            measurement.is_begun or measurement.is_extra
+        )
+        measurement.is_begun, self.out[number] = True, measurement
+        return Job(
+            number,
+            dict(self._configuration(measurement)),
+            purpose,
+            measurement.host or self.only_host,
+            avoid=frozenset([*measurement.lost_on, *measurement.failed_on, *measurement.suspects]),
+            alone=bool(measurement.lost_on),
+            cutoff=cutoff,
+        )
+
+    def withdraw(self, job: Job) -> None:
+        measurement = self.out.pop(job.id)
+        if measurement.purpose == Purpose.REFERENCE:
+            self._calibration.set_in_flight(str(measurement.host), False)
+        else:
+            measurement.cool()
+            self.waiting.appendleft(measurement)
+
+    def receive(self, job: Job, result: Result) -> str | None:
+        """The configuration's status, if this run settles its value or its failure."""
+        measurement = self.out.pop(job.id)
+        if measurement.purpose == Purpose.REFERENCE:
+            return None
+        if measurement.policy.on_one_host:
+            self.only_host = result.host
+        measurement.add(result, self._hosts)
+        if (status := measurement.status(self._calibration.scale)) is None:
+            self.waiting.insert(self._place(measurement, result), measurement)
+        elif measurement.is_extra:
+            return self._end_extra(measurement, status)
+        elif measurement.purpose == Purpose.MEASURE:
+            self.begun -= 1
+            return status
+        return None
+
+    def repeat(self, key: Key, purpose: Purpose) -> None:
+        """Queues one more run of a configuration that has a value."""
+        runs = [*self._history.timings[key]]
+        policy = replace(self.policy, repeats=Repeats(len(runs) + 1, len(runs) + 1))
+        self.extending.add(key)
+        self.waiting.append(Measurement(key, policy, purpose, runs, is_extra=True))
+
+    def remeasure_doubtful(self) -> None:
+        """Queues the configurations that lack runs, now that some are known to be of a change in speed."""
+        scale = self._calibration.scale
+        for key, runs in self._history.timings.items():
+            is_doubtful = any(len(scale.values(name, runs)) < len(runs) for name in self.policy.metrics)
+            if is_doubtful and key not in self.extending:
+                policy = replace(self.policy, spreads_runs=False)  # it needs a run whose factor is known
+                again = Measurement(key, policy, Purpose.REMEASURE, [*runs], is_extra=True)
+                if again.status(scale) is None:
+                    self.extending.add(key)
+                    self.waiting.appendleft(again)
+
+    @property
+    def busy(self) -> list[Key]:
+        """The configurations that have a run out or coming, other than a reference run."""
+        return [one.key for one in (*self.waiting, *self.out.values()) if one.purpose != Purpose.REFERENCE]
+
+    @property
+    def is_confirming(self) -> bool:
+        return bool(self._last_confirmation)
+
+    def confirm(self, keys: Sequence[Key]) -> None:
+        """Queues a fresh run of each, in this order."""
+        self.waiting.extendleft(reversed(list(map(self._next_confirmation, keys))))
+
+    def restore_confirmation(self, key: Key, result: Result) -> None:
+        """Takes a confirming run from the store."""
+        self._next_confirmation(key).add(result, self._hosts)
+
+    def forget_confirmations(self) -> None:
+        """Once a search has gone on, they do not compare with the next. A failure still counts."""
+        self._confirmations = [one for one in self._confirmations if one.failure]
+        self._last_confirmation.clear()
+
+    def confirmations(self, metric: str, limited: Sequence[str] = ()) -> list[Entrant]:
+        """One for each run, in the order in which they were asked for."""
+        scale = self._calibration.scale
+        return [
+            Entrant(
+                self._configuration(one),
+                corrected(metric, one.runs, scale),
+                failure=one.failure.reason or str(RunStatus.FAILED) if one.failure else "",
+                is_done=one.status(scale) is not None,
+                limited={name: corrected(name, one.runs, scale) for name in limited},
+            )
+            for one in self._confirmations
+        ]
+
+    def _end_extra(self, measurement: Measurement, status: str) -> str | None:
+        """A repeat that fails makes its configuration a failure, as any of its first runs would have.
+
+        Otherwise the configuration keeps its value, and stays in `extending` so that it is not tried again.
+        """
+        if status != RunStatus.OK and (status == RunStatus.LOST or not measurement.policy.spreads_runs):
+            return None
+        self.extending.discard(measurement.key)
+        return status
+
+    def _configuration(self, measurement: Measurement) -> Configuration:
+        return self._history.drawn[measurement.key].configuration
+
+    def _next_confirmation(self, key: Key) -> Measurement:
+        """One that was interrupted goes on."""
+        last = self._last_confirmation.get(key)
+        if last is None or last.status(self._calibration.scale):
+            self._last_confirmation[key] = last = Measurement(key, self._one_run, Purpose.CONFIRM)
+            self._confirmations.append(last)
+        return last
+
+    def _reference(self, closing: bool) -> Measurement | None:
+        if not (due := self._calibration.due(closing)):
+            return None
+        host, number = due
+        return Measurement(self._history.keys[number], self._one_run, Purpose.REFERENCE, host=host)
+
+    def _place(self, measurement: Measurement, result: Result) -> int:
+        """Where in the queue its next run goes. A slow period should hit few runs of one configuration."""
+        if measurement.policy.warmups or not result.worked or measurement.purpose == Purpose.CONFIRM:
+            return 0
+        rng = random.Random(self._history.positions[measurement.key] * 1009 + len(measurement.runs))
+        return rng.randint(1, min(2 + self._history.settled, _MOST_INTERLEAVED))

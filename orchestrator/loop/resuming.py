@@ -1,0 +1,233 @@
+"""Going on from a store: whether it belongs to the campaign file, and what it holds so far."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from enum import Enum, auto
+from pathlib import Path
+
+from perfcamp.inventory.campaigns.command_lines import commands_of
+from perfcamp.inventory.campaigns.copies import copies_in
+from perfcamp.inventory.campaigns.definition import Definition, load_campaign
+from perfcamp.inventory.campaigns.fingerprint import Fingerprint, changes, fingerprint, narrowed
+from perfcamp.inventory.campaigns.function import Function
+from perfcamp.inventory.errors import InputError, listing
+from perfcamp.inventory.names import STORE_NAME
+from perfcamp.inventory.spaces.serial import space_to_data
+from perfcamp.inventory.spaces.space import Key
+from perfcamp.learners.timings.scale import Timing
+from perfcamp.orchestrator.identity import Identity
+from perfcamp.orchestrator.loop.history import History
+from perfcamp.orchestrator.loop.queue import Measurement, RunQueue
+from perfcamp.orchestrator.records import Draw, Purpose, Result, RunStatus, State
+from perfcamp.orchestrator.store.reader import StoreReader
+from perfcamp.orchestrator.store.schema import Archive, Experiment, Layout, Origin
+
+_MOST_CHANGES_SHOWN = 10
+_OLD_READING = (
+    "This campaign was begun by a perfcamp that misread its feature model, and goes on in the same space: "
+    "the only child of a group is optional, or a comment names a variable. For the right space, start a new "
+    "campaign with --dir, and import the old campaign's export."
+)
+
+
+class Match(Enum):
+    """How a store stands to the campaign file that is being run."""
+
+    SAME = auto()
+    WIDER = auto()  # the file's space holds the store's, and more
+    UNUSABLE = auto()  # it holds no measurement, and has failed or is of another file
+
+
+def usual_folder(definition: Definition, seed: int | None = None) -> Path:
+    """A file names its folder. A dictionary or a comparison has a digest in the name.
+
+    What Python code measures depends on data that cannot be digested, so it gets a new, empty folder.
+    """
+    if definition.names_its_folder:
+        return Path(f"{definition.name}.perfcamp")
+    name = "-".join(dict.fromkeys(version.name for version in definition.versions))
+    if definition.system is None or isinstance(definition.system, Function):
+        return _new_folder(name)
+    # A search in a model's folder would end the model's bound.
+    mode = "search" if definition.rule == "search" else ""
+    parts = [sorted(fingerprint(definition).items()), mode if len(definition.versions) == 1 else seed or 0]
+    return Path(f"{name}-{hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:8]}.perfcamp")
+
+
+def _new_folder(name: str) -> Path:
+    numbers = (
+        re.fullmatch(rf"{re.escape(name)}-(\d{{1,6}})\.perfcamp", entry.name)
+        for entry in Path().glob("*.perfcamp")
+    )
+    number = max((int(found[1]) for found in numbers if found), default=0)
+    while True:
+        number += 1
+        try:
+            (folder := Path(f"{name}-{number}.perfcamp")).mkdir()
+        except FileExistsError:  # another process was quicker
+            continue
+        except OSError:  # opening the store says why
+            pass
+        return folder
+
+
+def identity_in(store: StoreReader, definition: Definition) -> Identity:
+    """A new one if the store has none. Refuses another `unit` for a metric that has been converted."""
+    ignored = definition.settings.measure.ignore_changes
+    if not (saved := store.read(Experiment)):
+        return Identity(store.folder, ignored=ignored)
+    for name, unit in saved.units.items():
+        if all(version.units.get(name, unit) != unit for version in definition.versions):
+            why = f"has '{name}' in {definition.units[name]}, and {store.folder} has stored it in {unit}"
+            raise InputError(
+                definition.path, why, "Undo the change to go on, or start a new campaign with --dir."
+            )
+    return Identity(store.folder, saved.id, saved.hosts, saved.units, ignored)
+
+
+def changes_since(stored: Fingerprint, definition: Definition) -> list[str]:
+    return changes(stored, fingerprint(definition), definition.settings.measure.ignore_changes)
+
+
+def match(store: StoreReader, definition: Definition) -> Match:
+    """Refuses a file that has changed since results were stored, unless its space has only grown."""
+    if store.findings():
+        raise InputError(
+            store.folder, "holds a comparison, and no campaign", "Name another folder with --dir."
+        )
+    if store.status().state == State.FAILED:
+        return Match.UNUSABLE
+    if not (changed := changes_since(store.fingerprint(), definition)):
+        return Match.SAME
+    worked = store.has_working_run()
+    if (worked or any(store.imported()) or store.priors()) and _is_wider(store, definition):
+        return Match.WIDER
+    if worked:
+        raise _refusal(store, definition, changed)
+    return Match.UNUSABLE
+
+
+def as_begun(definition: Definition, folder: Path) -> Definition:
+    """A campaign keeps the reading of its feature model that it was begun with."""
+    if not (definition.settings.space and definition.reference and os.path.isfile(folder / STORE_NAME)):
+        return definition
+    with suppress(InputError), StoreReader(folder) as store:
+        if changes(stored := store.fingerprint(), fingerprint(definition)):
+            function = definition.system if isinstance(definition.system, Function) else None
+            old = load_campaign(definition.reference, old_reading=True, function=function)
+            has_results = store.has_working_run()
+            if has_results and not changes(stored, fingerprint(old)):
+                return replace(old, notices=[*old.notices, _OLD_READING])
+    return definition
+
+
+def campaign_files(folder: Path, named: str | None) -> list[str]:
+    """Where a folder's campaign file may be: where it was run from, and the copy that the folder keeps."""
+    return [*filter(None, [named]), *map(str, copies_in(folder))]
+
+
+def measured_definition(
+    files: Sequence[str], folder: Path, stored: Fingerprint, remedy: str, function: Function | None = None
+) -> Definition:
+    """The first of these campaign files that can be read, if it is still what the folder has measured."""
+    if not files:
+        raise InputError(folder, "does not record its campaign file", remedy)
+    try:
+        definition = as_begun(load_campaign(files[0], function=function), folder)
+    except InputError:
+        if len(files) == 1:
+            raise
+        return measured_definition(files[1:], folder, stored, remedy, function)
+    if changed := changes_since(stored, definition):
+        definition.runnable()  # a function's campaign differs because the function is missing
+        raise InputError(definition.path, f"is not what {folder} has measured: {listing(changed, 3)}", remedy)
+    return definition
+
+
+def restore(
+    store: StoreReader,
+    definition: Definition,
+    history: History,
+    queue: RunQueue,
+    observe: Callable[[Key, Purpose, Result, bool], None],
+    archive: Archive,
+    references: list[int],
+) -> list[Measurement]:
+    """Fills an empty history, and shows `observe` each run that is held. Returns what is unfinished."""
+    space, configurations = definition.space, list(store.configurations(archive.unheld_before, references))
+    for one in configurations:
+        history.add(
+            one.id, Draw(space.configuration(space.key(one.options)), one.role, one.prediction), one.round
+        )
+    timings: dict[int, list[Timing]] = {}
+    for number, purpose, result in store.outcomes(archive.summed_before, references):
+        observe(history.keys[number], purpose, result, False)
+        if purpose.counts and result.worked:
+            timings.setdefault(number, []).append(result.timing)
+        elif purpose == Purpose.CONFIRM:
+            queue.restore_confirmation(history.keys[number], result)
+    unfinished = []
+    for one in configurations:
+        key, runs = history.keys[one.id], timings.get(one.id, [])
+        if one.status == RunStatus.OK and (missing := set(definition.needed) - set(one.metrics)):
+            why = (
+                f"has measurements without the metric '{min(missing)}', so that metric cannot be learned or "
+                "required"
+            )
+            raise InputError(store.folder, why, "Learn another metric, or start anew with --dir.")
+        if one.status is None:
+            unfinished.append(Measurement(key, queue.policy, runs=runs))
+        else:
+            history.settle(key, one.status, one.metrics, runs)
+    return unfinished
+
+
+def layout_of(definition: Definition, saved: Layout | None) -> Layout:
+    """Metrics keep the order that they first had."""
+    metrics = list(dict.fromkeys([*(saved.metrics if saved else ()), *definition.metrics]))
+    return Layout(
+        list(definition.space.options), metrics, definition.learned, space_to_data(definition.space)
+    )
+
+
+def origin_of(definition: Definition) -> Origin:
+    system = definition.settings.system
+    return Origin(
+        campaign=definition.reference,
+        text=definition.text,
+        goals={metric: definition.goal(metric) for metric in definition.metrics},
+        baseline=definition.baseline,
+        commands=commands_of(system),
+        besides=[
+            key for key in ("templates", "build_templates", "service", "before") if getattr(system, key)
+        ],
+    )
+
+
+def _is_wider(store: StoreReader, definition: Definition) -> bool:
+    if (old := store.space()) is None or (narrow := narrowed(definition, old)) is None:
+        return False
+    if changes(store.fingerprint(), narrow, definition.settings.measure.ignore_changes):
+        return False
+    drawn = (one.options for one in store.configurations())
+    return all(definition.space.holds(one) or one == definition.baseline for one in drawn)
+
+
+def _refusal(store: StoreReader, definition: Definition, changed: list[str]) -> InputError:
+    shown = changed[:_MOST_CHANGES_SHOWN]
+    if len(changed) > len(shown):
+        shown.append(f"and {len(changed) - len(shown)} more")
+    hint = "A space may only grow."
+    if changed == ["the function changed"]:
+        hint = 'If it still measures the same, add ignore_changes = ["measure"] under [measure].'
+    return InputError(
+        definition.path,
+        f"has changed since {store.folder} was started, so old and new results would not agree:"
+        + "".join(f"\n  {change}" for change in shown),
+        f"Undo the change to go on, or start a new campaign with --dir. {hint}",
+    )
