@@ -273,6 +273,8 @@ class Agent:
         self, own: _Version, spec: RunSpec, supervisor: Supervisor, cpus: Sequence[int], folder: Path
     ) -> Outcome:
         own.host.write_files(spec.build, folder)
+        if spec.build_has_options:
+            _age_object_files(folder)
         before = _products(folder)
         outcome = run_step(spec.build, folder, own.host, supervisor, RunOptions(cpus, awaits_work=True))
         own.watch.look(has_built=True)
@@ -289,6 +291,13 @@ class Agent:
         for folder in (self._scratch, *[self._work] * uses_work):
             if scratch.is_full(folder, probe):
                 raise OSError(f"the disk of {folder.parent if folder == self._scratch else folder} is full")
+
+
+def _age_object_files(folder: Path) -> None:
+    """They were compiled with other options. Being older than their sources, they are compiled again."""
+    for path in folders.contents(folder):
+        if path.endswith((".o", ".obj", ".lo", ".a", ".so", ".gch", ".class")):
+            os.utime(path, (1, 1), follow_symlinks=False)
 
 
 def _products(folder: Path) -> dict[str, list[int]]:

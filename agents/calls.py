@@ -3,10 +3,10 @@
 import asyncio
 import inspect
 import os
+import threading
 import time
 import traceback
 from collections.abc import Awaitable, Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +15,9 @@ from .masking import Secrets
 from .protocol import Call
 
 _MOST_CHARACTERS = 8000  # of a traceback
+_IDLE_SECONDS = 3  # after which a task that a call has left is taken for a daemon
+
+_own = threading.local()
 
 
 @dataclass(frozen=True)
@@ -52,20 +55,34 @@ class Caller:
 
 
 def _await(awaitable: Awaitable[Any]) -> tuple[Any, float]:
-    """Its result, and the seconds that it took, without those of starting an event loop."""
+    """Its result, and the seconds until it and the tasks that it started have ended.
 
-    async def timed() -> tuple[Any, float]:
-        clock = time.perf_counter()
-        return await awaitable, time.perf_counter() - clock
-
+    Each calling thread has one event loop for all calls, since locks and sessions are bound to their first.
+    The loop has a thread of its own, since a notebook's loop is busy with this very call.
+    """
+    if not hasattr(_own, "loop"):
+        _own.loop = asyncio.new_event_loop()
+        threading.Thread(target=_own.loop.run_forever, daemon=True).start()
+    future = asyncio.run_coroutine_threadsafe(_timed(awaitable), _own.loop)
     try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:  # as in a notebook, whose loop is busy with this very call
-        with ThreadPoolExecutor(1) as thread:
-            return thread.submit(asyncio.run, timed()).result()
-    return asyncio.run(timed())
+        return future.result()
+    finally:
+        future.cancel()
+
+
+async def _timed(awaitable: Awaitable[Any]) -> tuple[Any, float]:
+    earlier, started = asyncio.all_tasks(), time.perf_counter()
+    try:
+        returned = await awaitable
+    except SystemExit as error:  # which would end the loop
+        raise RuntimeError(f"exited with {error.code}") from error
+    ended, tasks = time.perf_counter(), asyncio.all_tasks() - earlier
+    while tasks:
+        done, tasks = await asyncio.wait(tasks, timeout=_IDLE_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+        if not done:
+            break
+        ended = time.perf_counter()
+    return returned, ended - started
 
 
 def _plain(value: Any) -> float | str:

@@ -4,7 +4,11 @@ import re
 from collections.abc import Callable, Mapping
 
 _SHORTEST_LINE = 16  # of a value with several lines, such as a key, that is also masked by itself
-_ASSIGNMENT = r"""\b[A-Z][A-Z0-9_]*=["']?[^\s"'$]+"""  # as `env` and `set -x` print a variable
+# As `env` and `set -x` print a variable, or as a configuration file has a password. A number is a result.
+_ASSIGNMENT = re.compile(
+    r"""\b(?:([A-Z][A-Z0-9_]*)=|(?i:(\w*(?:password|passwd|secret|api_?key|_token)))["']? ?[=:] ?)["']?"""
+    r"""(?![\d.]+(?!\w))([^\s"'$,]+)"""
+)
 
 
 class Secrets:
@@ -22,7 +26,8 @@ class Secrets:
         """With the secret ones among these."""
         names: dict[str, str] = {}
         for name, value in variables.items():
-            if self._rule.match(f"{name}={value}") and value.strip():
+            if (found := self._rule.match(f"{name}={value}")) and value.strip():
+                names |= {password: name for password in found.groups() if password}
                 lines = (line.strip() for line in value.splitlines())
                 names |= {line: name for line in lines if len(line) >= _SHORTEST_LINE} | {value.strip(): name}
         return Secrets(self._rule.pattern, names | self._names) if names.keys() - self._names.keys() else self
@@ -34,12 +39,13 @@ class Secrets:
         """Also where the text sets a secret variable whose value is not known here."""
 
         def assignment(found: re.Match[str]) -> str:
-            name, value = found[0].split("=", 1)
-            quote = value[0] if value[0] in "\"'" else ""
-            return f"{name}={quote}${name}" if self._rule.match(found[0]) else found[0]
+            name, value = found[1] or found[2], found[3]
+            return (
+                found[0].removesuffix(value) + f"${name}" if self._rule.match(f"{name}={value}") else found[0]
+            )
 
         text = self._pattern.sub(lambda found: f"${self._names[found[0]]}", text)
-        return re.sub(_ASSIGNMENT, assignment, text) if "=" in text else text
+        return _ASSIGNMENT.sub(assignment, text)
 
     def masked_tail(self, text: str) -> str:
         """For a text whose beginning has been cut off, perhaps in the middle of a secret."""

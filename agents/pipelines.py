@@ -1,8 +1,8 @@
 """Making a pipeline fail when one of its stages does, in any POSIX shell.
 
 `set -o pipefail` would not do: Debian's `sh` lacks it, and it takes `yes | head` for a failure. So each stage
-but the last is wrapped in a subshell that writes a failing exit code to a file, and the pipeline ends with
-that code. If the script does not test the pipeline, the failure is also noted for the agent.
+but the last is wrapped in a subshell that writes a failing exit code to a file. The agent reads that file,
+unless the script tests the pipeline. Such a pipeline ends with the code, and the script handles it.
 """
 
 import os
@@ -16,12 +16,12 @@ from .shell_syntax import Pipeline, ShellSyntaxError, pipelines_in
 
 _SHELLS = ("sh", "ash", "dash", "bash", "ksh", "mksh", "zsh")
 _OWN_HANDLING = re.compile(r"PIPESTATUS|pipestatus")
-# The arguments are an exit code and the pipeline's number. 141 is the code of a stage that SIGPIPE ended.
+_CLOSED_PIPE = re.compile(r"Broken ?pipe|signal 13|EPIPE", re.IGNORECASE)
+# The arguments are an exit code and the ending of a file's name. A stage that SIGPIPE ended has 141.
 _FUNCTIONS = (
-    '_perfcamp_stage() { case $1 in 0|141) ;; *) echo $1 >> "$_perfcamp_notes.$2"; '
-    '[ $3 = tested ] || echo $1 >> "$_perfcamp_notes";; esac; }; '
-    '_perfcamp_pipeline() { [ -s "$_perfcamp_notes.$2" ] || return $1; '
-    'read _perfcamp_code < "$_perfcamp_notes.$2"; : >| "$_perfcamp_notes.$2"; '
+    '_perfcamp_stage() { case $1 in 0|141) ;; *) echo $1 >> "$_perfcamp_notes$2";; esac; }; '
+    '_perfcamp_pipeline() { [ -s "$_perfcamp_notes$2" ] || return $1; '
+    'read _perfcamp_code < "$_perfcamp_notes$2"; : >| "$_perfcamp_notes$2"; '
     "[ $1 = 0 ] || return $1; return $_perfcamp_code; }; "
 )
 
@@ -50,12 +50,15 @@ def guarded(command: Sequence[str], notes: Path) -> list[str]:
     return words
 
 
-def take_failures(notes: Path) -> list[int]:
-    """The exit codes of the stages that failed without the script testing for it. Removes the files."""
+def take_failures(notes: Path, stderr: str) -> list[int]:
+    """The exit codes of the stages that failed without the script testing for it. Removes the files.
+
+    Python, `xargs` and others turn SIGPIPE into a message and a code of their own. That is no failure either.
+    """
     codes = [int(code) for code in notes.read_text().split()] if notes.exists() else []
     for path in notes.parent.glob(f"{notes.name}*"):
         path.unlink(missing_ok=True)
-    return codes
+    return codes[sum(bool(_CLOSED_PIPE.search(line)) for line in stderr.splitlines()) :]
 
 
 @lru_cache(maxsize=64)
@@ -78,8 +81,9 @@ def _wrapped(script: str, has_time_keyword: bool) -> str | None:
 def _insertions(pipeline: Pipeline, number: int) -> list[tuple[int, int, str]]:
     """Each with its place in the script, and its rank among the insertions at that place."""
     *stages, (_, end) = pipeline.stages
-    use = "tested" if pipeline.is_tested else "untested"
-    found = [(stages[0][0], 0, " { "), (end, 0, f"; _perfcamp_pipeline $? {number}; }} ")]
+    ending, found = f".{number}" if pipeline.is_tested else '""', []
+    if pipeline.is_tested:
+        found = [(stages[0][0], 0, " { "), (end, 0, f"; _perfcamp_pipeline $? {ending}; }} ")]
     for start, stop in stages:  # the inner subshell keeps `exec`, `exit` and `trap` from undoing the trap
-        found += [(start, 1, f"( trap '_perfcamp_stage $? {number} {use}' EXIT; ( "), (stop, 0, " ) )")]
+        found += [(start, 1, f" ( trap '_perfcamp_stage $? {ending}' EXIT; ( "), (stop, 0, " ) )")]
     return found

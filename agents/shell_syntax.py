@@ -22,7 +22,7 @@ class Pipeline(NamedTuple):
     """Two or more commands with pipes between them."""
 
     stages: list[Span]
-    is_tested: bool  # by `if`, `while`, `until`, `!`, `&&`, `||` or `$?`
+    is_tested: bool  # by `if`, `while`, `until`, `!`, `||` or `$?`
 
 
 class _Token(NamedTuple):
@@ -91,7 +91,7 @@ class _Parser:
             stages.append(self._command())
         if len(stages) > 1:
             is_read = re.match(r"\s*;?[^;\n]*\$\?", self._script[self._end_of_last : self._limit])
-            self.pipelines.append(Pipeline(stages, is_negated or self._peek().text == "&&" or bool(is_read)))
+            self.pipelines.append(Pipeline(stages, is_negated or bool(is_read)))
 
     def _command(self) -> Span:
         first = self._take()

@@ -107,7 +107,7 @@ def run_step(
     if host.transcript.is_on:
         _transcribe(step, lines, showing, [stdout, stderr])
     ended = supervisor.run(commands, folder, env, step.timeout, [stdout, stderr], options)
-    stages = pipelines.take_failures(notes) if commands != filled else []
+    stages = pipelines.take_failures(notes, stderr.tail(secrets)) if commands != filled else []
     accepted = ended.command == len(commands) - 1 and ended.code in options.exit_codes
     outcome = Outcome(
         metrics={"time": round(ended.time, 9), "cpu": round(ended.cpu, 6), "memory": ended.memory},
@@ -120,7 +120,7 @@ def run_step(
         reason = f"took {ended.memory / 2**20:,.0f} MB, past the limit of {limit / 2**20:,.0f} MB"
         return outcome.as_failure(reason, RunStatus.OUT_OF_MEMORY)
     failed_stages = [code for code in stages if code not in options.exit_codes]
-    if failed_stages and (accepted or ended.code in failed_stages):
+    if failed_stages and accepted:
         return outcome.as_failure(f"has a pipeline in which a stage exited with code {failed_stages[0]}")
     if accepted:
         return outcome.as_failure(why) if (why := _on_leftovers(ended)) else outcome

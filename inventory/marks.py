@@ -1,7 +1,9 @@
 """Numbers such as -1 that a program or a table gives in place of a result, to mark a failed run."""
 
+import math
 import re
 from collections.abc import Collection
+from fractions import Fraction
 from itertools import pairwise
 
 from perfcamp.inventory.quantities import unit_of
@@ -30,8 +32,13 @@ def negative_mark(values: Collection[float]) -> float | None:
     lowest, *rest = sorted(set(values)) or [0]
     if not is_negative_mark(lowest) or not rest or rest[0] <= 0:
         return None
-    step = min((high - low for low, high in pairwise(rest)), default=_FAR)
-    return lowest if rest[0] - lowest > step else None
+    gap, *steps = (Fraction(str(high)) - Fraction(str(low)) for low, high in pairwise([lowest, *rest]))
+    if not steps:
+        return lowest if gap > _FAR else None
+    grid = Fraction(
+        math.gcd(*(step.numerator for step in steps)), math.lcm(*(step.denominator for step in steps))
+    )
+    return lowest if gap > min(steps) or gap % grid else None
 
 
 def odd_value(values: Collection[float]) -> float | None:

@@ -17,7 +17,7 @@ _NUMBERS = {
     for mark, groups in _GROUPING.items()
 }
 _NUMBER_AND_UNIT = re.compile(
-    r"\s*([-+\u2212]?[.,]?\d(?:[\d.,'\u2019 \u00a0\u202f]*\d)?\.?(?:[eE][-+]?\d+)?)\s*([^\d\s]*)\s*"
+    r"\s*([-+\u2212]?[.,]?\d(?:[\d.,'_\u2019 \u00a0\u202f]*\d)?\.?(?:[eE][-+]?\d+)?)\s*([^\d\s]*)\s*"
 )
 _CLOCK = re.compile(r"(?:(\d+):(?=\d\d:))?(\d+):([0-5]\d(?:\.\d+)?)")
 
@@ -83,6 +83,7 @@ class Quantity(NamedTuple):
 
 def unit_of(text: str) -> Unit | None:
     """A unit of time or size, also for each operation or second, such as "ns/op", "MB/s" or "kops/s"."""
+    text = re.sub(r"^([kKMGT]?)bps$", r"\1bit/s", text)
     top, slash, bottom = text.partition("/")
     if slash and not bottom.isalpha():
         return None
@@ -135,6 +136,7 @@ def read_quantity(text: str, mark: str | None = None) -> Quantity:
 
 
 def _number(text: str, mark: str | None) -> int | float:
+    text = re.sub(r"_(?=\d{3}(?!\d))", "'", text)  # as Python and Rust group digits
     point, comma = (read_number(text, one) if mark in (None, one) else None for one in ".,")
     if point is not None and comma is not None and "," in text:
         raise AmbiguousNumberError(f"could be {point} or {comma}")

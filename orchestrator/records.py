@@ -34,6 +34,8 @@ class State(TextEnum):
     UNDECIDED = "undecided"
 
 
+FIRST_FAILURES = 10  # a campaign gives up when so many configurations have failed, and none has worked
+
 # The statuses of configurations that have no value, and may well work.
 NO_FAULT = (RunStatus.LOST, RunStatus.CUT_SHORT)
 

@@ -17,8 +17,19 @@ _LEAST_PATIENCE, _PATIENCE_FACTOR = 10.0, 10  # seconds of waiting for work, or 
 _IDLE_SECONDS, _KNOWN_IDLE_SECONDS = 3.0, 0.1  # that make a daemon: at first, and once it is known for one
 _LONG_NAP = 60.0  # seconds. A process that has gone to sleep for so long is idle.
 _BUSY_SECONDS, _BUSY_WINDOW = 0.025, 0.25  # so much CPU time within so many seconds is work
-# By machine, the numbers of the system calls nanosleep and clock_nanosleep.
-_SLEEP_CALLS = {"x86_64": ("35", "230"), "aarch64": ("101", "115")}
+# By machine, the system calls that wait for a time, by their numbers.
+_WAITS = {
+    "x86_64": {
+        "35": "nanosleep",
+        "230": "clock_nanosleep",
+        "202": "futex",
+        "270": "pselect6",
+        "271": "ppoll",
+    },
+    "aarch64": {"101": "nanosleep", "115": "clock_nanosleep", "98": "futex", "72": "pselect6", "73": "ppoll"},
+}
+_TIME_ARGUMENT = {"nanosleep": 0, "clock_nanosleep": 2, "futex": 3, "pselect6": 4, "ppoll": 2}
+_FUTEX_DEADLINE, _FUTEX_REALTIME = 9, 256  # an operation, and a flag
 _PER_RUN = re.compile(r"\d{5,}")  # in a command line: a port, a process id or a run's folder
 
 
@@ -32,9 +43,10 @@ class Leftovers:
     def __init__(self, members: Callable[[], list[int]], daemons: set[str], timeout: float | None) -> None:
         self._members, self._daemons, self._timeout = members, daemons, timeout or math.inf
         self._started, self._due = time.monotonic(), math.inf
-        self._seconds = self._nap = self._cpu = self._window_started = 0.0
+        self._seconds = self._nap = self._last_busy = self._cpu = self._window_started = 0.0
         self._runnable: set[int] = set()
-        self.busy_seconds = 0.0  # from the end of the last command until work was last seen
+        # For which they went on working without a pause. Later work is timed by the exit of its process.
+        self.busy_seconds = 0.0
         self.has_timed_out = False
         self.unfinished: list[str] = []  # the names of those whose work outlasted the wait
 
@@ -55,7 +67,9 @@ class Leftovers:
             return False
         pids, waited = self._members(), now - self._started - self._seconds
         if self._are_busy(pids):
-            self.busy_seconds = waited
+            if waited - self.busy_seconds <= _BUSY_WINDOW / 2 + (now - self._due):
+                self.busy_seconds = waited
+            self._last_busy = waited
         is_over = bool(pids) and self._is_over(pids, waited)
         self._due = math.inf if is_over else now + _LOOK_SECONDS
         return is_over
@@ -67,9 +81,9 @@ class Leftovers:
         naps = {
             pid: nap for pid, nap in naps.items() if nap < (_LONG_NAP if _has_our_output(pid) else patience)
         }
-        if naps and waited < self.busy_seconds + _BUSY_WINDOW:  # later naps are those of a daemon's loop
+        if naps and waited < self._last_busy + _BUSY_WINDOW:  # later naps are those of a daemon's loop
             self._nap = max(self._nap, *naps.values())
-        if (needed := max(self.busy_seconds, self._nap)) > patience:
+        if (needed := max(self._last_busy, self._nap)) > patience:
             self.has_timed_out = patience == time_left
             self.unfinished = sorted({supervisor.name_of(pid) for pid in pids} - {""})
             return True
@@ -112,12 +126,15 @@ def _is_runnable(pid: int) -> bool:
 def _nap_seconds(pid: int) -> float:
     """For how long the process has gone to sleep. 0 if it has not, or if the kernel does not tell."""
     with suppress(OSError, ValueError, KeyError, struct.error):
-        call, *arguments = _read(pid, "syscall").split()
-        has_clock = _SLEEP_CALLS[platform.machine()].index(call) == 1
-        clock, flags, address = (int(word, 16) for word in arguments[:3])
+        number, *words = _read(pid, "syscall").split()
+        call, arguments = _WAITS[platform.machine()][number], [int(word, 16) for word in words]
         with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
-            memory.seek(address if has_clock else clock)
-            seconds, nanoseconds = struct.unpack("qq", memory.read(16))
-        is_deadline = has_clock and flags
-        return float(seconds + nanoseconds / 1e9 - (time.clock_gettime(clock) if is_deadline else 0))
+            memory.seek(arguments[_TIME_ARGUMENT[call]])
+            whole, nanoseconds = struct.unpack("qq", memory.read(16))
+        seconds = float(whole + nanoseconds / 1e9)
+        if call == "clock_nanosleep" and arguments[1]:  # the time is a deadline
+            return seconds - time.clock_gettime(arguments[0])
+        if call == "futex" and arguments[1] & 0xF == _FUTEX_DEADLINE:
+            return seconds - (time.time() if arguments[1] & _FUTEX_REALTIME else time.monotonic())
+        return seconds
     return 0.0

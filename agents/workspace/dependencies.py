@@ -45,6 +45,8 @@ _OF_THE_SESSION = re.compile(
     r"_|PATH|HOME|USER|LOGNAME|HOSTNAME|SHELL|PWD|OLDPWD|SHLVL|TERM|TMPDIR|DISPLAY|(SSH|XDG|DBUS)_\w+"
     r"|SLURMD?_\w*(ID|NODELIST|NAME|HOST|DIR|PORT|TIME|ADDR)|WINDOWID|STY|TMUX\w*|TERM_SESSION_ID"
 )
+_SKIPPED_FOLDERS = (".git", "__pycache__", ".perfcamp", "venv", "node_modules", "_cache", ".cache")
+_CODE = re.compile(r"\.(py|pyx|c|cc|cpp|cu|h|hpp|f90|rs|go|java|class|jar|js|rb|pl|jl|R|sh|a|so(\.\d+)*)$")
 _MOST_FILES = 20_000  # of a folder
 _PROGRAM_BYTES, _DATA_BYTES = 256 << 20, 32 << 20  # up to which contents are read. Beyond, times count.
 _MOST_EFFORT = 0.01  # of the time, for looking whether files have changed
@@ -105,7 +107,9 @@ class Survey:
             values = self._variables(step, named)
             variables |= {f"variable {name}": _stamp_of_value(name, value) for name, value in values.items()}
             paths |= {f"program {self._shown(name, values)}": path for name, path in programs.items()}
-            for path in sorted({*named.paths, *_listed_paths(values)} - {*programs.values()}):
+            for path in sorted(
+                {*named.paths, *named.expanded_paths(env), *_listed_paths(values)} - {*programs.values()}
+            ):
                 if _is_a_file_of_its_own(path):
                     paths[f"file {self._shown(path, values)}"] = path
         return variables, paths
@@ -152,7 +156,10 @@ class Survey:
                 return f"${name}, entry {value.split(os.pathsep).index(path) + 1}"
             if value == path or (len(value) > 3 and value in path):
                 return path.replace(value, f"${name}")
-        return self._host.secrets.masked(path)
+        home = self._host.env.get("HOME", "").rstrip("/")
+        return self._host.secrets.masked(
+            "~" + path.removeprefix(home) if home and path.startswith(f"{home}/") else path
+        )
 
     def _stamp(self, path: str, state: str, is_program: bool) -> str:
         files = _files(path)
@@ -210,26 +217,23 @@ def state_of_entry(path: str) -> int:
 
 
 def _files(path: str) -> list[tuple[str, os.stat_result]]:
+    """Of a folder that holds campaigns, only the code counts, since reports and exports come and go there."""
     with suppress(OSError, ValueError):
         if os.path.isfile(path):
             return [(path, os.stat(path))]
-        found = islice(files_in(path, skipped=(".git", "__pycache__", ".perfcamp")), _MOST_FILES)
-        return sorted((file, os.stat(file)) for file, _ in found if os.path.isfile(file))
+        files = [file for file, _ in islice(files_in(path, _SKIPPED_FOLDERS), _MOST_FILES)]
+        if any(name.endswith((".perfcamp", ".toml")) for name in _names_in(path, state_of_entry(path))):
+            files = list(filter(_CODE.search, files))
+        return sorted((file, os.stat(file)) for file in files if os.path.isfile(file))
     return []
 
 
 def _is_a_file_of_its_own(path: str) -> bool:
     """Not a device, nor a folder in which people and programs do all kinds of other work."""
-    path = os.path.normpath(path)
     if f"{path}/".startswith(("/dev/", "/proc/", "/sys/", "/run/")):
         return False
-    if not os.path.isdir(path):
-        return True
     shared = (os.path.expanduser("~"), tempfile.gettempdir(), "/tmp", "/var/tmp", "/usr/local")
-    has_campaigns = any(
-        name.endswith((".perfcamp", ".toml")) for name in _names_in(path, state_of_entry(path))
-    )
-    return not has_campaigns and not any(Path(folder).is_relative_to(path) for folder in shared)
+    return not any(Path(folder).is_relative_to(os.path.normpath(path)) for folder in shared)
 
 
 def _listed_paths(values: Mapping[str, str]) -> Iterator[str]:

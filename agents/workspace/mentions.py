@@ -39,6 +39,7 @@ _QUOTED_WORD = re.compile(r"""(?<=["'])[A-Za-z_/][\w./+-]*(?=[ "'])""")
 _VARIABLE = re.compile(
     r"(?:\$[{(]?|(?:getenv|environ|\benv|\bENV)\W{1,3}(?:(?:get|var)\W{1,3})?)(\w+)", re.IGNORECASE
 )
+_ROOTED = re.compile(r"""(?:(?<![\w/])~(?=/)|\$[{(]?(\w+)[})]?"?)((?:/[^\s:,;'"|&<>()$*]+)?)""")
 _ABSOLUTE = re.compile(r"(?:^|[\s=:,'\"<@]|-[IL])(/[^\s:,;'\"|&<>()$*]+)")
 
 
@@ -50,6 +51,12 @@ class Mentions:
     variables: frozenset[str] = frozenset()
     placeholders: frozenset[str] = frozenset()  # the variables that are written as {$NAME}
     paths: frozenset[str] = frozenset()  # absolute ones
+    rooted: frozenset[tuple[str, str]] = frozenset()  # a variable and what follows it, as in $HOME/in.txt
+
+    def expanded_paths(self, env: Mapping[str, str]) -> list[str]:
+        """Of the files that a variable leads to. A folder may be where a script puts its output."""
+        paths = (env.get(name, "") + rest for name, rest in self.rooted if name in env)
+        return [path for path in paths if os.path.isabs(path) and os.path.isfile(path)]
 
     def __or__(self, other: "Mentions") -> "Mentions":
         return Mentions(
@@ -118,6 +125,7 @@ def _in_text(text: str, is_shell: bool) -> Mentions:
         words=frozenset((_WORD if is_shell else _QUOTED_WORD).findall(text)),
         variables=frozenset(_VARIABLE.findall(text)),
         paths=frozenset(filter(os.path.isfile, _ABSOLUTE.findall(text))),
+        rooted=frozenset((name or "HOME", rest) for name, rest in _ROOTED.findall(text)),
     )
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from types import CodeType
@@ -24,10 +25,16 @@ class Function:
 
     @property
     def code_digest(self) -> str:
-        """Of its own code, without comments and layout. Its data, and what it calls, cannot be digested."""
+        """Of its own code and plain default arguments. Its data, and what it calls, cannot be digested."""
         inner = inspect.unwrap(self._inner)
         code = getattr(inner, "__code__", None) or getattr(type(inner).__call__, "__code__", self.name)
-        return hashlib.sha256(repr(_essence(code, inner.__doc__)).encode(errors="replace")).hexdigest()
+        defaults: list[object] = []
+        with suppress(ValueError):  # a built-in function may have no signature
+            defaults = [parameter.default for parameter in inspect.signature(self.call).parameters.values()]
+        plain = [value for value in defaults if isinstance(value, str | int | float)]
+        return hashlib.sha256(
+            repr([_essence(code, inner.__doc__), plain]).encode(errors="replace")
+        ).hexdigest()
 
     def check_takes(self, options: Collection[str]) -> None:
         try:

@@ -2,14 +2,23 @@
 
 import re
 from dataclasses import dataclass
-from typing import Protocol
+from itertools import pairwise
+from typing import NamedTuple
 
-from perfcamp.inventory.quantities import Quantity, QuantityError, is_prefix, read_quantity, unit_of
+from perfcamp.inventory.quantities import (
+    Quantity,
+    QuantityError,
+    is_prefix,
+    read_number,
+    read_quantity,
+    unit_of,
+)
 
-_DIGITS = r"\d+(?:[.,'\u2019\u00a0\u202f]\d+)*"
+_DIGITS = r"\d+(?:[.,'_\u2019\u00a0\u202f]\d+)*"
 # Whatever may be one number in a line of output: a time such as 1m2.5s or 1:02.5, or digits with their marks.
 _NUMBER = re.compile(
-    r"(?P<parts>(?<![A-Za-z])(?:(?:\d+(?:h|min|m) ?)+\d+(?:[.,]\d+)?(?:s|min|m)\b"
+    r"(?P<parts>(?<![A-Za-z])(?:(?:\d+(?:h|m| ?min| ?hours?| ?minutes?) ?)+"
+    r"\d+(?:[.,]\d+)?(?:m| ?s| ?sec| ?seconds?| ?min| ?minutes?)\b"
     r"|\d+:[0-5]\d(?::[0-5]\d(?:\.\d+)?|\.\d+)))"
     rf"|(?:(?<![\w.)\]-])[-\u2212])?(?:{_DIGITS}|(?<![\w.])\.\d+)(?:[eE][-+]?\d+)?"
 )
@@ -20,19 +29,14 @@ _UNIT = re.compile(
 _ALSO_WORDS = ("m", "h", "d", "ps", "min", "day", "second", "bit", "bits")
 
 
-class Match(Protocol):
-    """Group 1 of a pattern's match with the text around it, as an agent sends it."""
+class Match(NamedTuple):
+    """Group 1 of a pattern's match, with the text around it."""
 
-    @property
-    def before(self) -> str: ...
-    @property
-    def matched_before(self) -> str: ...
-    @property
-    def group(self) -> str: ...
-    @property
-    def matched_after(self) -> str: ...
-    @property
-    def after(self) -> str: ...
+    before: str
+    matched_before: str  # between the start of the match and the group
+    group: str
+    matched_after: str
+    after: str
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,7 @@ class Reading:
     has_own_unit: bool = True
 
 
-def whole_number(match: Match) -> tuple[str, str]:
+def whole_number(match: Match, mark: str | None) -> tuple[str, str]:
     """The group, widened to all of the number that it has a part of, and the text that follows that.
 
     A comma or a minus that the pattern matches outside its group is a separator. Raises QuantityError.
@@ -56,7 +60,7 @@ def whole_number(match: Match) -> tuple[str, str]:
     text = "".join([match.before, inside[0], match.group, inside[1], match.after])
     start = len(match.before) + len(inside[0]) + match.group.find(group)
     first, last = start, (end := start + len(group.rstrip(".,;")))
-    for number in _NUMBER.finditer(text):
+    for number in _NUMBER.finditer(re.sub(_DIGITS, _with_separators, text)):
         if (
             number.start() < end
             and start < number.end()
@@ -69,14 +73,14 @@ def whole_number(match: Match) -> tuple[str, str]:
                 raise QuantityError(f"is only a part of {number[0]}")
             if number["parts"] and is_spanned:  # the other parts are zero, as in 0m2.5s
                 first, last = start, end
-            elif "," in others and not re.search(r",\d{3}[,.]\d", number[0]) and not _is_grouped(number[0]):
+            elif "," in others and not mark:  # 1,234,567 may as well be three cells
                 raise QuantityError(f"may be only a part of {number[0]}")
     return text[first:last], text[last:]
 
 
 def read_match(match: Match, pattern: str, mark: str | None) -> Reading:
     """Raises QuantityError."""
-    text, rest = whole_number(match)
+    text, rest = whole_number(match, mark)
     quantity = read_quantity(text, mark)
     if quantity.unit or not text[-1].isdigit() or not (found := _UNIT.match(rest := _COLOURS.sub("", rest))):
         return Reading(
@@ -92,6 +96,16 @@ def read_match(match: Match, pattern: str, mark: str | None) -> Reading:
     return Reading(f"{text} {unit}", Quantity(quantity.number, unit), has_own_unit=False)
 
 
-def _is_grouped(number: str) -> bool:
-    """Whether its comma stands between thousands, if the number is one at all. Reading it settles that."""
-    return bool(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", number))
+def last_match(pattern: str, text: str) -> Match | None:
+    """As an agent finds it, for a text that is at hand."""
+    found = next(reversed(list(re.finditer(pattern, text, re.MULTILINE))), None)
+    if not found or found[1] is None:
+        return None
+    cuts = (0, min(found.start(), found.start(1)), *found.span(1), max(found.end(), found.end(1)), len(text))
+    return Match(*(text[start:end] for start, end in pairwise(cuts)))
+
+
+def _with_separators(digits: re.Match[str]) -> str:
+    """Commas and underscores with which the digits could be no number stand between numbers."""
+    is_number = any(read_number(digits[0].replace("_", "'"), mark) is not None for mark in ".,")
+    return digits[0] if is_number else re.sub("[,_]", ";", digits[0])

@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from perfcamp.inventory.campaigns.function import Function
 from perfcamp.inventory.spaces.options import Configuration, Value, number_text
 
 _LONGEST_LABEL = 120
@@ -78,6 +79,8 @@ def label(item: Any) -> str:
     if type(item) in (int, float) and math.isfinite(item):
         return number_text(item)
     text = item.__name__ if isinstance(getattr(item, "__name__", None), str) else repr(item)
+    if text == "<lambda>":
+        text = f"lambda {Function(item).code_digest[:6]}"
     if isinstance(item, set | frozenset):
         text = "{" + ", ".join(sorted(map(repr, item))) + "}"
     text = " ".join(re.sub(r" at 0x[\da-fA-F]+|\0", "", text).split())

@@ -7,6 +7,7 @@ from perfcamp.inventory.campaigns.formulas import NoValueError
 from perfcamp.inventory.campaigns.matches import Match, Reading, read_match
 from perfcamp.inventory.campaigns.program import Program
 from perfcamp.inventory.errors import shorten
+from perfcamp.inventory.marks import is_always_positive, is_negative_mark
 from perfcamp.inventory.quantities import (
     AmbiguousNumberError,
     QuantityError,
@@ -36,12 +37,23 @@ def read_metrics(
         declared = program.metrics[name]
         try:
             text = (reading := read(declared.decimal)).text
+            _refuse_mark(name, reading, declared.failed)
             values[name] = float(_converted(name, reading, declared.unit, units))
         except QuantityError as error:
             raise NoValueError(
                 f"wrote '{shorten(text, 60)}' for '{name}', which {error}{_remedy(name, error)}"
             ) from None
     return values
+
+
+def _refuse_mark(name: str, reading: Reading, marks: list[float] | None) -> None:
+    """A mark with a unit, such as -1 ms, would be no mark once it is converted."""
+    number, unit = reading.quantity
+    is_mark = (
+        is_negative_mark(number) and is_always_positive(name, unit) if marks is None else number in marks
+    )
+    if unit and is_mark:
+        raise QuantityError("marks a failure")
 
 
 def _read_text(text: str, mark: str | None) -> Reading:
@@ -69,9 +81,9 @@ def _remedy(name: str, error: QuantityError) -> str:
     if isinstance(error, AmbiguousNumberError):
         return f""". Say which mark is the decimal one: decimal = "." or "," under [metrics.{name}]"""
     if "a part of" in str(error):
-        return (
-            ". Have the pattern's group match all of the number, or have the pattern match the separator too"
-        )
+        return ". Have the pattern's group match all of the number, or the pattern match the separator too"
+    if "marks a failure" in str(error):
+        return f". If it is a result, set `failed` under [metrics.{name}], such as failed = []"
     if "unknown unit" in str(error):
         return ". Leave the unit out of the pattern's group"
     if "converted" in str(error) or "minutes" in str(error):

@@ -7,13 +7,18 @@ from typing import Any
 
 _SECRET_NAME = (
     r"(?!\w*_(?:FILE|PATH|DIR|NAME|SIZE|LENGTH|COUNT|LIMIT|BUDGET|TYPE|MODE|SOCK)=)"
+    r"(?!\w*(?:_PER_\w+|BYPASS|COMPASS)=)"
     r"(?!(?:\w+_)?(?:SORT|CACHE|PRIMARY|PARTITION|SHARD|JOIN|PUBLIC)_KEY=)"
     r"(?:\w*(?:PASSWORD|PASSWD|PASSPHRASE|SECRET|CREDENTIAL|APIKEY|(?:API|ACCESS|PRIVATE)_KEY)\w*"
-    r"|\w*TOKEN(?:_\w+)?|(?:\w+_)?(?:PASS|AUTH|AUTHORIZATION|PAT|KEY|COOKIE|DSN)|\w+_(?:PW|PWD))"
+    r"|\w*TOKEN(?:_\w+)?|\w*PASS|(?:\w+_)?(?:AUTH|AUTHORIZATION|PAT|KEY|COOKIE|DSN)|\w+_(?:PW|PWD))"
 )
-# The text NAME=VALUE of a secret variable matches this: by its name, or as an address with a password in it.
+# The text NAME=VALUE of a secret variable matches this: by its name, or as an address with a `password`.
 # Masking a value such as 1 or true would spoil all output, and protect nothing.
-SECRET_RULE = rf"(?is){_SECRET_NAME}=(?!(?:true|false|none|null)$).{{4}}|\w+=[\w+:]+://[^/@\s:]*:[^/@\s]+@"
+SECRET_RULE = (
+    r"(?is)\w+=(?:[\w+:]+://[^/@\s:]*:(?=[^/@\s]+@)|.*?\b(?:password|pwd|AccountKey)=)"
+    r"(?P<password>[^/@\s;&]{4,})(?=[@\s;&]|$)"
+    rf"|{_SECRET_NAME}=(?!(?:true|false|none|null)$).{{4}}"
+)
 
 VARIABLE_KEYS = ("env", "build_env")
 COMMAND_KEYS = ("setup", "build", "service", "ready", "before", "run", "check", "after")

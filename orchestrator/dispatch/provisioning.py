@@ -11,6 +11,7 @@ from perfcamp.agents import protocol
 from perfcamp.agents.steps import NOEXEC_REMEDY
 from perfcamp.inventory.campaigns.files import ShippedFile
 from perfcamp.inventory.campaigns.formulas import NoValueError
+from perfcamp.inventory.campaigns.matches import Match
 from perfcamp.inventory.campaigns.placeholders import HOST_VALUES
 from perfcamp.inventory.campaigns.program import Program, StepTemplate
 from perfcamp.inventory.campaigns.readings import read_metrics
@@ -108,10 +109,11 @@ def with_printed_metrics(
     """With those in the text that the agent has sent back. `units` is as for `read_metrics`."""
     if not outcome.worked:
         return outcome
+    matches = {name: Match(**vars(match)) for name, match in outcome.matches.items()}
     try:
         return replace(
             outcome,
-            metrics=outcome.metrics | read_metrics(program, outcome.matches, outcome.documents, units),
+            metrics=outcome.metrics | read_metrics(program, matches, outcome.documents, units),
         )
     except NoValueError as error:
         if not outcome.masked_documents:

@@ -8,9 +8,7 @@ from perfcamp.inventory.spaces.options import Configuration
 from perfcamp.inventory.spaces.space import Key, Space
 from perfcamp.learners.timings.scale import Scale, Timing
 from perfcamp.learners.timings.typical import RunNoise
-from perfcamp.orchestrator.records import NO_FAULT, Draw, Role, RunStatus
-
-FIRST_FAILURES = 10  # a campaign gives up when so many configurations have failed, and none has worked
+from perfcamp.orchestrator.records import FIRST_FAILURES, NO_FAULT, Draw, Role, RunStatus
 
 Rows = dict[Key, dict[str, float]]  # each configuration's metrics
 

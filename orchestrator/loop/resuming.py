@@ -8,15 +8,21 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from enum import Enum, auto
+from itertools import islice
 from pathlib import Path
 
 from perfcamp.inventory.campaigns.command_lines import commands_of
 from perfcamp.inventory.campaigns.copies import copies_in
 from perfcamp.inventory.campaigns.definition import Definition, load_campaign
 from perfcamp.inventory.campaigns.fingerprint import Fingerprint, changes, fingerprint, narrowed
+from perfcamp.inventory.campaigns.formulas import NoValueError
 from perfcamp.inventory.campaigns.function import Function
+from perfcamp.inventory.campaigns.matches import last_match
+from perfcamp.inventory.campaigns.program import Program
+from perfcamp.inventory.campaigns.readings import read_metrics
 from perfcamp.inventory.errors import InputError, listing
 from perfcamp.inventory.names import STORE_NAME
+from perfcamp.inventory.quantities import read_number
 from perfcamp.inventory.spaces.serial import space_to_data
 from perfcamp.inventory.spaces.space import Key
 from perfcamp.learners.timings.scale import Timing
@@ -27,7 +33,7 @@ from perfcamp.orchestrator.records import Draw, Purpose, Result, RunStatus, Stat
 from perfcamp.orchestrator.store.reader import StoreReader
 from perfcamp.orchestrator.store.schema import Archive, Experiment, Layout, Origin
 
-_MOST_CHANGES_SHOWN = 10
+_MOST_CHANGES_SHOWN, _MOST_RUNS_READ_AGAIN = 10, 2000
 _OLD_READING = (
     "This campaign was begun by a perfcamp that misread its feature model, and goes on in the same space: "
     "the only child of a group is optional, or a comment names a variable. For the right space, start a new "
@@ -80,7 +86,7 @@ def identity_in(store: StoreReader, definition: Definition) -> Identity:
     """A new one if the store has none. Refuses another `unit` for a metric that has been converted."""
     ignored = definition.settings.measure.ignore_changes
     if not (saved := store.read(Experiment)):
-        return Identity(store.folder, ignored=ignored)
+        return Identity(store.folder, units=_units_of_old_runs(store, definition), ignored=ignored)
     for name, unit in saved.units.items():
         if all(version.units.get(name, unit) != unit for version in definition.versions):
             why = f"has '{name}' in {definition.units[name]}, and {store.folder} has stored it in {unit}"
@@ -88,6 +94,25 @@ def identity_in(store: StoreReader, definition: Definition) -> Identity:
                 definition.path, why, "Undo the change to go on, or start a new campaign with --dir."
             )
     return Identity(store.folder, saved.id, saved.hosts, saved.units, ignored)
+
+
+def _units_of_old_runs(store: StoreReader, definition: Definition) -> dict[str, str]:
+    """Up to format 8, patterns could cut numbers short, and units were ignored. Such results are refused."""
+    units: dict[str, str] = {}
+    for run in islice((run for run in store.runs() if run.result.worked), _MOST_RUNS_READ_AGAIN):
+        if not isinstance(program := definition.versions[definition.locate(run.options)[0]].system, Program):
+            break
+        outputs = {"stdout": run.result.stdout, "stderr": run.result.stderr}
+        for name, (pattern, source) in program.patterns.items():
+            match = last_match(pattern, outputs.get(source, ""))
+            if match and read_number(match.group.strip()) == (stored := run.result.metrics.get(name)):
+                with suppress(NoValueError):  # a run that would fail today says nothing of the scale
+                    value = read_metrics(replace(program, documents=()), {name: match}, {}, units)[name]
+                    if value != stored:
+                        why = f"has {stored:g} for '{name}' in a run whose output means {value:g}"
+                        why += ", since an earlier perfcamp misread it"
+                        raise InputError(store.folder, why, "Start a new campaign with --dir.")
+    return units
 
 
 def changes_since(stored: Fingerprint, definition: Definition) -> list[str]:

@@ -25,6 +25,12 @@ def test_work_in_the_background_is_part_of_the_time(agent, script):
     assert (outcome.status, outcome.metrics["time"] >= 0.5) == ("ok", True)
 
 
+def test_a_process_that_waits_for_a_time_is_not_idle(agent, monkeypatch):
+    monkeypatch.setattr(leftovers, "_IDLE_SECONDS", 0.3)
+    outcome = run(agent, in_background("import threading; threading.Event().wait(1)"))
+    assert (outcome.status, outcome.metrics["time"] >= 1) == ("ok", True)
+
+
 def test_what_the_background_prints_and_builds_is_kept(agent):
     outcome = run(agent, "(sleep 0.2; cat product) &", build=step("(sleep 0.2; echo made > product) &"))
     assert outcome.stdout == "made\n"

@@ -21,6 +21,8 @@ FAILING = [
     "false |\n cat > /dev/null 2>&1",
     "false | cat && echo yes",
     "true && false | cat",
+    "false | true",
+    "false | cat > size && cat size; rm -f size",
     "false | cat || exit 9",
     "echo size=$(false | wc -c)",
     'echo "size=$(false | wc -c)"',
@@ -39,6 +41,8 @@ FAILING = [
 WORKING = {
     "yes | head -1": "y\n",
     "yes | cat | head -1 && echo next": "y\nnext\n",
+    "seq 100000 | xargs -n 100 echo | head -c 2": "1 ",
+    "yes | md5sum & sleep 0.1; kill $!": "",
     "false | cat || echo handled": "handled\n",
     "{ false | cat; } || echo handled": "handled\n",
     "if false | cat; then echo a; else echo b; fi": "b\n",
@@ -94,7 +98,7 @@ def test_a_failure_shows_the_command_as_it_was_written_and_accepted_codes_count_
         "env bash -e -c '(exit 10) | cat'",
         "has a pipeline in which a stage exited with code 10",
     )
-    assert agent.run(RunSpec(step, exit_codes=[10])).worked
+    assert agent.run(RunSpec(step, exit_codes=[0, 10])).worked
 
 
 STAGES = st.recursive(
@@ -115,14 +119,14 @@ STAGES = st.recursive(
 
 @given(STAGES)
 @settings(max_examples=150)
-def test_a_script_prints_and_ends_as_under_the_pipefail_of_bash(script):
+def test_a_script_that_tests_its_pipelines_prints_and_ends_as_under_the_pipefail_of_bash(script):
     def ended(command):
         done = subprocess.run(command, input="a\n", capture_output=True, text=True)
         return done.returncode == 0, done.stdout, done.stderr
 
     notes = Path("notes").absolute()
-    ours = ended(pipelines.guarded(["sh", "-c", script], notes))
-    pipelines.take_failures(notes)
+    ours = ended(pipelines.guarded(["sh", "-c", f"{{ {script}; }} || exit 1"], notes))
+    assert pipelines.take_failures(notes, "") == []
     assert ours == ended(["bash", "-o", "pipefail", "-c", script])
 
 

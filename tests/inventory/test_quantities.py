@@ -1,5 +1,7 @@
 """Numbers keep their meaning: in a program's output, in a table and in the campaign file."""
 
+from functools import partial
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -53,6 +55,7 @@ def read(pattern, *outputs, **keys):
         "1.5 MB": 1.5e6,
         "3 MB/s": 3e6,
         "8 Mbit/s": 1e6,
+        "8 Mbps": 1e6,
         "40 ns/op": 4e-8,
         "2 kops/s": 2000,
     }.items(),
@@ -68,7 +71,9 @@ def test_a_group_is_read_with_its_unit(text, value):
         (r"rate ([\d.]+)", "rate 2.4e-06", 2.4e-6),
         (r"rate (\d+)", "rate 12.75", 12.75),
         (r"rate (\d+)\.\d+", "rate 12.75", 12.75),
-        (r"rate (\d+)", "rate 1,234,567.", 1234567),
+        (r"rate (\d+)", "rate 1_234_567.", 1234567),
+        (r"took (\d+)", "took 1 min 30 s", 90),
+        (r"^([\d.]+)", "0.52,0.31", 0.52),
         (r"rate ([\d.]+)", "rate 12.5k", 12500),
         (r"rate ([\d.]+)([kM]?)", "rate 1.5M", 1.5e6),
         (r"(\d+) items", "12.5 items", 12.5),
@@ -98,7 +103,8 @@ def test_a_pattern_never_gives_part_of_a_number(pattern, output, value):
     ("pattern", "output", "message"),
     [
         (r"is (\S+)", "is 1,234", r"could be 1234 or 1.234. Say which mark .* decimal ="),
-        (r"is (\d+)", "is 1,234", "could be 1234 or 1.234"),
+        (r"is (\d+)", "is 1,234,567", "may be only a part of 1,234,567"),
+        (r"is (.*)", "is -1 ms", "marks a failure"),
         (r"is (\d+)", "is 0,412", "may be only a part of 0,412"),
         (r"\d+m([\d.]+)s", "real 1m2.5s", "is only a part of 1m2.5s"),
         (r"is (\S+)", "is 250m", "could be minutes"),
@@ -131,9 +137,11 @@ def test_a_unit_after_the_group_is_converted_to_the_declared_unit_or_else_to_the
     st.floats(allow_nan=False, allow_infinity=False), st.sampled_from(["{!r}", "{:.3e}", "{:,.2f}", "{:g}"])
 )
 def test_any_printed_number_is_read_whole_by_a_pattern_for_digits(number, form):
-    text = form.format(max(min(number, 1e15), -1e15))
-    assert read(r"is -?(\d+)", f"is {text.lstrip('-')} now") == read(r"is (\S+)", f"is {text.lstrip('-')}")
-    assert read(r"(\d+) now", f"is {text} now") == [float(text.replace(",", ""))]
+    text, read_with_point = form.format(max(min(number, 1e15), -1e15)), partial(read, decimal=".")
+    assert read_with_point(r"is -?(\d+)", f"is {text.lstrip('-')} now") == read(
+        r"is (\S+)", f"is {text.lstrip('-')}"
+    )
+    assert read_with_point(r"(\d+) now", f"is {text} now") == [float(text.replace(",", ""))]
 
 
 @given(st.text("0123456789.,:-+e mskKB/%", max_size=12))
@@ -164,7 +172,12 @@ def test_the_results_in_a_table_have_the_same_units():
 
 
 def test_minus_one_is_a_mark_unless_it_belongs_to_the_series():
-    assert [negative_mark(values) for values in ([540, -1], [-1, 0.2, 0.3], [-999, 1, 2])] == [-1, -1, -999]
+    assert [negative_mark(values) for values in ([540, -1], [-1, 0.2, 0.3], [-999, 1, 2], [10, -1, 30])] == [
+        -1,
+        -1,
+        -999,
+        -1,
+    ]
     assert {
         negative_mark(values) for values in ([-1, 1, 3], [-1, 0, 500], [-3, -1, 500], [-1], [-2, 500])
     } == {None}

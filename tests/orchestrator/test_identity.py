@@ -66,6 +66,8 @@ CHANGES = [
     ("program tool", "run = 'outer {n}'"),
     ("program tool", "shell = true\nbuild = 'tool > out'\nrun = 'cat out; : {n}'"),
     ("file HERE/input", "run = 'head -n {n} HERE/input'"),
+    ("file ~/input", "shell = true\nrun = 'head -n {n} ~/input'"),
+    ("file ~/input", "shell = true\nrun = 'head -n {n} \"$HOME\"/input'"),
     ("file HERE/input", "stdin = 'HERE/input'\nrun = 'head -n {n}'"),
 ]
 
@@ -73,6 +75,8 @@ CHANGES = [
 @pytest.mark.parametrize(("name", "system"), CHANGES)
 def test_a_resume_after_a_change_on_the_host_is_refused_and_names_it(name, system, monkeypatch):
     name, system = (text.replace("HERE", str(Path.cwd())) for text in (name, system))
+    if "~" in name:
+        monkeypatch.setenv("HOME", str(Path.cwd()))
     perfcamp("run", campaign(system))
     store = Path("c.perfcamp/store.sqlite").read_bytes()
     change(name, monkeypatch)
@@ -200,6 +204,22 @@ def test_a_shipped_binary_that_satisfies_make_is_an_error(build):
     assert measured("again") == {1, 2, 3, 4}
 
 
+def test_a_shipped_object_file_is_compiled_again():
+    write("Makefile", "app: app.o\n\tcp app.o app\napp.o: source\n\techo 'echo cost=$(K)' > app.o\n")
+    os.utime(write("source", ""), (1000, 1000))
+    write("app.o", "echo cost=100")
+    campaign("files = ['Makefile', 'source', 'app.o']\nbuild = 'make K={n}'\nrun = 'sh app'", 4)
+    assert measured("a") == {1, 2, 3, 4}
+
+
+def test_of_a_project_that_holds_the_campaign_the_code_counts_and_the_reports_do_not():
+    perfcamp("run", campaign(system := f"env = {{ PYTHONPATH = '{Path.cwd()}' }}\nrun = 'tool {{n}}'"))
+    write("measured.csv", "")
+    assert answer("run", campaign(system, 3))["measured"] == 3
+    write("app.py", "changed")
+    assert f"the file {Path.cwd()} has changed" in perfcamp("run", "c.toml", code=2).stderr
+
+
 def test_a_default_folder_with_a_digest_stands_for_one_experiment(monkeypatch):
     given = {
         "options": {"n": [1]},
@@ -254,6 +274,8 @@ def test_a_named_directory_refuses_a_function_whose_code_has_changed():
         api.InputError, match=r"(?s)the function changed.*\"ignore_changes\": \[\"measure\"\]"
     ):
         run(FUNCTIONS, measure=lambda k: k + 2)
+    with pytest.raises(api.InputError, match="the function changed"):
+        run(FUNCTIONS, measure=lambda k=5: k + 1)
     assert run(FUNCTIONS, measure=lambda k: k + 1).status.runs == 2
     ignoring = {**FUNCTIONS, "measure": {"repeats": 1, "ignore_changes": ["measure"]}}
     assert run(ignoring, measure=lambda k: 1 + k).status.runs == 2

@@ -1,5 +1,7 @@
 """Units and marks of failure, through whole campaigns and comparisons."""
 
+import sqlite3
+from contextlib import closing
 from itertools import permutations
 
 import pytest
@@ -45,6 +47,19 @@ def test_a_campaign_keeps_one_unit_over_a_resume_and_refuses_another():
 def test_two_versions_are_compared_in_one_unit(old, new):
     found = answer("compare", printing("old.toml", *old), printing("new.toml", *new), code=4)
     assert found["change"] == pytest.approx(1)
+
+
+@pytest.mark.parametrize(("printed", "code"), [("12 ms", 0), ("12k", 2)])
+def test_results_that_an_earlier_release_has_misread_are_not_mixed_with_new_ones(printed, code):
+    perfcamp("run", printing("c.toml", [printed]))
+    with closing(sqlite3.connect("c.perfcamp/store.sqlite")) as database, database:  # as format 8 had it
+        database.execute("DELETE FROM experiment")
+        database.execute("UPDATE runs SET metrics = json_set(metrics, '$.cost', 12)")
+    done = perfcamp("run", printing("c.toml", [printed, "2 s"]), code=code)
+    if code:
+        assert "has 12 for 'cost' in a run whose output means 12000" in done.stderr
+    else:
+        assert [float(row["cost"]) for row in table("export", "c.perfcamp")] == [12, 2000]
 
 
 def test_two_versions_whose_units_cannot_be_converted_are_refused():

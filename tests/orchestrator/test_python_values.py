@@ -107,6 +107,20 @@ def test_an_async_function_is_awaited_also_inside_a_running_loop():
         assert (measured["time"][1] >= 0.019, measured["status"][2]) == (True, "failed")
 
 
+def test_async_calls_share_a_loop_and_the_tasks_that_they_leave_are_timed():
+    lock, tasks = asyncio.Lock(), []
+
+    async def nap():
+        async with lock:
+            await asyncio.sleep(0.02)
+
+    async def start_two(x):
+        tasks.extend(asyncio.create_task(nap()) for _ in range(2))
+
+    assert list(run([1, 2], start_two).measurements()["time"] >= 0.039) == [True, True]
+    assert [task.exception() for task in tasks] == [None] * 4
+
+
 def test_what_a_dictionary_has_beside_the_metrics_is_no_error():
     extra = {"device": "cpu", "status": "ok", "history": [1, 2], "none": None, "auc": math.nan}
     result = run([1, 2], lambda x: {"loss": 1 / x, **extra}, learn={"metric": "loss"})

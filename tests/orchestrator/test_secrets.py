@@ -165,6 +165,18 @@ def test_a_variable_that_only_the_program_knows_is_masked_where_it_is_printed_wi
     assert Secrets(SECRET_RULE).masked("+ DB_PASSWORD='hush' N=1234") == "+ DB_PASSWORD='$DB_PASSWORD' N=1234"
 
 
+def test_a_password_is_masked_by_itself_and_a_result_is_not():
+    variables = {
+        "DB": "postgres://me:hush-1@db/x",
+        "AZ": "Server=a;Password=hush-2;",
+        "DBPASS": "hush-3",
+        "WEB": "http://a:8080",
+    }
+    text = "hush-1 hush-2 hush-3 password = hush-4, MS_PER_TOKEN=12.53 PASS=1000 8080"
+    masked = "$DB $AZ $DBPASS password = $password, MS_PER_TOKEN=12.53 PASS=1000 8080"
+    assert Secrets(SECRET_RULE).plus(variables).masked(text) == masked
+
+
 def can_others_read(path, top):
     folders = [folder for folder in path.parents if folder.is_relative_to(top)]
     return bool(path.stat().st_mode & 0o044) and all(folder.stat().st_mode & 0o011 for folder in folders)

@@ -247,7 +247,6 @@ class RoundsAim(Aim, Generic[S]):
             time_left=self.time_left,
             phase=self._phase,
             cut_short=history.cut_short,
-            all_fail=history.all_fail,
         )
 
     # Between two rounds

@@ -7,6 +7,7 @@ from enum import Enum, auto
 from typing import TYPE_CHECKING, NamedTuple
 
 from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.orchestrator.records import FIRST_FAILURES
 
 if TYPE_CHECKING:
     from perfcamp.learners.stopping.audit import Audit
@@ -33,11 +34,14 @@ class Counts:
     time_left: float = math.inf
     phase: Phase = Phase.MEASURING
     cut_short: int = 0  # configurations
-    all_fail: bool = False  # so many have failed, and none has worked, that the campaign gives up
 
     @property
     def settled(self) -> int:
         return self.measured + self.failed + self.cut_short
+
+    @property
+    def all_fail(self) -> bool:
+        return not self.measured and self.failed >= FIRST_FAILURES
 
     @property
     def awaits_results(self) -> bool:

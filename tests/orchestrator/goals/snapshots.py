@@ -9,7 +9,6 @@ from perfcamp.orchestrator.aims.rounds.goal import GoalSettings
 from perfcamp.orchestrator.aims.rounds.snapshot import Accuracy, Assessment, Counts
 from perfcamp.orchestrator.aims.search.goal import SearchGoal
 from perfcamp.orchestrator.aims.search.snapshot import SearchSettings, SearchSnapshot
-from perfcamp.orchestrator.loop.history import FIRST_FAILURES
 
 RULES = [*STOP_RULES, "search"]
 
@@ -25,8 +24,7 @@ def goal(rule, **settings):
 def snapshot(measured=20, **values):
     """Takes the fields of the counts and of the snapshot alike."""
     counts = {one.name: values.pop(one.name) for one in fields(Counts) if one.name in values}
-    all_fail = not measured and counts.get("failed", 0) >= FIRST_FAILURES
-    return SearchSnapshot(Counts(measured, all_fail=all_fail, **counts), **values)
+    return SearchSnapshot(Counts(measured, **counts), **values)
 
 
 def assessed(error, audited=60, noise=None, **accuracy):
