@@ -4,10 +4,7 @@ import re
 from typing import Literal, get_args
 
 from perfcamp.inventory.errors import InputError
-
-BUILT_IN_METRICS = ("time", "cpu", "memory")
-SERVICE_METRICS = ("service_cpu", "service_memory")  # recorded only where a campaign asks for them
-UNITS = {"time": "s", "cpu": "s", "memory": "B", "service_cpu": "s", "service_memory": "B"}
+from perfcamp.inventory.metrics import BUILT_IN_METRICS
 
 # The purposes of runs, in an export, that are no part of a configuration's value.
 UNCOUNTED = ("warmup", "reference", "confirm")

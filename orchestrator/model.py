@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from perfcamp.inventory.errors import InputError, known, too_new
+from perfcamp.inventory.metrics import metric_named
 from perfcamp.inventory.names import AGGREGATIONS
 from perfcamp.inventory.spaces.options import Configuration
 from perfcamp.inventory.spaces.regions import Regions
@@ -97,7 +98,7 @@ class Model:
 
         learners = {}
         for metric in goals:
-            bounds = stopped if metric == "time" else {}
+            bounds = stopped if metric_named(metric).is_wall_time else {}
             learners[metric] = fit_with_bounds(
                 partial(fit, metric),
                 to_frame(space, [*rows, *bounds]),
@@ -190,7 +191,7 @@ class Model:
 
     def _floors(self, keys: Sequence[Key], metric: str) -> Floats:
         """A configuration takes as long as it ran, and so do those of a region where all have timed out."""
-        if metric != "time" or not self.stopped:
+        if not metric_named(metric).is_wall_time or not self.stopped:
             return np.full(len(keys), -np.inf)
         floors = np.array([self.stopped.get(key, -np.inf) for key in keys])
         for row, key in enumerate(keys if self._slow_regions else ()):

@@ -4,12 +4,14 @@ The values of the enums are stored and printed, so they never change.
 """
 
 import statistics
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import starmap, zip_longest
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from perfcamp.agents.statuses import RunStatus as RunStatus
 from perfcamp.agents.statuses import TextEnum
+from perfcamp.inventory.metrics import WALL_TIME
 from perfcamp.inventory.spaces.options import Configuration
 from perfcamp.learners.timings.scale import Timing
 
@@ -147,6 +149,10 @@ class Result:
         return self.status == RunStatus.OK
 
     @property
+    def wall_time(self) -> float | None:
+        return self.metrics.get(WALL_TIME.name)
+
+    @property
     def last_error_line(self) -> str:
         """The last line of its standard error, cut to a length that suits a message."""
         return self.stderr.strip().rpartition("\n")[2][:200]
@@ -156,34 +162,67 @@ class Result:
         return Timing(self.host, self.started, self.metrics)
 
 
+RunsByMetric = dict[str, list[float]]
+
+
 @dataclass(frozen=True)
 class Entrant:
     """A configuration that competes to be the best, with the runs that it is judged by."""
 
     configuration: Configuration
-    runs: list[float]  # of one metric
+    runs: list[float]  # of the metric that ranks it
     failure: str = ""  # why it dropped out
     is_done: bool = True  # it needs no more runs
-    limited: dict[str, list[float]] = field(default_factory=dict)  # its runs, in each metric that has a limit
+    metrics: RunsByMetric = field(default_factory=dict)  # each that is optimized or has a limit
     broke_limit: bool = False  # that is its failure, and its runs have worked
+    contexts: list[RunsByMetric] = field(default_factory=list)  # the runs that were folded into these
 
     @property
     def value(self) -> float:
         return statistics.median(self.runs)
 
+    @property
+    def in_each_context(self) -> list[RunsByMetric]:
+        return self.contexts or [self.metrics]
+
+    def plus(self, later: "Entrant") -> "Entrant":
+        """With the runs of a later turn."""
+        return Entrant(
+            self.configuration,
+            self.runs + later.runs,
+            self.failure or later.failure,
+            metrics=_joined(self.metrics, later.metrics),
+            contexts=list(starmap(_joined, zip_longest(self.contexts, later.contexts, fillvalue={}))),
+        )
+
+
+def _joined(first: RunsByMetric, second: RunsByMetric) -> RunsByMetric:
+    return {name: first.get(name, []) + second.get(name, []) for name in first | second}
+
 
 @dataclass(frozen=True)
 class Ranking:
-    """The result of `perfcamp best --confirm`."""
+    """The result of a confirmation: of a search's finals, or of `perfcamp best --confirm`."""
 
     metric: str
     goal: str  # "min" or "max"
     entrants: list[Entrant]  # the winner first, and those that failed last
     baseline: Entrant | None = None
-    change: float | None = None  # of the winner, as a share of the baseline
+    # As a share of the baseline: that of the winner, or of the best other entrant if the baseline is kept.
+    change: float | None = None
     margin: float | None = None  # of its 95% interval
     notes: list[str] = field(default_factory=list)  # reasons to trust it less
     where: list[str] = field(default_factory=list)  # the conditions that the entrants were chosen under
-    has_checked: bool = False  # those conditions, on its own runs. Up to store format 3, none did.
-    workloads: "Workloads | None" = None  # that the runs are folded over. See `goals.across`.
+    workloads: "Workloads | None" = None  # that the runs are folded over. See `contexts.py`.
     bests: list[float] = field(default_factory=list)  # on each of them
+    of_search: bool = False
+    keeps_baseline: bool = False  # nothing was shown to beat it
+    baseline_breaks: list[str] = field(default_factory=list)  # these limits
+
+    def answers(self, goals: Mapping[str, str], where: Sequence[str]) -> bool:
+        return goals == {self.metric: self.goal} and list(where) == self.where
+
+    def for_answers(self) -> "Ranking":
+        """An answer treats a single workload as no workload."""
+        is_single = self.workloads and len(self.workloads.cases) == 1
+        return replace(self, workloads=None, bests=[]) if is_single else self

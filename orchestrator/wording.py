@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from perfcamp.inventory.errors import shorten
+from perfcamp.inventory.metrics import metric_named
 from perfcamp.inventory.spaces.options import Configuration, Value
 from perfcamp.inventory.tables.cells import unguarded, write_cell
 from perfcamp.orchestrator.errors import HostError
@@ -184,6 +185,6 @@ def _against_baseline(subject: str, metric: str, change: float, known_margin: fl
     if size <= margin:
         why = "their runs vary too much" if is_wide else said
         return f"{subject} cannot be told from the baseline: {why}."
-    verb = "takes" if metric in ("time", "cpu") else "has"
+    verb = "takes" if metric_named(metric).is_duration else "has"
     least = f": with 95% confidence, at least {percent(round(size - margin, 3))} {way}" * is_wide
     return f"{subject} {verb} {said} than the baseline{least}."

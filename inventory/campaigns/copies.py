@@ -11,7 +11,6 @@ from typing import Any
 
 from perfcamp.inventory.campaigns.definition import Definition
 from perfcamp.inventory.campaigns.files import is_outside, matches
-from perfcamp.inventory.campaigns.program import Program
 from perfcamp.inventory.saving import readable_mode
 from perfcamp.inventory.tables.lists import list_file
 from perfcamp.inventory.tables.workbook import locate_sheet
@@ -71,7 +70,7 @@ def _gathered(definition: Definition) -> tuple[str, dict[str, Path]]:
 
     document: Any = tomlkit.parse(definition.text)
     system, learn, home = document.get("system", {}), document.get("learn", {}), definition.path.parent
-    shipped = definition.system.files if isinstance(definition.system, Program) else {}
+    shipped = definition.program.files if definition.program else {}
     sources = {f"{_FILES}/{name}": file.path for name, file in shipped.items()}
 
     def moved(written: str) -> str:

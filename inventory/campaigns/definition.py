@@ -24,13 +24,20 @@ from perfcamp.inventory.campaigns.system import read_program
 from perfcamp.inventory.errors import InputError, listing, shorten, suggest
 from perfcamp.inventory.feature_models import read_feature_model, try_feature_model
 from perfcamp.inventory.marks import is_always_positive, is_negative_mark
-from perfcamp.inventory.names import BUILT_IN_METRICS, UNITS, check_name
+from perfcamp.inventory.metrics import (
+    BUILT_IN_METRICS,
+    WALL_TIME,
+    Metric,
+    metric_named,
+)
+from perfcamp.inventory.names import check_name
 from perfcamp.inventory.spaces.expressions import Condition, names
 from perfcamp.inventory.spaces.options import Configuration, Option
 from perfcamp.inventory.spaces.parser import parse
 from perfcamp.inventory.spaces.requirements import Requirements
 from perfcamp.inventory.spaces.space import Space
 from perfcamp.inventory.spaces.workloads import Workloads, case_text, check_workloads
+from perfcamp.inventory.system_interface import System
 from perfcamp.inventory.systems import built_ins
 from perfcamp.inventory.tables.lists import resolve_strategy
 from perfcamp.inventory.tables.measurements import Measurements
@@ -46,7 +53,7 @@ class Definition:
     name: str
     path: Path
     space: Space
-    system: Program | Measurements | Function | None  # None for those who measure in their own way
+    system: System
     metrics: list[str]  # all that are recorded
     learned: list[str]
     strategy: str | list[Configuration]  # for sampling: a name, or the user's own list
@@ -59,6 +66,24 @@ class Definition:
     text: str  # of its file
     formulas: Formulas
     objects: Objects  # that Python code gets in place of some values
+
+    @property
+    def program(self) -> Program | None:
+        """For what only a program has, such as steps to send to a host. The next two are alike."""
+        return self.system if isinstance(self.system, Program) else None
+
+    @property
+    def function(self) -> Function | None:
+        return self.system if isinstance(self.system, Function) else None
+
+    @property
+    def table(self) -> Measurements | None:
+        return self.system if isinstance(self.system, Measurements) else None
+
+    @property
+    def programs(self) -> list[Program]:
+        """Of each version."""
+        return [version.program for version in self.versions if version.program]
 
     @property
     def rule(self) -> str:
@@ -94,14 +119,15 @@ class Definition:
     def on_each_workload(self, configuration: Configuration) -> list[Configuration]:
         return self.workloads.on_each(configuration) if self.workloads else [configuration]
 
-    @cached_property
-    def sizes(self) -> set[str]:
-        """The metrics that follow from memory alone, and so do not depend on a host's speed."""
-        found = {"memory", "service_memory"}
-        for name, formula in self.formulas.by_name.items():
-            if (inputs := set(names(formula.expression)) - set(self.space.options)) and inputs <= found:
-                found.add(name)
-        return found
+    def metric(self, name: str) -> Metric:
+        known = metric_named(name)
+        follows_speed = known.follows_speed
+        if formula := self.formulas.by_name.get(name):
+            inputs = set(names(formula.expression)) - set(self.space.options)
+            follows_speed = not inputs or any(self.metric(other).follows_speed for other in inputs)
+        return replace(
+            known, unit=self.units.get(name, ""), goal=self.goal(name), follows_speed=follows_speed
+        )
 
     @property
     def calibrates(self) -> bool:
@@ -111,10 +137,8 @@ class Definition:
     @property
     def units(self) -> dict[str, str]:
         """Of the metrics that have one."""
-        own = [*BUILT_IN_METRICS, *self.system.service_metrics] if isinstance(self.system, Program) else []
-        stated = {name: one.unit for name, one in self.settings.metrics.items() if one.unit}
-        read = self.system.units if isinstance(self.system, Measurements) else {}
-        return {name: UNITS[name] for name in own} | read | stated
+        stated = {name: metric.unit for name, metric in self.settings.metrics.items() if metric.unit}
+        return self.system.own_units() | stated
 
     def with_formulas(self, configuration: Configuration, metrics: Mapping[str, float]) -> dict[str, float]:
         """The metrics of a run, and those that follow from them. Raises NoValueError."""
@@ -126,24 +150,20 @@ class Definition:
     @property
     def printed_metrics(self) -> list[str]:
         """Those that are read from a program's output."""
-        system = self.system
-        return (
-            [*system.patterns, *(metric.name for metric in system.documents)]
-            if isinstance(system, Program)
-            else []
-        )
+        return self.system.printed_metrics()
 
     @cached_property
     def may_have_marks(self) -> list[str]:
         """The metrics in which a value such as -1 may mark a failure, unless the file names the marks."""
-        if isinstance(self.system, Measurements):  # which has been looked at as a whole
-            return []
         used = [
             name for metric in self.needed for name in self.formulas.needs(metric) if name in self.metrics
         ]
         declared = {name for name, metric in self.settings.metrics.items() if metric.failed is not None}
-        given = self.printed_metrics if isinstance(self.system, Program) else used
-        return [name for name in dict.fromkeys(used) if name in given and name not in declared]
+        return [
+            name
+            for name in dict.fromkeys(used)
+            if self.system.may_mark_failure(name) and name not in declared
+        ]
 
     def _refuse_marks(self, metrics: Mapping[str, float]) -> None:
         """Those that a single run shows. `time` is also the name of whatever number a function returns."""
@@ -151,7 +171,11 @@ class Definition:
             declared = self.settings.metrics.get(name)
             if declared and declared.failed and value in declared.failed:
                 raise NoValueError(f"gave {value:.15g} for '{name}', which marks a failure")
-            is_suspect = is_negative_mark(value) and name in self.may_have_marks and name != "time"
+            is_suspect = (
+                is_negative_mark(value)
+                and name in self.may_have_marks
+                and not metric_named(name).is_wall_time
+            )
             if is_suspect and is_always_positive(name, self.units.get(name, "")):
                 raise NoValueError(
                     f"gave {value:.15g} for '{name}', which marks a failure. If that is a result, add "
@@ -161,7 +185,7 @@ class Definition:
     @property
     def names_its_folder(self) -> bool:
         """Whether its default folder is NAME.perfcamp, whatever the file says."""
-        return bool(self.reference) and not isinstance(self.system, Function)
+        return bool(self.reference) and not self.function
 
     @property
     def reference(self) -> str | None:
@@ -180,7 +204,7 @@ class Definition:
         return 0, configuration
 
     def runnable(self) -> "Definition":
-        if self.system is None:
+        if self.system.is_told:
             remedy = 'Add [system] with the command to time: run = "./app {option}".'
             remedy += " For a Python function, call perfcamp.run, compare or best with `measure`."
             raise InputError(self.path, "has no `run` under [system]", remedy)
@@ -190,7 +214,7 @@ class Definition:
         declared = self.settings.metrics.get(metric)
         if declared and "goal" in declared.model_fields_set:
             return declared.goal
-        return "max" if isinstance(self.system, Measurements) and metric in self.system.maximized else "min"
+        return self.system.usual_goal(metric)
 
 
 def load_campaign(
@@ -239,7 +263,7 @@ def _define(
     settings = source.settings
     _check_repeats(source)
     options, constraints = _read_space(source, old_reading)
-    system: Program | Measurements | Function | None = function
+    system: System = function or System()
     if function and settings.system.model_fields_set:
         raise source.error(
             ("system",), "cannot be used with `measure`", "Remove [system], or leave out `measure`."
@@ -264,7 +288,9 @@ def _define(
             raise source.error(("options",), "is missing or empty", remedy)
         space = Space(options, constraints)
         told = (name for name in formulas.inputs if name in BUILT_IN_METRICS)
-        metrics = list(dict.fromkeys([*(settings.learn.metric or ["time"]), *settings.metrics, *told]))
+        metrics = list(
+            dict.fromkeys([*(settings.learn.metric or [WALL_TIME.name]), *settings.metrics, *told])
+        )
         if function:
             function.check_takes(space.options)
             metrics = list(dict.fromkeys([*metrics, *returned_metrics(source, space.options, formulas)]))
@@ -339,18 +365,18 @@ def _check_search(source: CampaignSource, space: Space, metrics: list[str], lear
 
 
 def _on_budget(limit: int | None, workloads: int) -> list[str]:
+    if not limit or limit >= 4 * workloads:
+        return []
     return [
         f"warning: A winner must be run on all {workloads} workloads, and each counts towards "
         f"`max_configurations`. Below about {4 * workloads}, the search can hardly try anything."
-    ] * bool(limit and limit < 4 * workloads)
+    ]
 
 
 def _check_repeats(source: CampaignSource) -> None:
     measure = source.settings.measure
-    if {
-        "min_repeats",
-        "max_repeats",
-    } <= measure.model_fields_set and measure.min_repeats > measure.max_repeats:
+    has_both = {"min_repeats", "max_repeats"} <= measure.model_fields_set
+    if has_both and measure.min_repeats > measure.max_repeats:
         raise source.error(("measure", "min_repeats"), "is above `max_repeats`", "Lower `min_repeats`.")
 
 
@@ -393,7 +419,7 @@ def _locate(campaign: str) -> tuple[str, Path]:
 
 def _learned(source: CampaignSource, metrics: list[str]) -> list[str]:
     check_metric_is_named(source)
-    learned = list(dict.fromkeys(source.settings.learn.metric)) or ["time"]
+    learned = list(dict.fromkeys(source.settings.learn.metric)) or [WALL_TIME.name]
     for name in learned:
         if name not in metrics:
             raise source.error(("learn", "metric"), f"there is no metric '{name}'", suggest(name, metrics))

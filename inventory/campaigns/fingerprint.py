@@ -4,31 +4,21 @@ The keys and values of a fingerprint are stored, so their spelling is part of th
 `_PHRASES` and `changes` are wording.
 """
 
-import hashlib
 import json
 from collections.abc import Collection
 from dataclasses import replace
 
 from perfcamp.inventory.campaigns.definition import Definition
 from perfcamp.inventory.campaigns.formulas import Formulas
-from perfcamp.inventory.campaigns.function import Function
-from perfcamp.inventory.campaigns.program import Program
-from perfcamp.inventory.campaigns.schema import SystemSection
 from perfcamp.inventory.campaigns.versions import SIDES, Versions
 from perfcamp.inventory.errors import shorten
 from perfcamp.inventory.spaces.expressions import unparse
 from perfcamp.inventory.spaces.options import NumberRange, Option
 from perfcamp.inventory.spaces.parser import parse
 from perfcamp.inventory.spaces.space import Space
-from perfcamp.inventory.spaces.widening import keeps_configurations, keeps_values
-from perfcamp.inventory.tables.measurements import Measurements
+from perfcamp.inventory.spaces.widening import keeps_values
+from perfcamp.inventory.system_interface import DIGEST, Fingerprint
 
-# Each key is a kind, the step that it belongs to if any, and a name if it has one.
-Fingerprint = dict[tuple[str, str, str], str]
-
-REPLAY_TABLE = ("replay", "", "")
-
-_DIGEST = "sha256:"
 _PHRASES = {
     "option": "the option '{name}'",
     "constraint": 'the constraint "{name}"',
@@ -54,40 +44,17 @@ def fingerprint(definition: Definition) -> Fingerprint:
     space, system = definition.space, definition.system
     parts = {("option", "", name): _option(option) for name, option in space.options.items()}
     parts |= {("constraint", "", unparse(one.expression)): "" for one in space.constraints}
-    if not isinstance(system, Function):  # whose metrics are whatever it returns
+    if not system.names_its_metrics:
         parts |= {("metric", "", name): "" for name in definition.metrics}
     parts |= {
         ("formula", "", name): unparse(one.expression) for name, one in definition.formulas.by_name.items()
     }
-    if isinstance(system, Program):
-        for step_name, step in system.steps.items():
-            for (kind, name), text in step.described().items() if step.commands else ():
-                parts[kind, step_name, name] = _digest(text) if kind == "template" else text
-        if system.settings.stdin:
-            parts["stdin", "", ""] = system.settings.stdin
-        for key in ("exit_codes", "expect", "inherit_env", "service_apart", "nodes"):
-            if (value := getattr(system.settings, key)) != SystemSection.model_fields[key].default:
-                parts["setting", "", key] = json.dumps(value)
-        parts |= {("file", "", name): _DIGEST + file.digest for name, file in system.files.items()}
-        parts |= {("metric", "", name): " from ".join(sought) for name, sought in system.patterns.items()}
-        parts |= {("metric", "", one.name): str(one) for one in system.documents}
-        parts |= {
-            ("decimal", "", name): metric.decimal for name, metric in system.metrics.items() if metric.decimal
-        }
-    elif isinstance(system, Function):
-        parts["function", "", ""] = _DIGEST + system.code_digest
-    elif isinstance(system, Measurements):
-        results = [*system.values.items(), *system.failures.items()]
-        rows = [json.dumps([space.configuration(key), result], sort_keys=True) for key, result in results]
-        parts[REPLAY_TABLE] = _digest("\n".join(sorted(rows)))
-    return parts
+    return parts | system.described(space)
 
 
 def are_alike(versions: Versions) -> bool:
     """By their files. They may still call different programs on a host, and functions may have other data."""
-    return not isinstance(versions.system, Function) and fingerprint(versions.old) == fingerprint(
-        versions.new
-    )
+    return versions.system.is_in_file and fingerprint(versions.old) == fingerprint(versions.new)
 
 
 def formulas_in(parts: Fingerprint) -> Formulas:
@@ -102,22 +69,15 @@ def formulas_in(parts: Fingerprint) -> Formulas:
 
 def narrowed(definition: Definition, old: Space) -> Fingerprint | None:
     """Its fingerprint if it were cut down to an older space. None if it does not hold all of that."""
-    space, system = definition.space, definition.system
+    space = definition.space
     if set(space.options) != set(old.options):
         return None
     if not all(keeps_values(option, old.options[name]) for name, option in space.options.items()):
         return None
     options = (replace(option, values=old.options[name].values) for name, option in space.options.items())
     narrow = Space(options, old.constraints)
-    if isinstance(system, Measurements):
-        kept = {key for key in space.rows or () if narrow.holds(space.configuration(key))}
-        values = {key: one for key, one in system.values.items() if key in kept}
-        system = replace(
-            system, values=values, failures={key: one for key, one in system.failures.items() if key in kept}
-        )
-    elif not keeps_configurations(space, old):
-        return None
-    return fingerprint(replace(definition, space=narrow, system=system))
+    system = definition.system.cut_down(space, narrow, old)
+    return fingerprint(replace(definition, space=narrow, system=system)) if system else None
 
 
 def changes(before: Fingerprint, now: Fingerprint, ignored: Collection[str] = ()) -> list[str]:
@@ -132,7 +92,7 @@ def changes(before: Fingerprint, now: Fingerprint, ignored: Collection[str] = ()
         if part not in before:
             found.append(f"{_phrase(*part)} was added")
         elif text != before[part]:
-            shown = "" if text.startswith(_DIGEST) else f"\n    was: {shorten(before[part], 300)}"
+            shown = "" if text.startswith(DIGEST) else f"\n    was: {shorten(before[part], 300)}"
             found.append(f"{_phrase(*part)} changed{shown}" + (shown and f"\n    now: {shorten(text, 300)}"))
     return found
 
@@ -151,10 +111,6 @@ def _phrase(kind: str, step: str, name: str) -> str:
     return _PHRASES[kind].format(step=step, name=name).replace("the  ", "the ")
 
 
-def _digest(text: str) -> str:
-    return _DIGEST + hashlib.sha256(text.encode()).hexdigest()
-
-
 def _option(option: Option) -> str:
     values = option.values
     if isinstance(values, NumberRange):
@@ -164,7 +120,8 @@ def _option(option: Option) -> str:
         text = json.dumps(sorted(words) if option.kind == "choice" else words, ensure_ascii=False)
     marks = {"continuous": option.is_continuous, "logarithmic": option.is_logarithmic}
     text += "".join(f", {mark}" for mark, holds in marks.items() if holds)
-    text += f", after {option.flag}" * bool(option.flag)
+    if option.flag:
+        text += f", after {option.flag}"
     if option.silent:
         text += f", not written: {_stored_spelling(values)}"
     return text + (f" when {unparse(option.when.expression)}" if option.when else "")

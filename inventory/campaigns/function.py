@@ -10,11 +10,15 @@ from types import CodeType
 from typing import Any
 
 from perfcamp.inventory.errors import InputError, listing
+from perfcamp.inventory.spaces.space import Space
+from perfcamp.inventory.system_interface import DIGEST, Fingerprint, System
 
 
 @dataclass(frozen=True)
-class Function:
+class Function(System):
     """Takes the options as keywords, and returns a number, a dictionary of metrics, or None to be timed."""
+
+    is_told, names_its_metrics = False, True
 
     call: Callable[..., Any]
 
@@ -35,6 +39,9 @@ class Function:
         return hashlib.sha256(
             repr([_essence(code, inner.__doc__), plain]).encode(errors="replace")
         ).hexdigest()
+
+    def described(self, space: Space) -> Fingerprint:
+        return {("function", "", ""): DIGEST + self.code_digest}
 
     def check_takes(self, options: Collection[str]) -> None:
         try:

@@ -10,7 +10,8 @@ from perfcamp.inventory.campaigns.formulas import Formulas
 from perfcamp.inventory.campaigns.schema import MetricSection
 from perfcamp.inventory.campaigns.source import CampaignSource
 from perfcamp.inventory.errors import shorten
-from perfcamp.inventory.names import BUILT_IN_METRICS, SERVICE_METRICS, UNITS, check_name
+from perfcamp.inventory.metrics import BUILT_IN_METRICS, SERVICE_METRICS, UNITS
+from perfcamp.inventory.names import check_name
 from perfcamp.inventory.spaces.expressions import names
 from perfcamp.inventory.spaces.options import Option
 from perfcamp.inventory.spaces.parser import parse

@@ -1,5 +1,6 @@
 """The program that a campaign measures: how it is set up, built and run, and what is read from it."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -18,7 +19,10 @@ from perfcamp.inventory.campaigns.placeholders import (
     words_of,
 )
 from perfcamp.inventory.campaigns.schema import MetricSection, SystemSection
+from perfcamp.inventory.metrics import BUILT_IN_METRICS, UNITS
 from perfcamp.inventory.spaces.options import Configuration, Option
+from perfcamp.inventory.spaces.space import Space
+from perfcamp.inventory.system_interface import DIGEST, Fingerprint, System, digest
 
 Text = tuple[Part, ...]
 
@@ -80,8 +84,10 @@ class StepTemplate:
 
 
 @dataclass(frozen=True)
-class Program:
+class Program(System):
     """The program that a campaign measures: its steps, its files and the metrics that it prints."""
+
+    is_told, is_in_file = False, True
 
     options: Mapping[str, Option]
     files: dict[str, ShippedFile]
@@ -100,6 +106,35 @@ class Program:
     def mentions(self) -> set[str]:
         counting = [self.nodes] if isinstance(self.nodes, str) else []
         return mentioned(self.stdin).union(counting, *(step.mentions for step in self.steps.values()))
+
+    def own_units(self) -> dict[str, str]:
+        return {name: UNITS[name] for name in (*BUILT_IN_METRICS, *self.service_metrics)}
+
+    def printed_metrics(self) -> list[str]:
+        return [*self.patterns, *(metric.name for metric in self.documents)]
+
+    def may_mark_failure(self, metric: str) -> bool:
+        return metric in self.printed_metrics()
+
+    def build_options(self) -> set[str]:
+        build = self.steps.get("build")
+        return build.mentions if build and build.commands else set()
+
+    def described(self, space: Space) -> Fingerprint:
+        parts = {}
+        for step_name, step in self.steps.items():
+            for (kind, name), text in step.described().items() if step.commands else ():
+                parts[kind, step_name, name] = digest(text) if kind == "template" else text
+        if self.settings.stdin:
+            parts["stdin", "", ""] = self.settings.stdin
+        for key in ("exit_codes", "expect", "inherit_env", "service_apart", "nodes"):
+            if (value := getattr(self.settings, key)) != SystemSection.model_fields[key].default:
+                parts["setting", "", key] = json.dumps(value)
+        parts |= {("file", "", name): DIGEST + file.digest for name, file in self.files.items()}
+        parts |= {("metric", "", name): " from ".join(sought) for name, sought in self.patterns.items()}
+        parts |= {("metric", "", metric.name): str(metric) for metric in self.documents}
+        decimals = {name: metric.decimal for name, metric in self.metrics.items() if metric.decimal}
+        return parts | {("decimal", "", name): mark for name, mark in decimals.items()}
 
     def nodes_of(self, configuration: Configuration) -> int | None:
         """None if its runs do not reserve whole hosts. An inactive option stands for one host."""

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from perfcamp.inventory.errors import InputError, shorten
 from perfcamp.inventory.feature_models.builder import MAX_OPTIONS, FeatureTreeBuilder, feature, too_many
-from perfcamp.inventory.names import BUILT_IN_METRICS, is_reserved
+from perfcamp.inventory.metrics import BUILT_IN_METRICS
+from perfcamp.inventory.names import is_reserved
 from perfcamp.inventory.spaces.expressions import Name, call, joined
 
 _HEADER = re.compile(r"p\s+cnf\s+(\d{1,15})\s+(\d{1,15})")

@@ -71,6 +71,10 @@ class Workloads:
             [case for case, _ in counted], _normalized([share for _, share in counted]), across, is_sample
         )
 
+    @property
+    def is_plain(self) -> bool:
+        return not self.cases[0]
+
     def only(self, places: Sequence[int]) -> "Workloads":
         weights = _normalized([self.weights[place] for place in places])
         return Workloads([self.cases[place] for place in places], weights, self.across, self.is_sample)
@@ -89,6 +93,9 @@ class Workloads:
         """Of its workload in `cases`."""
         case = {name: configuration[name] for name in self.cases[0]}
         return self.cases.index(case) if case in self.cases else None
+
+
+PLAIN = Workloads([{}], [1.0])  # of a space in which no option is a workload
 
 
 def case_text(case: Configuration) -> str:

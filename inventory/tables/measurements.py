@@ -1,9 +1,11 @@
 """A table of measurements: its rows are a space, and its metric columns are their results."""
 
+import json
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
 from perfcamp.inventory.errors import InputError, listing, shorten
 from perfcamp.inventory.marks import is_always_positive, negative_mark, odd_value
@@ -11,6 +13,7 @@ from perfcamp.inventory.quantities import read_number
 from perfcamp.inventory.spaces.expressions import Condition
 from perfcamp.inventory.spaces.options import Option
 from perfcamp.inventory.spaces.space import Key, Space
+from perfcamp.inventory.system_interface import REPLAY_TABLE, Fingerprint, System, digest
 from perfcamp.inventory.tables.cells import has_no_value
 from perfcamp.inventory.tables.configurations import column_of, read_values
 from perfcamp.inventory.tables.failures import is_failure_word, statuses
@@ -27,11 +30,13 @@ Outcome = dict[str, float] | str  # a row's metrics, or else its status
 
 
 @dataclass(frozen=True)
-class Measurements:
+class Measurements(System):
     """A table of measurements, read as a space and the metrics of each configuration.
 
     Repeated rows give their median. A configuration with no complete row is among the failures.
     """
+
+    is_told, is_exact, is_in_file = False, True, True
 
     path: Path
     space: Space
@@ -51,7 +56,27 @@ class Measurements:
             f"These columns are neither options nor metrics: {listing(self.neither, 30)}. If one of them is "
             "an option, name it with --option, or put $ before its name."
         )
-        return [unread] * bool(self.neither) + self.skipped + self.doubts
+        return [*([unread] if self.neither else []), *self.skipped, *self.doubts]
+
+    def own_units(self) -> dict[str, str]:
+        return self.units
+
+    def usual_goal(self, metric: str) -> str:
+        return "max" if metric in self.maximized else "min"
+
+    def may_mark_failure(self, metric: str) -> bool:
+        return False  # the table has been looked at as a whole
+
+    def described(self, space: Space) -> Fingerprint:
+        results = [*self.values.items(), *self.failures.items()]
+        rows = [json.dumps([space.configuration(key), result], sort_keys=True) for key, result in results]
+        return {REPLAY_TABLE: digest("\n".join(sorted(rows)))}
+
+    def cut_down(self, space: Space, narrow: Space, old: Space) -> Self:
+        kept = {key for key in space.rows or () if narrow.holds(space.configuration(key))}
+        values = {key: row for key, row in self.values.items() if key in kept}
+        failures = {key: status for key, status in self.failures.items() if key in kept}
+        return replace(self, values=values, failures=failures)
 
 
 def read_measurements(

@@ -12,7 +12,7 @@ import numpy as np
 
 from perfcamp.learners.errors import Floats
 from perfcamp.learners.stopping.audit import MIN_AUDITED, Audit, PlannedNoise
-from perfcamp.learners.stopping.noise import EXPENSIVE
+from perfcamp.learners.timings.floor import EXPENSIVE
 
 MOST_RUNS = 20
 

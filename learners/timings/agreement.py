@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
-from perfcamp.learners.stopping.noise import deviation_by_steps
+from perfcamp.learners.timings.floor import deviation_by_steps
 
 _FEWEST_STEPS = 4
 _SURE = 4  # standard errors

@@ -1,14 +1,14 @@
-"""How many runs a configuration gets, and which of them are outliers."""
+"""How many runs a configuration gets."""
 
 import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from perfcamp.learners.stopping.noise import median_error, plain_deviation, robust_deviation
+from perfcamp.learners.timings.floor import median_error, plain_deviation, robust_deviation
 
-_OUTLIER_DEVIATIONS = 5  # robust standard deviations from the median
-_LEAST_OUTLIER = 0.1  # of the median
+# A run is far off from so many robust standard deviations, and from this share of the median.
+_FAR_DEVIATIONS, _LEAST_FAR = 5, 0.1
 
 
 @dataclass(frozen=True)
@@ -27,18 +27,11 @@ class Repeats:
         return all(_uncertainty(values) <= self.precision for values in metrics)
 
 
-def outliers(values: Sequence[float]) -> list[bool]:
-    if len(values) < 3:
-        return [False] * len(values)
-    middle = statistics.median(values)
-    limit = max(_OUTLIER_DEVIATIONS * robust_deviation(values), _LEAST_OUTLIER * abs(middle))
-    return [abs(value - middle) > limit for value in values]
-
-
 def _uncertainty(values: Sequence[float]) -> float:
-    """Raised for few runs, which may agree by luck. One in five may be an outlier, as the median allows."""
+    """Raised for few runs, which may agree by luck. One in five may be far off, as the median allows."""
     count, middle = len(values), statistics.median(values)
-    outlying = min(sum(outliers(values)), count // 5)
+    limit = max(_FAR_DEVIATIONS * robust_deviation(values), _LEAST_FAR * abs(middle))
+    outlying = min(sum(abs(value - middle) > limit for value in values), count // 5)
     kept = sorted(values, key=lambda value: abs(value - middle))[: count - outlying]
     size = abs(middle) or statistics.fmean(map(abs, values)) or 1.0
     inflation = math.sqrt((len(kept) - 1) / max(len(kept) - 2, 0.25))

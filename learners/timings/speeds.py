@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from perfcamp.learners.stopping.noise import deviation_by_steps
+from perfcamp.learners.timings.floor import deviation_by_steps
 
 _WINDOWS = (4, 8, 16, 32)  # the latest so many are compared with those before
 _LEAST_BEFORE, _LEAST_AFTER = 4, 3

@@ -8,7 +8,7 @@ import numpy as np
 from perfcamp.inventory.spaces.options import Configuration
 from perfcamp.inventory.spaces.requirements import Requirements
 from perfcamp.inventory.spaces.workloads import Workloads
-from perfcamp.learners.analysis.across import losses, overall, typical, value_across
+from perfcamp.learners.analysis.losses import losses, overall, typical, value_across
 from perfcamp.learners.analysis.optimum import cheapest
 from perfcamp.learners.direction import cost_sign
 from perfcamp.learners.errors import Floats
@@ -101,11 +101,7 @@ class _Question:
             workload = settings(self._without_best[0])
             note = f"Nothing is expected to work on {workload}. Leave that workload out with --where."
             return Best(dict(self._goals), [], None, 0, False, [note], workloads.across)
-        ranking = results.confirmed
-        if ranking and not (
-            ranking.workloads == workloads and single.answers(ranking, self._goals, self._where)
-        ):
-            ranking = None
+        ranking = results.confirmation(self._goals, self._where, workloads)
         entrants = ranking.entrants if ranking else []
         known = {
             space.key(workloads.on_first(space.configuration(key))) for key in single.known_on(results, {})
@@ -131,7 +127,7 @@ class _Question:
             self._own_bests,
         )
         best = single.with_figures(best, ranking) if ranking else best
-        said = [*filter(None, [results.standing]), *single.dropouts(ranking)] if ranking else []
+        said = [*results.standing(ranking), *single.dropouts(ranking)] if ranking else []
         return replace(
             best, notes=[*said, *self._notes(best), *single.notes_on(results, best, self._metrics)]
         )

@@ -13,13 +13,13 @@ from perfcamp.inventory.errors import InputError, listing
 from perfcamp.inventory.spaces.options import Configuration
 from perfcamp.inventory.spaces.requirements import Requirements
 from perfcamp.inventory.spaces.space import Key
+from perfcamp.inventory.spaces.workloads import Workloads
 from perfcamp.inventory.tables.cells import unguarded, write_cell
 from perfcamp.inventory.tables.tools.hyperfine import filled
-from perfcamp.learners.analysis.across import losses, overall, typical
+from perfcamp.learners.analysis.losses import losses, overall, typical
 from perfcamp.learners.analysis.optimum import Objective, cheapest
 from perfcamp.learners.direction import cost_sign
 from perfcamp.learners.errors import Floats
-from perfcamp.orchestrator.aims.confirm.across import on_workload
 from perfcamp.orchestrator.analysis.results import Results
 from perfcamp.orchestrator.records import Entrant, Ranking
 from perfcamp.orchestrator.wording import chance, counted, ranking_verdict, settings
@@ -116,12 +116,8 @@ def find_best(
     With workloads, `case` is the one that it is for.
     """
     requirements, space = Requirements(where, results.model.space, results.metrics), results.model.space
-    metrics, ranking = list(dict.fromkeys([*goals, *requirements.metrics])), results.confirmed
-    if ranking and (ranking.workloads or not answers(ranking, goals, where)):
-        ranking = None
-    case = case or {}
-    if ranking and not case.items() <= ranking.entrants[0].configuration.items():
-        ranking = None
+    metrics, case = list(dict.fromkeys([*goals, *requirements.metrics])), case or {}
+    ranking = results.confirmation(goals, where, Workloads([case], [1.0]))
     entrants = ranking.entrants if ranking else []
     domain = results.domain.narrowed(requirements.on_options)
     domain, known = domain.fixing(case) if case else domain, known_on(results, case)
@@ -147,7 +143,7 @@ def find_best(
     } | results.dropouts
     dropped = [on_dropout(space.configuration(key), failure) for key, failure in failures.items()]
     if ranking:
-        dropped = [*filter(None, [results.standing]), *ranking.notes, *dropped]
+        dropped = [*results.standing(ranking), *ranking.notes, *dropped]
     return replace(best, notes=[*dropped, *notes_on(results, best, metrics)])
 
 
@@ -190,11 +186,6 @@ def with_fallback(results: Results, best: Best, where: Sequence[str]) -> Best:
     allowed = [measured[row] for row in np.argsort(costs[:, 0]).tolist() if not costs[row, -1]]
     fallback = recommendations(results, allowed[:1], [*best.goals, *requirements.metrics])
     return replace(best, configurations=[*best.configurations, *fallback])
-
-
-def answers(ranking: Ranking, goals: Mapping[str, str], where: Sequence[str]) -> bool:
-    is_same = goals == {ranking.metric: ranking.goal} and list(where) == ranking.where
-    return is_same and (ranking.has_checked or not where)
 
 
 def risks_of(failure_chances: Floats) -> Floats:
@@ -316,7 +307,7 @@ def with_figures(best: Best, ranking: Ranking) -> Best:
                 if ranking.workloads:
                     return _confirmed_across(before, one, ranking)
                 metrics = {
-                    name: _confirmed(runs) for name, runs in {ranking.metric: one.runs, **one.limited}.items()
+                    name: _confirmed(runs) for name, runs in {ranking.metric: one.runs, **one.metrics}.items()
                 }
                 return replace(before, metrics=metrics, failure_chance=before.failure_chance and 0.0)
         return before
@@ -335,10 +326,7 @@ def _confirmed(runs: list[float]) -> Estimate:
 
 def _confirmed_across(before: Recommendation, entrant: Entrant, ranking: Ranking) -> Recommendation:
     assert ranking.workloads
-    rows = [
-        {name: _confirmed(entrant.limited[on_workload(name, place)]) for name in before.metrics}
-        for place in range(len(before.workloads))
-    ]
+    rows = [{name: _confirmed(runs[name]) for name in before.metrics} for runs in entrant.contexts]
     own = losses([row[ranking.metric].value for row in rows], ranking.bests, ranking.goal).clip(0)
     others = {
         name: Estimate(

@@ -11,9 +11,9 @@ from perfcamp.inventory.errors import InputError
 from perfcamp.inventory.spaces.options import Configuration, Value
 from perfcamp.inventory.spaces.workloads import Workloads
 from perfcamp.inventory.tables.settings import read_pairs, read_settings
-from perfcamp.learners.analysis.across import typical
 from perfcamp.learners.analysis.difference import contributions
 from perfcamp.learners.analysis.effects import Effect, EffectEstimator, Interaction, WorkloadEffect
+from perfcamp.learners.analysis.losses import typical
 from perfcamp.learners.errors import Floats
 from perfcamp.learners.growth.extrapolation import Growth
 from perfcamp.orchestrator.analysis.across import recommend

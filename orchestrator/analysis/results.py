@@ -9,36 +9,33 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 from perfcamp.inventory.campaigns.definition import Definition
-from perfcamp.inventory.campaigns.fingerprint import REPLAY_TABLE, Fingerprint
 from perfcamp.inventory.campaigns.function import Function
 from perfcamp.inventory.errors import InputError, known
-from perfcamp.inventory.names import BUILT_IN_METRICS, UNITS
+from perfcamp.inventory.metrics import BUILT_IN_METRICS, UNITS
 from perfcamp.inventory.spaces.options import Configuration, Value
 from perfcamp.inventory.spaces.requirements import Requirements
 from perfcamp.inventory.spaces.space import Key
 from perfcamp.inventory.spaces.workloads import Workloads
+from perfcamp.inventory.system_interface import REPLAY_TABLE, Fingerprint
 from perfcamp.learners.analysis.domain import Domain
 from perfcamp.learners.analysis.shrinkage import blend
-from perfcamp.learners.direction import cost_sign
 from perfcamp.learners.errors import Floats
 from perfcamp.learners.models import create
-from perfcamp.learners.timings.scale import Scale, Timing
-from perfcamp.learners.timings.typical import RunNoise
+from perfcamp.learners.timings.estimator import Estimator
+from perfcamp.learners.timings.scale import Timing
 from perfcamp.orchestrator.aims import describe_aim
-from perfcamp.orchestrator.aims.confirm.across import Across
-from perfcamp.orchestrator.aims.confirm.limits import Limits
 from perfcamp.orchestrator.aims.rounds.goal import MIN_ROWS
 from perfcamp.orchestrator.aims.rounds.notes import sample_notes
-from perfcamp.orchestrator.loop.history import corrected
 from perfcamp.orchestrator.loop.resuming import campaign_files, measured_definition
 from perfcamp.orchestrator.model import Model
-from perfcamp.orchestrator.records import Entrant, Purpose, Ranking, Result, RunStatus
+from perfcamp.orchestrator.records import Purpose, Ranking, Result, RunStatus
+from perfcamp.orchestrator.run_table import RunTable
 from perfcamp.orchestrator.status import Status
 from perfcamp.orchestrator.store.reader import StoreReader
 from perfcamp.orchestrator.store.schema import Origin
+from perfcamp.orchestrator.store.stored_runs import StoredRuns
 from perfcamp.orchestrator.wording import percent, quantity, standing
 
 
@@ -54,14 +51,12 @@ class Results:
     failed: set[Key] = field(default_factory=set)
     cut_short: set[Key] = field(default_factory=set)
     imported: set[Key] = field(default_factory=set)  # and not measured here
-    confirmed: Ranking | None = None  # the latest, unless the campaign has gone on since
-    standing: str = ""  # how its winner stands to the baseline, if `confirmed` is a search's
+    rankings: list[Ranking] = field(default_factory=list)  # since the campaign's last run, the latest last
     dropouts: dict[Key, str] = field(default_factory=dict)  # that failed when they were confirmed, and how
     _campaign: str | None = None  # its file, if the user has named that
     _fingerprint: Fingerprint = field(default_factory=dict)
-    _timings: dict[Key, list[Timing]] = field(default_factory=dict)
-    _reference_timings: dict[Key, list[Timing]] = field(default_factory=dict)
-    _scale: Scale = field(default_factory=Scale)
+    _ids: dict[Key, int] = field(default_factory=dict)  # in the store
+    _runs: RunTable[int] = field(default_factory=RunTable)
     _extra: dict[str, Model] = field(default_factory=dict)
     _expected: dict[str, dict[Key, float]] = field(default_factory=dict)
 
@@ -69,7 +64,7 @@ class Results:
     def load(cls, path: Path, campaign: str | None = None, with_runs: bool = True) -> "Results":
         """From a folder or a model file. `campaign` is its file, if that has moved.
 
-        Only `runs`, `is_scaled`, `expected` and a search's confirmation need the single runs.
+        Only `runs`, `is_scaled`, `expected` and a search's finalists need the single runs.
         """
         if path.is_dir():
             with StoreReader(path) as store:
@@ -92,10 +87,9 @@ class Results:
         found = cls(
             store.folder, model, dict(model.measured), store.status(), origin, imported=set(model.measured)
         )
-        found._fingerprint, found._scale, keys = parts, store.scale(), {}
-        failed, fresh = [], dict[Key, list[Result]]()
+        found._fingerprint, failed = parts, []
         for one in store.configurations():
-            keys[one.id] = key = model.space.key(one.options)
+            found._ids[key := model.space.key(one.options)] = one.id
             if one.status == RunStatus.OK:
                 found.values[key] = one.metrics
                 found.imported.discard(key)
@@ -103,74 +97,52 @@ class Results:
                 found.cut_short.add(key)
             elif one.status:
                 found.failed.add(key)
-                failed += [key] * (one.status != RunStatus.LOST)
+                if one.status != RunStatus.LOST:
+                    failed.append(key)
         found.model = replace(model, failed=failed)
-        for number, purpose, result in runs:
-            if purpose == Purpose.MEASURE:  # the search went on, and has confirmed anew
-                fresh = {key: some for key, some in fresh.items() if not some[-1].worked}
-            if purpose.counts and result.metrics:
-                found._timings.setdefault(keys[number], []).append(result.timing)
-            elif purpose == Purpose.REFERENCE and result.metrics:
-                found._reference_timings.setdefault(keys[number], []).append(result.timing)
-            elif purpose == Purpose.CONFIRM and result.status != RunStatus.LOST:
-                fresh.setdefault(keys[number], []).append(result)
-        found._take_confirmations(store, fresh)
+        found._runs = stored = StoredRuns(store, runs)
+        found._take_finalists(stored)
+        found._take_rankings(store)
         return found
 
-    def _take_confirmations(self, store: StoreReader, fresh: dict[Key, list[Result]]) -> None:
-        """`fresh` are the runs by which a search has confirmed its finalists."""
-        self.dropouts = {
-            key: runs[-1].reason or "failed" for key, runs in fresh.items() if not runs[-1].worked
-        }
-        if self.status and (best := self.status.best) and best["confirmed"]:
-            self.confirmed, self.standing = self._search_ranking(best, fresh), standing(best) or ""
-        for key, results in fresh.items():  # in any other question too, these runs count and no others
-            if key not in self.dropouts and key in self.values:
-                self._timings[key] = timings = [one.timing for one in results if one.worked]
+    def _take_finalists(self, stored: StoredRuns) -> None:
+        """Their first runs were lucky. In any question, their confirming runs count and no others."""
+        for key, number in self._ids.items():
+            if not (results := stored.confirming.get(number)):
+                continue
+            if not results[-1].worked:
+                self.dropouts[key] = results[-1].reason or "failed"
+            elif key in self.values:
+                stored.timings[number] = [result.timing for result in results if result.worked]
                 self.values[key] = {
-                    name: statistics.median(corrected(name, timings, self._scale))
-                    for name in timings[0].metrics
+                    name: statistics.median(self.runs(key, name)) for name in results[-1].metrics
                 }
-        if ranking := store.last_ranking():
-            if not store.has_run_since_ranking():
-                self.confirmed, self.standing = ranking, ""
-            for one in () if ranking.workloads else ranking.entrants:
-                self.dropouts.pop(key := self.model.space.key(one.configuration), None)
-                self.dropouts |= {key: one.failure} if one.failure and not one.broke_limit else {}
 
-    def _search_ranking(self, best: dict[str, Any], fresh: dict[Key, list[Result]]) -> Ranking | None:
-        metric, space = best["metric"], self.model.space
-        required = Requirements(self.require, space, self.metrics)
-        limits, entrants = (
-            Limits(required.metrics, required.broken, units={one: self.unit(one) for one in self.metrics}),
-            [],
-        )
-        for key, results in fresh.items():
-            if key not in self.dropouts:
-                timings = [one.timing for one in results if one.worked]
-                limited = {name: corrected(name, timings, self._scale) for name in required.metrics}
-                entrants.append(
-                    Entrant(
-                        space.configuration(key), corrected(metric, timings, self._scale), limited=limited
-                    )
-                )
-        winner, workloads = best["configuration"], self.workloads(self.require)
-        bests = [one["best"] for one in best.get("workloads", ())]
-        if workloads and len(bests) == len(workloads.cases) == 1:
-            winner, workloads, bests = workloads.on_first(winner), None, []
-        elif workloads and len(bests) == len(workloads.cases):
-            across = Across(workloads, {metric: self.goal(metric)}, {metric: bests})
-            entrants = [one for one in across.entrants(entrants) if one.is_done]
-            winner, limits = workloads.on_first(winner), across.limits(limits)
-        elif workloads or bests:  # the workloads have been marked otherwise since
-            return None
-        usual = next((one for one in entrants if one.configuration == self.start), None)
-        others = (one for one in entrants if one is not usual or one.configuration == winner)
-        entrants = list(map(limits.checked, others))
-        goal, sign = self.goal(metric), cost_sign(self.goal(metric))
-        entrants.sort(key=lambda one: (one.configuration != winner, bool(one.failure), sign * one.value))
-        ranking = Ranking(metric, goal, entrants, usual, where=self.require, has_checked=True)
-        return replace(ranking, workloads=workloads, bests=bests) if entrants else None
+    def _take_rankings(self, store: StoreReader) -> None:
+        self.rankings = store.rankings(only_current=True)
+        for ranking in store.rankings():
+            for entrant in () if ranking.workloads or ranking.of_search else ranking.entrants:
+                self.dropouts.pop(key := self.model.space.key(entrant.configuration), None)
+                if entrant.failure and not entrant.broke_limit:
+                    self.dropouts[key] = entrant.failure
+
+    def confirmation(
+        self, goals: Mapping[str, str], where: Sequence[str], workloads: Workloads | None
+    ) -> Ranking | None:
+        """The latest ranking that answers this question."""
+        several = workloads if workloads and len(workloads.cases) > 1 else None
+        case = workloads.cases[0] if workloads else {}
+        for ranking in reversed(self.rankings):
+            is_on_case = case.items() <= ranking.entrants[0].configuration.items()
+            if ranking.answers(goals, where) and ranking.workloads == several and is_on_case:
+                return ranking
+        return None
+
+    def standing(self, ranking: Ranking | None) -> list[str]:
+        """How its winner stands to the baseline, if it is a search's ranking."""
+        if not (ranking and ranking.of_search and self.status and self.status.best):
+            return []
+        return list(filter(None, [standing(self.status.best)]))
 
     def workloads(
         self,
@@ -200,11 +172,14 @@ class Results:
 
     def runs(self, key: Key, metric: str) -> list[float]:
         """On one scale."""
-        return self._scale.values(metric, self._timings.get(key, []))
+        return self._runs.estimator.scale.values(metric, self._timings(key))
 
     def is_scaled(self, key: Key, metric: str) -> bool:
         """Whether any of its runs is corrected for its host's speed."""
-        return any(self._scale.factor(metric, run.host, run.when) != 1 for run in self._timings.get(key, []))
+        return self._runs.estimator.is_corrected(metric, self._timings(key))
+
+    def _timings(self, key: Key) -> list[Timing]:
+        return self._runs.timings.get(self._ids[key], []) if key in self._ids else []
 
     def expected(self, metric: str) -> dict[Key, float]:
         """What each configuration that has a value would show in many runs, by its own and by the model.
@@ -217,19 +192,22 @@ class Results:
         return self._expected[metric]
 
     def _blended(self, metric: str, values: dict[Key, float]) -> dict[Key, float]:
-        runs = {key: some for key in values if (some := self.runs(key, metric))}
-        noise = RunNoise.of(
-            [*some, *self._scale.values(metric, self._reference_timings.get(key, []))]
-            for key, some in runs.items()
+        runs, estimator = (
+            {key: self._timings(key) for key in values if self.runs(key, metric)},
+            self._estimator,
         )
-        if not noise.error or len(runs) < MIN_ROWS:
+        if not estimator.noise(metric).error or len(runs) < MIN_ROWS:
             return {}
         model, error = replace(self.model_of(metric), complete=False), self.error(metric) or math.inf
         predictions = model.predict_with_intervals(list(map(model.space.configuration, runs)), metric)
         return {
-            key: blend(values[key], noise.deviation(some), prediction, error)
+            key: blend(values[key], estimator.deviation(metric, some), prediction, error)
             for (key, some), prediction in zip(runs.items(), predictions, strict=True)
         }
+
+    @cached_property
+    def _estimator(self) -> Estimator:
+        return self._runs.with_noise()
 
     @cached_property
     def metrics(self) -> list[str]:
@@ -275,7 +253,7 @@ class Results:
         if (error := self.error(metric)) is None:
             return f"The error in {metric} is not known yet."
         is_relative = all(row[metric] > 0 for row in self.model_of(metric).measured.values())
-        amount = percent(error) + " of the metric's mean magnitude" * (not is_relative)
+        amount = percent(error) if is_relative else f"{percent(error)} of the metric's mean magnitude"
         said = f"Predictions of {metric} are off by about {amount} on average"
         bound = self.status.bounds.get(metric) if self.status else None
         return (

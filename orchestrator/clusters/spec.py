@@ -104,9 +104,7 @@ class ClusterSpec:
 
     def opener_for(self, definition: "Definition") -> Opener | None:
         """As `opener`. None if the campaign measures a function, and that is to be called in this process."""
-        from perfcamp.inventory.campaigns.function import Function
-
-        if not isinstance(definition.system, Function) or self.client or self.scheduler:
+        if not definition.function or self.client or self.scheduler:
             return self.opener()
         if self.hosts is not None or self.slots > 1:
             why = "needs Dask workers to run on other hosts or in several slots"

@@ -8,8 +8,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 
 from perfcamp.inventory.campaigns.definition import Definition
-from perfcamp.inventory.campaigns.function import Function
-from perfcamp.inventory.campaigns.program import Program
 from perfcamp.inventory.errors import InputError
 from perfcamp.orchestrator.clusters.cluster import Cluster, supplying
 from perfcamp.orchestrator.clusters.threads import event_loop
@@ -46,7 +44,7 @@ class ClusterRunner:
         on_one_host = bool(trial and trial.keep)
         self._needed, pairs_hosts = _hosts_of_a_run(cluster, definition, wait is not None, emit, on_one_host)
         self.pool: HostPool
-        if isinstance(definition.system, Function):
+        if definition.function:
             self.pool = FunctionPool(cluster.client, definition)
         elif trial:
             self.pool = TrialPool(cluster.client, definition, self._emit, pairs_hosts, identity, trial)
@@ -143,7 +141,7 @@ def _hosts_of_a_run(
     cluster: Cluster, definition: Definition, may_wait: bool, emit: Listener, on_one_host: bool
 ) -> tuple[int, bool]:
     """The most that one needs, and whether the second is for its service. Refuses too small a cluster."""
-    programs = [(one.system, one.space) for one in definition.versions if isinstance(one.system, Program)]
+    programs = [(version.program, version.space) for version in definition.versions if version.program]
     needed = max((most_nodes(*pair) for pair in programs), default=1)
     is_apart = any(program.settings.service_apart for program, _ in programs)
     if on_one_host or (needed == 1 and not is_apart):

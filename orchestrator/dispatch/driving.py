@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Protocol
 
-from perfcamp.inventory.tables.measurements import Measurements
 from perfcamp.orchestrator.clusters.spec import Opener
 from perfcamp.orchestrator.dispatch.functions import FunctionRunner
 from perfcamp.orchestrator.dispatch.replay import ReplayRunner
@@ -133,15 +132,14 @@ def _tell(campaign: Loop[Aim], runner: Runner, job: Job, result: Result | None) 
 @contextmanager
 def _open_runner(campaign: Loop[Aim], opener: Opener | None, wait: float | None) -> Iterator[Runner]:
     definition = campaign.definition
-    if isinstance(definition.system, Measurements):
+    if definition.table:
         yield ReplayRunner(definition)
         return
     if opener is None:
         yield FunctionRunner(definition)
         return
-    from perfcamp.orchestrator.dispatch.cluster_runner import (
-        cluster_runner,
-    )  # late, since a replay needs no Dask
+    # This import is late, since a replay needs no Dask.
+    from perfcamp.orchestrator.dispatch.cluster_runner import cluster_runner
 
     with (
         opener(campaign.directory) as cluster,

@@ -8,9 +8,9 @@ from typing import Any
 
 from perfcamp.agents import calls, machine, protocol
 from perfcamp.inventory.campaigns.definition import Definition
-from perfcamp.inventory.campaigns.function import Function
 from perfcamp.inventory.campaigns.secrets import SECRET_RULE
 from perfcamp.inventory.errors import InputError, listing
+from perfcamp.inventory.metrics import WALL_TIME, metric_named
 from perfcamp.inventory.names import is_reserved
 from perfcamp.inventory.spaces.options import Configuration, Value
 from perfcamp.orchestrator.loop.calls import facts_of_a_call
@@ -25,9 +25,9 @@ class CallReader:
     """Turns calls into results. Until one has worked, an unusable value is a mistake, not a failed run."""
 
     def __init__(self, definition: Definition) -> None:
-        assert isinstance(definition.system, Function)
-        self._definition, self._function = definition, definition.system
-        self.callable = definition.system.call, definition.objects.by_option  # as `calls.Caller` takes it
+        assert definition.function
+        self._definition, self._function = definition, definition.function
+        self.callable = definition.function.call, definition.objects.by_option  # as `calls.Caller` takes it
         formulas = definition.formulas
         needed = [*definition.needed, *formulas.inputs]
         self._needed = [one for one in needed if one not in (*formulas.by_name, *definition.space.options)]
@@ -54,8 +54,8 @@ class CallReader:
         for name in (name for name, value in returned.items() if not math.isfinite(value)):
             return Result(RunStatus.FAILED, reason=f"returned {returned[name]} for {name}", **details)
         self._has_worked = True
-        facts = facts_of_a_call(facts, is_timed="time" not in returned)
-        return Result(RunStatus.OK, {"time": call.seconds} | returned, machine=facts, **details)
+        facts = facts_of_a_call(facts, is_timed=WALL_TIME.name not in returned)
+        return Result(RunStatus.OK, {WALL_TIME.name: call.seconds} | returned, machine=facts, **details)
 
     def _shown(self, option: str, value: Value | None) -> str:
         given = self._definition.objects.object_of(option, value)
@@ -65,7 +65,7 @@ class CallReader:
         """What is no finite number is left out, unless the campaign needs it."""
         definition, given = self._definition, call.returned
         if not isinstance(given, dict):
-            given = {} if given is None else {(self._needed or ["time"])[0]: given}
+            given = {} if given is None else {(self._needed or [WALL_TIME.name])[0]: given}
         numbers = {}
         for name, value in given.items():
             if isinstance(value, str):
@@ -77,8 +77,8 @@ class CallReader:
                 numbers[name] = value
         may_be_timed = not numbers or definition.settings.learn.metric
         for name in self._needed:
-            if name not in numbers and not (name == "time" and may_be_timed):
-                raise _UnusableError(f"no '{name}'" + f", only {listing(numbers)}" * bool(numbers))
+            if name not in numbers and not (metric_named(name).is_wall_time and may_be_timed):
+                raise _UnusableError(f"no '{name}', only {listing(numbers)}" if numbers else f"no '{name}'")
         return numbers
 
 

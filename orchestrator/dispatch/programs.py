@@ -9,8 +9,8 @@ from distributed import Client
 from perfcamp.agents import protocol
 from perfcamp.agents.workspace.builds import build_name
 from perfcamp.inventory.campaigns.definition import Definition
-from perfcamp.inventory.campaigns.program import Program
 from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.metrics import metric_named
 from perfcamp.orchestrator.clusters.cluster import Host
 from perfcamp.orchestrator.clusters.threads import in_thread
 from perfcamp.orchestrator.dispatch.agent_client import AgentClient, AgentError, result_of
@@ -31,11 +31,13 @@ class ProgramPool(HostPool):
         self, client: Client, definition: Definition, emit: Listener, pairs_hosts: bool, identity: Identity
     ) -> None:
         self._locate, self._emit, self._identity = definition.locate, emit, identity
-        self._programs = [one.system for one in definition.versions if isinstance(one.system, Program)]
+        self._programs = definition.programs
         for name in definition.printed_metrics if len(self._programs) > 1 else ():
             if name in definition.units:  # which the version that declares none is converted to
                 identity.units.setdefault(name, definition.units[name])
-        self._memory_matters = "memory" in (*definition.learned, *definition.formulas.inputs)
+        self._memory_matters = any(
+            metric_named(name).is_sampled for name in (*definition.learned, *definition.formulas.inputs)
+        )
         self._dependencies: dict[str, list[Mapping[str, str]]] = {}  # by host, of each version
         cores = CorePinner(definition.settings.measure.pin, emit)
         super().__init__(client, cores, pairs_hosts, any(one.nodes for one in self._programs))

@@ -3,7 +3,6 @@
 from collections import deque
 
 from perfcamp.inventory.campaigns.definition import Definition
-from perfcamp.inventory.tables.measurements import Measurements
 from perfcamp.orchestrator.records import HostStatus, Job, Result, RunStatus
 
 
@@ -15,7 +14,7 @@ class ReplayRunner:
 
     def __init__(self, definition: Definition) -> None:
         self._locate = definition.locate
-        self._tables = [one.system for one in definition.versions if isinstance(one.system, Measurements)]
+        self._tables = [version.table for version in definition.versions if version.table]
         self.hosts: dict[str, HostStatus] = {}
         self._jobs: deque[Job] = deque()
 

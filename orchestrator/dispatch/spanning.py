@@ -14,6 +14,7 @@ from perfcamp.agents.process.processes import Usage
 from perfcamp.agents.protocol import Outcome, Pause, RunSpec
 from perfcamp.agents.run import with_usage
 from perfcamp.inventory.campaigns.program import Program
+from perfcamp.inventory.metrics import CPU_TIME, MEMORY
 from perfcamp.inventory.spaces.solving.population import Population
 from perfcamp.inventory.spaces.space import Space
 from perfcamp.orchestrator.clusters.cluster import HostDownError
@@ -110,7 +111,7 @@ class SpanningRun:
         for member, one in zip(self._helpers, helped, strict=True):
             if not one.worked:
                 return replace(self._on_helper(member, one), started=outcome.started, seconds=outcome.seconds)
-        usages = [Usage(one.metrics["cpu"], int(one.metrics["memory"])) for one in helped]
+        usages = [Usage(one.metrics[CPU_TIME.name], int(one.metrics[MEMORY.name])) for one in helped]
         if self._has_nodes:
             return with_usage(outcome, replace(self._spec, service_metrics=()), Usage(0, 0), usages)
         return (

@@ -35,7 +35,7 @@ def sample_steps(program: Program) -> list[protocol.Step]:
 def local_dependencies(definition: Definition, env: Mapping[str, str]) -> Dependencies:
     """What an agent on this machine would find, without starting one."""
     each = []
-    for program in (version.system for version in definition.versions if isinstance(version.system, Program)):
+    for program in definition.programs:
         host = HostEnvironment.of(env, program.settings.inherit_env, SECRET_RULE).with_variables(
             program.secrets
         )

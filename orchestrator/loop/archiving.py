@@ -9,7 +9,6 @@ from itertools import groupby, islice
 from typing import Any
 
 from perfcamp.inventory.spaces.space import Key
-from perfcamp.learners.timings.scale import Scale
 from perfcamp.orchestrator.loop.history import History
 from perfcamp.orchestrator.records import RunStatus
 from perfcamp.orchestrator.store.reader import StoreReader
@@ -69,15 +68,15 @@ def shifted(scope: AuditScope, archive: Archive, history: History, references: C
 
 
 def rescaled(
-    archive: Archive, history: History, store: StoreReader, scale: Scale
+    archive: Archive, history: History, store: StoreReader
 ) -> Iterator[tuple[int, dict[str, float]]]:
-    """The id and the values of each configuration whose runs are not held, on this scale."""
+    """The id and the values of each configuration whose runs are not held, by the latest estimator."""
     for first in range(0, archive.summed_before, _AT_ONCE):
         end = min(first + _AT_ONCE, archive.summed_before)
-        measured = store.measured_between(first, end)
+        measured = store.measured_ids(first, end)
         counted = (one for one in store.outcomes_between(first, end) if one[1].counts and one[2].worked)
         yield from [
-            (number, history.summary([result.timing for _, _, result in runs], scale))
+            (number, history.estimator.values([result.timing for _, _, result in runs]))
             for number, runs in groupby(counted, lambda one: one[0])
             if number in measured
         ]

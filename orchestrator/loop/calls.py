@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from perfcamp.inventory.metrics import WALL_TIME
 from perfcamp.orchestrator.records import Result
 
 _CLOCK = "the source of time"
@@ -28,4 +29,4 @@ class CallHistory:
     def observe(self, result: Result) -> None:
         self.metrics |= dict.fromkeys(result.metrics)
         if result.machine.get(_CLOCK) == _TIMED:
-            self._units.setdefault("time", "s")
+            self._units.setdefault(WALL_TIME.name, WALL_TIME.unit)

@@ -4,7 +4,6 @@ import statistics
 from collections.abc import Collection, Hashable
 
 from perfcamp.inventory.campaigns.definition import Definition
-from perfcamp.inventory.campaigns.program import Program
 from perfcamp.inventory.spaces.space import Key
 from perfcamp.orchestrator.records import Result
 
@@ -18,13 +17,11 @@ class CostHistory:
     """
 
     def __init__(self, definition: Definition) -> None:
-        system = definition.system
-        step = system.steps.get("build") if isinstance(system, Program) else None
-        mentions = step.mentions if step and step.commands else set()
+        mentions = definition.system.build_options()
         self._build_options = [
-            place for place, name in enumerate(definition.space.options) if name in mentions
+            place for place, name in enumerate(definition.space.options) if name in (mentions or ())
         ]
-        self._is_program = isinstance(system, Program)
+        self._has_untimed_steps = mentions is not None
         self.built: set[Hashable] = set()
         self._times: dict[Key, float] = {}  # the lowest of each configuration
         self._with_build: list[float] = []  # the untimed seconds of runs, as is the next
@@ -48,9 +45,9 @@ class CostHistory:
 
     def observe(self, key: Key, result: Result) -> None:
         build = self.build_of(key)
-        is_new, time = build not in self.built, result.metrics.get("time")
+        is_new, time = build not in self.built, result.wall_time
         self.built.add(build)
-        if not self._is_program:
+        if not self._has_untimed_steps:
             time = result.seconds or time
         elif result.seconds and time is not None:
             untimed = self._with_build if is_new else self._without_build

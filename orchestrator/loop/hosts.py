@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from perfcamp.inventory.metrics import MEMORY, metric_named
 from perfcamp.learners.timings.blame import is_faulty
 from perfcamp.orchestrator.loop.calls import is_call
 from perfcamp.orchestrator.records import NO_FAULT, HostState, HostStatus, Result, RunStatus
@@ -134,21 +135,23 @@ class TimingWarnings:
     """Looks for reasons to trust measurements less: a busy host, short or small runs, a tool that changed."""
 
     def __init__(self, learned: Sequence[str], limited: Collection[str]) -> None:
-        self._is_timed = bool({"time", "cpu"} & set(learned))
-        self._uses_memory = "memory" in {*learned, *limited}
+        self._is_timed = any(metric_named(name).is_duration for name in learned)
+        self._uses_memory = any(metric_named(name).is_sampled for name in (*learned, *limited))
         self._hosts: dict[str, _RunConditions] = {}
         self._runs = self._short = self._small = 0
         self._agent_warnings: Counter[str] = Counter()  # what hosts said of runs that worked
 
     def observe(self, result: Result) -> None:
-        if "time" not in result.metrics or not result.machine:
+        if (seconds := result.wall_time) is None or not result.machine:
             return
-        host, seconds = self._hosts.setdefault(result.host, _RunConditions()), result.metrics["time"]
+        host = self._hosts.setdefault(result.host, _RunConditions())
         self._runs += 1
         if result.reason:
             self._agent_warnings[result.reason] += 1
-        self._short += seconds < SHORTEST and not is_call(result)
-        self._small += result.metrics.get("memory", _LEAST_MEMORY) < _LEAST_MEMORY and not is_call(result)
+        if seconds < SHORTEST and not is_call(result):
+            self._short += 1
+        if result.metrics.get(MEMORY.name, _LEAST_MEMORY) < _LEAST_MEMORY and not is_call(result):
+            self._small += 1
         if result.busy is not None:
             host.seconds += seconds
             host.others += seconds * result.busy
@@ -187,10 +190,9 @@ class TimingWarnings:
                     "metric."
                 ),
             )
-        for text, runs in (
-            self._agent_warnings.most_common(_MOST_AGENT_WARNINGS) if ending else ()
-        ):  # each was shown as it came
-            yield text, f"In {runs:,} of {self._runs:,} runs: {text}"
+        if ending:  # until then, each was shown as it came
+            for text, runs in self._agent_warnings.most_common(_MOST_AGENT_WARNINGS):
+                yield text, f"In {runs:,} of {self._runs:,} runs: {text}"
         for name, host in self._hosts.items():
             if host.seconds >= _BUSY_SECONDS and host.others > BUSY_CORES * host.seconds:
                 yield (

@@ -1,9 +1,11 @@
 """All that a campaign has measured: in its store, and in memory for its aim to decide from."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from perfcamp.inventory.campaigns.definition import Definition
+from perfcamp.inventory.metrics import WALL_TIME
 from perfcamp.inventory.spaces.space import Key
 from perfcamp.learners.timings.scale import Timing
 from perfcamp.orchestrator.events import Event, EventLog, Listener
@@ -14,12 +16,11 @@ from perfcamp.orchestrator.loop.history import History
 from perfcamp.orchestrator.loop.hosts import HostHistory, TimingWarnings
 from perfcamp.orchestrator.loop.marks import FailureMarks
 from perfcamp.orchestrator.loop.queue import RunPolicy, RunQueue
+from perfcamp.orchestrator.loop.references import ReferenceRuns
 from perfcamp.orchestrator.loop.resuming import identity_in
 from perfcamp.orchestrator.records import Draw, Purpose, Result, RunStatus
 from perfcamp.orchestrator.store.schema import OWN, CalibrationState, Experiment
 from perfcamp.orchestrator.store.writer import Store
-
-_MOST_REFERENCE_RUNS = 300  # of one configuration, from which the noise is known
 
 
 class Ledger:
@@ -28,6 +29,7 @@ class Ledger:
     # These are there once an aim has called `begin`.
     identity: Identity  # a runner adds to it
     calibration: Calibration
+    references: ReferenceRuns
     queue: RunQueue
 
     def __init__(self, definition: Definition, directory: Path, metrics: Sequence[str], slots: int) -> None:
@@ -54,8 +56,10 @@ class Ledger:
         """In the transaction that opens the store, once that has its tables."""
         self.identity = identity_in(self.store, self.definition)
         self.save_identity()
+        self.history.estimator = replace(self.history.estimator, is_spread=policy.spreads_runs)
         self.calibration = Calibration(self.definition, self.history, self.hosts, saved, calibrates)
-        self.queue = queue(self.history, self.hosts, self.calibration, policy)
+        self.references = ReferenceRuns(self.definition, self.history, self.hosts, self.calibration)
+        self.queue = queue(self.history, self.hosts, self.references, policy)
 
     def save_identity(self) -> None:
         experiment = Experiment(self.identity.id, self.identity.hosts, dict(self.identity.units))
@@ -73,21 +77,17 @@ class Ledger:
         history.runs += 1
         history.last_runs[key] = history.runs
         self.costs.observe(key, result)
-        if purpose == Purpose.REMEASURE:
-            history.doubted.add(key)
+        history.observe(key, purpose, result)
         if result.at_least is not None and purpose in (Purpose.MEASURE, Purpose.WARMUP):
-            history.stops[key] = result.timing._replace(metrics={"time": result.at_least})
+            history.stops[key] = result.timing._replace(metrics={WALL_TIME.name: result.at_least})
         self.hosts.count(result)
         self.marks.observe(result.metrics)
         self.warnings.observe(result)
-        self.calibration.observe(history.ids[key], purpose, result, is_new)
-        if purpose == Purpose.REFERENCE and result.worked and not self.queue.policy.warmups:
-            timings = history.reference_timings.setdefault(key, [])
-            timings[:] = [*timings[-_MOST_REFERENCE_RUNS:], result.timing]
+        self.references.observe(history.ids[key], purpose, result, is_new)
 
     def settle(self, key: Key, status: str, runs: list[Timing]) -> None:
         """Stores a configuration's value, or its failure."""
-        values = self.history.summary(runs, self.calibration.scale) if status == RunStatus.OK else {}
+        values = self.history.estimator.values(runs) if status == RunStatus.OK else {}
         self.store.settle_configuration(self.history.ids[key], status, values)
         if key in self.history.values:
             self.calibration.count_rescaling()

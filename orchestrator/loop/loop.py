@@ -98,7 +98,7 @@ class Loop(Generic[A]):
             number = ledger.store.add_job(ledger.history.ids[measurement.key], purpose)
             job = ledger.queue.send(measurement, number, purpose, aim.cutoff(measurement, purpose))
         self.emit(JobSent(job))
-        if self.definition.system is None:  # its caller measures
+        if self.definition.system.is_told:
             return replace(job, configuration=self.definition.objects.to_objects(job.configuration))
         return job
 

@@ -4,13 +4,11 @@ from collections.abc import Iterator
 from datetime import datetime
 from itertools import pairwise
 
-from perfcamp.inventory.campaigns.definition import Definition
 from perfcamp.inventory.errors import listing
 from perfcamp.learners.timings.agreement import disagreement
-from perfcamp.learners.timings.repeats import outliers
 from perfcamp.orchestrator.loop.calibration import Calibration
 from perfcamp.orchestrator.loop.history import History
-from perfcamp.orchestrator.loop.hosts import HostHistory, TimingWarnings
+from perfcamp.orchestrator.loop.ledger import Ledger
 from perfcamp.orchestrator.records import RunStatus
 
 _LEAST_DISAGREEMENT = 0.1  # between hosts on one configuration, unless the target is more
@@ -18,14 +16,14 @@ _DISAGREEING_SHARE = 0.1  # of the configurations that hosts share, from which i
 _MOST_CHANGES = 3
 
 
-def host_notes(
-    definition: Definition,
-    history: History,
-    hosts: HostHistory,
-    warnings: TimingWarnings,
-    calibration: Calibration,
-) -> Iterator[str]:
+def host_notes(ledger: Ledger) -> Iterator[str]:
     """On the hosts, and on what was done to their timings."""
+    definition, history, hosts, calibration = (
+        ledger.definition,
+        ledger.history,
+        ledger.hosts,
+        ledger.calibration,
+    )
     for name, reason in hosts.set_aside.items():
         yield f"The host {name} was set aside: {reason}"
     if lost := sum(status == RunStatus.LOST for status in history.failures.values()):
@@ -33,8 +31,8 @@ def host_notes(
             f"For {lost} of the configurations, every run was lost, or its host was. These configurations "
             "count as failed."
         )
-    yield from warnings.final_notes()
-    if names := calibration.uncalibrated:
+    yield from ledger.warnings.final_notes()
+    if names := ledger.references.uncalibrated:
         yield f"{listing(names)} could not be calibrated. Runs made there are used without correction."
     if not definition.settings.measure.calibrate and len(hosts.names) > 1:
         yield "The hosts were not calibrated, so a difference between them counts as noise."
@@ -43,8 +41,7 @@ def host_notes(
         yield from _on_disagreement(
             history, calibration, metric, max(_LEAST_DISAGREEMENT, definition.settings.stop.error)
         )
-        scale = calibration.scale
-        if marked := sum(sum(outliers(scale.values(metric, runs))) for runs in history.timings.values()):
+        if marked := len(history.outliers(metric)):
             yield (
                 f"Outliers in {metric}: {marked:,} of the runs. They are kept, and `export --runs` marks "
                 "them. They hardly move a configuration's value."

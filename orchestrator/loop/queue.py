@@ -8,12 +8,11 @@ from dataclasses import dataclass, field, replace
 from perfcamp.inventory.campaigns.definition import Definition
 from perfcamp.inventory.spaces.options import Configuration
 from perfcamp.inventory.spaces.space import Key
-from perfcamp.inventory.tables.measurements import Measurements
 from perfcamp.learners.timings.repeats import Repeats
 from perfcamp.learners.timings.scale import Scale, Timing
-from perfcamp.orchestrator.loop.calibration import Calibration
-from perfcamp.orchestrator.loop.history import History, corrected
+from perfcamp.orchestrator.loop.history import History
 from perfcamp.orchestrator.loop.hosts import HostHistory
+from perfcamp.orchestrator.loop.references import ReferenceRuns
 from perfcamp.orchestrator.records import Entrant, Job, Purpose, Result, RunStatus
 
 _MOST_LOSSES = 3  # in a row, after which a configuration counts as `lost`
@@ -35,7 +34,7 @@ class RunPolicy:
     def of(cls, definition: Definition, may_spread: bool = False) -> "RunPolicy":
         """`may_spread` says that the goal can choose repeats. It does, unless the file says how many."""
         measure, learned = definition.settings.measure, definition.learned
-        if isinstance(definition.system, Measurements):  # a table answers the same every time
+        if definition.system.is_exact:
             return cls(learned, Repeats(1, 1))
         least, most = measure.min_repeats, measure.max_repeats
         if measure.repeats != "auto":
@@ -144,10 +143,10 @@ class RunQueue:
         self,
         history: History,
         hosts: HostHistory,
-        calibration: Calibration,
+        references: ReferenceRuns,
         policy: RunPolicy,
     ) -> None:
-        self._history, self._hosts, self._calibration = history, hosts, calibration
+        self._history, self._hosts, self._references = history, hosts, references
         self.policy = policy
         self._one_run = policy if policy.on_one_host else RunPolicy(policy.metrics, Repeats(1, 1))
         self.waiting: deque[Measurement] = deque()
@@ -181,12 +180,11 @@ class RunQueue:
     def send(self, measurement: Measurement, number: int, purpose: Purpose, cutoff: float | None) -> Job:
         """After a loss it runs alone, so that a second loss can be no other run's doing."""
         if measurement.purpose == Purpose.REFERENCE:
-            self._calibration.set_in_flight(str(measurement.host), True)
+            self._references.set_in_flight(str(measurement.host), True)
         else:
             self.waiting.remove(measurement)
-        self.begun += measurement.purpose == Purpose.MEASURE and not (
-            measurement.is_begun or measurement.is_extra
-        )
+        if measurement.purpose == Purpose.MEASURE and not (measurement.is_begun or measurement.is_extra):
+            self.begun += 1
         measurement.is_begun, self.out[number] = True, measurement
         return Job(
             number,
@@ -201,7 +199,7 @@ class RunQueue:
     def withdraw(self, job: Job) -> None:
         measurement = self.out.pop(job.id)
         if measurement.purpose == Purpose.REFERENCE:
-            self._calibration.set_in_flight(str(measurement.host), False)
+            self._references.set_in_flight(str(measurement.host), False)
         else:
             measurement.cool()
             self.waiting.appendleft(measurement)
@@ -214,7 +212,7 @@ class RunQueue:
         if measurement.policy.on_one_host:
             self.only_host = result.host
         measurement.add(result, self._hosts)
-        if (status := measurement.status(self._calibration.scale)) is None:
+        if (status := measurement.status(self._history.estimator.scale)) is None:
             self.waiting.insert(self._place(measurement, result), measurement)
         elif measurement.is_extra:
             return self._end_extra(measurement, status)
@@ -232,7 +230,7 @@ class RunQueue:
 
     def remeasure_doubtful(self) -> None:
         """Queues the configurations that lack runs, now that some are known to be of a change in speed."""
-        scale = self._calibration.scale
+        scale = self._history.estimator.scale
         for key, runs in self._history.timings.items():
             is_doubtful = any(len(scale.values(name, runs)) < len(runs) for name in self.policy.metrics)
             if is_doubtful and key not in self.extending:
@@ -264,16 +262,16 @@ class RunQueue:
         self._confirmations = [one for one in self._confirmations if one.failure]
         self._last_confirmation.clear()
 
-    def confirmations(self, metric: str, limited: Sequence[str] = ()) -> list[Entrant]:
+    def confirmations(self, metric: str, metrics: Sequence[str] = ()) -> list[Entrant]:
         """One for each run, in the order in which they were asked for."""
-        scale = self._calibration.scale
+        estimator = self._history.estimator
         return [
             Entrant(
                 self._configuration(one),
-                corrected(metric, one.runs, scale),
+                estimator.corrected(metric, one.runs),
                 failure=one.failure.reason or str(RunStatus.FAILED) if one.failure else "",
-                is_done=one.status(scale) is not None,
-                limited={name: corrected(name, one.runs, scale) for name in limited},
+                is_done=one.status(estimator.scale) is not None,
+                metrics={name: estimator.corrected(name, one.runs) for name in metrics},
             )
             for one in self._confirmations
         ]
@@ -294,13 +292,13 @@ class RunQueue:
     def _next_confirmation(self, key: Key) -> Measurement:
         """One that was interrupted goes on."""
         last = self._last_confirmation.get(key)
-        if last is None or last.status(self._calibration.scale):
+        if last is None or last.status(self._history.estimator.scale):
             self._last_confirmation[key] = last = Measurement(key, self._one_run, Purpose.CONFIRM)
             self._confirmations.append(last)
         return last
 
     def _reference(self, closing: bool) -> Measurement | None:
-        if not (due := self._calibration.due(closing)):
+        if not (due := self._references.due(closing)):
             return None
         host, number = due
         return Measurement(self._history.keys[number], self._one_run, Purpose.REFERENCE, host=host)

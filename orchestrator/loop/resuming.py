@@ -14,17 +14,17 @@ from pathlib import Path
 from perfcamp.inventory.campaigns.command_lines import commands_of
 from perfcamp.inventory.campaigns.copies import copies_in
 from perfcamp.inventory.campaigns.definition import Definition, load_campaign
-from perfcamp.inventory.campaigns.fingerprint import Fingerprint, changes, fingerprint, narrowed
+from perfcamp.inventory.campaigns.fingerprint import changes, fingerprint, narrowed
 from perfcamp.inventory.campaigns.formulas import NoValueError
 from perfcamp.inventory.campaigns.function import Function
 from perfcamp.inventory.campaigns.matches import last_match
-from perfcamp.inventory.campaigns.program import Program
 from perfcamp.inventory.campaigns.readings import read_metrics
 from perfcamp.inventory.errors import InputError, listing
 from perfcamp.inventory.names import STORE_NAME
 from perfcamp.inventory.quantities import read_number
 from perfcamp.inventory.spaces.serial import space_to_data
 from perfcamp.inventory.spaces.space import Key
+from perfcamp.inventory.system_interface import Fingerprint
 from perfcamp.learners.timings.scale import Timing
 from perfcamp.orchestrator.identity import Identity
 from perfcamp.orchestrator.loop.history import History
@@ -57,7 +57,7 @@ def usual_folder(definition: Definition, seed: int | None = None) -> Path:
     if definition.names_its_folder:
         return Path(f"{definition.name}.perfcamp")
     name = "-".join(dict.fromkeys(version.name for version in definition.versions))
-    if definition.system is None or isinstance(definition.system, Function):
+    if not definition.system.is_in_file:
         return _new_folder(name)
     # A search in a model's folder would end the model's bound.
     mode = "search" if definition.rule == "search" else ""
@@ -100,7 +100,7 @@ def _units_of_old_runs(store: StoreReader, definition: Definition) -> dict[str, 
     """Up to format 8, patterns could cut numbers short, and units were ignored. Such results are refused."""
     units: dict[str, str] = {}
     for run in islice((run for run in store.runs() if run.result.worked), _MOST_RUNS_READ_AGAIN):
-        if not isinstance(program := definition.versions[definition.locate(run.options)[0]].system, Program):
+        if not (program := definition.versions[definition.locate(run.options)[0]].program):
             break
         outputs = {"stdout": run.result.stdout, "stderr": run.result.stderr}
         for name, (pattern, source) in program.patterns.items():
@@ -143,8 +143,7 @@ def as_begun(definition: Definition, folder: Path) -> Definition:
         return definition
     with suppress(InputError), StoreReader(folder) as store:
         if changes(stored := store.fingerprint(), fingerprint(definition)):
-            function = definition.system if isinstance(definition.system, Function) else None
-            old = load_campaign(definition.reference, old_reading=True, function=function)
+            old = load_campaign(definition.reference, old_reading=True, function=definition.function)
             has_results = store.has_working_run()
             if has_results and not changes(stored, fingerprint(old)):
                 return replace(old, notices=[*old.notices, _OLD_READING])

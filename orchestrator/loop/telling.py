@@ -7,7 +7,6 @@ from typing import Any
 
 from perfcamp.inventory.campaigns.definition import Definition
 from perfcamp.inventory.campaigns.formulas import NoValueError
-from perfcamp.inventory.campaigns.function import Function
 from perfcamp.inventory.errors import InputError, listing, shorten
 from perfcamp.inventory.spaces.options import Configuration
 from perfcamp.orchestrator.records import Job, Result, RunStatus
@@ -33,7 +32,7 @@ def told_result(
         raise InputError(where, why, "Tell a failure as status='failed'.")
     told = {name: value if type(value) is int else float(value) for name, value in metrics.items()}
     result = with_formulas(definition, job.configuration, Result(status, told, **details))
-    allowed = result.metrics if isinstance(definition.system, Function) else definition.metrics
+    allowed = result.metrics if definition.system.names_its_metrics else definition.metrics
     if result.worked and not set(definition.needed) <= set(result.metrics) <= set(allowed):
         remedy = f"Tell {definition.needed} and no metric but {definition.metrics}."
         raise InputError(where, f"has {listing(metrics) or 'no metric'}", remedy)

@@ -65,21 +65,20 @@ def answer_best(
         remedy = 'Name one metric, and limit the others with a condition: --where "size < 1e6".'
         raise InputError("--confirm", "ranks by one metric", remedy)
     if question.confirm:  # an earlier confirmation is no reason not to try again
-        results = replace(results, confirmed=None, dropouts={})
+        results = replace(results, rankings=[], dropouts={})
     is_across = bool(workloads and len(workloads.cases) > 1)
     count = question.count or (_COUNT_ACROSS if is_across and len(goals) == 1 else _COUNT)
     if workloads and question.per_workload:
         shown = question.count or (1 if len(goals) == 1 else count)
-        parts = for_each(results, goals, where, max(count * question.confirm, shown), workloads)
+        parts = for_each(results, goals, where, max(count, shown) if question.confirm else shown, workloads)
         each: list[Workloads | None] = [workloads.only([place]) for place in range(len(parts))]
     else:
         parts, each, shown = [recommend(results, goals, where, count, workloads)], [workloads], count
     rankings: list[Ranking | None] = [None] * len(parts)
     for place, own in enumerate(each):
         if question.confirm and parts[place].configurations:
-            from perfcamp.orchestrator.operations.confirm import (
-                confirm_best,
-            )  # late, since it brings a campaign
+            # This import is late, since it brings in all that a campaign needs.
+            from perfcamp.orchestrator.operations.confirm import confirm_best
 
             found, turns = with_fallback(results, parts[place], where), question.turns or CONFIRM_TURNS
             rankings[place] = ranking = confirm_best(

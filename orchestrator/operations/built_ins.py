@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from perfcamp.inventory.campaigns.definition import load_campaign
-from perfcamp.inventory.campaigns.program import Program
 from perfcamp.inventory.errors import InputError, known
 from perfcamp.inventory.saving import replacing
 from perfcamp.inventory.spaces.solving.population import Population
@@ -36,10 +35,10 @@ def describe_built_ins() -> dict[str, dict[str, Any]]:
 
 def _facts(name: str, path: Path) -> dict[str, Any]:
     definition = load_campaign(name)
-    assert isinstance(definition.system, Program)
+    assert definition.program
     missing = {
         tool: package
-        for tool, package in definition.system.needs.items()
+        for tool, package in definition.program.needs.items()
         if not (os.path.exists(tool) if os.path.isabs(tool) else shutil.which(tool))
     }
     return {

@@ -8,7 +8,6 @@ from typing import Any
 
 from perfcamp.agents import protocol
 from perfcamp.inventory.campaigns.definition import Definition
-from perfcamp.inventory.campaigns.program import Program
 from perfcamp.inventory.spaces.options import Configuration
 from perfcamp.inventory.spaces.solving.population import Population
 from perfcamp.orchestrator.aims.rounds.fitting import LearnerSpec
@@ -44,7 +43,7 @@ class HostCheck:
             "The host is busy, which will disturb the timings.": self.busy_cores > BUSY_CORES,
             "The host's disk is nearly full.": self.description.free_bytes < _LITTLE_SPACE,
             "The CPU governor lets the speed vary. `performance` gives steadier timings.": varies,
-            "The run is too short to time well.": self.run.metrics.get("time", 1) < SHORTEST,
+            "The run is too short to time well.": (self.run.wall_time or 1) < SHORTEST,
         }
         return [text for text, holds in found.items() if holds]
 
@@ -76,7 +75,7 @@ def check_hosts(
     population = Population(definition.space)
     population.refuse_if_empty()
     configuration = definition.baseline or next(population.fresh(random.Random(0)))
-    if not isinstance(program := definition.system, Program):
+    if not (program := definition.program):
         return configuration, {}
     listener(Notice(f"Trying {settings(configuration)}"))
     with cluster.opener()(Path(f"{definition.name}.perfcamp")) as opened:
@@ -96,8 +95,7 @@ async def _try(
     agent: AgentClient, definition: Definition, configuration: Configuration | None, emit: Listener
 ) -> HostCheck:
     """Without a configuration, it makes no run: one that spans hosts follows, for all of them."""
-    program = definition.system
-    assert isinstance(program, Program)
+    program = definition.programs[0]
     description = await provision(agent, [program], emit)
     await asyncio.sleep(_CALM_SECONDS)
     busy = round(await agent.call(protocol.MeasureLoad()), 1)

@@ -7,11 +7,9 @@ from perfcamp.inventory.campaigns.function import Function
 from perfcamp.inventory.errors import InputError
 from perfcamp.inventory.spaces.requirements import Requirements
 from perfcamp.inventory.spaces.workloads import Workloads
-from perfcamp.inventory.tables.measurements import Measurements
 from perfcamp.orchestrator.aims.confirm.aim import ConfirmAim
 from perfcamp.orchestrator.aims.confirm.limits import Limits
 from perfcamp.orchestrator.aims.confirm.turns import Contest, Turns
-from perfcamp.orchestrator.aims.confirm.turns_across import TurnsAcross
 from perfcamp.orchestrator.analysis.best import Best
 from perfcamp.orchestrator.analysis.results import Results
 from perfcamp.orchestrator.clusters.spec import ClusterSpec
@@ -51,7 +49,7 @@ def confirm_best(
     if workloads:
         configurations = list(map(workloads.on_first, configurations))
         baseline = baseline and workloads.on_first(baseline)
-    if isinstance(table := definition.system, Measurements):  # which answers the same every time
+    if table := definition.table:  # which answers the same every time
         turns, warmups = 1, 0
         each = (workloads.on_each(baseline) if workloads else [baseline]) if baseline else []
         if not set(map(table.space.key, each)) <= set(table.space.rows or ()):
@@ -63,10 +61,10 @@ def confirm_best(
     required = Requirements(where, results.model.space, results.metrics)
     limits = Limits(required.metrics, required.broken, units=definition.units)
     contest = Contest(metric, direction, baseline, limits)
-    plan, each_time = Turns(contest, configurations, turns), ""
+    each_time = ""
     if workloads and best.across:
-        plan = TurnsAcross(replace(contest, workloads=workloads), configurations, turns, best.own_bests)
-        each_time = f" on {len(workloads.cases)} workloads"
+        contest, each_time = replace(contest, workloads=workloads), f" on {len(workloads.cases)} workloads"
+    plan = Turns(contest, configurations, turns, best.own_bests)
     opener = cluster.opener_for(definition)
     with Loop(ConfirmAim(definition, plan, warmups, where), results.path) as confirmation:
         confirmation.listen(listener)

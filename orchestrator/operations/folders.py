@@ -80,7 +80,8 @@ def _what_runs(definition: Definition) -> Iterator[str]:
     rows += [("shell", system.shell)] * isinstance(system.shell, str)
     rows += [("env", f"{name}={text}") for name, text in (*system.build_env.items(), *system.env.items())]
     rows += [("needs", listing(system.needs, len(system.needs)))] * bool(system.needs)
-    if files := [*getattr(definition.system, "files", ()), *system.templates, *system.build_templates]:
+    shipped = definition.program.files if definition.program else ()
+    if files := [*shipped, *system.templates, *system.build_templates]:
         rows.append(("files", shorten(listing(files, 30), 2000)))
     if learn.learner not in NAMES:
         rows.append(("learner", f"{learn.learner} {learn.parameters or ''}"))

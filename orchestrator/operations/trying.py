@@ -10,7 +10,6 @@ from itertools import islice
 from pathlib import Path
 
 from perfcamp.inventory.campaigns.definition import Definition
-from perfcamp.inventory.campaigns.program import Program
 from perfcamp.inventory.errors import InputError
 from perfcamp.inventory.spaces.options import Configuration, Value
 from perfcamp.inventory.spaces.solving.population import Population
@@ -43,7 +42,7 @@ def try_configuration(
     listener: Listener = ignore,
 ) -> Tried:
     """Nothing is stored. On another host, a relative `keep` starts at the home folder there."""
-    if not isinstance(program := definition.system, Program):
+    if not (program := definition.program):
         raise InputError(
             definition.path,
             "replays a table, so there is nothing to run",

@@ -9,7 +9,7 @@ from perfcamp.inventory.spaces.options import Value
 from perfcamp.orchestrator.aims import describe_aim
 from perfcamp.orchestrator.analysis.best import Estimate, Source, remarks, risk
 from perfcamp.orchestrator.analysis.results import Results
-from perfcamp.orchestrator.records import Ranking, State
+from perfcamp.orchestrator.records import State
 from perfcamp.orchestrator.report.contents import Contents
 from perfcamp.orchestrator.status import Status
 from perfcamp.orchestrator.wording import changes_text, counted, differences, percent, ranking_verdict
@@ -107,7 +107,7 @@ def answer_of(contents: Contents) -> Answer:
 def caveats(contents: Contents) -> list[str]:
     """Those that the opening does not give."""
     results, status = contents.results, contents.results.status
-    said = {results.caveat(name) for name in contents.metrics} | {results.standing}
+    said = {results.caveat(name) for name in contents.metrics}
     said.update(describe_aim(status).shortfalls(status) if status and describe_aim(status).has_target else ())
     said.update(_sentences(contents))
     notes = [*results.doubts(contents.metrics), *_earlier_confirmation(contents), *contents.best.notes]
@@ -151,13 +151,8 @@ def _gain(contents: Contents, metric: str, has_baseline: bool) -> Gain:
 
 def _paired_change(contents: Contents, metric: str) -> float | None:
     """The change that the verdict gives, from runs of the winner and the baseline in turns."""
-    results = contents.results
-    if not results.confirmed or results.confirmed.metric != metric:
-        return None
-    if results.standing and results.status and results.status.best:
-        change: float | None = results.status.best["baseline"]["change"]
-        return change
-    return results.confirmed.change
+    ranking = contents.ranking
+    return ranking.change if ranking and ranking.metric == metric else None
 
 
 def _sentences(contents: Contents) -> Iterator[str]:
@@ -171,11 +166,11 @@ def _sentences(contents: Contents) -> Iterator[str]:
         yield f"The nearest is {changes_text(nearest['configuration'], results.start)}, with {figures}."
     if not best.configurations:
         return
-    first, ranking = best.configurations[0], contents.history and contents.history.confirmed
+    first, ranking = best.configurations[0], contents.ranking
     source = first.metrics[contents.metric].source
-    if source == Source.CONFIRMED and results.standing:
-        yield results.standing
-    elif ranking and _is_confirmed_by(contents, ranking):
+    if source == Source.CONFIRMED and ranking and ranking.of_search:
+        yield from results.standing(ranking)
+    elif source == Source.CONFIRMED and ranking:
         yield f"Confirmed by measuring. {ranking_verdict(ranking)}"
         yield from ranking.notes
     else:
@@ -188,17 +183,10 @@ def _sentences(contents: Contents) -> Iterator[str]:
         yield f"This is the best in {contents.metric}. For a better {others}, see the trade-off below."
 
 
-def _is_confirmed_by(contents: Contents, ranking: Ranking) -> bool:
-    """Whether `best --confirm` asked this page's question, and its winner is the page's answer."""
-    sources = [one.metrics[contents.metric].source for one in contents.best.configurations[:1]]
-    is_same = ranking.metric == contents.metric and list(ranking.where) == contents.where
-    return is_same and sources == [Source.CONFIRMED] and not ranking.entrants[0].failure
-
-
 def _earlier_confirmation(contents: Contents) -> list[str]:
     """One that answered another question, or was made before the latest runs."""
     ranking = contents.history and contents.history.confirmed
-    if not ranking or ranking.entrants[0].failure or _is_confirmed_by(contents, ranking):
+    if not ranking or ranking.entrants[0].failure or ranking == contents.ranking:
         return []
     among = f" with {' and '.join(ranking.where)}" * bool(ranking.where)
     winner = changes_text(ranking.entrants[0].configuration, contents.baseline)

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from perfcamp.inventory.metrics import metric_named
 from perfcamp.orchestrator.changes import EVERYWHERE, Change, Findings, Region
 from perfcamp.orchestrator.records import State
 from perfcamp.orchestrator.status import Status
@@ -143,7 +144,7 @@ class Wording:
         amount += f" ± {margin}"
         if above > _WIDE * below > 0:
             amount = f"{percent(round(abs(change.change), digits))} ({change.low:+.0%} to {change.high:+.0%})"
-        if metric == "time":
+        if metric_named(metric).is_wall_time:
             return f"takes {amount} {'less time' if change.change < 0 else 'longer'}"
         return f"has {amount} {'less' if change.change < 0 else 'more'} {self._code(metric)}"
 

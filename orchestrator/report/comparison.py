@@ -7,7 +7,9 @@ import numpy as np
 from markupsafe import Markup, escape
 from matplotlib.figure import Figure
 
-from perfcamp.inventory.names import UNITS
+from perfcamp.inventory.metrics import (
+    metric_named,
+)
 from perfcamp.inventory.spaces.regions import Regions
 from perfcamp.inventory.tables.cells import printable
 from perfcamp.learners.changes.differences import difference
@@ -77,6 +79,6 @@ def _pairs(store: StoreReader, outcome: Outcome, metric: str, limit: float) -> F
             change = float(np.expm1(difference(old.metrics[metric], new.metrics[metric])))
             groups[numbers.get(regions.holding(configuration) or "", 0)].append((old.metrics[metric], change))
     is_timed = any(one.result.started for one in islice(store.runs(), 1))  # an older store has no units
-    unit = outcome.status.units.get(metric, UNITS.get(metric, "") * is_timed)
+    unit = outcome.status.units.get(metric, metric_named(metric).unit if is_timed else "")
     named = {f"Region {n}" if n else "Others": points for n, points in groups.items() if points}
     return plots.changes(named, limit, (metric, unit))

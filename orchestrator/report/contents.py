@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from perfcamp.inventory.errors import known
+from perfcamp.inventory.metrics import BUILT_IN_METRICS, CPU_TIME
 from perfcamp.inventory.spaces.options import Configuration
 from perfcamp.inventory.spaces.requirements import Requirements
 from perfcamp.inventory.spaces.space import Key
@@ -17,6 +18,7 @@ from perfcamp.orchestrator.analysis.across import recommend, with_metrics
 from perfcamp.orchestrator.analysis.best import Best, Source
 from perfcamp.orchestrator.analysis.explain import Explanation, explain
 from perfcamp.orchestrator.analysis.results import Results
+from perfcamp.orchestrator.records import Ranking
 from perfcamp.orchestrator.report.history import ReportHistory, read_history
 from perfcamp.orchestrator.store.reader import StoreReader
 
@@ -63,6 +65,12 @@ class Contents:
         goals = {self.metric: self.results.goal(self.metric)}
         found = recommend(self.results, goals, self.where, _BEST, self.workloads)
         return with_metrics(self.results, found, self.metrics, self.workloads)
+
+    @cached_property
+    def ranking(self) -> Ranking | None:
+        """The confirmation that has answered this page's question, unless all its entrants failed."""
+        ranking = self.results.confirmation(self.best.goals, self.where, self.workloads)
+        return ranking if ranking and not ranking.entrants[0].failure else None
 
     @property
     def baseline(self) -> Configuration | None:
@@ -118,10 +126,10 @@ class Contents:
     def _measured_front(self) -> list[FrontMember]:
         """With a metric that was declared, or else with memory, if that varies enough."""
         results = self.results
-        others = (name for name in results.metrics if name not in (self.metric, "cpu"))
+        others = (name for name in results.metrics if name not in (self.metric, CPU_TIME.name))
         if goals := results.origin.goals:  # of a metric that a function merely returns, the goal is not known
             others = (name for name in others if name in goals)
-        for other in sorted(others, key=lambda name: name in ("time", "memory")):
+        for other in sorted(others, key=lambda name: name in BUILT_IN_METRICS):
             pair = (self.metric, other)
             keys = [
                 key

@@ -9,9 +9,9 @@ from perfcamp.inventory.campaigns.copies import copies_in
 from perfcamp.orchestrator.records import Purpose, Ranking, Result, Role
 from perfcamp.orchestrator.report.summary import retry_of
 from perfcamp.orchestrator.status import Status
-from perfcamp.orchestrator.store.outliers import outlying
 from perfcamp.orchestrator.store.reader import StoreReader
 from perfcamp.orchestrator.store.schema import Origin, StoredConfiguration, StoredRun
+from perfcamp.orchestrator.store.stored_runs import StoredRuns
 
 
 class Deviation(NamedTuple):
@@ -39,7 +39,7 @@ class ReportHistory:
     origin: Origin
     campaign_file: str  # the folder's own copy, if it has one
     fits: dict[str, Sequence[tuple[int, float | None, float | None]]]  # by learned metric
-    confirmed: Ranking | None
+    confirmed: Ranking | None  # by the last `best --confirm`
     outliers: int
     configurations: list[StoredConfiguration]  # whose runs have ended, in the order drawn
     deviations: list[Deviation] = field(default_factory=list)  # of repeated configurations
@@ -61,7 +61,7 @@ def read_history(
     store: StoreReader, runs: Sequence[tuple[int, Purpose, Result]], metric: str
 ) -> ReportHistory:
     """`runs` are the store's `outcomes`. Outliers and deviations are those of `metric`."""
-    outliers = len(outlying(runs, store.scale(), [metric]))
+    outliers = len(StoredRuns(store, runs).outliers(metric))
     origin = store.origin()
     fits: dict[str, Sequence[tuple[int, float | None, float | None]]] = {
         one: store.fits(one) for one in store.layout().metrics
@@ -70,9 +70,8 @@ def read_history(
     copies = (Path(name, one.relative_to(store.folder)) for one in copies_in(store.folder))
     campaign_file = str(next(copies, Path(origin.campaign or "").name))
     settled = [one for one in store.configurations() if one.status]
-    history = ReportHistory(
-        store.status(), origin, campaign_file, fits, store.last_ranking(), outliers, settled
-    )
+    confirmed = next((ranking for ranking in reversed(store.rankings()) if not ranking.of_search), None)
+    history = ReportHistory(store.status(), origin, campaign_file, fits, confirmed, outliers, settled)
     values = {one.id: one.metrics.get(metric) for one in settled}
     deviations: dict[int, list[Deviation]] = {}
     for number, purpose, result in runs:

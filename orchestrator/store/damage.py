@@ -12,33 +12,14 @@ from perfcamp.inventory.errors import InputError
 from perfcamp.inventory.names import STORE_NAME
 from perfcamp.orchestrator.records import Purpose, Role, RunStatus
 from perfcamp.orchestrator.store.journal import address
-from perfcamp.orchestrator.store.schema import APPLICATION_ID, MODEL_NAME, TABLES, VERSION
+from perfcamp.orchestrator.store.schema import APPLICATION_ID, MODEL_NAME, TABLES, VERSION, json_columns
 
 _DAMAGE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _MOST_MISSES = 50_000  # rows in a row that cannot be read, after which no more are tried
 _BAD_DATA = (ValueError, LookupError, TypeError, AttributeError)
 
-# What SQLite's own check does not see. Each query finds a row that perfcamp cannot have written.
-_JSON = {
-    "configurations": ("options", "metrics", "prediction"),
-    "runs": ("metrics",),
-    "machines": ("facts",),
-    "imports": ("options", "metrics"),
-    "confirmations": ("ranking",),
-    "pairs": ("options", "suspect"),
-    "priors": ("data",),
-    "findings": ("data",),
-    "fingerprint": ("name", "value"),
-    "status": ("fields",),
-    "model": ("data",),
-    "layout": ("options", "metrics", "learned", "space"),
-    "origin": ("campaign", "text", "goals", "baseline", "commands", "besides"),
-    "audit_scope": ("basis", "draws_since", "errors_since", "avoided"),
-    "last_fit": ("settings", "sample", "errors"),
-    "calibration": ("reference_ids", "base", "breaks", "scale", "rescalings"),
-    "archive": ("unheld_before", "summed_before", "settled", "work", "is_scaled"),
-}
 _LARGE = ("configurations", "runs")
+# What SQLite's own check does not see. Each query finds a row that perfcamp cannot have written.
 _IMPOSSIBLE = {
     "configurations": f"SELECT 1 FROM configurations WHERE role NOT IN {tuple(map(str, Role))}",
     "runs": f"""SELECT 1 FROM runs WHERE purpose NOT IN {tuple(map(str, Purpose))}
@@ -102,8 +83,8 @@ def _connect(folder: Path) -> sqlite3.Connection:
 
 def _is_whole(database: sqlite3.Connection, table: str) -> bool:
     try:
-        cells = (f"({one} IS NOT NULL AND NOT json_valid({one}))" for one in _JSON.get(table, ()))
-        suspect = f"SELECT {', '.join(_JSON.get(table, ('NULL',)))} FROM {table}"
+        cells = (f"({one} IS NOT NULL AND NOT json_valid({one}))" for one in json_columns(table))
+        suspect = f"SELECT {', '.join(json_columns(table) or ['NULL'])} FROM {table}"
         if table in _LARGE:  # SQLite's own check is several times quicker, and stricter
             suspect += f" WHERE {' OR '.join(cells)}"
         for row in database.execute(suspect):

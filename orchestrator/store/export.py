@@ -15,9 +15,9 @@ from perfcamp.inventory.tables.writing import write_csv, write_workbook
 from perfcamp.orchestrator.output import writing_to
 from perfcamp.orchestrator.records import Purpose, Result, RunStatus
 from perfcamp.orchestrator.store.damage import salvage
-from perfcamp.orchestrator.store.outliers import outlying
 from perfcamp.orchestrator.store.reader import StoreReader
 from perfcamp.orchestrator.store.schema import StoredRun
+from perfcamp.orchestrator.store.stored_runs import StoredRuns
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -98,7 +98,10 @@ def _run_rows(store: StoreReader, output: bool) -> Rows:
     layout = store.layout()
     options, metrics = layout.options, layout.metrics
     scale, learned = store.scale(), layout.learned or metrics[:1]
-    marked, spans = outlying(store.outcomes(), scale, learned), store.has_runs_on_several_hosts()
+    marked, spans = (
+        StoredRuns(store, store.outcomes()).outlier_places(learned),
+        store.has_runs_on_several_hosts(),
+    )
     imported = (
         StoredRun(0, row.options, Purpose.IMPORT, Result(RunStatus.OK, row.metrics, row.source))
         for row in store.imported()

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from perfcamp.inventory.campaigns.secrets import WrittenSecrets
+from perfcamp.orchestrator.store.old_rankings import upgrade_rankings
 from perfcamp.orchestrator.store.schema import VERSION
 
 # How format 3 named the parts of a fingerprint: a pattern, and the kind if the pattern has no group for it.
@@ -198,6 +199,7 @@ def _to_format_9(database: sqlite3.Connection) -> None:
     """Functions have another digest, and the secrets that a campaign file spells out are no longer stored."""
     database.execute("CREATE TABLE experiment (id TEXT, hosts TEXT, units TEXT)")
     database.execute("DELETE FROM fingerprint WHERE kind = 'function'")
+    upgrade_rankings(database)
     database.execute("PRAGMA secure_delete = ON")
     query = "SELECT rowid, kind, step, name, value FROM fingerprint WHERE kind IN ('variable', 'command')"
     versions: dict[str, list[tuple[int, str, str]]] = {}

@@ -1,11 +1,12 @@
 """Reading a store, also while its campaign runs."""
 
 import json
+import math
 import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -33,6 +34,7 @@ from perfcamp.orchestrator.store.schema import (
     APPLICATION_ID,
     MODEL_NAME,
     OWN,
+    RESULT_COLUMNS,
     VERSION,
     CalibrationState,
     ImportedRow,
@@ -50,7 +52,7 @@ _Row = TypeVar("_Row", bound=SingleRow)
 _BUSY_SECONDS = 60
 _STATUSES = {one.value: one for one in RunStatus}
 _FAILED = f"confirmation = {OWN} AND runs.status NOT IN ('{RunStatus.OK}', '{RunStatus.CUT_SHORT}')"
-_OUTPUT, _NO_OUTPUT = "reason, command, exit_code, stdout, stderr", "reason, '', NULL, '', ''"
+_OUTPUT = ("command", "exit_code", "stdout", "stderr")
 
 
 class StoreReader:
@@ -103,11 +105,15 @@ class StoreReader:
     def has_working_run(self) -> bool:
         return any(result.worked for _, _, result in self.outcomes())
 
-    def status(self) -> Status:
+    def saved_status(self) -> Status:
         saved = json.loads(self._database.execute("SELECT fields FROM status").fetchone()[0])
-        state = State(saved.pop("state"))
-        was_killed = state == State.RUNNING and not is_locked(self.folder)
-        return Status(state=State.INTERRUPTED if was_killed else state, **saved)
+        return Status(**saved | {"state": State(saved["state"])})
+
+    def status(self) -> Status:
+        """A campaign that was killed could not save that it is interrupted."""
+        status = self.saved_status()
+        was_killed = status.state == State.RUNNING and not is_locked(self.folder)
+        return replace(status, state=State.INTERRUPTED) if was_killed else status
 
     def fingerprint(self) -> dict[tuple[str, str, str], str]:
         rows = self._database.execute("SELECT kind, step, name, value FROM fingerprint ORDER BY rowid")
@@ -155,27 +161,14 @@ class StoreReader:
         query = "SELECT rows, error, bound FROM fits WHERE metric = ? ORDER BY rows"
         return list(self._database.execute(query, (metric,)))
 
-    def last_ranking(self) -> Ranking | None:
-        """Of the last `perfcamp best --confirm` that came to its end."""
-        query = "SELECT ranking FROM confirmations WHERE ranking IS NOT NULL ORDER BY id DESC LIMIT 1"
-        if not (row := self._database.execute(query).fetchone()):
-            return None
-        data = json.loads(row[0])
-        data["entrants"] = [Entrant(**one) for one in data["entrants"]]
-        data["baseline"] = data["baseline"] and Entrant(**data["baseline"])
-        if data.get("workloads"):
-            from perfcamp.inventory.spaces.workloads import Workloads  # late, for `perfcamp status`
+    def rankings(self, only_current: bool = False) -> list[Ranking]:
+        """A search's own first, and then those of `perfcamp best --confirm` in the order made.
 
-            data["workloads"] = Workloads(**data["workloads"])
-        return Ranking(**data)
-
-    def has_run_since_ranking(self) -> bool:
-        """Whether the campaign has gone on after the last confirmation that came to its end."""
-        last = "SELECT max(id) FROM confirmations WHERE ranking IS NOT NULL"
-        query = f"""SELECT confirmation FROM runs
-                    CROSS JOIN configurations ON configuration = configurations.id
-                    WHERE confirmation IN ({OWN}, ({last})) ORDER BY runs.id DESC LIMIT 1"""
-        return self._database.execute(query).fetchone() in (None, (OWN,))
+        A ranking is current until the campaign makes another run.
+        """
+        query = "SELECT ranking FROM confirmations WHERE ranking IS NOT NULL AND last_run >= ? ORDER BY id"
+        rows = self._database.execute(query, (self._last_own_run() if only_current else -math.inf,))
+        return [_ranking(json.loads(text)) for (text,) in rows]
 
     def has_runs_on_several_hosts(self) -> bool:
         return bool(self._database.execute("SELECT 1 FROM runs WHERE other_hosts != '' LIMIT 1").fetchone())
@@ -231,7 +224,7 @@ class StoreReader:
             f"configuration >= {first} AND configuration < {end} ORDER BY configuration, runs.id"
         )
 
-    def measured_between(self, first: int, end: int) -> set[int]:
+    def measured_ids(self, first: int = 0, end: float = math.inf) -> set[int]:
         """Those of these ids whose configuration has a value."""
         query = f"SELECT id FROM configurations WHERE id >= ? AND id < ? AND status = '{RunStatus.OK}'"
         return {number for (number,) in self._database.execute(query, (first, end))}
@@ -245,35 +238,38 @@ class StoreReader:
                     GROUP BY 1, 2, 3"""
         return list(map(list, self._database.execute(query)))
 
+    def _last_own_run(self) -> int:
+        query = f"""SELECT runs.id FROM runs CROSS JOIN configurations ON configuration = configurations.id
+                    WHERE confirmation = {OWN} AND runs.status IS NOT NULL ORDER BY runs.id DESC LIMIT 1"""
+        row = self._database.execute(query).fetchone()
+        return int(row[0]) if row else 0
+
     def _outcomes(self, condition: str) -> Iterator[tuple[int, Purpose, Result]]:
         for number, _, purpose, result in self._results(
-            f"confirmation = {OWN} AND {condition}", "NULL", _NO_OUTPUT
+            f"confirmation = {OWN} AND {condition}", is_whole=False
         ):
             yield number, purpose, result
 
     def _runs(self, condition: str) -> Iterator[StoredRun]:
-        for number, options, purpose, result in self._results(condition, "options", _OUTPUT):
+        for number, options, purpose, result in self._results(condition, is_whole=True):
             yield StoredRun(number, json.loads(options), purpose, result)
 
-    def _results(
-        self, condition: str, options: str, output: str
-    ) -> Iterator[tuple[int, Any, Purpose, Result]]:
-        machines = {
-            number: json.loads(facts) for number, facts in self._database.execute("SELECT * FROM machines")
-        }
+    def _results(self, condition: str, is_whole: bool) -> Iterator[tuple[int, Any, Purpose, Result]]:
+        """Unless each `is_whole`, it has no options and no output."""
+        rows = self._database.execute("SELECT id, facts FROM machines")
+        machines = {number: json.loads(facts) for number, facts in rows}
+        names = [name for name in RESULT_COLUMNS if is_whole or name not in _OUTPUT]
+        columns = ", ".join(["options" if is_whole else "NULL", *(f"runs.{name}" for name in names)])
         # CROSS JOIN makes SQLite go through the runs in their own order, and so not sort them.
-        query = f"""SELECT configuration, {options}, purpose, runs.status, runs.metrics, machine,
-                           host, {output}, started, seconds, load, busy, at_least, other_hosts
+        query = f"""SELECT configuration, purpose, {columns}
                     FROM runs CROSS JOIN configurations ON configuration = configurations.id
                     WHERE runs.status IS NOT NULL AND {condition}"""
-        for number, cells, purpose, status, metrics, machine, *details in self._database.execute(query):
-            details.insert(-2, machines.get(machine, {}))
-            yield (
-                number,
-                cells,
-                Purpose(purpose),
-                Result(_STATUSES.get(status, status), json.loads(metrics), *details),
-            )
+        for number, purpose, options, *values in self._database.execute(query):
+            cells = dict(zip(names, values, strict=True))
+            cells["status"] = _STATUSES.get(cells["status"], cells["status"])
+            cells["metrics"] = json.loads(cells["metrics"])
+            cells["machine"] = machines.get(cells["machine"], {})
+            yield number, options, Purpose(purpose), Result(**cells)
 
     def _connect(self, address: str) -> None:
         try:
@@ -328,6 +324,16 @@ class StoreReader:
         return InputError(
             self.path, f"cannot be read: {error}", "Check its permissions, or restore it from a copy."
         )
+
+
+def _ranking(data: dict[str, Any]) -> Ranking:
+    data["entrants"] = [Entrant(**entrant) for entrant in data["entrants"]]
+    data["baseline"] = data["baseline"] and Entrant(**data["baseline"])
+    if data.get("workloads"):
+        from perfcamp.inventory.spaces.workloads import Workloads  # late, for `perfcamp status`
+
+        data["workloads"] = Workloads(**data["workloads"])
+    return Ranking(**data)
 
 
 def _among(column: str, first: int, besides: Sequence[int]) -> str:

@@ -3,7 +3,8 @@
 A change here needs a new `VERSION` and a step in `migrations.py`.
 """
 
-from dataclasses import dataclass, field
+import re
+from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from perfcamp.inventory.spaces.options import Configuration
@@ -63,8 +64,9 @@ TABLES = {
         bound  REAL,
         PRIMARY KEY (metric, rows)""",
     "confirmations": """
-        id      INTEGER PRIMARY KEY,             -- one for each `best --confirm`
-        ranking TEXT                             -- JSON of a `Ranking`. NULL unless it came to its end""",
+        id       INTEGER PRIMARY KEY,            -- 0 for a search's finals, and one for each `best --confirm`
+        ranking  TEXT,                           -- JSON of a `Ranking`. NULL unless it came to its end
+        last_run INTEGER                         -- the campaign's own at that time""",
     "pairs": """
         id      INTEGER PRIMARY KEY,             -- a comparison's runs of both versions on one configuration
         options TEXT NOT NULL,                   -- JSON, by name
@@ -81,23 +83,24 @@ TABLES = {
         name  TEXT NOT NULL,                     -- JSON, since a file's name may not be UTF-8
         value TEXT NOT NULL,                     -- JSON
         PRIMARY KEY (kind, step, name)""",
-    # Each of the others has at most one row, and JSON in every column.
-    "status": "fields TEXT NOT NULL  -- of a `Status`",
-    "model": "data TEXT NOT NULL  -- as in model.json",
-    "findings": "data TEXT NOT NULL  -- of a comparison's `Findings`",
-    "layout": "options TEXT, metrics TEXT, learned TEXT, space TEXT",
-    "origin": "campaign TEXT, text TEXT, goals TEXT, baseline TEXT, commands TEXT, besides TEXT",
-    "experiment": "id TEXT, hosts TEXT, units TEXT",
-    "audit_scope": "basis TEXT, draws_since TEXT, errors_since TEXT, avoided TEXT",
-    "last_fit": "settings TEXT, sample TEXT, errors TEXT",
-    "calibration": "reference_ids TEXT, base TEXT, breaks TEXT, scale TEXT, rescalings TEXT",
-    "archive": "unheld_before TEXT, summed_before TEXT, settled TEXT, work TEXT, is_scaled TEXT",
+    # These have at most one row, as has the table of each `SingleRow`.
+    "status": "fields TEXT NOT NULL  -- JSON of a `Status`",
+    "model": "data TEXT NOT NULL  -- JSON, as in model.json",
+    "findings": "data TEXT NOT NULL  -- JSON of a comparison's `Findings`",
 }
 INDEXES = ["CREATE INDEX runs_by_configuration ON runs (configuration)"]
+
+# The table `runs` has a column for each field of a result.
+RESULT_COLUMNS = [column.name for column in fields(Result)]
 
 
 def create_table(name: str) -> str:
     return f"CREATE TABLE {name} ({TABLES[name]}\n)"
+
+
+def json_columns(table: str) -> list[str]:
+    """Those whose declaration says that they hold JSON."""
+    return re.findall(r"^\s*(\w+) .*-- JSON", TABLES[table], re.MULTILINE)
 
 
 class StoredConfiguration(NamedTuple):
@@ -131,7 +134,7 @@ class ImportedRow(NamedTuple):
 
 @dataclass(frozen=True)
 class SingleRow:
-    """A record that is the only row of its table, with a column for each field."""
+    """A record that is the only row of its table, with a column of JSON for each field."""
 
     table: ClassVar[str]
 
@@ -216,3 +219,10 @@ class Archive(SingleRow):
     settled: dict[str, int] = field(default_factory=dict)  # the configurations that are not held, by status
     work: list[list[Any]] = field(default_factory=list)  # of runs that are not held: as `StoreReader.work`
     is_scaled: bool = False  # some of their values have been corrected for a host's speed
+
+
+TABLES |= {
+    kind.table: "  -- JSON\n".join(f"{column.name} TEXT," for column in fields(kind)).rstrip(",")
+    + "  -- JSON"
+    for kind in SingleRow.__subclasses__()
+}

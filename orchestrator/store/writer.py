@@ -23,6 +23,10 @@ from perfcamp.orchestrator.store.reader import StoreReader
 from perfcamp.orchestrator.store.schema import ImportedRow, SingleRow
 
 _MOST_CHECKED = 128 << 20  # bytes. In a larger store, damage is looked for once a read has failed.
+_RESULT_VALUES = {name: f":{name}" for name in schema.RESULT_COLUMNS}
+_RESULT_VALUES["machine"] = "(SELECT id FROM machines WHERE facts = :machine)"
+_ADD_RESULT = f"""UPDATE runs SET {", ".join(map(" = ".join, _RESULT_VALUES.items()))}
+                  WHERE id = :job AND status IS NULL"""
 
 
 class Store(StoreReader):
@@ -129,15 +133,7 @@ class Store(StoreReader):
         if result.machine:
             self._database.execute("INSERT OR IGNORE INTO machines (facts) VALUES (?)", (machine,))
         cells = {**vars(result), "job": job, "machine": machine}
-        self._database.execute(
-            """UPDATE runs SET status = :status, metrics = :metrics, host = :host, reason = :reason,
-                   command = :command, exit_code = :exit_code, stdout = :stdout, stderr = :stderr,
-                   started = :started, seconds = :seconds, load = :load, busy = :busy, at_least = :at_least,
-                   other_hosts = :other_hosts,
-                   machine = (SELECT id FROM machines WHERE facts = :machine)
-               WHERE id = :job AND status IS NULL""",
-            {name: _storable(value) for name, value in cells.items()},
-        )
+        self._database.execute(_ADD_RESULT, {name: _storable(value) for name, value in cells.items()})
 
     def drop_job(self, job: int) -> None:
         self._database.execute("DELETE FROM runs WHERE id = ? AND status IS NULL", (job,))
@@ -155,8 +151,11 @@ class Store(StoreReader):
         return self._database.execute("INSERT INTO confirmations DEFAULT VALUES").lastrowid or 0
 
     def save_ranking(self, confirmation: int, ranking: Ranking) -> None:
-        query = "UPDATE confirmations SET ranking = ? WHERE id = ?"
-        self._database.execute(query, (json.dumps(asdict(ranking)), confirmation))
+        row = (confirmation, json.dumps(asdict(ranking)), self._last_own_run())
+        self._database.execute("INSERT OR REPLACE INTO confirmations VALUES (?, ?, ?)", row)
+
+    def delete_ranking(self, confirmation: int) -> None:
+        self._database.execute("DELETE FROM confirmations WHERE id = ?", (confirmation,))
 
     def add_pair(self, pair: Pair) -> int:
         query = "INSERT INTO pairs (options, draw, suspect) VALUES (?, ?, ?)"

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from perfcamp.learners.stopping.noise import noise_of
 from perfcamp.learners.stopping.refitting import worth_refitting
+from perfcamp.learners.timings.floor import floor_of
 
 
 @pytest.mark.parametrize("options", [1, 7, 13, 39])
@@ -14,9 +14,9 @@ def test_each_of_the_first_ten_rounds_is_validated(options):
 @pytest.mark.parametrize("rows", [100, 4000])
 def test_noise_is_the_error_of_a_median(repeats, rows):
     runs = np.random.default_rng(0).normal(1, 0.05, (4000, repeats))
-    floors = [noise_of(some.tolist(), repeats).floor for some in np.split(runs, 4000 // rows)]
+    floors = [floor_of(some.tolist(), repeats).floor for some in np.split(runs, 4000 // rows)]
     assert np.mean(floors) == pytest.approx(np.abs(np.median(runs, axis=1) - 1).mean(), rel=0.06)
 
 
 def test_single_runs_say_nothing_of_noise():
-    assert noise_of([[1.0], [2.0]], 1) is None
+    assert floor_of([[1.0], [2.0]], 1) is None

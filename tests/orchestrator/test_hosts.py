@@ -8,9 +8,9 @@ from collections import Counter
 
 import pytest
 
+from perfcamp.learners.timings.estimator import Estimator
 from perfcamp.learners.timings.scale import Scale, Timing
 from perfcamp.learners.timings.speeds import SpeedPeriod
-from perfcamp.orchestrator.loop.history import corrected
 from perfcamp.orchestrator.loop.hosts import TimingWarnings
 from perfcamp.orchestrator.records import HostStatus, Result
 from tests.orchestrator.campaigns import FOLDER, cost, start, stored
@@ -191,7 +191,7 @@ def test_cold_reference_runs_are_not_taken_for_drift_among_warm_ones():
 
 def test_a_value_with_no_known_factor_is_on_the_scale_between_its_neighbours():
     scale = Scale({"time": {"a": [SpeedPeriod(None, 10, 1.5), SpeedPeriod(20, None, 6)]}})
-    assert corrected("time", [Timing("a", 15, {"time": 12})], scale) == [pytest.approx(4)]
+    assert Estimator(scale).corrected("time", [Timing("a", 15, {"time": 12})]) == [pytest.approx(4)]
 
 
 def test_runs_may_say_when_and_where_they_were_made_though_they_have_no_time():

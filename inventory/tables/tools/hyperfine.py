@@ -8,7 +8,7 @@ from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
-from perfcamp.inventory.names import BUILT_IN_METRICS, UNITS
+from perfcamp.inventory.metrics import BUILT_IN_METRICS, UNITS
 from perfcamp.inventory.tables.table import Table
 from perfcamp.inventory.tables.tools.building import METRIC, options_in, parameters, table_of_records
 

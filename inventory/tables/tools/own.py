@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from perfcamp.inventory.names import BUILT_IN_METRICS, UNITS, is_reserved
+from perfcamp.inventory.metrics import BUILT_IN_METRICS, UNITS
+from perfcamp.inventory.names import is_reserved
 from perfcamp.inventory.tables.table import Table
 from perfcamp.inventory.tables.tools.building import METRIC, OPTION
 

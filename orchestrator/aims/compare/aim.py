@@ -12,7 +12,6 @@ from perfcamp.inventory.campaigns.versions import SIDES, VERSION, CommonSpace, V
 from perfcamp.inventory.errors import InputError, listing
 from perfcamp.inventory.spaces.options import Configuration
 from perfcamp.inventory.spaces.space import Key
-from perfcamp.inventory.tables.measurements import Measurements
 from perfcamp.learners.changes.conditions import Conditions
 from perfcamp.learners.threads import one_thread
 from perfcamp.learners.timings.repeats import Repeats
@@ -108,7 +107,7 @@ class CompareAim(Aim):
         before = blank if store.is_new else store.status()
         if store.is_new:
             store.create_tables()
-        warmups = 0 if isinstance(versions.system, Measurements) else versions.settings.measure.warmup
+        warmups = 0 if versions.system.is_exact else versions.settings.measure.warmup
         self.ledger.begin(RunPolicy(versions.learned, Repeats(1, 1), warmups), queue=PairQueue)
         store.save(layout_of(versions, None))
         store.save_fingerprint(fingerprint(versions))
@@ -139,7 +138,7 @@ class CompareAim(Aim):
             question.threshold,
             question.share,
             self._common.is_whole,
-            isinstance(versions.system, Measurements),
+            versions.system.is_exact,
         )
 
     def plan(self) -> None:
@@ -197,11 +196,8 @@ class CompareAim(Aim):
         self._pairs[pair.number] = self._pairs[pair.number]._replace(old=Side.of(old), new=Side.of(new))
         self._count(self._pairs[pair.number])
         for key, (_, result) in pair.ended.items():
-            values = (
-                history.summary(runs, self.ledger.calibration.scale)
-                if (runs := history.timings.get(key))
-                else {}
-            )
+            runs = history.timings.get(key)
+            values = history.estimator.values(runs) if runs else {}
             self.ledger.store.settle_configuration(
                 history.ids[key], RunStatus.OK if runs else result.status, values
             )

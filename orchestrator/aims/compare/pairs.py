@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 
 from perfcamp.inventory.spaces.space import Key
-from perfcamp.orchestrator.loop.calibration import Calibration
 from perfcamp.orchestrator.loop.history import History
 from perfcamp.orchestrator.loop.hosts import HostHistory
 from perfcamp.orchestrator.loop.queue import Measurement, RunPolicy, RunQueue
+from perfcamp.orchestrator.loop.references import ReferenceRuns
 from perfcamp.orchestrator.records import Job, Purpose, Result
 
 
@@ -23,9 +23,9 @@ class PairQueue(RunQueue):
     """Orders the runs of pairs. Each run is a measurement with its own warm-ups and retries."""
 
     def __init__(
-        self, history: History, hosts: HostHistory, calibration: Calibration, policy: RunPolicy
+        self, history: History, hosts: HostHistory, references: ReferenceRuns, policy: RunPolicy
     ) -> None:
-        super().__init__(history, hosts, calibration, policy)
+        super().__init__(history, hosts, references, policy)
         self.pairs: dict[Measurement, OpenPair] = {}
 
     def add(self, pair: OpenPair) -> None:
@@ -35,7 +35,7 @@ class PairQueue(RunQueue):
         """The run's status, if it ends its pair. The caller then takes the pair out of `pairs`."""
         measurement = self.out.pop(job.id)
         measurement.add(result, self._hosts)
-        if (status := measurement.status(self._calibration.scale)) is None:
+        if (status := measurement.status(self._history.estimator.scale)) is None:
             self.waiting.appendleft(measurement)
             return None
         pair = self.pairs[measurement]

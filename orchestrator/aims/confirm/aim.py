@@ -7,6 +7,7 @@ from perfcamp.inventory.campaigns.definition import Definition
 from perfcamp.inventory.spaces.options import Configuration
 from perfcamp.inventory.spaces.space import Key
 from perfcamp.learners.timings.repeats import Repeats
+from perfcamp.orchestrator.aims.confirm.standings import later_best
 from perfcamp.orchestrator.aims.confirm.turns import Turns
 from perfcamp.orchestrator.errors import HostError
 from perfcamp.orchestrator.loop.aim import Aim
@@ -51,8 +52,9 @@ class ConfirmAim(Aim):
                 return
             ranking = self._turns.ranking(runs)
             notes = [*ranking.notes, *ledger.warnings.final_notes()]
-            self.ranking = replace(ranking, notes=notes, where=self._where, has_checked=True)
+            self.ranking = replace(ranking, notes=notes, where=self._where)
             ledger.store.save_ranking(self._number, self.ranking)
+            self._update_the_search()
         self.status = replace(self.status, state=State.FOUND)
 
     def hosts_changed(self, withdrawn: Job | None) -> None:
@@ -65,6 +67,13 @@ class ConfirmAim(Aim):
         if host := withdrawn.host if withdrawn else is_stranded and queue.only_host:
             why = f"{host} was lost, and runs on another host would not be comparable."
             raise HostError(f"{why}\nRun the same command again.")
+
+    def _update_the_search(self) -> None:
+        """If this has asked a search's own question again, its winner is now the search's."""
+        store = self.ledger.store
+        status = store.saved_status()
+        if status.best and (best := later_best(store.rankings(only_current=True), self.definition)):
+            store.save_status(replace(status, best=best))
 
     def _enter(self, configuration: Configuration) -> Key:
         if (key := self.ledger.history.space.key(configuration)) not in self.ledger.history.drawn:

@@ -40,7 +40,7 @@ class ModelAim(RoundsAim[Snapshot]):
         ledger, auditor = self.ledger, None
         if self._goal.description.has_bound and (model := self._fitter.model_to_audit(sample, is_final)):
             assessment = self._validated(sample, left)
-            auditor = Auditor(left, self._scope, model, sample.scale, self._goal.settings.target)
+            auditor = Auditor(left, self._scope, model, self._goal.settings.target)
             audits, accuracy = (
                 list(auditor.audits(in_order=False).values()),
                 auditor.accuracy(assessment.accuracy),
@@ -48,12 +48,10 @@ class ModelAim(RoundsAim[Snapshot]):
             assessment = replace(assessment, accuracy=accuracy, audits=audits, rows=len(model.measured))
         else:
             assessment = super()._assessment(sample, left, is_final)
-        if not (ledger.history.spreads_runs and ledger.history.measured):
+        if not (ledger.queue.policy.spreads_runs and ledger.history.measured):
             return assessment
         audited, surprises = (auditor.audited(in_order=False), auditor.surprises) if auditor else ([], set())
-        runs = runs_so_far(
-            self.definition, left, sample.scale, ledger.costs, ledger.queue.extending, audited, surprises
-        )
+        runs = runs_so_far(self.definition, left, ledger.costs, ledger.queue.extending, audited, surprises)
         return replace(assessment, runs=runs)
 
     def _own_notes(
@@ -85,7 +83,9 @@ class ModelAim(RoundsAim[Snapshot]):
         summed = archiving.evict(archive, history, references)
         queue.extending = {key for key in queue.extending if key in history.drawn}.union(summed)
         self.ledger.costs.keep_only(history.drawn)
-        calibration.keep_only({*references, *(one for one in history.keys if one >= archive.summed_before)})
+        self.ledger.references.keep_only(
+            {*references, *(one for one in history.keys if one >= archive.summed_before)}
+        )
         calibration.note_references()
         self.ledger.store.save(self._archive)
         self.ledger.store.save(self._scope)

@@ -10,13 +10,11 @@ import numpy as np
 from perfcamp.inventory.spaces.solving.population import Population
 from perfcamp.inventory.spaces.space import Key
 from perfcamp.learners.columns import metric_column
-from perfcamp.learners.errors import Floats, error_scales
-from perfcamp.learners.timings.scale import Scale
+from perfcamp.learners.errors import error_scales
 from perfcamp.learners.timings.typical import DEVIATIONS_PER_ERROR
 from perfcamp.orchestrator.aims.rounds.candidates import UnmeasuredSpace
 from perfcamp.orchestrator.aims.rounds.goal import worst
 from perfcamp.orchestrator.aims.rounds.snapshot import Accuracy
-from perfcamp.orchestrator.loop.history import corrected
 from perfcamp.orchestrator.records import Role
 from perfcamp.orchestrator.store.schema import AuditScope
 
@@ -36,11 +34,9 @@ class Auditor:
         left: UnmeasuredSpace,
         scope: AuditScope,
         model: "Model",
-        scale: Scale,
         target: float,
     ) -> None:
         self._history, self._left, self._scope, self._model = left.history, left, scope, model
-        self._scale = scale
         self.surprises: set[Key] = set()  # rows whose values the model cannot explain
         self._pool = [model.space.key(one) for one in left.pool]
         self._values = {metric: metric_column(model.measured, metric) for metric in model.learners}
@@ -53,9 +49,8 @@ class Auditor:
 
         Fast configurations end first, so the results that are in would be no fair sample.
         """
-        from perfcamp.learners.stopping.audit import (
-            Audit,
-        )  # late, as are the others: the first round needs no SciPy
+        # This import is late, as are the others, since the first round needs no SciPy.
+        from perfcamp.learners.stopping.audit import Audit
 
         history, rows = self._history, list(self._counting(in_order))
         uniform = [(place, key) for place, key in rows if history.drawn[key].role == Role.UNIFORM]
@@ -67,9 +62,15 @@ class Auditor:
             measured = np.array([history.values[key][metric] for key in audited], dtype=float)
             scales = error_scales(np.concatenate([measured, values]))[: len(measured)]
             errors = np.abs([one.value(metric, history.units) for one in predictions] - measured) / scales
-            audit = Audit(errors.tolist(), sizes, draws, self._left.remaining, *self._expectations[metric])
-            audits[metric] = (
-                self._with_noise(audit, metric, audited, scales) if history.spreads_runs else audit
+            own_errors = [history.estimator.own_error(metric, history.timings[key]) for key in audited]
+            audits[metric] = Audit(
+                errors.tolist(),
+                sizes,
+                draws,
+                self._left.remaining,
+                *self._expectations[metric],
+                shown_noise=(np.array(own_errors) / scales).tolist(),
+                pooled_noise=[value / DEVIATIONS_PER_ERROR for value in history.deviations(metric, audited)],
             )
         return audits
 
@@ -91,15 +92,6 @@ class Auditor:
             for place, key in self._counting(in_order)
             if place >= since and drawn[key].role == Role.UNIFORM and drawn[key].prediction
         ]
-
-    def _with_noise(self, audit: "Audit", metric: str, audited: list[Key], scales: Floats) -> "Audit":
-        noise, timings = self._history.noise(metric), self._history.timings
-        runs = [corrected(metric, timings[key], self._scale) for key in audited]
-        return replace(
-            audit,
-            shown_noise=(np.array([noise.own_error(some) for some in runs]) / scales).tolist(),
-            pooled_noise=[noise.deviation(some) / DEVIATIONS_PER_ERROR for some in runs],
-        )
 
     def _counting(self, in_order: bool) -> Iterator[tuple[int, Key]]:
         history = self._history
@@ -136,9 +128,7 @@ class Auditor:
         if isinstance(learner, GaussianProcess):
             process, (predicted, interval) = learner, learner.predict_with_interval(pool)
         else:
-            deviations = (
-                self._history.deviations(metric, keys, self._scale) if self._history.spreads_runs else 0
-            )
+            deviations = self._history.deviations(metric, keys)
             process = Blend(validate=False).fit_uncertain(to_frame(space, keys), values, deviations)
             predicted, interval = learner.predict(pool), process.predict_interval(pool)
         assert interval  # an audited model has two rows or more

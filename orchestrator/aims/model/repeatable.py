@@ -5,7 +5,6 @@ from collections.abc import Collection, Sequence
 
 from perfcamp.inventory.campaigns.definition import Definition
 from perfcamp.inventory.spaces.space import Key
-from perfcamp.learners.timings.scale import Scale
 from perfcamp.orchestrator.aims.rounds.candidates import UnmeasuredSpace
 from perfcamp.orchestrator.aims.rounds.snapshot import Repeatable, RunsSoFar
 from perfcamp.orchestrator.loop.costs import CostHistory
@@ -16,7 +15,6 @@ _LEADERS = 3
 def runs_so_far(
     definition: Definition,
     left: UnmeasuredSpace,
-    scale: Scale,
     costs: CostHistory,
     pending: Collection[Key],
     audited: Sequence[Key],
@@ -27,15 +25,15 @@ def runs_so_far(
     # The audited ones are uniform draws, and so cost what a further draw would.
     average = statistics.fmean([seconds[key] for key in audited or values if key in seconds] or [1.0])
     ranked = sorted(values, key=lambda key: values[key][first], reverse=definition.goal(first) == "max")
-    noises = list(map(history.noise, metrics))
+    noises = list(map(history.estimator.noise, metrics))
     rows = [
         Repeatable(
             history.drawn[key].configuration,
-            runs=len(runs := history.timings[key]) + (key in pending),
+            runs=len(runs := history.timings[key]) + (1 if key in pending else 0),
             age=history.runs - history.last_runs[key],
             cost=seconds.get(key, average) / average,
             is_pending=key in pending,
-            is_split=any(history.noise(name).is_split(scale.values(name, runs)) for name in metrics),
+            is_split=any(history.estimator.is_split(name, runs) for name in metrics),
             is_surprise=key in surprises,
             is_leader=key in ranked[:_LEADERS],
         )

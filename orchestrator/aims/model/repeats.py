@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 
-from perfcamp.learners.stopping.noise import EXPENSIVE, NOISE_HEADROOM
+from perfcamp.learners.timings.floor import EXPENSIVE, NOISE_HEADROOM
 from perfcamp.orchestrator.aims.rounds.goal import Repeat
 from perfcamp.orchestrator.aims.rounds.snapshot import RunsSoFar
 

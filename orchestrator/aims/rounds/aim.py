@@ -4,19 +4,18 @@ import math
 import os
 import warnings
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic
 
 from perfcamp.inventory.campaigns.definition import Definition
 from perfcamp.inventory.campaigns.fingerprint import fingerprint
-from perfcamp.inventory.campaigns.function import Function
 from perfcamp.inventory.spaces.space import Key
 from perfcamp.learners.timings.scale import Scale
 from perfcamp.orchestrator.aims.rounds import planner
 from perfcamp.orchestrator.aims.rounds.candidates import RoundBuilder, Sampler, UnmeasuredSpace
-from perfcamp.orchestrator.aims.rounds.fitting import Fitter, LearnerSpec, Sample, noise_in
+from perfcamp.orchestrator.aims.rounds.fitting import Fitter, LearnerSpec, Sample
 from perfcamp.orchestrator.aims.rounds.goal import Goal, GoalSettings, Repeat, S
 from perfcamp.orchestrator.aims.rounds.notes import (
     failing_notes,
@@ -40,7 +39,7 @@ from perfcamp.orchestrator.loop.resuming import Match, layout_of, match, origin_
 from perfcamp.orchestrator.priors import Prior, Priors
 from perfcamp.orchestrator.records import Draw, Purpose, Result, Role, RunStatus, State
 from perfcamp.orchestrator.status import Status
-from perfcamp.orchestrator.store.schema import Archive, AuditScope, CalibrationState, LastFit
+from perfcamp.orchestrator.store.schema import OWN, Archive, AuditScope, CalibrationState, LastFit
 
 if TYPE_CHECKING:
     from perfcamp.orchestrator.model import Model
@@ -73,7 +72,7 @@ class RoundsAim(Aim, Generic[S]):
         self._phase = Phase.MEASURING
         self._slots_drawn_for = 0  # by the last round that was drawn ahead of the first error
         self._units, self._applied_marks = definition.units, dict[str, float]()
-        self._calls = CallHistory(self._units) if isinstance(definition.system, Function) else None
+        self._calls = CallHistory(self._units) if definition.system.names_its_metrics else None
 
     # What a model and a search each have their own way of doing
 
@@ -103,6 +102,19 @@ class RoundsAim(Aim, Generic[S]):
 
     def _queue_missing(self) -> None:
         """Before each plan, for runs that a change of the campaign file calls for."""
+        history = self.ledger.history
+        if history.cut_short:  # by a search in the same folder
+            self._reopen([key for key in history.drawn if history.failures.get(key) == RunStatus.CUT_SHORT])
+
+    def _reopen(self, keys: Iterable[Key]) -> None:
+        """Has configurations that were cut short measured to their end."""
+        for key in keys:
+            self.ledger.history.reopen(key)
+            self.ledger.queue.waiting.append(Measurement(key, self.ledger.queue.policy))
+            self._phase = Phase.MEASURING
+
+    def _save_result(self, snapshot: S) -> None:
+        """In the transaction that ends the campaign, for what only this aim stores."""
 
     # Starting and resuming
 
@@ -133,6 +145,7 @@ class RoundsAim(Aim, Generic[S]):
         self._layout = layout_of(definition, layout)
         store.save(self._layout)
         store.save(origin_of(definition))
+        store.delete_ranking(OWN)  # a search that ends saves it again
         store.save_fingerprint(fingerprint(definition))
         if is_wider:
             store.delete(LastFit)
@@ -159,13 +172,14 @@ class RoundsAim(Aim, Generic[S]):
         kept: dict[str, Any] = {"errors": dict.fromkeys(definition.learned)}
         if self._scope == scope and before.rule == definition.rule and not is_wider:  # its figures still hold
             names = [one.name for one in fields(Accuracy)]
-            names += ["forecast", "forecast_seconds"] * (before.error_bound is not None)
+            if before.error_bound is not None:
+                names += ["forecast", "forecast_seconds"]
             kept = {name: getattr(before, name) for name in (*names, "weights")}
         self.status = replace(
             blank,
             seed=self._seed,
             elapsed=before.elapsed,
-            spreads_runs=history.spreads_runs,
+            spreads_runs=history.estimator.is_spread,
             units=self._units,
             require=list(definition.settings.learn.require),
             **kept,
@@ -177,7 +191,6 @@ class RoundsAim(Aim, Generic[S]):
         definition, store, history = self.definition, self.ledger.store, self.ledger.history
         self._saved_calibration = store.read(CalibrationState)
         policy = RunPolicy.of(definition, self._goal.chooses_repeats)
-        history.spreads_runs = policy.spreads_runs
         self.ledger.begin(policy, self._saved_calibration, definition.calibrates)
         self._applied_scale: Scale | None = None if self._saved_calibration else self.ledger.calibration.scale
         queue = self.ledger.queue
@@ -187,13 +200,12 @@ class RoundsAim(Aim, Generic[S]):
         for host, other_hosts, status, runs, seconds in self._archive.work:
             history.runs += runs
             self.ledger.hosts.add_work(host, other_hosts, status, runs, seconds)
-            self.ledger.calibration.add_work(host, runs, seconds)
+            self.ledger.references.add_work(host, runs, seconds)
         unfinished = restore(store, definition, history, queue, self.observe, self._archive, references)
         queue.extending.update(archiving.evict(self._archive, history, references))
         for measurement in unfinished:
-            if status := measurement.status(
-                self.ledger.calibration.scale
-            ):  # since fewer repeats are asked for now
+            # It may be finished after all, if fewer repeats are asked for now.
+            if status := measurement.status(history.estimator.scale):
                 self.settle(measurement, status)
             else:
                 queue.waiting.append(measurement)
@@ -273,10 +285,10 @@ class RoundsAim(Aim, Generic[S]):
         """Brings the values to the latest scale, and has what was measured during a change measured again."""
         history, scale = self.ledger.history, self.ledger.calibration.scale
         history.units = self.ledger.calibration.units()
-        if scale is self._applied_scale and not history.spreads_runs:
+        if scale is self._applied_scale and not history.estimator.is_spread:
             return
         with self.ledger.store.transaction():
-            before = history.rescale(scale)
+            before = history.estimate_anew()
             for key in before:
                 self.ledger.store.settle_configuration(history.ids[key], RunStatus.OK, history.values[key])
             if any(
@@ -299,7 +311,7 @@ class RoundsAim(Aim, Generic[S]):
             is_queued=bool(ledger.queue.waiting),
             has_design_left=sampler.sampling.has_design
             and bool(sampler.planned(self._seed, ledger.history, 1)),
-            is_reference_due=ledger.calibration.due(closing=True) is not None,
+            is_reference_due=ledger.references.due(closing=True) is not None,
             is_before_first_error=status.error is None and ledger.slots > 2 * self._slots_drawn_for,
             last_forecast=status.forecast or (None if status.error_bound is None else math.inf),
         )
@@ -309,22 +321,15 @@ class RoundsAim(Aim, Generic[S]):
         history, store, calibration = self.ledger.history, self.ledger.store, self.ledger.calibration
         fitter, last_fit = self._fitter, self._fitter.last_fit
         self._scope = scope_after_round(self._scope, left)
-        scale, learned = calibration.scale, self.definition.learned
-        deviations = (
-            {name: history.deviations(name, rows, scale) for name in learned}
-            if history.spreads_runs
-            else None
-        )
         sample = Sample(
             rows,
             self._priors,
             left.failing.texts,
             snapshot.is_all_measured and not (self.definition.requirements.on_options or history.evicted),
             calibration.rescalings,
-            scale,
-            deviations,
+            {name: history.deviations(name, rows) for name in self.definition.learned},
             history.unmeasurable(),
-            history.lower_bounds(scale),
+            history.lower_bounds(),
             history.measured,
         )
         assessment = self._assessment(sample, left, is_final)
@@ -343,10 +348,7 @@ class RoundsAim(Aim, Generic[S]):
         return assessment
 
     def _validated(self, sample: Sample, left: UnmeasuredSpace) -> Assessment:
-        noise = noise_in(
-            left.history, sample.scale, self.definition.learned, self.ledger.queue.policy.repeats
-        )
-        return self._fitter.assess(sample, left, self._scope, noise)
+        return self._fitter.assess(sample, left, self._scope, self.ledger.queue.policy.repeats)
 
     def _carry_out(self, decision: planner.Decision, snapshot: S, left: UnmeasuredSpace, rows: Rows) -> None:
         ledger, assessment = self.ledger, snapshot.assessment
@@ -362,7 +364,7 @@ class RoundsAim(Aim, Generic[S]):
                 self._add_round(builder.build(decision), self.status)
             case planner.DrawRound() if assessment:
                 model = self._fitter.model if assessment.audits else None
-                costs = ledger.costs if ledger.history.spreads_runs else None
+                costs = ledger.costs if ledger.queue.policy.spreads_runs else None
                 builder = RoundBuilder(self.definition, left, rows, self._priors, model, costs)
                 status = self._with_forecast(snapshot, State.RUNNING)
                 ledger.emit(Assessed(status))
@@ -413,13 +415,7 @@ class RoundsAim(Aim, Generic[S]):
             *self._own_notes(status, snapshot, left, shared),
             *mark_notes(self.ledger.marks.by_metric, len(self.ledger.history.marked)),
             *self._priors.notes(status.weights),
-            *host_notes(
-                self.definition,
-                self.ledger.history,
-                self.ledger.hosts,
-                self.ledger.warnings,
-                self.ledger.calibration,
-            ),
+            *host_notes(self.ledger),
         ]
         if self.ledger.history.evicted and self._fitter.model:
             notes.append(
@@ -429,14 +425,13 @@ class RoundsAim(Aim, Generic[S]):
             )
         with self.ledger.store.transaction():
             if self._archive.is_scaled or self.ledger.calibration.scale.periods:
-                stale = archiving.rescaled(
-                    self._archive, self.ledger.history, self.ledger.store, self.ledger.calibration.scale
-                )
+                stale = archiving.rescaled(self._archive, self.ledger.history, self.ledger.store)
                 for number, values in stale:
                     self.ledger.store.settle_configuration(number, RunStatus.OK, values)
             self.status = replace(status, notes=notes)
+            self._save_result(snapshot)
             if model := self._fitter.model:  # model.json may be passed on alone
-                stopped = self.ledger.history.lower_bounds(self.ledger.calibration.scale)
+                stopped = self.ledger.history.lower_bounds()
                 whole = replace(
                     model,
                     failed=self.ledger.history.unmeasurable(),

@@ -2,7 +2,7 @@
 
 import random
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -14,14 +14,12 @@ from perfcamp.inventory.spaces.solving.population import Population
 from perfcamp.inventory.spaces.space import Key
 from perfcamp.learners.models import NAMES, check_name, create
 from perfcamp.learners.sizes import FIRST_ROUND, MAX_LEVELS
-from perfcamp.learners.stopping.noise import Noise, noise_of
 from perfcamp.learners.stopping.refitting import worth_refitting
 from perfcamp.learners.timings.repeats import Repeats
-from perfcamp.learners.timings.scale import Scale
 from perfcamp.orchestrator.aims.rounds.candidates import UnmeasuredSpace
 from perfcamp.orchestrator.aims.rounds.goal import MIN_ROWS, worst
 from perfcamp.orchestrator.aims.rounds.snapshot import Accuracy, Assessment
-from perfcamp.orchestrator.loop.history import History, Rows
+from perfcamp.orchestrator.loop.history import Rows
 from perfcamp.orchestrator.priors import Priors
 from perfcamp.orchestrator.store.schema import AuditScope, LastFit
 
@@ -90,8 +88,7 @@ class Sample(NamedTuple):
     failing: list[str]
     is_complete: bool  # nothing is left to measure
     rescalings: int  # how often the values have been corrected or refined
-    scale: Scale
-    deviations: dict[str, list[float]] | None  # by metric, the relative noise in each row
+    deviations: dict[str, list[float]]  # by metric, the relative noise in each row
     failed: list[Key]
     stopped: dict[Key, float]  # the least `time` of each configuration that timed out or was cut short
     measured: int  # configurations, of which a long campaign's rows are only the latest
@@ -175,14 +172,18 @@ class Fitter:
         self.last_fit = LastFit(self._settings, sample.summary, self.model.errors)
 
     def assess(
-        self, sample: Sample, left: UnmeasuredSpace, scope: AuditScope, noise: Noise | None
+        self, sample: Sample, left: UnmeasuredSpace, scope: AuditScope, repeats: Repeats
     ) -> Assessment:
-        """By the validation of the last fit."""
+        """By the validation of the last fit. The noise is that of the noisiest metric."""
+        estimator, runs = left.history.estimator, left.history.timings.values()
+        floors = (estimator.floor(metric, runs, repeats) for metric in self._metrics)
+        noise = max(filter(None, floors), key=lambda found: found.floor, default=None)
+        of_a_run = (found.error for found in map(estimator.noise, self._metrics) if found.configurations)
         accuracy = Accuracy(
             errors=self.errors,
             error=worst(self.errors.values()),
             bounds=dict.fromkeys(self._metrics),
-            noise=noise.floor if noise else _run_noise(left.history, self._metrics),
+            noise=noise.floor if noise else max(of_a_run, default=None),
             failing=left.failing.texts,
             failing_share=left.failing_share,
         )
@@ -199,18 +200,3 @@ class Fitter:
         self.fit(sample, validate=True)
         accuracy = replace(assessment.accuracy, errors=self.errors, error=worst(self.errors.values()))
         return replace(assessment, accuracy=accuracy)
-
-
-def noise_in(history: History, scale: Scale, metrics: list[str], repeats: Repeats) -> Noise | None:
-    """Of the noisiest metric. None if the campaign chooses its repeats, since noise then sets no floor."""
-    if history.spreads_runs:
-        return None
-    fixed = repeats.most if repeats.least == repeats.most else None
-    noises = (
-        noise_of((scale.values(name, runs) for runs in history.timings.values()), fixed) for name in metrics
-    )
-    return max(filter(None, noises), key=lambda one: one.floor, default=None)
-
-
-def _run_noise(history: History, metrics: Iterable[str]) -> float | None:
-    return max((one.error for one in map(history.noise, metrics) if one.configurations), default=None)

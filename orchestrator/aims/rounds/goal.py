@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
+from perfcamp.inventory.metrics import WALL_TIME
 from perfcamp.inventory.spaces.options import Configuration
 from perfcamp.learners.sizes import FIRST_ROUND, round_size
 from perfcamp.orchestrator.aims.description import Description
@@ -38,7 +39,9 @@ class GoalSettings:
     target: float = 0.1
     max_configurations: int | None = None
     max_time: float | None = None
-    goals: Mapping[str, str] = field(default_factory=lambda: {"time": "min"})  # of each learned metric
+    goals: Mapping[str, str] = field(
+        default_factory=lambda: {WALL_TIME.name: WALL_TIME.goal}
+    )  # of each learned metric
     options: int = 1  # how many the space has
     sampling: Sampling = Sampling()
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from perfcamp.inventory.spaces.space import Key
-from perfcamp.learners.stopping.noise import NOISE_HEADROOM, Noise
+from perfcamp.learners.timings.floor import NOISE_HEADROOM, NoiseFloor
 from perfcamp.orchestrator.aims.rounds.candidates import UnmeasuredSpace
 from perfcamp.orchestrator.aims.rounds.goal import MIN_ROWS
 from perfcamp.orchestrator.records import State
@@ -55,7 +55,7 @@ def sample_notes(
     return found
 
 
-def noise_notes(status: Status, noise: Noise | None, has_target: bool) -> Iterator[str]:
+def noise_notes(status: Status, noise: NoiseFloor | None, has_target: bool) -> Iterator[str]:
     if status.spreads_runs and status.state == State.BUDGET and (status.noise or 0) > status.target:
         yield (
             f"This machine is too noisy to meet the target with few runs: a single run is off by "

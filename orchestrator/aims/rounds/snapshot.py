@@ -11,7 +11,7 @@ from perfcamp.orchestrator.records import FIRST_FAILURES
 
 if TYPE_CHECKING:
     from perfcamp.learners.stopping.audit import Audit
-    from perfcamp.learners.stopping.noise import Noise
+    from perfcamp.learners.timings.floor import NoiseFloor
 
 
 class Phase(Enum):
@@ -92,7 +92,7 @@ class Assessment:
     """What fitting and testing the model has shown."""
 
     accuracy: Accuracy = field(default_factory=Accuracy)
-    noise: "Noise | None" = None
+    noise: "NoiseFloor | None" = None
     validation_error: float | None = None  # None unless it is of the present rows, and enough are new
     # One for each metric. Unlike `accuracy`, they also count results that overtook a job that is still out.
     audits: "Sequence[Audit]" = ()

@@ -1,21 +1,22 @@
 """The aim of a campaign that searches for the best configuration."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 
 from perfcamp.inventory.spaces.options import Configuration
 from perfcamp.inventory.spaces.solving.population import Population
 from perfcamp.inventory.spaces.space import Key
-from perfcamp.inventory.tables.measurements import Measurements
 from perfcamp.learners.search.pool import CandidatePool
 from perfcamp.orchestrator.aims.confirm.limits import Limits
+from perfcamp.orchestrator.aims.confirm.standings import later_best
 from perfcamp.orchestrator.aims.rounds.aim import RoundsAim
 from perfcamp.orchestrator.aims.rounds.candidates import RoundBuilder, UnmeasuredSpace, chosen
 from perfcamp.orchestrator.aims.rounds.goal import GoalSettings, Repeat
 from perfcamp.orchestrator.aims.rounds.planner import DrawRound
-from perfcamp.orchestrator.aims.rounds.snapshot import Phase, Snapshot
+from perfcamp.orchestrator.aims.rounds.snapshot import Snapshot
 from perfcamp.orchestrator.aims.search.cutoff import cut_in_error, cutoff
-from perfcamp.orchestrator.aims.search.finals import entrants
+from perfcamp.orchestrator.aims.search.finals import Finals
 from perfcamp.orchestrator.aims.search.goal import SearchGoal
 from perfcamp.orchestrator.aims.search.ranking import Search
 from perfcamp.orchestrator.aims.search.ranking_across import SearchAcross
@@ -24,6 +25,7 @@ from perfcamp.orchestrator.aims.search.starts import first_round, starts
 from perfcamp.orchestrator.loop.queue import Measurement
 from perfcamp.orchestrator.records import Draw, Purpose, Result, RunStatus
 from perfcamp.orchestrator.status import Status
+from perfcamp.orchestrator.store.schema import OWN
 
 
 class SearchAim(RoundsAim[SearchSnapshot]):
@@ -42,19 +44,19 @@ class SearchAim(RoundsAim[SearchSnapshot]):
                 baseline=definition.runnable_baseline,
                 limits=Limits(requirements.metrics, requirements.broken, units=definition.units),
                 repeats=1 if repeats == "auto" else repeats,
-                is_exact=isinstance(definition.system, Measurements),
+                is_exact=definition.system.is_exact,
                 workloads=definition.workloads,
             )
         )
 
     def cutoff(self, measurement: Measurement, purpose: Purpose) -> float | None:
         """For the first run of a newcomer, once the speed of every host is known."""
-        history, calibration = self.ledger.history, self.ledger.calibration
+        history, references = self.ledger.history, self.ledger.references
         if self._goal.settings.is_exact or purpose != Purpose.MEASURE or measurement.runs:
             return None
-        if history.drawn[measurement.key].configuration in self._starts or not calibration.knows_all_hosts:
+        if history.drawn[measurement.key].configuration in self._starts or not references.knows_all_hosts:
             return None
-        return cutoff(self.definition, history, calibration.scale)
+        return cutoff(self.definition, history)
 
     def observe(self, key: Key, purpose: Purpose, result: Result, is_new: bool) -> None:
         super().observe(key, purpose, result, is_new)
@@ -68,17 +70,16 @@ class SearchAim(RoundsAim[SearchSnapshot]):
     def _queue_missing(self) -> None:
         """The baseline, whatever the limit, and what was cut short and may win after all."""
         history, queue, baseline = self.ledger.history, self.ledger.queue, self._goal.settings.baseline
-        keys = cut_in_error(self.definition, history, self.ledger.calibration.scale)
+        keys = cut_in_error(self.definition, history)
         if baseline and history.drawn:
             each = self.definition.on_each_workload(baseline)
             queue.exempt = list(map(history.space.key, each))
             if undrawn := [values for values in each if history.space.key(values) not in history.drawn]:
                 self._add_round(chosen(undrawn), self.status)
             keys += [key for key in queue.exempt if history.failures.get(key) == RunStatus.CUT_SHORT]
-        for key in dict.fromkeys(keys):
-            history.reopen(key)
-            self._phase, self._search = Phase.MEASURING, None
-            queue.waiting.append(Measurement(key, queue.policy))
+        if keys:
+            self._search = None
+            self._reopen(dict.fromkeys(keys))
 
     def _own_snapshot(self, snapshot: Snapshot, left: UnmeasuredSpace) -> SearchSnapshot:
         ledger, settings, progress = self.ledger, self._goal.settings, SearchProgress()
@@ -87,8 +88,7 @@ class SearchAim(RoundsAim[SearchSnapshot]):
                 self._searching(left).progress(ledger.queue.extending),
                 ledger.costs.run_seconds(),
             )
-            entered = map(self.definition.on_each_workload, entrants(settings, progress.contenders))
-            keys = (ledger.history.space.key(values) for each in entered for values in each)
+            keys = map(ledger.history.space.key, Finals(settings, progress, ()).next_turn)
             self._goal.turn_seconds = sum(seconds.get(key, 0) for key in keys)
         confirmations = ledger.queue.confirmations(settings.metric, self.definition.needed)
         return SearchSnapshot(**vars(snapshot), search=progress, confirmations=confirmations)
@@ -105,6 +105,14 @@ class SearchAim(RoundsAim[SearchSnapshot]):
         self._search = None
         super()._add_round(draws, status, repeats)
 
+    def _save_result(self, snapshot: SearchSnapshot) -> None:
+        """The finals' ranking. If `best --confirm` has asked the same question since, its winner stays."""
+        store, finals = self.ledger.store, self._goal.finals(snapshot)
+        if finals.is_confirmed:
+            store.save_ranking(OWN, replace(finals.ranking().for_answers(), where=self.status.require))
+        if self.status.best and (best := later_best(store.rankings(only_current=True), self.definition)):
+            self.status = replace(self.status, best=best)
+
     def _own_notes(
         self, status: Status, snapshot: SearchSnapshot, left: UnmeasuredSpace, shared: list[str]
     ) -> list[str]:
@@ -120,7 +128,6 @@ class SearchAim(RoundsAim[SearchSnapshot]):
             self.definition,
             self._goal.settings,
             left,
-            ledger.calibration.scale,
             self._priors,
             ledger.costs,
             self._pool,

@@ -6,20 +6,23 @@ The leaders lead partly by chance, so only these runs count. docs/search.md give
 import operator
 import statistics
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, reduce
 from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from perfcamp.inventory.spaces.options import Configuration, sorted_values
+from perfcamp.inventory.spaces.workloads import PLAIN
 from perfcamp.learners.direction import cost_sign
-from perfcamp.learners.search.changes import changes
 from perfcamp.learners.search.improvement import pareto_front
 from perfcamp.learners.spacing import spread
 from perfcamp.learners.timings.comparison import relative_change
-from perfcamp.orchestrator.aims.search.snapshot import Contender, SearchSettings
-from perfcamp.orchestrator.records import Entrant
+from perfcamp.orchestrator.aims.confirm.standings import best_entry, entry
+from perfcamp.orchestrator.aims.search.snapshot import Contender, SearchProgress, SearchSettings
+from perfcamp.orchestrator.contexts import Contexts
+from perfcamp.orchestrator.records import Entrant, Ranking
 
 _FINALISTS, _MOST_OF_A_FRONT = 3, 50
 _MOST_RETESTS = 3  # sets of further turns, of the first choice against the baseline
@@ -44,24 +47,30 @@ class Finals:
     def __init__(
         self,
         settings: SearchSettings,
-        contenders: Sequence[Contender],
+        progress: SearchProgress,
         runs: Sequence[Entrant],
         is_over: bool = False,
     ) -> None:
-        """`is_over` says that no time is left for more runs."""
-        self._settings, self._contenders, self._is_over = settings, contenders, is_over
+        """`is_over` says that no time is left for more runs. Each of `runs` is one run."""
+        self._settings, self._contenders, self._is_over = settings, progress.contenders, is_over
+        self._contexts = Contexts(settings.workloads or PLAIN, settings.goals, progress.bests)
+        self._single_runs = runs if progress.contenders else ()
         self._has_front = len(settings.goals) > 1
         self._turns = settings.turns
         self._fresh: dict[tuple[Any, ...], list[Entrant]] = {}
         self._entered_at: dict[tuple[Any, ...], int] = {}
-        for place, run in enumerate(runs):
+        for place, run in enumerate(self._contexts.entrants(self._single_runs)):
             if run.is_done:
                 self._entered_at.setdefault(sorted_values(run.configuration), place)
                 self._fresh.setdefault(sorted_values(run.configuration), []).append(run)
 
-    @cached_property
+    @property
     def next_turn(self) -> list[Configuration]:
-        """Empty once they are decided."""
+        """The runs to make next. Empty once the finals are decided."""
+        return self._contexts.lacking(self._turn, self._single_runs)
+
+    @cached_property
+    def _turn(self) -> list[Configuration]:
         if not self._finalists:
             return []
         entered = [*self._finalists, *filter(None, [self._baseline])]
@@ -76,24 +85,49 @@ class Finals:
             return [pair[1].configuration]
         return [one.configuration for one in pair[:: -1 if self._count(pair[0]) % 2 else 1]]
 
+    @property
+    def is_confirmed(self) -> bool:
+        return bool(self._finalists) and not self._turn
+
+    def ranking(self) -> Ranking:
+        """Until the finals are decided, it starts with the leader. There must be a finalist."""
+        winner, test = self._leader, None
+        if self.is_confirmed and not self._has_front:
+            winner, test = self._first_choice, self._baseline_test
+        is_kept = self.is_confirmed and not self._has_front and not test
+        if test and not test.is_won and self._baseline and not self._is_out(self._baseline):
+            winner, is_kept = self._baseline, True
+        others = (
+            self._settings.limits.checked(self._entrant(other), self._contexts.workloads)
+            for other in self._contenders
+            if self._count(other) and not self._has_failed(other) and other not in (winner, self._baseline)
+        )
+        ranked = sorted(others, key=lambda other: (bool(other.failure), self._settings.sign * other.value))
+        ranking = self._ranking_of([self._entrant(winner), *ranked])
+        if not self._baseline:
+            return ranking
+        usual = self._entrant(self._baseline)
+        return replace(
+            ranking,
+            baseline=usual,
+            change=test.change if test else None,
+            margin=test.margin if test else None,
+            keeps_baseline=is_kept,
+            baseline_breaks=self._settings.limits.broken_by(usual, self._contexts.workloads),
+        )
+
     def findings(self) -> dict[str, Any]:
         """The status's fields `best`, `front` and `nearest`."""
         if not self._finalists:
             working = [one for one in self._contenders if not self._has_failed(one)]
             tested = [one for one in working if not one.shortfall]  # they broke a limit only in the finals
-            nearest = self._described([*tested, *working][0], bool(tested)) if working else None
+            nearest = self._entry([*tested, *working][0], bool(tested)) if working else None
             return {"best": None, "front": [], "nearest": nearest}
-        is_confirmed = not self.next_turn
-        front = self._front(is_confirmed) if self._has_front else []
-        first = front[0] if front else self._first_choice if is_confirmed else self._leader
-        winner, test = first, self._baseline_test if is_confirmed else None
-        if test and not test.is_won and self._baseline and not self._is_out(self._baseline):
-            winner = self._baseline
-        best = self._described(winner, is_confirmed)
-        if self._settings.baseline:
-            best["baseline"] = self._on_baseline(is_confirmed, test, first is not winner)
-        described = [self._described(one, is_confirmed) for one in front]
-        return {"best": best, "front": described, "nearest": None}
+        return {
+            "best": best_entry(self.ranking(), self._settings.baseline, self.is_confirmed),
+            "front": [self._entry(one, self.is_confirmed) for one in self._front] if self._has_front else [],
+            "nearest": None,
+        }
 
     @cached_property
     def _baseline(self) -> Contender | None:
@@ -116,14 +150,13 @@ class Finals:
     @property
     def _leader(self) -> Contender:
         """While the finals go on: by the fresh runs of each that has had any."""
+        if self._has_front:
+            return self._front[0]
         usual = [self._baseline] if self._baseline and not self._is_out(self._baseline) else []
         entered = [*self._finalists, *usual]
         if not any(map(self._count, entered)):
             return entered[0]
-        sign, metric = self._settings.sign, self._settings.metric
-        return min(
-            entered, key=lambda one: sign * statistics.median(self._runs(one, metric) or one.runs[metric])
-        )
+        return min(entered, key=lambda one: self._settings.sign * self._entrant(one).value)
 
     @cached_property
     def _first_choice(self) -> Contender:
@@ -170,9 +203,10 @@ class Finals:
         may_win = not is_won and sign * change < 0 and later < _MOST_RETESTS * turns
         return BaselineTest(change, margin, is_won, may_win and not self._is_over)
 
-    def _front(self, is_confirmed: bool) -> list[Contender]:
+    @cached_property
+    def _front(self) -> list[Contender]:
         """In the order of the first metric."""
-        if not is_confirmed:
+        if not self.is_confirmed:
             return self._finalists
         entered = [*filter(None, [self._baseline]), *self._finalists]
         entered = [one for one in entered if not self._is_out(one)]
@@ -183,41 +217,27 @@ class Finals:
         for metric, goal in self._settings.goals.items():
             yield statistics.median(self._runs(one, metric)) * cost_sign(goal)
 
-    def _on_baseline(self, is_confirmed: bool, test: BaselineTest | None, is_kept: bool) -> dict[str, Any]:
-        """`change` is the winner's, or if the baseline is kept, that of the best other configuration."""
-        if not (baseline := self._baseline):
-            return {"configuration": self._settings.baseline, "value": None}
-        medians = self._described(baseline, is_confirmed)
-        return {
-            **{name: medians[name] for name in ("configuration", "value", "metrics", "runs")},
-            "change": test and test.change,
-            "margin": test and test.margin,
-            "is_kept": is_kept or (is_confirmed and not self._has_front and not test),
-            "broken": self._settings.limits.broken({**medians["metrics"], **baseline.configuration}),
-        }
+    def _ranking_of(self, entrants: list[Entrant]) -> Ranking:
+        settings, metric = self._settings, self._settings.metric
+        return Ranking(
+            metric,
+            settings.goals[metric],
+            entrants,
+            workloads=settings.workloads,
+            bests=list(self._contexts.bests.get(metric, ())),
+            of_search=True,
+        )
 
-    def _described(self, one: Contender, is_confirmed: bool) -> dict[str, Any]:
-        metrics = {name: self._runs(one, name) or own for name, own in one.runs.items()}
-        runs, usual = metrics[self._settings.metric], self._settings.baseline
-        found = {
-            "configuration": one.configuration,
-            "metric": self._settings.metric,
-            "value": statistics.median(runs),
-            "range": [min(runs), max(runs)],
-            "runs": len(runs),
-            "confirmed": is_confirmed,
-            "metrics": {name: statistics.median(own) for name, own in metrics.items()},
-        }
-        if usual:
-            found["changes"] = {name: one.configuration[name] for name in changes(one.configuration, usual)}
-        return found
+    def _entry(self, one: Contender, is_confirmed: bool) -> dict[str, Any]:
+        return entry(self._entrant(one), self._ranking_of([]), self._settings.baseline, is_confirmed)
+
+    def _entrant(self, one: Contender) -> Entrant:
+        """With its fresh runs, or until it has had one, with those of the search."""
+        fresh = self._fresh.get(sorted_values(one.configuration))
+        return reduce(Entrant.plus, fresh) if fresh else one.entrant
 
     def _runs(self, one: Contender, metric: str) -> list[float]:
-        return [
-            value
-            for run in self._fresh.get(sorted_values(one.configuration), ())
-            for value in run.limited[metric]
-        ]
+        return self._entrant(one).metrics[metric]
 
     def _count(self, one: Contender) -> int:
         return len(self._fresh.get(sorted_values(one.configuration), ()))
@@ -231,11 +251,4 @@ class Finals:
             return True
         if self._count(one) < self._turns:
             return one.shortfall > 0
-        limits = self._settings.limits
-        limited = {name: self._runs(one, name) for name in limits.metrics}
-        return bool(limits.checked(Entrant(one.configuration, [], limited=limited)).failure)
-
-
-def entrants(settings: SearchSettings, contenders: Sequence[Contender]) -> list[Configuration]:
-    """Those that the finals would begin with."""
-    return Finals(settings, contenders, ()).next_turn
+        return bool(self._settings.limits.broken_by(self._entrant(one), self._contexts.workloads))

@@ -2,12 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 from perfcamp.inventory.spaces.options import Configuration
-from perfcamp.orchestrator.aims.confirm.across import Across
 from perfcamp.orchestrator.aims.rounds.goal import Goal, Repeat, RoundPlan
 from perfcamp.orchestrator.aims.rounds.snapshot import Assessment, Counts
 from perfcamp.orchestrator.aims.search import DESCRIPTION
@@ -36,9 +34,8 @@ class SearchGoal(Goal[SearchSnapshot]):
     description = DESCRIPTION
     chooses_repeats = True
     settings: SearchSettings
-    turn_seconds = (
-        0.0  # that a run of each finalist and of the baseline would take, which its aim keeps current
-    )
+    # What a run of each finalist and of the baseline would take. Its aim keeps this current.
+    turn_seconds = 0.0
 
     def room(self, counts: Counts) -> float:
         is_late = counts.time_left < self._time_to_confirm()
@@ -69,8 +66,7 @@ class SearchGoal(Goal[SearchSnapshot]):
         return RoundPlan(size, 1.0, seeks_best=True, reduces=reduces, repeats=self._race(snapshot)[:size])
 
     def to_confirm(self, snapshot: SearchSnapshot) -> Sequence[Configuration]:
-        turn, across = self._finals(snapshot).next_turn, self._across(snapshot)
-        return across.lacking(turn, snapshot.confirmations) if across else turn
+        return self.finals(snapshot).next_turn
 
     def verdict(self, snapshot: SearchSnapshot, assessment: Assessment) -> State | None:
         if not (state := super().verdict(snapshot, assessment)):
@@ -86,17 +82,14 @@ class SearchGoal(Goal[SearchSnapshot]):
         return State.FAILED if snapshot.search.contenders else state
 
     def findings(self, snapshot: SearchSnapshot) -> dict[str, Any]:
-        found = self._finals(snapshot).findings()
-        if across := self._across(snapshot):
-            found["front"] = list(map(across.described, found["front"]))
-            found |= {name: across.described(found[name]) for name in ("best", "nearest") if found[name]}
-        return found
+        return self.finals(snapshot).findings()
 
     def notes(self, snapshot: SearchSnapshot) -> list[str]:
         others = [one for one in snapshot.search.contenders if one.configuration != self.settings.baseline]
         if self.settings.workloads and snapshot.counts.measured and not others:
+            which = "configuration but the baseline" if snapshot.search.contenders else "configuration"
             return [
-                f"No configuration{' but the baseline' * bool(snapshot.search.contenders)} has worked on "
+                f"No {which} has worked on "
                 f"all {self._workload_count} workloads, so the search has no result. Raise the limit under "
                 "[stop], or leave out a workload that always fails."
             ]
@@ -114,16 +107,8 @@ class SearchGoal(Goal[SearchSnapshot]):
             "proof. To search on, set `max_time` or `max_configurations` under [stop]."
         ]
 
-    def _finals(self, snapshot: SearchSnapshot) -> Finals:
-        settings, runs = self.settings, snapshot.confirmations
-        if across := self._across(snapshot):
-            settings, runs = replace(settings, limits=across.limits(settings.limits)), across.entrants(runs)
-        return Finals(settings, snapshot.search.contenders, runs, snapshot.counts.time_left <= 0)
-
-    def _across(self, snapshot: SearchSnapshot) -> Across | None:
-        if not (self.settings.workloads and snapshot.search.contenders):
-            return None
-        return Across(self.settings.workloads, self.settings.goals, snapshot.search.bests)
+    def finals(self, snapshot: SearchSnapshot) -> Finals:
+        return Finals(self.settings, snapshot.search, snapshot.confirmations, snapshot.counts.time_left <= 0)
 
     @property
     def _workload_count(self) -> int:
@@ -148,7 +133,7 @@ class SearchGoal(Goal[SearchSnapshot]):
 
     def _race(self, snapshot: SearchSnapshot) -> list[Repeat]:
         """Further runs for those that may be the best, and first for those that have had fewest."""
-        progress, metric = snapshot.search, self.settings.metric
+        progress = snapshot.search
         if progress.noise is None:
             return []
         leaders = [one for one in progress.contenders[:_RACING] if not one.shortfall]
@@ -157,16 +142,16 @@ class SearchGoal(Goal[SearchSnapshot]):
         if progress.repeated < min(
             max(snapshot.counts.measured // _ROWS_PER_PROBE, _LEAST_PROBES), _MOST_PROBES
         ):
-            fresh = (one for one in progress.contenders if len(one.runs[metric]) == 1 and not one.is_pending)
+            fresh = (one for one in progress.contenders if len(one.entrant.runs) == 1 and not one.is_pending)
             return [Repeat(one.configuration) for one in islice(fresh, 1)]
         if len(self.settings.goals) == 1:
             margin = 2 * progress.noise
             leaders = [
                 one
                 for one in leaders
-                if one.costs[0] - leaders[0].costs[0] <= margin / len(one.runs[metric]) ** 0.5
+                if one.costs[0] - leaders[0].costs[0] <= margin / len(one.entrant.runs) ** 0.5
             ]
-        short_of_runs = [one for one in leaders if len(one.runs[metric]) < wanted and not one.is_pending]
+        short_of_runs = [one for one in leaders if len(one.entrant.runs) < wanted and not one.is_pending]
         return [
-            Repeat(one.configuration) for one in sorted(short_of_runs, key=lambda one: len(one.runs[metric]))
+            Repeat(one.configuration) for one in sorted(short_of_runs, key=lambda one: len(one.entrant.runs))
         ]

@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from perfcamp.inventory.campaigns.definition import Definition
+from perfcamp.inventory.metrics import metric_named
 from perfcamp.inventory.spaces.options import Configuration
 from perfcamp.inventory.spaces.space import Key, Space
+from perfcamp.inventory.spaces.workloads import PLAIN
 from perfcamp.learners.acquisition.neighbours import neighbours
 from perfcamp.learners.columns import metric_column
 from perfcamp.learners.errors import Floats, Indices
@@ -23,14 +25,15 @@ from perfcamp.learners.search.pool import CandidatePool
 from perfcamp.learners.search.surrogate import Costs, Surrogate, Variant
 from perfcamp.learners.spacing import spread
 from perfcamp.learners.threads import one_thread
-from perfcamp.learners.timings.scale import Scale
 from perfcamp.learners.timings.typical import DEVIATIONS_PER_ERROR
 from perfcamp.orchestrator.aims.rounds.candidates import UnmeasuredSpace
 from perfcamp.orchestrator.aims.search.finals import LEAST_TOLERANCE, MOST_TOLERANCE
 from perfcamp.orchestrator.aims.search.snapshot import Contender, SearchProgress, SearchSettings
+from perfcamp.orchestrator.contexts import Contexts
 from perfcamp.orchestrator.loop.costs import CostHistory
-from perfcamp.orchestrator.loop.history import Rows, corrected
+from perfcamp.orchestrator.loop.history import Rows
 from perfcamp.orchestrator.priors import Priors
+from perfcamp.orchestrator.records import Entrant
 
 if TYPE_CHECKING:
     from perfcamp.learners.models.failure import FailureModel
@@ -59,19 +62,19 @@ class Search:
         definition: Definition,
         settings: SearchSettings,
         left: UnmeasuredSpace,
-        scale: Scale,
         priors: Priors,
         costs: CostHistory,
         pool: CandidatePool,
     ) -> None:
-        self._settings, self._left, self._scale, self._priors = settings, left, scale, priors
+        self._settings, self._left, self._priors = settings, left, priors
+        self._estimator = left.history.estimator  # a later reference run must not change the finalists
         self._machine_time, self._pool = costs, pool
         self._history, self._requirements = left.history, definition.requirements
         self._space: Space = definition.space
         self._metrics = definition.needed
         self._rows, self._stopped = (
             self._measured(),
-            {} if settings.workloads else left.history.lower_bounds(scale),
+            {} if settings.workloads else left.history.lower_bounds(),
         )
         self._keys = list(self._rows)
         self._figures = [{**row, **self._space.configuration(key)} for key, row in self._rows.items()]
@@ -91,11 +94,9 @@ class Search:
             return list(map(self._space.configuration, self._choose(count, reduces)))
 
     def _progress(self, pending: Collection[Key]) -> SearchProgress:
-        history = self._history
         contenders = [
             Contender(
-                self._space.configuration(key := self._entries[row]),
-                self._runs(key),
+                self._entrant(key := self._entries[row]),
                 self._expected[row].tolist(),
                 float(self._shortfalls[row]),
                 self._changes(row),
@@ -103,8 +104,8 @@ class Search:
             )
             for row in self._ranked
         ]
-        noise = self._noise if history.spreads_runs else None
-        repeated = history.noise(self._settings.metric).configurations
+        noise = self._noise if self._estimator.is_spread else None
+        repeated = self._estimator.noise(self._settings.metric).configurations
         if not self._settings.is_unlimited or (since := self._since_gain()) < _FEWEST_ROWS:
             return SearchProgress(contenders, noise, repeated)
         return SearchProgress(contenders, noise, repeated, self._chance_of_gain, since, bool(self._reduction))
@@ -142,8 +143,20 @@ class Search:
         """The configurations that compete. `_expected` and `_shortfalls` have a row for each."""
         return self._keys
 
-    def _runs(self, key: Key) -> dict[str, list[float]]:
-        return {name: corrected(name, self._history.timings[key], self._scale) for name in self._metrics}
+    def _entrant(self, key: Key) -> Entrant:
+        contexts = Contexts(self._settings.workloads or PLAIN, self._settings.goals, self._bests)
+        timings = map(self._history.timings.__getitem__, self._on_each(key))
+        parts = [{name: self._estimator.corrected(name, runs) for name in self._metrics} for runs in timings]
+        return contexts.folded(self._space.configuration(key), parts)
+
+    def _on_each(self, key: Key) -> list[Key]:
+        """The configuration in each context."""
+        return [key]
+
+    @cached_property
+    def _bests(self) -> dict[str, list[float]]:
+        """By metric, the best value on each workload."""
+        return {}
 
     def _position(self, key: Key) -> int:
         """How many configurations had been drawn when it became an entry."""
@@ -178,10 +191,9 @@ class Search:
         history, found = self._history, []
         for metric, goal in self._settings.goals.items():
             values = metric_column(self._rows, metric)
-            noises = (
-                history.deviations(metric, self._rows, self._scale) if history.spreads_runs else 0 * values
-            )
-            bounds = np.array([*self._stopped.values()] if (metric, goal) == ("time", "min") else [])
+            noises = [self._estimator.deviation(metric, history.timings[key]) for key in self._rows]
+            is_bounded = metric_named(metric).is_wall_time and goal == "min"
+            bounds = np.array([*self._stopped.values()] if is_bounded else [])
             found.append(
                 Costs.of_metric(values, np.array(noises), bounds, goal, self._priors.sources[metric])
             )
@@ -189,7 +201,7 @@ class Search:
 
     @cached_property
     def _noise(self) -> float:
-        return DEVIATIONS_PER_ERROR * max(self._history.noise(one).error for one in self._settings.goals)
+        return DEVIATIONS_PER_ERROR * max(self._estimator.noise(one).error for one in self._settings.goals)
 
     @cached_property
     def _expected(self) -> Floats:

@@ -11,7 +11,7 @@ from perfcamp.inventory.spaces.expressions import names
 from perfcamp.inventory.spaces.options import Configuration
 from perfcamp.inventory.spaces.space import Key
 from perfcamp.inventory.spaces.workloads import Workloads
-from perfcamp.learners.analysis.across import losses, overall
+from perfcamp.learners.analysis.losses import losses, overall
 from perfcamp.learners.columns import metric_column
 from perfcamp.learners.errors import Floats, Indices
 from perfcamp.learners.search.acquisition import Acquisition
@@ -19,7 +19,6 @@ from perfcamp.learners.search.across import AcrossSurrogate
 from perfcamp.learners.search.encoding import Encoded
 from perfcamp.learners.search.surrogate import Costs, Variant
 from perfcamp.learners.threads import one_thread
-from perfcamp.orchestrator.aims.confirm.across import Across
 from perfcamp.orchestrator.aims.search.finals import LEAST_TOLERANCE
 from perfcamp.orchestrator.aims.search.ranking import Search
 from perfcamp.orchestrator.aims.search.snapshot import SearchProgress
@@ -192,10 +191,6 @@ class SearchAcross(Search):
     def _bests(self) -> dict[str, list[float]]:
         pairs = zip(self._settings.goals, self._best_rows, strict=True)
         return {metric: metric_column(self._rows, metric)[rows].tolist() for metric, rows in pairs}
-
-    def _runs(self, key: Key) -> dict[str, list[float]]:
-        parts = [Search._runs(self, one) for one in self._on_each(key)]
-        return Across(self._workloads, self._settings.goals, self._bests).folded(parts)
 
     def _position(self, key: Key) -> int:
         return max(map(self._history.positions.__getitem__, self._on_each(key)))

@@ -39,13 +39,16 @@ class SearchSettings(GoalSettings):
 class Contender(NamedTuple):
     """A configuration that a search has measured."""
 
-    configuration: Configuration
-    runs: Mapping[str, list[float]]  # of each metric that is optimized or has a limit
+    entrant: Entrant  # with the runs that the search has made of it
     # For each optimized metric, by its runs and the model together. Less is better, and 0.01 is about 1%.
     costs: Sequence[float]
     shortfall: float = 0.0  # how far it is from keeping the limits
     changes: int = 0  # options in which it differs from the baseline
     is_pending: bool = False  # a run of it is on its way, or cannot be had
+
+    @property
+    def configuration(self) -> Configuration:
+        return self.entrant.configuration
 
 
 @dataclass(frozen=True)

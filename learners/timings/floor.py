@@ -17,7 +17,7 @@ _DEVIATIONS = {2: 0.564, 3: 0.453, 4: 0.496, 5: 0.555}
 
 
 @dataclass(frozen=True)
-class Noise:
+class NoiseFloor:
     """How much the repeats of a configuration vary, and the error that this leaves in their median."""
 
     deviation: float  # of one run, as a fraction of its value
@@ -42,7 +42,7 @@ class Noise:
         return next(enough, None)
 
 
-def noise_of(runs: Iterable[Sequence[float]], repeats: int | None) -> Noise | None:
+def floor_of(runs: Iterable[Sequence[float]], repeats: int | None) -> NoiseFloor | None:
     """From each configuration's runs, for measurements that will have `repeats`, or as many as these had.
 
     None if none was repeated.
@@ -63,7 +63,7 @@ def noise_of(runs: Iterable[Sequence[float]], repeats: int | None) -> Noise | No
         repeats = min(
             range(2, max(map(len, repeated)) + 1), key=lambda count: abs(mean * median_error(count) - floor)
         )
-    return Noise(mean, mean - doubt, repeats)
+    return NoiseFloor(mean, mean - doubt, repeats)
 
 
 def robust_deviation(values: Sequence[float]) -> float:

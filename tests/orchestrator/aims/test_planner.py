@@ -16,8 +16,8 @@ from perfcamp.orchestrator.aims.rounds.planner import (
 )
 from perfcamp.orchestrator.aims.rounds.snapshot import Assessment, Counts, Phase
 from perfcamp.orchestrator.aims.search.snapshot import Contender, SearchProgress
-from perfcamp.orchestrator.records import State
-from tests.orchestrator.goals.snapshots import RULES, assessed, goal, snapshot
+from perfcamp.orchestrator.records import Entrant, State
+from tests.orchestrator.aims.snapshots import RULES, assessed, goal, snapshot
 
 GOOD, POOR = assessed(0.03), assessed(0.3)
 ONE = {"n": 1}
@@ -68,7 +68,7 @@ def test_many_idle_slots_get_a_round_ahead_of_the_first_fit(rule, slots, out, is
 
 def test_a_search_confirms_after_its_last_jobs_and_references_and_only_while_there_is_time():
     standings = [{"out": 1}, {"is_reference_due": True}, {}, {"time_left": 0}]
-    found = SearchProgress([Contender(ONE, {"time": [1]}, [0])])
+    found = SearchProgress([Contender(Entrant(ONE, [1], metrics={"time": [1]}), [0])])
     assert [
         decide(snapshot(50, search=found, **one), goal("search", max_configurations=50)) for one in standings
     ] == [*(Wait(Phase.DRAINING), Wait(Phase.CLOSING), Confirm([ONE]), Assess(is_final=True))]

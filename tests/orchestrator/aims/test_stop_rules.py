@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from perfcamp.learners.stopping.noise import Noise
+from perfcamp.learners.timings.floor import NoiseFloor
 from perfcamp.orchestrator.aims.rounds.goal import RoundPlan, Sampling
 from perfcamp.orchestrator.aims.rounds.snapshot import Assessment
-from tests.orchestrator.goals.snapshots import assessed, goal, snapshot
+from tests.orchestrator.aims.snapshots import assessed, goal, snapshot
 
 ACTIVE, DESIGN = Sampling(is_active=True), Sampling(has_design=True)
 
@@ -65,4 +65,4 @@ def test_the_forecast_allows_for_failures_and_for_noise():
     plain = confident.forecast(snapshot(70), poor)
     assert confident.forecast(snapshot(70, failed=70), poor) == 2 * plain > 0
     assert confident.forecast(snapshot(70, failed=70), assessed(0.15, failing=["a"])) == plain
-    assert confident.forecast(snapshot(70), replace(poor, noise=Noise(0.25, 0.1, 3))) is None
+    assert confident.forecast(snapshot(70), replace(poor, noise=NoiseFloor(0.25, 0.1, 3))) is None

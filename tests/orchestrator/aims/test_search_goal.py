@@ -8,14 +8,16 @@ from perfcamp.orchestrator.aims.confirm.limits import Limits
 from perfcamp.orchestrator.aims.rounds.snapshot import Assessment, Counts
 from perfcamp.orchestrator.aims.search.snapshot import Contender, SearchProgress
 from perfcamp.orchestrator.records import Entrant
-from tests.orchestrator.goals.snapshots import goal, snapshot
+from tests.orchestrator.aims.snapshots import goal, snapshot
 
 SMALL = Limits(["size"], lambda figures: ["size < 5"] * (figures["size"] >= 5))
 
 
 def contender(n, runs=1, **rest):
     """`n` is its name and its time."""
-    return Contender({"n": n}, {"time": [n] * runs, "size": [1] * runs}, [math.log(n)], **rest)
+    return Contender(
+        Entrant({"n": n}, [n] * runs, metrics={"time": [n] * runs, "size": [1] * runs}), [math.log(n)], **rest
+    )
 
 
 def finals(contenders, measure, **settings):
@@ -28,11 +30,11 @@ def finals(contenders, measure, **settings):
         for one in turn:
             found = measure(one["n"])
             if isinstance(found, str):
-                runs.append(Entrant(one, [], found, limited={"time": [], "size": []}))
+                runs.append(Entrant(one, [], found, metrics={"time": [], "size": []}))
             else:
                 figures = found if isinstance(found, dict) else {"time": found, "size": 1}
                 runs.append(
-                    Entrant(one, [figures["time"]], limited={name: [x] for name, x in figures.items()})
+                    Entrant(one, [figures["time"]], metrics={name: [x] for name, x in figures.items()})
                 )
     return (
         search.verdict(now, Assessment()),

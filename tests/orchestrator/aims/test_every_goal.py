@@ -4,10 +4,10 @@ import math
 
 import pytest
 
-from perfcamp.learners.stopping.noise import Noise
+from perfcamp.learners.timings.floor import NoiseFloor
 from perfcamp.orchestrator.aims.rounds.goal import Sampling
 from perfcamp.orchestrator.aims.rounds.snapshot import Assessment, Counts
-from tests.orchestrator.goals.snapshots import RULES, assessed, goal, snapshot
+from tests.orchestrator.aims.snapshots import RULES, assessed, goal, snapshot
 
 pytestmark = pytest.mark.parametrize("rule", RULES)
 
@@ -67,7 +67,7 @@ def test_no_target_is_met_without_good_evidence(rule, standing, assessment):
 
 
 def test_noise_above_the_target_ends_only_a_goal_that_has_one(rule):
-    state = goal(rule).verdict(snapshot(), assessed(0.2, noise=Noise(0.5, 0.4, 3)))
+    state = goal(rule).verdict(snapshot(), assessed(0.2, noise=NoiseFloor(0.5, 0.4, 3)))
     assert state == ("noisy" if goal(rule).description.has_target else None)
 
 

@@ -1,0 +1,106 @@
+"""Up to format 8, a search's result was only in its status, and a metric on a workload was `time{0}`."""
+
+import json
+import sqlite3
+from dataclasses import asdict
+from functools import reduce
+from typing import Any
+
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.learners.timings.estimator import Estimator
+from perfcamp.learners.timings.scale import Scale, Timing
+from perfcamp.orchestrator.records import Entrant, Ranking
+
+_LAST_OWN_RUN = """SELECT coalesce(max(runs.id), 0) FROM runs JOIN configurations
+                   ON configuration = configurations.id WHERE confirmation = 0"""
+
+
+def upgrade_rankings(database: sqlite3.Connection) -> None:
+    database.execute("ALTER TABLE confirmations ADD last_run INTEGER")
+    query = "SELECT id, ranking FROM confirmations WHERE ranking IS NOT NULL"
+    for number, text in database.execute(query).fetchall():
+        ranking = json.loads(text)
+        for entrant in filter(None, [*ranking["entrants"], ranking["baseline"]]):
+            _split_contexts(entrant, ranking["metric"])
+        # Up to format 3, conditions were not checked on the new runs. Such a ranking answers nothing.
+        is_valid = ranking.pop("has_checked", False) or not ranking.get("where")
+        before = f"""{_LAST_OWN_RUN} AND runs.id < (SELECT max(runs.id) FROM runs JOIN configurations
+                     ON configuration = configurations.id WHERE confirmation = {number})"""
+        last_run = database.execute(before).fetchone()[0] if is_valid else -1
+        update = "UPDATE confirmations SET ranking = ?, last_run = ? WHERE id = ?"
+        database.execute(update, (json.dumps(ranking), last_run, number))
+    status = json.loads(database.execute("SELECT fields FROM status").fetchone()[0])
+    if (status.get("best") or {}).get("confirmed") and (finals := _finals(database, status)):
+        insert = f"INSERT INTO confirmations VALUES (0, ?, ({_LAST_OWN_RUN}))"
+        database.execute(insert, (json.dumps(asdict(finals)),))
+
+
+def _split_contexts(entrant: dict[str, Any], first: str) -> None:
+    metrics, contexts = {first: entrant["runs"]}, dict[int, dict[str, list[float]]]()
+    for name, runs in entrant.pop("limited", {}).items():
+        metric, brace, place = name.partition("{")
+        if brace:
+            contexts.setdefault(int(place.rstrip("}")), {})[metric] = runs
+        else:
+            metrics[name] = runs
+    entrant |= {"metrics": metrics, "contexts": [contexts[place] for place in sorted(contexts)]}
+
+
+def _finals(database: sqlite3.Connection, status: dict[str, Any]) -> Ranking | None:
+    """The winner and the baseline, with the runs that confirmed them."""
+    # These imports are late, so that `perfcamp status` on other stores needs no numpy.
+    from perfcamp.inventory.spaces.workloads import PLAIN, Workloads
+    from perfcamp.orchestrator.contexts import Contexts
+
+    best, workloads = status["best"], PLAIN
+    metric, usual, rows = best["metric"], best.get("baseline") or {}, best.get("workloads", [])
+    if rows:
+        workloads = Workloads(
+            [row["workload"] for row in rows], [row["weight"] for row in rows], best["across"]
+        )
+    goal = (_cell(database, "goals", "origin") or {}).get(metric, "min")
+    bests = [row["best"] for row in rows]
+    runs = _confirming_runs(database, metric, list(best.get("metrics", [metric])))
+    turns = Contexts(workloads, {metric: goal}, {metric: bests}).entrants(runs)
+
+    def entrant(configuration: Configuration) -> Entrant | None:
+        own = [
+            turn for turn in turns if turn.is_done and turn.configuration == workloads.on_first(configuration)
+        ]
+        return reduce(Entrant.plus, own) if own else None
+
+    if not (winner := entrant(best["configuration"])):
+        return None
+    return Ranking(
+        metric,
+        goal,
+        [winner],
+        baseline=None if usual.get("value") is None else entrant(usual["configuration"]),
+        change=usual.get("change"),
+        margin=usual.get("margin"),
+        where=status.get("require", []),
+        workloads=workloads if rows else None,
+        bests=bests,
+        of_search=True,
+        keeps_baseline=usual.get("is_kept", False),
+        baseline_breaks=usual.get("broken", []),
+    ).for_answers()
+
+
+def _confirming_runs(database: sqlite3.Connection, first: str, metrics: list[str]) -> list[Entrant]:
+    estimator, found = Estimator(Scale.from_data(_cell(database, "scale", "calibration"))), []
+    query = """SELECT options, host, started, runs.metrics FROM runs JOIN configurations
+               ON configuration = configurations.id
+               WHERE confirmation = 0 AND purpose = 'confirm' AND runs.status = 'ok'
+               AND runs.id > (SELECT coalesce(max(id), 0) FROM runs WHERE purpose = 'measure')
+               ORDER BY runs.id"""
+    for options, host, started, measured in database.execute(query):
+        run = Timing(host, started, json.loads(measured))
+        values = {name: estimator.corrected(name, [run]) for name in metrics}
+        found.append(Entrant(json.loads(options), values[first], metrics=values))
+    return found
+
+
+def _cell(database: sqlite3.Connection, column: str, table: str) -> Any:
+    row = database.execute(f"SELECT {column} FROM {table}").fetchone()
+    return row and json.loads(row[0])
