@@ -136,9 +136,9 @@ class Agent:
 
     def describe(self, tools: list[str], programs: list[str]) -> HostDescription:
         """`tools` are those that the campaign names, and `programs` the first words of its commands."""
-        compilers = [name for name in programs if name in (*mentions.COMPILERS, *mentions.BUILD_TOOLS)] + [
-            "cc"
-        ] * ("make" in programs)
+        compilers = [name for name in programs if name in (*mentions.COMPILERS, *mentions.BUILD_TOOLS)] + (
+            ["cc"] if "make" in programs else []
+        )
         return HostDescription(
             facts=machine.facts(machine.versions([*tools, *compilers], programs, self._host.env)),
             machine=machine.identity(),

@@ -32,7 +32,7 @@ class MetricReader:
         kept = {
             *(source for _, source in self._sought.values()),
             *spec.documents,
-            *["stdout"] * bool(spec.check),
+            *(["stdout"] if spec.check else []),
         }
         self.recordings = {name: Recording(buffers, folder.parent) for name in STREAMS if name in kept}
         self.streams = [self.recordings.get(name) or OutputCapture() for name in STREAMS]

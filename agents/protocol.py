@@ -127,7 +127,7 @@ class Outcome:
     def with_output_of(self, service: "Outcome") -> "Outcome":
         """With what the service has printed after its own output."""
         stdout, stderr = (
-            own + f"\n[the service's output]\n{served}" * bool(served)
+            own + (f"\n[the service's output]\n{served}" if served else "")
             for own, served in ((self.stdout, service.stdout), (self.stderr, service.stderr))
         )
         return replace(self, stdout=stdout, stderr=stderr)

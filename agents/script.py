@@ -58,7 +58,7 @@ class _Writer:
     ) -> Iterator[str]:
         if made or changed:
             lines = ["# Undo what the last run did.", f"rm -rf -- {shlex.join([*made, *changed])}"]
-            yield "\n".join(lines + [f"cp -pR {ORIGINALS}/. ."] * bool(changed))
+            yield "\n".join(lines + ([f"cp -pR {ORIGINALS}/. ."] if changed else []))
         yield from self._secrets(spec, setup)
         if setup.commands:
             data = shlex.quote(self._host.values["data"])
@@ -137,5 +137,6 @@ class _Writer:
             if text is not None
         )
         before = [f"timeout {step.timeout:g}"] if step.timeout and step.name != "ready" else []
-        before += ["env", *words] * bool(words)
+        if words:
+            before += ["env", *words]
         return [" ".join([*before, *map(self._host.shown, command)]) for command in step.commands]

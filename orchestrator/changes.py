@@ -30,7 +30,7 @@ class Side(NamedTuple):
             return cls(result.metrics)
         said = result.last_error_line
         return cls(
-            {}, (result.reason or "failed") + f": {said}" * bool(said), result.status == RunStatus.LOST
+            {}, (result.reason or "failed") + (f": {said}" if said else ""), result.status == RunStatus.LOST
         )
 
 

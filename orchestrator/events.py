@@ -117,7 +117,7 @@ class RunEnded:
         figures = " ".join(f"{name}={value:.6g}" for name, value in result.metrics.items())
         details = filter(None, [figures, result.reason, "" if result.worked else result.command])
         return ": ".join(
-            [f"job {self.job.id} {result.status}" + f" on {result.host}" * bool(result.host), *details]
+            [f"job {self.job.id} {result.status}" + (f" on {result.host}" if result.host else ""), *details]
         )
 
 

@@ -118,7 +118,9 @@ class Terminal:
             return
         if not result.worked:
             self._failures += 1
-            what = result.status + f" on {result.host}" * bool(self._shown and len(self._shown.hosts) > 1)
+            what = result.status + (
+                f" on {result.host}" if self._shown and len(self._shown.hosts) > 1 else ""
+            )
             if self._failures == self.most_failures + 1:
                 self._print("More runs have failed. runs(output=True) has them all, with their output.")
             elif self._failures <= self.most_failures and self.retry and result.command:
@@ -148,7 +150,8 @@ class Terminal:
         if ahead := forecast(status):
             error += f"  {ahead}"
         counts = f"measured {status.measured}  failed {status.failed}"
-        counts += f"  cut short {status.cut_short}" * bool(status.cut_short)
+        if status.cut_short:
+            counts += f"  cut short {status.cut_short}"
         self._redraw(f"{duration(status.elapsed)}  {counts}  runs {status.runs}  {error.strip()}".rstrip())
 
     def _is_due(self, status: Status) -> bool:

@@ -77,7 +77,9 @@ def try_line(
         for one in flags
     ]
     words = [str(campaign), *_pairs(configuration)]
-    return shlex.join(["perfcamp", "try", *flags, *["--"] * any(one[:1] == "-" for one in words), *words])
+    return shlex.join(
+        ["perfcamp", "try", *flags, *(["--"] if any(one[:1] == "-" for one in words) else []), *words]
+    )
 
 
 def _pairs(configuration: Configuration) -> list[str]:
@@ -102,7 +104,7 @@ def quantity(value: float, unit: str = "", signed: bool = False) -> str:
     )
     number = float(f"{value / scale:.3g}")
     digits = f"{abs(number):,.0f}" if 1000 <= abs(number) < 1e9 else f"{abs(number):g}"
-    return f"{'-' if number < 0 else '+' * signed}{digits} {name}".rstrip()
+    return f"{'-' if number < 0 else '+' if signed else ''}{digits} {name}".rstrip()
 
 
 def failure(result: Result, retry: str = "") -> str:
@@ -113,7 +115,7 @@ def failure(result: Result, retry: str = "") -> str:
         if text.strip():
             lines.append(f"the end of its {name}:")
             lines += (f"  {shorten(line, 300)}" for line in text.rstrip().splitlines()[-_OUTPUT_LINES:])
-    return textwrap.indent("\n".join(lines + [f"to repeat it: {retry}"] * bool(retry)), "  ")
+    return textwrap.indent("\n".join(lines + ([f"to repeat it: {retry}"] if retry else [])), "  ")
 
 
 def error_text(error: Exception) -> str:
@@ -132,7 +134,7 @@ def aligned(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 def ranking_verdict(ranking: Ranking) -> str:
     """How the winner of a confirmation stands to the baseline."""
     if ranking.entrants[0].failure:
-        broke = " or broke a limit" * any(one.broke_limit for one in ranking.entrants)
+        broke = " or broke a limit" if any(one.broke_limit for one in ranking.entrants) else ""
         return f"Every candidate failed{broke} when it was measured."
     if ranking.baseline is None:
         return "To compare it with what you use today, add [baseline] to the campaign file."
@@ -149,7 +151,7 @@ def standing(best: Mapping[str, Any]) -> str | None:
         return None
     if usual["value"] is None:
         return "The baseline failed, so the best could not be compared with it."
-    said = [f"The baseline breaks the limit {' and '.join(usual['broken'])}."] * bool(usual["broken"])
+    said = [f"The baseline breaks the limit {' and '.join(usual['broken'])}."] if usual["broken"] else []
     if usual["is_kept"]:
         said.append("Nothing was shown to beat the baseline, so it stays.")
     if usual["change"] is not None:
@@ -186,5 +188,5 @@ def _against_baseline(subject: str, metric: str, change: float, known_margin: fl
         why = "their runs vary too much" if is_wide else said
         return f"{subject} cannot be told from the baseline: {why}."
     verb = "takes" if metric_named(metric).is_duration else "has"
-    least = f": with 95% confidence, at least {percent(round(size - margin, 3))} {way}" * is_wide
+    least = f": with 95% confidence, at least {percent(round(size - margin, 3))} {way}" if is_wide else ""
     return f"{subject} {verb} {said} than the baseline{least}."

@@ -114,7 +114,8 @@ class Command:
                 option = None if part.many else options.get(part.names[0])
                 if option and option.when and option.kind != "switch" and not (option.flag or option.silent):
                     first = option.word(option.values[0])
-                    yield from [(flag, option.name)] * (not first.startswith("-"))
+                    if not first.startswith("-"):
+                        yield ((flag, option.name))
 
     def programs(self, options: Mapping[str, Option], fixed: Mapping[str, str | None]) -> list[str]:
         """The programs that it may start with, as far as that can be told without running it."""

@@ -63,8 +63,8 @@ class SshConfig:
 
     def _login(self, alias: str, user: str | None, port: int | None, via: list[str], depth: int) -> Login:
         """`via` are the jumps before it, in place of its own."""
-        flags = [*["-l", str(user)] * bool(user), *["-p", str(port)] * bool(port)]
-        flags = [*["-F", str(self._path)] * bool(self._path), *flags]
+        flags = [*(["-l", str(user)] if user else []), *(["-p", str(port)] if port else [])]
+        flags = [*(["-F", str(self._path)] if self._path else []), *flags]
         settings = _DEFAULTS | (self._by_openssh(alias, flags) if self._program else self._by_paramiko(alias))
 
         def one(keyword: str, usual: str = "") -> str:
@@ -80,7 +80,7 @@ class SshConfig:
         known_as = one("hostkeyalias", (hostname if port == 22 else f"[{hostname}]:{port}").lower())
         expand = _expander(alias, hostname, port, user, one("hostkeyalias", alias))
         jumps = via or one("proxyjump").split(",") * bool(one("proxyjump"))
-        agent = one("identityagent", "SSH_AUTH_SOCK" * ("identityagent" not in settings))
+        agent = one("identityagent", "SSH_AUTH_SOCK" if "identityagent" not in settings else "")
         agent = (
             os.environ.get(agent.removeprefix("$"), "")
             if re.fullmatch(r"SSH_AUTH_SOCK|\$\w+", agent)

@@ -60,7 +60,8 @@ def table_of(path: Path, separator: str, rows: list[Row], expected: Collection[s
     unnamed = [
         place + 1 for place in range(width) if not header[place] and any(row[place] for _, row in body)
     ]
-    notes += (f"Not read, for lack of a name: column {listing(unnamed)}.",) * bool(unnamed)
+    if unnamed:
+        notes += (f"Not read, for lack of a name: column {listing(unnamed)}.",)
     return Table(path, separator, [line for line, _ in body], columns, notes=notes)
 
 

@@ -196,7 +196,8 @@ def _summarized(
         failed = [one for one in (informative[-1:] if is_log else informative) if isinstance(one, str)]
         if worked and not (is_log and failed):
             medians[key] = {name: statistics.median(one[name] for one in worked) for name in worked[0]}
-            unreliable += [key] * bool(failed)
+            if failed:
+                unreliable.append(key)
         else:
             failures[key] = str([*outcomes, *failed][-1] or "failed")
     return medians, failures, unreliable

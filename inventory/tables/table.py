@@ -148,7 +148,7 @@ class Table:
 def left_out(lines: Sequence[int], why: str, unit: str = "line") -> tuple[str, ...]:
     """A note on rows that are not read, if there are any."""
     places = list(dict.fromkeys(lines))
-    return (f"Not read, as {why}: {unit}{'s' * (len(places) > 1)} {listing(places, 5)}.",) * bool(places)
+    return (f"Not read, as {why}: {unit}{'s' * (len(places) > 1)} {listing(places, 5)}.",) if places else ()
 
 
 def _certain_marks(cells: Collection[str]) -> set[str]:

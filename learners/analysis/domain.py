@@ -31,7 +31,9 @@ class ImpliedConstraints:
         self._values = [
             (place, value)
             for place, (option, cells) in enumerate(columns)
-            for value in (dict.fromkeys(cells) if option.kind != "number" else [None] * (None in cells))
+            for value in (
+                dict.fromkeys(cells) if option.kind != "number" else ([None] if None in cells else [])
+            )
         ][:_MOST_VALUES]
         marks = self._marks(keys)
         together, counts = marks.T @ marks, marks.sum(axis=0)

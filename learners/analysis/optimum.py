@@ -99,7 +99,8 @@ def _distinct(options: Sequence[Option], ranked: Iterable[Key], count: int) -> l
     for key in ranked:
         if len(kept) == count:
             break
-        kept += [key] * (not any(all(map(is_near, options, key, other)) for other in kept))
+        if not any(all(map(is_near, options, key, other)) for other in kept):
+            kept.append(key)
     return kept
 
 

@@ -57,7 +57,7 @@ class Clearing:
         rate = share * (1 - self._miss_chance)
         if rate >= 1 or rate <= 0:
             return math.inf if uncleared or rate <= 0 else 1
-        alternatives = [(1 - _NONE_PERSIST, _FEW * rate), *[(_NONE_PERSIST, 0.0)] * (not uncleared)]
+        alternatives = [(1 - _NONE_PERSIST, _FEW * rate), *([(_NONE_PERSIST, 0.0)] if not uncleared else [])]
         return uncleared + min(
             math.ceil(
                 -(math.log(_RISK * weight) + uncleared * math.log(_FEW)) / math.log((1 - own) / (1 - rate))

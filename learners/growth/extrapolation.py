@@ -194,8 +194,10 @@ class Extrapolation:
                     rows = left.copy()
                     rows[left] = fit.covers(asked[left])
                     left = left & ~rows
-                    yield from [(rows, sides, fit)] * bool(rows.any())
-                yield from [(left, sides, None)] * bool(left.any())
+                    if rows.any():
+                        yield ((rows, sides, fit))
+                if left.any():
+                    yield ((left, sides, None))
 
     def _predict(self, asked: pd.DataFrame, sides: dict[str, int], fit: _Fit | None, own: Floats) -> Floats:
         edge = asked.assign(**{name: asked[name].clip(*self.ranges[name]) for name in sides})

@@ -183,5 +183,5 @@ def _columns(numbers: Floats, terms: Terms) -> Floats:
 def _shape_text(name: str, power: Fraction, logs: int) -> str:
     size = abs(power)
     exponent = "" if size == 1 else f"^{size}" if size.denominator == 1 else f"^({size})"
-    raised = f" {'/' if power < 0 else '*'} {name}{exponent}" * bool(power)
+    raised = f" {'/' if power < 0 else '*'} {name}{exponent}" if power else ""
     return raised + ("", f" * log2({name})", f" * log2({name})^2")[logs]

@@ -19,7 +19,7 @@ def disagreement(
     Returns how many differ by more than noise and `least`, of how many, and the largest ratio.
     """
     pairs = [[list(map(math.log, side)) for side in pair] for pair in shared if min(*pair[0], *pair[1]) > 0]
-    steps = [abs(one - other) for pair in pairs for side in pair for one, other in pairwise(side)]
+    steps = [abs(first - other) for pair in pairs for side in pair for first, other in pairwise(side)]
     if len(steps) < _FEWEST_STEPS:
         return 0, len(pairs), 1.0
     deviation = deviation_by_steps(steps)

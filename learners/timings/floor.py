@@ -58,7 +58,8 @@ def floor_of(runs: Iterable[Sequence[float]], repeats: int | None) -> NoiseFloor
     doubt = _SURE * statistics.stdev(deviations) / math.sqrt(len(deviations)) if len(deviations) > 1 else mean
     if repeats is None:  # the fixed count that would be as precise
         floor = statistics.fmean(
-            one * median_error(len(values)) for one, values in zip(deviations, repeated, strict=True)
+            deviation * median_error(len(values))
+            for deviation, values in zip(deviations, repeated, strict=True)
         )
         repeats = min(
             range(2, max(map(len, repeated)) + 1), key=lambda count: abs(mean * median_error(count) - floor)

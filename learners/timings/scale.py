@@ -29,7 +29,9 @@ class Scale:
     def from_data(cls, data: Any) -> "Scale":
         return cls(
             {
-                metric: {host: [SpeedPeriod(*one) for one in periods] for host, periods in hosts.items()}
+                metric: {
+                    host: [SpeedPeriod(*period) for period in periods] for host, periods in hosts.items()
+                }
                 for metric, hosts in (data or {}).items()
             }
         )
@@ -60,8 +62,8 @@ class Scale:
         found = []
         for run in (run for run in runs if metric in run.metrics):
             periods = self.periods[metric][run.host]
-            after = sum(one.first is None or one.first <= (run.when or 0) for one in periods)
-            around = [one.factor for one in periods[after - 1 : after + 1]]
+            after = sum(period.first is None or period.first <= (run.when or 0) for period in periods)
+            around = [period.factor for period in periods[after - 1 : after + 1]]
             found.append(run.metrics[metric] / statistics.geometric_mean(around))
         return found
 
@@ -71,8 +73,8 @@ class Scale:
 
     def _flat(self) -> dict[tuple[str, str, float | None], float]:
         return {
-            (metric, host, one.first): one.factor
+            (metric, host, period.first): period.factor
             for metric, hosts in self.periods.items()
             for host, periods in hosts.items()
-            for one in periods
+            for period in periods
         }

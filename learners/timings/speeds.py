@@ -78,7 +78,7 @@ class HostSpeeds:
         periods, breaks = self._periods.setdefault(host, [[]]), self.breaks.get(host, [])
         if len(periods) <= len(breaks) and observation.when >= breaks[len(periods) - 1] and periods[-1]:
             periods.append([])
-            self._latest = {key: one for key, one in self._latest.items() if key[0] != host}
+            self._latest = {key: logarithm for key, logarithm in self._latest.items() if key[0] != host}
         periods[-1].append(observation)
         if len(periods[-1]) > _LONGEST:
             del periods[-1][_ENOUGH : _LONGEST // 2]
@@ -120,11 +120,11 @@ class HostSpeeds:
         levels = _levels(samples) if len(samples) > 1 else dict.fromkeys(samples, 0.0)
         found = {host: self._periods_of(host, base, levels) for host in self._periods}
         periods = self._periods[base]
-        changes = [((one.last or 0) + (later.first or 0)) / 2 for one, later in pairwise(found[base])]
+        changes = [((period.last or 0) + (later.first or 0)) / 2 for period, later in pairwise(found[base])]
         spans = [max(b - a, 1e-9) for a, b in pairwise([periods[0][0].when, *changes, periods[-1][-1].when])]
-        typical = math.exp(statistics.fmean([math.log(one.factor) for one in found[base]], spans))
+        typical = math.exp(statistics.fmean([math.log(period.factor) for period in found[base]], spans))
         return {
-            host: [one._replace(factor=one.factor / typical) for one in periods]
+            host: [period._replace(factor=period.factor / typical) for period in periods]
             for host, periods in found.items()
         }
 
@@ -149,10 +149,10 @@ class HostSpeeds:
     def _uneven(self, before: list[Observation], after: list[Observation]) -> UnevenChange | None:
         """One outlier among single runs does not make a change uneven."""
         before, after = before[-_ENOUGH:], after[:_ENOUGH]
-        old, new = (_medians((one.reference, one.logarithm) for one in runs) for runs in (before, after))
+        old, new = (_medians((run.reference, run.logarithm) for run in runs) for runs in (before, after))
         if len(shifts := {name: new[name] - old[name] for name in new if name in old}) < 2:
             return None
-        counts = Counter(one.reference for one in before) & Counter(one.reference for one in after)
+        counts = Counter(run.reference for run in before) & Counter(run.reference for run in after)
         usual, deviation, evidence = statistics.median(shifts.values()), self._deviation(), 0
         least = max(abs(usual) / 3, _LEAST_CHANGE if deviation < _QUIET else _LEAST_NOISY_UNEVENNESS)
         for name, shift in shifts.items():
@@ -177,7 +177,7 @@ class HostSpeeds:
                 statistics.median(off),
                 1.25 * self._deviation() * math.sqrt(1 / size + 1 / len(before)),
             )
-            agreeing = sum(one / shift > 0.4 for one in off) if shift else 0
+            agreeing = sum(offset / shift > 0.4 for offset in off) if shift else 0
             if abs(shift) > max(_LEAST_CHANGE, _SURE_CHANGE * error) and agreeing > 0.75 * size:
                 start = max(len(period) - 2 * size, _LEAST_BEFORE)
                 return start + _best_split(_offsets(before, period[start:], missing=0.0), shift)
@@ -185,7 +185,7 @@ class HostSpeeds:
 
     def _single_reference_change(self, period: list[Observation]) -> int | None:
         """The last two runs of the latest reference lie to one side of all its earlier runs, and far off."""
-        places = [place for place, one in enumerate(period) if one.reference == period[-1].reference]
+        places = [place for place, run in enumerate(period) if run.reference == period[-1].reference]
         if len(places) < 4:
             return None
         old, new = ([period[place].logarithm for place in some] for some in (places[-6:-2], places[-2:]))
@@ -197,14 +197,14 @@ def _offsets(
     before: Iterable[Observation], runs: Iterable[Observation], missing: float | None = None
 ) -> list[float]:
     """How far each run is from the earlier ones of its reference."""
-    usual = _medians((one.reference, one.logarithm) for one in before)
-    found = (one.logarithm - usual[one.reference] if one.reference in usual else missing for one in runs)
-    return [one for one in found if one is not None]
+    usual = _medians((run.reference, run.logarithm) for run in before)
+    found = (run.logarithm - usual[run.reference] if run.reference in usual else missing for run in runs)
+    return [offset for offset in found if offset is not None]
 
 
 def _best_split(offsets: Sequence[float], shift: float) -> int:
     def misfit(place: int) -> float:
-        return sum(map(abs, offsets[:place])) + sum(abs(one - shift) for one in offsets[place:])
+        return sum(map(abs, offsets[:place])) + sum(abs(offset - shift) for offset in offsets[place:])
 
     return min(range(len(offsets) - _LEAST_AFTER + 1), key=misfit)
 
@@ -215,11 +215,11 @@ def _levels(samples: Mapping[tuple[str, int], list[Observation]]) -> dict[tuple[
     fullest = sorted(samples, key=lambda name: len(samples[name]), reverse=True)[:8]
     for _ in range(_FIT_ROUNDS):
         values = _medians(
-            (one.reference, one.logarithm - levels[name]) for name in fullest for one in samples[name]
+            (run.reference, run.logarithm - levels[name]) for name in fullest for run in samples[name]
         )
         for name, sample in samples.items():
             offsets = sorted(
-                one.logarithm - values[one.reference] for one in sample if one.reference in values
+                run.logarithm - values[run.reference] for run in sample if run.reference in values
             )
             cut = (len(offsets) + 1) // 4
             levels[name] = statistics.fmean(offsets[cut : len(offsets) - cut] or [0.0])

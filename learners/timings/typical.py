@@ -67,8 +67,8 @@ class RunNoise:
         return gap(*runs) / 2 if self.is_split(runs) else pooled
 
 
-def gap(one: float, other: float) -> float:
+def gap(first: float, other: float) -> float:
     """The relative distance between two runs."""
-    if min(one, other) > 0:
-        return abs(math.log(one / other))
-    return abs(one - other) / (max(abs(one), abs(other)) or 1)
+    if min(first, other) > 0:
+        return abs(math.log(first / other))
+    return abs(first - other) / (max(abs(first), abs(other)) or 1)

@@ -64,7 +64,7 @@ def with_metrics(results: Results, best: Best, metrics: Sequence[str], workloads
 
 def joined(answers: Sequence[Best]) -> Best:
     """Those of several workloads as one. Their baselines differ, and so are left out."""
-    configurations = [one for answer in answers for one in answer.configurations]
+    configurations = [recommendation for answer in answers for recommendation in answer.configurations]
     notes = list(dict.fromkeys(note for answer in answers for note in answer.notes))
     effort = sum(one.looked_at for one in answers), all(one.exhaustive for one in answers)
     return Best(answers[0].goals, configurations, None, *effort, notes)
@@ -112,9 +112,12 @@ class _Question:
         )
         if not (found.configurations or entrants):
             single.refuse_unmet(results, self._where, found.is_exhaustive)
-        entered = [one.configuration for one in entrants]
-        chosen = [one.configuration for one in entrants if not one.failure]
-        chosen = [*chosen, *(one for one in found.configurations if one not in entered)][:count]
+        entered = [entrant.configuration for entrant in entrants]
+        chosen = [entrant.configuration for entrant in entrants if not entrant.failure]
+        chosen = [
+            *chosen,
+            *(configuration for configuration in found.configurations if configuration not in entered),
+        ][:count]
         usual = results.origin.baseline
         best = Best(
             dict(self._goals),
@@ -142,7 +145,9 @@ class _Question:
     def _costs(self, configurations: Sequence[Configuration]) -> Floats:
         """A configuration must be valid, work, and keep the limits on every workload."""
         results, space, shape = self._results, self._space, (len(configurations), len(self._workloads.cases))
-        each = [one for configuration in configurations for one in self._workloads.on_each(configuration)]
+        each = [
+            values for configuration in configurations for values in self._workloads.on_each(configuration)
+        ]
         *columns, shortfalls = single.objective_of(results, self._goals, self._requirements, False)(each).T
         keys = list(map(space.key, each))
         is_out = [
@@ -169,14 +174,21 @@ class _Question:
     def _recommendation(self, configuration: Configuration) -> Recommendation:
         workloads, (metric, goal) = self._workloads, next(iter(self._goals.items()))
         each = single.recommendations(self._results, workloads.on_each(configuration), self._metrics)
-        own = losses([_expected(one.metrics[metric]) for one in each], self._bests[metric], goal).clip(0)
+        own = losses(
+            [_expected(recommendation.metrics[metric]) for recommendation in each], self._bests[metric], goal
+        ).clip(0)
         cells = zip(workloads.cases, workloads.weights, each, self._bests[metric], own.tolist(), strict=True)
         chosen = workloads.chosen(each[0].configuration)
         return Recommendation(
             chosen,
-            {name: self._estimate(name, [one.metrics[name] for one in each]) for name in self._metrics},
+            {
+                name: self._estimate(name, [recommendation.metrics[name] for recommendation in each])
+                for name in self._metrics
+            },
             single.commands_of(self._results, chosen),
-            None if each[0].failure_chance is None else max(one.failure_chance or 0 for one in each),
+            None
+            if each[0].failure_chance is None
+            else max(recommendation.failure_chance or 0 for recommendation in each),
             float(overall(own, workloads)),
             [
                 OnWorkload(case, weight, one.metrics, best, loss, one.commands)
@@ -203,7 +215,7 @@ class _Question:
 
 def _typical(parts: Sequence[Estimate], workloads: Workloads) -> Estimate:
     """Of one estimate for each workload. It counts as predicted if any of them is."""
-    source = min((one.source for one in parts), key=list(Source).index)
+    source = min((part.source for part in parts), key=list(Source).index)
     return Estimate(float(typical(list(map(_expected, parts)), workloads)), None, None, source)
 
 

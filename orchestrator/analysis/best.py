@@ -124,9 +124,12 @@ def find_best(
     found = cheapest(domain, objective_of(results, goals, requirements), known, count + len(entrants), effort)
     if not (found.configurations or entrants):
         refuse_unmet(results, where, found.is_exhaustive)
-    entered = {space.key(one.configuration) for one in entrants}
-    leaders = [one.configuration for one in entrants if not one.failure]
-    chosen = [*leaders, *(one for one in found.configurations if space.key(one) not in entered)][:count]
+    entered = {space.key(entrant.configuration) for entrant in entrants}
+    leaders = [entrant.configuration for entrant in entrants if not entrant.failure]
+    chosen = [
+        *leaders,
+        *(configuration for configuration in found.configurations if space.key(configuration) not in entered),
+    ][:count]
     usual = results.origin.baseline and results.origin.baseline | case
     baseline = recommendations(results, [usual], metrics)[0] if usual else None
     best = Best(
@@ -139,7 +142,7 @@ def find_best(
     )
     best = with_figures(best, ranking) if ranking else best
     failures = {
-        space.key(one.configuration): one.failure for one in entrants if one.failure
+        space.key(entrant.configuration): entrant.failure for entrant in entrants if entrant.failure
     } | results.dropouts
     dropped = [on_dropout(space.configuration(key), failure) for key, failure in failures.items()]
     if ranking:
@@ -176,7 +179,10 @@ def with_fallback(results: Results, best: Best, where: Sequence[str]) -> Best:
     if (
         best.across
         or not requirements.metrics
-        or any(space.key(one.configuration) in results.values for one in best.configurations)
+        or any(
+            space.key(recommendation.configuration) in results.values
+            for recommendation in best.configurations
+        )
     ):
         return best
     case = {name: best.configurations[0].configuration[name] for name in space.workload_names}
@@ -204,9 +210,9 @@ def objective_of(
         values = {metric: expected_values(results, metric, configurations) for metric in metrics}
         shortfalls = [
             requirements.shortfall(
-                {**one, **{name: float(values[name][row]) for name in requirements.metrics}}
+                {**configuration, **{name: float(values[name][row]) for name in requirements.metrics}}
             )
-            for row, one in enumerate(configurations)
+            for row, configuration in enumerate(configurations)
         ]
         chances = results.failure_chances(configurations) if minds_risk else None
         risks = 0 if chances is None else risks_of(chances)
@@ -217,16 +223,16 @@ def objective_of(
 
 
 def notes_on(results: Results, best: Best, metrics: Sequence[str]) -> Iterator[str]:
-    figures = [one for recommendation in best.configurations for one in recommendation.metrics.values()]
-    guesses = any(one.source == Source.PREDICTED for one in figures)
+    figures = [figure for recommendation in best.configurations for figure in recommendation.metrics.values()]
+    guesses = any(figure.source == Source.PREDICTED for figure in figures)
     if not figures:
-        broke = " or breaks a limit" * bool(results.require)
+        broke = " or breaks a limit" if results.require else ""
         yield f"Every configuration that could be recommended has failed{broke}."
     yield from dict.fromkeys(map(results.caveat, metrics))
     yield from results.doubts(metrics)
-    if len({one.source == Source.CONFIRMED for one in figures}) > 1:
+    if len({figure.source == Source.CONFIRMED for figure in figures}) > 1:
         yield "Confirmed configurations come first. They were measured at another time than the rest."
-    if any(one.expected not in (None, one.value) for one in figures):
+    if any(figure.expected not in (None, figure.value) for figure in figures):
         yield (
             "A few runs can be lucky, so a measured configuration is ranked by its expected value, which "
             "combines its runs with the model's prediction."
@@ -256,7 +262,9 @@ def notes_on(results: Results, best: Best, metrics: Sequence[str]) -> Iterator[s
 
 def _on_commands(results: Results) -> list[str]:
     besides = results.origin.besides
-    return [f"The commands shown are incomplete: the campaign also has {listing(besides)}."] * bool(besides)
+    return (
+        [f"The commands shown are incomplete: the campaign also has {listing(besides)}."] if besides else []
+    )
 
 
 def on_dropout(configuration: Configuration, failure: str) -> str:
@@ -275,7 +283,7 @@ def goals_of(results: Results, metrics: Sequence[str], maximized: Sequence[str])
 def with_ranking(results: Results, best: Best, ranking: Ranking) -> Best:
     """Only what has just been confirmed, in the order of those runs and with their figures."""
     ranked = [
-        next(one for one in best.configurations if _is_of(entrant, one))
+        next(recommendation for recommendation in best.configurations if _is_of(entrant, recommendation))
         for entrant in ranking.entrants
         if not entrant.failure
     ]
@@ -290,7 +298,11 @@ def with_ranking(results: Results, best: Best, ranking: Ranking) -> Best:
 
 def dropouts(ranking: Ranking) -> list[str]:
     shown = ranking.workloads.chosen if ranking.workloads else dict
-    return [on_dropout(shown(one.configuration), one.failure) for one in ranking.entrants if one.failure]
+    return [
+        on_dropout(shown(entrant.configuration), entrant.failure)
+        for entrant in ranking.entrants
+        if entrant.failure
+    ]
 
 
 def _is_of(entrant: Entrant, recommendation: Recommendation) -> bool:
@@ -302,12 +314,13 @@ def with_figures(best: Best, ranking: Ranking) -> Best:
     """Each configuration that the ranking has measured gets those runs' figures, and no others."""
 
     def confirmed(before: Recommendation, entrants: Sequence[Entrant | None]) -> Recommendation:
-        for one in entrants:
-            if one and not one.failure and _is_of(one, before):
+        for entrant in entrants:
+            if entrant and not entrant.failure and _is_of(entrant, before):
                 if ranking.workloads:
-                    return _confirmed_across(before, one, ranking)
+                    return _confirmed_across(before, entrant, ranking)
                 metrics = {
-                    name: _confirmed(runs) for name, runs in {ranking.metric: one.runs, **one.metrics}.items()
+                    name: _confirmed(runs)
+                    for name, runs in {ranking.metric: entrant.runs, **entrant.metrics}.items()
                 }
                 return replace(before, metrics=metrics, failure_chance=before.failure_chance and 0.0)
         return before
@@ -315,7 +328,10 @@ def with_figures(best: Best, ranking: Ranking) -> Best:
     # The baseline may be an entrant too. Its runs against the winner are those that the verdict rests on.
     return replace(
         best,
-        configurations=[confirmed(one, [ranking.baseline, *ranking.entrants]) for one in best.configurations],
+        configurations=[
+            confirmed(recommendation, [ranking.baseline, *ranking.entrants])
+            for recommendation in best.configurations
+        ],
         baseline=best.baseline and confirmed(best.baseline, [ranking.baseline]),
     )
 
@@ -385,8 +401,8 @@ def commands_of(results: Results, configuration: Configuration) -> dict[str, str
 def _estimates(results: Results, configurations: list[Configuration], metric: str) -> Iterator[Estimate]:
     keys = list(map(results.model.space.key, configurations))
     unknown = {
-        key: one
-        for key, one in zip(keys, configurations, strict=True)
+        key: configuration
+        for key, configuration in zip(keys, configurations, strict=True)
         if metric not in results.values.get(key, {})
     }
     wanted = list(unknown.values())
@@ -414,16 +430,17 @@ def remarks(results: Results, metric: str, found: Estimate) -> list[str]:
         low, high = results.text(metric, found.low), results.text(metric, found.high)
         spread = f"of {low} each" if low == high else f"from {low} to {high}"
         said = [f"{said[0]} {spread}" if said else f"90% interval {low} to {high}"]
-    said += ["scaled"] * found.scaled
+    if found.scaled:
+        said.append("scaled")
     expected = results.text(metric, found.ranked_value)
-    return said + [f"expected {expected}"] * (expected != results.text(metric, found.value))
+    return said + ([f"expected {expected}"] if expected != results.text(metric, found.value) else [])
 
 
 def risk(recommendation: Recommendation, wording: str = "chance of failing {}") -> list[str]:
     """Its chance of failing in these words, unless it is known to work or nothing has ever failed."""
     if recommendation.failure_chance is None or (
         not recommendation.failure_chance
-        and all(one.source != Source.PREDICTED for one in recommendation.metrics.values())
+        and all(figure.source != Source.PREDICTED for figure in recommendation.metrics.values())
     ):
         return []
     return [wording.format(chance(recommendation.failure_chance))]

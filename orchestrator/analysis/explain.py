@@ -49,32 +49,32 @@ def explain(results: Results, metric: str) -> Explanation:
     threshold = min(max((results.error(metric) or 0) / 2, _LEAST_SHARE), _MOST_SHARE)
     columns = zip(model.space.options, zip(*model.measured, strict=True), strict=True)
     varied = {name for name, cells in columns if len(set(cells) - {None}) > 1}
-    effects = {one.option: one for one in estimator.effects() if one.option in varied}
+    effects = {effect.option: effect for effect in estimator.effects() if effect.option in varied}
     large = [
-        one
-        for one in effects.values()
-        if one.share >= threshold or one.largest_share >= _ANYWHERE * threshold
+        effect
+        for effect in effects.values()
+        if effect.share >= threshold or effect.largest_share >= _ANYWHERE * threshold
     ]
     median = float(
         np.median(
-            predict(estimator.pool) if estimator.pool else [one[metric] for one in model.measured.values()]
+            predict(estimator.pool) if estimator.pool else [row[metric] for row in model.measured.values()]
         )
     )
     # In the metric's unit, every effect grows with the workload. `by_workload` goes by shares instead.
-    chosen = [one for one in large if one.option not in model.space.workload_names]
+    chosen = [effect for effect in large if effect.option not in model.space.workload_names]
     interactions = [
-        one for one in estimator.interactions(chosen) if abs(one.extra) >= threshold * abs(median)
+        effect for effect in estimator.interactions(chosen) if abs(effect.extra) >= threshold * abs(median)
     ]
     workloads = results.workloads()
     least = max(2 * threshold, _LEAST_SPREAD)
     by_workload = estimator.by_workload(workloads.cases) if workloads and len(workloads.cases) > 1 else []
-    by_workload = [one for one in by_workload if one.option in varied and one.spread >= least]
+    by_workload = [effect for effect in by_workload if effect.option in varied and effect.spread >= least]
     numbers = [
-        one.option
-        for one in large
-        if one.share >= _GROWING and model.space.options[one.option].kind == "number"
+        effect.option
+        for effect in large
+        if effect.share >= _GROWING and model.space.options[effect.option].kind == "number"
     ]
-    matter = {one.option for one in large} | {one.option for one in by_workload}
+    matter = {effect.option for effect in large} | {effect.option for effect in by_workload}
     return Explanation(
         metric,
         median,
@@ -148,7 +148,7 @@ def _across(
     results: Results, metric: str, workloads: Workloads, start: Configuration, end: Configuration
 ) -> Difference:
     def predict(configurations: Sequence[Configuration]) -> Floats:
-        each = [one for configuration in configurations for one in workloads.on_each(configuration)]
+        each = [values for configuration in configurations for values in workloads.on_each(configuration)]
         return typical(
             results.model_of(metric).predict(each, metric).reshape(len(configurations), -1), workloads
         )

@@ -35,11 +35,11 @@ def doubts(results: Results, metric: str, configurations: list[Configuration]) -
 
 
 def law_text(results: Results, metric: str, growth: Growth) -> str:
-    unit = f" (in {results.unit(metric)})" * bool(results.unit(metric))
-    where = f", with {settings(growth.where)}" * bool(growth.where)
+    unit = f" (in {results.unit(metric)})" if results.unit(metric) else ""
+    where = f", with {settings(growth.where)}" if growth.where else ""
     return (
         f"{metric}{unit} = {growth.law}"
-        + ", times a factor for the other options" * growth.has_factor
+        + (", times a factor for the other options" if growth.has_factor else "")
         + where
     )
 
@@ -50,7 +50,9 @@ def _unmeasured(
     """Values that no measurement has had."""
     for option, column in zip(model.space.options.values(), zip(*model.measured, strict=True), strict=True):
         measured = set(column) - {None}
-        unseen: set[Any] = {one[option.name] for one in configurations} - measured - {None}
+        unseen: set[Any] = (
+            {configuration[option.name] for configuration in configurations} - measured - {None}
+        )
         if option.kind == "number" and measured:
             low, high = min(measured), max(measured)
             unseen = {value for value in unseen if not low <= value <= high}
@@ -70,10 +72,10 @@ def _failing(results: Results, configurations: list[Configuration]) -> Iterator[
     model, chances = results.model, results.failure_chances(configurations)
     regions: Counter[str] = Counter()
     failed = risky = 0
-    for row, one in enumerate(configurations):
-        if model.failing.texts and (region := model.failing.holding(one)):
+    for row, configuration in enumerate(configurations):
+        if model.failing.texts and (region := model.failing.holding(configuration)):
             regions[region] += 1
-        elif (key := model.space.key(one)) in results.failed or key in results.dropouts:
+        elif (key := model.space.key(configuration)) in results.failed or key in results.dropouts:
             failed += 1
         else:
             risky += chances is not None and chances[row] >= RISKY

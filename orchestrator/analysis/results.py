@@ -88,16 +88,16 @@ class Results:
             store.folder, model, dict(model.measured), store.status(), origin, imported=set(model.measured)
         )
         found._fingerprint, failed = parts, []
-        for one in store.configurations():
-            found._ids[key := model.space.key(one.options)] = one.id
-            if one.status == RunStatus.OK:
-                found.values[key] = one.metrics
+        for row in store.configurations():
+            found._ids[key := model.space.key(row.options)] = row.id
+            if row.status == RunStatus.OK:
+                found.values[key] = row.metrics
                 found.imported.discard(key)
-            elif one.status == RunStatus.CUT_SHORT:
+            elif row.status == RunStatus.CUT_SHORT:
                 found.cut_short.add(key)
-            elif one.status:
+            elif row.status:
                 found.failed.add(key)
-                if one.status != RunStatus.LOST:
+                if row.status != RunStatus.LOST:
                     failed.append(key)
         found.model = replace(model, failed=failed)
         found._runs = stored = StoredRuns(store, runs)
@@ -213,7 +213,7 @@ class Results:
     def metrics(self) -> list[str]:
         """Those that were learned come first."""
         return list(
-            dict.fromkeys([*self.model.learners, *(name for one in self.values.values() for name in one)])
+            dict.fromkeys([*self.model.learners, *(name for row in self.values.values() for name in row)])
         )
 
     def metric(self, name: str | None) -> str:
@@ -227,7 +227,7 @@ class Results:
         if metric in self.model.learners:
             return self.model
         if metric not in self._extra:
-            rows = {key: one for key, one in self.values.items() if metric in one}
+            rows = {key: row for key, row in self.values.items() if metric in row}
             goals = {metric: self.goal(metric)}
             self._extra[metric] = Model.fit(
                 self.model.space, rows, goals, create("auto"), self.model.complete

@@ -137,7 +137,8 @@ def _lines(results: "Results", best: "Best", where: Sequence[str], with_notes: b
         aims += " across the workloads, by the " + ("mean loss" if best.across == "mean" else "worst loss")
     elif best.configurations and (given := results.model.space.workload_names):
         aims += f" for {settings({name: best.configurations[0].configuration[name] for name in given})}"
-    aims += f" where {' and '.join(where)}" * (bool(where) and where == results.require)
+    if bool(where) and where == results.require:
+        aims += f" where {' and '.join(where)}"
     yield f"The {aims}" + (
         ": no configuration beats any of these in every metric" if len(best.goals) > 1 else ""
     )
@@ -153,7 +154,7 @@ def _lines(results: "Results", best: "Best", where: Sequence[str], with_notes: b
         if recommendation.workloads:
             yield textwrap.indent(_on_each_workload(results, recommendation), "    ")
     yield ""
-    yield from [*best.notes, ""] * with_notes
+    yield from ([*best.notes, ""] if with_notes else [])
 
 
 def _on_each_workload(results: "Results", recommendation: "Recommendation") -> str:

@@ -32,7 +32,7 @@ def import_(
     if as_json:
         print_json(done.to_data())
         return
-    before = f" {done.repeated:,} had been imported before." * bool(done.repeated)
+    before = f" {done.repeated:,} had been imported before." if done.repeated else ""
     lines = [f"Imported {counted(done.new, 'configuration')}.{before}"]
     if done.table.rejected:
         lines.append(f"Rejected {counted(len(done.table.rejected), 'row')}:")

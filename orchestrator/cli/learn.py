@@ -90,7 +90,8 @@ def learn(
     heading = (
         f"{counted(len(table.values), 'configuration')} of {counted(len(table.space.options), 'option')}"
     )
-    heading += f", and {len(table.failures):,} that failed" * bool(table.failures)
+    if table.failures:
+        heading += f", and {len(table.failures):,} that failed"
     sections = ["\n".join([heading, *_column_lines(columns), *table.skipped])]
     for name, fitted in model.learners.items():
         lines = fitted.describe().split("\n")

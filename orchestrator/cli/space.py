@@ -102,11 +102,16 @@ def _describe(option: Option) -> str:
     if option.kind == "switch":
         parts = [option.role or "switch"]
     elif isinstance(values, NumberRange):
-        steps = ", continuous" if option.is_continuous else f" in steps of {values.step}" * (values.step != 1)
-        parts = [f"{values[0]} to {values[-1]}{steps}" + ", logarithmic" * option.is_logarithmic]
+        steps = (
+            ", continuous"
+            if option.is_continuous
+            else (f" in steps of {values.step}" if values.step != 1 else "")
+        )
+        parts = [f"{values[0]} to {values[-1]}{steps}" + (", logarithmic" if option.is_logarithmic else "")]
     else:
         parts = [", ".join(map(value_text, values))]
-    parts += ["a workload"] * option.is_workload
+    if option.is_workload:
+        parts.append("a workload")
     if option.default is not None and not option.role:
         parts.append(f"default {value_text(option.default)}")
     if option.when and not option.parent:

@@ -74,7 +74,8 @@ def try_(
     else:
         outcome = metrics_text(run.metrics, tried.units) if run.worked else f"it {run.reason}"
         lines = [f"\n{run.status}: {outcome}"]
-        lines += [f"warning: {run.reason}"] * bool(run.worked and run.reason)
+        if run.worked and run.reason:
+            lines.append(f"warning: {run.reason}")
         if tried.script:
             lines.append(f"To repeat it{f' on {run.host}' * (not cluster.is_local)}: {tried.script}")
         print(printable("\n".join(lines)))

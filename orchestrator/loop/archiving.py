@@ -74,10 +74,14 @@ def rescaled(
     for first in range(0, archive.summed_before, _AT_ONCE):
         end = min(first + _AT_ONCE, archive.summed_before)
         measured = store.measured_ids(first, end)
-        counted = (one for one in store.outcomes_between(first, end) if one[1].counts and one[2].worked)
+        counted = (
+            outcome
+            for outcome in store.outcomes_between(first, end)
+            if outcome[1].counts and outcome[2].worked
+        )
         yield from [
             (number, history.estimator.values([result.timing for _, _, result in runs]))
-            for number, runs in groupby(counted, lambda one: one[0])
+            for number, runs in groupby(counted, lambda outcome: outcome[0])
             if number in measured
         ]
 

@@ -87,7 +87,7 @@ class History(RunTable[Key]):
         if draw.role == Role.CHOSEN and self.space.numeric_options:
             pairs = enumerate(zip(self.space.options.values(), key, strict=True))
             if places := [
-                place for place, (one, value) in pairs if value is not None and one.position(value) is None
+                place for place, (cost, value) in pairs if value is not None and cost.position(value) is None
             ]:
                 self.foreign[key] = places
         return key
@@ -125,8 +125,8 @@ class History(RunTable[Key]):
             self.marked,
             self.stops,
         )
-        for one in held:
-            one.pop(key, None)
+        for table in held:
+            table.pop(key, None)
 
     def reopen(self, key: Key) -> None:
         """A configuration that was cut short is to be measured after all."""

@@ -66,8 +66,10 @@ class HostHistory:
     def add_work(self, host: str, other_hosts: str, status: str, runs: int, seconds: float) -> None:
         work = self._work.setdefault(host, _Work())
         work.runs += runs
-        work.lost += runs * (status == RunStatus.LOST)
-        work.failed += runs * (status not in (RunStatus.OK, *NO_FAULT))
+        if status == RunStatus.LOST:
+            work.lost += runs
+        if status not in (RunStatus.OK, *NO_FAULT):
+            work.failed += runs
         for name in [host, *filter(None, other_hosts.split(","))]:
             self._work.setdefault(name, _Work()).seconds += seconds
 
@@ -87,7 +89,7 @@ class HostHistory:
         ):
             return True
         records = (self._reliability.get(name, _Reliability()) for name in failed_on)
-        return len(failed_on) > 1 and any(one.last_pass and not one.in_a_row for one in records)
+        return len(failed_on) > 1 and any(record.last_pass and not record.in_a_row for record in records)
 
     def blame(self, failure: Result) -> None:
         """The configuration has worked on another host."""
@@ -95,8 +97,8 @@ class HostHistory:
         record.blamed += 1
         record.in_a_row += record.last_pass < record.runs
         totals = (
-            sum(one.blamed for one in self._reliability.values()),
-            sum(one.runs for one in self._reliability.values()),
+            sum(row.blamed for row in self._reliability.values()),
+            sum(row.runs for row in self._reliability.values()),
         )
         in_a_row = min(record.in_a_row, record.runs - record.last_pass)
         if is_faulty(in_a_row, record.blamed, record.runs, *totals) and set(self.usable(HostState.READY)) - {
@@ -104,7 +106,7 @@ class HostHistory:
         }:
             said = failure.last_error_line
             reason = f"it failed {record.blamed} runs that work elsewhere. The last {failure.reason}"
-            self.set_aside.setdefault(name, reason + f": {said}" * bool(said))
+            self.set_aside.setdefault(name, reason + (f": {said}" if said else ""))
 
     def summary(self, factors: Mapping[str, float]) -> dict[str, dict[str, Any]]:
         """The status's field `hosts`."""
@@ -157,7 +159,7 @@ class TimingWarnings:
             host.others += seconds * result.busy
         if result.machine is not host.machine:
             before, now = (
-                {**one, **one.get("tools", {}), "tools": None} for one in (host.machine, result.machine)
+                {**facts, **facts.get("tools", {}), "tools": None} for facts in (host.machine, result.machine)
             )
             host.changes |= {
                 name: f"{before[name]} to {value}"

@@ -18,13 +18,15 @@ def store_imports(directory: Path, space: Space, name: str, values: Rows) -> int
         before = {space.key(row.options): row.metrics for row in earlier}
         taken = {row.source for row in earlier}
         names = (name + (f" ({number})" if number > 1 else "") for number in count(1))
-        source = next(one for one in names if one not in taken)
+        source = next(name for name in names if name not in taken)
         new = [
             ImportedRow(space.configuration(key), source, row)
             for key, row in values.items()
             if before.get(key) != row
         ]
-        measured = {space.key(one.options) for one in store.configurations() if one.status == RunStatus.OK}
+        measured = {
+            space.key(stored.options) for stored in store.configurations() if stored.status == RunStatus.OK
+        }
         with store.transaction():
             store.add_imported(new)
             store.save_status(replace(store.status(), imported=len({*before, *values} - measured)))

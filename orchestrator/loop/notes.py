@@ -94,7 +94,7 @@ def _on_disagreement(history: History, calibration: Calibration, metric: str, le
             if here and (there := scale.values(metric, [run for run in runs if run.host != name])):
                 shared.setdefault(name, []).append((here, there))
     found = {name: disagreement(pairs, least) for name, pairs in shared.items()}
-    odd = {name: one for name, one in found.items() if one[0] > _DISAGREEING_SHARE * one[1]}
+    odd = {name: counts for name, counts in found.items() if counts[0] > _DISAGREEING_SHARE * counts[1]}
     if odd:
         name = max(odd, key=lambda name: (odd[name][0] / odd[name][1], name != calibration.base))
         count, total, ratio = odd[name]

@@ -72,8 +72,8 @@ class Measurement:
     @property
     def suspects(self) -> list[str]:
         """The other hosts of its failed runs, where any of them may have been the cause."""
-        failures = (one for one in self.failed_on.values() if one and one.status != RunStatus.BUILD_FAILED)
-        return [name for one in failures for name in one.other_hosts.split(",") if name]
+        failures = (row for row in self.failed_on.values() if row and row.status != RunStatus.BUILD_FAILED)
+        return [name for failure in failures for name in failure.other_hosts.split(",") if name]
 
     def next_purpose(self, scale: Scale) -> Purpose:
         if self._is_cold:
@@ -164,17 +164,17 @@ class RunQueue:
         Once the first configurations have all failed, only one that has worked so far gets more runs.
         """
         if self._history.all_fail:
-            return next((one for one in self.waiting if one.has_worked), None)
-        for one in self.waiting:
+            return next((measurement for measurement in self.waiting if measurement.has_worked), None)
+        for measurement in self.waiting:
             if (
                 may_begin
-                or one.is_begun
-                or one.is_extra
-                or one.purpose != Purpose.MEASURE
-                or one.key in self.exempt
+                or measurement.is_begun
+                or measurement.is_extra
+                or measurement.purpose != Purpose.MEASURE
+                or measurement.key in self.exempt
             ):
-                return one if one.host else self._reference(closing=False) or one
-        is_last = closing and all(one.purpose == Purpose.REFERENCE for one in self.out.values())
+                return measurement if measurement.host else self._reference(closing=False) or measurement
+        is_last = closing and all(row.purpose == Purpose.REFERENCE for row in self.out.values())
         return self._reference(closing=True) if is_last else None
 
     def send(self, measurement: Measurement, number: int, purpose: Purpose, cutoff: float | None) -> Job:
@@ -243,7 +243,7 @@ class RunQueue:
     @property
     def busy(self) -> list[Key]:
         """The configurations that have a run out or coming, other than a reference run."""
-        return [one.key for one in (*self.waiting, *self.out.values()) if one.purpose != Purpose.REFERENCE]
+        return [row.key for row in (*self.waiting, *self.out.values()) if row.purpose != Purpose.REFERENCE]
 
     @property
     def is_confirming(self) -> bool:
@@ -259,7 +259,7 @@ class RunQueue:
 
     def forget_confirmations(self) -> None:
         """Once a search has gone on, they do not compare with the next. A failure still counts."""
-        self._confirmations = [one for one in self._confirmations if one.failure]
+        self._confirmations = [measurement for measurement in self._confirmations if measurement.failure]
         self._last_confirmation.clear()
 
     def confirmations(self, metric: str, metrics: Sequence[str] = ()) -> list[Entrant]:
@@ -267,13 +267,13 @@ class RunQueue:
         estimator = self._history.estimator
         return [
             Entrant(
-                self._configuration(one),
-                estimator.corrected(metric, one.runs),
-                failure=one.failure.reason or str(RunStatus.FAILED) if one.failure else "",
-                is_done=one.status(estimator.scale) is not None,
-                metrics={name: estimator.corrected(name, one.runs) for name in metrics},
+                self._configuration(measurement),
+                estimator.corrected(metric, measurement.runs),
+                failure=measurement.failure.reason or str(RunStatus.FAILED) if measurement.failure else "",
+                is_done=measurement.status(estimator.scale) is not None,
+                metrics={name: estimator.corrected(name, measurement.runs) for name in metrics},
             )
-            for one in self._confirmations
+            for measurement in self._confirmations
         ]
 
     def _end_extra(self, measurement: Measurement, status: str) -> str | None:

@@ -93,8 +93,8 @@ class ReferenceRuns:
 
     def keep_only(self, numbers: Container[int]) -> None:
         """No other configuration can become a reference any more."""
-        self._seconds = {one: seconds for one, seconds in self._seconds.items() if one in numbers}
-        self._others = deque((one for one in self._others if one[0] in numbers), _REMEMBERED)
+        self._seconds = {number: seconds for number, seconds in self._seconds.items() if number in numbers}
+        self._others = deque((run for run in self._others if run[0] in numbers), _REMEMBERED)
 
     def set_in_flight(self, host: str, is_in_flight: bool) -> None:
         """Whether a reference run is on its way on this host."""
@@ -138,9 +138,9 @@ class ReferenceRuns:
     def _next_reference(self, name: str, schedule: _Schedule, closing: bool) -> int | None:
         if len(self._calibration.references) < _REFERENCES and not closing:
             return None
-        working = [one for one in self._calibration.references if schedule.failed[one] < 2]
-        regular = [one for one in self._calibration.references[:_REFERENCES] if one in working]
-        regular.sort(key=lambda one: schedule.last.get(one, -1))
+        working = [number for number in self._calibration.references if schedule.failed[number] < 2]
+        regular = [number for number in self._calibration.references[:_REFERENCES] if number in working]
+        regular.sort(key=lambda number: schedule.last.get(number, -1))
         if not regular or (closing and not (schedule.since or schedule.made)):
             return None
         several = len({*self._schedules, *self._hosts.usable(HostState.READY)}) > 1
@@ -152,7 +152,7 @@ class ReferenceRuns:
         ):
             return None  # a short campaign on one host needs none
         if several and (
-            unmade := [one for one in regular if not (schedule.made[one] or schedule.failed[one])]
+            unmade := [number for number in regular if not (schedule.made[number] or schedule.failed[number])]
         ):
             return unmade[0]
         reference = self._cheap(schedule, regular)[0]
@@ -160,9 +160,9 @@ class ReferenceRuns:
             return reference
         working = self._cheap(schedule, working)
         for metric in self._learned:
-            seen = {one.reference for one in self._speeds[metric].current(name)}
-            missing = {one.reference for one in self._speeds[metric].previous(name)} - seen
-            if to_repeat := [one for one in working if one in missing]:
+            seen = {run.reference for run in self._speeds[metric].current(name)}
+            missing = {run.reference for run in self._speeds[metric].previous(name)} - seen
+            if to_repeat := [number for number in working if number in missing]:
                 return to_repeat[0]
         if schedule.doubted in working:
             return schedule.doubted
@@ -179,9 +179,9 @@ class ReferenceRuns:
 
     def _cheap(self, schedule: _Schedule, references: list[int]) -> list[int]:
         """Those that do not take much longer than the host's average run, or else the cheapest."""
-        costs = {one: self._seconds.get(one, 0.0) for one in references}
+        costs = {number: self._seconds.get(number, 0.0) for number in references}
         most = max(EXPENSIVE * schedule.seconds / max(schedule.runs, 1), min(costs.values()))
-        return [one for one in references if costs[one] <= most]
+        return [number for number in references if costs[number] <= most]
 
     def _is_regular_run_due(self, schedule: _Schedule, reference: int, closing: bool) -> bool:
         """A last run before the end is due whatever it costs."""
@@ -198,15 +198,15 @@ class ReferenceRuns:
         eligible = [
             configuration
             for configuration, timings in runs.items()
-            if (times := [one.when or 0 for one in timings if one.host == host])
+            if (times := [run.when or 0 for run in timings if run.host == host])
             and before[0].when <= min(times) <= max(times) <= before[-1].when
             and configuration not in self._calibration.references
         ]
         eligible = eligible and self._cheap(self._schedules[host], eligible)
-        known, keys = list({one.reference for one in before}), self._history.keys
+        known, keys = list({run.reference for run in before}), self._history.keys
         places = varied(
-            [keys[one] for one in eligible],
-            [keys[one] for one in known],
+            [keys[number] for number in eligible],
+            [keys[number] for number in known],
             _REFERENCES_AFTER_CHANGE - len(known),
         )
         for added in (eligible[place] for place in places):

@@ -184,9 +184,15 @@ def restore(
 ) -> list[Measurement]:
     """Fills an empty history, and shows `observe` each run that is held. Returns what is unfinished."""
     space, configurations = definition.space, list(store.configurations(archive.unheld_before, references))
-    for one in configurations:
+    for configuration in configurations:
         history.add(
-            one.id, Draw(space.configuration(space.key(one.options)), one.role, one.prediction), one.round
+            configuration.id,
+            Draw(
+                space.configuration(space.key(configuration.options)),
+                configuration.role,
+                configuration.prediction,
+            ),
+            configuration.round,
         )
     timings: dict[int, list[Timing]] = {}
     for number, purpose, result in store.outcomes(archive.summed_before, references):
@@ -196,18 +202,20 @@ def restore(
         elif purpose == Purpose.CONFIRM:
             queue.restore_confirmation(history.keys[number], result)
     unfinished = []
-    for one in configurations:
-        key, runs = history.keys[one.id], timings.get(one.id, [])
-        if one.status == RunStatus.OK and (missing := set(definition.needed) - set(one.metrics)):
+    for configuration in configurations:
+        key, runs = history.keys[configuration.id], timings.get(configuration.id, [])
+        if configuration.status == RunStatus.OK and (
+            missing := set(definition.needed) - set(configuration.metrics)
+        ):
             why = (
                 f"has measurements without the metric '{min(missing)}', so that metric cannot be learned or "
                 "required"
             )
             raise InputError(store.folder, why, "Learn another metric, or start anew with --dir.")
-        if one.status is None:
+        if configuration.status is None:
             unfinished.append(Measurement(key, queue.policy, runs=runs))
         else:
-            history.settle(key, one.status, one.metrics, runs)
+            history.settle(key, configuration.status, configuration.metrics, runs)
     return unfinished
 
 
@@ -238,7 +246,7 @@ def _is_wider(store: StoreReader, definition: Definition) -> bool:
         return False
     if changes(store.fingerprint(), narrow, definition.settings.measure.ignore_changes):
         return False
-    drawn = (one.options for one in store.configurations())
+    drawn = (stored.options for stored in store.configurations())
     return all(definition.space.holds(one) or one == definition.baseline for one in drawn)
 
 

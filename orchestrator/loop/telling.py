@@ -27,7 +27,7 @@ def told_result(
         return Result(status, **details)
     if not isinstance(metrics, Mapping):
         metrics = {} if metrics is None else {definition.learned[0]: metrics}
-    if not all(hasattr(one, "__float__") and math.isfinite(one) for one in metrics.values()):
+    if not all(hasattr(row, "__float__") and math.isfinite(row) for row in metrics.values()):
         why = f"{shorten(str(dict(metrics)))} are not all finite numbers"
         raise InputError(where, why, "Tell a failure as status='failed'.")
     told = {name: value if type(value) is int else float(value) for name, value in metrics.items()}

@@ -77,7 +77,7 @@ def compare_versions(
 
 
 def _if_alike(versions: Versions) -> list[str]:
-    hint = " Changes that are not committed are not measured." * bool(versions.commits)
+    hint = " Changes that are not committed are not measured." if versions.commits else ""
     return [f"warning: perfcamp sees no difference between the two versions.{hint}"] * are_alike(versions)
 
 

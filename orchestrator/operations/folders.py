@@ -77,9 +77,11 @@ def show_if_foreign(definition: Definition, folder: Path, emit: Listener) -> Non
 def _what_runs(definition: Definition) -> Iterator[str]:
     system, learn = definition.settings.system, definition.settings.learn
     rows = [(step, command) for step in COMMAND_KEYS for command in getattr(system, step)]
-    rows += [("shell", system.shell)] * isinstance(system.shell, str)
+    if isinstance(system.shell, str):
+        rows.append(("shell", system.shell))
     rows += [("env", f"{name}={text}") for name, text in (*system.build_env.items(), *system.env.items())]
-    rows += [("needs", listing(system.needs, len(system.needs)))] * bool(system.needs)
+    if system.needs:
+        rows.append(("needs", listing(system.needs, len(system.needs))))
     shipped = definition.program.files if definition.program else ()
     if files := [*shipped, *system.templates, *system.build_templates]:
         rows.append(("files", shorten(listing(files, 30), 2000)))

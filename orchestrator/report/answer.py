@@ -68,7 +68,8 @@ def headline(status: Status | None) -> tuple[str, bool]:
     if status.state == State.BUDGET:
         unmet = (
             f", before it had shown that the model meets the target of {target}"
-            * describe_aim(status).has_target
+            if describe_aim(status).has_target
+            else ""
         )
         limit = {"max_time": "time limit", "max_configurations": "limit of configurations"}.get(
             status.limit or ""
@@ -99,7 +100,8 @@ def answer_of(contents: Contents) -> Answer:
         title = (
             f"Make {counted(len(settings), 'change')} to the baseline" if settings else "Keep the baseline"
         )
-    title += " on every workload" * bool(first.workloads)
+    if first.workloads:
+        title += " on every workload"
     gains = [_gain(contents, name, bool(baseline and settings)) for name in first.metrics]
     return Answer(title, major, [one for one in settings if one not in major], gains, *ending)
 
@@ -127,7 +129,7 @@ def _gain(contents: Contents, metric: str, has_baseline: bool) -> Gain:
     results, best = contents.results, contents.best
     found, usual = best.configurations[0].metrics[metric], best.baseline and best.baseline.metrics.get(metric)
     value, (text, source, notes) = found.ranked_value, described(results, metric, found)
-    notes = [f"across the workloads, by the {best.across} loss"] * bool(best.across) + notes
+    notes = ([f"across the workloads, by the {best.across} loss"] if best.across else []) + notes
     figure = metric, text, source, ", ".join(notes)
     if usual and has_baseline:
         other = usual.ranked_value
@@ -174,7 +176,8 @@ def _sentences(contents: Contents) -> Iterator[str]:
         yield f"Confirmed by measuring. {ranking_verdict(ranking)}"
         yield from ranking.notes
     else:
-        yield from ["This configuration has not been run yet."] * (source == Source.PREDICTED)
+        if source == Source.PREDICTED:
+            yield ("This configuration has not been run yet.")
         if results.origin.commands and source != Source.CONFIRMED:
             yield "Run `perfcamp best --confirm` before you rely on it."
     yield from risk(first, "Its chance of failing is {}.")
@@ -188,7 +191,7 @@ def _earlier_confirmation(contents: Contents) -> list[str]:
     ranking = contents.history and contents.history.confirmed
     if not ranking or ranking.entrants[0].failure or ranking == contents.ranking:
         return []
-    among = f" with {' and '.join(ranking.where)}" * bool(ranking.where)
+    among = f" with {' and '.join(ranking.where)}" if ranking.where else ""
     winner = changes_text(ranking.entrants[0].configuration, contents.baseline)
     said = f"An earlier `best --confirm` for {ranking.metric}{among} chose {winner}."
     return [" ".join([said, ranking_verdict(ranking), *ranking.notes])]
@@ -217,7 +220,8 @@ def _basis(contents: Contents) -> str:
             else f"All {count:,} configurations that can work were measured."
         )
     basis = f"{count:,}{_of_how_many(contents)} configurations were measured"
-    basis += f", and {len(results.imported):,} imported" * bool(results.imported)
+    if results.imported:
+        basis += f", and {len(results.imported):,} imported"
     if results.status and not describe_aim(results.status).shows_error:
         return f"{basis}, so a better one may exist."
     return f"{results.caveat(contents.metric)} {basis}."

@@ -90,7 +90,7 @@ class Wording:
             return f"{place} {self._change(region.metric, region)}"
         if not region.is_worse:
             return f"{place} failed before, and works now"
-        often = f" in {percent(round(region.change, 2))} of its runs" * (region.change < 1)
+        often = f" in {percent(round(region.change, 2))} of its runs" if region.change < 1 else ""
         return f"{place} worked before, and fails now{often}: {self._code(f'it {region.failure}')}"
 
     def summary(self) -> Iterator[str]:

@@ -107,7 +107,7 @@ def _around_the_best(contents: Contents, most: int) -> Iterator[Configuration]:
 
     def values(name: str, count: int) -> list[Value | None]:
         usual = (contents.baseline or {}).get(name)
-        own = [spare[name], *space.options[name].some_values(count), *[usual] * (usual is not None)]
+        own = [spare[name], *space.options[name].some_values(count), *([usual] if usual is not None else [])]
         return list(dict.fromkeys(own))
 
     grid: dict[str, list[Value | None]] = {}

@@ -30,7 +30,7 @@ def named_figures(contents: Contents) -> Iterator[tuple[str, Figure]]:
     for number, metric in enumerate(contents.metrics, 1):
         for kind in KINDS if number == 1 else _FOR_EACH_METRIC:
             if figure := figure_of(contents, kind, metric):
-                yield kind + f"-{number}" * (number > 1), figure
+                yield kind + (f"-{number}" if number > 1 else ""), figure
 
 
 def _effects(contents: Contents, metric: plots.Metric) -> Figure | None:
@@ -53,7 +53,8 @@ def _curves(contents: Contents, metric: plots.Metric) -> Figure | None:
         count = _NUMBERS if option.kind == "number" else _CHOICES
         values = list(dict.fromkeys([*option.some_values(count), chosen]))
         curve = _curve(contents, metric[0], option, sorted(values) if option.kind == "number" else values, {})
-        found += [curve._replace(chosen=chosen)] * (len(curve.values) > 1)
+        if len(curve.values) > 1:
+            found.append(curve._replace(chosen=chosen))
         if len(found) == _CURVES:
             break
     return plots.curves(found, metric)

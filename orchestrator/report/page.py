@@ -75,7 +75,7 @@ def _on_metric(contents: Contents, name: str, number: int) -> dict[str, Any]:
     simpler = partial(readable, results.model_of(name), name, own_error=results.error(name))
     return {
         "name": name,
-        "suffix": f"-{number}" * (number > 1),  # of its plots' names
+        "suffix": (f"-{number}" if number > 1 else ""),  # of its plots' names
         "explanation": explanation,
         "irrelevance": irrelevance(results, explanation),
         "laws": [law_text(results, name, one) for one in explanation.growth],

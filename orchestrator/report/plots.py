@@ -65,7 +65,7 @@ def learning_curve(
             axes.plot(*zip(*points, strict=True), "o-", ms=3, color=colour, label=name)
     if target:
         axes.axhline(target, color=_GREY, ls="--", lw=1, label="Target")
-    figures = [figure for points in lines.values() for _, figure in points] + [target] * bool(target)
+    figures = [figure for points in lines.values() for _, figure in points] + ([target] if target else [])
     _scale(axes.yaxis, np.array(figures), "%", from_zero=True)
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     most = max(fit[0] for fit in fits)
@@ -148,7 +148,7 @@ def growth(curve: Curve, metric: Metric, where: Configuration) -> Figure:
     )
     _scale(axes.yaxis, np.array([one[0] for one in curve.predictions]), metric[1])
     axes.set_ylabel(_label(metric[0]))
-    axes.set_title(f"With {_label(settings(where), 40)}" * bool(where), loc="left", fontsize=10)
+    axes.set_title(f"With {_label(settings(where), 40)}" if where else "", loc="left", fontsize=10)
     return _finished(axes, legend=True)
 
 
@@ -216,7 +216,7 @@ def trade_off(
     axes.plot(*front[np.argsort(front[:, 0])].T, "o-", ms=6, lw=1, color=_ORANGE, label="Pareto front")
     if baseline:
         axes.plot(*baseline, "D", ms=6, color="black", label="Baseline")
-    everything = np.vstack([front, *[measured] * bool(len(measured))])
+    everything = np.vstack([front, *([measured] if len(measured) else [])])
     both = zip((axes.xaxis, axes.yaxis), everything.T, metrics, goals, strict=True)
     for axis, values, (name, unit), goal in both:
         _scale(axis, values, unit)

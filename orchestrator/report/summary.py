@@ -60,7 +60,7 @@ def summary(store: StoreReader, is_watched: bool = False) -> str:
             for run in store.latest_failures(_WATCHED_FAILURES)
         ]
         return printable(
-            "\n\n".join(sections + ["\n".join(["The latest failures:", *latest])] * bool(latest))
+            "\n\n".join(sections + (["\n".join(["The latest failures:", *latest])] if latest else []))
         )
     if status.failed and status.state != State.FAILED:
         sections += last_failure(store)
@@ -139,11 +139,13 @@ def _hosts(status: Status, with_factors: bool, is_watched: bool) -> Iterator[str
             else "done",
             *(f"{host[count]:,}" for count in ("runs", "failed", "lost")),
             duration(host["seconds"]),
-            *[f"{host['factor']:.2f}"] * with_factors,
+            *([f"{host['factor']:.2f}"] if with_factors else []),
         ]
         for name, host in hosts.items()
     )
-    yield aligned(["host", "state", "runs", "failed", "lost", "time", *["factor"] * with_factors], rows)
+    yield aligned(
+        ["host", "state", "runs", "failed", "lost", "time", *(["factor"] if with_factors else [])], rows
+    )
     told = HostState.SET_ASIDE if status.notes else ""
     yield from (
         f"{name}: {one['reason']}" for name, one in hosts.items() if one["reason"] and one["state"] != told
@@ -166,11 +168,13 @@ def _errors(status: Status) -> Iterator[tuple[str, str]]:
 def _best(status: Status, best: dict[str, Any], label: str) -> Iterator[tuple[str, str]]:
     metric, number = best["metric"], partial(_number, status)
     yield label, _described(best)
-    runs = counted(best["runs"], "new run" if best["confirmed"] else "run") + " on each workload" * (
-        "loss" in best
+    runs = counted(best["runs"], "new run" if best["confirmed"] else "run") + (
+        " on each workload" if "loss" in best else ""
     )
-    spread = ", from {} to {}".format(*(number(metric, end) for end in best["range"])) * (best["runs"] > 1)
-    doubt = ", not yet confirmed" * (label == "best" and not best["confirmed"])
+    spread = (
+        ", from {} to {}".format(*(number(metric, end) for end in best["range"])) if best["runs"] > 1 else ""
+    )
+    doubt = ", not yet confirmed" if label == "best" and not best["confirmed"] else ""
     yield metric, f"{number(metric, best['value'])} in {runs}{spread}{doubt}"
     yield from (
         (name, number(name, value)) for name, value in best.get("metrics", {}).items() if name != metric
@@ -221,7 +225,7 @@ def _described(found: dict[str, Any]) -> str:
 def _next_steps(status: Status, store: StoreReader) -> str:
     command, place = _command(), shlex.quote(str(store.folder))
     campaign = store.origin().campaign or ""
-    table = "[stop]" + f" in {campaign}" * Path(campaign).is_relative_to(store.folder.absolute())
+    table = "[stop]" + (f" in {campaign}" if Path(campaign).is_relative_to(store.folder.absolute()) else "")
     steps = []
     if status.state == State.INTERRUPTED:
         steps.append("Run the campaign again to resume it.")

@@ -83,7 +83,7 @@ def _connect(folder: Path) -> sqlite3.Connection:
 
 def _is_whole(database: sqlite3.Connection, table: str) -> bool:
     try:
-        cells = (f"({one} IS NOT NULL AND NOT json_valid({one}))" for one in json_columns(table))
+        cells = (f"({name} IS NOT NULL AND NOT json_valid({name}))" for name in json_columns(table))
         suspect = f"SELECT {', '.join(json_columns(table) or ['NULL'])} FROM {table}"
         if table in _LARGE:  # SQLite's own check is several times quicker, and stricter
             suspect += f" WHERE {' OR '.join(cells)}"

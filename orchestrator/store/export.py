@@ -58,7 +58,10 @@ def for_a_file(store: StoreReader, runs: bool, output: bool) -> Rows:
     header, rows = exported(store, runs, output)
     options = store.layout().options
     seen = {
-        (name, value) for one in store.configurations() for name, value in one.options.items() if not value
+        (name, value)
+        for stored in store.configurations()
+        for name, value in stored.options.items()
+        if not value
     }
     unclear = {place for place, name in enumerate(options) if {(name, ""), (name, None)} <= seen}
     if not unclear:
@@ -86,9 +89,9 @@ def _configuration_rows(store: StoreReader) -> Rows:
     layout = store.layout()
     options, metrics = layout.options, layout.metrics
     rows = (
-        [*map(one.options.get, options), *map(one.metrics.get, metrics), one.status]
-        for one in store.configurations()
-        if one.status
+        [*map(stored.options.get, options), *map(stored.metrics.get, metrics), stored.status]
+        for stored in store.configurations()
+        if stored.status
     )
     return [*options, *metrics, "status"], rows
 
@@ -115,7 +118,7 @@ def _run_rows(store: StoreReader, output: bool) -> Rows:
             scale.factor(learned[0], run.result.host, run.result.started) if run.result.metrics else None,
             place in marked,
             *_provenance(run.result),
-            *[run.result.other_hosts] * spans,
+            *([run.result.other_hosts] if spans else []),
         ]
         for place, run in enumerate(chain(store.runs(), store.confirmation_runs(), imported))
     )
@@ -128,7 +131,7 @@ def _run_rows(store: StoreReader, output: bool) -> Rows:
         "busy",
         *_FACTS,
         "tools",
-        *["other_hosts"] * spans,
+        *(["other_hosts"] if spans else []),
     )
     return [*options, *metrics, "status", "host", "purpose", *(f"_{name}" for name in extra)], rows
 

@@ -29,8 +29,12 @@ def file_system(folder: Path) -> tuple[str, set[str]]:
     import psutil  # late, for `perfcamp status`
 
     path = folder.resolve()
-    around = [one for one in psutil.disk_partitions(all=True) if path.is_relative_to(one.mountpoint)]
-    if not (mount := max(reversed(around), key=lambda one: len(one.mountpoint), default=None)):
+    around = [
+        partition
+        for partition in psutil.disk_partitions(all=True)
+        if path.is_relative_to(partition.mountpoint)
+    ]
+    if not (mount := max(reversed(around), key=lambda partition: len(partition.mountpoint), default=None)):
         return "", set()
     return mount.fstype, set(mount.opts.split(","))
 
@@ -42,7 +46,7 @@ def is_local(kind: str) -> bool:
 
 def lock_warnings(folder: Path, kind: str, options: set[str]) -> list[str]:
     """For a folder on a file system of this type, with these mount options."""
-    if not (causes := sorted(options & _LOCAL_LOCKS) or [kind] * kind.startswith("fuse.")):
+    if not (causes := sorted(options & _LOCAL_LOCKS) or ([kind] if kind.startswith("fuse.") else [])):
         return []
     return [
         f"warning: Locks in {folder} may hold only on this machine ({causes[0]}). While the campaign runs, "

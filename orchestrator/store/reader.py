@@ -50,7 +50,7 @@ if TYPE_CHECKING:
 
 _Row = TypeVar("_Row", bound=SingleRow)
 _BUSY_SECONDS = 60
-_STATUSES = {one.value: one for one in RunStatus}
+_STATUSES = {status.value: status for status in RunStatus}
 _FAILED = f"confirmation = {OWN} AND runs.status NOT IN ('{RunStatus.OK}', '{RunStatus.CUT_SHORT}')"
 _OUTPUT = ("command", "exit_code", "stdout", "stderr")
 
@@ -89,7 +89,7 @@ class StoreReader:
 
     def read(self, kind: type[_Row]) -> _Row | None:
         """The record of this kind, or None if none has been saved."""
-        columns = ", ".join(one.name for one in fields(kind))
+        columns = ", ".join(column.name for column in fields(kind))
         row = self._database.execute(f"SELECT {columns} FROM {kind.table}").fetchone()
         return row and kind(*map(json.loads, row))
 
@@ -337,4 +337,4 @@ def _ranking(data: dict[str, Any]) -> Ranking:
 
 
 def _among(column: str, first: int, besides: Sequence[int]) -> str:
-    return f"({column} >= {first:d} OR {column} IN ({', '.join(f'{one:d}' for one in besides)}))"
+    return f"({column} >= {first:d} OR {column} IN ({', '.join(f'{number:d}' for number in besides)}))"

@@ -87,7 +87,8 @@ def weigh(columns: list[Profile], known: Mapping[str, Role]) -> dict[str, Readin
         clues = list(_clues(one, around))
         points = sum(weight for weight, _ in clues)
         if points <= _OPTION_UP_TO or not (options or one is not doubtful[0]):
-            options += [one] * (one not in options)
+            if one not in options:
+                options.append(one)
             continue
         options[:] = [other for other in options if other is not one]
         found[one.column] = Reading(Role.RESULT, max(clues)[1]) if points >= _RESULT_FROM else None

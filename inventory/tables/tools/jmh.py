@@ -78,4 +78,4 @@ def _units(table: Table) -> dict[str, str]:
 
 
 def _throughputs(table: Table) -> list[str]:
-    return ["Score"] * (set(table.columns["Mode"]) == {"thrpt"})
+    return ["Score"] if set(table.columns["Mode"]) == {"thrpt"} else []

@@ -113,8 +113,8 @@ class CompareAim(Aim):
         store.save_fingerprint(fingerprint(versions))
         store.drop_unanswered_jobs()
         self.status = replace(blank, seed=before.seed if seed is None else seed, elapsed=before.elapsed)
-        for one in store.configurations():
-            history.add(one.id, Draw(one.options, one.role), one.round)
+        for stored in store.configurations():
+            history.add(stored.id, Draw(stored.options, stored.role), stored.round)
         for number, purpose, result in store.outcomes():
             self.observe(history.keys[number], purpose, result, False)
         self._pairs = dict(store.pairs())
@@ -131,7 +131,7 @@ class CompareAim(Aim):
         if self.status.seed != (seed or 0):
             self._common = CommonSpace(versions, self.status.seed)
         space, stored = self._common.space, (pair.configuration for pair in self._pairs.values())
-        pool = {space.key(one): one for one in (*self._common.pool, *stored)}
+        pool = {space.key(configuration): configuration for configuration in (*self._common.pool, *stored)}
         return Scope(
             Conditions(space, list(pool.values())),
             {metric: versions.new.goal(metric) for metric in versions.learned},

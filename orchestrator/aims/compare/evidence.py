@@ -127,17 +127,17 @@ class Evidence:
 
     @cached_property
     def uncleared(self) -> list[Tested]:
-        return [one for one in self.draws if not self._clearing.is_cleared(one.differences)]
+        return [test for test in self.draws if not self._clearing.is_cleared(test.differences)]
 
     @cached_property
     def persistent(self) -> list[Tested]:
         """The uncleared draws that get no more retests."""
         sent = np.bincount([pair.draw for pair, _ in self._pairs if pair.draw is not None] or [0])
         return [
-            one
-            for one in self.uncleared
-            if self._clearing.persists(one.differences)
-            or sent[one.number] - len(one.differences) >= _MOST_FAILED_RETESTS
+            test
+            for test in self.uncleared
+            if self._clearing.persists(test.differences)
+            or sent[test.number] - len(test.differences) >= _MOST_FAILED_RETESTS
         ]
 
     @cached_property
@@ -147,9 +147,11 @@ class Evidence:
         least = 1 if self._scope.is_exact else self._clearing.least_pairs
         typical = statistics.median if self.metric else min
         return [
-            one
-            for one in self.persistent
-            if not levels[one.place] and len(one.differences) >= least and typical(one.retests) >= threshold
+            test
+            for test in self.persistent
+            if not levels[test.place]
+            and len(test.differences) >= least
+            and typical(test.retests) >= threshold
         ]
 
     @cached_property
@@ -169,7 +171,7 @@ class Evidence:
     @property
     def to_retest(self) -> list[Tested]:
         levels = self._levels(True)
-        return [one for one in self.uncleared if one not in self.persistent and not levels[one.place]]
+        return [test for test in self.uncleared if test not in self.persistent and not levels[test.place]]
 
     def draws_needed(self, uncleared: int) -> float:
         return self._clearing.draws_needed(uncleared, self._scope.least_share) if self.draws else math.inf
@@ -182,7 +184,7 @@ class Evidence:
     def is_ruled_out_anywhere(self) -> bool:
         """A regression, in any part of the space that has the share."""
         if self._is_census:
-            worse = sum(one.differences[0] >= self._threshold(True) for one in self.draws)
+            worse = sum(test.differences[0] >= self._threshold(True) for test in self.draws)
             return worse < self._scope.share * len(self.draws)
         return len(self.draws) >= self.draws_needed(len(self.uncleared))
 
@@ -194,7 +196,7 @@ class Evidence:
             return False
         if worse - better >= self._scope.share * len(self.draws) / (1 if self._is_census else 2):
             return False
-        places, firsts = np.array([one.place for one in self.draws]), self._firsts
+        places, firsts = np.array([test.place for test in self.draws]), self._firsts
         noise = float(self._residuals.std())
         return self._scope.bounds.are_below(self._threshold(True), places, firsts, noise, self._is_census)
 
@@ -213,7 +215,7 @@ class Evidence:
         """The confirming pair whose difference is nearest to the region's."""
         own = [(pair, value) for pair, _, value in self._known if pair.suspect == test.suspect]
         sign = 1 if test.suspect.is_worse else -1
-        return min(own, key=lambda one: abs(sign * one[1] - test.mean.value))[0]
+        return min(own, key=lambda trial: abs(sign * trial[1] - test.mean.value))[0]
 
     @cached_property
     def regression_posterior(self) -> RegionPosterior | None:
@@ -225,14 +227,14 @@ class Evidence:
 
     def _posterior(self, is_worse: bool) -> RegionPosterior | None:
         """The regions that may have changed in this direction, beyond what the tests so far explain."""
-        tests = [one for one in self.tests if one.suspect.is_worse == is_worse]
-        refuted = [one for one in tests if not one.is_confirmed]
+        tests = [test for test in self.tests if test.suspect.is_worse == is_worse]
+        refuted = [test for test in tests if not test.is_confirmed]
         if not self._known or len(refuted) >= _MOST_REFUTED or len(tests) >= _MOST_SUSPECTS:
             return None
         places, values, counts = (np.array(column) for column in zip(*self._by_configuration(), strict=True))
         # Within a confirmed region, only a part that has changed twice as much is named on its own.
         levels = self._levels(is_worse)[places]
-        explained = np.max([2 * levels, *(one.inside[places] * one.mean.value for one in refuted)], axis=0)
+        explained = np.max([2 * levels, *(test.inside[places] * test.mean.value for test in refuted)], axis=0)
         values = (values if is_worse else -values) - explained
         ratios = evidence(values, counts, deviation(self._residuals), self._threshold(is_worse))
         # First as if nothing were known within confirmed regions, since another may overlap them.
@@ -276,8 +278,8 @@ class Evidence:
 
     def _levels(self, is_worse: bool) -> Floats:
         """For each configuration of the pool, the change that confirmed regions account for."""
-        own = (one for one in self.tests if one.suspect.is_worse == is_worse and one.is_confirmed)
-        return reduce(np.maximum, (one.inside * one.mean.value for one in own), np.zeros(self._scope.size))
+        own = (test for test in self.tests if test.suspect.is_worse == is_worse and test.is_confirmed)
+        return reduce(np.maximum, (test.inside * test.mean.value for test in own), np.zeros(self._scope.size))
 
     def _by_configuration(self) -> Iterator[tuple[int, float, int]]:
         values: dict[int, list[float]] = {}
@@ -293,11 +295,11 @@ class Evidence:
 
     @cached_property
     def _firsts(self) -> Floats:
-        return np.array([one.differences[0] for one in self.draws], dtype=float)
+        return np.array([test.differences[0] for test in self.draws], dtype=float)
 
     @cached_property
     def _residuals(self) -> Floats:
-        places = [one.place for one in self.draws]
+        places = [test.place for test in self.draws]
         return self._firsts - (self._levels(True) - self._levels(False))[places]
 
     @cached_property

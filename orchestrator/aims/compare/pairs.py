@@ -41,7 +41,9 @@ class PairQueue(RunQueue):
         pair = self.pairs[measurement]
         pair.ended[measurement.key] = job, result
         results = [result for _, result in pair.ended.values()]
-        if len(results) == 2 and (results[0].host == result.host or not all(one.worked for one in results)):
+        if len(results) == 2 and (
+            results[0].host == result.host or not all(ended.worked for ended in results)
+        ):
             return status
         del self.pairs[measurement]
         if len(results) == 2:  # the second run had to move to another host, so the two do not compare

@@ -83,11 +83,18 @@ class PairPlanner:
 
     def _draws_and_retests(self, summary: PairSummary, slots: int) -> list[Pair]:
         """Retests of the draws that are not cleared, and new draws."""
-        if any(one.where == EVERYWHERE and one.metric is None and one.change == 1 for one in summary.regions):
+        if any(
+            region.where == EVERYWHERE and region.metric is None and region.change == 1
+            for region in summary.regions
+        ):
             return []  # the new version works nowhere
         # After a regression, nothing is left to rule out. Only single failures still need their retests.
-        unsettled = [] if summary.has_regressed else [one for one in summary.evidence if not one.is_ruled_out]
-        retests = {one.number: one.place for own in (summary.failing, *unsettled) for one in own.to_retest}
+        unsettled = (
+            []
+            if summary.has_regressed
+            else [evidence for evidence in summary.evidence if not evidence.is_ruled_out]
+        )
+        retests = {test.number: test.place for own in (summary.failing, *unsettled) for test in own.to_retest}
         missing = max([self.scope.least_draws - summary.drawn, *map(_draws_missing, unsettled)])
         if unsettled and not retests:
             missing = max(missing, _SMALL_ROUND)

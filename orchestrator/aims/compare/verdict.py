@@ -38,45 +38,57 @@ class PairSummary:
         if (self.ended and not self.failing.draws) or self.old_never_works:
             return State.FAILED
         is_clean = (
-            self._drawn_enough and all(one.is_ruled_out for one in self.evidence) and not self._suspects
+            self._drawn_enough
+            and all(evidence.is_ruled_out for evidence in self.evidence)
+            and not self._suspects
         )
         return State.CLEAN if is_clean else State.UNDECIDED
 
     def findings(self) -> Findings:
-        scope, worse = self._scope, (one.place for own in self._metrics for one in own.unexplained)
+        scope, worse = self._scope, (test.place for own in self._metrics for test in own.unexplained)
         return Findings(
             scope.threshold,
             scope.share,
             dict(scope.goals),
-            changes={one.metric: change for one in self._metrics if one.metric and (change := one.overall())},
+            changes={
+                evidence.metric: change
+                for evidence in self._metrics
+                if evidence.metric and (change := evidence.overall())
+            },
             regions=self.regions,
             ruled_out={
-                one.metric: None if one.is_ruled_out_anywhere else CONDITIONS
-                for one in self._metrics
-                if one.metric and self.verdict == State.CLEAN
+                evidence.metric: None if evidence.is_ruled_out_anywhere else CONDITIONS
+                for evidence in self._metrics
+                if evidence.metric and self.verdict == State.CLEAN
             },
             suspects=self._suspects,
             unexplained=[self._pool[place] for place in dict.fromkeys(worse)][:_MOST_ALONE],
             scattered={
-                one.metric: share
-                for one in self._metrics
-                if one.metric and (share := max(operator.sub(*one.scattered), 0) / max(len(one.draws), 1))
+                evidence.metric: share
+                for evidence in self._metrics
+                if evidence.metric
+                and (share := max(operator.sub(*evidence.scattered), 0) / max(len(evidence.draws), 1))
             },
         )
 
     @cached_property
     def regions(self) -> list[Region]:
         """Those that newly fail, the others that are worse, and then the gains with the largest last."""
-        found = [self._region(one, test) for one in self.evidence for test in one.tests if test.is_confirmed]
+        found = [
+            self._region(evidence, test)
+            for evidence in self.evidence
+            for test in evidence.tests
+            if test.is_confirmed
+        ]
         found += self._failing_alone()
-        if not any(one.metric is None and one.is_worse for one in found):
+        if not any(region.metric is None and region.is_worse for region in found):
             found += self._failing_at_times()
-        found += (region for one in self._metrics for region in self._worse_alone(one))
+        found += (region for evidence in self._metrics for region in self._worse_alone(evidence))
         return sorted(found, key=_badness, reverse=True)
 
     @property
     def has_regressed(self) -> bool:
-        return any(one.is_worse for one in self.regions)
+        return any(region.is_worse for region in self.regions)
 
     @property
     def old_never_works(self) -> bool:
@@ -91,13 +103,15 @@ class PairSummary:
     def _suspects(self) -> list[Suspect]:
         """Regions that may be worse, and are neither confirmed nor refuted."""
         found = []
-        for one in self.evidence:
-            opened = [test.suspect for test in one.tests if _is_open(test) and test.suspect.is_worse]
+        for evidence in self.evidence:
+            opened = [test.suspect for test in evidence.tests if _is_open(test) and test.suspect.is_worse]
             found += opened
-            if not opened and (posterior := one.regression_posterior):
-                found.append(Suspect(self._scope.conditions.text(posterior.regions[0]), one.metric, True))
-        tested = [test.suspect for one in self.evidence for test in one.tests if not _is_open(test)]
-        return [one for one in found if one not in tested]
+            if not opened and (posterior := evidence.regression_posterior):
+                found.append(
+                    Suspect(self._scope.conditions.text(posterior.regions[0]), evidence.metric, True)
+                )
+        tested = [test.suspect for evidence in self.evidence for test in evidence.tests if not _is_open(test)]
+        return [region for region in found if region not in tested]
 
     def _region(self, evidence: Evidence, test: Test) -> Region:
         change, example = evidence.as_change(test.mean, test.suspect.is_worse), evidence.example(test)
@@ -111,7 +125,7 @@ class PairSummary:
 
     def _failing_alone(self) -> Iterator[Region]:
         """Configurations that newly fail, and for which no condition was found."""
-        counts = {one.place: len(one.differences) for one in self.failing.unexplained}
+        counts = {test.place: len(test.differences) for test in self.failing.unexplained}
         for place, pairs in islice(counts.items(), _MOST_ALONE):
             pair = next(pair for pair, at in self.ended if at == place and _newly_fails(pair))
             where, share = pinned(pair.configuration), 1 / self._scope.size
@@ -123,7 +137,7 @@ class PairSummary:
         is_many = worse - better >= self._scope.share * len(evidence.draws) and self._drawn_enough
         if not (is_many and _is_more(worse, better)):
             return
-        means = {one.place: Mean.of(one.retests) for one in evidence.unexplained}
+        means = {test.place: Mean.of(test.retests) for test in evidence.unexplained}
         for place in sorted(means, key=means.__getitem__, reverse=True)[:_MOST_ALONE]:
             suspect = Suspect(pinned(self._pool[place]), evidence.metric, True)
             change = evidence.as_change(means[place], True)
@@ -133,7 +147,7 @@ class PairSummary:
 
     def _failing_at_times(self) -> Iterator[Region]:
         """By the first pair of each draw."""
-        firsts = [one.differences[0] for one in self.failing.draws]
+        firsts = [test.differences[0] for test in self.failing.draws]
         more, fewer = firsts.count(1), firsts.count(-1)
         if _is_more(more, fewer):
             pair = next(pair for pair, _ in self.ended if _newly_fails(pair))

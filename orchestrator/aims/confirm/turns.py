@@ -119,21 +119,22 @@ class Turns:
         entrants = self._take_turns(
             [*candidates, baseline] if baseline and baseline not in candidates else candidates, runs, rng
         )
-        usual = next((one for one in entrants if one.configuration == baseline), None)
+        usual = next((entrant for entrant in entrants if entrant.configuration == baseline), None)
         ranked = self._ranked(map(self._checked, entrants[: len(candidates)]))
         notes = ["The best two are too close to tell apart. Raise --turns."] if _are_tied(ranked) else []
         if usual is None or usual is ranked[0] or usual.failure or ranked[0].failure:
             return Ranking(metric, goal, ranked, usual, notes=notes)
         winner, usual = self._take_turns([ranked[0].configuration, usual.configuration], runs, rng)
         if (winner := self._checked(winner)).failure:
-            rest = [one.configuration for one in ranked[1:] if not one.failure]
+            rest = [entrant.configuration for entrant in ranked[1:] if not entrant.failure]
             others = self._rank_all(rest, runs, rng) if rest else Ranking(metric, goal, [], usual)
             return replace(
-                others, entrants=[*others.entrants, winner, *(one for one in ranked if one.failure)]
+                others,
+                entrants=[*others.entrants, winner, *(entrant for entrant in ranked if entrant.failure)],
             )
         if usual.failure:
             return Ranking(metric, goal, ranked, usual, notes=notes)
-        if any(self._rank(one) < self._rank(winner) for one in ranked[1:]):
+        if any(self._rank(entrant) < self._rank(winner) for entrant in ranked[1:]):
             notes.append(
                 f"Ranked by {self._turns} runs each. The winner's {metric} is from {self._turns} further "
                 "runs, so that luck does not flatter it."
@@ -160,7 +161,9 @@ class Turns:
             order = rng.sample(range(len(entrants)), len(entrants))
             for place in (turn := [place for place in order if not entrants[place].failure]):
                 if (run := next(runs, None)) is None:
-                    raise _TurnNeededError([configurations[one] for one in turn[turn.index(place) :]])
+                    raise _TurnNeededError(
+                        [configurations[configuration] for configuration in turn[turn.index(place) :]]
+                    )
                 entrants[place] = entrants[place].plus(run)
         return entrants
 

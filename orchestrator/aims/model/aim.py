@@ -84,7 +84,7 @@ class ModelAim(RoundsAim[Snapshot]):
         queue.extending = {key for key in queue.extending if key in history.drawn}.union(summed)
         self.ledger.costs.keep_only(history.drawn)
         self.ledger.references.keep_only(
-            {*references, *(one for one in history.keys if one >= archive.summed_before)}
+            {*references, *(number for number in history.keys if number >= archive.summed_before)}
         )
         calibration.note_references()
         self.ledger.store.save(self._archive)

@@ -38,7 +38,7 @@ class Auditor:
     ) -> None:
         self._history, self._left, self._scope, self._model = left.history, left, scope, model
         self.surprises: set[Key] = set()  # rows whose values the model cannot explain
-        self._pool = [model.space.key(one) for one in left.pool]
+        self._pool = [model.space.key(configuration) for configuration in left.pool]
         self._values = {metric: metric_column(model.measured, metric) for metric in model.learners}
         self._expectations = {metric: self._expectation(metric) for metric in model.learners}
         is_near = all(expected <= _NEAR * target for expected, _ in self._expectations.values())
@@ -56,12 +56,18 @@ class Auditor:
         uniform = [(place, key) for place, key in rows if history.drawn[key].role == Role.UNIFORM]
         audited = self.audited(in_order)
         predictions = [prediction for key in audited if (prediction := history.drawn[key].prediction)]
-        draws, sizes = max(len(uniform), self._coverage * len(rows)), [one.rows for one in predictions]
+        draws, sizes = (
+            max(len(uniform), self._coverage * len(rows)),
+            [prediction.rows for prediction in predictions],
+        )
         audits = {}
         for metric, values in self._values.items():
             measured = np.array([history.values[key][metric] for key in audited], dtype=float)
             scales = error_scales(np.concatenate([measured, values]))[: len(measured)]
-            errors = np.abs([one.value(metric, history.units) for one in predictions] - measured) / scales
+            errors = (
+                np.abs([prediction.value(metric, history.units) for prediction in predictions] - measured)
+                / scales
+            )
             own_errors = [history.estimator.own_error(metric, history.timings[key]) for key in audited]
             audits[metric] = Audit(
                 errors.tolist(),

@@ -35,7 +35,7 @@ class ConfidentGoal(Goal[Snapshot]):
 
     def error(self, snapshot: Snapshot, assessment: Assessment) -> float | None:
         """The bound if the jobs that are out turn out like the others. The planner then waits for them."""
-        bound, in_order = worst(one.bound for one in assessment.audits), assessment.accuracy.error_bound
+        bound, in_order = worst(audit.bound for audit in assessment.audits), assessment.accuracy.error_bound
         if bound is None or not (snapshot.is_complete or self.is_at_limit(snapshot)):
             return bound
         return in_order and max(bound, in_order)  # with jobs cut short, both ways of counting must agree
@@ -112,7 +112,10 @@ class ConfidentGoal(Goal[Snapshot]):
         if not (so_far := assessment.runs) or not assessment.audits:
             return []
         audited = [so_far.configurations[place] for place in so_far.audited]
-        runs, costs = [one.runs for one in audited], RunCosts([one.cost for one in audited], so_far.draw_cost)
+        runs, costs = (
+            [audit.runs for audit in audited],
+            RunCosts([audit.cost for audit in audited], so_far.draw_cost),
+        )
         unmeasured = 0 if snapshot.is_exhausted else snapshot.space_size - snapshot.counts.settled
         room = min(unmeasured, self.room(snapshot.counts))
         return [
@@ -122,7 +125,7 @@ class ConfidentGoal(Goal[Snapshot]):
 
     def _more_needed(self, audits: "Sequence[Audit]", rows: int, noise_floor: float) -> int | None:
         """Configurations that work, for the metric that needs most."""
-        forecasts = [one.forecast(self.settings.target, rows, noise_floor) for one in audits]
+        forecasts = [audit.forecast(self.settings.target, rows, noise_floor) for audit in audits]
         return None if None in forecasts else max(filter(None, forecasts), default=None)
 
 

@@ -41,11 +41,13 @@ def runs_so_far(
     ]
     places, draw_cost = {key: place for place, key in enumerate(values)}, 1.0
     if costs.build_seconds and audited:
-        unbuilt = [costs.build_of(history.space.key(one)) not in costs.built for one in left.pool]
+        unbuilt = [
+            costs.build_of(history.space.key(configuration)) not in costs.built for configuration in left.pool
+        ]
         draw_cost += statistics.fmean(unbuilt or [0]) * costs.build_seconds / average
     return RunsSoFar(
         rows,
-        [one.error for one in noises],
+        [noise.error for noise in noises],
         noises[0].configurations,
         [places[key] for key in audited],
         draw_cost,

@@ -53,10 +53,8 @@ def lacking_in_whole_space(so_far: RunsSoFar, target: float) -> list[int]:
     # Raised while it rests on few configurations.
     least = runs_for(noise * (1 + 1 / math.sqrt(max(so_far.repeated, 1))), target / NOISE_HEADROOM)
     least = max(least, 2 if len(rows) <= _SMALL_SPACE else 1)
-    return [
-        max(least, _LEADER_RUNS * (row.is_leader and noise > 0), 2 * row.is_leader, row.runs) - row.runs
-        for row in rows
-    ]
+    of_a_leader = max(least, _LEADER_RUNS if noise else 2)
+    return [max((of_a_leader if row.is_leader else least) - row.runs, 0) for row in rows]
 
 
 def _short_of_runs(so_far: RunsSoFar, wanted: Sequence[int]) -> list[int]:

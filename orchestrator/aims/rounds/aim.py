@@ -171,7 +171,7 @@ class RoundsAim(Aim, Generic[S]):
         store.save(self._scope)
         kept: dict[str, Any] = {"errors": dict.fromkeys(definition.learned)}
         if self._scope == scope and before.rule == definition.rule and not is_wider:  # its figures still hold
-            names = [one.name for one in fields(Accuracy)]
+            names = [column.name for column in fields(Accuracy)]
             if before.error_bound is not None:
                 names += ["forecast", "forecast_seconds"]
             kept = {name: getattr(before, name) for name in (*names, "weights")}
@@ -448,7 +448,9 @@ class RoundsAim(Aim, Generic[S]):
         if calibration.state and calibration.state is not self._saved_calibration:
             self.ledger.store.save(calibration.state)
             self._saved_calibration = calibration.state
-        if self._calls and (new := [one for one in self._calls.metrics if one not in self._layout.metrics]):
+        if self._calls and (
+            new := [name for name in self._calls.metrics if name not in self._layout.metrics]
+        ):
             self._layout = replace(self._layout, metrics=[*self._layout.metrics, *new])
             self.ledger.store.save(self._layout)
         imported = (

@@ -81,8 +81,8 @@ class Sampler:
         if self._planned is None:
             size = len(self._space.options) if self.sampling.has_design else None
             self._planned = self._plan.configurations(seed, size)
-        self._ahead = [one for one in self._ahead if self._space.key(one) not in drawn]
-        new = (one for one in self._planned if self._space.key(one) not in drawn)
+        self._ahead = [planned for planned in self._ahead if self._space.key(planned) not in drawn]
+        new = (planned for planned in self._planned if self._space.key(planned) not in drawn)
         self._ahead += islice(new, max(most - len(self._ahead), 0))
         return self._ahead[:most]
 
@@ -128,12 +128,12 @@ class UnmeasuredSpace:
         if not self.failing.texts:
             return 0.0
         draws = list(islice(self.sampler.population.fresh(self.rng("share"), ()), 2 * _POOL))
-        return sum(bool(self.failing.holding(one)) for one in draws) / len(draws)
+        return sum(bool(self.failing.holding(configuration)) for configuration in draws) / len(draws)
 
     @cached_property
     def pool(self) -> list[Configuration]:
         """Stands for the configurations that the error is about."""
-        return [one for one in self.draws(_POOL, "pool") if not self.failing.holding(one)]
+        return [draw for draw in self.draws(_POOL, "pool") if not self.failing.holding(draw)]
 
     @property
     def remaining(self) -> float:
@@ -150,7 +150,7 @@ class UnmeasuredSpace:
 
     def draws(self, count: int, purpose: str = "", taken: Collection[Key] = ()) -> list[Configuration]:
         fresh = self._fresh(purpose, taken, count)
-        return list(islice((one for one in fresh if not self.avoided.holding(one)), count))
+        return list(islice((draw for draw in fresh if not self.avoided.holding(draw)), count))
 
     def within_avoided(self, count: int) -> list[Configuration]:
         return list(islice(filter(self.avoided.holding, self._fresh("probe", (), count)), count))
@@ -160,7 +160,7 @@ class UnmeasuredSpace:
             self.rng(purpose), self.sampler.among({*self.history.drawn, *taken} - self.history.foreign.keys())
         )
         if self.history.evicted:
-            fresh = (one for one in fresh if not self.history.is_stored(one))
+            fresh = (configuration for configuration in fresh if not self.history.is_stored(configuration))
         return islice(fresh, count + _MOST_REJECTED)
 
 
@@ -202,7 +202,7 @@ class RoundBuilder:
         may_end_soon = self._model is not None and plan.chosen_share <= _MOSTLY_TESTING
         if may_end_soon and (sampler.sampling.is_active or any(self._priors.sources.values())):
             checks = [
-                one for one in (*self._slowest_before(), *self._with_rare_values()) if one not in probes
+                probe for probe in (*self._slowest_before(), *self._with_rare_values()) if probe not in probes
             ]
             probes = [*probes, *map(self._space.configuration, dict.fromkeys(self._keys(checks)))][:most]
             size = max(size, len(probes))
@@ -219,22 +219,22 @@ class RoundBuilder:
         # Beside chosen ones, further draws are not quite uniform, and so are no audit.
         missing = count - len(picks)
         filling = left.draws(missing, "filling", self._keys([*others, *picks])) if missing and picks else []
-        probes = [one for one in probes if one not in (*picks, *others, *filling)]
+        probes = [probe for probe in probes if probe not in (*picks, *others, *filling)]
         return [*uniform, *chosen([*picks, *filling, *probes])] or chosen(left.within_avoided(size))
 
     def _uniform(self, count: int, beside: list[Configuration]) -> list[Draw]:
         drawn = self._left.draws(count, "", self._keys(beside)) if count else []
         if not (model := self._model) or not drawn or len(model.measured) < FIRST_ROUND:
-            return [Draw(one, Role.UNIFORM) for one in drawn]
+            return [Draw(configuration, Role.UNIFORM) for configuration in drawn]
         units = self._left.history.units or None
         predicted = {metric: model.predict(drawn, metric).tolist() for metric in model.learners}
         return [
             Draw(
-                one,
+                configuration,
                 Role.UNIFORM,
                 Prediction(len(model.measured), dict(zip(predicted, values, strict=True)), units),
             )
-            for one, *values in zip(drawn, *predicted.values(), strict=True)
+            for configuration, *values in zip(drawn, *predicted.values(), strict=True)
         ]
 
     def _probes(self, size: int) -> list[Configuration]:
@@ -271,11 +271,14 @@ class RoundBuilder:
             return []
         names, picks = self._space.discrete_names, list[Configuration]()
         seen = {(name, draw.configuration[name]) for draw in self._drawn.values() for name in names}
-        lacking = [(one, {(name, one[name]) for name in names} - seen) for one in self._left.pool]
+        lacking = [
+            (configuration, {(name, configuration[name]) for name in names} - seen)
+            for configuration in self._left.pool
+        ]
         while len(picks) < _MOST_RARE and (lacking := [pair for pair in lacking if pair[1]]):
             pick, values = max(lacking, key=lambda pair: len(pair[1]))
             picks.append(pick)
-            lacking = [(one, own - values) for one, own in lacking]
+            lacking = [(configuration, own - values) for configuration, own in lacking]
         return picks
 
     def _informative(self, count: int, beside: list[Configuration]) -> list[Configuration]:
@@ -317,8 +320,8 @@ class RoundBuilder:
         return [key for key in self._drawn if key not in self._rows]
 
     def _keys(self, configurations: Iterable[Configuration]) -> list[Key]:
-        return [self._space.key(one) for one in configurations]
+        return [self._space.key(configuration) for configuration in configurations]
 
 
 def chosen(configurations: Iterable[Configuration]) -> list[Draw]:
-    return [Draw(one, Role.CHOSEN) for one in configurations]
+    return [Draw(configuration, Role.CHOSEN) for configuration in configurations]

@@ -38,7 +38,7 @@ def sample_notes(
 ) -> list[str]:
     found = []
     for metric in metrics:
-        values = {one[metric] for one in measurements.values()}
+        values = {row[metric] for row in measurements.values()}
         if min(values, default=1) <= 0:
             found.append(
                 f"'{metric}' is zero or negative somewhere and has no relative error. "

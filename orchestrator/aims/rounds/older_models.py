@@ -72,6 +72,6 @@ def _read(name: str, path: Path) -> Prior:
     rows |= model.measured
     if path.is_dir():  # which has the metrics that were only recorded too
         with StoreReader(path) as store:
-            worked = (one for one in store.configurations() if one.status == RunStatus.OK)
-            rows |= {model.space.key(one.options): one.metrics for one in worked}
+            worked = (stored for stored in store.configurations() if stored.status == RunStatus.OK)
+            rows |= {model.space.key(stored.options): stored.metrics for stored in worked}
     return Prior(name, model.space, rows)

@@ -25,8 +25,8 @@ def scope_after_round(scope: AuditScope, left: UnmeasuredSpace) -> AuditScope:
     if set(before) == set(now):
         return scope
     dropped = Regions(left.history.space, (text for text in before if text not in now))
-    if dropped.texts and sum(bool(dropped.holding(one)) for one in left.pool) > _MOST_UNAUDITED * len(
-        left.pool
-    ):
+    if dropped.texts and sum(
+        bool(dropped.holding(configuration)) for configuration in left.pool
+    ) > _MOST_UNAUDITED * len(left.pool):
         return replace(scope, draws_since=drawn, errors_since=drawn, avoided=now)
     return replace(scope, avoided=list(dict.fromkeys([*before, *now])))

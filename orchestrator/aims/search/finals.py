@@ -74,16 +74,20 @@ class Finals:
         if not self._finalists:
             return []
         entered = [*self._finalists, *filter(None, [self._baseline])]
-        if lacking := [one for one in entered if self._count(one) < self._turns]:
+        if lacking := [contender for contender in entered if self._count(contender) < self._turns]:
             fewest = min(map(self._count, lacking))
-            turn = {sorted_values(one.configuration): one for one in lacking if self._count(one) == fewest}
-            return [one.configuration for one in reversed(turn.values())]
+            turn = {
+                sorted_values(contender.configuration): contender
+                for contender in lacking
+                if self._count(contender) == fewest
+            }
+            return [contender.configuration for contender in reversed(turn.values())]
         if not (self._baseline and self._baseline_test and self._baseline_test.is_open):
             return []
         pair = [self._first_choice, self._baseline]
         if self._count(pair[1]) < self._count(pair[0]):
             return [pair[1].configuration]
-        return [one.configuration for one in pair[:: -1 if self._count(pair[0]) % 2 else 1]]
+        return [contender.configuration for contender in pair[:: -1 if self._count(pair[0]) % 2 else 1]]
 
     @property
     def is_confirmed(self) -> bool:
@@ -119,13 +123,17 @@ class Finals:
     def findings(self) -> dict[str, Any]:
         """The status's fields `best`, `front` and `nearest`."""
         if not self._finalists:
-            working = [one for one in self._contenders if not self._has_failed(one)]
-            tested = [one for one in working if not one.shortfall]  # they broke a limit only in the finals
+            working = [contender for contender in self._contenders if not self._has_failed(contender)]
+            tested = [
+                contender for contender in working if not contender.shortfall
+            ]  # they broke a limit only in the finals
             nearest = self._entry([*tested, *working][0], bool(tested)) if working else None
             return {"best": None, "front": [], "nearest": nearest}
         return {
             "best": best_entry(self.ranking(), self._settings.baseline, self.is_confirmed),
-            "front": [self._entry(one, self.is_confirmed) for one in self._front] if self._has_front else [],
+            "front": [self._entry(contender, self.is_confirmed) for contender in self._front]
+            if self._has_front
+            else [],
             "nearest": None,
         }
 
@@ -133,18 +141,22 @@ class Finals:
     def _baseline(self) -> Contender | None:
         """None if there is none, or it does not work."""
         usual = self._settings.baseline
-        found = (one for one in self._contenders if one.configuration == usual)
-        return next((one for one in found if not self._has_failed(one)), None) if usual else None
+        found = (contender for contender in self._contenders if contender.configuration == usual)
+        return (
+            next((contender for contender in found if not self._has_failed(contender)), None)
+            if usual
+            else None
+        )
 
     @cached_property
     def _finalists(self) -> list[Contender]:
         """One that fails or breaks a limit on being measured again gives its place to the next."""
-        left = (one for one in self._contenders if not self._is_out(one))
+        left = (contender for contender in self._contenders if not self._is_out(contender))
         if not self._has_front:
             return list(islice(left, _FINALISTS))
         if not (everyone := list(left)):
             return []
-        front = pareto_front(np.array([one.costs for one in everyone]))
+        front = pareto_front(np.array([contender.costs for contender in everyone]))
         return [everyone[place] for place in spread(front, _MOST_OF_A_FRONT)]
 
     @property
@@ -156,21 +168,21 @@ class Finals:
         entered = [*self._finalists, *usual]
         if not any(map(self._count, entered)):
             return entered[0]
-        return min(entered, key=lambda one: self._settings.sign * self._entrant(one).value)
+        return min(entered, key=lambda contender: self._settings.sign * self._entrant(contender).value)
 
     @cached_property
     def _first_choice(self) -> Contender:
         """The best by its first turns, or the leader if that has fewer changes and may be as good."""
         sign, metric = self._settings.sign, self._settings.metric
 
-        def runs(one: Contender) -> list[float]:
-            return self._runs(one, metric)[: self._turns]
+        def runs(contender: Contender) -> list[float]:
+            return self._runs(contender, metric)[: self._turns]
 
-        best = min(self._finalists, key=lambda one: sign * statistics.median(runs(one)))
+        best = min(self._finalists, key=lambda contender: sign * statistics.median(runs(contender)))
 
-        def is_as_good(one: Contender) -> bool:
-            change, margin = relative_change(runs(one), runs(best))
-            return one is not self._baseline and sign * change <= max(
+        def is_as_good(contender: Contender) -> bool:
+            change, margin = relative_change(runs(contender), runs(best))
+            return contender is not self._baseline and sign * change <= max(
                 LEAST_TOLERANCE, min(margin or 0, MOST_TOLERANCE)
             )
 
@@ -189,7 +201,8 @@ class Finals:
         ours, theirs = self._runs(self._first_choice, metric), self._runs(self._baseline, metric)
         change, margin = relative_change(ours[:turns], theirs[:turns])
         places = (
-            self._entered_at[sorted_values(one.configuration)] for one in (self._first_choice, self._baseline)
+            self._entered_at[sorted_values(contender.configuration)]
+            for contender in (self._first_choice, self._baseline)
         )
         is_paired = abs(operator.sub(*places)) <= _FINALISTS  # unless one has entered late
         if margin is None or (is_paired and abs(change) >= _CLEAR * margin):
@@ -209,13 +222,13 @@ class Finals:
         if not self.is_confirmed:
             return self._finalists
         entered = [*filter(None, [self._baseline]), *self._finalists]
-        entered = [one for one in entered if not self._is_out(one)]
-        costs = [list(self._fresh_costs(one)) for one in entered]
+        entered = [contender for contender in entered if not self._is_out(contender)]
+        costs = [list(self._fresh_costs(contender)) for contender in entered]
         return [entered[place] for place in pareto_front(np.array(costs))]
 
-    def _fresh_costs(self, one: Contender) -> Iterator[float]:
+    def _fresh_costs(self, contender: Contender) -> Iterator[float]:
         for metric, goal in self._settings.goals.items():
-            yield statistics.median(self._runs(one, metric)) * cost_sign(goal)
+            yield statistics.median(self._runs(contender, metric)) * cost_sign(goal)
 
     def _ranking_of(self, entrants: list[Entrant]) -> Ranking:
         settings, metric = self._settings, self._settings.metric
@@ -228,27 +241,27 @@ class Finals:
             of_search=True,
         )
 
-    def _entry(self, one: Contender, is_confirmed: bool) -> dict[str, Any]:
-        return entry(self._entrant(one), self._ranking_of([]), self._settings.baseline, is_confirmed)
+    def _entry(self, contender: Contender, is_confirmed: bool) -> dict[str, Any]:
+        return entry(self._entrant(contender), self._ranking_of([]), self._settings.baseline, is_confirmed)
 
-    def _entrant(self, one: Contender) -> Entrant:
+    def _entrant(self, contender: Contender) -> Entrant:
         """With its fresh runs, or until it has had one, with those of the search."""
-        fresh = self._fresh.get(sorted_values(one.configuration))
-        return reduce(Entrant.plus, fresh) if fresh else one.entrant
+        fresh = self._fresh.get(sorted_values(contender.configuration))
+        return reduce(Entrant.plus, fresh) if fresh else contender.entrant
 
-    def _runs(self, one: Contender, metric: str) -> list[float]:
-        return self._entrant(one).metrics[metric]
+    def _runs(self, contender: Contender, metric: str) -> list[float]:
+        return self._entrant(contender).metrics[metric]
 
-    def _count(self, one: Contender) -> int:
-        return len(self._fresh.get(sorted_values(one.configuration), ()))
+    def _count(self, contender: Contender) -> int:
+        return len(self._fresh.get(sorted_values(contender.configuration), ()))
 
-    def _has_failed(self, one: Contender) -> bool:
-        return any(run.failure for run in self._fresh.get(sorted_values(one.configuration), ()))
+    def _has_failed(self, contender: Contender) -> bool:
+        return any(run.failure for run in self._fresh.get(sorted_values(contender.configuration), ()))
 
-    def _is_out(self, one: Contender) -> bool:
+    def _is_out(self, contender: Contender) -> bool:
         """Whether it has failed, or breaks a limit: by its fresh runs, once it has had them."""
-        if self._has_failed(one):
+        if self._has_failed(contender):
             return True
-        if self._count(one) < self._turns:
-            return one.shortfall > 0
-        return bool(self._settings.limits.broken_by(self._entrant(one), self._contexts.workloads))
+        if self._count(contender) < self._turns:
+            return contender.shortfall > 0
+        return bool(self._settings.limits.broken_by(self._entrant(contender), self._contexts.workloads))

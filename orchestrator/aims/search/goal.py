@@ -85,7 +85,11 @@ class SearchGoal(Goal[SearchSnapshot]):
         return self.finals(snapshot).findings()
 
     def notes(self, snapshot: SearchSnapshot) -> list[str]:
-        others = [one for one in snapshot.search.contenders if one.configuration != self.settings.baseline]
+        others = [
+            contender
+            for contender in snapshot.search.contenders
+            if contender.configuration != self.settings.baseline
+        ]
         if self.settings.workloads and snapshot.counts.measured and not others:
             which = "configuration but the baseline" if snapshot.search.contenders else "configuration"
             return [
@@ -95,7 +99,7 @@ class SearchGoal(Goal[SearchSnapshot]):
             ]
         if snapshot.is_complete or not self.has_converged(snapshot):
             return []
-        is_allowed = any(not one.shortfall for one in snapshot.search.contenders[:1])
+        is_allowed = any(not contender.shortfall for contender in snapshot.search.contenders[:1])
         aim = (
             f"gain {self.settings.target * 100:.3g}%"
             if is_allowed
@@ -136,22 +140,31 @@ class SearchGoal(Goal[SearchSnapshot]):
         progress = snapshot.search
         if progress.noise is None:
             return []
-        leaders = [one for one in progress.contenders[:_RACING] if not one.shortfall]
+        leaders = [contender for contender in progress.contenders[:_RACING] if not contender.shortfall]
         wanted = min(math.ceil((progress.noise / _FINE) ** 2), 2 + snapshot.counts.measured // _ROWS_PER_RUN)
         wanted = min(wanted, _MOST_RUNS)
         if progress.repeated < min(
             max(snapshot.counts.measured // _ROWS_PER_PROBE, _LEAST_PROBES), _MOST_PROBES
         ):
-            fresh = (one for one in progress.contenders if len(one.entrant.runs) == 1 and not one.is_pending)
-            return [Repeat(one.configuration) for one in islice(fresh, 1)]
+            fresh = (
+                contender
+                for contender in progress.contenders
+                if len(contender.entrant.runs) == 1 and not contender.is_pending
+            )
+            return [Repeat(contender.configuration) for contender in islice(fresh, 1)]
         if len(self.settings.goals) == 1:
             margin = 2 * progress.noise
             leaders = [
-                one
-                for one in leaders
-                if one.costs[0] - leaders[0].costs[0] <= margin / len(one.entrant.runs) ** 0.5
+                contender
+                for contender in leaders
+                if contender.costs[0] - leaders[0].costs[0] <= margin / len(contender.entrant.runs) ** 0.5
             ]
-        short_of_runs = [one for one in leaders if len(one.entrant.runs) < wanted and not one.is_pending]
+        short_of_runs = [
+            contender
+            for contender in leaders
+            if len(contender.entrant.runs) < wanted and not contender.is_pending
+        ]
         return [
-            Repeat(one.configuration) for one in sorted(short_of_runs, key=lambda one: len(one.entrant.runs))
+            Repeat(contender.configuration)
+            for contender in sorted(short_of_runs, key=lambda contender: len(contender.entrant.runs))
         ]

@@ -201,16 +201,18 @@ class Search:
 
     @cached_property
     def _noise(self) -> float:
-        return DEVIATIONS_PER_ERROR * max(self._estimator.noise(one).error for one in self._settings.goals)
+        return DEVIATIONS_PER_ERROR * max(self._estimator.noise(name).error for name in self._settings.goals)
 
     @cached_property
     def _expected(self) -> Floats:
         """The costs of each measured row. The noisier its value, the more the other rows count."""
-        found = np.column_stack([one.values[: len(self._keys)] for one in self._costs])
+        found = np.column_stack([cost.values[: len(self._keys)] for cost in self._costs])
         if not self._noise or len(self._keys) < _FEWEST_ROWS:
             return found
         pairs = zip(self._fitted(Variant()), self._costs, strict=True)
-        return np.column_stack([one.denoised(self._known, costs)[: len(self._keys)] for one, costs in pairs])
+        return np.column_stack(
+            [surrogate.denoised(self._known, costs)[: len(self._keys)] for surrogate, costs in pairs]
+        )
 
     @cached_property
     def _ranked(self) -> list[int]:
@@ -278,7 +280,7 @@ class Search:
 
     def _fitted(self, variant: Variant) -> list[Surrogate]:
         if variant not in self._surrogates:
-            self._surrogates[variant] = [self._surrogate(one, variant) for one in self._costs]
+            self._surrogates[variant] = [self._surrogate(cost, variant) for cost in self._costs]
         return self._surrogates[variant]
 
     def _surrogate(self, costs: Costs, variant: Variant) -> Surrogate:
@@ -292,7 +294,7 @@ class Search:
 
     @cached_property
     def _limits(self) -> Sequence[Predictor]:
-        return [self._surrogate(one, Variant()) for one in self._excesses]
+        return [self._surrogate(cost, Variant()) for cost in self._excesses]
 
     def _acquisition(self, variant: Variant) -> Acquisition:
         """A warp stresses the best rows, which may be far outside the limits."""
@@ -321,7 +323,7 @@ class Search:
 
     @property
     def _has_bounds(self) -> bool:
-        return any(one.is_bound.any() for one in self._costs)
+        return any(cost.is_bound.any() for cost in self._costs)
 
     def _log_costs(self, keys: Sequence[Key]) -> Floats:
         """Candidates differ in whether they need a build. Their runs take about as long as the leaders'."""
@@ -330,7 +332,9 @@ class Search:
             return np.zeros(len(keys))
         seconds = known.run_seconds()
         run = statistics.median([seconds[key] for key in self._keys if key in seconds] or [1.0])
-        return np.log([run + known.build_seconds * (known.build_of(key) not in known.built) for key in keys])
+        return np.log(
+            [run + (0 if known.build_of(key) in known.built else known.build_seconds) for key in keys]
+        )
 
     # The candidates
 
@@ -360,7 +364,7 @@ class Search:
         if len(self._costs) > 1 and len(self._allowed):
             leaders = [self._entries[row] for row in spread(np.array(self._front), _LEADERS_OF_A_FRONT)]
         old = [
-            key for one in self._settings.goals.items() for key in self._priors.leaders(*one, _OLD_LEADERS)
+            key for goal in self._settings.goals.items() for key in self._priors.leaders(*goal, _OLD_LEADERS)
         ]
         rng, donors = self._left.rng("neighbours"), list(map(configuration, self._draws[:_STEPS_PER_CLIMB]))
         leader = configuration(rng.choice(leaders) if len(self._costs) > 1 else leaders[0])
@@ -392,7 +396,11 @@ class Search:
         found = []
         donors = list(map(self._space.configuration, self._draws[:_DONORS]))
         for name in leader:
-            others = {one[name]: one for one in donors if one[name] != leader[name]}
+            others = {
+                configuration[name]: configuration
+                for configuration in donors
+                if configuration[name] != leader[name]
+            }
             found += [mixed(self._space, leader, other, [name]) for other in others.values()]
         return list(filter(None, found))
 
@@ -407,7 +415,9 @@ class Search:
         names = changes(leader, usual)
         if self._pool.is_whole:
             choices = list(zip(key, self._space.key(usual), strict=True))
-            between = (one for one in self._pool.keys if all(map(tuple.__contains__, choices, one)))
+            between = (
+                configuration for listed in self._pool.keys if all(map(tuple.__contains__, choices, listed))
+            )
             simpler = list(map(self._space.configuration, between))
         else:
             losses = acquisition.losses(

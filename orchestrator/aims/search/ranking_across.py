@@ -69,7 +69,9 @@ class SearchAcross(Search):
     def _by_information_gain(self, key: Key) -> list[Key]:
         """The configuration on each workload that it has not been run on."""
         surrogates = [*self._across(self._variant), *self._limits]
-        gains = sum((one.gains(self._encode([key])) for one in surrogates), np.zeros(len(self._cases)))
+        gains = sum(
+            (surrogate.gains(self._encode([key])) for surrogate in surrogates), np.zeros(len(self._cases))
+        )
         return [
             self._on_each(key)[place] for place in sorted(self._undrawn(key), key=lambda one: -gains[one])
         ]
@@ -123,7 +125,9 @@ class SearchAcross(Search):
         return self._on(key, next(iter(self._cases)))
 
     def _undrawn(self, key: Key) -> list[int]:
-        return [place for place, one in enumerate(self._on_each(key)) if one not in self._history.drawn]
+        return [
+            place for place, case_key in enumerate(self._on_each(key)) if case_key not in self._history.drawn
+        ]
 
     def _encode(self, keys: Sequence[Key]) -> Encoded:
         return super()._encode(list(map(self._on_first, keys)))
@@ -131,10 +135,10 @@ class SearchAcross(Search):
     def _is_open(self, key: Key) -> bool:
         """Whether it can run on every workload, and has not on all."""
         history, keys = self._history, self._on_each(key)
-        undrawn = [one for one in keys if one not in history.drawn]
+        undrawn = [case_key for case_key in keys if case_key not in history.drawn]
         if not undrawn or any(map(history.failures.__contains__, keys)):
             return False
-        return all(Search._is_open(self, one) and self._is_valid(one) for one in undrawn)
+        return all(Search._is_open(self, case_key) and self._is_valid(case_key) for case_key in undrawn)
 
     def _is_valid(self, key: Key) -> bool:
         if self._space.rows is not None:
@@ -144,7 +148,7 @@ class SearchAcross(Search):
     @cached_property
     def _has_constraints_on_workloads(self) -> bool:
         given = set(self._space.workload_names)
-        return any(given.intersection(names(one.expression)) for one in self._space.constraints)
+        return any(given.intersection(names(constraint.expression)) for constraint in self._space.constraints)
 
     # What has been found
 
@@ -180,11 +184,11 @@ class SearchAcross(Search):
         return [
             np.array(
                 [
-                    np.lexsort([one.values, self._row_shortfalls > 0, self._places != place])[0]
+                    np.lexsort([cost.values, self._row_shortfalls > 0, self._places != place])[0]
                     for place in self._cases.values()
                 ]
             )
-            for one in self._costs
+            for cost in self._costs
         ]
 
     @cached_property
@@ -222,7 +226,9 @@ class SearchAcross(Search):
         tried = list(dict.fromkeys(map(self._on_first, self._keys)))
         encoded, entries = self._encode(tried), set(self._entries)
         costs = self._across(self._variant)[0].predict(encoded)[0]
-        excesses = sum((np.maximum(one.predict(encoded)[0], 0) for one in self._limits), np.zeros(len(tried)))
+        excesses = sum(
+            (np.maximum(surrogate.predict(encoded)[0], 0) for surrogate in self._limits), np.zeros(len(tried))
+        )
         is_out = [key not in entries and not self._is_open(key) for key in tried]
         return [tried[place] for place in np.lexsort(np.array([costs, excesses, is_out]))]
 
@@ -235,8 +241,8 @@ class SearchAcross(Search):
     def _across(self, variant: Variant) -> list[AcrossSurrogate]:
         if variant not in self._fitted_across:
             self._fitted_across[variant] = [
-                self._surrogate_across(one, variant, self._workloads, one.values[rows].tolist())
-                for one, rows in zip(self._costs, self._best_rows, strict=True)
+                self._surrogate_across(cost, variant, self._workloads, cost.values[rows].tolist())
+                for cost, rows in zip(self._costs, self._best_rows, strict=True)
             ]
         return self._fitted_across[variant]
 
@@ -251,8 +257,8 @@ class SearchAcross(Search):
         """A limit must hold on the workload that is worst for it, whatever the weights."""
         count = len(self._cases)
         worst = replace(self._workloads, across="worst", weights=[1 / count] * count)
-        plain = (replace(one, is_logarithmic=False) for one in self._excesses)
-        return [self._surrogate_across(one, Variant(), worst, [0] * count) for one in plain]
+        plain = (replace(cost, is_logarithmic=False) for cost in self._excesses)
+        return [self._surrogate_across(cost, Variant(), worst, [0] * count) for cost in plain]
 
     def _new_acquisition(self, variant: Variant) -> Acquisition:
         """Until a configuration has been run on all workloads, the predicted best is the incumbent."""
@@ -263,5 +269,7 @@ class SearchAcross(Search):
     def _log_chances_of_working(self, keys: Sequence[Key]) -> Floats:
         if not self._failures:
             return np.zeros(len(keys))
-        chances = super()._log_chances_of_working([one for key in keys for one in self._on_each(key)])
+        chances = super()._log_chances_of_working(
+            [case_key for key in keys for case_key in self._on_each(key)]
+        )
         return np.asarray(chances.reshape(len(keys), -1).min(axis=1))

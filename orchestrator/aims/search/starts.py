@@ -17,8 +17,8 @@ def starts(definition: Definition) -> list[Configuration]:
     space, workloads = definition.space, definition.workloads
     guessed = valid(space, workloads, defaults(space, workloads, definition.baseline or {}))
     found = filter(None, [definition.runnable_baseline, guessed])
-    each = (one for start in found for one in definition.on_each_workload(start))
-    return list({definition.space.key(one): one for one in each}.values())
+    each = (configuration for start in found for configuration in definition.on_each_workload(start))
+    return list({definition.space.key(configuration): configuration for configuration in each}.values())
 
 
 def first_round(
@@ -32,10 +32,10 @@ def first_round(
     draws = far_apart(space, left.draws(max(count, _POOL)), [*left.history.drawn], count)
     usual = next(iter(starts(definition)), None)
     varied = [
-        variation(space, usual, one, _VARIED, rng) if usual and place % 2 else one
-        for place, one in enumerate(draws)
+        variation(space, usual, configuration, _VARIED, rng) if usual and place % 2 else configuration
+        for place, configuration in enumerate(draws)
     ]
     old = priors.leaders(metric, definition.goal(metric), _OLD_LEADERS)
     keys = dict.fromkeys([*old, *map(space.key, [*varied, *draws])])
     new = (space.configuration(key) for key in keys if key not in left.history.drawn and space.fits_rows(key))
-    return [one for one in new if space.holds(one)][:count]
+    return [configuration for configuration in new if space.holds(configuration)][:count]

@@ -65,7 +65,9 @@ class SlurmQueue:
 
     def submit(self, script: str, excluded: Sequence[str] = ()) -> None:
         """`script` is a file. `excluded` are nodes."""
-        flags = [f"--exclude={','.join([*self._excluded, *excluded])}"] * bool(excluded)  # over the script's
+        flags = (
+            [f"--exclude={','.join([*self._excluded, *excluded])}"] if excluded else []
+        )  # over the script's
         with self._lock:  # so that no job is submitted after the last have been cancelled
             if self._is_closed:
                 return
@@ -97,7 +99,7 @@ class SlurmQueue:
 
     @property
     def _filters(self) -> list[str]:
-        clusters = [f"--clusters={','.join(sorted(self._clusters))}"] * bool(self._clusters)
+        clusters = [f"--clusters={','.join(sorted(self._clusters))}"] if self._clusters else []
         return [f"--name={self.name}", f"--user={os.getuid()}", *clusters]
 
 

@@ -132,7 +132,9 @@ class OpenSshChannel:
         is_about_key = "Host key verification failed" in said
         if refusal and is_about_key == ("host key" in refusal.why) and "algorithm" not in refusal.why:
             return InputError(
-                refusal.where, refusal.why + f". ssh says: {said}" * (not is_about_key), refusal.remedy
+                refusal.where,
+                refusal.why + (f". ssh says: {said}" if not is_about_key else ""),
+                refusal.remedy,
             )
         return InputError(
             login.alias, f"ssh cannot log in: {said}", f"Make `ssh {login.alias} true` work without a prompt."

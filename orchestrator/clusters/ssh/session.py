@@ -161,6 +161,6 @@ class SshSession:
             why = f"its {self._host.python} is not Python" if self._host.python else "it has no Python"
             remedy = 'Install Python, or give its path in a hosts file: python = "/opt/python/bin/python3".'
             minor, package = oldest_python()
-            needing = f", which the version of {package} that is sent there needs" * bool(package)
+            needing = f", which the version of {package} that is sent there needs" if package else ""
             raise InputError(self._login.alias, f"{why} 3.{minor} or later{needing}", remedy)
         raise HostDownError(why)
