@@ -16,7 +16,7 @@ from perfcamp.inventory.campaigns.schema import LearnSection, StopSection
 from perfcamp.inventory.spaces.options import Configuration
 from perfcamp.learners.analysis.domain import Domain
 from perfcamp.learners.threads import one_thread
-from perfcamp.orchestrator.analysis.best import find_best
+from perfcamp.orchestrator.analysis.best import recommend
 from perfcamp.orchestrator.analysis.results import Results
 
 SEEDS, TARGET, LIMIT, NEAR = 20, 0.05, 500, 0.05
@@ -42,7 +42,7 @@ def trial(case: tuple[str, int]) -> dict[str, object]:
             return {"system": system, "met": False}
         known = Results.load(campaign.directory)
         known.domain = Domain(rows.space, known.model.failing, known.failed, list(rows.values))
-        top = [pick.configuration for pick in find_best(known, {metric: goal}).configurations]
+        top = [pick.configuration for pick in recommend(known, {metric: goal}).configurations]
     chosen = extreme(map(value, top))  # what confirming finds, since a table answers the same every time
     values = (chosen, value(top[0]), extreme(one[metric] for one in known.values.values()))
     best = extreme(one[metric] for one in rows.values.values())

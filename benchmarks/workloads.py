@@ -20,7 +20,7 @@ from benchmarks.common import SHARED, print_table
 from perfcamp.inventory.campaigns.definition import Definition, load_campaign
 from perfcamp.inventory.spaces.options import Configuration
 from perfcamp.inventory.tables.measurements import Measurements
-from perfcamp.orchestrator.analysis.across import recommend
+from perfcamp.orchestrator.analysis.best import recommend
 from perfcamp.orchestrator.analysis.results import Results
 from perfcamp.orchestrator.campaign import Campaign
 

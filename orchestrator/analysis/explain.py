@@ -16,7 +16,7 @@ from perfcamp.learners.analysis.effects import Effect, EffectEstimator, Interact
 from perfcamp.learners.analysis.losses import typical
 from perfcamp.learners.errors import Floats
 from perfcamp.learners.growth.extrapolation import Growth
-from perfcamp.orchestrator.analysis.across import recommend
+from perfcamp.orchestrator.analysis.best import recommend
 from perfcamp.orchestrator.analysis.results import Results
 from perfcamp.orchestrator.wording import percent, value_text
 

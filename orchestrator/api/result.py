@@ -19,10 +19,9 @@ from perfcamp.inventory.tables.configurations import read_configurations
 from perfcamp.inventory.tables.formats import read_table
 from perfcamp.inventory.tables.frames import table_of_frame
 from perfcamp.inventory.tables.settings import read_settings
-from perfcamp.orchestrator.analysis.across import with_metrics
-from perfcamp.orchestrator.analysis.best import Recommendation
 from perfcamp.orchestrator.analysis.explain import Explanation, explain, explain_difference
 from perfcamp.orchestrator.analysis.predict import ADDED_COLUMNS, doubts, predicted_columns
+from perfcamp.orchestrator.analysis.recommendations import Recommendation, with_metrics
 from perfcamp.orchestrator.analysis.results import Results
 from perfcamp.orchestrator.api.arguments import (
     Hosts,

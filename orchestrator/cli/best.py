@@ -35,7 +35,8 @@ from perfcamp.orchestrator.wording import (
 )
 
 if TYPE_CHECKING:
-    from perfcamp.orchestrator.analysis.best import Best, Estimate, Recommendation
+    from perfcamp.orchestrator.analysis.estimates import Estimate
+    from perfcamp.orchestrator.analysis.recommendations import Best, Recommendation
     from perfcamp.orchestrator.analysis.results import Results
 
 
@@ -90,7 +91,7 @@ def best(
         raise InputError(
             "--turns, --campaign and hosts", "are for measuring", "Add --confirm, or leave these flags out."
         )
-    from perfcamp.orchestrator.analysis.best import Source
+    from perfcamp.orchestrator.analysis.estimates import Source
     from perfcamp.orchestrator.analysis.results import Results
     from perfcamp.orchestrator.operations.best import Question, answer_best
     from perfcamp.orchestrator.terminal import live_terminal
@@ -128,7 +129,7 @@ def _confirmed(ranking: Ranking) -> dict[str, object]:
 
 
 def _lines(results: "Results", best: "Best", where: Sequence[str], with_notes: bool) -> Iterator[str]:
-    from perfcamp.orchestrator.analysis.best import risk
+    from perfcamp.orchestrator.analysis.recommendations import risk
 
     aims = " and ".join(
         f"{'highest' if goal == 'max' else 'lowest'} {name}" for name, goal in best.goals.items()
@@ -172,7 +173,7 @@ def _on_each_workload(results: "Results", recommendation: "Recommendation") -> s
 
 
 def _figure(results: "Results", metric: str, found: "Estimate") -> str:
-    from perfcamp.orchestrator.analysis.best import remarks
+    from perfcamp.orchestrator.analysis.estimates import remarks
 
     said = ", ".join([found.source, *remarks(results, metric, found)])
     return f"{metric} {results.text(metric, found.value)} ({said})"

@@ -14,8 +14,9 @@ from perfcamp.inventory.spaces.space import Space
 from perfcamp.inventory.spaces.workloads import Workloads
 from perfcamp.inventory.tables.cells import read_switch
 from perfcamp.orchestrator.aims.confirm import CONFIRM_TURNS
-from perfcamp.orchestrator.analysis.across import for_each, joined, recommend
-from perfcamp.orchestrator.analysis.best import Best, goals_of, with_fallback, with_ranking
+from perfcamp.orchestrator.analysis.best import for_each, goals_of, joined, recommend, with_fallback
+from perfcamp.orchestrator.analysis.confirmed import with_ranking
+from perfcamp.orchestrator.analysis.recommendations import Best
 from perfcamp.orchestrator.analysis.results import Results
 from perfcamp.orchestrator.clusters.spec import ClusterSpec
 from perfcamp.orchestrator.events import Listener, ignore

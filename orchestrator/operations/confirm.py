@@ -10,7 +10,7 @@ from perfcamp.inventory.spaces.workloads import Workloads
 from perfcamp.orchestrator.aims.confirm.aim import ConfirmAim
 from perfcamp.orchestrator.aims.confirm.limits import Limits
 from perfcamp.orchestrator.aims.confirm.turns import Contest, Turns
-from perfcamp.orchestrator.analysis.best import Best
+from perfcamp.orchestrator.analysis.recommendations import Best
 from perfcamp.orchestrator.analysis.results import Results
 from perfcamp.orchestrator.clusters.spec import ClusterSpec
 from perfcamp.orchestrator.dispatch.driving import drive

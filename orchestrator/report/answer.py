@@ -7,7 +7,8 @@ from typing import NamedTuple
 from perfcamp.inventory.errors import listing
 from perfcamp.inventory.spaces.options import Value
 from perfcamp.orchestrator.aims import describe_aim
-from perfcamp.orchestrator.analysis.best import Estimate, Source, remarks, risk
+from perfcamp.orchestrator.analysis.estimates import Estimate, Source, remarks
+from perfcamp.orchestrator.analysis.recommendations import risk
 from perfcamp.orchestrator.analysis.results import Results
 from perfcamp.orchestrator.records import State
 from perfcamp.orchestrator.report.contents import Contents

@@ -14,9 +14,10 @@ from perfcamp.inventory.spaces.space import Key
 from perfcamp.learners.analysis.effects import Effect
 from perfcamp.learners.direction import cost_sign
 from perfcamp.learners.search.improvement import pareto_front
-from perfcamp.orchestrator.analysis.across import recommend, with_metrics
-from perfcamp.orchestrator.analysis.best import Best, Source
+from perfcamp.orchestrator.analysis.best import recommend
+from perfcamp.orchestrator.analysis.estimates import Source
 from perfcamp.orchestrator.analysis.explain import Explanation, explain
+from perfcamp.orchestrator.analysis.recommendations import Best, with_metrics
 from perfcamp.orchestrator.analysis.results import Results
 from perfcamp.orchestrator.records import Ranking
 from perfcamp.orchestrator.report.history import ReportHistory, read_history

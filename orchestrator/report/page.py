@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from perfcamp.learners.threads import one_thread
-from perfcamp.orchestrator.analysis.best import risk
 from perfcamp.orchestrator.analysis.explain import irrelevance
 from perfcamp.orchestrator.analysis.predict import law_text
+from perfcamp.orchestrator.analysis.recommendations import risk
 from perfcamp.orchestrator.analysis.results import Results
 from perfcamp.orchestrator.plotting import as_svg
 from perfcamp.orchestrator.report.answer import answer_of, caveats, described, headline

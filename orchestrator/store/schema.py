@@ -84,11 +84,19 @@ TABLES = {
         value TEXT NOT NULL,                     -- JSON
         PRIMARY KEY (kind, step, name)""",
     # These have at most one row, as has the table of each `SingleRow`.
-    "status": "fields TEXT NOT NULL  -- JSON of a `Status`",
+    "status": "fields TEXT NOT NULL  -- JSON of the `STATUS_FIELDS`",
     "model": "data TEXT NOT NULL  -- JSON, as in model.json",
     "findings": "data TEXT NOT NULL  -- JSON of a comparison's `Findings`",
 }
 INDEXES = ["CREATE INDEX runs_by_configuration ON runs (configuration)"]
+
+# What the table `status` holds. The public `Status` may gain other fields without a new format.
+STATUS_FIELDS = (
+    *("name", "state", "target", "rule", "seed", "elapsed", "limit", "notes", "units", "require"),
+    *("measured", "failed", "cut_short", "imported", "runs", "hosts", "host_flags"),
+    *("error", "errors", "error_bound", "bounds", "audited", "noise", "spreads_runs", "weights"),
+    *("forecast", "forecast_seconds", "failing", "failing_share", "best", "front", "nearest"),
+)
 
 # The table `runs` has a column for each field of a result.
 RESULT_COLUMNS = [column.name for column in fields(Result)]

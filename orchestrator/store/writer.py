@@ -87,7 +87,8 @@ class Store(StoreReader):
         self._database.execute(f"DELETE FROM {kind.table}")
 
     def save_status(self, status: Status) -> None:
-        self._replace_row("status", {"fields": json.dumps(vars(status))})
+        fields = {name: getattr(status, name) for name in schema.STATUS_FIELDS}
+        self._replace_row("status", {"fields": json.dumps(fields)})
 
     def save_fingerprint(self, parts: Mapping[tuple[str, str, str], str]) -> None:
         self._database.execute("DELETE FROM fingerprint")

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from perfcamp.inventory.tables.formats import read_table
-from perfcamp.orchestrator.analysis.best import find_best
+from perfcamp.orchestrator.analysis.best import recommend
 from perfcamp.orchestrator.analysis.explain import explain
 from perfcamp.orchestrator.analysis.results import Results
 from perfcamp.orchestrator.campaign import Campaign
@@ -92,7 +92,7 @@ def test_best_climbs_in_a_space_that_cannot_be_listed():
         f"constraints = ['o0 + o1 >= 3']\n[options]\n{options}{rest}",
         lambda **values: 50 + sum((n + 5) * value for n, value in enumerate(values.values())),
     )
-    best = find_best(Results.load(folder), {"time": "min"}, ["o5 == 7"])
+    best = recommend(Results.load(folder), {"time": "min"}, ["o5 == 7"])
     assert not best.exhaustive
     assert {name: value for name, value in best.configurations[0].configuration.items() if value} == {
         "o0": 3,

@@ -1,5 +1,7 @@
 """`best --confirm` as ask and tell, with hosts that the test plays."""
 
+from pathlib import Path
+
 import pytest
 
 from perfcamp.inventory.campaigns.definition import load_campaign
@@ -84,3 +86,38 @@ def test_it_leaves_the_campaign_as_it_was_even_if_that_then_draws_the_same_confi
     assert (answer("status", FOLDER), table("export", FOLDER)) == before
     assert resumed(20) == later
     assert table("export", FOLDER) == table("export", "straight")
+
+
+def confirm_again(times, contest=None):
+    """`best --confirm` on the configurations of `times`, which take these times now."""
+    plan = Turns(contest or Contest(), [dict(key) for key in times], 3)
+    with Loop(ConfirmAim(load_campaign("c.toml"), plan), FOLDER) as confirming:
+        while job := confirming.ask():
+            confirming.tell(job, times[tuple(sorted(job.configuration.items()))])
+
+
+def winners():
+    named = answer("best", FOLDER)["configurations"][0]
+    assert named["metrics"]["time"]["source"] == "confirmed"
+    return answer("status", FOLDER)["best"]["configuration"], named["configuration"]
+
+
+def test_status_best_and_the_report_name_the_winner_of_the_latest_confirmation():
+    def search():
+        return finish(start("max_configurations = 12", learn="mode = 'search'"))[0]
+
+    first, other = search().best["configuration"], {"n": 19, "a": False, "c": "y"}
+    assert winners() == (first, first)
+    times = {tuple(sorted(first.items())): 9, tuple(sorted(other.items())): 2}
+    confirm_again(times, Contest(goal="max"))  # another question leaves the search's answer alone
+    assert winners() == (first, first)
+
+    confirm_again(times)
+    assert winners() == (other, other)
+    assert answer("status", FOLDER)["best"]["value"] == 2
+    assert "Confirmed by measuring" in Path(answer("report", FOLDER)["report"]).read_text()
+    assert search().best["configuration"] == other  # running it again measures nothing
+    assert winners() == (other, other)
+
+    later = finish(start("max_configurations = 14", learn="mode = 'search'"))[0].best["configuration"]
+    assert winners() == (later, later) != (other, other)

@@ -227,3 +227,21 @@ def test_memory_that_is_too_small_to_measure_gets_a_warning_if_it_is_used(
     warnings = TimingWarnings([learned], limited)
     warnings.observe(Result("ok", {"time": 1.0, "memory": memory}, "a", machine={"cpu": "any"}))
     assert any("cannot measure below" in note for note in warnings.final_notes()) == is_warned
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_value_is_the_mean_of_just_the_runs_that_the_export_does_not_mark(seed):
+    rng = random.Random(seed)
+    with start("error = 0.02", n="[1, 2, 3]", learn=PLAIN, seed=seed) as campaign:
+        while job := campaign.ask():
+            disturbance = rng.uniform(1.3, 2) if rng.random() < 0.07 else 1
+            campaign.tell(job, cost(job.configuration) * disturbance * rng.lognormvariate(0, 0.05))
+    runs, kept = table("export", FOLDER, "--runs"), {}
+    for run in runs:
+        if run["_outlier"] == "0":
+            kept.setdefault((run["n"], run["a"], run["c"]), []).append(float(run["time"]))
+    marked = len(runs) - sum(map(len, kept.values()))
+    assert said(campaign.status, f"Outliers in time: {marked} of the runs")
+    for row in table("export", FOLDER):
+        expected = statistics.geometric_mean(kept[row["n"], row["a"], row["c"]])
+        assert float(row["time"]) == pytest.approx(expected)

@@ -3,7 +3,7 @@
 import re
 
 from perfcamp.orchestrator import events
-from perfcamp.orchestrator.analysis.best import find_best
+from perfcamp.orchestrator.analysis.best import recommend
 from perfcamp.orchestrator.analysis.results import Results
 from perfcamp.orchestrator.operations.confirm import confirm_best
 from perfcamp.orchestrator.operations.importing import import_measurements
@@ -67,7 +67,7 @@ def test_python_can_run_confirm_and_import_and_hears_the_events():
     assert import_measurements(FOLDER, write("old.csv", "n,time\n1,4\n2,6")).new == 2
     assert run_campaign(str(path), listener=heard.append).status.state == "exhausted"
     results = Results.load(FOLDER)
-    ranking = confirm_best(results, find_best(results, {"time": "min"}, count=2), 1, listener=heard.append)
+    ranking = confirm_best(results, recommend(results, {"time": "min"}, count=2), 1, listener=heard.append)
     assert (ranking.entrants[0].configuration, ranking.change) == ({"n": 0}, -0.75)
     ended = [one.job.purpose for one in heard if isinstance(one, events.RunEnded)]
     assert ended == [run.purpose for run in (*stored("runs"), *stored("confirmation_runs"))]

@@ -119,3 +119,40 @@ def test_a_study_that_it_wrote_is_not_made_again(released):
     ]
     expected, done = released(*arguments), perfcamp(*arguments)
     assert ("4 trials, 0 to make" in done.stderr, done.stdout) == (True, expected)
+
+
+SEARCH = """
+[options]
+n = { min = 1, max = 9 }
+size = { values = [1, 2], workload = WORKLOAD }
+[system]
+shell = true
+run = "echo cost $((({n} - 3 * {size}) * ({n} - 3 * {size}) + 10)) room {n}"
+[metrics.cost]
+pattern = 'cost (\\d+)'
+[metrics.room]
+pattern = 'room (\\d+)'
+[baseline]
+n = 9
+[learn]
+metric = "cost"
+mode = "search"
+require = "room > 1"
+[stop]
+max_configurations = 14
+"""
+
+
+@pytest.mark.parametrize("released", ["188c022"], indirect=True)
+@pytest.mark.parametrize("has_workloads", [False, True])
+def test_a_search_that_it_confirmed_has_the_same_winner_and_figures(released, has_workloads):
+    text = SEARCH.replace("WORKLOAD", str(has_workloads).lower())
+    released("run", write("c.toml", text if has_workloads else text.replace("n = 9\n", "n = 9\nsize = 1\n")))
+    for confirm in ([], ["--confirm", "--turns", 2]):
+        released("best", "c.perfcamp", "-n", 1, *confirm)
+        expected = json.loads(released("best", "c.perfcamp", "-n", 1, "--json"))
+        found = answer("best", "c.perfcamp", "-n", 1)
+        assert found["configurations"][0]["metrics"]["cost"]["source"] == "confirmed"
+        assert [found[name] for name in ("configurations", "baseline")] == [
+            expected[name] for name in ("configurations", "baseline")
+        ]

@@ -18,8 +18,8 @@ from perfcamp.orchestrator.aims.rounds.snapshot import Snapshot
 from perfcamp.orchestrator.aims.search.cutoff import cut_in_error, cutoff
 from perfcamp.orchestrator.aims.search.finals import Finals
 from perfcamp.orchestrator.aims.search.goal import SearchGoal
+from perfcamp.orchestrator.aims.search.multitask import MultitaskSearch
 from perfcamp.orchestrator.aims.search.ranking import Search
-from perfcamp.orchestrator.aims.search.ranking_across import SearchAcross
 from perfcamp.orchestrator.aims.search.snapshot import SearchProgress, SearchSettings, SearchSnapshot
 from perfcamp.orchestrator.aims.search.starts import first_round, starts
 from perfcamp.orchestrator.loop.queue import Measurement
@@ -123,7 +123,7 @@ class SearchAim(RoundsAim[SearchSnapshot]):
         return ["To compare the best with what you use today, add [baseline] to the campaign file.", *shared]
 
     def _searching(self, left: UnmeasuredSpace) -> Search:
-        kind, ledger = SearchAcross if self.definition.workloads else Search, self.ledger
+        kind, ledger = MultitaskSearch if self.definition.workloads else Search, self.ledger
         self._search = self._search or kind(
             self.definition,
             self._goal.settings,

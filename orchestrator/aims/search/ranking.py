@@ -2,6 +2,7 @@
 
 import math
 import statistics
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from itertools import islice
@@ -71,7 +72,7 @@ class Search:
         self._machine_time, self._pool = costs, pool
         self._history, self._requirements = left.history, definition.requirements
         self._space: Space = definition.space
-        self._metrics = definition.needed
+        self._metrics, self._workloads = definition.needed, settings.workloads or PLAIN
         self._rows, self._stopped = (
             self._measured(),
             {} if settings.workloads else left.history.lower_bounds(),
@@ -132,45 +133,96 @@ class Search:
             first = [*first, *(shortlist[place] for place in places)]
         return first
 
+    # Keys and contexts. An entry's key names the first context, as do all keys of the candidate pool.
+
+    @cached_property
+    def _columns(self) -> list[int]:
+        return [place for place, name in enumerate(self._space.options) if name in self._space.workload_names]
+
+    @cached_property
+    def _cases(self) -> dict[Key, int]:
+        return {tuple(case.values()): place for place, case in enumerate(self._workloads.cases)}
+
+    def _place_of(self, key: Key) -> int | None:
+        return self._cases.get(tuple(key[column] for column in self._columns))
+
+    def _on(self, key: Key, case: Key) -> Key:
+        cells = list(key)
+        for column, value in zip(self._columns, case, strict=True):
+            cells[column] = value
+        return tuple(cells)
+
+    def _on_each(self, key: Key) -> list[Key]:
+        return [self._on(key, case) for case in self._cases]
+
+    def _on_first(self, key: Key) -> Key:
+        return self._on(key, next(iter(self._cases)))
+
     # What has been found
 
     def _measured(self) -> Rows:
         """The rows that the surrogates learn from."""
-        return self._history.measurements()
+        return {
+            key: row for key, row in self._history.measurements().items() if self._place_of(key) is not None
+        }
+
+    @cached_property
+    def _places(self) -> Indices:
+        """The workload of each measured row."""
+        return np.array(list(map(self._place_of, self._keys)), dtype=np.intp)
 
     @cached_property
     def _entries(self) -> list[Key]:
-        """The configurations that compete. `_expected` and `_shortfalls` have a row for each."""
-        return self._keys
+        """Those that compete, as they have run in every context. `_expected` has a row for each."""
+        counts = Counter(map(self._on_first, self._keys))
+        return sorted((key for key, count in counts.items() if count == len(self._cases)), key=self._position)
 
-    def _entrant(self, key: Key) -> Entrant:
-        contexts = Contexts(self._settings.workloads or PLAIN, self._settings.goals, self._bests)
-        timings = map(self._history.timings.__getitem__, self._on_each(key))
-        parts = [{name: self._estimator.corrected(name, runs) for name in self._metrics} for runs in timings]
-        return contexts.folded(self._space.configuration(key), parts)
+    @cached_property
+    def _entry_rows(self) -> Indices:
+        """For each entry and workload, the place of its measured row."""
+        rows = {key: row for row, key in enumerate(self._keys)}
+        found = [list(map(rows.__getitem__, self._on_each(key))) for key in self._entries]
+        return np.array(found, dtype=np.intp).reshape(-1, len(self._cases))
 
-    def _on_each(self, key: Key) -> list[Key]:
-        """The configuration in each context."""
-        return [key]
+    @cached_property
+    def _best_rows(self) -> list[Indices]:
+        """For each cost and workload, the best row that keeps the limits, or else the nearest to that."""
+        return [
+            np.array(
+                [
+                    np.lexsort(
+                        [cost.values[: len(self._keys)], self._row_shortfalls > 0, self._places != place]
+                    )[0]
+                    for place in self._cases.values()
+                ]
+            )
+            for cost in self._costs
+        ]
 
     @cached_property
     def _bests(self) -> dict[str, list[float]]:
-        """By metric, the best value on each workload."""
-        return {}
+        pairs = zip(self._settings.goals, self._best_rows, strict=True)
+        return {metric: metric_column(self._rows, metric)[rows].tolist() for metric, rows in pairs}
 
     def _position(self, key: Key) -> int:
         """How many configurations had been drawn when it became an entry."""
-        return self._history.positions[key]
+        return max(map(self._history.positions.__getitem__, self._on_each(key)))
+
+    @cached_property
+    def _shortfalls(self) -> Floats:
+        """How far each entry is from keeping the limits."""
+        return np.asarray(self._row_shortfalls[self._entry_rows].sum(axis=1))
+
+    def _entrant(self, key: Key) -> Entrant:
+        contexts = Contexts(self._workloads, self._settings.goals, self._bests)
+        timings = map(self._history.timings.__getitem__, self._on_each(key))
+        parts = [{name: self._estimator.corrected(name, runs) for name in self._metrics} for runs in timings]
+        return contexts.folded(self._space.configuration(key), parts)
 
     @cached_property
     def _row_shortfalls(self) -> Floats:
         """How far each measured row is from keeping the limits."""
         return np.array(list(map(self._requirements.shortfall, self._figures)), dtype=float)
-
-    @cached_property
-    def _shortfalls(self) -> Floats:
-        """The same for each entry."""
-        return self._row_shortfalls
 
     @cached_property
     def _allowed(self) -> Indices:
@@ -179,7 +231,9 @@ class Search:
     @property
     def _deviations(self) -> Floats:
         """Of the first cost."""
-        return self._costs[0].deviations[: len(self._keys)]
+        return np.asarray(
+            np.linalg.norm(self._costs[0].deviations[self._entry_rows] * self._workloads.weights, axis=1)
+        )
 
     @cached_property
     def _leaders(self) -> list[Key]:
@@ -272,7 +326,7 @@ class Search:
         return found or list(map(self._space.key, self._left.draws(_SHORTLIST, "candidates")))
 
     def _encode(self, keys: Sequence[Key]) -> Encoded:
-        return self._pool.encode(keys)
+        return self._pool.encode(list(map(self._on_first, keys)))
 
     @cached_property
     def _known(self) -> Encoded:
@@ -415,9 +469,7 @@ class Search:
         names = changes(leader, usual)
         if self._pool.is_whole:
             choices = list(zip(key, self._space.key(usual), strict=True))
-            between = (
-                configuration for listed in self._pool.keys if all(map(tuple.__contains__, choices, listed))
-            )
+            between = (listed for listed in self._pool.keys if all(map(tuple.__contains__, choices, listed)))
             simpler = list(map(self._space.configuration, between))
         else:
             losses = acquisition.losses(

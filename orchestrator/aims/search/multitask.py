@@ -1,4 +1,4 @@
-"""A search for the configuration that is best across workloads. docs/workloads.md has the method."""
+"""A search that also chooses the workload of each run. docs/workloads.md has the method."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -13,22 +13,20 @@ from perfcamp.inventory.spaces.space import Key
 from perfcamp.inventory.spaces.workloads import Workloads
 from perfcamp.learners.analysis.losses import losses, overall
 from perfcamp.learners.columns import metric_column
-from perfcamp.learners.errors import Floats, Indices
+from perfcamp.learners.errors import Floats
 from perfcamp.learners.search.acquisition import Acquisition
-from perfcamp.learners.search.across import AcrossSurrogate
-from perfcamp.learners.search.encoding import Encoded
+from perfcamp.learners.search.multitask import MultitaskSurrogate
 from perfcamp.learners.search.surrogate import Costs, Variant
 from perfcamp.learners.threads import one_thread
 from perfcamp.orchestrator.aims.search.finals import LEAST_TOLERANCE
 from perfcamp.orchestrator.aims.search.ranking import Search
 from perfcamp.orchestrator.aims.search.snapshot import SearchProgress
-from perfcamp.orchestrator.loop.history import Rows
 
 _FIRST_ROWS = 2  # of each workload, before a model chooses
 _PREDICTED_BEST_EVERY = 4  # runs
 
 
-class SearchAcross(Search):
+class MultitaskSearch(Search):
     """Picks a configuration as a plain search does, and runs it on the one workload that tells most about it.
 
     A configuration that keeps looking good comes to be run on all workloads, and only then competes. Its key
@@ -94,43 +92,12 @@ class SearchAcross(Search):
     def _variant(self) -> Variant:
         return Variant.of_turn(len(self._history.drawn))._replace(warp=None)
 
-    # Keys and workloads
-
-    @cached_property
-    def _workloads(self) -> Workloads:
-        assert self._settings.workloads
-        return self._settings.workloads
-
-    @cached_property
-    def _columns(self) -> list[int]:
-        return [place for place, name in enumerate(self._space.options) if name in self._space.workload_names]
-
-    @cached_property
-    def _cases(self) -> dict[Key, int]:
-        return {tuple(case.values()): place for place, case in enumerate(self._workloads.cases)}
-
-    def _place_of(self, key: Key) -> int | None:
-        return self._cases.get(tuple(key[column] for column in self._columns))
-
-    def _on(self, key: Key, case: Key) -> Key:
-        cells = list(key)
-        for column, value in zip(self._columns, case, strict=True):
-            cells[column] = value
-        return tuple(cells)
-
-    def _on_each(self, key: Key) -> list[Key]:
-        return [self._on(key, case) for case in self._cases]
-
-    def _on_first(self, key: Key) -> Key:
-        return self._on(key, next(iter(self._cases)))
+    # What may still be run
 
     def _undrawn(self, key: Key) -> list[int]:
         return [
             place for place, case_key in enumerate(self._on_each(key)) if case_key not in self._history.drawn
         ]
-
-    def _encode(self, keys: Sequence[Key]) -> Encoded:
-        return super()._encode(list(map(self._on_first, keys)))
 
     def _is_open(self, key: Key) -> bool:
         """Whether it can run on every workload, and has not on all."""
@@ -158,51 +125,6 @@ class SearchAcross(Search):
             return SearchProgress()
         return replace(super()._progress(pending), noise=None, bests=self._bests)
 
-    def _measured(self) -> Rows:
-        return {key: row for key, row in super()._measured().items() if self._place_of(key) is not None}
-
-    @cached_property
-    def _places(self) -> Indices:
-        """The workload of each measured row."""
-        return np.array(list(map(self._place_of, self._keys)), dtype=np.intp)
-
-    @cached_property
-    def _entries(self) -> list[Key]:
-        counts = Counter(map(self._on_first, self._keys))
-        return sorted((key for key, count in counts.items() if count == len(self._cases)), key=self._position)
-
-    @cached_property
-    def _entry_rows(self) -> Indices:
-        """For each entry and workload, the place of its measured row."""
-        rows = {key: row for row, key in enumerate(self._keys)}
-        found = [list(map(rows.__getitem__, self._on_each(key))) for key in self._entries]
-        return np.array(found, dtype=np.intp).reshape(-1, len(self._cases))
-
-    @cached_property
-    def _best_rows(self) -> list[Indices]:
-        """For each cost and workload, the best row that keeps the limits, or else the nearest to that."""
-        return [
-            np.array(
-                [
-                    np.lexsort([cost.values, self._row_shortfalls > 0, self._places != place])[0]
-                    for place in self._cases.values()
-                ]
-            )
-            for cost in self._costs
-        ]
-
-    @cached_property
-    def _bests(self) -> dict[str, list[float]]:
-        pairs = zip(self._settings.goals, self._best_rows, strict=True)
-        return {metric: metric_column(self._rows, metric)[rows].tolist() for metric, rows in pairs}
-
-    def _position(self, key: Key) -> int:
-        return max(map(self._history.positions.__getitem__, self._on_each(key)))
-
-    @cached_property
-    def _shortfalls(self) -> Floats:
-        return np.asarray(self._row_shortfalls[self._entry_rows].sum(axis=1))
-
     @cached_property
     def _expected(self) -> Floats:
         own = (
@@ -213,12 +135,6 @@ class SearchAcross(Search):
             for metric, goal in self._settings.goals.items()
         )
         return np.log1p(np.maximum(np.column_stack(list(own)), -0.999))
-
-    @property
-    def _deviations(self) -> Floats:
-        return np.asarray(
-            np.linalg.norm(self._costs[0].deviations[self._entry_rows] * self._workloads.weights, axis=1)
-        )
 
     @cached_property
     def _leaders(self) -> list[Key]:
@@ -235,10 +151,10 @@ class SearchAcross(Search):
     # The models
 
     @cached_property
-    def _fitted_across(self) -> dict[Variant, list[AcrossSurrogate]]:
+    def _fitted_across(self) -> dict[Variant, list[MultitaskSurrogate]]:
         return {}
 
-    def _across(self, variant: Variant) -> list[AcrossSurrogate]:
+    def _across(self, variant: Variant) -> list[MultitaskSurrogate]:
         if variant not in self._fitted_across:
             self._fitted_across[variant] = [
                 self._surrogate_across(cost, variant, self._workloads, cost.values[rows].tolist())
@@ -248,12 +164,12 @@ class SearchAcross(Search):
 
     def _surrogate_across(
         self, costs: Costs, variant: Variant, workloads: Workloads, bests: list[float]
-    ) -> AcrossSurrogate:
+    ) -> MultitaskSurrogate:
         rng, priors = self._left.numpy_rng("rows"), self._pool.priors
-        return AcrossSurrogate(self._known, self._places, costs, priors, variant, rng, workloads, bests)
+        return MultitaskSurrogate(self._known, self._places, costs, priors, variant, rng, workloads, bests)
 
     @cached_property
-    def _limits(self) -> list[AcrossSurrogate]:
+    def _limits(self) -> list[MultitaskSurrogate]:
         """A limit must hold on the workload that is worst for it, whatever the weights."""
         count = len(self._cases)
         worst = replace(self._workloads, across="worst", weights=[1 / count] * count)

@@ -15,7 +15,7 @@ _TUNING_ROWS, _STEPS = 200, 25
 _SOFTNESS = 0.05  # workloads within about so much of the worst share in its uncertainty
 
 
-class AcrossSurrogate:
+class MultitaskSurrogate:
     """Learns from rows on single workloads, and predicts what a configuration loses across all of them.
 
     The loss is that against `bests`, as the logarithm of one plus it. Its uncertainty is that of the weighted

@@ -1,0 +1,103 @@
+"""One metric of one configuration: its figure, and what that rests on."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from perfcamp.agents.statuses import TextEnum
+from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.inventory.spaces.workloads import Workloads
+from perfcamp.learners.analysis.losses import typical
+from perfcamp.learners.errors import Floats
+from perfcamp.orchestrator.analysis.results import Results
+from perfcamp.orchestrator.wording import counted
+
+
+class Source(TextEnum):
+    """Where a figure comes from."""
+
+    PREDICTED = "predicted"
+    MEASURED = "measured"
+    IMPORTED = "imported"
+    CONFIRMED = "confirmed"
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """One metric of one configuration, and where the figure comes from.
+
+    The ends are a prediction's 90% interval, or a measurement's lowest and highest run. `expected` is
+    what a measurement is ranked by: its runs and the model together.
+    """
+
+    value: float
+    low: float | None
+    high: float | None
+    source: Source
+    runs: int = 0
+    scaled: bool = False  # corrected for a host's speed, or for the scale of an imported file
+    expected: float | None = None
+
+    @property
+    def ranked_value(self) -> float:
+        return self.value if self.expected is None else self.expected
+
+    @classmethod
+    def of_runs(cls, value: float, runs: Sequence[float], source: Source) -> "Estimate":
+        low, high = (min(runs), max(runs)) if len(runs) > 1 else (None, None)
+        return cls(value, low, high, source, len(runs))
+
+
+def expected_values(results: Results, metric: str, configurations: Sequence[Configuration]) -> Floats:
+    keys, expected = map(results.model.space.key, configurations), results.expected(metric)
+    values = np.array([expected.get(key, np.nan) for key in keys], dtype=float)
+    if len(unknown := np.flatnonzero(np.isnan(values))):
+        values[unknown] = results.model_of(metric).predict(
+            [configurations[row] for row in unknown.tolist()], metric
+        )
+    return values
+
+
+def estimates_of(results: Results, configurations: list[Configuration], metric: str) -> Iterator[Estimate]:
+    keys = list(map(results.model.space.key, configurations))
+    unknown = {
+        key: configuration
+        for key, configuration in zip(keys, configurations, strict=True)
+        if metric not in results.values.get(key, {})
+    }
+    wanted = list(unknown.values())
+    predictions = results.model_of(metric).predict_with_intervals(wanted, metric) if wanted else []
+    predicted = dict(zip(unknown, predictions, strict=True))
+    for key in keys:
+        if key in predicted:
+            yield Estimate(*predicted[key], Source.PREDICTED)
+        elif key in results.imported:
+            value = float(results.values[key][metric])
+            yield Estimate(value, None, None, Source.IMPORTED, scaled=True, expected=value)
+        else:
+            found = Estimate.of_runs(
+                float(results.values[key][metric]), results.runs(key, metric), Source.MEASURED
+            )
+            yield replace(
+                found, scaled=results.is_scaled(key, metric), expected=float(results.expected(metric)[key])
+            )
+
+
+def typical_estimate(parts: Sequence[Estimate], workloads: Workloads) -> Estimate:
+    """Of one estimate for each workload. It counts as predicted if any of them is."""
+    source = min((part.source for part in parts), key=list(Source).index)
+    return Estimate(float(typical([part.ranked_value for part in parts], workloads)), None, None, source)
+
+
+def remarks(results: Results, metric: str, found: Estimate) -> list[str]:
+    """What a figure rests on, in words."""
+    said = [counted(found.runs, "run")] if found.runs else []
+    if found.low is not None and found.high is not None:
+        low, high = results.text(metric, found.low), results.text(metric, found.high)
+        spread = f"of {low} each" if low == high else f"from {low} to {high}"
+        said = [f"{said[0]} {spread}" if said else f"90% interval {low} to {high}"]
+    if found.scaled:
+        said.append("scaled")
+    expected = results.text(metric, found.ranked_value)
+    return said + ([f"expected {expected}"] if expected != results.text(metric, found.value) else [])
