@@ -8,8 +8,10 @@ import psutil
 import pytest
 from hypothesis import HealthCheck, settings
 
+from perfcamp.orchestrator.cli import COLLECT_AFTER
 from tests.support import MARK, eventually, marked_processes
 
+gc.set_threshold(COLLECT_AFTER)
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )

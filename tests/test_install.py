@@ -19,6 +19,8 @@ from tests.support import ROOT, perfcamp_process, require_tools, write
 
 pytestmark = pytest.mark.slow
 
+INSTALL = [sys.executable, "-m", "uv", "pip", "install", "-q", "--no-deps", "--python", sys.executable]
+
 answer = partial(support.answer, call=perfcamp_process)
 
 
@@ -29,9 +31,7 @@ def write_the_users_own_modules():
 
 def test_a_wheel_has_the_built_ins_the_agent_and_the_report(monkeypatch):
     require_tools("cc")
-    subprocess.run(
-        [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", "site", ROOT], check=True
-    )
+    subprocess.run([*INSTALL, "--target", "site", ROOT], check=True)
     monkeypatch.setenv("PYTHONPATH", os.path.abspath("site"))
     where = subprocess.run(
         [sys.executable, "-c", "import perfcamp; print(perfcamp.__file__)"], capture_output=True
@@ -56,14 +56,13 @@ print(perfcamp.__file__)
 @pytest.mark.parametrize("source", ["wheel", "sdist", "git"])
 def test_only_perfcamp_is_installed_and_it_runs_a_function_and_has_types(source, monkeypatch):
     require_tools("git")
-    install = [sys.executable, "-m", "uv", "pip", "install", "-q", "--no-deps", "--python", sys.executable]
     named = f"git+{ROOT.as_uri()}"
     if source != "git":
         subprocess.run(
             [sys.executable, "-m", "uv", "build", "-q", f"--{source}", "-o", "dist", ROOT], check=True
         )
         named = next(Path("dist").glob("perfcamp*"))
-    subprocess.run([*install, "--target", "site", named], check=True)
+    subprocess.run([*INSTALL, "--target", "site", named], check=True)
     installed = {path.name for path in Path("site").iterdir() if path.suffix != ".dist-info"}
     assert installed - {"bin", ".lock"} == {"perfcamp"}
     write_the_users_own_modules()

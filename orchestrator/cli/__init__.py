@@ -7,8 +7,12 @@ import sys
 
 from perfcamp.orchestrator.cli.signals import INTERRUPTED
 
+# New objects between two collections. With Python's 700, the collector takes a quarter of a short command.
+COLLECT_AFTER = 20_000
+
 
 def main() -> None:
+    gc.set_threshold(COLLECT_AFTER)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # whatever the locale
     try:

@@ -232,7 +232,7 @@ def test_memory_that_is_too_small_to_measure_gets_a_warning_if_it_is_used(
 @pytest.mark.parametrize("seed", range(3))
 def test_a_value_is_the_mean_of_just_the_runs_that_the_export_does_not_mark(seed):
     rng = random.Random(seed)
-    with start("error = 0.02", n="[1, 2, 3]", learn=PLAIN, seed=seed) as campaign:
+    with start("error = 0.02", "repeats = 'auto'", n="[1, 2, 3]", learn=PLAIN, seed=seed) as campaign:
         while job := campaign.ask():
             disturbance = rng.uniform(1.3, 2) if rng.random() < 0.07 else 1
             campaign.tell(job, cost(job.configuration) * disturbance * rng.lognormvariate(0, 0.05))

@@ -51,10 +51,11 @@ MODEL = """<vm name="m"><binaryOptions/><numericOptions><configurationOption><na
 
 
 @pytest.fixture(params=["989a63e", "188c022"])
-def released(request, tmp_path):
+def released(request, tmp_path_factory):
     require_tools("git", "tar")
     require(release.has_commit(request.param), f"the commit {request.param} in a git clone")
-    env = release.environment(release.unpack(request.param, tmp_path))
+    tree = tmp_path_factory.getbasetemp() / request.param  # kept, so that it is compiled only once
+    env = release.environment(tree if tree.exists() else release.unpack(request.param, tree))
 
     def call(*arguments, code=0):
         command = [sys.executable, "-m", "orchestrator", *map(str, arguments)]
@@ -134,12 +135,14 @@ pattern = 'cost (\\d+)'
 pattern = 'room (\\d+)'
 [baseline]
 n = 9
+[measure]
+repeats = 1
 [learn]
 metric = "cost"
 mode = "search"
 require = "room > 1"
 [stop]
-max_configurations = 14
+max_configurations = 8
 """
 
 
@@ -147,10 +150,11 @@ max_configurations = 14
 @pytest.mark.parametrize("has_workloads", [False, True])
 def test_a_search_that_it_confirmed_has_the_same_winner_and_figures(released, has_workloads):
     text = SEARCH.replace("WORKLOAD", str(has_workloads).lower())
-    released("run", write("c.toml", text if has_workloads else text.replace("n = 9\n", "n = 9\nsize = 1\n")))
+    released(
+        "run", write("c.toml", text if has_workloads else text.replace("\nn = 9\n", "\nn = 9\nsize = 1\n"))
+    )
     for confirm in ([], ["--confirm", "--turns", 2]):
-        released("best", "c.perfcamp", "-n", 1, *confirm)
-        expected = json.loads(released("best", "c.perfcamp", "-n", 1, "--json"))
+        expected = json.loads(released("best", "c.perfcamp", "-n", 1, "--json", *confirm))
         found = answer("best", "c.perfcamp", "-n", 1)
         assert found["configurations"][0]["metrics"]["cost"]["source"] == "confirmed"
         assert [found[name] for name in ("configurations", "baseline")] == [

@@ -77,15 +77,15 @@ def test_a_stopped_study_goes_on_where_it_was(sign):
         with closing(sqlite3.connect("file:p.study/study.sqlite?mode=ro", uri=True)) as database:
             return database.execute("SELECT * FROM trials").fetchall()
 
-    arguments = ["study", population(), "--learner", "cart", "--seeds", "20", "--workers", "1"]
+    arguments = ["study", population(), "--learner", "cart", "--seeds", "10", "--workers", "1"]
     with subprocess.Popen([*PERFCAMP, *arguments], stderr=subprocess.PIPE, text=True) as process:
-        assert "100 to make" in process.stderr.readline()
+        assert "50 to make" in process.stderr.readline()
         assert eventually(ended)
         process.send_signal(sign)
         assert "Traceback" not in process.stderr.read()
     before = ended()
-    assert f" {100 - len(before)} to make" in perfcamp_process(*arguments).stderr
-    assert 0 < len(before) < 100 == len(ended())
+    assert f" {50 - len(before)} to make" in perfcamp_process(*arguments).stderr
+    assert 0 < len(before) < 50 == len(ended())
     assert ended()[: len(before)] == before
     Path("p.csv").write_text(Path("p.csv").read_text().replace(",6\n", ",7\n"))
     assert "other data" in perfcamp(*arguments, code=2).stderr

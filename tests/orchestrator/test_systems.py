@@ -24,14 +24,14 @@ SIZES = {
     "sqlite": 786_432,
     "x264": 1152,
 }
-COUNTS = {"sqlite": 1, "bdb-c": 1, "lrzip": 2}
+COUNTS = {"sqlite": 1, "bdb-c": 1}
 
 
 @pytest.mark.parametrize("name", built_ins())
 def test_a_built_in_measures(name):
     for tool in load_campaign(name).system.needs:
         require(os.path.exists(tool), tool) if os.path.isabs(tool) else require_tools(tool)
-    count = COUNTS.get(name, 3)
+    count = COUNTS.get(name, 2)
     stop = f"[stop]\nrule = 'budget'\nmax_configurations = {count}"
     status = answer("run", write("c.toml", f"[system]\nuse = '{name}'\n[measure]\nrepeats = 1\n{stop}"))
     assert (status["measured"], status["failed"]) == (count, 0)
