@@ -11,7 +11,7 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import zip_longest
+from itertools import takewhile, zip_longest
 from pathlib import Path
 
 from benchmarks import release
@@ -26,13 +26,22 @@ def play(tree: Path, folder: Path, part: int, seeds: Sequence[int]) -> None:
 
 
 def compare(expected: Path, found: Path, seeds: Sequence[int]) -> Iterator[str]:
-    """The first difference in each trace."""
+    """Each step that differs, from a little before the difference. Other runs end a trace's comparison."""
     for name in (f"{seed}/trace-{part}.json" for seed in seeds for part in (0, 1)):
         traces = (json.loads((folder / name).read_text()) for folder in (expected, found))
         for step, (theirs, ours) in enumerate(zip_longest(*traces)):
-            if theirs != ours:
-                yield f"{found.name}/{name}, step {step}:\n- {theirs!s:.900}\n+ {ours!s:.900}"
+            if theirs == ours:
+                continue
+            before, now = str(theirs), str(ours)
+            alike = takewhile(lambda pair: pair[0] == pair[1], zip(before, now, strict=False))
+            start = max(len(list(alike)) - 100, 0)
+            yield f"{found.name}/{name}, step {step}:\n- {before[start:]:.300}\n+ {now[start:]:.300}"
+            if _is_job(theirs) or _is_job(ours):
                 break
+
+
+def _is_job(step: object) -> bool:
+    return isinstance(step, list) and bool(step) and isinstance(step[0], dict)
 
 
 def differences(commit: str, seeds: Sequence[int], folder: Path) -> list[str]:
@@ -53,7 +62,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(2) as pool:
         halves = pool.map(lambda half: differences(commit, seeds[half::2], Path(folder, str(half))), (0, 1))
         found = [line for half in halves for line in half]
-    print(*found, f"{len(seeds)} campaigns, {len(found)} traces that differ from those of {commit}", sep="\n")
+    print(*found, f"{len(seeds)} campaigns, {len(found)} steps that differ from those of {commit}", sep="\n")
     sys.exit(bool(found))
 
 

@@ -8,13 +8,13 @@ from perfcamp.inventory.errors import InputError
 from perfcamp.inventory.spaces.requirements import Requirements
 from perfcamp.inventory.spaces.workloads import Workloads
 from perfcamp.orchestrator.aims.confirm.aim import ConfirmAim
-from perfcamp.orchestrator.aims.confirm.limits import Limits
 from perfcamp.orchestrator.aims.confirm.turns import Contest, Turns
 from perfcamp.orchestrator.analysis.recommendations import Best
 from perfcamp.orchestrator.analysis.results import Results
 from perfcamp.orchestrator.clusters.spec import ClusterSpec
 from perfcamp.orchestrator.dispatch.driving import drive
 from perfcamp.orchestrator.events import Listener, Notice, ignore
+from perfcamp.orchestrator.limits import Limits
 from perfcamp.orchestrator.loop.loop import Loop
 from perfcamp.orchestrator.operations.folders import show_if_foreign
 from perfcamp.orchestrator.records import Ranking

@@ -3,13 +3,15 @@
 import json
 import sqlite3
 from dataclasses import asdict
-from functools import reduce
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.inventory.spaces.options import sorted_values
 from perfcamp.learners.timings.estimator import Estimator
 from perfcamp.learners.timings.scale import Scale, Timing
 from perfcamp.orchestrator.records import Entrant, Ranking
+
+if TYPE_CHECKING:
+    from perfcamp.orchestrator.limits import Limits
 
 _LAST_OWN_RUN = """SELECT coalesce(max(runs.id), 0) FROM runs JOIN configurations
                    ON configuration = configurations.id WHERE confirmation = 0"""
@@ -47,9 +49,10 @@ def _split_contexts(entrant: dict[str, Any], first: str) -> None:
 
 
 def _finals(database: sqlite3.Connection, status: dict[str, Any]) -> Ranking | None:
-    """The winner and the baseline, with the runs that confirmed them."""
+    """The finalists and the baseline, with the runs that confirmed them."""
     # These imports are late, so that `perfcamp status` on other stores needs no numpy.
     from perfcamp.inventory.spaces.workloads import PLAIN, Workloads
+    from perfcamp.learners.direction import cost_sign
     from perfcamp.orchestrator.contexts import Contexts
 
     best, workloads = status["best"], PLAIN
@@ -62,20 +65,22 @@ def _finals(database: sqlite3.Connection, status: dict[str, Any]) -> Ranking | N
     bests = [row["best"] for row in rows]
     runs = _confirming_runs(database, metric, list(best.get("metrics", [metric])))
     turns = Contexts(workloads, {metric: goal}, {metric: bests}).entrants(runs)
-
-    def entrant(configuration: Configuration) -> Entrant | None:
-        own = [
-            turn for turn in turns if turn.is_done and turn.configuration == workloads.on_first(configuration)
-        ]
-        return reduce(Entrant.plus, own) if own else None
-
-    if not (winner := entrant(best["configuration"])):
+    entered: dict[object, Entrant] = {}
+    for turn in turns:
+        if turn.is_done:
+            key = sorted_values(turn.configuration)
+            entered[key] = entered[key].plus(turn) if key in entered else turn
+    baseline = entered.get(sorted_values(workloads.on_first(usual["configuration"]))) if usual else None
+    if not (winner := entered.pop(sorted_values(workloads.on_first(best["configuration"])), None)):
         return None
+    limits = _limits(database, status)
+    others = [limits.checked(other, workloads) for other in entered.values() if other is not baseline]
+    others.sort(key=lambda other: (bool(other.failure), cost_sign(goal) * other.value))
     return Ranking(
         metric,
         goal,
-        [winner],
-        baseline=None if usual.get("value") is None else entrant(usual["configuration"]),
+        [winner, *others],
+        baseline=baseline,
         change=usual.get("change"),
         margin=usual.get("margin"),
         where=status.get("require", []),
@@ -87,11 +92,25 @@ def _finals(database: sqlite3.Connection, status: dict[str, Any]) -> Ranking | N
     ).for_answers()
 
 
+def _limits(database: sqlite3.Connection, status: dict[str, Any]) -> "Limits":
+    from perfcamp.inventory.spaces.requirements import Requirements
+    from perfcamp.inventory.spaces.serial import space_from_data
+    from perfcamp.orchestrator.limits import Limits
+
+    if not status.get("require"):
+        return Limits()
+    space = space_from_data(_cell(database, "space", "layout"), "the stored campaign")
+    required = Requirements(status["require"], space, _cell(database, "metrics", "layout"))
+    return Limits(required.metrics, required.broken, status.get("units", {}))
+
+
 def _confirming_runs(database: sqlite3.Connection, first: str, metrics: list[str]) -> list[Entrant]:
     estimator, found = Estimator(Scale.from_data(_cell(database, "scale", "calibration"))), []
     query = """SELECT options, host, started, runs.metrics FROM runs JOIN configurations
                ON configuration = configurations.id
                WHERE confirmation = 0 AND purpose = 'confirm' AND runs.status = 'ok'
+               AND configuration NOT IN (SELECT configuration FROM runs
+                                         WHERE purpose = 'confirm' AND status NOT IN ('ok', 'lost'))
                AND runs.id > (SELECT coalesce(max(id), 0) FROM runs WHERE purpose = 'measure')
                ORDER BY runs.id"""
     for options, host, started, measured in database.execute(query):

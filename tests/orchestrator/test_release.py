@@ -154,8 +154,8 @@ def test_a_search_that_it_confirmed_has_the_same_winner_and_figures(released, ha
         "run", write("c.toml", text if has_workloads else text.replace("\nn = 9\n", "\nn = 9\nsize = 1\n"))
     )
     for confirm in ([], ["--confirm", "--turns", 2]):
-        expected = json.loads(released("best", "c.perfcamp", "-n", 1, "--json", *confirm))
-        found = answer("best", "c.perfcamp", "-n", 1)
+        expected = json.loads(released("best", "c.perfcamp", "-n", 2, "--json", *confirm))
+        found = answer("best", "c.perfcamp", "-n", 2)
         assert found["configurations"][0]["metrics"]["cost"]["source"] == "confirmed"
         assert [found[name] for name in ("configurations", "baseline")] == [
             expected[name] for name in ("configurations", "baseline")

@@ -10,8 +10,8 @@ from perfcamp.inventory.spaces.options import Configuration, sorted_values
 from perfcamp.inventory.spaces.workloads import PLAIN, Workloads
 from perfcamp.learners.direction import cost_sign
 from perfcamp.learners.timings.comparison import relative_change
-from perfcamp.orchestrator.aims.confirm.limits import Limits
 from perfcamp.orchestrator.contexts import Contexts
+from perfcamp.orchestrator.limits import Limits
 from perfcamp.orchestrator.records import Entrant, Ranking
 
 

@@ -8,7 +8,6 @@ from perfcamp.inventory.spaces.options import Configuration
 from perfcamp.inventory.spaces.solving.population import Population
 from perfcamp.inventory.spaces.space import Key
 from perfcamp.learners.search.pool import CandidatePool
-from perfcamp.orchestrator.aims.confirm.limits import Limits
 from perfcamp.orchestrator.aims.confirm.standings import later_best
 from perfcamp.orchestrator.aims.rounds.aim import RoundsAim
 from perfcamp.orchestrator.aims.rounds.candidates import RoundBuilder, UnmeasuredSpace, chosen
@@ -22,6 +21,7 @@ from perfcamp.orchestrator.aims.search.multitask import MultitaskSearch
 from perfcamp.orchestrator.aims.search.ranking import Search
 from perfcamp.orchestrator.aims.search.snapshot import SearchProgress, SearchSettings, SearchSnapshot
 from perfcamp.orchestrator.aims.search.starts import first_round, starts
+from perfcamp.orchestrator.limits import Limits
 from perfcamp.orchestrator.loop.queue import Measurement
 from perfcamp.orchestrator.records import Draw, Purpose, Result, RunStatus
 from perfcamp.orchestrator.status import Status

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from perfcamp.inventory.spaces.options import Configuration
 from perfcamp.learners.direction import cost_sign
-from perfcamp.orchestrator.aims.confirm.limits import Limits
 from perfcamp.orchestrator.aims.rounds.goal import GoalSettings
 from perfcamp.orchestrator.aims.rounds.snapshot import Snapshot
+from perfcamp.orchestrator.limits import Limits
 from perfcamp.orchestrator.records import Entrant
 
 if TYPE_CHECKING:

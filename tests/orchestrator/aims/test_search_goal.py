@@ -4,9 +4,9 @@ from collections import Counter
 
 import pytest
 
-from perfcamp.orchestrator.aims.confirm.limits import Limits
 from perfcamp.orchestrator.aims.rounds.snapshot import Assessment, Counts
 from perfcamp.orchestrator.aims.search.snapshot import Contender, SearchProgress
+from perfcamp.orchestrator.limits import Limits
 from perfcamp.orchestrator.records import Entrant
 from tests.orchestrator.aims.snapshots import goal, snapshot
 
