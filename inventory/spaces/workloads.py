@@ -3,7 +3,7 @@
 import math
 import random
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 
 from perfcamp.inventory.errors import InputError
@@ -27,7 +27,7 @@ class Workloads:
     cases: Sequence[Configuration]  # each has the workload options, and no others
     weights: Sequence[float]  # they add up to 1
     across: str = "mean"  # or "worst"
-    is_sample: bool = False
+    is_sample: bool = field(default=False, compare=False)
 
     @classmethod
     def of(

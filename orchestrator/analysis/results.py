@@ -115,7 +115,7 @@ class Results:
             elif key in self.values:
                 stored.timings[number] = [result.timing for result in results if result.worked]
                 self.values[key] = {
-                    name: statistics.median(self.runs(key, name)) for name in results[-1].metrics
+                    name: statistics.median(stored.corrected(name, number)) for name in results[-1].metrics
                 }
 
     def _take_rankings(self, store: StoreReader) -> None:

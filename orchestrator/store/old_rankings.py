@@ -24,6 +24,8 @@ def upgrade_rankings(database: sqlite3.Connection) -> None:
         ranking = json.loads(text)
         for entrant in filter(None, [*ranking["entrants"], ranking["baseline"]]):
             _split_contexts(entrant, ranking["metric"])
+        if usual := ranking["baseline"]:
+            ranking["keeps_baseline"] = ranking["entrants"][0]["configuration"] == usual["configuration"]
         # Up to format 3, conditions were not checked on the new runs. Such a ranking answers nothing.
         is_valid = ranking.pop("has_checked", False) or not ranking.get("where")
         before = f"""{_LAST_OWN_RUN} AND runs.id < (SELECT max(runs.id) FROM runs JOIN configurations

@@ -1,5 +1,6 @@
 """`best --confirm` as ask and tell, with hosts that the test plays."""
 
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -7,9 +8,12 @@ import pytest
 from perfcamp.inventory.campaigns.definition import load_campaign
 from perfcamp.orchestrator.aims.confirm.aim import ConfirmAim
 from perfcamp.orchestrator.aims.confirm.turns import Contest, Turns
+from perfcamp.orchestrator.analysis.results import Results
 from perfcamp.orchestrator.errors import HostError
 from perfcamp.orchestrator.loop.loop import Loop
 from perfcamp.orchestrator.records import HostState, HostStatus
+from perfcamp.orchestrator.store.schema import CalibrationState
+from perfcamp.orchestrator.store.writer import Store
 from tests.orchestrator.campaigns import FOLDER, cost, finish, start, stored
 from tests.support import answer, table
 
@@ -111,6 +115,11 @@ def test_status_best_and_the_report_name_the_winner_of_the_latest_confirmation()
     times = {tuple(sorted(first.items())): 9, tuple(sorted(other.items())): 2}
     confirm_again(times, Contest(goal="max"))  # another question leaves the search's answer alone
     assert winners() == (first, first)
+    text = Path("c.toml").read_text()
+    Path("c.toml").write_text(text + "\n[metrics.time]\ngoal = 'max'")
+    confirm_again({tuple(sorted(other.items())): 99}, Contest(goal="max"))
+    Path("c.toml").write_text(text)
+    assert winners() == (first, first)
 
     confirm_again(times)
     assert winners() == (other, other)
@@ -121,3 +130,16 @@ def test_status_best_and_the_report_name_the_winner_of_the_latest_confirmation()
 
     later = finish(start("max_configurations = 14", learn="mode = 'search'"))[0].best["configuration"]
     assert winners() == (later, later) != (other, other)
+
+
+def test_finalists_that_ran_while_their_host_changed_speed_still_have_figures():
+    with start("max_configurations = 12", learn="mode = 'search'") as campaign:
+        while job := campaign.ask():
+            campaign.tell(
+                job, cost(job.configuration), host="a", started=15 if job.purpose == "confirm" else 5
+            )
+    with closing(Store(FOLDER)) as store, store.transaction():
+        store.save(CalibrationState(scale={"time": {"a": [(None, 10, 1), (20, None, 4)]}}))
+    best = campaign.status.best
+    results = Results.load(FOLDER)
+    assert results.values[results.model.space.key(best["configuration"])]["time"] == best["value"] / 2

@@ -72,8 +72,20 @@ class ConfirmAim(Aim):
         """If this has asked a search's own question again, its winner is now the search's."""
         store = self.ledger.store
         status = store.saved_status()
-        if status.best and (best := later_best(store.rankings(only_current=True), self.definition)):
+        if not (status.best and self._asks_as_before(status)):
+            return
+        if best := later_best(store.rankings(only_current=True), self.definition):
             store.save_status(replace(status, best=best))
+
+    def _asks_as_before(self, status: Status) -> bool:
+        """The campaign file may have been given another question since the search."""
+        definition, store = self.definition, self.ledger.store
+        goals = store.origin().goals
+        return (
+            store.layout().learned == definition.learned
+            and all(goals.get(name) == definition.goal(name) for name in definition.learned)
+            and status.require == list(definition.settings.learn.require)
+        )
 
     def _enter(self, configuration: Configuration) -> Key:
         if (key := self.ledger.history.space.key(configuration)) not in self.ledger.history.drawn:
