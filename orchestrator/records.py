@@ -219,10 +219,14 @@ class Ranking:
     keeps_baseline: bool = False  # nothing was shown to beat it
     baseline_breaks: list[str] = field(default_factory=list)  # these limits
 
-    def answers(self, goals: Mapping[str, str], where: Sequence[str]) -> bool:
-        return goals == {self.metric: self.goal} and list(where) == self.where
+    def answers(self, goals: Mapping[str, str], where: Sequence[str], workloads: "Workloads | None") -> bool:
+        """Whether it was made for this question."""
+        several = workloads if workloads and workloads.are_several else None
+        case = workloads.cases[0] if workloads else {}
+        is_on_workloads = self.workloads == several and case.items() <= self.entrants[0].configuration.items()
+        return goals == {self.metric: self.goal} and list(where) == self.where and is_on_workloads
 
     def for_answers(self) -> "Ranking":
         """An answer treats a single workload as no workload."""
-        is_single = self.workloads and len(self.workloads.cases) == 1
+        is_single = self.workloads and not self.workloads.are_several
         return replace(self, workloads=None, bests=[]) if is_single else self

@@ -115,7 +115,7 @@ class Command:
                 if option and option.when and option.kind != "switch" and not (option.flag or option.silent):
                     first = option.word(option.values[0])
                     if not first.startswith("-"):
-                        yield ((flag, option.name))
+                        yield flag, option.name
 
     def programs(self, options: Mapping[str, Option], fixed: Mapping[str, str | None]) -> list[str]:
         """The programs that it may start with, as far as that can be told without running it."""

@@ -147,11 +147,6 @@ class Definition:
         own._refuse_marks(metrics)
         return own.formulas.applied(own.space.options, values, metrics)
 
-    @property
-    def printed_metrics(self) -> list[str]:
-        """Those that are read from a program's output."""
-        return self.system.printed_metrics()
-
     @cached_property
     def may_have_marks(self) -> list[str]:
         """The metrics in which a value such as -1 may mark a failure, unless the file names the marks."""

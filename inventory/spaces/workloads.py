@@ -75,6 +75,10 @@ class Workloads:
     def is_plain(self) -> bool:
         return not self.cases[0]
 
+    @property
+    def are_several(self) -> bool:
+        return len(self.cases) > 1
+
     def only(self, places: Sequence[int]) -> "Workloads":
         weights = _normalized([self.weights[place] for place in places])
         return Workloads([self.cases[place] for place in places], weights, self.across, self.is_sample)

@@ -195,9 +195,9 @@ class Extrapolation:
                     rows[left] = fit.covers(asked[left])
                     left = left & ~rows
                     if rows.any():
-                        yield ((rows, sides, fit))
+                        yield rows, sides, fit
                 if left.any():
-                    yield ((left, sides, None))
+                    yield left, sides, None
 
     def _predict(self, asked: pd.DataFrame, sides: dict[str, int], fit: _Fit | None, own: Floats) -> Floats:
         edge = asked.assign(**{name: asked[name].clip(*self.ranges[name]) for name in sides})

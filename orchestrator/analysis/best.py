@@ -95,11 +95,11 @@ class _Question:
         self._requirements = Requirements(where, self._space, results.metrics)
         self._metrics = list(dict.fromkeys([*goals, *self._requirements.metrics]))
         self._domain = results.domain.narrowed(self._requirements.on_options)
-        self._workloads, self._effort, self._has_several = workloads, effort, len(workloads.cases) > 1
+        self._workloads, self._effort = workloads, effort
 
     def answer(self, count: int) -> Best:
         results, workloads, key_of = self._results, self._workloads, self._space.key
-        across = workloads.across if self._has_several else None
+        across = workloads.across if self._workloads.are_several else None
         for bests in self._own_bests.values():
             if None in bests:
                 refuse_unmet(results, self._where, is_sure=False)
@@ -108,7 +108,11 @@ class _Question:
                 return Best(dict(self._goals), [], None, 0, False, [note], across)
         ranking = results.confirmation(self._goals, self._where, workloads)
         entrants = ranking.entrants if ranking else []
-        costs = self._losses if self._has_several else objective_of(results, self._goals, self._requirements)
+        costs = (
+            self._losses
+            if self._workloads.are_several
+            else objective_of(results, self._goals, self._requirements)
+        )
         found = self._cheapest(workloads, costs, count + len(entrants))
         if not (found.configurations or entrants):
             refuse_unmet(results, self._where, found.is_exhaustive)
@@ -145,7 +149,7 @@ class _Question:
     def _own_bests(self) -> dict[str, list[Configuration | None]]:
         """By metric, that of each workload. A single workload needs none."""
         places = range(len(self._workloads.cases))
-        metrics = self._goals if self._has_several else ()
+        metrics = self._goals if self._workloads.are_several else ()
         return {metric: [self._own_best(metric, place) for place in places] for metric in metrics}
 
     @cached_property
@@ -189,7 +193,7 @@ class _Question:
         return np.column_stack([*costs, (shortfalls + is_out).reshape(shape).sum(axis=1)])
 
     def _recommendations(self, configurations: list[Configuration]) -> list[Recommendation]:
-        if self._has_several:
+        if self._workloads.are_several:
             return list(map(self._folded, configurations))
         return recommendations(self._results, configurations, self._metrics)
 
@@ -237,9 +241,9 @@ class _Question:
         if ranking:
             yield from (*self._results.standing(ranking), *ranking.notes)
         yield from dict.fromkeys([*(dropouts(ranking) if ranking else ()), *failed])
-        if self._has_several and not best.configurations:
+        if self._workloads.are_several and not best.configurations:
             yield "No configuration suits every workload. --per-workload gives the best for each."
-        if self._has_several and self._workloads.is_sample:
+        if self._workloads.are_several and self._workloads.is_sample:
             yield f"There are too many workloads, so a sample of {len(self._workloads.cases)} is used."
 
 

@@ -130,13 +130,10 @@ class Results:
         self, goals: Mapping[str, str], where: Sequence[str], workloads: Workloads | None
     ) -> Ranking | None:
         """The latest ranking that answers this question."""
-        several = workloads if workloads and len(workloads.cases) > 1 else None
-        case = workloads.cases[0] if workloads else {}
-        for ranking in reversed(self.rankings):
-            is_on_case = case.items() <= ranking.entrants[0].configuration.items()
-            if ranking.answers(goals, where) and ranking.workloads == several and is_on_case:
-                return ranking
-        return None
+        answering = (
+            ranking for ranking in reversed(self.rankings) if ranking.answers(goals, where, workloads)
+        )
+        return next(answering, None)
 
     def standing(self, ranking: Ranking | None) -> list[str]:
         """How its winner stands to the baseline, if it is a search's ranking."""

@@ -32,7 +32,7 @@ class ProgramPool(HostPool):
     ) -> None:
         self._locate, self._emit, self._identity = definition.locate, emit, identity
         self._programs = definition.programs
-        for name in definition.printed_metrics if len(self._programs) > 1 else ():
+        for name in definition.system.printed_metrics() if len(self._programs) > 1 else ():
             if name in definition.units:  # which the version that declares none is converted to
                 identity.units.setdefault(name, definition.units[name])
         self._memory_matters = any(

@@ -18,7 +18,7 @@ class FailureMarks:
     def __init__(self, definition: Definition) -> None:
         self._values: dict[str, list[float]] = {name: [] for name in definition.may_have_marks}
         self._units, self._goal = definition.units, definition.goal
-        self._are_printed = set(definition.printed_metrics)
+        self._are_printed = set(definition.system.printed_metrics())
         self.by_metric: dict[str, float] = {}  # a new object whenever it changes
 
     def observe(self, metrics: Mapping[str, float]) -> None:

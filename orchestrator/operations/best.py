@@ -67,7 +67,7 @@ def answer_best(
         raise InputError("--confirm", "ranks by one metric", remedy)
     if question.confirm:  # an earlier confirmation is no reason not to try again
         results = replace(results, rankings=[], dropouts={})
-    is_across = bool(workloads and len(workloads.cases) > 1)
+    is_across = bool(workloads and workloads.are_several)
     count = question.count or (_COUNT_ACROSS if is_across and len(goals) == 1 else _COUNT)
     if workloads and question.per_workload:
         shown = question.count or (1 if len(goals) == 1 else count)

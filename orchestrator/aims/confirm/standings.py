@@ -63,17 +63,15 @@ def entry(
 def later_best(rankings: list[Ranking], definition: Definition) -> dict[str, Any] | None:
     """A search's `best` by the latest of these that asks the search's own question, and has a winner."""
     goals, workloads = {name: definition.goal(name) for name in definition.learned}, definition.workloads
-    has_several = workloads is not None and len(workloads.cases) > 1
-    for ranking in reversed(rankings):
-        is_same = ranking.answers(goals, definition.settings.learn.require)
-        if not is_same or ranking.workloads != (workloads if has_several else None):
-            continue
-        if ranking.of_search or ranking.entrants[0].failure:
-            return None
-        if workloads and not has_several:
-            ranking = replace(ranking, workloads=workloads, bests=[ranking.entrants[0].value])
-        return best_entry(ranking, definition.runnable_baseline, is_confirmed=True)
-    return None
+    where = definition.settings.learn.require
+    latest = next(
+        (ranking for ranking in reversed(rankings) if ranking.answers(goals, where, workloads)), None
+    )
+    if not latest or latest.of_search or latest.entrants[0].failure:
+        return None
+    if workloads and not workloads.are_several:
+        latest = replace(latest, workloads=workloads, bests=[latest.entrants[0].value])
+    return best_entry(latest, definition.runnable_baseline, is_confirmed=True)
 
 
 def _medians(runs: RunsByMetric) -> dict[str, float]:

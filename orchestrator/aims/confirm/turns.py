@@ -161,9 +161,7 @@ class Turns:
             order = rng.sample(range(len(entrants)), len(entrants))
             for place in (turn := [place for place in order if not entrants[place].failure]):
                 if (run := next(runs, None)) is None:
-                    raise _TurnNeededError(
-                        [configurations[configuration] for configuration in turn[turn.index(place) :]]
-                    )
+                    raise _TurnNeededError([configurations[later] for later in turn[turn.index(place) :]])
                 entrants[place] = entrants[place].plus(run)
         return entrants
 
