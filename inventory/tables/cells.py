@@ -1,6 +1,7 @@
 """The text of one cell: switches, numbers in either decimal style, and text that must stay text."""
 
 import re
+import unicodedata
 from collections.abc import Collection
 
 from perfcamp.inventory.quantities import read_number
@@ -34,9 +35,20 @@ def read_switch(cell: str) -> bool | None:
     return number == 1 if number in (0, 1) else None
 
 
+def either_number(cell: str) -> int | float | None:
+    """The cell's number with a decimal point, or failing that with a decimal comma."""
+    number = read_number(cell)
+    return read_number(cell, ",") if number is None else number
+
+
 def is_number(cell: str) -> bool:
-    """With either decimal mark."""
-    return read_number(cell) is not None or read_number(cell, ",") is not None
+    return either_number(cell) is not None
+
+
+def meaning(cell: str) -> object:
+    """A value that is equal for two spellings of one switch, number or word."""
+    readings = read_switch(cell), either_number(cell), unicodedata.normalize("NFKC", cell).strip().casefold()
+    return next(reading for reading in readings if reading is not None)
 
 
 def are_versions(cells: Collection[str]) -> bool:

@@ -8,9 +8,8 @@ from pathlib import Path
 
 from perfcamp.inventory.errors import InputError, listing, shorten, suggest
 from perfcamp.inventory.names import UNCOUNTED
-from perfcamp.inventory.quantities import read_number
 from perfcamp.inventory.tables import tools
-from perfcamp.inventory.tables.cells import is_number, read_switch
+from perfcamp.inventory.tables.cells import is_number, meaning
 from perfcamp.inventory.tables.layout import parse_table, table_of
 from perfcamp.inventory.tables.table import Reading, Role, Table
 from perfcamp.inventory.tables.tools.conqueror import read_results
@@ -36,9 +35,8 @@ def _recognized(parse: Callable[[bool], Table]) -> Table:
     """Spaces around a cell are padding, except around a word in perfcamp's own export."""
     table = tools.recognized(parse(True))
     options = (name for name, one in table.stated.items() if table.is_exact and one.role == Role.OPTION)
-    if not (
-        words := [name for name in options if not all(map(is_number, filter(None, set(table.columns[name]))))]
-    ):
+    words = [name for name in options if not all(map(is_number, filter(None, set(table.columns[name]))))]
+    if not words:
         return table
     with suppress(InputError):
         if (raw := parse(False)).lines == table.lines and raw.columns.keys() == table.columns.keys():
@@ -48,7 +46,7 @@ def _recognized(parse: Callable[[bool], Table]) -> Table:
 
 def read_rows(source: Path | Table, where: Mapping[str, str]) -> Table:
     """The rows of measurements that count and have these values. At least one."""
-    table = counted_runs(tools.recognized(source) if isinstance(source, Table) else read_table(source))
+    table = _counted_runs(tools.recognized(source) if isinstance(source, Table) else read_table(source))
     path = table.path
     for name, wanted in where.items():
         if (column := table.column(name)) is None:
@@ -56,7 +54,7 @@ def read_rows(source: Path | Table, where: Mapping[str, str]) -> Table:
             raise InputError(path, f"has no column '{name}' to select rows by", remedy)
         cells = table.columns[column]
         spellings = set(cells)
-        alike = {wanted} & spellings or {cell for cell in spellings if _reading(cell) == _reading(wanted)}
+        alike = {wanted} & spellings or {cell for cell in spellings if meaning(cell) == meaning(wanted)}
         if not alike:
             why = f"has no row in which '{name}' is '{shorten(wanted)}'"
             raise InputError(path, why, suggest(wanted, spellings))
@@ -69,7 +67,7 @@ def read_rows(source: Path | Table, where: Mapping[str, str]) -> Table:
     return table
 
 
-def counted_runs(table: Table) -> Table:
+def _counted_runs(table: Table) -> Table:
     """Without those that an export lists, and that are no part of a configuration's value."""
     table.refuse_if_empty()
     if purposes := table.columns.get("purpose"):
@@ -78,8 +76,3 @@ def counted_runs(table: Table) -> Table:
         remedy = "Export the campaign once it has measured something."
         raise InputError(table.path, f"has only runs that do not count: {listing(UNCOUNTED)}", remedy)
     return table
-
-
-def _reading(cell: str) -> object:
-    readings = (read_switch(cell), read_number(cell), read_number(cell, ","), cell.casefold())
-    return next(one for one in readings if one is not None)

@@ -30,9 +30,9 @@ def read_imports(
     source: Path | Table,
     space: Space,
     metrics: Sequence[str],
-    column: str | None = None,
-    inputs: Mapping[str, Sequence[str]] | None = None,
-    units: Mapping[str, str] | None = None,
+    column: str | None,
+    inputs: Mapping[str, Sequence[str]],
+    units: Mapping[str, str],
 ) -> ImportedTable:
     """`column` holds the first metric, if that has another name in the table.
 
@@ -40,30 +40,22 @@ def read_imports(
     unit are converted to the metric's in `units`.
     """
     table = read_rows(source, {})
-    own = {*(table.name(one).casefold() for one in table.columns), metrics[0].casefold() * bool(column)}
-    wanted = ([name] if name.casefold() in own else (inputs or {}).get(name, [name]) for name in metrics)
+    own = {table.name(header).casefold() for header in table.columns}
+    if column:
+        own.add(metrics[0].casefold())
+    wanted = ([name] if name.casefold() in own else inputs.get(name, [name]) for name in metrics)
     metrics = list(dict.fromkeys(name for some in wanted for name in some))
     found = ImportedTable(notices=list(table.notes), unit=table.unit)
     configurations = read_values(table, space.options.values(), strict=False)
     taken = {column_of(table, option) for option in space.options.values()}
     outcome = status_column(table, [one for one in table.columns if one not in taken])
     columns = _metric_columns(table, {*taken, outcome}, metrics, column, found.notices)
-    numbers = {
-        metric: table.quantities(name, (units or {}).get(metric, ""))[0] for metric, name in columns.items()
-    }
+    numbers = {metric: table.quantities(name, units.get(metric, ""))[0] for metric, name in columns.items()}
     runs: dict[Key, list[int]] = {}
     for row, (values, status) in enumerate(zip(configurations, statuses(table, outcome), strict=True)):
-        problems = [
-            *([] if status == "ok" else [f"its status is '{shorten(status)}'"]),
-            *_outside(space, values),
-            *(
-                f"'{name}' holds no number"
-                for metric, name in columns.items()
-                if numbers[metric][row] is None
-            ),
-        ]
-        if problems:
-            found.rejected.append((table.lines[row], problems[0]))
+        missing = [name for metric, name in columns.items() if numbers[metric][row] is None]
+        if problem := _problem(space, values, status, missing):
+            found.rejected.append((table.lines[row], problem))
         else:
             runs.setdefault(space.canonical(space.deactivate(values)), []).append(row)
     for key, rows in runs.items():
@@ -74,17 +66,21 @@ def read_imports(
     return found
 
 
-def _outside(space: Space, values: Configuration) -> list[str]:
+def _problem(space: Space, values: Configuration, status: str, missing: list[str]) -> str | None:
+    """Why a row is rejected, if it is. `missing` are the metrics' columns in which it has no number."""
+    if status != "ok":
+        return f"its status is '{shorten(status)}'"
     for name, value in values.items():
         if isinstance(value, str) and space.options[name].kind != "choice":
-            return [f"'{shorten(value)}' is not a value of '{name}'"]
+            return f"'{shorten(value)}' is not a value of '{name}'"
     configuration = space.deactivate(values)
     if option := space.invalid_option(configuration):
         if (value := configuration[option]) is None:
-            return [f"'{option}' has no value"]
-        return [f"'{shorten(write_cell(value))}' is not a value of '{option}'"]
-    broken = space.broken(configuration)
-    return [f'it breaks the constraint "{shorten(broken.text)}"'] if broken else []
+            return f"'{option}' has no value"
+        return f"'{shorten(write_cell(value))}' is not a value of '{option}'"
+    if broken := space.broken(configuration):
+        return f'it breaks the constraint "{shorten(broken.text)}"'
+    return f"'{missing[0]}' holds no number" if missing else None
 
 
 def _metric_columns(

@@ -1,7 +1,6 @@
 """The options that a table's columns stand for, where nobody has declared them."""
 
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -9,7 +8,14 @@ from perfcamp.inventory.errors import InputError
 from perfcamp.inventory.quantities import read_number
 from perfcamp.inventory.spaces.options import Option
 from perfcamp.inventory.spaces.space import Space
-from perfcamp.inventory.tables.cells import EMPTY_TEXT, are_versions, has_no_value, is_number, read_switch
+from perfcamp.inventory.tables.cells import (
+    EMPTY_TEXT,
+    are_versions,
+    has_no_value,
+    is_number,
+    meaning,
+    read_switch,
+)
 from perfcamp.inventory.tables.configurations import column_of
 from perfcamp.inventory.tables.table import Table
 
@@ -36,9 +42,8 @@ def _widened(option: Option, other: Option, cells: set[str]) -> Option:
     if other.kind == "choice" and not (option.gaps and option.kind != "choice"):
         values = {*other.values, *(option.values if option.kind == "choice" else cells)}
     elif other.kind == "number" and option.kind != "choice" and any(map(is_number, cells)):
-        values = {*other.values, *(option.values if option.kind == "number" else map(read_number, cells))} - {
-            None
-        }
+        numbers = option.values if option.kind == "number" else map(read_number, cells)
+        values = {*other.values, *numbers} - {None}
     else:
         return option
     return Option(option.name, other.kind, tuple(sorted(values)), gaps=option.gaps or other.conditional)
@@ -82,18 +87,9 @@ def similar_values(space: Space) -> Iterator[str]:
     for option in (one for one in space.options.values() if one.kind == "choice"):
         spellings: dict[object, str] = {}
         for value in map(str, option.values):
-            if (other := spellings.setdefault(_meaning(value), value)) != value:
+            if (other := spellings.setdefault(meaning(value), value)) != value:
                 yield (
                     f"'{other}' and '{value}' are read as two values of '{option.name}'. If they are the "
                     "same value, spell it one way."
                 )
                 break
-
-
-def _meaning(value: str) -> object:
-    readings = (
-        read_switch(value),
-        read_number(value),
-        unicodedata.normalize("NFKC", value).strip().casefold(),
-    )
-    return next(one for one in readings if one is not None)

@@ -20,7 +20,7 @@ _SNIFFED_ROWS = 200
 Row = tuple[int, list[str]]  # its line, and its cells
 
 
-def parse_table(path: Path, text: str, expected: Collection[str] = (), strips: bool = True) -> Table:
+def parse_table(path: Path, text: str, expected: Collection[str], strips: bool) -> Table:
     if declared := re.match(r"sep=(.)\n", text):
         separator, text = declared[1], text[declared.end() - 1 :]
     else:
@@ -99,8 +99,8 @@ def _header_position(rows: list[Row], expected: Collection[str]) -> int:
     filled = [sum(map(bool, cells)) for _, cells in rows]
     usual = max(Counter(filled).items(), key=lambda item: item[::-1])[0]
     for position, (_, cells) in enumerate(rows):
-        unnamed_index = filled[position] > 1 and not cells[0]
-        if filled[position] + unnamed_index >= usual:
+        has_unnamed_index = filled[position] > 1 and not cells[0]
+        if filled[position] >= (usual - 1 if has_unnamed_index else usual):
             return position
     return 0
 

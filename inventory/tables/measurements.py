@@ -19,7 +19,7 @@ from perfcamp.inventory.tables.configurations import column_of, read_values
 from perfcamp.inventory.tables.failures import is_failure_word, statuses
 from perfcamp.inventory.tables.formats import read_rows
 from perfcamp.inventory.tables.inference import infer_options, similar_values
-from perfcamp.inventory.tables.roles import Columns, Overrides, assign_roles
+from perfcamp.inventory.tables.roles import Columns, assign_roles
 from perfcamp.inventory.tables.table import Table, left_out
 
 NO_MARKER = "none"  # `--failed=none` says that no value marks a failure
@@ -103,10 +103,8 @@ def read_measurements(
     declared = list(filter(None, (column_of(table, option) for option in options)))
     named = {table.column(name) for name in (*metrics, *ignored)}
     declared += (column for one in known if (column := column_of(table, one)) and column not in named)
-    columns = assign_roles(
-        table,
-        Overrides(metrics, [*as_options, *dict.fromkeys([*workloads, *declared])], ignored, bool(options)),
-    )
+    stated = [*as_options, *workloads, *declared]
+    columns = assign_roles(table, metrics, stated, ignored, has_all_options=bool(options))
     given = [column for column in map(table.column, workloads) if column]
     undeclared = [one for one in given if one not in declared] if options else columns.options
     inferred = infer_options(table, undeclared, known) if undeclared or not options else []
@@ -134,9 +132,8 @@ def read_measurements(
     medians, failures, unreliable = _summarized(rows, is_log="purpose" in table.columns)
     space = Space(space.options.values(), constraints, list(rows))
     doubts = [*similar_values(space), *(() if failed or table.stated else _on_sentinels(path, medians))]
-    unused = (
-        {} if not options else dict.fromkeys(set(columns.options) - {*declared, *given}, "no declared option")
-    )
+    unused = set(columns.options) - {*declared, *given} if options else set()
+    neither = columns.neither | dict.fromkeys(unused, "no declared option")
     return Measurements(
         path,
         space,
@@ -145,7 +142,7 @@ def read_measurements(
         failures,
         unreliable,
         frozenset(name for column, name in names.items() if column in columns.maximized),
-        {table.name(column): why for column, why in (columns.neither | unused).items()},
+        {table.name(column): why for column, why in neither.items()},
         [
             *table.notes,
             *left_out(outside, "outside the options or constraints", table.unit),

@@ -1,7 +1,7 @@
 """A table of text, and its columns as numbers."""
 
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
@@ -53,6 +53,7 @@ class Table:
     units: Callable[["Table"], Mapping[str, str]] = lambda _: {}  # by column
     uniform: tuple[str, ...] = ()  # columns in which rows must agree, or their results cannot be compared
     is_exact: bool = False  # perfcamp wrote it, so each value has one spelling
+    _numbers: dict[str, list[int | float | None]] = field(default_factory=dict, init=False, compare=False)
 
     def name(self, column: str) -> str:
         return (column in self.stated and self.stated[column].name) or plain_name(column)
@@ -64,6 +65,11 @@ class Table:
 
     def where(self, row: int, column: str | None = None) -> str:
         return f"{self.path}, {self.unit} {self.lines[row]}" + (f", column '{column}'" if column else "")
+
+    def rows(self) -> Iterator[tuple[int, dict[str, str]]]:
+        """Each row's line, and its cells by column."""
+        for row, line in enumerate(self.lines):
+            yield line, {name: cells[row] for name, cells in self.columns.items()}
 
     def leaving_out(self, dropped: Sequence[bool], why: str | None) -> "Table":
         """Without some rows. `why` completes a note on them, unless the user has asked for it."""
@@ -87,11 +93,9 @@ class Table:
     def quantities(self, column: str, unit: str = "") -> tuple[list[int | float | None], str]:
         """As `numbers`, for results, whose cells may have units. Also gives the unit that all are in then."""
         cells, numbers = self.columns[column], self.numbers(column)
-        marks = (
-            _certain_marks({re.sub(r"[^\d]+$", "", cell) for cell in set(cells)})
-            if None in numbers
-            else set()
-        )
+        if None not in numbers:
+            return numbers, unit
+        marks = _certain_marks({re.sub(r"[^\d]+$", "", cell) for cell in set(cells)})
         mark = marks.pop() if len(marks) == 1 else "." if self.separator == "," else None
         converted: dict[str, int | float] = {}
         has_plain_numbers = not unit and any(numbers)
@@ -113,10 +117,6 @@ class Table:
             except QuantityError:
                 continue
         return [converted.get(cell, number) for cell, number in zip(cells, numbers, strict=True)], unit
-
-    @cached_property
-    def _numbers(self) -> dict[str, list[int | float | None]]:
-        return {}
 
     def _read_numbers(self, column: str) -> list[int | float | None]:
         cells = self.columns[column]
@@ -148,7 +148,8 @@ class Table:
 def left_out(lines: Sequence[int], why: str, unit: str = "line") -> tuple[str, ...]:
     """A note on rows that are not read, if there are any."""
     places = list(dict.fromkeys(lines))
-    return (f"Not read, as {why}: {unit}{'s' * (len(places) > 1)} {listing(places, 5)}.",) if places else ()
+    units = f"{unit}s" if len(places) > 1 else unit
+    return (f"Not read, as {why}: {units} {listing(places, 5)}.",) if places else ()
 
 
 def _certain_marks(cells: Collection[str]) -> set[str]:

@@ -5,8 +5,7 @@ import re
 import statistics
 from collections.abc import Callable, Sequence
 
-from perfcamp.inventory.quantities import read_number
-from perfcamp.inventory.tables.cells import has_no_value
+from perfcamp.inventory.tables.cells import either_number
 
 _TOTAL = re.compile(r"(.* )?(sub)?totals?:?|(sum|average|mean):?", re.IGNORECASE)
 _STATISTIC = re.compile(
@@ -60,14 +59,15 @@ def _sums_up(cells: list[str], above: list[list[str]]) -> bool:
     is_named = _is_named(cells, _STATISTIC)
     columns = [[one[place] for one in above if place < len(one)] for place in range(len(cells))]
     is_apart = any(
-        _number(cell) is None and cell not in column for cell, column in zip(cells, columns, strict=True)
+        either_number(cell) is None and cell not in column
+        for cell, column in zip(cells, columns, strict=True)
     )
     if not (is_apart and (is_named or len(above) >= _LEAST_ROWS)):
         return False
     figures = [
-        (cell, [number for one in column if (number := _number(one)) is not None])
+        (cell, [number for one in column if (number := either_number(one)) is not None])
         for cell, column in zip(cells, columns, strict=True)
-        if _number(cell) is not None
+        if either_number(cell) is not None
     ]
     if not any(len(set(numbers)) > 1 for _, numbers in figures):
         return False
@@ -81,11 +81,4 @@ def _is_rounding(cell: str, value: float, rows: int) -> bool:
     """The rows may be shown with fewer digits than they were added with."""
     decimals = len(found[1]) if (found := re.search(r"[.,](\d+)$", cell)) else 0
     slack = min(0.5 * 10.0**-decimals * math.sqrt(rows), 0.01 * abs(value))
-    return abs((_number(cell) or 0) - value) <= max(slack, 0.5 * 10.0**-decimals)
-
-
-def _number(cell: str) -> float | None:
-    if has_no_value(cell):
-        return None
-    number = read_number(cell)
-    return read_number(cell, ",") if number is None else number
+    return abs((either_number(cell) or 0) - value) <= max(slack, 0.5 * 10.0**-decimals)

@@ -30,7 +30,7 @@ def locate_sheet(path: Path) -> tuple[Path, str | None] | None:
     return file, None if file == path else sheet
 
 
-def read_sheet(path: Path, name: str | None, strips: bool = True) -> list[Row]:
+def read_sheet(path: Path, name: str | None, strips: bool) -> list[Row]:
     """The rows that are not empty, each with its number."""
     sheets = _sheets(path, formulas=False)
     if name is None:

@@ -7,7 +7,7 @@ bookkeeping in `labels`, and the weighed clues in `results`. If none does, the u
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from perfcamp.inventory.errors import InputError, listing, suggest
 from perfcamp.inventory.names import is_reserved
@@ -23,31 +23,28 @@ _NAME_THE_METRIC = "Name the metric, with --metric or under [learn]."
 
 
 @dataclass(frozen=True)
-class Overrides:
-    """What the user has said of a table's columns."""
-
-    metrics: Sequence[str] = ()
-    options: Sequence[str] = ()
-    ignored: Sequence[str] = ()
-    has_all_options: bool = False  # no other column is one
-
-
-@dataclass(frozen=True)
 class Columns:
     """What a table's columns are taken for."""
 
     options: list[str]
     metrics: list[str]  # those that were named come first
-    neither: dict[str, str] = field(default_factory=dict)  # with the reason
-    status: str | None = None
-    maximized: frozenset[str] = frozenset()
+    neither: dict[str, str]  # with the reason
+    status: str | None
+    maximized: frozenset[str]
 
 
-def assign_roles(table: Table, overrides: Overrides) -> Columns:
-    named = [_find(table, name, "the metric") for name in overrides.metrics]
+def assign_roles(
+    table: Table,
+    as_metrics: Sequence[str],
+    as_options: Sequence[str],
+    ignored: Sequence[str],
+    has_all_options: bool,
+) -> Columns:
+    """The user has named the roles of some columns. With `has_all_options`, no other column is an option."""
+    named = [_find(table, name, "the metric") for name in as_metrics]
     readings = _stated(table) | dict.fromkeys(named, Reading(Role.METRIC))
-    readings |= {_find(table, name, "the option"): Reading(Role.OPTION) for name in overrides.options}
-    for name in overrides.ignored:
+    readings |= {_find(table, name, "the option"): Reading(Role.OPTION) for name in as_options}
+    for name in ignored:
         readings[_find(table, name, "--ignore")] = Reading(Role.LABEL, "as you said")
     if clash := [one for one in named if readings[one].role != Role.METRIC]:
         raise InputError(
@@ -57,8 +54,8 @@ def assign_roles(table: Table, overrides: Overrides) -> Columns:
         readings[status] = Reading(Role.LABEL, "it says which runs failed")
     for column in filter(is_reserved, table.columns):
         readings.setdefault(column, Reading(Role.LABEL, "perfcamp keeps this name for details of a run"))
-    if not (overrides.has_all_options and named):
-        readings |= _inferred(table, readings, may_ask=not overrides.has_all_options)
+    if not (has_all_options and named):
+        readings |= _inferred(table, readings, may_ask=not has_all_options)
     roles = {one: readings.get(one, FURTHER_RESULT).role for one in table.columns}
     metrics = _metrics(table, named, roles)
     options = [one for one, role in roles.items() if role == Role.OPTION and one not in metrics]
@@ -105,21 +102,11 @@ def _inferred(table: Table, known: Mapping[str, Reading], may_ask: bool) -> dict
     if profiles.keys() <= known.keys():
         return {}
     roles = {column: reading.role for column, reading in known.items()}
-    chosen = [
-        one
-        for name, one in profiles.items()
-        if one.is_plainly_chosen and roles.get(name, Role.OPTION) == Role.OPTION
-    ]
+    possible = [profile for name, profile in profiles.items() if roles.get(name, Role.OPTION) == Role.OPTION]
     found: dict[str, Reading | None] = {}
-    for column in (one for one in profiles if one not in known):
-        others = [
-            one
-            for name, one in profiles.items()
-            if name != column and roles.get(name, Role.OPTION) == Role.OPTION
-        ]
-        is_label, reading = label_reading(
-            profiles[column], [one for one in chosen if one.column != column], others
-        )
+    for column in (name for name in profiles if name not in known):
+        others = [other for other in possible if other.column != column]
+        is_label, reading = label_reading(profiles[column], others)
         if is_label:
             found[column] = reading
     found |= weigh([one for name, one in profiles.items() if name not in found], roles)

@@ -1,5 +1,6 @@
 """Testing whether a column depends on the options, as a result does and a randomly drawn option does not."""
 
+import math
 from collections.abc import Sequence
 
 from perfcamp.inventory.tables.roles.profile import Profile
@@ -20,7 +21,7 @@ def follows(one: Profile, options: Sequence[Profile]) -> bool | None:
         cells: row for row, cells in enumerate(zip(one.cells, *(own.cells for own in options), strict=True))
     }
     rows = [row for row in distinct.values() if numbers[row] is not None]
-    rows = rows[:: max(-(-len(rows) // _MOST_ROWS), 1)]
+    rows = rows[:: max(math.ceil(len(rows) / _MOST_ROWS), 1)]
     terms = [np.ones((len(rows), 1))]
     for option in options:
         levels, codes = np.unique([option.cells[row] for row in rows], return_inverse=True)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from perfcamp.inventory.tables.roles.profile import MANY, Profile
+from perfcamp.inventory.tables.roles.profile import MANY, Profile, combinations
 from perfcamp.inventory.tables.table import Reading, Role
 
 _COUNTER = re.compile(r"(run|rep|repeat|repetition|replicate|trial)( ?(id|no|nr|num|number|idx|index))?")
@@ -27,13 +27,12 @@ _MOST_REPEATS = 5  # of a configuration, if a column that would tell them apart 
 _LEAST_ROWS, _SURE_ROWS = 6, 12  # from which a pattern in a column may be no chance, and is none
 
 
-def label_reading(
-    one: Profile, chosen: Sequence[Profile], others: Sequence[Profile]
-) -> tuple[bool, Reading | None]:
-    """Whether it may be a label, and if so its reading, which is None if the user has to be asked.
+def label_reading(one: Profile, others: Sequence[Profile]) -> tuple[bool, Reading | None]:
+    """Whether the column may be a label, and if so its reading, which is None if the user has to be asked.
 
-    `others` are the columns that may be options, and `chosen` those of them that plainly are.
+    `others` are the other columns that may be options.
     """
+    chosen = [other for other in others if other.is_plainly_chosen]
     role = Role.UNREADABLE if one.is_named_as_result else Role.LABEL
     if why := _by_name(one, chosen) or _by_time(one):
         return True, Reading(role, why)
@@ -45,14 +44,14 @@ def label_reading(
     rows = len(one.cells)
     if one.is_numeric:
         is_suspect, is_sure, why = *_as_row_number(one), "it numbers the rows"
-        is_sure &= _MOST_REPEATS * _combinations(chosen or varying) >= rows
+        is_sure = is_sure and _MOST_REPEATS * combinations(chosen or varying) >= rows
     else:
         is_suspect, why = len(one.counts) == rows, "it names each row"
-        is_sure = not chosen or _combinations(varying) == rows
+        is_sure = not chosen or combinations(varying) == rows
         if len(chosen) > 1 and len(one.filled) >= _SURE_ROWS and _names_combinations(one, chosen):
             return True, Reading(role, "it names each configuration")
     reading = Reading(role, why)
-    if is_suspect and chosen and _combinations(chosen) == rows:
+    if is_suspect and chosen and combinations(chosen) == rows:
         return True, reading
     if one.is_numeric and rows < _SURE_ROWS and len(chosen) < 2:  # a short sweep
         return False, None
@@ -61,14 +60,14 @@ def label_reading(
 
 def _by_name(one: Profile, chosen: Sequence[Profile]) -> str | None:
     """The values must fit the name: `index` may be btree or hash, and `gpu_id` 0 or 1."""
-    name, is_whole = " ".join(one.words), one.is_numeric and all(value == int(value) for value in one.values)
+    name = " ".join(one.words)
     if not one.filled:
         return None if one.counts.keys() - {""} else "it is empty"
     if _REMARK.fullmatch(name) and not one.is_quantity and not _is_switch(one):
         return "it holds remarks"
-    if _COUNTER.fullmatch(name) and is_whole:
+    if _COUNTER.fullmatch(name) and one.is_whole:
         return "it counts repeats"
-    if _IDENTIFIER.fullmatch(name) and (is_whole or not one.is_numeric) and not one.is_named_as_result:
+    if _IDENTIFIER.fullmatch(name) and (one.is_whole or not one.is_numeric) and not one.is_named_as_result:
         is_plain = name in ("", "id", "row", "index") or one.words[-1] in ("id", "uuid", "guid")
         is_unique = len(one.counts) == len(one.cells) and (is_plain or bool(chosen))
         if is_unique or (is_plain and len(chosen) > 1 and _names_combinations(one, chosen)):
@@ -101,28 +100,23 @@ def _by_time(one: Profile) -> str | None:
         )
         return "it holds time stamps" if (is_epoch and is_brief) or is_stamp else None
     is_varied = one.is_mostly_distinct and len(one.filled) >= MANY
-    if all(map(_DATE.fullmatch, one.filled)) and (is_named or one.is_named_as_result or is_varied):
-        return "it holds time stamps"
-    if all(map(_CLOCK.fullmatch, one.filled)) and (is_named or one.is_named_as_result or is_varied):
-        return "it holds times, and not as plain numbers"
-    if (
-        all(map(_WITH_UNIT.fullmatch, one.filled))
-        and one.is_mostly_distinct
-        and one.column != list(one.table.columns)[-1]
-    ):
+    if is_named or one.is_named_as_result or is_varied:
+        if all(map(_DATE.fullmatch, one.filled)):
+            return "it holds time stamps"
+        if all(map(_CLOCK.fullmatch, one.filled)):
+            return "it holds times, and not as plain numbers"
+    is_last = one.column == list(one.table.columns)[-1]
+    if is_varied and not is_last and all(map(_WITH_UNIT.fullmatch, one.filled)):
         has_decimals = any(re.search(r"\d[.,]\d", cell) for cell in one.filled)
-        return (
-            "it holds results, and not as plain numbers"
-            if is_varied and (has_decimals or one.is_named_as_result)
-            else None
-        )
+        if has_decimals or one.is_named_as_result:
+            return "it holds results, and not as plain numbers"
     return None
 
 
 def _as_row_number(one: Profile) -> tuple[bool, bool]:
     """Whether it may be one, and whether it surely is."""
     rows = len(one.cells)
-    if len(one.values) < rows or any(value != int(value) for value in one.values) or one.is_named_as_result:
+    if len(one.values) < rows or not one.is_whole or one.is_named_as_result:
         return False, False
     is_dense = max(one.values) - min(one.values) + 1 == rows
     return is_dense or (_rises(one) and rows >= _SURE_ROWS), is_dense
@@ -133,10 +127,6 @@ def _rises(one: Profile) -> bool:
     return all(earlier <= later for earlier, later in pairwise(numbers))
 
 
-def _combinations(columns: Sequence[Profile]) -> int:
-    return len(set(zip(*(one.cells for one in columns), strict=True)))
-
-
 def _names_combinations(one: Profile, options: Sequence[Profile]) -> bool:
     """Each of its values stands for one combination of the options, and the other way round."""
-    return len(one.counts) == _combinations(options) == _combinations([one, *options])
+    return len(one.counts) == combinations(options) == combinations([one, *options])

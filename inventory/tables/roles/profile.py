@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from enum import Enum, auto
 from functools import cached_property
 from itertools import pairwise
@@ -65,11 +66,12 @@ class Profile:
     @cached_property
     def values(self) -> Counter[float]:
         """How often each number comes. Empty for text."""
-        return (
-            Counter(one for one in self.table.numbers(self.column) if one is not None)
-            if self.is_numeric
-            else Counter()
-        )
+        numbers = self.table.numbers(self.column) if self.is_numeric else []
+        return Counter(number for number in numbers if number is not None)
+
+    @property
+    def is_whole(self) -> bool:
+        return self.is_numeric and all(value == int(value) for value in self.values)
 
     @cached_property
     def is_quantity(self) -> bool:
@@ -81,7 +83,7 @@ class Profile:
     def is_mostly_distinct(self) -> bool:
         return len(self.filled) > len(self.cells) / 2
 
-    @property
+    @cached_property
     def is_plainly_chosen(self) -> bool:
         """It varies, and is an option beyond reasonable doubt."""
         if len(self.counts) < 2 or self.is_mostly_distinct:
@@ -110,6 +112,11 @@ class Profile:
             return Look.ROUND if len(values) < MANY else Look.UNCLEAR
         is_long = sum(_digits(one) > 3 for one in values) > len(values) / 2
         return Look.MEASURED if not is_reused or (is_long and not is_balanced) else Look.UNCLEAR
+
+
+def combinations(columns: Sequence[Profile]) -> int:
+    """The number of distinct rows that these columns have."""
+    return len(set(zip(*(column.cells for column in columns), strict=True)))
 
 
 def _digits(value: float) -> int:

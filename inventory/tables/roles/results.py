@@ -12,7 +12,7 @@ from functools import cached_property
 
 from perfcamp.inventory.tables.cells import has_no_value
 from perfcamp.inventory.tables.roles.dependence import follows
-from perfcamp.inventory.tables.roles.profile import Look, Profile
+from perfcamp.inventory.tables.roles.profile import Look, Profile, combinations
 from perfcamp.inventory.tables.table import Reading, Role
 
 _RESULT_FROM, _OPTION_UP_TO = 2, -1  # points
@@ -41,17 +41,19 @@ class _Neighbours:
         """The options that are plain at first sight, if the rows are each of their combinations, once."""
         rows, plain = len(self.order[0].cells), [one for one in self.options if one.is_plainly_chosen]
         is_full = len(plain) > 1 and math.prod(len(one.counts) for one in plain) == rows
-        return plain if is_full and len(set(zip(*(one.cells for one in plain), strict=True))) == rows else []
+        return plain if is_full and combinations(plain) == rows else []
+
+    @property
+    def first_result(self) -> Profile:
+        return min(self.results, key=self.order.index)
 
     @property
     def is_laid_out_as_export(self) -> bool:
-        """Of a campaign without a program: its options, its metrics from `time` on, and `status`."""
+        """A campaign without a program exports its options, its metrics from `time` on, and `status`."""
         columns = list(self.order[0].table.columns)
-        is_closed = "status" in columns and columns[columns.index("status") + 1 :][:2] in (
-            [],
-            ["host", "purpose"],
-        )
-        return is_closed and min(self.results, key=self.order.index).column == "time"
+        if "status" not in columns or self.first_result.column != "time":
+            return False
+        return columns[columns.index("status") + 1 :][:2] in ([], ["host", "purpose"])
 
     def before(self, one: Profile, others: Sequence[Profile]) -> bool:
         return any(self.order.index(other) < self.order.index(one) for other in others)
@@ -133,21 +135,17 @@ def _clues(one: Profile, around: _Neighbours) -> Iterator[Clue]:
 
 
 def _place(one: Profile, options: list[Profile], around: _Neighbours) -> int:
-    """Options usually stand together, and so do results."""
-    if not around.before(one, around.results):
-        if (
-            around.results
-            and not around.before(min(around.results, key=around.order.index), options)
-            and options
-        ):
-            return 2  # the results come first
-        if around.is_laid_out_as_export:
-            return -2
-        is_whole = all(value == int(value) for value in one.values)
-        return -2 if around.after(one, options) else -1 if is_whole and around.results else 0
-    if around.after(one, options):
-        return 0
-    return 2 if around.before(min(around.results, key=around.order.index), options) else -2
+    """The points for a column's place. Options usually stand together, and so do results."""
+    options_come_first = around.before(around.first_result, options)
+    if around.before(one, around.results):
+        if around.after(one, options):
+            return 0
+        return 2 if options_come_first else -2
+    if options and not options_come_first:
+        return 2
+    if around.is_laid_out_as_export or around.after(one, options):
+        return -2
+    return -1 if one.is_whole else 0
 
 
 def _are_numbered_alike(one: Profile, other: Profile) -> bool:
@@ -158,7 +156,7 @@ def _are_numbered_alike(one: Profile, other: Profile) -> bool:
 
 def _goes_with(one: Profile, other: Profile) -> bool:
     """Each value of the other has just one of its own, as the size of a file has with a compression level."""
-    return len(set(zip(one.cells, other.cells, strict=True))) == len(other.counts)
+    return combinations([one, other]) == len(other.counts)
 
 
 def _gaps(one: Profile, options: Sequence[Profile]) -> list[int]:

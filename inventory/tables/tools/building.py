@@ -16,10 +16,11 @@ Record = tuple[int, Mapping[str, object]]  # its place in the file, and its cell
 
 
 def table_of_records(path: Path, records: Sequence[Record], stated: Mapping[str, Reading]) -> Table:
-    """A column that is not `stated` is a further result, except `status`."""
+    """A column marked with $ is an option. Any other that is not `stated`, except `status`, is a result."""
     names = dict.fromkeys(name for _, cells in records for name in cells)
     columns = {name: [_text(cells.get(name)) for _, cells in records] for name in names}
     readings = {name: stated.get(name, FURTHER_RESULT) for name in names if name != "status"}
+    readings |= {name: OPTION for name in names if name.startswith("$")}
     return Table(path, ",", [place for place, _ in records], columns, "result", stated=readings)
 
 
@@ -29,10 +30,6 @@ def parameters(values: Mapping[str, object]) -> dict[str, object]:
         f"${name}": EMPTY_TEXT if value == "" else "None" if value is None else value
         for name, value in values.items()
     }
-
-
-def options_in(records: Sequence[Record]) -> dict[str, Reading]:
-    return {name: OPTION for _, cells in records for name in cells if name.startswith("$")}
 
 
 def _text(value: object) -> str:

@@ -7,6 +7,7 @@ from perfcamp.inventory.markup import read_markup
 from perfcamp.inventory.quantities import read_number
 from perfcamp.inventory.tables.table import Table
 
+_NAME_ATTRIBUTES = ("column", "columname", "columnname")
 _SETTINGS = ("configuration", "variable features", "binaryoptions", "numericoptions")
 
 
@@ -22,14 +23,7 @@ def read_results(path: Path, text: str) -> Table:
     for element in root.all("row"):
         rows.append(row := {})
         for data in element.all("data"):
-            name = next(
-                (
-                    data.attributes[key]
-                    for key in ("column", "columname", "columnname")
-                    if key in data.attributes
-                ),
-                "",
-            )
+            name = next((data.attributes[key] for key in _NAME_ATTRIBUTES if key in data.attributes), "")
             if not name:
                 raise data.error("<data> has no name", 'Add column="NAME".')
             if name.lower() not in _SETTINGS:

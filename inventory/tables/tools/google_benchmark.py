@@ -1,7 +1,7 @@
 """Google Benchmark's `--benchmark_format=json` and `csv`. The options are the parts of a benchmark's name."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,14 +9,7 @@ from typing import Any
 from perfcamp.inventory.errors import InputError
 from perfcamp.inventory.quantities import Quantity, read_number
 from perfcamp.inventory.tables.table import Reading, Role, Table, left_out
-from perfcamp.inventory.tables.tools.building import (
-    CONTEXT,
-    LABEL,
-    Record,
-    options_in,
-    parameters,
-    table_of_records,
-)
+from perfcamp.inventory.tables.tools.building import CONTEXT, LABEL, Record, parameters, table_of_records
 
 _HEADER = ["name", "iterations", "real_time", "cpu_time", "time_unit"]
 _UNITS = {"real_time": "s", "cpu_time": "s", "bytes_per_second": "B/s"}
@@ -48,11 +41,7 @@ def from_json(path: Path, data: Any) -> Table:
 def from_csv(table: Table) -> Table | None:
     if list(table.columns)[: len(_HEADER)] != _HEADER:
         return None
-    rows = zip(*table.columns.values(), strict=True)
-    runs: list[Run] = [
-        (line, {name: cell for name, cell in zip(table.columns, row, strict=True) if cell})
-        for line, row in zip(table.lines, rows, strict=True)
-    ]
+    runs = [(line, {name: cell for name, cell in row.items() if cell}) for line, row in table.rows()]
     try:
         made = _table(table.path, runs, table.unit)
     except (LookupError, TypeError):
@@ -61,7 +50,7 @@ def from_csv(table: Table) -> Table | None:
     return replace(made, notes=table.notes + made.notes)
 
 
-def _table(path: Path, runs: list[Run], unit: str) -> Table:
+def _table(path: Path, runs: Sequence[Run], unit: str) -> Table:
     """Single runs count. Where only statistics of them were reported, the median does, or else the mean."""
     kinds: dict[str, set[str]] = {}
     for _, run in runs:
@@ -76,7 +65,7 @@ def _table(path: Path, runs: list[Run], unit: str) -> Table:
             records.append((place, {**_options(name), **_results(run)}))
         else:
             statistics.append(place)
-    table = table_of_records(path, records, _STATED | options_in(records))
+    table = table_of_records(path, records, _STATED)
     notes = (*left_out(statistics, "statistics of other rows", unit), *left_out(skipped, "skipped", unit))
     return replace(table, unit=unit, notes=notes, maximized=_rates, units=lambda _: _UNITS)
 

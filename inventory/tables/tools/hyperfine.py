@@ -10,7 +10,7 @@ from typing import Any
 
 from perfcamp.inventory.metrics import BUILT_IN_METRICS, UNITS
 from perfcamp.inventory.tables.table import Table
-from perfcamp.inventory.tables.tools.building import METRIC, options_in, parameters, table_of_records
+from perfcamp.inventory.tables.tools.building import METRIC, parameters, table_of_records
 
 _SUMMARY = ["command", "mean", "stddev", "median", "user", "system", "min", "max"]
 _PARAMETER = "parameter_"
@@ -35,24 +35,20 @@ def from_json(path: Path, data: Any) -> Table:
         for run in _runs(result)
     ]
     known = {name: METRIC for name in _METRICS if all(run.get(name) is not None for _, run in records)}
-    return replace(table_of_records(path, records, options_in(records) | known), units=_units)
+    return replace(table_of_records(path, records, known), units=_units)
 
 
 def from_csv(table: Table) -> Table | None:
     if list(table.columns)[: len(_SUMMARY)] != _SUMMARY:
         return None
-    cells, rows = table.columns, range(len(table.lines))
-    names = [name for name in cells if name.startswith(_PARAMETER)]
-    given = [{name.removeprefix(_PARAMETER): cells[name][row] for name in names} for row in rows]
+    names = [name for name in table.columns if name.startswith(_PARAMETER)]
+    given = [{name.removeprefix(_PARAMETER): row[name] for name in names} for _, row in table.rows()]
     further = [name for name in _SUMMARY[1:] if name != "median"]
     records = [
-        (
-            table.lines[row],
-            {**values, "time": cells["median"][row], **{one: cells[one][row] for one in further}},
-        )
-        for row, values in enumerate(_options(cells["command"], given))
+        (line, {**values, "time": row["median"], **{name: row[name] for name in further}})
+        for (line, row), values in zip(table.rows(), _options(table.columns["command"], given), strict=True)
     ]
-    made = table_of_records(table.path, records, options_in(records) | _METRICS)
+    made = table_of_records(table.path, records, _METRICS)
     return replace(made, separator=table.separator, unit=table.unit, notes=table.notes, units=_units)
 
 

@@ -1,5 +1,6 @@
 """JMH's `-rf json`, `-rf csv` and `-rf scsv`. Secondary results, as of a profiler, become further columns."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -50,19 +51,16 @@ def from_csv(table: Table) -> Table | None:
     if not table.columns.keys() >= _HEADER:
         return None
     records: list[tuple[int, dict[str, str]]] = []
-    for line, *row in zip(table.lines, *table.columns.values(), strict=True):
-        cells = dict(zip(table.columns, map(str, row), strict=True))
+    for line, cells in table.rows():
         benchmark, _, secondary = cells["Benchmark"].partition(":")
         if secondary and records and records[-1][1]["Benchmark"] == benchmark:
             records[-1][1][secondary.lstrip("·")] = cells["Score"]
         else:
             records.append((line, cells))
-    return replace(
-        _table(table.path, list(records)), separator=table.separator, unit=table.unit, notes=table.notes
-    )
+    return replace(_table(table.path, records), separator=table.separator, unit=table.unit, notes=table.notes)
 
 
-def _table(path: Path, records: list[Record]) -> Table:
+def _table(path: Path, records: Sequence[Record]) -> Table:
     options = {
         name: Reading(Role.OPTION, name=name.removeprefix(_PARAMETER))
         for _, cells in records

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from perfcamp.inventory.tables.table import Table
-from perfcamp.inventory.tables.tools.building import METRIC, Record, options_in, parameters, table_of_records
+from perfcamp.inventory.tables.tools.building import METRIC, Record, parameters, table_of_records
 
 _FAILURES = {"CompilationFailedConfig": "build-failed", "InvalidConfig": "invalid"}
 _OLD_FAILURE = 1e20  # the time that early versions gave a failure
@@ -36,7 +36,7 @@ def from_json(path: Path, data: Any) -> Table:
         records.append(
             (place, {**cells, objective: None, **(figures if status == "ok" else {}), "status": status})
         )
-    table = table_of_records(path, records, {objective: METRIC} | options_in(records))
+    table = table_of_records(path, records, {objective: METRIC})
     return replace(table, maximized=lambda found: list(filter(_RATE.fullmatch, found.columns)))
 
 

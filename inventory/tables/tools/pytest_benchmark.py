@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from perfcamp.inventory.tables.table import Reading, Role, Table
-from perfcamp.inventory.tables.tools.building import CONTEXT, Record, options_in, parameters, table_of_records
+from perfcamp.inventory.tables.tools.building import CONTEXT, Record, parameters, table_of_records
 
 _STATED = {"test": CONTEXT, "median": Reading(Role.METRIC, name="time")}
 _STATISTICS = ("median", "mean", "min", "max", "stddev", "ops")
@@ -24,7 +24,7 @@ def from_json(path: Path, data: Any) -> Table:
         records.append(
             (place, {"test": result["fullname"].partition("[")[0], **parameters(given), **figures})
         )
-    table = table_of_records(path, records, _STATED | options_in(records))
+    table = table_of_records(path, records, _STATED)
     return replace(table, maximized=lambda _: ["ops"], units=lambda _: dict.fromkeys(_STATISTICS[:-1], "s"))
 
 
