@@ -19,7 +19,7 @@ _DIFFERENCE = re.compile(r"delta|diff|change|gain|saved|offset|skew|slack|error|
 
 def is_always_positive(metric: str, unit: str = "") -> bool:
     """Whether its name or its unit says that it is a time or a rate."""
-    is_timing = bool(found := unit_of(unit)) and found is not None and found.base != "B"
+    is_timing = (found := unit_of(unit)) is not None and found.base != "B"
     return (is_timing or bool(_AMOUNT.search(metric))) and not _DIFFERENCE.search(metric)
 
 

@@ -14,10 +14,9 @@ def is_number(value: object) -> bool:
 
 
 def seconds(value: Any) -> float:
-    with suppress(QuantityError):
-        value = (
-            read_quantity(value).to("s") if isinstance(value, str) and not re.search("[%:]", value) else value
-        )
+    if isinstance(value, str) and not re.search("[%:]", value):
+        with suppress(QuantityError):
+            value = read_quantity(value).to("s")
     if not is_number(value) or not 0 < value < 1e9:
         raise ValueError('Write seconds above zero, or a time such as "90s", "10m" or "1h30m".')
     return float(value)

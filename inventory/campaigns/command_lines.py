@@ -48,7 +48,7 @@ def command_lines(commands: Commands, options: Mapping[str, Option], values: Con
     words = {name: f"{{{name}}}" for name in options} | words_of(options, values) | _HOST_WORDS
     lines = {}
     env, build_env = (
-        {name: tuple(scan(text, options, _PLACE)) for name, text in variables.items()}
+        {name: scan(text, options, _PLACE) for name, text in variables.items()}
         for variables in (commands["env"], commands["build_env"])
     )
     for step, texts, variables in (
@@ -60,7 +60,7 @@ def command_lines(commands: Commands, options: Mapping[str, Option], values: Con
         arguments = (Command(text, commands["shell"], options, _PLACE).arguments(words) for text in texts)
         if line := " && ".join(" ".join([*setting, _typed(one)]) for one in arguments if one):
             lines[step] = line
-    if "run" in lines and (stdin := fill(tuple(scan(commands["stdin"] or "", options, _PLACE)), words)):
+    if "run" in lines and (stdin := fill(scan(commands["stdin"] or "", options, _PLACE), words)):
         lines["run"] += f" < {shlex.quote(stdin)}"
     return {step: _HOST_VARIABLE.sub(_expanded, line) for step, line in lines.items()}
 

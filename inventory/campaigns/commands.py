@@ -64,7 +64,7 @@ class Command:
 
     def __init__(self, text: str, shell: bool | str, options: Mapping[str, Option], where: str) -> None:
         self.where = where
-        self.shell = shell.split() if isinstance(shell, str) else ["sh"] * shell  # with its flags
+        self.shell = ["sh"] if shell is True else (shell or "").split()  # the program and its flags
         lexer = _Lexer(bool(shell))
         for part in scan(text, options, where):
             lexer.read(part)
@@ -80,7 +80,7 @@ class Command:
 
     def __str__(self) -> str:
         """The same for two commands that mean the same."""
-        texts = [describe(tuple(word.parts)) for word in self._words]
+        texts = [describe(word.parts) for word in self._words]
         if self.shell:
             return " ".join([*self.shell, "-c", "".join(texts)])
         return " ".join(
@@ -89,7 +89,7 @@ class Command:
 
     @property
     def mentions(self) -> set[str]:
-        return mentioned(tuple(part for word in self._words for part in word.parts))
+        return mentioned(part for word in self._words for part in word.parts)
 
     @property
     def bash_syntax(self) -> dict[str, str]:
@@ -107,9 +107,9 @@ class Command:
 
     def dangling_flags(self, options: Mapping[str, Option]) -> Iterator[tuple[str, str]]:
         """Each flag that stands before an option that can be inactive, with that option's name."""
-        words = [word for word in self._words if describe(tuple(word.parts)).strip()]
+        words = [word for word in self._words if describe(word.parts).strip()]
         for before, word in pairwise(words):
-            flag, part = describe(tuple(before.parts)), word.parts[0]
+            flag, part = describe(before.parts), word.parts[0]
             if word.is_placeholder and isinstance(part, Placeholder) and re.fullmatch(r"--?\w[\w-]*", flag):
                 option = None if part.many else options.get(part.names[0])
                 if option and option.when and option.kind != "switch" and not (option.flag or option.silent):
@@ -119,14 +119,12 @@ class Command:
 
     def programs(self, options: Mapping[str, Option], fixed: Mapping[str, str | None]) -> list[str]:
         """The programs that it may start with, as far as that can be told without running it."""
-        first = next(word for word in self._words if describe(tuple(word.parts)).strip())
-        used = [options[name] for name in mentioned(tuple(first.parts))]
+        first = next(word for word in self._words if describe(word.parts).strip())
+        used = [options[name] for name in mentioned(first.parts)]
         if len(used) > 1 or any(option.kind != "choice" for option in used):
             return []
-        choices = [{**fixed, one.name: one.word(value)} for one in used for value in one.values] or [
-            dict(fixed)
-        ]
-        found = [first.join(texts) for words in choices for texts in first.fillings(words)]
+        choices = [{**fixed, option.name: option.word(value)} for option in used for value in option.values]
+        found = [first.join(texts) for words in choices or [fixed] for texts in first.fillings(words)]
         unclear = re.compile(r"[^\w./+-]" if self.shell else r"\0")
         return [program for program in found if program and not unclear.search(program)]
 
@@ -151,7 +149,7 @@ class Command:
         return [*self.shell, "-c", naming + "".join(pieces), *(["sh", *values] if values else [])]
 
     def _check(self, word: _Word, first: bool) -> None:
-        text = describe(tuple(word.parts))
+        text = describe(word.parts)
         if sum(isinstance(part, Placeholder) and part.many for part in word.parts) > 1:
             raise InputError(self.where, "a word has two patterns such as {f_*}", "Put a space between them.")
         if self.shell:
@@ -187,9 +185,9 @@ class _Lexer:
             self.words[-1].quotes.append(self.quote)
 
     def _character(self, character: str) -> None:
-        self._comment &= character != "\n"
-        if self._comment:
+        if self._comment and character != "\n":
             return
+        self._comment = False
         if self._escaped:
             self._escape(character)
         elif self.quote == "'" and character != "'":

@@ -11,6 +11,7 @@ from typing import Any
 
 from perfcamp.inventory.campaigns.definition import Definition
 from perfcamp.inventory.campaigns.files import is_outside, matches
+from perfcamp.inventory.campaigns.schema import listed
 from perfcamp.inventory.saving import readable_mode
 from perfcamp.inventory.tables.lists import list_file
 from perfcamp.inventory.tables.workbook import locate_sheet
@@ -92,9 +93,9 @@ def _gathered(definition: Definition) -> tuple[str, dict[str, Path]]:
     if list_file(str(learn.get("sampling", ""))):
         move(learn, "sampling", "list:")
     for templates in (system.get(key, []) for key in ("templates", "build_templates")):
-        for name in _listed(templates):
+        for name in list(listed(templates)):
             move(templates, name) if isinstance(templates, dict) else moved(name)
-    if any(map(is_outside, entries := _listed(system.get("files", [])))):
+    if any(map(is_outside, entries := list(map(str, listed(system.get("files", [])))))):
         system["files"] = [
             name
             for entry in entries
@@ -102,10 +103,6 @@ def _gathered(definition: Definition) -> tuple[str, dict[str, Path]]:
         ]
     learn.pop("from", None)  # the store has those models
     return tomlkit.dumps(document), sources
-
-
-def _listed(value: Any) -> list[str]:
-    return [str(value)] if isinstance(value, str) else list(map(str, value))
 
 
 def _synchronize(folder: Path, sources: dict[str, Path]) -> None:

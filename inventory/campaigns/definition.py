@@ -24,12 +24,7 @@ from perfcamp.inventory.campaigns.system import read_program
 from perfcamp.inventory.errors import InputError, listing, shorten, suggest
 from perfcamp.inventory.feature_models import read_feature_model, try_feature_model
 from perfcamp.inventory.marks import is_always_positive, is_negative_mark
-from perfcamp.inventory.metrics import (
-    BUILT_IN_METRICS,
-    WALL_TIME,
-    Metric,
-    metric_named,
-)
+from perfcamp.inventory.metrics import BUILT_IN_METRICS, WALL_TIME, Metric, metric_named
 from perfcamp.inventory.names import check_name
 from perfcamp.inventory.spaces.expressions import Condition, names
 from perfcamp.inventory.spaces.options import Configuration, Option
@@ -272,10 +267,11 @@ def _define(
             notices = [f"Learning the column '{learned[0]}'. For another column, set `metric` under [learn]."]
         notices += system.notes
     else:
-        for key in (one for one in REPLAY_KEYS if getattr(settings.system, one)):
-            raise source.error(
-                ("system", key), f"{REPLAY_KEYS[key]}, but there is no `replay`", f"Remove `{key}`."
-            )
+        for key, purpose in REPLAY_KEYS.items():
+            if getattr(settings.system, key):
+                raise source.error(
+                    ("system", key), f"{purpose}, but there is no `replay`", f"Remove `{key}`."
+                )
         if not options:
             remedy = (
                 'List the options, such as level = [1, 5, 9], or name a feature model: space = "model.xml".'
@@ -304,19 +300,23 @@ def _define(
     _check_search(source, space, metrics, learned)
     folder, crossed = source.folder(("learn", "sampling")), settings.learn.numeric is not None
     strategy = resolve_strategy(settings.learn.sampling, folder, space, crossed)
-    places = source.where(("learn", "sampling")), source.where(("learn", "numeric"))
-    learner = source.where(("learn", "learner"))
-    details = (
-        places,
-        learner,
-        source.where(("stop", "rule")),
-        settings,
-        notices,
-        None,
-        source.documents[0].text,
-    )
     definition = Definition(
-        name, source.path, space, system, metrics, learned, strategy, *details, formulas, objects
+        name=name,
+        path=source.path,
+        space=space,
+        system=system,
+        metrics=metrics,
+        learned=learned,
+        strategy=strategy,
+        sampling_places=(source.where(("learn", "sampling")), source.where(("learn", "numeric"))),
+        learner_place=source.where(("learn", "learner")),
+        rule_place=source.where(("stop", "rule")),
+        settings=settings,
+        notices=notices,
+        written_baseline=None,
+        text=source.documents[0].text,
+        formulas=formulas,
+        objects=objects,
     )
     if (workloads := definition.workloads) and definition.rule == "search":
         notices += _on_budget(settings.stop.max_configurations, len(workloads.cases))
@@ -332,16 +332,11 @@ def _baseline(definition: Definition, given: Mapping[str, str], where: str) -> C
     space, workloads = definition.space, definition.workloads
     if not workloads:
         return read_settings(given, space, where)
-    each = (
-        read_settings(
-            {name: one for name, one in values.items() if one is not None},
-            space,
-            f"{where}, on {case_text(case)}",
-        )
-        for case, values in zip(workloads.cases, workloads.on_each({**given}), strict=True)
-    )
-    first, *_ = each
-    return first
+    checked = []
+    for case in workloads.cases:
+        values = {name: value for name, value in {**given, **case}.items() if value is not None}
+        checked.append(read_settings(values, space, f"{where}, on {case_text(case)}"))
+    return checked[0]
 
 
 def _check_search(source: CampaignSource, space: Space, metrics: list[str], learned: list[str]) -> None:
@@ -421,7 +416,7 @@ def _learned(source: CampaignSource, metrics: list[str]) -> list[str]:
     return learned
 
 
-def _check_mentions(source: CampaignSource, space: Space, program: Program) -> list[str]:
+def _check_mentions(source: CampaignSource, space: Space, program: Program) -> Iterator[str]:
     passed = program.mentions
     if not passed and source.settings.space is not None:
         remedy = "Write {*} for every option of the feature model, or name some: {name}."
@@ -431,12 +426,8 @@ def _check_mentions(source: CampaignSource, space: Space, program: Program) -> l
         if name not in passed and name not in constrained:
             remedy = f"Put {{{name}}} in a command, a variable or a template, or remove the option."
             raise source.error(("options", name), f"nothing mentions the option '{name}'", remedy)
-    silent = [name for name in source.settings.options if name not in passed]
-    return (
-        [f"Only conditions mention {listing(silent)}, so the program does not receive that value."]
-        if silent
-        else []
-    )
+    if silent := [name for name in source.settings.options if name not in passed]:
+        yield f"Only conditions mention {listing(silent)}, so the program does not receive that value."
 
 
 def _dangling_flags(program: Program) -> Iterator[str]:

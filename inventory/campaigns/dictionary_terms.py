@@ -9,7 +9,6 @@ _ASSIGNMENT = re.compile(r"""(?<![\w"'])([A-Za-z_]\w*) = (?=[-\d"'\[{]|true|fals
 _BOOLEAN = re.compile(r"""(?<![\w"'-])(true|false)(?![\w"'-])""")
 _PHRASES = {
     "to the top of the file, before the first [table]": "to the top level of the dictionary",
-    "it to the top of the file, before the first [table]": "it to the top level of the dictionary",
     "relative to the campaign file": "relative to the current folder",
     "the campaign file": "the dictionary",
     "In a campaign file": "In a dictionary",

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from perfcamp.inventory.campaigns.schema import listed
 from perfcamp.inventory.campaigns.source import CampaignSource
 from perfcamp.inventory.errors import InputError, suggest
 from perfcamp.inventory.names import LOCK_NAME, STORE_NAME
@@ -28,9 +29,8 @@ def shipped_files(source: CampaignSource) -> dict[str, ShippedFile]:
     """Each file and folder by its name in the scratch folder. The user's files join a built-in's."""
     files: dict[str, ShippedFile] = {}
     for document in reversed(source.documents):
-        entries = document.data.get("system", {}).get("files", [])
         where = document.where(("system", "files"))
-        for entry in [entries] if isinstance(entries, str) else entries:
+        for entry in listed(document.data.get("system", {}).get("files", [])):
             for name, path in matches(entry, document.path.parent, where):
                 try:
                     for inner, file in _walk(name, path, document.path.resolve(), frozenset()):
@@ -49,9 +49,9 @@ def shipped_files(source: CampaignSource) -> dict[str, ShippedFile]:
 def matches(entry: str, folder: Path, where: str) -> Iterator[tuple[str, Path]]:
     """The name in the scratch folder, and the path, of all that an entry of `files` stands for."""
     written = os.path.expanduser(entry)
-    usable = bool(entry) and "\0" not in entry
-    found = [written] if usable and os.path.exists(folder / written) else []
-    found = found or (_globbed(written, folder) if usable else [])
+    found = []
+    if entry and "\0" not in entry:
+        found = [written] if os.path.exists(folder / written) else _globbed(written, folder)
     if not found:
         beside = os.listdir(folder)
         remedy = f"Paths are relative to the campaign file. {suggest(entry, beside)}"
@@ -70,7 +70,7 @@ def _globbed(pattern: str, folder: Path) -> list[str]:
     """Without the copies that the folders of campaigns hold."""
     found = glob.glob(pattern, root_dir=folder, recursive=True)
     parents = {one: Path(one).parents[:-1] for one in found}
-    results = set(filter(lambda one: _is_campaign_folder(folder / one), set().union(*parents.values())))
+    results = {parent for parent in set().union(*parents.values()) if _is_campaign_folder(folder / parent)}
     return sorted(one for one in found if results.isdisjoint(parents[one]))
 
 

@@ -91,9 +91,11 @@ def changes(before: Fingerprint, now: Fingerprint, ignored: Collection[str] = ()
     for part, text in now.items():
         if part not in before:
             found.append(f"{_phrase(*part)} was added")
+        elif text != before[part] and text.startswith(DIGEST):
+            found.append(f"{_phrase(*part)} changed")
         elif text != before[part]:
-            shown = "" if text.startswith(DIGEST) else f"\n    was: {shorten(before[part], 300)}"
-            found.append(f"{_phrase(*part)} changed{shown}" + (shown and f"\n    now: {shorten(text, 300)}"))
+            old, new = shorten(before[part], 300), shorten(text, 300)
+            found.append(f"{_phrase(*part)} changed\n    was: {old}\n    now: {new}")
     return found
 
 

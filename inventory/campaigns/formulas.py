@@ -41,10 +41,10 @@ class Formulas:
     def check(self, options: Mapping[str, Option], metrics: Collection[str]) -> None:
         known = metrics_as_options(metrics) | dict(options)
         for formula in self.by_name.values():
-            for name in (one for one in names(formula.expression) if one not in known):
-                raise InputError(
-                    formula.where, f"there is no metric or option '{name}'", suggest(name, known)
-                )
+            for name in names(formula.expression):
+                if name not in known:
+                    why = f"there is no metric or option '{name}'"
+                    raise InputError(formula.where, why, suggest(name, known))
             check_number(formula, known)
 
     def applied(

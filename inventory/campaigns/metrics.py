@@ -12,7 +12,6 @@ from perfcamp.inventory.campaigns.source import CampaignSource
 from perfcamp.inventory.errors import shorten
 from perfcamp.inventory.metrics import BUILT_IN_METRICS, SERVICE_METRICS, UNITS
 from perfcamp.inventory.names import check_name
-from perfcamp.inventory.spaces.expressions import names
 from perfcamp.inventory.spaces.options import Option
 from perfcamp.inventory.spaces.parser import parse
 
@@ -38,8 +37,7 @@ def read_formulas(source: CampaignSource) -> Formulas:
 def service_metrics(source: CampaignSource) -> list[str]:
     """They are recorded if the service is apart, or if the file mentions one of them."""
     settings = source.settings
-    formulas = read_formulas(source).by_name.values()
-    mentioned = {name for formula in formulas for name in names(formula.expression)}
+    mentioned = set(read_formulas(source).inputs)
     mentioned |= {*source.names_in_require(), *settings.learn.metric, *settings.metrics}
     own = {*settings.options, *(name for name, one in settings.metrics.items() if _ways(one))}
     is_wanted = settings.system.service_apart or mentioned & set(SERVICE_METRICS) - own

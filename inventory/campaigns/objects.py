@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-import numbers
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -104,12 +103,9 @@ def _values_for(items: list[Any]) -> list[Value]:
     if all(
         isinstance(item, int | float) and not isinstance(item, bool) and math.isfinite(item) for item in plain
     ):
-        values: list[Value] = [
-            int(item) if isinstance(item, numbers.Integral) else float(item) for item in plain
-        ]
-        if len(set(values)) == len(
-            {(type(value), value) for value in values}
-        ):  # 1 and 1.0 would be one number
+        values: list[Value] = [int(item) if isinstance(item, int) else float(item) for item in plain]
+        # 1 and 1.0 would be one number, so a list with both is a choice.
+        if len(set(values)) == len({(type(value), value) for value in values}):
             return values
     labels: list[Value] = []
     taken = {item for item in plain if type(item) is str}

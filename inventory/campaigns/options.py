@@ -58,7 +58,7 @@ def _read(source: CampaignSource, name: str, written: Any) -> Option:
     )
     given = table.model_fields_set
     forms = ["values" in given, bool(given & _RANGE_KEYS), bool(given & {"on", "off"})]
-    if sum(forms) != 1:
+    if forms.count(True) != 1:
         raise source.error(place, "needs just one of `values`, `min` with `max`, or `on`", _FORMS)
     when = None if table.when is None else parse(table.when, source.where((*place, "when")))
     if table.values is not None:
@@ -107,7 +107,7 @@ def _weights(source: CampaignSource, place: Place, table: OptionSection, option:
     if not table.workload or table.values is None:
         remedy = "Add workload = true and list the `values`, or remove `weights`."
         raise source.error(place, "is for the listed values of a workload", remedy)
-    written = [one if isinstance(one, str) else _spelled(one) for one in table.values]
+    written = list(map(_spelled, table.values))
     if isinstance(given, list) and len(given) != len(written):
         raise source.error(
             place, f"has {len(given)} numbers for {len(written)} values", "Give one weight for each value."
@@ -115,7 +115,7 @@ def _weights(source: CampaignSource, place: Place, table: OptionSection, option:
     by_text = dict(zip(written, given, strict=True)) if isinstance(given, list) else given
     for text in by_text.keys() - set(written):
         raise source.error(place, f"'{shorten(text)}' is not one of the values", suggest(text, written))
-    weights = tuple(by_text.get(one if isinstance(one, str) else _spelled(one), 1.0) for one in option.values)
+    weights = tuple(by_text.get(_spelled(one), 1.0) for one in option.values)
     if not (all(0 <= weight < math.inf for weight in weights) and any(weights)):
         raise source.error(place, "must be numbers from 0, and not all 0", "Correct the weights.")
     return weights
@@ -138,7 +138,7 @@ def _listed(source: CampaignSource, place: Place, written: list[Any]) -> tuple[K
     elif all(map(is_number, written)):
         kind, written = "number", sorted(written)
     else:
-        written = [one if isinstance(one, str) else _spelled(one) for one in written]
+        written = list(map(_spelled, written))
     seen = set()
     for value in written:
         if value in seen:
@@ -147,7 +147,9 @@ def _listed(source: CampaignSource, place: Place, written: list[Any]) -> tuple[K
     return kind, tuple(written)
 
 
-def _spelled(value: bool | int | float) -> str:
+def _spelled(value: Value) -> str:
+    if isinstance(value, str):
+        return value
     return str(value).lower() if isinstance(value, bool) else number_text(value)
 
 
@@ -158,7 +160,7 @@ def _range(source: CampaignSource, place: Place, table: OptionSection) -> Sequen
         if not is_number(value):
             why = "is missing" if value is None else f"cannot be {shorten(repr(value), 60)}"
             raise source.error((*place, key), why, "Write a finite number, without quotes.")
-    if (table.step is not None) + (table.factor is not None) + table.continuous > 1:
+    if [table.step is not None, table.factor is not None, table.continuous].count(True) > 1:
         raise source.error(
             place, "may have only one of `step`, `factor` and `continuous`", "Keep only one of these keys."
         )

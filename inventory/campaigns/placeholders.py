@@ -1,7 +1,7 @@
 """Text with `{option}` placeholders, as in commands, variables and templates."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from itertools import zip_longest
@@ -48,6 +48,7 @@ class Placeholder:
 
 
 Part = str | Placeholder
+Text = tuple[Part, ...]
 
 
 def words_of(options: Mapping[str, Option], configuration: Configuration) -> dict[str, str | None]:
@@ -61,20 +62,21 @@ def _word(option: Option, value: Value | None) -> str | None:
     return None if option.flag and option.kind == "switch" and not word else word
 
 
-def scan(text: str, options: Mapping[str, Option], where: str) -> Iterator[Part]:
+def scan(text: str, options: Mapping[str, Option], where: str) -> Text:
     if "\0" in text:
         raise InputError(where, "holds a NUL character", "Remove it.")
+    parts: list[Part] = []
     position = 0
     for match in _BRACES.finditer(text):
-        yield text[position : match.start()]
+        parts.append(text[position : match.start()])
         position = match.end()
         if match[0] in ("{{", "}}"):
-            yield match[0][0]
+            parts.append(match[0][0])
         elif match[1] is None:
             raise InputError(where, f"a lone '{match[0]}' in \"{shorten(text.strip())}\"", _LITERAL_BRACES)
         else:
-            yield _placeholder(match[1], options, where)
-    yield text[position:]
+            parts.append(_placeholder(match[1], options, where))
+    return (*parts, text[position:])
 
 
 def _placeholder(name: str, options: Mapping[str, Option], where: str) -> Placeholder:
@@ -90,23 +92,23 @@ def _placeholder(name: str, options: Mapping[str, Option], where: str) -> Placeh
     raise InputError(where, f"{{{shorten(name, 60)}}} names no option", f"{remedy} {_LITERAL_BRACES}")
 
 
-def describe(parts: tuple[Part, ...]) -> str:
+def describe(parts: Iterable[Part]) -> str:
     return "".join(
         str(one) if isinstance(one, Placeholder) else re.sub("[{}]", r"\g<0>\g<0>", one) for one in parts
     )
 
 
-def mentioned(parts: tuple[Part, ...]) -> set[str]:
+def mentioned(parts: Iterable[Part]) -> set[str]:
     placeholders = (part for part in parts if isinstance(part, Placeholder) and not part.is_variable)
     return {name for part in placeholders for name in part.names} - set(HOST_VALUES)
 
 
-def constants(variables: Mapping[str, tuple[Part, ...]]) -> dict[str, tuple[Part, ...]]:
+def constants(variables: Mapping[str, Text]) -> dict[str, Text]:
     """Those that mention no option. Of `env`, a set-up and a build see only these."""
     return {name: text for name, text in variables.items() if not mentioned(text)}
 
 
-def fill(parts: tuple[Part, ...], words: Mapping[str, str | None]) -> str | None:
+def fill(parts: Text, words: Mapping[str, str | None]) -> str | None:
     """A variable's value or a template's line. None if it mentions an inactive option."""
     pieces = []
     for part in parts:

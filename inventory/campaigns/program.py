@@ -11,7 +11,7 @@ from perfcamp.inventory.campaigns.documents import DocumentMetric
 from perfcamp.inventory.campaigns.files import ShippedFile
 from perfcamp.inventory.campaigns.placeholders import (
     HOST_VALUES,
-    Part,
+    Text,
     constants,
     describe,
     fill,
@@ -23,8 +23,6 @@ from perfcamp.inventory.metrics import BUILT_IN_METRICS, UNITS
 from perfcamp.inventory.spaces.options import Configuration, Option
 from perfcamp.inventory.spaces.space import Space
 from perfcamp.inventory.system_interface import DIGEST, Fingerprint, System, digest
-
-Text = tuple[Part, ...]
 
 
 def build_variables(env: Mapping[str, Text], build_env: Mapping[str, Text]) -> dict[str, Text]:

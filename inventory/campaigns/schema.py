@@ -15,7 +15,7 @@ def _repeats(value: Any) -> int | str:
     return "auto" if value == "auto" else int(value)
 
 
-def _listed(value: Any) -> Any:
+def listed(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
@@ -36,7 +36,7 @@ def _marks(value: Any) -> list[float]:
 def _inherited(value: Any) -> list[str] | None:
     if isinstance(value, bool):
         return None if value else []
-    if not (isinstance(names := _listed(value), list) and all(isinstance(name, str) for name in names)):
+    if not (isinstance(names := listed(value), list) and all(isinstance(name, str) for name in names)):
         raise ValueError('Write true, false, or the names of variables: ["LD_LIBRARY_PATH"].')
     return names
 
@@ -53,7 +53,7 @@ def _as_text(value: Any) -> Any:
 
 
 def _by_own_name(value: Any) -> Any:
-    value = _listed(value)
+    value = listed(value)
     if isinstance(value, list) and all(isinstance(name, str) for name in value):
         return {name.removesuffix(".in"): name for name in value}
     return value
@@ -62,7 +62,7 @@ def _by_own_name(value: Any) -> Any:
 Seconds = Annotated[float, BeforeValidator(seconds)]
 Bytes = Annotated[int, BeforeValidator(byte_count)]
 Fraction = Annotated[float, BeforeValidator(fraction)]
-Texts = Annotated[list[str], BeforeValidator(_listed)]
+Texts = Annotated[list[str], BeforeValidator(listed)]
 Text = Annotated[str, BeforeValidator(_as_text)]
 Templates = Annotated[dict[str, str], BeforeValidator(_by_own_name)]
 

@@ -90,9 +90,8 @@ class WrittenSecrets:
                 entry if isinstance(entry, Mapping) else range(len(entry)) if isinstance(entry, list) else ()
             )
             for table, place in [(entry, place) for place in places] or [(system, key)]:
-                if isinstance(old := table[place], str | int) and (
-                    new := self.hidden(str(old), str(place))
-                ) != str(old):
+                old = table[place]
+                if isinstance(old, str | int) and (new := self.hidden(str(old), str(place))) != str(old):
                     table[place] = new
 
     def _name_of(self, variable: str, value: str | None) -> str | None:

@@ -19,7 +19,7 @@ class CampaignSource:
         self.path = document.path
         document, self.secrets = document.without_secrets()
         self.documents = [document]  # the user's first
-        self.settings = self.validate(CampaignSection, self.documents[0].data, ())
+        self.settings = self.validate(CampaignSection, document.data, ())
         if (name := self.settings.system.use) is not None:
             if name not in built_ins():
                 raise self.error(

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from perfcamp.inventory.campaigns.commands import Command
 from perfcamp.inventory.campaigns.files import shipped_files
 from perfcamp.inventory.campaigns.metrics import check_inside, compiled, printed_metrics, service_metrics
-from perfcamp.inventory.campaigns.placeholders import constants, describe, scan
-from perfcamp.inventory.campaigns.program import Program, StepTemplate, Text, build_variables
+from perfcamp.inventory.campaigns.placeholders import Text, constants, describe, scan
+from perfcamp.inventory.campaigns.program import Program, StepTemplate, build_variables
 from perfcamp.inventory.campaigns.source import CampaignSource
 from perfcamp.inventory.errors import InputError, shorten
 from perfcamp.inventory.spaces.options import Option
@@ -27,27 +27,22 @@ def read_program(source: CampaignSource, options: Mapping[str, Option]) -> Progr
             ("system", "run"), "is missing", 'Add the command to time: run = "./app {option}".'
         )
     reader = _StepReader(source, options)
-    env = reader.env("env", system.env)
+    env = reader.env("env")
     steps = {
-        "setup": StepTemplate(reader.commands("setup", system.setup), constants(env), {}, None),
+        "setup": StepTemplate(reader.commands("setup"), constants(env), {}, None),
         "build": StepTemplate(
-            reader.commands("build", system.build),
-            build_variables(env, reader.env("build_env", system.build_env)),
-            reader.templates("build_templates", system.build_templates),
+            reader.commands("build"),
+            build_variables(env, reader.env("build_env")),
+            reader.templates("build_templates"),
             system.build_timeout,
         ),
-        "run": StepTemplate(
-            reader.commands("run", system.run),
-            env,
-            reader.templates("templates", system.templates),
-            system.timeout,
-        ),
+        "run": StepTemplate(reader.commands("run"), env, reader.templates("templates"), system.timeout),
     }
     for name in _AROUND:
         if getattr(system, name) or (name == "ready" and system.service):
             timeout = {"service": None, "ready": system.ready_timeout}.get(name, system.timeout)
-            steps[name] = StepTemplate(reader.commands(name, getattr(system, name)), env, {}, timeout)
-    stdin = tuple(scan(system.stdin or "", options, source.where(("system", "stdin"))))
+            steps[name] = StepTemplate(reader.commands(name), env, {}, timeout)
+    stdin = scan(system.stdin or "", options, source.where(("system", "stdin")))
     _check_steps(source, steps, stdin)
     if system.expect is not None:
         compiled(source, ("system", "expect"), system.expect, "Put a backslash before ( [ + and the like.")
@@ -69,31 +64,31 @@ class _StepReader:
     """Parses the commands, variables and templates of the steps in `[system]`."""
 
     def __init__(self, source: CampaignSource, options: Mapping[str, Option]) -> None:
-        self._source, self._options = source, options
+        self._source, self._system, self._options = source, source.settings.system, options
 
-    def commands(self, key: str, texts: list[str]) -> list[Command]:
-        shell, where = self._source.settings.system.shell, self._source.where(("system", key))
+    def commands(self, key: str) -> list[Command]:
+        texts, where = getattr(self._system, key), self._source.where(("system", key))
         if len(texts) > 1 and any(text.startswith(("-", "{")) and " " not in text for text in texts[1:]):
             remedy = f'A list is several commands in turn. Write one command as one string: {key} = "...".'
             raise self._source.error(("system", key), "lists words, not commands", remedy)
-        return [Command(text, shell, self._options, where) for text in texts]
+        return [Command(text, self._system.shell, self._options, where) for text in texts]
 
-    def env(self, key: str, variables: dict[str, str]) -> dict[str, Text]:
+    def env(self, key: str) -> dict[str, Text]:
         texts = {}
-        for name, value in variables.items():
+        for name, value in getattr(self._system, key).items():
             place = ("system", key, name)
             if not re.fullmatch(r"[^=\0]+", name):
                 raise self._source.error(place, "is not a variable's name", "Use letters, digits and _.")
-            texts[name] = tuple(scan(value, self._options, self._source.where(place)))
+            texts[name] = scan(value, self._options, self._source.where(place))
         return texts
 
-    def templates(self, key: str, paths: dict[str, str]) -> dict[str, list[Text]]:
+    def templates(self, key: str) -> dict[str, list[Text]]:
         templates = {}
-        for name, written in paths.items():
+        for name, written in getattr(self._system, key).items():
             check_inside(self._source, ("system", key), name)
             path = self._source.folder(("system", key, name)) / written
             lines = enumerate(re.findall(r".*\n|.+", read_text(path, _TEMPLATE_MEGABYTES)), 1)
-            templates[name] = [tuple(scan(line, self._options, f"{path}, line {n}")) for n, line in lines]
+            templates[name] = [scan(line, self._options, f"{path}, line {n}") for n, line in lines]
         return templates
 
 
@@ -104,12 +99,10 @@ def _check_steps(source: CampaignSource, steps: dict[str, StepTemplate], stdin: 
         why = f"mentions the option '{min(options)}', but it runs once for all configurations"
         raise source.error(("system", "setup"), why, "Move that command to `build`.")
     for name in ("setup", "build"):
-        for own in (one for one in _OF_A_RUN if one in steps[name].command_text):
-            raise source.error(
-                ("system", name),
-                f"mentions {own}, which exists only during a run",
-                f"Remove {own} from `{name}`.",
-            )
+        for placeholder in _OF_A_RUN:
+            if placeholder in steps[name].command_text:
+                why = f"mentions {placeholder}, which exists only during a run"
+                raise source.error(("system", name), why, f"Remove {placeholder} from `{name}`.")
     if "ready" in steps and "service" not in steps:
         raise _needs_step(source, "ready", "service")
     written = str([describe(stdin), *(step.described() for step in steps.values())])

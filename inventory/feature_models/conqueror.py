@@ -81,13 +81,9 @@ def _add_binary_options(builder: FeatureTreeBuilder, elements: list[Element]) ->
                     alternatives[other].add(name)
     for element in elements:
         name, parent = element.field("name"), _parent(element, has_root)
-        role = (
-            "optional"
-            if name not in mandatory
-            else "alternative"
-            if len(alternatives[name]) > 1
-            else "mandatory"
-        )
+        role = "optional"
+        if name in mandatory:
+            role = "alternative" if len(alternatives[name]) > 1 else "mandatory"
         output = element.field("outputString") or name
         writes = "" if output == "noOutput" else element.field("prefix") + output + element.field("postfix")
         default = {"selected": True, "deselected": False}.get(element.field("defaultValue").lower())

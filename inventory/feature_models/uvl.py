@@ -6,7 +6,7 @@ from pathlib import Path
 
 from perfcamp.inventory.errors import shorten, suggest
 from perfcamp.inventory.feature_models.builder import FeatureTreeBuilder, feature
-from perfcamp.inventory.feature_models.uvl_lines import Line, read_lines
+from perfcamp.inventory.feature_models.uvl_lines import NESTING, Line, read_lines
 from perfcamp.inventory.spaces.expressions import FUNCTIONS, Name, unparse
 from perfcamp.inventory.spaces.parser import parse
 
@@ -70,9 +70,8 @@ class _Reader:
             for group in line.children:
                 members = [_declaration(child)[0] for child in group.children]
                 self.builder.group(name, members, *_bounds(group), group.where)
-            pending += [(child, name, group.text) for group in line.children for child in group.children][
-                ::-1
-            ]
+            children = [(child, name, group.text) for group in line.children for child in group.children]
+            pending += reversed(children)
 
     def read_constraint(self, line: Line) -> None:
         if line.children:
@@ -158,7 +157,7 @@ def _split(text: str) -> list[str]:
     """At the commas that are outside brackets and quotes."""
     parts, depth = [""], 0
     for piece in re.findall(r""""[^"]*"|'[^']*'|[^"',(){}\[\]]+|.""", text):
-        depth += (piece in "({[") - (piece in ")}]")
+        depth += NESTING.get(piece, 0)
         if piece == "," and not depth:
             parts.append("")
         else:

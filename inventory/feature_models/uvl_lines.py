@@ -8,6 +8,7 @@ from pathlib import Path
 from perfcamp.inventory.errors import InputError
 
 MAX_DEPTH = 500
+NESTING = dict.fromkeys("({[", 1) | dict.fromkeys(")}]", -1)  # how each bracket changes the depth
 
 _PIECE = re.compile(r"""//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)|"[^"\n]*"|'[^'\n]*'|[^\n"'/(){}\[\]]+|(?s:.)""")
 
@@ -58,7 +59,7 @@ def _logical_lines(path: Path, text: str) -> Iterator[tuple[int, str]]:
                 yield start, "".join(pieces)
             pieces, start, depth = [], number, 0
         elif not piece.startswith(("//", "/*")):
-            depth += (piece in "({[") - (piece in ")}]")
+            depth += NESTING.get(piece, 0)
             pieces.append(piece.replace("\n", " "))
         elif piece.startswith("/*") and not piece.endswith("*/"):
             depth = 1

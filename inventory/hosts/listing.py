@@ -1,5 +1,6 @@
 """The hosts that `--hosts` names: a list, or a file."""
 
+import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,7 +39,7 @@ def _walltime(value: Any) -> str:
         return value
     if not isinstance(value, str) or value.isdigit():  # Slurm would take minutes, and perfcamp seconds
         raise ValueError('Write a time such as "2h" or "02:00:00".')
-    return str(-int(-seconds(value) // 60))
+    return str(math.ceil(seconds(value) / 60))
 
 
 class HostSection(Section):

@@ -67,25 +67,20 @@ class SshConfig:
         flags = [*(["-F", str(self._path)] if self._path else []), *flags]
         settings = _DEFAULTS | (self._by_openssh(alias, flags) if self._program else self._by_paramiko(alias))
 
-        def one(keyword: str, usual: str = "") -> str:
+        def setting(keyword: str, usual: str = "") -> str:
             return next(
                 (text for text in settings.get(keyword, ()) if text not in ("none", "no", "false")), usual
             )
 
-        hostname, user, port = (
-            one("hostname", alias),
-            user or one("user", getpass.getuser()),
-            port or int(one("port", "22")),
-        )
-        known_as = one("hostkeyalias", (hostname if port == 22 else f"[{hostname}]:{port}").lower())
-        expand = _expander(alias, hostname, port, user, one("hostkeyalias", alias))
-        jumps = via or one("proxyjump").split(",") * bool(one("proxyjump"))
-        agent = one("identityagent", "SSH_AUTH_SOCK" if "identityagent" not in settings else "")
-        agent = (
-            os.environ.get(agent.removeprefix("$"), "")
-            if re.fullmatch(r"SSH_AUTH_SOCK|\$\w+", agent)
-            else agent
-        )
+        hostname = setting("hostname", alias)
+        user = user or setting("user", getpass.getuser())
+        port = port or int(setting("port", "22"))
+        known_as = setting("hostkeyalias", (hostname if port == 22 else f"[{hostname}]:{port}").lower())
+        expand = _expander(alias, hostname, port, user, setting("hostkeyalias", alias))
+        jumps = via or (setting("proxyjump").split(",") if setting("proxyjump") else [])
+        agent = setting("identityagent", "SSH_AUTH_SOCK" if "identityagent" not in settings else "")
+        if re.fullmatch(r"SSH_AUTH_SOCK|\$\w+", agent):
+            agent = os.environ.get(agent.removeprefix("$"), "")
         lists = (*settings["userknownhostsfile"], *settings["globalknownhostsfile"])
         return Login(
             alias,
@@ -93,17 +88,17 @@ class SshConfig:
             port,
             user,
             [_path(expand(text)) for text in settings["identityfile"] if text != "none"],
-            one("identitiesonly").lower() in ("yes", "true"),
+            setting("identitiesonly").lower() in ("yes", "true"),
             str(_path(expand(agent))) if agent else None,
             known_as,
             [_path(name) for text in lists for name in _files(text if self._program else expand(text))],
-            int(timeout) if (timeout := one("connecttimeout")).isdigit() and int(timeout) else 15,
+            int(timeout) if (timeout := setting("connecttimeout")).isdigit() and int(timeout) else 15,
             self._jump(alias, jumps, depth) if jumps else None,
-            None if jumps else expand(one("proxycommand")) or None,
+            None if jumps else expand(setting("proxycommand")) or None,
             dict(text.partition("=")[::2] for text in reversed(settings.get("setenv", ()))),
             settings.get("sendenv", []),
-            one("controlpath") or None,
-            any(map(one, _ONLY_OPENSSH)),
+            setting("controlpath") or None,
+            any(map(setting, _ONLY_OPENSSH)),
             [self._program, *flags] if self._program else [],
         )
 
@@ -141,9 +136,8 @@ class SshConfig:
 
         path = self._path or Path(_USERS).expanduser()
         try:
-            found = paramiko.SSHConfig.from_text(read_text(path, _MEGABYTES) if path.exists() else "").lookup(
-                alias
-            )
+            text = read_text(path, _MEGABYTES) if path.exists() else ""
+            found = paramiko.SSHConfig.from_text(text).lookup(alias)
             int(found.get("port", 22))
         except (paramiko.SSHException, ValueError, KeyError) as error:
             remedy = "Install OpenSSH's client, or name a simpler file with --ssh-config."

@@ -182,11 +182,11 @@ class _Parser:
             raise self._error(len(self._text) - len(rest), f"cannot read '{shorten(rest, 20)}'", remedy)
         self._position = match.end()
         group = str(match.lastgroup)
-        kind = text = match[group]
+        kind, text = group, match[group]
         if group == "symbol":
             kind = _SPELLINGS.get(text, text)
-        else:
-            kind = text.lower() if group == "word" and text.lower() in KEYWORDS else group
+        elif group == "word" and text.lower() in KEYWORDS:
+            kind = text.lower()
         return _Token(kind, text, match.start(group))
 
     def _deepen(self) -> None:

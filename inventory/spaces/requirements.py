@@ -46,11 +46,9 @@ class Requirements:
         """The part of the space in which the conditions on options alone hold."""
         if not self.on_options:
             return space
-        rows = (
-            None
-            if space.rows is None
-            else [key for key in space.rows if self.admits(space.configuration(key))]
-        )
+        rows = None
+        if space.rows is not None:
+            rows = [key for key in space.rows if self.admits(space.configuration(key))]
         return Space(space.options.values(), space.constraints, rows).narrowed(self.on_options)
 
     def admits(self, configuration: Mapping[str, Value | None]) -> bool:

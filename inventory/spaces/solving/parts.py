@@ -104,15 +104,9 @@ class _Hard(Part):
         guess = {name: rng.choice(option.values) for name, option in self._space.options.items()}
         configuration = self._space.deactivate(guess)
         # Of the guesses that differ only in inactive options, one counts. Else those would be favoured.
-        repeated = any(
-            configuration[name] is None and guess[name] != option.values[0]
-            for name, option in self._conditional
-        )
+        inactive = (name for name, value in configuration.items() if value is None)
+        repeated = any(guess[name] != self._space.options[name].values[0] for name in inactive)
         return None if repeated or self._space.broken(configuration) else configuration
-
-    @cached_property
-    def _conditional(self) -> list[tuple[str, Option]]:
-        return [(name, option) for name, option in self._space.options.items() if option.when]
 
 
 class _Scaled(Part):

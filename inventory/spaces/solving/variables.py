@@ -76,6 +76,6 @@ class Variables:
         for name, bits, active, values in self._layout:
             position = 0
             for bit in bits:
-                position += position + is_true(bit)
+                position = position << 1 | is_true(bit)
             configuration[name] = values[position] if active == TRUE or is_true(active) else None
         return configuration
