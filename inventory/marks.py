@@ -28,7 +28,7 @@ def is_negative_mark(value: float) -> bool:
 
 
 def negative_mark(values: Collection[float]) -> float | None:
-    """Such as -1, if all other values are positive and it does not begin their series, as in -1, 1, 3."""
+    """A mark such as -1 among positive values, unless it begins their series, as in -1, 1, 3."""
     lowest, *rest = sorted(set(values)) or [0]
     if not is_negative_mark(lowest) or not rest or rest[0] <= 0:
         return None

@@ -52,7 +52,7 @@ class Element:
     def field(self, tag: str) -> str:
         """The text in the first child of that name, or in that child's own first child. Empty if none."""
         child = next(self.all(tag), None)
-        return "" if child is None else child.text or next((one.text for one in child.children), "")
+        return "" if child is None else child.text or next((inner.text for inner in child.children), "")
 
     def error(self, why: str, remedy: str) -> InputError:
         return InputError(self.where, why, remedy)

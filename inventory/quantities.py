@@ -115,7 +115,7 @@ def read_number(text: str, mark: str = ".") -> int | float | None:
 
 
 def read_quantity(text: str, mark: str | None = None) -> Quantity:
-    """Such as 18,794.12, 12.5k, 1.2 ms, 1m2.5s, 1:02.5 or 99%. Raises QuantityError.
+    """Reads a text such as 18,794.12, 12.5k, 1.2 ms, 1m2.5s, 1:02.5 or 99%. Raises QuantityError.
 
     Without the decimal `mark`, a lone point is taken for that, and 1,234 is ambiguous.
     """
@@ -137,7 +137,7 @@ def read_quantity(text: str, mark: str | None = None) -> Quantity:
 
 def _number(text: str, mark: str | None) -> int | float:
     text = re.sub(r"_(?=\d{3}(?!\d))", "'", text)  # as Python and Rust group digits
-    point, comma = (read_number(text, one) if mark in (None, one) else None for one in ".,")
+    point, comma = (read_number(text, sign) if mark in (None, sign) else None for sign in ".,")
     if point is not None and comma is not None and "," in text:
         raise AmbiguousNumberError(f"could be {point} or {comma}")
     if (number := comma if point is None else point) is None:
@@ -146,7 +146,7 @@ def _number(text: str, mark: str | None) -> int | float:
 
 
 def _scaled(number: int | float, factor: Fraction) -> int | float:
-    """Exactly, so that 1.8 us is 1800 ns."""
+    """Multiplies exactly, so that 1.8 us is 1800 ns."""
     try:
         scaled = Fraction(str(number)) * factor
         return int(scaled) if scaled.denominator == 1 and abs(scaled) < 1 << 53 else float(scaled)

@@ -30,11 +30,11 @@ class System:
         return {}
 
     def usual_goal(self, metric: str) -> str:
-        """Unless the campaign file names one."""
+        """The metric's goal if the campaign file names none."""
         return "min"
 
     def printed_metrics(self) -> list[str]:
-        """Those that are read from its output."""
+        """The metrics that are read from the system's output."""
         return []
 
     def may_mark_failure(self, metric: str) -> bool:
@@ -42,7 +42,7 @@ class System:
         return True
 
     def build_options(self) -> Collection[str] | None:
-        """Those that its build mentions. None if a run has no untimed steps."""
+        """The options that the build mentions. None if a run has no untimed steps."""
         return None
 
     def described(self, space: Space) -> Fingerprint:
@@ -50,7 +50,7 @@ class System:
         return {}
 
     def cut_down(self, space: Space, narrow: Space, old: Space) -> Self | None:
-        """As it was when its `space` was only the `old` one. None if it does not hold all of that.
+        """The system as it was when `space` was only `old`. None if `space` does not hold all of `old`.
 
         `narrow` has the options of `space`, with the values and constraints of `old`.
         """

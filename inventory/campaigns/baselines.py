@@ -13,15 +13,15 @@ def defaults(
     With `usual`, if some option states a default, one that has none takes its value there, or else its first.
     """
     options = space.options
-    stated = {name: one.default for name, one in options.items() if one.default is not None}
+    stated = {name: option.default for name, option in options.items() if option.default is not None}
     if not stated and space.rows is not None:
         return None
     values: Configuration = dict.fromkeys(options)
-    for name, one in options.items():
-        if one.kind == "switch" or len(one.values) == 1:
-            values[name] = one.values[0]
+    for name, option in options.items():
+        if option.kind == "switch" or len(option.values) == 1:
+            values[name] = option.values[0]
         elif stated and usual is not None:
-            values[name] = one.values[0] if usual.get(name) is None else usual[name]
+            values[name] = option.values[0] if usual.get(name) is None else usual[name]
     first = workloads.cases[0] if workloads else {}
     return space.deactivate(values | stated | first)
 
@@ -29,7 +29,7 @@ def defaults(
 def valid(
     space: Space, workloads: Workloads | None, configuration: Configuration | None
 ) -> Configuration | None:
-    """None unless it is valid on every workload."""
+    """The configuration with the options' own values, or None unless it is valid on every workload."""
     if not configuration:
         return None
     each = workloads.on_each(configuration) if workloads else [configuration]

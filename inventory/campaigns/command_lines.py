@@ -58,7 +58,7 @@ def command_lines(commands: Commands, options: Mapping[str, Option], values: Con
         filled = {name: fill(text, words) for name, text in variables.items()}
         setting = [f"{name}={shlex.quote(value)}" for name, value in filled.items() if value is not None]
         arguments = (Command(text, commands["shell"], options, _PLACE).arguments(words) for text in texts)
-        if line := " && ".join(" ".join([*setting, _typed(one)]) for one in arguments if one):
+        if line := " && ".join(" ".join([*setting, _typed(command)]) for command in arguments if command):
             lines[step] = line
     if "run" in lines and (stdin := fill(scan(commands["stdin"] or "", options, _PLACE), words)):
         lines["run"] += f" < {shlex.quote(stdin)}"
@@ -66,7 +66,7 @@ def command_lines(commands: Commands, options: Mapping[str, Option], values: Con
 
 
 def _expanded(variable: re.Match[str]) -> str:
-    """It stands within single quotes, which have to end around it."""
+    """A host's variable in double quotes. The single quotes around it have to be closed first."""
     return ("" if variable["opens"] else "'") + f'"{variable["name"]}"' + ("" if variable["closes"] else "'")
 
 

@@ -49,10 +49,12 @@ class _Word:
             groups = placeholders[0].groups(words)
             yield from ([text] for group in groups for text in group)
             return
-        texts = [one.texts(words) for one in placeholders]
+        texts = [part.texts(words) for part in placeholders]
         if all(texts):
             for turn in range(max(map(len, texts), default=1)):
-                yield [found[turn if one.many else 0] for one, found in zip(placeholders, texts, strict=True)]
+                yield [
+                    found[turn if part.many else 0] for part, found in zip(placeholders, texts, strict=True)
+                ]
 
     def join(self, texts: Iterable[str]) -> str:
         values = iter(texts)
@@ -79,7 +81,7 @@ class Command:
             self._check(word, first=position == 0)
 
     def __str__(self) -> str:
-        """The same for two commands that mean the same."""
+        """A text that is equal for two commands that mean the same."""
         texts = [describe(word.parts) for word in self._words]
         if self.shell:
             return " ".join([*self.shell, "-c", "".join(texts)])
@@ -124,7 +126,7 @@ class Command:
         if len(used) > 1 or any(option.kind != "choice" for option in used):
             return []
         choices = [{**fixed, option.name: option.word(value)} for option in used for value in option.values]
-        found = [first.join(texts) for words in choices or [fixed] for texts in first.fillings(words)]
+        found = [first.join(texts) for words in choices or [dict(fixed)] for texts in first.fillings(words)]
         unclear = re.compile(r"[^\w./+-]" if self.shell else r"\0")
         return [program for program in found if program and not unclear.search(program)]
 

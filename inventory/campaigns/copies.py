@@ -80,7 +80,7 @@ def _gathered(definition: Definition) -> tuple[str, dict[str, Path]]:
         if not is_outside(written):
             sources[os.path.normpath(Path(_FILES, written).with_name(file.name))] = file
             return written
-        place = f"{_INPUTS}/{sum(one.startswith(_INPUTS) for one in sources)}"
+        place = f"{_INPUTS}/{sum(taken.startswith(_INPUTS) for taken in sources)}"
         sources[f"{place}/{file.name}"] = file
         return f"../{place}/{path.name}"
 
@@ -99,7 +99,9 @@ def _gathered(definition: Definition) -> tuple[str, dict[str, Path]]:
         system["files"] = [
             name
             for entry in entries
-            for name in ([one for one, _ in matches(entry, home, "files")] if is_outside(entry) else [entry])
+            for name in (
+                [inner for inner, _ in matches(entry, home, "files")] if is_outside(entry) else [entry]
+            )
         ]
     learn.pop("from", None)  # the store has those models
     return tomlkit.dumps(document), sources
@@ -107,7 +109,7 @@ def _gathered(definition: Definition) -> tuple[str, dict[str, Path]]:
 
 def _synchronize(folder: Path, sources: dict[str, Path]) -> None:
     """Copies what differs in size or time, and removes what is not among the sources."""
-    wanted = {folder / one for name in sources for one in (Path(name), *Path(name).parents)}
+    wanted = {folder / path for name in sources for path in (Path(name), *Path(name).parents)}
     for top in (folder / _FILES, folder / _INPUTS):
         for path in [top, *sorted(top.rglob("*"))]:
             if path.is_symlink() or (path.is_file() and path not in wanted):

@@ -58,13 +58,13 @@ class Definition:
     settings: CampaignSection
     notices: list[str]
     written_baseline: Configuration | None
-    text: str  # of its file
+    text: str  # the campaign file, without its secrets
     formulas: Formulas
-    objects: Objects  # that Python code gets in place of some values
+    objects: Objects  # what Python code gets in place of some values
 
     @property
     def program(self) -> Program | None:
-        """For what only a program has, such as steps to send to a host. The next two are alike."""
+        """The system if it is a program, which alone has steps to send to a host."""
         return self.system if isinstance(self.system, Program) else None
 
     @property
@@ -77,7 +77,7 @@ class Definition:
 
     @property
     def programs(self) -> list[Program]:
-        """Of each version."""
+        """The program of each version."""
         return [version.program for version in self.versions if version.program]
 
     @property
@@ -106,7 +106,7 @@ class Definition:
 
     @cached_property
     def runnable_baseline(self) -> Configuration | None:
-        """None if it is no row of a replayed table. Elsewhere, a number need not be among the values."""
+        """The baseline, unless a replayed table lacks it. Its numbers need not be among the values."""
         if self.baseline and self.space.rows is None and not self.space.holds(self.baseline):
             return self.space.configuration(self.space.key(self.baseline))
         return baselines.valid(self.space, self.workloads, self.baseline)
@@ -131,7 +131,7 @@ class Definition:
 
     @property
     def units(self) -> dict[str, str]:
-        """Of the metrics that have one."""
+        """The unit of each metric that has one."""
         stated = {name: metric.unit for name, metric in self.settings.metrics.items() if metric.unit}
         return self.system.own_units() | stated
 
@@ -156,7 +156,7 @@ class Definition:
         ]
 
     def _refuse_marks(self, metrics: Mapping[str, float]) -> None:
-        """Those that a single run shows. `time` is also the name of whatever number a function returns."""
+        """Refuses the marks that a single run shows. A function's `time` may be any kind of number."""
         for name, value in metrics.items():
             declared = self.settings.metrics.get(name)
             if declared and declared.failed and value in declared.failed:
@@ -240,7 +240,7 @@ def load_space(source: str | os.PathLike[str]) -> Space:
 
 
 def objects_of(campaign: object) -> Objects:
-    """Those that a campaign's dictionary lists. A program or a table gets text."""
+    """The Python objects that a campaign's dictionary lists. A program or a table gets only text."""
     if not isinstance(campaign, Mapping):
         return Objects()
     return Objects(None if campaign.get("system") else campaign.get("options"))
@@ -328,7 +328,7 @@ def _define(
 
 
 def _baseline(definition: Definition, given: Mapping[str, str], where: str) -> Configuration:
-    """It is compared on every workload, so it must be valid on each. It is kept with the first."""
+    """The baseline on the first workload. It is compared on every workload, so it must be valid on each."""
     space, workloads = definition.space, definition.workloads
     if not workloads:
         return read_settings(given, space, where)
@@ -402,7 +402,7 @@ def _locate(campaign: str) -> tuple[str, Path]:
     if campaign in built_ins():
         return campaign, built_ins()[campaign]
     if not os.path.exists(path):
-        known = [*built_ins(), *(str(one) for one in path.parent.glob("*.toml"))]
+        known = [*built_ins(), *(str(file) for file in path.parent.glob("*.toml"))]
         raise InputError(campaign, "is neither a file nor a built-in", suggest(campaign, known))
     return path.stem, path
 
@@ -433,7 +433,7 @@ def _check_mentions(source: CampaignSource, space: Space, program: Program) -> I
 def _dangling_flags(program: Program) -> Iterator[str]:
     commands = (command for step in program.steps.values() for command in step.commands)
     for flag, name in dict.fromkeys(
-        one for command in commands for one in command.dangling_flags(program.options)
+        pair for command in commands for pair in command.dangling_flags(program.options)
     ):
         yield (
             f"warning: While {name} is inactive, {flag} stays in the command without its value. "

@@ -48,14 +48,14 @@ class Document:
 
     @classmethod
     def of(cls, dictionary: Mapping[str, Any]) -> "Document":
-        """Its paths are relative to the current folder."""
+        """The document of a campaign's dictionary, whose paths are relative to the current folder."""
         import tomlkit  # late, for commands that only read files
 
         data = _plain(dictionary, ())
         return cls(DICTIONARY, tomlkit.dumps(data), data)
 
     def without_secrets(self) -> "tuple[Document, dict[str, str]]":
-        """With `{$NAME}` for each secret that it spells out, and those by name."""
+        """The document with `{$NAME}` for each secret that it spells out, and the secrets by name."""
         system = self.data.get("system")
         if not isinstance(system, dict) or not (secrets := WrittenSecrets.in_system(system)).values:
             return self, {}
@@ -102,7 +102,7 @@ def _in_dictionary(place: Place) -> str:
 
 
 def _plain(value: Any, place: Place) -> Any:
-    """As TOML would give it. Tuples, ranges and arrays become lists, and a key that is None is left out."""
+    """The value as TOML would give it. Sequences become lists, and a key that is None is left out."""
     where = _in_dictionary(place)
     if len(place) > _MAX_DEPTH:
         raise InputError(where, "is nested too deeply", "Three levels are enough.")
@@ -112,11 +112,11 @@ def _plain(value: Any, place: Place) -> Any:
     if isinstance(value, int | float):
         return next(kind(value) for kind in (bool, int, float) if isinstance(value, kind))
     if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
-        return {key: _plain(one, (*place, key)) for key, one in value.items() if one is not None}
+        return {key: _plain(item, (*place, key)) for key, item in value.items() if item is not None}
     if isinstance(value, Sequence) and not isinstance(value, bytes):
         if value[_MAX_ITEMS:]:
             raise InputError(where, f"has over {_MAX_ITEMS:,} values", 'Give a range: {"min": 1, "max": 99}.')
-        return [_plain(one, (*place, number)) for number, one in enumerate(value)]
+        return [_plain(item, (*place, number)) for number, item in enumerate(value)]
     remedy = "Give numbers, text, True or False, lists of them, or a dictionary whose keys are text."
     if place[:1] == ("options",):
         remedy = (

@@ -14,8 +14,8 @@ from perfcamp.inventory.quantities import QuantityError, read_number, read_quant
 
 _OPENING = re.compile(r"^[ \t]*([\[{])", re.MULTILINE)
 _END_OF_LINE = re.compile(r"[ \t\r]*$", re.MULTILINE)
-_PREFIX_CHARACTERS = 4096  # characters, within which most lines that only look like JSON are found out
-_MOST_MISSES = 200  # of the others. Each takes a pass over the text.
+_PREFIX_CHARACTERS = 4096  # enough to find out most lines that only look like JSON
+_MOST_MISSES = 200  # pieces of broken JSON that are longer, each of which takes a pass over the text
 _DELIMITERS = ",;\t"
 
 
@@ -75,7 +75,7 @@ class ColumnMetric:
         end = len(lines)
         for start, delimiter, header in reversed(headers):
             rows = (_cells(line, delimiter) for line in reversed(lines[start + 1 : end]))
-            for cells in (one for one in rows if len(one) == len(header) and self.row in (None, *one)):
+            for cells in (row for row in rows if len(row) == len(header) and self.row in (None, *row)):
                 cell = cells[header.index(self.column)]
                 # Beside commas or semicolons, a comma in a number can have only one meaning.
                 mark = {",": ".", ";": "." if "." in cell else ","}.get(delimiter)
@@ -92,7 +92,7 @@ DocumentMetric = JsonMetric | ColumnMetric
 
 
 def _json_documents(text: str) -> Iterator[Any]:
-    """Those that begin a line. A list must end one too, since "[1] starting" is none."""
+    """The documents that begin a line. A list must end its line too, since "[1] starting" is no JSON."""
     decoder, position, misses = json.JSONDecoder(), 0, 0
     while opening := _OPENING.search(text, position):
         start, position = opening.start(1), opening.end()

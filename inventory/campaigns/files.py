@@ -56,8 +56,8 @@ def matches(entry: str, folder: Path, where: str) -> Iterator[tuple[str, Path]]:
         beside = os.listdir(folder)
         remedy = f"Paths are relative to the campaign file. {suggest(entry, beside)}"
         raise InputError(where, f"there is no file '{entry}'", remedy)
-    for one in map(os.path.normpath, found):
-        yield (os.path.basename(os.path.abspath(folder / one)) if is_outside(one) else one), folder / one
+    for path in map(os.path.normpath, found):
+        yield (os.path.basename(os.path.abspath(folder / path)) if is_outside(path) else path), folder / path
 
 
 def is_outside(written: str) -> bool:
@@ -67,11 +67,11 @@ def is_outside(written: str) -> bool:
 
 
 def _globbed(pattern: str, folder: Path) -> list[str]:
-    """Without the copies that the folders of campaigns hold."""
+    """The paths that match, without the copies that the folders of campaigns hold."""
     found = glob.glob(pattern, root_dir=folder, recursive=True)
-    parents = {one: Path(one).parents[:-1] for one in found}
+    parents = {path: Path(path).parents[:-1] for path in found}
     results = {parent for parent in set().union(*parents.values()) if _is_campaign_folder(folder / parent)}
-    return sorted(one for one in found if results.isdisjoint(parents[one]))
+    return sorted(path for path in found if results.isdisjoint(parents[path]))
 
 
 def _walk(name: str, path: Path, campaign: Path, above: frozenset[Path]) -> Iterator[tuple[str, ShippedFile]]:

@@ -43,17 +43,18 @@ def fingerprint(definition: Definition) -> Fingerprint:
         return _of_both(definition)
     space, system = definition.space, definition.system
     parts = {("option", "", name): _option(option) for name, option in space.options.items()}
-    parts |= {("constraint", "", unparse(one.expression)): "" for one in space.constraints}
+    parts |= {("constraint", "", unparse(constraint.expression)): "" for constraint in space.constraints}
     if not system.names_its_metrics:
         parts |= {("metric", "", name): "" for name in definition.metrics}
     parts |= {
-        ("formula", "", name): unparse(one.expression) for name, one in definition.formulas.by_name.items()
+        ("formula", "", name): unparse(formula.expression)
+        for name, formula in definition.formulas.by_name.items()
     }
     return parts | system.described(space)
 
 
 def are_alike(versions: Versions) -> bool:
-    """By their files. They may still call different programs on a host, and functions may have other data."""
+    """Whether the files of both say the same. They may still call different programs on a host."""
     return versions.system.is_in_file and fingerprint(versions.old) == fingerprint(versions.new)
 
 
@@ -100,7 +101,7 @@ def changes(before: Fingerprint, now: Fingerprint, ignored: Collection[str] = ()
 
 
 def _of_both(versions: Versions) -> Fingerprint:
-    """That of each version, with its side before each step."""
+    """The fingerprints of both versions, with the version's side before each step."""
     parts = {
         (kind, f"{side} {step}".strip(), name): text
         for side, version in zip(SIDES, versions.versions, strict=True)

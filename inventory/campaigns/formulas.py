@@ -18,7 +18,7 @@ class Formulas:
     """The formulas of a campaign by their metric's name, each after those that it mentions."""
 
     def __init__(self, written: Mapping[str, Condition]) -> None:
-        mentions = {name: names(one.expression) for name, one in written.items()}
+        mentions = {name: names(formula.expression) for name, formula in written.items()}
         try:
             order = list(TopologicalSorter(mentions).static_order())
         except CycleError as error:
@@ -34,9 +34,8 @@ class Formulas:
         """The options and measured metrics that it follows from, or itself if it has no formula."""
         if metric not in self.by_name:
             return [metric]
-        return list(
-            dict.fromkeys(one for name in names(self.by_name[metric].expression) for one in self.needs(name))
-        )
+        terms = names(self.by_name[metric].expression)
+        return list(dict.fromkeys(name for term in terms for name in self.needs(term)))
 
     def check(self, options: Mapping[str, Option], metrics: Collection[str]) -> None:
         known = metrics_as_options(metrics) | dict(options)
@@ -62,7 +61,7 @@ class Formulas:
                 metrics[name] = float(evaluation.value(formula.expression))
             except (*UNDEFINED, TypeError):  # the latter for an inactive option
                 given = ", ".join(
-                    f"{one} {'inactive' if values[one] is None else values[one]}" for one in mentioned
+                    f"{term} {'inactive' if values[term] is None else values[term]}" for term in mentioned
                 )
                 raise NoValueError(
                     f"has no value for {name} = {shorten(formula.text)}, with {given}"

@@ -29,7 +29,7 @@ class Function(System):
 
     @property
     def code_digest(self) -> str:
-        """Of its own code and plain default arguments. Its data, and what it calls, cannot be digested."""
+        """Covers the function's code and plain default arguments, but not its data or what it calls."""
         inner = inspect.unwrap(self._inner)
         code = getattr(inner, "__code__", None) or getattr(type(inner).__call__, "__code__", self.name)
         defaults: list[object] = []
@@ -61,7 +61,7 @@ class Function(System):
 
 
 def _essence(constant: object, docstring: str | None) -> object:
-    """Without addresses, line numbers and the order of sets, which differ between two processes."""
+    """The constant without addresses, line numbers and set order, which differ between two processes."""
     if isinstance(constant, CodeType):
         return (
             constant.co_code,

@@ -97,7 +97,7 @@ def read_match(match: Match, pattern: str, mark: str | None) -> Reading:
 
 
 def last_match(pattern: str, text: str) -> Match | None:
-    """As an agent finds it, for a text that is at hand."""
+    """The pattern's last match in a stored output, as an agent would have found it."""
     found = next(reversed(list(re.finditer(pattern, text, re.MULTILINE))), None)
     if not found or found[1] is None:
         return None

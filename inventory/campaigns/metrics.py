@@ -35,11 +35,11 @@ def read_formulas(source: CampaignSource) -> Formulas:
 
 
 def service_metrics(source: CampaignSource) -> list[str]:
-    """They are recorded if the service is apart, or if the file mentions one of them."""
+    """A service's metrics are recorded if it is apart, or if the file mentions one of them."""
     settings = source.settings
     mentioned = set(read_formulas(source).inputs)
     mentioned |= {*source.names_in_require(), *settings.learn.metric, *settings.metrics}
-    own = {*settings.options, *(name for name, one in settings.metrics.items() if _ways(one))}
+    own = {*settings.options, *(name for name, metric in settings.metrics.items() if _ways(metric))}
     is_wanted = settings.system.service_apart or mentioned & set(SERVICE_METRICS) - own
     return [name for name in SERVICE_METRICS if name not in own and settings.system.service and is_wanted]
 
@@ -75,7 +75,7 @@ def printed_metrics(
 
 
 def returned_metrics(source: CampaignSource, options: Mapping[str, Option], formulas: Formulas) -> list[str]:
-    """Those that limits and formulas expect of a function. It need not declare what it returns."""
+    """The metrics that limits and formulas expect of a function, which need not declare them."""
     settings = source.settings
     for name in {*settings.learn.metric, *settings.metrics} - set(BUILT_IN_METRICS):
         place = ("metrics", name) if name in settings.metrics else ("learn", "metric")

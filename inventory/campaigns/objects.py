@@ -42,7 +42,7 @@ class Objects:
                 options[name]["default"] = self.value_of(name, written["default"])
             if isinstance(weights := written.get("weights"), Mapping):
                 options[name]["weights"] = {
-                    str(self.value_of(name, key)): one for key, one in weights.items()
+                    str(self.value_of(name, key)): weight for key, weight in weights.items()
                 }
         labelled = {**campaign, "options": options}
         if isinstance(baseline := campaign.get("baseline"), Mapping):
@@ -70,7 +70,7 @@ class Objects:
 
 
 def label(item: Any) -> str:
-    """The same in every process, if the object's own `repr` allows."""
+    """A text for the object. It is the same in every process, if the object's own `repr` is."""
     if isinstance(item, str):
         return str.__str__(item)
     if isinstance(item, bool):

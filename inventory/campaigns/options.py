@@ -115,7 +115,7 @@ def _weights(source: CampaignSource, place: Place, table: OptionSection, option:
     by_text = dict(zip(written, given, strict=True)) if isinstance(given, list) else given
     for text in by_text.keys() - set(written):
         raise source.error(place, f"'{shorten(text)}' is not one of the values", suggest(text, written))
-    weights = tuple(by_text.get(_spelled(one), 1.0) for one in option.values)
+    weights = tuple(by_text.get(_spelled(value), 1.0) for value in option.values)
     if not (all(0 <= weight < math.inf for weight in weights) and any(weights)):
         raise source.error(place, "must be numbers from 0, and not all 0", "Correct the weights.")
     return weights
@@ -195,11 +195,12 @@ def _continuous(source: CampaignSource, place: Place, low: float, high: float, i
 def _multiples(
     source: CampaignSource, place: Place, low: float, high: float, factor: float
 ) -> tuple[int | float, ...]:
-    """Between whole ends, they are rounded to whole numbers."""
+    """The values of a range with a `factor`. Between whole ends, they are rounded to whole numbers."""
     if factor <= 1:
         raise source.error(place, f"cannot be {factor}", "Write a factor above 1.")
     if (count := math.floor((math.log(high) - math.log(low)) / math.log(factor) + 1e-9) + 1) > _MOST_FACTORS:
         raise source.error(place, f"gives more than {_MOST_FACTORS:,} values", "Use a larger `factor`.")
     numbers = (min(exact(low) * exact(factor) ** power, exact(high)) for power in range(count))
-    is_whole = isinstance(low, int) and isinstance(high, int)
-    return tuple(dict.fromkeys(round(one) if is_whole else float(f"{float(one):.12g}") for one in numbers))
+    if isinstance(low, int) and isinstance(high, int):
+        return tuple(dict.fromkeys(map(round, numbers)))
+    return tuple(dict.fromkeys(float(f"{float(number):.12g}") for number in numbers))

@@ -86,15 +86,15 @@ def _placeholder(name: str, options: Mapping[str, Option], where: str) -> Placeh
         return Placeholder((name,), flags=(options[name].flag,))
     if re.fullmatch(r"\$[A-Za-z_]\w*", name, re.ASCII):
         return Placeholder((name,), is_variable=True)
-    if "*" in name and (matching := tuple(one for one in options if fnmatchcase(one, name))):
-        return Placeholder(matching, many=True, flags=tuple(options[one].flag for one in matching))
+    if "*" in name and (matching := tuple(option for option in options if fnmatchcase(option, name))):
+        return Placeholder(matching, many=True, flags=tuple(options[option].flag for option in matching))
     remedy = suggest(name, HOST_VALUES if name.startswith("_") else options)
     raise InputError(where, f"{{{shorten(name, 60)}}} names no option", f"{remedy} {_LITERAL_BRACES}")
 
 
 def describe(parts: Iterable[Part]) -> str:
     return "".join(
-        str(one) if isinstance(one, Placeholder) else re.sub("[{}]", r"\g<0>\g<0>", one) for one in parts
+        str(part) if isinstance(part, Placeholder) else re.sub("[{}]", r"\g<0>\g<0>", part) for part in parts
     )
 
 
@@ -104,7 +104,7 @@ def mentioned(parts: Iterable[Part]) -> set[str]:
 
 
 def constants(variables: Mapping[str, Text]) -> dict[str, Text]:
-    """Those that mention no option. Of `env`, a set-up and a build see only these."""
+    """The variables that mention no option. A set-up and a build see no others from `env`."""
     return {name: text for name, text in variables.items() if not mentioned(text)}
 
 

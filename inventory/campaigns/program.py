@@ -55,7 +55,7 @@ class StepTemplate:
 
     def filled(self, words: Mapping[str, str | None]) -> FilledStep:
         return FilledStep(
-            [arguments for one in self.commands if (arguments := one.arguments(words))],
+            [arguments for command in self.commands if (arguments := command.arguments(words))],
             {name: fill(text, words) for name, text in self.env.items()},
             {
                 name: "".join(fill(line, words) or "" for line in lines)
@@ -95,7 +95,7 @@ class Program(System):
     stdin: Text
     settings: SystemSection
     metrics: Mapping[str, MetricSection]
-    secrets: Mapping[str, str] = field(repr=False)  # that its file spells out, by the name in `{$NAME}`
+    secrets: Mapping[str, str] = field(repr=False)  # the value of each secret `{$NAME}` in the file
     documents: Sequence[DocumentMetric] = ()  # the metrics that are in JSON or CSV
     service_metrics: Sequence[str] = ()
     nodes: int | str | None = None  # the hosts of one run, or the option that says how many
@@ -135,7 +135,7 @@ class Program(System):
         return parts | {("decimal", "", name): mark for name, mark in decimals.items()}
 
     def nodes_of(self, configuration: Configuration) -> int | None:
-        """None if its runs do not reserve whole hosts. An inactive option stands for one host."""
+        """The number of hosts that a run reserves, if it reserves any. An inactive option stands for 1."""
         return int(configuration[self.nodes] or 1) if isinstance(self.nodes, str) else self.nodes
 
     @cached_property

@@ -18,14 +18,14 @@ REPLAY_KEYS = {"where": "selects rows", "columns": "describes a table", "failed"
 def read_replay(
     source: CampaignSource, options: list[Option], constraints: list[Condition], formulas: Formulas
 ) -> Measurements:
-    """Its metrics begin with those that are learned."""
+    """The replayed table, with the learned metrics first."""
     settings, system = source.settings, source.settings.system
     for key in sorted(system.model_fields_set - {"replay", *REPLAY_KEYS}):
         raise source.error(("system", key), "cannot be used with `replay`", f"Remove `{key}` or `replay`.")
     path = source.folder(("system", "replay")) / os.path.expanduser(str(system.replay))
     check_metric_is_named(source)
     as_options, workloads, ignored = (
-        [name for name, one in system.columns.items() if one == role]
+        [name for name, stated in system.columns.items() if stated == role]
         for role in ("option", "workload", "ignore")
     )
     read = partial(read_measurements, path, options=options, constraints=constraints, where=system.where)

@@ -71,7 +71,7 @@ class Repository:
             if "\0" in entry or glob.glob(os.path.expanduser(entry), root_dir=path.parent, recursive=True):
                 continue
             for name in glob.glob(entry, root_dir=here.parent, recursive=True):
-                source, target = (Path(os.path.normpath(one.parent / name)) for one in (here, path))
+                source, target = (Path(os.path.normpath(file.parent / name)) for file in (here, path))
                 if source.is_relative_to(self._root.parent) and not self._is_tracked(source):
                     target.parent.mkdir(parents=True, exist_ok=True)
                     target.symlink_to(source)
@@ -84,7 +84,7 @@ class Repository:
 
 
 def _write_out(root: Path, commit: str, target: Path, index: Path) -> None:
-    """Through an index of its own. `git archive` would leave out files marked `export-ignore`."""
+    """Checks a commit out through a separate index. `git archive` would skip `export-ignore` files."""
     target.mkdir(exist_ok=True)
     index.unlink(missing_ok=True)
     _git(root, "read-tree", commit, index=index)

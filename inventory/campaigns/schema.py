@@ -19,15 +19,19 @@ def listed(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
 def _codes(value: Any) -> list[int]:
-    codes = value if isinstance(value, list) else [value]
+    codes = _as_list(value)
     if not codes or any(type(code) is not int or not 0 <= code < 256 for code in codes):
         raise ValueError("List whole numbers from 0 to 255, such as [0, 10].")
     return codes
 
 
 def _marks(value: Any) -> list[float]:
-    marks = value if isinstance(value, list) else [value]
+    marks = _as_list(value)
     if not all(map(is_number, marks)):
         raise ValueError("List the numbers that mark a failed run, such as [-1], or [] if none does.")
     return list(map(float, marks))
@@ -99,7 +103,7 @@ class SystemSection(Section):
     replay: str | None = None
     where: dict[str, Text] = {}
     columns: dict[str, Literal["option", "workload", "ignore"]] = {}
-    failed: Annotated[list[Text], BeforeValidator(lambda one: one if isinstance(one, list) else [one])] = []
+    failed: Annotated[list[Text], BeforeValidator(_as_list)] = []
     files: Texts = []
     needs: dict[str, str] = {}
     shell: Annotated[bool | str, BeforeValidator(_shell)] = False

@@ -41,7 +41,7 @@ class WrittenSecrets:
 
     @classmethod
     def find(cls, variables: Iterable[tuple[str, str]], commands: Iterable[str]) -> "WrittenSecrets":
-        """In the variables of `env`, and in assignments such as `TOKEN=abc ./app`."""
+        """Looks in the variables of `env`, and in assignments such as `TOKEN=abc ./app`."""
         written = [(name, _literal(text)) for name, text in variables]
         for command in commands:
             written += [(name, "".join(value)) for name, *value in _ASSIGNMENT.findall(command)]
@@ -49,7 +49,7 @@ class WrittenSecrets:
         for name, value in written:
             if value and is_secret(name, value) and (name, value) not in values.items():
                 free = (f"{name}_{number}" for number in range(2, len(written) + 2))
-                values[next(one for one in (name, *free) if one not in values)] = value
+                values[next(candidate for candidate in (name, *free) if candidate not in values)] = value
         return cls(values)
 
     @classmethod
@@ -100,7 +100,7 @@ class WrittenSecrets:
 
 
 def _literal(text: str) -> str | None:
-    """None if it has a placeholder."""
+    """The text with its doubled braces undone, or None if it has a placeholder."""
     if re.search("[{}]", re.sub(r"\{\{|\}\}", "", text)):
         return None
     return text.replace("{{", "{").replace("}}", "}")

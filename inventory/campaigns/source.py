@@ -48,7 +48,7 @@ class CampaignSource:
         return validate(schema, data, lambda inner: self.where((*place, *inner)), _where_it_belongs)
 
     def _document(self, place: Place) -> Document:
-        return next((one for one in self.documents if one.holds(place)), self.documents[0])
+        return next((document for document in self.documents if document.holds(place)), self.documents[0])
 
 
 def _overlay(own: Document, built_in: Document) -> dict[str, Any]:

@@ -50,7 +50,7 @@ class Versions(Definition):
             "notices": list(dict.fromkeys([*old.notices, *new.notices])),
         }
         return cls(
-            **{one.name: getattr(new, one.name) for one in fields(new)} | own,
+            **{field.name: getattr(new, field.name) for field in fields(new)} | own,
             old=old,
             new=new,
             labels=labels,
@@ -82,7 +82,7 @@ class Versions(Definition):
         return {name: pair for name, pair in pairs.items() if _is_convertible(*pair) and pair[0] != pair[1]}
 
     def with_formulas(self, configuration: Configuration, metrics: Mapping[str, float]) -> dict[str, float]:
-        """In the new version's units."""
+        """Also converts the old version's metrics to the new version's units."""
         values = super().with_formulas(configuration, metrics)
         for name, (old, new) in self.conversions.items() if configuration[VERSION] == "old" else ():
             if name in values:
@@ -110,7 +110,7 @@ class CommonSpace:
             )
 
     def exact_share(self, where: str) -> float | None:
-        """Of the configurations that meet the condition, if they can be counted."""
+        """The share of the configurations that meet the condition, if they can be counted."""
         space, condition = self.space, parse(where, "a region")
         is_conditional = any(space.options[name].conditional for name in names(condition.expression))
         if is_conditional or self.kept < 1 or space.rows is not None or not self._population.size:
@@ -120,11 +120,11 @@ class CommonSpace:
 
     def _common(self, seed: int) -> Iterator[Configuration]:
         old = self._versions.old.space
-        for one in islice(self._population.fresh(random.Random(seed)), _MOST_DRAWS):
+        for configuration in islice(self._population.fresh(random.Random(seed)), _MOST_DRAWS):
             self._drawn += 1
-            values = self._versions.to_old(one)
+            values = self._versions.to_old(configuration)
             if old.holds(values) and old.fits_rows(old.key(values)):
-                yield one
+                yield configuration
 
 
 def _is_convertible(old: str, new: str) -> bool:

@@ -46,7 +46,7 @@ def try_feature_model(path: Path, old_reading: bool = False) -> Space | None:
 
 
 def _format(path: Path, text: str) -> str | None:
-    """By what the file holds, or failing that by its name."""
+    """Tells the format by what the file holds, or failing that by its name."""
     if text.lstrip().startswith("<"):
         return "xml"
     if found := re.search(r"^[ \t]*(?:(p[ \t]+cnf\b)|features[ \t]*$)", text, re.MULTILINE):

@@ -73,7 +73,7 @@ class FeatureTreeBuilder:
     def constrain(self, expression: Expression, where: str) -> None:
         level = [expression]
         for _ in range(MAX_NESTING):
-            if not (level := [inner for one in level if isinstance(one, Call) for inner in one.operands]):
+            if not (level := [inner for node in level if isinstance(node, Call) for inner in node.operands]):
                 self._constraints.setdefault(Condition(expression, unparse(expression), where))
                 return
         raise too_deep(where)

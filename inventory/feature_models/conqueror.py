@@ -61,13 +61,15 @@ def _is_optional(element: Element) -> bool:
 
 def _related(element: Element, tag: str) -> list[tuple[list[str], str]]:
     """Each entry of a list of options: its names, which `|` separates, and its place."""
-    entries = [one for one in (*element.all(tag), *element.all(tag, "*")) if one.text]
+    entries = [entry for entry in (*element.all(tag), *element.all(tag, "*")) if entry.text]
     return [([name.strip() for name in entry.text.split("|")], entry.where) for entry in entries]
 
 
 def _add_binary_options(builder: FeatureTreeBuilder, elements: list[Element]) -> None:
     has_root = any(element.field("name") == "root" for element in elements)
-    mandatory = {one.field("name"): _parent(one, has_root) for one in elements if not _is_optional(one)}
+    mandatory = {
+        element.field("name"): _parent(element, has_root) for element in elements if not _is_optional(element)
+    }
     # Mandatory siblings that exclude each other are an alternative group.
     alternatives: dict[str, set[str]] = {name: {name} for name in mandatory}
     exclusions: dict[tuple[str, ...], str] = {}
@@ -91,7 +93,7 @@ def _add_binary_options(builder: FeatureTreeBuilder, elements: list[Element]) ->
         if role == "alternative":
             builder.group(parent, sorted(alternatives[name]), 1, len(alternatives[name]), element.where)
         for others, where in _related(element, "impliedOptions"):
-            builder.constrain(call("=>", Name(name), joined("or", [Name(one) for one in others])), where)
+            builder.constrain(call("=>", Name(name), joined("or", [Name(other) for other in others])), where)
     for pair, where in exclusions.items():
         builder.constrain(call("not", call("and", *map(Name, pair))), where)
 
@@ -121,9 +123,8 @@ def _add_mixed_constraint(
     expression = translator.arithmetic(element.text, element.where)
     if _setting(element, element.attributes.get("exprKind", ""), "exprKind", ("pos", "neg")) == "neg":
         expression = call("not", expression)
-    switches = [
-        one for one in names(expression) if one in builder.options and builder.options[one].kind == "switch"
-    ]
+    mentioned = filter(None, map(builder.options.get, names(expression)))
+    switches = [Name(option.name) for option in mentioned if option.kind == "switch"]
     if switches and _setting(element, element.attributes.get("req", ""), "req", ("all", "none")) == "all":
-        expression = call("=>", joined("and", [Name(one) for one in switches]), expression)
+        expression = call("=>", joined("and", switches), expression)
     builder.constrain(expression, element.where)

@@ -12,8 +12,9 @@ _RELATIONS = (*_GROUPS, "requires", "excludes")
 
 def read(root: Element) -> FeatureTreeBuilder:
     builder = FeatureTreeBuilder()
-    named = {one.attributes.get("id", ""): one.attributes.get("name", "") for one in root.all("element")}
-    for element in root.all("element"):
+    elements = list(root.all("element"))
+    named = {element.attributes.get("id", ""): element.attributes.get("name", "") for element in elements}
+    for element in elements:
         _add(builder, element, named)
     translator = ConstraintTranslator(builder.options)
     for clause in root.all("furtherConstraints", "*"):
@@ -30,7 +31,8 @@ def _add(builder: FeatureTreeBuilder, element: Element, named: dict[str, str]) -
         return named.get(key) or reference.field("name")
 
     name = element.attributes.get("name", "")
-    parent = next((name_of(one) for one in element.all("parentElement") if one.children or one.text), None)
+    parents = [child for child in element.all("parentElement") if child.children or child.text]
+    parent = name_of(parents[0]) if parents else None
     related: dict[str, list[str]] = {kind: [] for kind in _RELATIONS}
     for constraint in element.all("constraints", "constraint"):
         if (kind := constraint.attributes.get("type", "")) not in related:

@@ -66,7 +66,8 @@ def numeric_values(name: str, element: Element) -> Sequence[int | float]:
         raise bounds[0].error(f"minValue {low} is above maxValue {high}", "Swap them.")
     if low == high:
         return (low,)
-    return _stepped(name, low, high, next((one for one in element.all("stepFunction") if one.text), element))
+    function = next((child for child in element.all("stepFunction") if child.text), element)
+    return _stepped(name, low, high, function)
 
 
 def _stepped(name: str, low: int | float, high: int | float, element: Element) -> Sequence[int | float]:

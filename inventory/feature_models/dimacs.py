@@ -62,25 +62,28 @@ def read(path: Path, text: str, old_reading: bool = False) -> FeatureTreeBuilder
         )
 
     builder = FeatureTreeBuilder()
-    named = {one.variable: one for one in (namings if old_reading else _without_prose(namings, variables))}
+    if not old_reading:
+        namings = _without_prose(namings, variables)
+    named = {naming.variable: naming for naming in namings}
     for variable in range(1, variables + 1):
         _, word, is_helper, place = named.get(variable) or _Naming(variable, f"x{variable}", False, where)
         name = f"x{variable}_{word.lstrip('_')}" if is_reserved(word) or word in BUILT_IN_METRICS else word
         builder.add(feature(name, role="", writes="" if is_helper else word), place)
     options = [Name(name) for name in builder.options]
     for clause, place in clauses:
-        literals = [options[one - 1] if one > 0 else call("not", options[-one - 1]) for one in clause]
+        literals = [options[code - 1] if code > 0 else call("not", options[-code - 1]) for code in clause]
         builder.constrain(joined("or", literals), place)
     return builder
 
 
 def _without_prose(namings: list[_Naming], variables: int) -> list[_Naming]:
     """A comment may begin with a number too. Several words are a name only where most variables have one."""
-    names_most = len({one.variable for one in namings if one.variable <= variables}) > variables / 2
-    found = [one for one in namings if names_most or not (_PROSE.match(one.name) or " " in one.name)]
+    names_most = len({naming.variable for naming in namings if naming.variable <= variables}) > variables / 2
+    if not names_most:
+        namings = [naming for naming in namings if not (_PROSE.match(naming.name) or " " in naming.name)]
     # Of two for one variable, the later in this order counts.
-    ordered = sorted(found, key=lambda one: (not _PROSE.match(one.name), " " not in one.name))
-    return [one for one in ordered if not (_PROSE.match(one.name) and " " in one.name)]
+    ordered = sorted(namings, key=lambda naming: (not _PROSE.match(naming.name), " " not in naming.name))
+    return [naming for naming in ordered if not (_PROSE.match(naming.name) and " " in naming.name)]
 
 
 def _read_header(line: str, where: str) -> tuple[int, int]:

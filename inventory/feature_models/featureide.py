@@ -13,7 +13,7 @@ _OPERATORS = ("var", "atmost1", "choose1", *_FIXED, *_CHAINS)
 
 def read(root: Element, old_reading: bool = False) -> FeatureTreeBuilder:
     builder = FeatureTreeBuilder()
-    tops = [one for struct in root.all("struct") for one in struct.only(tuple(_FEATURES), _REMARKS)]
+    tops = [top for struct in root.all("struct") for top in struct.only(tuple(_FEATURES), _REMARKS)]
     pending: list[tuple[Element, str | None, str]] = [(top, None, "mandatory") for top in reversed(tops)]
     while pending:
         element, parent, role = pending.pop()
@@ -28,7 +28,7 @@ def read(root: Element, old_reading: bool = False) -> FeatureTreeBuilder:
             # As in FeatureIDE, the only child of a group is mandatory.
             is_mandatory = _says(child, "mandatory") or (_FEATURES[element.tag] and not old_reading)
             pending.append((child, name, group or ("mandatory" if is_mandatory else "optional")))
-    for rule in (one for section in root.all("constraints") for one in section.only(["rule"], _REMARKS)):
+    for rule in (rule for section in root.all("constraints") for rule in section.only(["rule"], _REMARKS)):
         for element in rule.only(_OPERATORS, _REMARKS):
             builder.constrain(_expression(element, 0), rule.where)
     return builder

@@ -154,7 +154,7 @@ def _bounds(group: Line) -> tuple[int, int]:
 
 
 def _split(text: str) -> list[str]:
-    """At the commas that are outside brackets and quotes."""
+    """Splits the text at the commas that are outside brackets and quotes."""
     parts, depth = [""], 0
     for piece in re.findall(r""""[^"]*"|'[^']*'|[^"',(){}\[\]]+|.""", text):
         depth += NESTING.get(piece, 0)

@@ -39,8 +39,8 @@ def _names(patterns: str, name: str) -> bool:
             salt, hashed = map(base64.b64decode, patterns.split("|")[2:])
             return hmac.digest(salt, name.encode(), "sha1") == hashed
         return False
-    matching = [one for one in patterns.split(",") if _matches(one.removeprefix("!"), name)]
-    return bool(matching) and not any(one.startswith("!") for one in matching)
+    matching = [pattern for pattern in patterns.split(",") if _matches(pattern.removeprefix("!"), name)]
+    return bool(matching) and not any(pattern.startswith("!") for pattern in matching)
 
 
 def _matches(pattern: str, name: str) -> bool:

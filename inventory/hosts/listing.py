@@ -26,7 +26,7 @@ _EXAMPLE = 'Write hosts = ["node1", "node2"], or a table for each: [hosts.node1]
 def _cores(value: Any) -> int | list[int]:
     if isinstance(value, str) and re.fullmatch(r"\d{1,4}(-\d{1,4})?(, ?\d{1,4}(-\d{1,4})?)*", value):
         ends = [list(map(int, part.split("-"))) for part in value.split(",")]
-        value = [cpu for one in ends for cpu in range(one[0], one[-1] + 1)]
+        value = [cpu for span in ends for cpu in range(span[0], span[-1] + 1)]
     if type(value) is int and value > 0:
         return value
     if isinstance(value, list) and value and all(type(cpu) is int and 0 <= cpu < _MOST_CPUS for cpu in value):
@@ -112,7 +112,7 @@ def _read_file(document: Document) -> HostList:
     if isinstance(file.hosts, dict):
         entries = [(name, table, ("hosts", name)) for name, table in file.hosts.items()]
     elif isinstance(file.hosts, list):
-        entries = [(*_named(one), ("hosts", number)) for number, one in enumerate(file.hosts)]
+        entries = [(*_named(entry), ("hosts", number)) for number, entry in enumerate(file.hosts)]
     else:
         raise InputError(where(("hosts",)), f"cannot be {shorten(repr(file.hosts), 60)}", _EXAMPLE)
     return HostList(_hosts(entries, file.defaults, where))

@@ -113,7 +113,7 @@ class SshConfig:
         )
 
     def _by_openssh(self, alias: str, flags: list[str]) -> Settings:
-        """With a command, since `Match` may tell that from a shell."""
+        """Gives `ssh -G` a command, since a `Match` line may tell a command from a login shell."""
         words = [str(self._program), "-G", "-T", "-oRemoteCommand=none", *flags, "--", alias, "true"]
         try:
             done = subprocess.run(
@@ -146,7 +146,7 @@ class SshConfig:
 
 
 def _expander(alias: str, hostname: str, port: int, user: str, key_alias: str) -> Callable[[str], str]:
-    """For the settings whose tokens `ssh -G` leaves as they are."""
+    """A function that expands tokens such as %h, which `ssh -G` leaves in some settings."""
     own = socket.gethostname()
     tokens = {"h": hostname, "k": key_alias, "n": alias, "p": str(port), "r": user, "%": "%"}
     tokens |= {
@@ -166,4 +166,6 @@ def _path(text: str) -> Path:
 def _files(text: str) -> list[str]:
     """`ssh -G` joins them with spaces, which a name may have too. So a new one begins with / or ~."""
     names = re.split(r" (?=[/~])", text)
-    return [one for name in names for one in ([name] if name[:1] in "/~" else name.split()) if one != "none"]
+    return [
+        file for name in names for file in ([name] if name[:1] in "/~" else name.split()) if file != "none"
+    ]

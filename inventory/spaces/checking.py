@@ -75,7 +75,7 @@ class _Checker:
             raise self._error("choices have no order", "Compare them with '==', '!=' or 'in'.")
         for name, value in ((left, right), (right, left)):
             if isinstance(name, Name) and isinstance(value, Constant):
-                values = [str(one) for one in self._options[name.name].values]
+                values = [str(choice) for choice in self._options[name.name].values]
                 if value.value not in values:
                     why = f"'{value.value}' is not a value of '{name.name}'"
                     raise self._error(why, suggest(str(value.value), values))

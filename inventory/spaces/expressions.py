@@ -112,7 +112,8 @@ def unparse(expression: Expression) -> str:
             return f"{operator}({', '.join(map(unparse, operands))})"
         case Call(operator, (operand,)) if operator in _PREFIXES:
             return _PREFIXES[operator] + _operand(operand, operator)
-    return f" {expression.operator} ".join(_operand(one, expression.operator) for one in expression.operands)
+    texts = (_operand(operand, expression.operator) for operand in expression.operands)
+    return f" {expression.operator} ".join(texts)
 
 
 _PREFIXES = {"not": "not ", "neg": "-", "inv": "1 / "}

@@ -55,7 +55,7 @@ class NumberRange(Sequence[int | float]):
 
     @classmethod
     def continuous(cls, low: float, high: float, is_logarithmic: bool) -> "NumberRange":
-        """So fine that a draw has six digits of its own anywhere on the scale."""
+        """A range so fine that a draw has six digits of its own anywhere on the scale."""
         size = min(high - low, low) if is_logarithmic else high - low
         written = (int(Decimal(repr(end)).normalize().as_tuple().exponent) for end in (low, high) if end)
         exponent = min(math.floor(math.log10(size)) - _DIGITS, *written)
@@ -155,7 +155,7 @@ class Option:
         return place / max(len(values) - 1, 1)
 
     def draw(self, rng: random.Random) -> Value:
-        """Uniformly on its scale."""
+        """A random value, drawn uniformly on the option's scale."""
         values = self.values
         if not (self.is_logarithmic and isinstance(values, NumberRange)):
             return rng.choice(values)
@@ -203,7 +203,7 @@ class Option:
 
 
 def metrics_as_options(metrics: Iterable[str]) -> dict[str, Option]:
-    """So that an expression can mention metrics as it does numeric options."""
+    """A numeric option for each metric, so that an expression can mention metrics."""
     return {name: Option(name, "number", ()) for name in metrics}
 
 

@@ -18,4 +18,4 @@ class Regions:
     def holding(self, configuration: Configuration) -> str | None:
         """The first region that the configuration is in."""
         evaluation = Evaluation(self._options, configuration)
-        return next((one.text for one in self._conditions if evaluation.truth(one.expression) is True), None)
+        return next((region.text for region in self._conditions if evaluation.truth(region.expression)), None)

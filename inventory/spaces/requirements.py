@@ -54,7 +54,7 @@ class Requirements:
     def admits(self, configuration: Mapping[str, Value | None]) -> bool:
         """Whether the conditions on options alone hold, as constraints would."""
         evaluation = Evaluation(self._options, configuration)
-        return all(evaluation.truth(one.expression) is not False for one in self.on_options)
+        return all(evaluation.truth(condition.expression) is not False for condition in self.on_options)
 
     def broken(self, values: Mapping[str, Value | None]) -> list[str]:
         evaluation = Evaluation(self._options, values)
@@ -80,7 +80,7 @@ class Requirements:
         if not isinstance(part, Call) or not set(names(part)) & set(self.metrics):
             return sign
         if part.operator in ("and", "or", "not", "=>"):
-            parts = [self._excess(one, evaluation) for one in part.operands]
+            parts = [self._excess(operand, evaluation) for operand in part.operands]
             parts[0] *= -1 if part.operator in ("not", "=>") else 1
             return max(parts) if part.operator == "and" else min(parts)
         distance = _distance(part, evaluation)
@@ -94,7 +94,9 @@ def _with_active(part: Expression, space: Space) -> Expression:
     if not (isinstance(part, Call) and part.operator in COMPARISONS) or "active(" in unparse(part):
         return part
     options = map(space.options.__getitem__, names(part))
-    needed = [call("active", Name(one.name)) for one in options if one.when and one.kind != "switch"]
+    needed = [
+        call("active", Name(option.name)) for option in options if option.when and option.kind != "switch"
+    ]
     return call("and", *needed, part) if needed else part
 
 

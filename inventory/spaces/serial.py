@@ -21,7 +21,8 @@ def space_from_data(data: dict[str, Any], where: str) -> Space:
 
 
 def _option_to_data(option: Option) -> dict[str, Any]:
-    data = {one.name: value for one in fields(option) if (value := getattr(option, one.name)) != one.default}
+    defaults = {field.name: field.default for field in fields(option)}
+    data = {name: getattr(option, name) for name in defaults if getattr(option, name) != defaults[name]}
     data["values"] = asdict(option.values) if isinstance(option.values, NumberRange) else list(option.values)
     if option.when:
         data["when"] = option.when.text

@@ -29,9 +29,9 @@ class Space:
         rows: Sequence[Key] | None = None,
     ) -> None:
         self.options = {option.name: option for option in options}
-        self.numeric_options = [one for one in self.options.values() if one.kind == "number"]
-        self.discrete_names = [name for name, one in self.options.items() if one.kind != "number"]
-        self.workload_names = [name for name, one in self.options.items() if one.is_workload]
+        self.numeric_options = [option for option in self.options.values() if option.kind == "number"]
+        self.discrete_names = [name for name, option in self.options.items() if option.kind != "number"]
+        self.workload_names = [name for name, option in self.options.items() if option.is_workload]
         self.constraints = tuple(constraints)
         self.rows = rows
         for condition in self.conditions:
@@ -47,7 +47,9 @@ class Space:
     @property
     def links(self) -> list[list[str]]:
         """For each condition, the options that it ties together."""
-        whens = [[name, *names(one.when.expression)] for name, one in self.options.items() if one.when]
+        whens = [
+            [name, *names(option.when.expression)] for name, option in self.options.items() if option.when
+        ]
         return [*(names(constraint.expression) for constraint in self.constraints), *whens]
 
     @cached_property
@@ -79,7 +81,10 @@ class Space:
     def broken(self, configuration: Configuration) -> Condition | None:
         """The first constraint that the configuration breaks."""
         evaluation = Evaluation(self.options, configuration)
-        return next((one for one in self.constraints if evaluation.truth(one.expression) is False), None)
+        for constraint in self.constraints:
+            if evaluation.truth(constraint.expression) is False:
+                return constraint
+        return None
 
     def invalid_option(self, configuration: Configuration) -> str | None:
         """The first option whose value is not one of its own, or is missing though the option is active."""
@@ -100,9 +105,10 @@ class Space:
         return tuple(option.own(configuration[name]) for name, option in self.options.items())
 
     def with_workloads(self, given: Collection[str]) -> "Space":
-        """With these options as workloads too."""
+        """The space in which these options are workloads too."""
         options = (
-            replace(one, is_workload=True) if name in given else one for name, one in self.options.items()
+            replace(option, is_workload=True) if name in given else option
+            for name, option in self.options.items()
         )
         return Space(options, self.constraints, self.rows)
 
@@ -122,10 +128,10 @@ class Space:
             return Space(self.options.values(), self.constraints, rows)
         pins = [Condition(_has_value(name, value), name, "") for name, value in values.items()]
         options = (
-            replace(one, values=(value,), is_continuous=False, is_logarithmic=False)
-            if one.is_scaled and (value := values.get(name)) is not None
-            else one
-            for name, one in self.options.items()
+            replace(option, values=(value,), is_continuous=False, is_logarithmic=False)
+            if option.is_scaled and (value := values.get(name)) is not None
+            else option
+            for name, option in self.options.items()
         )
         return Space(options, [*self.constraints, *pins])
 
@@ -161,8 +167,8 @@ def _limited_to_named_values(condition: Expression, options: Mapping[str, Option
         if not (isinstance(part, Call) and part.operator == "==" and Name(option.name) in part.operands):
             return {}
         with suppress(*UNDEFINED):
-            others = (one for one in part.operands if not names(one))
-            numbers |= {float(Evaluation(options, {}).value(one)) for one in others}
+            others = (side for side in part.operands if not names(side))
+            numbers |= {float(Evaluation(options, {}).value(side)) for side in others}
     places = {number: place for number in sorted(numbers) if (place := option.position(number)) is not None}
     if all(option.values[place] == number for number, place in places.items()):
         return {}

@@ -28,7 +28,7 @@ class Translation:
         is_free = not self._target.constraints and self._target.rows is None
         for name in (name for name in self._target.options if name not in self.shared):
             values = list(self._preferred(self._target.options[name]))
-            possible = (one for one in values if is_free or self._allows({**held, name: one}))
+            possible = (value for value in values if is_free or self._allows({**held, name: value}))
             held[name] = next(possible, values[0])
         return held
 
@@ -45,14 +45,14 @@ class Translation:
 
     def _preferred(self, option: Option) -> Iterable[Value]:
         named = (option.default, self._baseline.get(option.name), *option.values[:_MOST_TRIED])
-        return (one for one in named if one is not None)
+        return (value for value in named if value is not None)
 
     def _allows(self, values: Configuration) -> bool:
         return Population(holding_fixed(self._target, values)).size != 0
 
 
 def shared_options(old: Space, new: Space) -> list[str]:
-    """For a learner, they have one name, and are either both choices or neither."""
+    """The options that a learner can match: they have one name, and are both choices or neither."""
     return [
         name
         for name, option in old.options.items()
@@ -81,5 +81,5 @@ def _as_value_of(option: Option, value: Value) -> Value:
     if option.kind == "choice":
         return value if isinstance(value, str) else str(value).lower()
     if isinstance(value, str) and len(option.values) <= 1000:
-        return next((one for one in option.values if str(one).lower() == value), value)
+        return next((listed for listed in option.values if str(listed).lower() == value), value)
     return value

@@ -21,5 +21,5 @@ def keeps_values(new: Option, old: Option) -> bool:
 
 
 def keeps_configurations(new: Space, old: Space) -> bool:
-    """By uniform draws, so a space that has lost less than a thousandth may pass."""
-    return all(new.holds(one) for one in islice(Population(old).fresh(random.Random(0)), _DRAWS))
+    """Tests uniform draws from `old`, so a space that has lost less than a thousandth may pass."""
+    return all(map(new.holds, islice(Population(old).fresh(random.Random(0)), _DRAWS)))

@@ -44,20 +44,21 @@ class Workloads:
         """
         if not (given := space.workload_names):
             return None
-        stated = [(one, set(names(one.expression))) for one in (*space.constraints, *conditions)]
-        own = [one for one, mentioned in stated if mentioned <= set(given)]
+        stated = [*space.constraints, *conditions]
+        mentions = [set(names(condition.expression)) for condition in stated]
+        own = [condition for condition in stated if set(names(condition.expression)) <= set(given)]
         part = Space(map(space.options.__getitem__, given)).narrowed(own)
         rows = space.rows if rows is None else rows
         found, is_whole = _cases(space, part, rows)
-        if any(mentioned & set(given) and mentioned - set(given) for _, mentioned in stated):
-            whole = Space(space.options.values()).narrowed([one for one, _ in stated])
+        if any(mentioned & set(given) and mentioned - set(given) for mentioned in mentions):
+            whole = Space(space.options.values()).narrowed(stated)
             found = [case for case in found if Population(whole.fixing(case)).size != 0]
         if not found:
             remedy = (
                 "Loosen the condition. For a size that is not among the option's values, use `perfcamp "
                 "predict`."
             )
-            raise InputError(stated[-1][0].where if stated else given[0], "leaves no workload", remedy)
+            raise InputError(stated[-1].where if stated else given[0], "leaves no workload", remedy)
         shares = [_weight(part, case, weights or {}) for case in found]
         if not (counted := [(case, share) for case, share in zip(found, shares, strict=True) if share]):
             remedy = "Give it a weight, as in --weight VALUE=1."
@@ -87,14 +88,14 @@ class Workloads:
         return [configuration | case for case in self.cases]
 
     def on_first(self, configuration: Configuration) -> Configuration:
-        """The same for all configurations that differ only in their workload."""
+        """The configuration on the first workload, which stands for it on all workloads."""
         return configuration | self.cases[0]
 
     def chosen(self, configuration: Configuration) -> Configuration:
         return {name: value for name, value in configuration.items() if name not in self.cases[0]}
 
     def place_of(self, configuration: Configuration) -> int | None:
-        """Of its workload in `cases`."""
+        """The place of the configuration's workload in `cases`."""
         case = {name: configuration[name] for name in self.cases[0]}
         return self.cases.index(case) if case in self.cases else None
 
@@ -116,12 +117,12 @@ def check_workloads(space: Space) -> None:
 
 
 def _cases(space: Space, part: Space, rows: Iterable[Key] | None) -> tuple[list[Configuration], bool]:
-    """In the order of the options' values, and whether these are all."""
+    """The workloads in the order of the options' values, and whether these are all."""
     is_whole = True
     if rows is not None:
         places = [place for place, name in enumerate(space.options) if name in part.options]
         listed = map(part.configuration, {tuple(row[place] for place in places) for row in rows})
-        found = [one for one in listed if not part.broken(one)]
+        found = [case for case in listed if not part.broken(case)]
     elif is_whole := ((population := Population(part)).size or math.inf) <= _DRAWS or population.size == 0:
         found = list(population)
     elif len(part.options) == 1 and part.is_unconstrained:
@@ -130,7 +131,7 @@ def _cases(space: Space, part: Space, rows: Iterable[Key] | None) -> tuple[list[
     else:
         found = list(islice(population.fresh(random.Random(0)), _DRAWS))
     order = [(name, option.position) for name, option in part.options.items()]
-    return sorted(found, key=lambda one: [position(one[name]) or 0 for name, position in order]), is_whole
+    return sorted(found, key=lambda case: [position(case[name]) or 0 for name, position in order]), is_whole
 
 
 def _weight(part: Space, case: Configuration, given: Mapping[tuple[str, Value], float]) -> float:

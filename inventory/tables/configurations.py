@@ -40,8 +40,8 @@ def read_values(table: Table, options: Iterable[Option], strict: bool = True) ->
 
 
 def column_of(table: Table, option: Option) -> str | None:
-    alike = [one for one in table.columns if table.name(one).casefold() == option.name.casefold()]
-    exact = [one for one in alike if table.name(one) == option.name and one.startswith("$")]
+    alike = [column for column in table.columns if table.name(column).casefold() == option.name.casefold()]
+    exact = [column for column in alike if table.name(column) == option.name and column.startswith("$")]
     if exact or option.name in table.columns:
         return [*exact, option.name][0]
     return table.column(option.name) or (alike[0] if len(alike) == 1 else None)

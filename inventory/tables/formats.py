@@ -34,9 +34,9 @@ def read_table(path: Path, expected: Collection[str] = ()) -> Table:
 def _recognized(parse: Callable[[bool], Table]) -> Table:
     """Spaces around a cell are padding, except around a word in perfcamp's own export."""
     table = tools.recognized(parse(True))
-    options = (name for name, one in table.stated.items() if table.is_exact and one.role == Role.OPTION)
+    options = (name for name, reading in table.stated.items() if reading.role == Role.OPTION)
     words = [name for name in options if not all(map(is_number, filter(None, set(table.columns[name]))))]
-    if not words:
+    if not (table.is_exact and words):
         return table
     with suppress(InputError):
         if (raw := parse(False)).lines == table.lines and raw.columns.keys() == table.columns.keys():
@@ -68,10 +68,10 @@ def read_rows(source: Path | Table, where: Mapping[str, str]) -> Table:
 
 
 def _counted_runs(table: Table) -> Table:
-    """Without those that an export lists, and that are no part of a configuration's value."""
+    """The table without the runs of an export that are no part of a configuration's value."""
     table.refuse_if_empty()
     if purposes := table.columns.get("purpose"):
-        table = table.leaving_out([one in UNCOUNTED for one in purposes], "runs that do not count")
+        table = table.leaving_out([purpose in UNCOUNTED for purpose in purposes], "runs that do not count")
     if not table.lines:
         remedy = "Export the campaign once it has measured something."
         raise InputError(table.path, f"has only runs that do not count: {listing(UNCOUNTED)}", remedy)

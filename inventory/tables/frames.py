@@ -14,10 +14,10 @@ _NAME = Path("the DataFrame")
 
 
 def table_of_frame(frame: "pd.DataFrame") -> Table:
-    """Its rows are counted from 0, whatever its index."""
+    """Messages count the rows from 0, whatever the DataFrame's index."""
     names = list(map(str, frame.columns))
-    for name in (one for one in names if names.count(one) > 1):
-        raise InputError(_NAME, f"has two columns named '{name}'", "Rename or drop one of them.")
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise InputError(_NAME, f"has two columns named '{repeated[0]}'", "Rename or drop one of them.")
     rows = frame.astype(object).where(frame.notna(), None)
     columns = {name: list(map(_cell, rows.iloc[:, place].tolist())) for place, name in enumerate(names)}
     return Table(_NAME, ",", list(range(len(frame))), columns, "row")

@@ -48,7 +48,7 @@ def read_imports(
     found = ImportedTable(notices=list(table.notes), unit=table.unit)
     configurations = read_values(table, space.options.values(), strict=False)
     taken = {column_of(table, option) for option in space.options.values()}
-    outcome = status_column(table, [one for one in table.columns if one not in taken])
+    outcome = status_column(table, [header for header in table.columns if header not in taken])
     columns = _metric_columns(table, {*taken, outcome}, metrics, column, found.notices)
     numbers = {metric: table.quantities(name, units.get(metric, ""))[0] for metric, name in columns.items()}
     runs: dict[Key, list[int]] = {}
@@ -87,7 +87,9 @@ def _metric_columns(
     table: Table, taken: set[str | None], metrics: Sequence[str], named: str | None, notices: list[str]
 ) -> dict[str, str]:
     spare = {
-        table.name(one).casefold(): one for one in table.columns if one not in taken and not is_reserved(one)
+        table.name(header).casefold(): header
+        for header in table.columns
+        if header not in taken and not is_reserved(header)
     }
     columns = {}
     for metric in metrics:

@@ -54,10 +54,9 @@ def _infer_option(table: Table, column: str) -> Option:
     name, cells = table.name(column), set(table.columns[column])
     filled = {cell for cell in cells if cell}
     # Words such as "none" are values of a choice, while NA among numbers is a gap.
-    stated = (
-        filled if table.is_exact else {one for one in cells if not has_no_value(one) or one.lower() == "none"}
-    )
-    stated = stated if len(cells - stated) < 2 else filled
+    stated = {cell for cell in cells if not has_no_value(cell) or cell.lower() == "none"}
+    if table.is_exact or len(cells - stated) > 1:
+        stated = filled
     gaps = stated != cells
     is_numeric = all(map(_is_written_as_number if table.is_exact else is_number, stated))
     if is_numeric and not (are_versions(stated) or _are_codes(stated)):
@@ -83,8 +82,8 @@ def _are_codes(cells: set[str]) -> bool:
 
 
 def similar_values(space: Space) -> Iterator[str]:
-    """They may be one value typed in two ways, or two, such as -o and -O, or 3.1 and 3.10."""
-    for option in (one for one in space.options.values() if one.kind == "choice"):
+    """Notes on similar values, such as -o and -O, which may be one value typed in two ways."""
+    for option in (option for option in space.options.values() if option.kind == "choice"):
         spellings: dict[object, str] = {}
         for value in map(str, option.values):
             if (other := spellings.setdefault(meaning(value), value)) != value:

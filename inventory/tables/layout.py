@@ -24,7 +24,7 @@ def parse_table(path: Path, text: str, expected: Collection[str], strips: bool) 
     if declared := re.match(r"sep=(.)\n", text):
         separator, text = declared[1], text[declared.end() - 1 :]
     else:
-        separator = max(_SEPARATORS, key=lambda one: _regularity(text, one))
+        separator = max(_SEPARATORS, key=lambda candidate: _regularity(text, candidate))
     return table_of(path, separator, list(_rows(path, text, separator, strips)), expected)
 
 
@@ -40,7 +40,7 @@ def table_of(path: Path, separator: str, rows: list[Row], expected: Collection[s
     repeated = [line for line, cells in body if cells == header]
     body = [(line, cells) for line, cells in body if cells != header]
     width, summaries = _extent(header), summary_rows([cells for _, cells in body])
-    if "status" in header:  # which only a run has
+    if "status" in header:  # a row with a status is a run, and no total
         summaries = {place for place in summaries if not any(body[place][1][header.index("status") :][:1])}
     notes = (
         *left_out([line for line, _ in rows[:start]], "text above the header"),

@@ -102,15 +102,15 @@ def read_measurements(
     path, units = table.path, table.units(table)
     declared = list(filter(None, (column_of(table, option) for option in options)))
     named = {table.column(name) for name in (*metrics, *ignored)}
-    declared += (column for one in known if (column := column_of(table, one)) and column not in named)
+    declared += (column for option in known if (column := column_of(table, option)) and column not in named)
     stated = [*as_options, *workloads, *declared]
     columns = assign_roles(table, metrics, stated, ignored, has_all_options=bool(options))
     given = [column for column in map(table.column, workloads) if column]
-    undeclared = [one for one in given if one not in declared] if options else columns.options
+    undeclared = [column for column in given if column not in declared] if options else columns.options
     inferred = infer_options(table, undeclared, known) if undeclared or not options else []
     space = Space([*options, *inferred], constraints)
     space = space.with_workloads(
-        [*workloads, *map(table.name, given), *(one.name for one in known if one.is_workload)]
+        [*workloads, *map(table.name, given), *(option.name for option in known if option.is_workload)]
     )
     names = _metric_names(table, columns.metrics, metrics)
     units = {column: table.quantities(column, units.get(column, ""))[1] for column in names}
@@ -154,7 +154,7 @@ def read_measurements(
 
 
 def _metric_names(table: Table, columns: list[str], given: Sequence[str]) -> dict[str, str]:
-    """By column. One that was named by its header keeps that name."""
+    """The name of each metric's column. A metric that the user named by its header keeps that name."""
     as_given = {table.column(name): name for name in given if name in table.stated}
     return {column: as_given.get(column) or table.name(column) for column in columns}
 
@@ -162,7 +162,7 @@ def _metric_names(table: Table, columns: list[str], given: Sequence[str]) -> dic
 def _outcomes(
     table: Table, columns: Columns, names: dict[str, str], units: Mapping[str, str], markers: Sequence[str]
 ) -> Iterator[Outcome]:
-    marked = {*markers, *(number for one in markers if (number := read_number(one)) is not None)}
+    marked = {*markers, *(number for marker in markers if (number := read_number(marker)) is not None)}
     marked.discard(NO_MARKER)
     numbers = {column: table.quantities(column, units[column])[0] for column in names}
     for row, status in enumerate(statuses(table, columns.status)):
@@ -188,11 +188,12 @@ def _summarized(
     """In the log of a campaign's runs, a failure is overruled by a later run on another host."""
     medians, failures, unreliable = {}, {}, []
     for key, outcomes in rows.items():
-        worked = [one for one in outcomes if isinstance(one, dict)]
-        informative = [one for one in outcomes if one not in _UNKNOWN]
-        failed = [one for one in (informative[-1:] if is_log else informative) if isinstance(one, str)]
+        worked = [outcome for outcome in outcomes if isinstance(outcome, dict)]
+        informative = [outcome for outcome in outcomes if outcome not in _UNKNOWN]
+        decisive = informative[-1:] if is_log else informative
+        failed = [outcome for outcome in decisive if isinstance(outcome, str)]
         if worked and not (is_log and failed):
-            medians[key] = {name: statistics.median(one[name] for one in worked) for name in worked[0]}
+            medians[key] = {name: statistics.median(row[name] for row in worked) for name in worked[0]}
             if failed:
                 unreliable.append(key)
         else:
@@ -203,7 +204,7 @@ def _summarized(
 def _on_sentinels(path: Path, values: Mapping[Key, Mapping[str, float]]) -> Iterator[str]:
     """The user is asked about a lone -1, and about a time of 0. Another metric can be 0, and gets a note."""
     for metric in next(iter(values.values()), ()):
-        column = [one[metric] for one in values.values()]
+        column = [row[metric] for row in values.values()]
         if (odd := odd_value(column)) is None:
             continue
         shown = f"{odd:.15g}"

@@ -27,7 +27,7 @@ def read_settings(
             raise InputError(where, f"there is no option '{name}'", suggest(name, space.options))
     known = {name: value for name, value in (rest or {}).items() if value is not None} | dict(given)
     values = {name: known.get(name, _usual(option)) for name, option in space.options.items()}
-    cells = {name: [one if isinstance(one, str) else write_cell(one)] for name, one in values.items()}
+    cells = {name: [value if isinstance(value, str) else write_cell(value)] for name, value in values.items()}
     return read_configurations(_Settings(Path(where), ",", [0], cells), space)[0]
 
 
@@ -41,7 +41,7 @@ def read_pairs(words: Sequence[str], where: str, names: Collection[str] = ()) ->
     """One of the `names` may itself hold an equals sign, as in -march=native=on."""
     pairs: dict[str, str] = {}
     for word in words:
-        end = max((len(one) for one in names if word.startswith(f"{one}=")), default=word.find("="))
+        end = max((len(option) for option in names if word.startswith(f"{option}=")), default=word.find("="))
         name, value = word[:end].strip(), word[end + 1 :].strip()
         if end < 0 or not name:
             raise InputError(where, f"cannot be '{shorten(word)}'", "Write name=value.")

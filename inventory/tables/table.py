@@ -60,7 +60,8 @@ class Table:
 
     def column(self, name: str) -> str | None:
         """The column that has this name or header."""
-        named = (one for one in self.columns if plain_name(name) in (self.name(one), plain_name(one)))
+        wanted = plain_name(name)
+        named = (column for column in self.columns if wanted in (self.name(column), plain_name(column)))
         return name if name in self.columns else next(named, None)
 
     def where(self, row: int, column: str | None = None) -> str:
@@ -72,8 +73,8 @@ class Table:
             yield line, {name: cells[row] for name, cells in self.columns.items()}
 
     def leaving_out(self, dropped: Sequence[bool], why: str | None) -> "Table":
-        """Without some rows. `why` completes a note on them, unless the user has asked for it."""
-        kept = [not one for one in dropped]
+        """The table without some rows. If `why` is given, it completes a note on them."""
+        kept = [not is_dropped for is_dropped in dropped]
         columns = {name: list(compress(cells, kept)) for name, cells in self.columns.items()}
         notes = left_out(list(compress(self.lines, dropped)), why, self.unit) if why else ()
         return replace(
@@ -159,5 +160,5 @@ def _certain_marks(cells: Collection[str]) -> set[str]:
 
 
 def plain_name(column: str) -> str:
-    """Without the mark of an option or a metric."""
+    """The column's name without the mark of an option or a metric."""
     return column.removeprefix("<$").removeprefix("$<").removeprefix("$")

@@ -25,7 +25,7 @@ _LEAST_ROWS = 4  # above a sum without a name, so that it is no coincidence
 
 
 def summary_rows(rows: Sequence[list[str]]) -> set[int]:
-    """Their places. A configuration may have the value `mean` too, so a name alone is not enough."""
+    """The places of the summary rows. An option may have the value `mean`, so a name is not enough."""
     found = {place for place, cells in enumerate(rows) if _is_named(cells, _TOTAL) and _has_gaps(rows, place)}
     labels = [next(filter(None, cells)).lower().rstrip(":") for cells in rows]
     if len(rows) > 2 and labels[-1] in _SURE_NAMES and labels.count(labels[-1]) == 1:
@@ -45,19 +45,19 @@ def _is_named(cells: list[str], names: re.Pattern[str]) -> bool:
 
 
 def _has_gaps(rows: Sequence[list[str]], place: int) -> bool:
-    """Before its last figure, where no ordinary row has one."""
+    """Whether the row has an empty cell before its last figure, where no ordinary row has one."""
     cells = rows[place]
     end = max(column for column, cell in enumerate(cells) if cell)
-    ordinary = [one for one in rows[:200] if not _is_named(one, _TOTAL)]
+    ordinary = [row for row in rows[:200] if not _is_named(row, _TOTAL)]
     return any(
-        not cells[column] and all(any(one[column : column + 1]) for one in ordinary) for column in range(end)
+        not cells[column] and all(any(row[column : column + 1]) for row in ordinary) for column in range(end)
     )
 
 
 def _sums_up(cells: list[str], above: list[list[str]]) -> bool:
-    """It is unlike the rows above, and one function of their columns gives each of its numbers."""
+    """Whether the row is unlike those above, and one function of their columns gives all its numbers."""
     is_named = _is_named(cells, _STATISTIC)
-    columns = [[one[place] for one in above if place < len(one)] for place in range(len(cells))]
+    columns = [[row[place] for row in above if place < len(row)] for place in range(len(cells))]
     is_apart = any(
         either_number(cell) is None and cell not in column
         for cell, column in zip(cells, columns, strict=True)
@@ -65,7 +65,7 @@ def _sums_up(cells: list[str], above: list[list[str]]) -> bool:
     if not (is_apart and (is_named or len(above) >= _LEAST_ROWS)):
         return False
     figures = [
-        (cell, [number for one in column if (number := either_number(one)) is not None])
+        (cell, [number for text in column if (number := either_number(text)) is not None])
         for cell, column in zip(cells, columns, strict=True)
         if either_number(cell) is not None
     ]

@@ -46,7 +46,7 @@ def read_sheet(path: Path, name: str | None, strips: bool) -> list[Row]:
         _refuse_uncalculated(path, rows, _sheets(path, formulas=True)[name])
     width = max(map(len, rows), default=0)
     texts = (
-        [*(_text(one, strips) for one in row), *[""] * (width - len(row))] if row else [] for row in rows
+        [*(_text(value, strips) for value in row), *[""] * (width - len(row))] if row else [] for row in rows
     )
     return [(number, cells) for number, cells in enumerate(texts, 1) if any(cells)]
 

@@ -19,7 +19,7 @@ def possible(solver: Solver, literals: Iterable[int]) -> set[int]:
         solver.set_phases(open_)  # so that each solution settles many
         if solver.solve([literal := open_.pop()]):
             found |= {literal, *filter(solver.holds, open_)}
-            open_ = [one for one in open_ if one not in found]
+            open_ = [other for other in open_ if other not in found]
     return found
 
 

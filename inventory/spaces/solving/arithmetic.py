@@ -47,8 +47,8 @@ class Arithmetic:
         self._gates = circuit
 
     def add(self, left: Ratio, right: Ratio) -> Ratio:
-        one, other, bottom = self._align(left, right)
-        return Ratio(self._sum(one, other), bottom)
+        first, second, bottom = self._align(left, right)
+        return Ratio(self._sum(first, second), bottom)
 
     def negate(self, number: Ratio) -> Ratio:
         return Ratio(self._difference(word(0), number.top), number.bottom)
@@ -77,22 +77,22 @@ class Arithmetic:
         return Ratio(self._negated_if(divisor[-1], rest), bottom)
 
     def smaller(self, left: Ratio, right: Ratio) -> Ratio:
-        one, other, bottom = self._align(left, right)
-        return Ratio(self._choose(self._less(one, other), one, other), bottom)
+        first, second, bottom = self._align(left, right)
+        return Ratio(self._choose(self._less(first, second), first, second), bottom)
 
     def larger(self, left: Ratio, right: Ratio) -> Ratio:
-        one, other, bottom = self._align(left, right)
-        return Ratio(self._choose(self._less(one, other), other, one), bottom)
+        first, second, bottom = self._align(left, right)
+        return Ratio(self._choose(self._less(first, second), second, first), bottom)
 
     def compare(self, operator: str, left: Ratio, right: Ratio) -> int:
-        one, other, _ = self._align(left, right)
+        first, second, _ = self._align(left, right)
         if operator in ("==", "!="):
-            width = max(len(one), len(other))
+            width = max(len(first), len(second))
             unequal = FALSE
-            for bits in zip(_widen(one, width), _widen(other, width), strict=True):
+            for bits in zip(_widen(first, width), _widen(second, width), strict=True):
                 unequal = self._gates.any([unequal, self._gates.differ(*bits)])
             return unequal if operator == "!=" else -unequal
-        less = self._less(one, other) if operator in ("<", ">=") else self._less(other, one)
+        less = self._less(first, second) if operator in ("<", ">=") else self._less(second, first)
         return less if operator in ("<", ">") else -less
 
     def _align(self, left: Ratio, right: Ratio) -> tuple[Word, Word, Word]:
@@ -107,18 +107,18 @@ class Arithmetic:
 
     def _less(self, left: Word, right: Word) -> int:
         width, less = max(len(left), len(right)), FALSE
-        for place, (one, other) in enumerate(zip(_widen(left, width), _widen(right, width), strict=True)):
+        for place, (first, second) in enumerate(zip(_widen(left, width), _widen(right, width), strict=True)):
             less = self._gates.choose(
-                self._gates.differ(one, other), one if place == width - 1 else other, less
+                self._gates.differ(first, second), first if place == width - 1 else second, less
             )
         return less
 
     def _sum(self, left: Word, right: Word, carry: int = FALSE) -> Word:
         width, bits = max(len(left), len(right)) + 1, []
-        for one, other in zip(_widen(left, width), _widen(right, width), strict=True):
-            unequal = self._gates.differ(one, other)
+        for first, second in zip(_widen(left, width), _widen(right, width), strict=True):
+            unequal = self._gates.differ(first, second)
             bits.append(self._gates.differ(unequal, carry))
-            carry = self._gates.choose(unequal, carry, one)
+            carry = self._gates.choose(unequal, carry, first)
         return _trim(bits)
 
     def _difference(self, left: Word, right: Word) -> Word:

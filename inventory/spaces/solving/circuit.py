@@ -71,7 +71,7 @@ class Circuit:
         return self.choose(left, -right, right)
 
     def at_least(self, count: int, literals: Iterable[int]) -> int:
-        """For a small count. For many counts of the same literals, `sort` them."""
+        """Whether `count` or more literals hold. For large counts or many counts, `sort` is cheaper."""
         reached = [TRUE] + [FALSE] * count
         for literal in literals:
             reached[1:] = [

@@ -11,7 +11,7 @@ from perfcamp.inventory.spaces.solving.circuit import Circuit
 
 
 def has_counter() -> bool:
-    """It is in the extra `count`, since it has wheels only for some platforms."""
+    """Whether Ganak is installed. It is in the extra `count`, since only some platforms have wheels."""
     return find_spec("pyganak") is not None
 
 

@@ -56,12 +56,13 @@ class Formula:
                 for operand in operands:
                     self._forbid(operand, truth, unless)
             case Call("=>", (premise, conclusion)), False:
-                self._forbid(conclusion, False, [*unless, *(-one for one in self._needs(premise, True))])
+                excuses = [-literal for literal in self._needs(premise, True)]
+                self._forbid(conclusion, False, unless + excuses)
             case Call("at_most_one", operands), False if len(operands) <= _MAX_PAIRWISE:
                 for pair in combinations([-self._is(operand, True) for operand in operands], 2):
                     self.circuit.require([*unless, *pair])
             case _:
-                self.circuit.require([*unless, *(-one for one in self._needs(expression, truth))])
+                self.circuit.require([*unless, *(-literal for literal in self._needs(expression, truth))])
 
     def _needs(self, expression: Expression, truth: bool) -> list[int]:
         """Literals that all hold just when the expression has this truth."""

@@ -94,7 +94,7 @@ class _Hard(Part):
             solver.prefer(guess)
             while not (is_solved := solver.solve(kept, _CONFLICTS if kept else None)):
                 clashing = solver.core() if is_solved is False else set(kept)
-                kept.remove(next(one for one in reversed(kept) if one in clashing))
+                kept.remove(next(literal for literal in reversed(kept) if literal in clashing))
             yield solver.found()
 
     def count(self, seconds: float) -> int | None:
@@ -127,9 +127,9 @@ class _Scaled(Part):
         while self.uniform:
             if configuration := self._guess(rng):
                 yield configuration
-        scaled = [one for one in self._space.options.values() if one.is_scaled]
+        scaled = [option for option in self._space.options.values() if option.is_scaled]
         for configuration in self._outlines.draws(rng):
-            for option in (one for one in scaled if configuration[one.name] is not None):
+            for option in (option for option in scaled if configuration[option.name] is not None):
                 moved = (configuration | {option.name: option.draw(rng)} for _ in range(_REDRAWS))
                 configuration = next(filter(self._is_valid, moved), configuration)
             yield configuration
@@ -151,10 +151,12 @@ class _Scaled(Part):
     @cached_property
     def _outlines(self) -> Part:
         """The group with one value for each scaled number that no condition mentions."""
-        mentioned = {name for one in self._space.conditions for name in names(one.expression)}
+        mentioned = {name for condition in self._space.conditions for name in names(condition.expression)}
         options = [
-            replace(one, values=one.values[:1]) if one.is_scaled and name not in mentioned else one
-            for name, one in self._space.options.items()
+            replace(option, values=option.values[:1])
+            if option.is_scaled and name not in mentioned
+            else option
+            for name, option in self._space.options.items()
         ]
         return _solve(Space(options, self._space.constraints))
 
@@ -170,7 +172,7 @@ def solve_parts(space: Space) -> list[Part]:
         return [_Numbered(len(rows), lambda number: space.configuration(rows[number]))]
     groups = (Space(options, constraints) for options, constraints in _groups(space))
     return [
-        _Scaled(group) if any(one.is_scaled for one in group.options.values()) else _solve(group)
+        _Scaled(group) if any(option.is_scaled for option in group.options.values()) else _solve(group)
         for group in groups
     ]
 

@@ -32,7 +32,7 @@ class Population:
         if self.size != 0:
             return
         clash = clashing(self.space)
-        lines = "".join(f"\n  {one}" for one in clash)
+        lines = "".join(f"\n  {constraint}" for constraint in clash)
         what = "this constraint" if len(clash) == 1 else "these constraints together"
         raise InputError(
             clash[0].where, f"no configuration satisfies {what}:{lines}", "Loosen or remove a constraint."
@@ -79,7 +79,7 @@ class Population:
                 yield configuration
             elif may_stall and (repeats := repeats + 1) > _MAX_REPEATS:
                 # So few are left, if any, that listing the space costs about as much as has been drawn.
-                yield from (one for one in self if self.space.key(one) not in seen)
+                yield from (rest for rest in self if self.space.key(rest) not in seen)
                 return
 
 

@@ -40,7 +40,7 @@ class Solver:
         return None if answer is None else bool(answer)
 
     def holds(self, literal: int) -> bool:
-        """In the last solution."""
+        """Whether the literal is true in the last solution."""
         return self._model[abs(literal) - 1] == literal
 
     def found(self) -> Configuration:
@@ -57,7 +57,7 @@ class Solver:
 
     def prefer(self, configuration: Mapping[str, Value | None]) -> None:
         """Makes these values the first guess wherever the solver is free to choose."""
-        self.set_phases([one for item in configuration.items() for one in self._variables.literals(*item)])
+        self.set_phases(self._literals(configuration))
 
     def set_phases(self, literals: list[int]) -> None:
         """As `prefer`, for literals."""
@@ -66,8 +66,7 @@ class Solver:
 
     def exclude(self, values: Mapping[str, Value | None]) -> None:
         """Rules out these values together."""
-        literals = [one for item in values.items() for one in self._variables.literals(*item)]
-        self.circuit.require(-one for one in literals)
+        self.circuit.require([-literal for literal in self._literals(values)])
 
     def remaining(self, names: Collection[str] | None = None) -> Iterator[Configuration]:
         """Each combination of these options, or of all, that is not yet excluded. Excludes it in turn."""
@@ -97,6 +96,9 @@ class Solver:
                 if limit <= len(group):
                     bounds.append((-self.circuit.at_least(limit, group), group, limit))
         return assumed
+
+    def _literals(self, values: Mapping[str, Value | None]) -> list[int]:
+        return [literal for name in values for literal in self._variables.literals(name, values[name])]
 
     def _catch_up(self) -> None:
         clauses = self.circuit.clauses

@@ -29,7 +29,8 @@ class Variables:
                 in_range = (circuit.any if last >> place & 1 else circuit.all)([-bit, in_range])
             circuit.require([in_range])
         self._layout = [
-            (name, self.bits[name][::-1], self.active[name], one.values) for name, one in options.items()
+            (name, self.bits[name][::-1], self.active[name], option.values)
+            for name, option in options.items()
         ]
 
     def literals(self, name: str, value: Value | None) -> list[int]:

@@ -46,21 +46,22 @@ def assign_roles(
     readings |= {_find(table, name, "the option"): Reading(Role.OPTION) for name in as_options}
     for name in ignored:
         readings[_find(table, name, "--ignore")] = Reading(Role.LABEL, "as you said")
-    if clash := [one for one in named if readings[one].role != Role.METRIC]:
+    if clash := [column for column in named if readings[column].role != Role.METRIC]:
         raise InputError(
             table.path, f"'{clash[0]}' is named as a metric, and as something else", "Name it once."
         )
-    if status := status_column(table, [one for one in table.columns if one not in readings]):
+    if status := status_column(table, [column for column in table.columns if column not in readings]):
         readings[status] = Reading(Role.LABEL, "it says which runs failed")
     for column in filter(is_reserved, table.columns):
         readings.setdefault(column, Reading(Role.LABEL, "perfcamp keeps this name for details of a run"))
     if not (has_all_options and named):
         readings |= _inferred(table, readings, may_ask=not has_all_options)
-    roles = {one: readings.get(one, FURTHER_RESULT).role for one in table.columns}
+    readings = dict.fromkeys(table.columns, FURTHER_RESULT) | readings
+    roles = {column: reading.role for column, reading in readings.items()}
     metrics = _metrics(table, named, roles)
-    options = [one for one, role in roles.items() if role == Role.OPTION and one not in metrics]
-    neither = {one: readings.get(one, FURTHER_RESULT).why for one in roles if one not in (*options, *metrics)}
-    maximized = {*table.maximized(table), *(one for one in metrics if _goal_mark(one) == "+")}
+    options = [column for column, role in roles.items() if role == Role.OPTION and column not in metrics]
+    neither = {column: readings[column].why for column in roles if column not in (*options, *metrics)}
+    maximized = {*table.maximized(table), *(column for column in metrics if _goal_mark(column) == "+")}
     return Columns(options, metrics, neither, status, frozenset(maximized))
 
 
@@ -109,7 +110,7 @@ def _inferred(table: Table, known: Mapping[str, Reading], may_ask: bool) -> dict
         is_label, reading = label_reading(profiles[column], others)
         if is_label:
             found[column] = reading
-    found |= weigh([one for name, one in profiles.items() if name not in found], roles)
+    found |= weigh([profile for name, profile in profiles.items() if name not in found], roles)
     if (unclear := [column for column, reading in found.items() if reading is None]) and may_ask:
         name = table.name(unclear[0])
         raise InputError(
@@ -122,7 +123,7 @@ def _inferred(table: Table, known: Mapping[str, Reading], may_ask: bool) -> dict
 
 
 def _metrics(table: Table, named: list[str], roles: Mapping[str, Role]) -> list[str]:
-    """Those named and those marked, or else the only result, or else the last column."""
+    """The columns named or marked as metrics, or else the only result, or else the last column."""
     marked = [column for column, role in roles.items() if role == Role.METRIC]
     if named:
         return list(dict.fromkeys([*named, *marked]))

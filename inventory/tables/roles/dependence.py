@@ -6,19 +6,20 @@ from collections.abc import Sequence
 from perfcamp.inventory.tables.roles.profile import Profile
 
 _SURELY, _SURELY_NOT = 0.001, 0.02  # p-values
-_ROWS_A_TERM, _SPARE_ROWS = 3, 6  # that it takes to see a dependence
+_ROWS_A_TERM, _SPARE_ROWS = 3, 6  # the rows that it takes to see a dependence
 _MOST_ROWS, _MOST_LEVELS = 2000, 20
 
 
-def follows(one: Profile, options: Sequence[Profile]) -> bool | None:
-    """By an F test of a linear model of its ranks. None if that is unclear, as with too few rows."""
+def follows(profile: Profile, options: Sequence[Profile]) -> bool | None:
+    """Makes an F test of a linear model of the column's ranks. None if unclear, as with too few rows."""
     import numpy as np
     from scipy import stats
 
-    numbers = one.table.numbers(one.column)
+    numbers = profile.table.numbers(profile.column)
     # A configuration that was run three times is no more evidence than one that was run once.
     distinct = {
-        cells: row for row, cells in enumerate(zip(one.cells, *(own.cells for own in options), strict=True))
+        cells: row
+        for row, cells in enumerate(zip(profile.cells, *(own.cells for own in options), strict=True))
     }
     rows = [row for row in distinct.values() if numbers[row] is not None]
     rows = rows[:: max(math.ceil(len(rows) / _MOST_ROWS), 1)]

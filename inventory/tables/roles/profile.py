@@ -59,7 +59,7 @@ class Profile:
 
     @cached_property
     def is_numeric(self) -> bool:
-        """Apart from gaps, words that stand for a failed run, and a few stray cells."""
+        """Whether the cells are numbers, apart from gaps, words for a failed run, and a few stray cells."""
         rest = [cell for cell in self.filled if not is_failure_word(cell)]
         return bool(rest) and sum(map(is_number, rest)) >= _MOSTLY * len(rest)
 
@@ -94,7 +94,7 @@ class Profile:
 
     @property
     def looks_measured(self) -> bool:
-        """Or at least may be."""
+        """Whether the numbers look measured, or at least do not look chosen."""
         return self.look in (Look.UNCLEAR, Look.MEASURED)
 
     @cached_property
@@ -105,12 +105,12 @@ class Profile:
         is_round = all(map(_is_round, values)) or (is_even and is_balanced)
         if is_reused and is_round:
             return Look.DESIGNED if is_balanced or all(map(_is_binary, values)) else Look.CHOSEN
-        is_very_round = all(_digits(one) == 1 or _is_binary(one) for one in values)
+        is_very_round = all(_digits(value) == 1 or _is_binary(value) for value in values)
         if is_even or (is_very_round and len(values) > 2):
             return Look.SERIES if is_round else Look.UNCLEAR
         if is_round:
             return Look.ROUND if len(values) < MANY else Look.UNCLEAR
-        is_long = sum(_digits(one) > 3 for one in values) > len(values) / 2
+        is_long = sum(_digits(value) > 3 for value in values) > len(values) / 2
         return Look.MEASURED if not is_reused or (is_long and not is_balanced) else Look.UNCLEAR
 
 
@@ -120,12 +120,12 @@ def combinations(columns: Sequence[Profile]) -> int:
 
 
 def _digits(value: float) -> int:
-    """The significant ones."""
+    """The number of significant digits."""
     return len(f"{abs(value):.11e}".partition("e")[0].replace(".", "").rstrip("0")) or 1
 
 
 def _is_round(value: float) -> bool:
-    """As a person would pick it: 250, 4096, 65535, 0.75 or 0.001."""
+    """Whether a person would pick the number, as with 250, 4096, 65535, 0.75 or 0.001."""
     if value != int(value):
         return _digits(value) == 1 or any(
             abs(value * parts - round(value * parts)) < 1e-9 for parts in (20, 16)

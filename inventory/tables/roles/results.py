@@ -39,8 +39,9 @@ class _Neighbours:
     @cached_property
     def grid(self) -> list[Profile]:
         """The options that are plain at first sight, if the rows are each of their combinations, once."""
-        rows, plain = len(self.order[0].cells), [one for one in self.options if one.is_plainly_chosen]
-        is_full = len(plain) > 1 and math.prod(len(one.counts) for one in plain) == rows
+        rows = len(self.order[0].cells)
+        plain = [option for option in self.options if option.is_plainly_chosen]
+        is_full = len(plain) > 1 and math.prod(len(option.counts) for option in plain) == rows
         return plain if is_full and combinations(plain) == rows else []
 
     @property
@@ -55,111 +56,108 @@ class _Neighbours:
             return False
         return columns[columns.index("status") + 1 :][:2] in ([], ["host", "purpose"])
 
-    def before(self, one: Profile, others: Sequence[Profile]) -> bool:
-        return any(self.order.index(other) < self.order.index(one) for other in others)
+    def before(self, profile: Profile, others: Sequence[Profile]) -> bool:
+        return any(self.order.index(other) < self.order.index(profile) for other in others)
 
-    def after(self, one: Profile, others: Sequence[Profile]) -> bool:
-        return any(self.order.index(other) > self.order.index(one) for other in others)
+    def after(self, profile: Profile, others: Sequence[Profile]) -> bool:
+        return any(self.order.index(other) > self.order.index(profile) for other in others)
 
 
 def weigh(columns: list[Profile], known: Mapping[str, Role]) -> dict[str, Reading | None]:
     """The reading of each column that is not `known`, or None where the clues leave it open."""
-    unknown = [one for one in columns if one.column not in known]
-    found: dict[str, Reading | None] = {one.column: Reading(Role.OPTION) for one in unknown}
-    doubtful = [one for one in unknown if one.is_quantity]
-    results = [one for one in columns if known.get(one.column) in (Role.METRIC, Role.RESULT)]
-    for one in _plain_results(doubtful, columns, has_one=bool(results)):
-        found[one.column] = Reading(Role.RESULT, "it looks measured")
-        results.append(one)
-        doubtful.remove(one)
-    options = [
-        one
-        for one in columns
-        if one not in results and (one.is_plainly_chosen or (one not in doubtful and len(one.counts) > 1))
-    ]
-    around = _Neighbours(columns, options, results)
+    unknown = [profile for profile in columns if profile.column not in known]
+    found: dict[str, Reading | None] = {profile.column: Reading(Role.OPTION) for profile in unknown}
+    doubtful = [profile for profile in unknown if profile.is_quantity]
+    results = [profile for profile in columns if known.get(profile.column) in (Role.METRIC, Role.RESULT)]
+    for profile in _plain_results(doubtful, columns, has_result=bool(results)):
+        found[profile.column] = Reading(Role.RESULT, "it looks measured")
+        results.append(profile)
+        doubtful.remove(profile)
     if not results:  # nothing shows where they stand, so only a name can make the metric known
-        return found | {
-            one.column: Reading(Role.RESULT, "it is named like a result") if one.is_named_as_result else None
-            for one in doubtful
-            if one.looks_measured
-            or (one.is_named_as_result and not one.is_plainly_chosen and not one.is_named_as_option)
-        }
-    for one in doubtful:  # from the left, since each that is an option helps to judge the next
-        clues = list(_clues(one, around))
+        for profile in doubtful:
+            seems_chosen = profile.is_plainly_chosen or profile.is_named_as_option
+            if profile.is_named_as_result and (profile.looks_measured or not seems_chosen):
+                found[profile.column] = Reading(Role.RESULT, "it is named like a result")
+            elif profile.looks_measured:
+                found[profile.column] = None
+        return found
+    varying = [profile for profile in columns if profile not in results and len(profile.counts) > 1]
+    options = [profile for profile in varying if profile.is_plainly_chosen or profile not in doubtful]
+    around = _Neighbours(columns, options, results)
+    for profile in doubtful:  # from the left, since each that is an option helps to judge the next
+        clues = list(_clues(profile, around))
         points = sum(weight for weight, _ in clues)
-        if points <= _OPTION_UP_TO or not (options or one is not doubtful[0]):
-            if one not in options:
-                options.append(one)
+        if points <= _OPTION_UP_TO or not (options or profile is not doubtful[0]):
+            if profile not in options:
+                options.append(profile)
             continue
-        options[:] = [other for other in options if other is not one]
-        found[one.column] = Reading(Role.RESULT, max(clues)[1]) if points >= _RESULT_FROM else None
+        options[:] = [other for other in options if other is not profile]
+        found[profile.column] = Reading(Role.RESULT, max(clues)[1]) if points >= _RESULT_FROM else None
     return found
 
 
-def _plain_results(doubtful: list[Profile], columns: list[Profile], has_one: bool) -> list[Profile]:
-    """Those that both look and are named so. If the table has no other, its last column may be the metric."""
-    named = [one for one in doubtful if one.is_named_as_result and not one.is_named_as_option]
-    if (plain := [one for one in named if one.look == Look.MEASURED]) or has_one:
+def _plain_results(doubtful: list[Profile], columns: list[Profile], has_result: bool) -> list[Profile]:
+    """The columns that look and are named like results. Failing any result, the last may be the metric."""
+    named = [profile for profile in doubtful if profile.is_named_as_result and not profile.is_named_as_option]
+    if (plain := [profile for profile in named if profile.look == Look.MEASURED]) or has_result:
         return plain
     first, last = columns[0], columns[-1]
     if last not in doubtful or last.look == Look.DESIGNED or (last.look == Look.CHOSEN and last not in named):
         return []
-    chosen = [one for one in columns[:-1] if one.is_plainly_chosen]
+    chosen = [profile for profile in columns[:-1] if profile.is_plainly_chosen]
     has_rival = bool(chosen) and first in doubtful and first.looks_measured and last not in named
     return [last] if not has_rival or follows(last, chosen) else []
 
 
-def _clues(one: Profile, around: _Neighbours) -> Iterator[Clue]:
-    options = [other for other in around.options if other is not one]
-    yield _LOOKS[one.look], "it looks measured"
-    if one.is_named_as_result:
+def _clues(profile: Profile, around: _Neighbours) -> Iterator[Clue]:
+    options = [other for other in around.options if other is not profile]
+    yield _LOOKS[profile.look], "it looks measured"
+    if profile.is_named_as_result:
         yield 3, "it is named like a result"
-    if one.is_named_as_option:
+    if profile.is_named_as_option:
         yield -2, ""
-    if any(_are_numbered_alike(one, other) for other in around.results):
+    if any(_are_numbered_alike(profile, other) for other in around.results):
         yield 4, "it is named like the metric"
-    elif any(_are_numbered_alike(one, other) for other in options):
+    elif any(_are_numbered_alike(profile, other) for other in options):
         yield -2, ""
-    yield _place(one, options, around), "it stands after the metric"
-    if one.look == Look.DESIGNED:
-        if _place(one, options, around) > 0 and any(_goes_with(one, other) for other in options):
+    yield _place(profile, options, around), "it stands after the metric"
+    if profile.look == Look.DESIGNED:
+        if _place(profile, options, around) > 0 and any(_goes_with(profile, other) for other in options):
             yield 5, "it follows from an option"
         return
-    if (gaps := _gaps(one, options)) and any(gaps == _gaps(other, options) for other in around.results):
+    if (gaps := _gaps(profile, options)) and any(gaps == _gaps(other, options) for other in around.results):
         yield 3, "it is missing where the metric is"
-    if around.grid and one not in around.grid:
+    if around.grid and profile not in around.grid:
         yield 3, "the options already tell the rows apart"
-    if one.look != Look.CHOSEN:  # constraints tie chosen values to each other too
-        yield {True: 3, False: -2, None: 0}[follows(one, options)], "it follows from the options"
+    if profile.look != Look.CHOSEN:  # constraints tie chosen values to each other too
+        yield {True: 3, False: -2, None: 0}[follows(profile, options)], "it follows from the options"
 
 
-def _place(one: Profile, options: list[Profile], around: _Neighbours) -> int:
+def _place(profile: Profile, options: list[Profile], around: _Neighbours) -> int:
     """The points for a column's place. Options usually stand together, and so do results."""
     options_come_first = around.before(around.first_result, options)
-    if around.before(one, around.results):
-        if around.after(one, options):
+    if around.before(profile, around.results):
+        if around.after(profile, options):
             return 0
         return 2 if options_come_first else -2
     if options and not options_come_first:
         return 2
-    if around.is_laid_out_as_export or around.after(one, options):
+    if around.is_laid_out_as_export or around.after(profile, options):
         return -2
-    return -1 if one.is_whole else 0
+    return -1 if profile.is_whole else 0
 
 
-def _are_numbered_alike(one: Profile, other: Profile) -> bool:
-    """As `q1` and `q2` are."""
-    first, second = (re.sub(r"\d+", "0", profile.column) for profile in (one, other))
-    return first == second
+def _are_numbered_alike(profile: Profile, other: Profile) -> bool:
+    """Whether the names differ only in their numbers, as `q1` and `q2` do."""
+    return re.sub(r"\d+", "0", profile.column) == re.sub(r"\d+", "0", other.column)
 
 
-def _goes_with(one: Profile, other: Profile) -> bool:
-    """Each value of the other has just one of its own, as the size of a file has with a compression level."""
-    return combinations([one, other]) == len(other.counts)
+def _goes_with(profile: Profile, other: Profile) -> bool:
+    """Whether the other column decides this one, as a compression level decides the size of a file."""
+    return combinations([profile, other]) == len(other.counts)
 
 
-def _gaps(one: Profile, options: Sequence[Profile]) -> list[int]:
+def _gaps(profile: Profile, options: Sequence[Profile]) -> list[int]:
     """The rows that have options and no number here, as a failed run has no results."""
-    rows = (row for row, number in enumerate(one.table.numbers(one.column)) if number is None)
+    rows = (row for row, number in enumerate(profile.table.numbers(profile.column)) if number is None)
     return [row for row in rows if not all(has_no_value(other.cells[row]) for other in options)]

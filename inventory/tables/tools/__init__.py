@@ -40,7 +40,7 @@ def read_json(path: Path, text: str) -> Table:
 
 
 def recognized(table: Table) -> Table:
-    """With what its header shows of the tool that wrote it. Any other table is left as it is."""
+    """Adds what the header shows of the tool that wrote the table. Any other table is left as it is."""
     return next(filter(None, (reader(table) for reader in _CSV_READERS)), table)
 
 

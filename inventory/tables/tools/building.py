@@ -25,7 +25,7 @@ def table_of_records(path: Path, records: Sequence[Record], stated: Mapping[str,
 
 
 def parameters(values: Mapping[str, object]) -> dict[str, object]:
-    """Marked as options, so that they can have any name."""
+    """Marks the names as options with $, so that a parameter can have any name."""
     return {
         f"${name}": EMPTY_TEXT if value == "" else "None" if value is None else value
         for name, value in values.items()

@@ -35,7 +35,7 @@ def read_results(path: Path, text: str) -> Table:
     columns = {name: [row.get(name, otherwise) for row in rows] for name, otherwise in absent.items()}
     mark, separator = root.attributes.get("decimalDelimiter"), root.attributes.get("separator")
     notes = []
-    for name in (one for one in columns if one.startswith("$<")):
+    for name in (column for column in columns if column.startswith("$<")):
         cells = columns[name]
         if not (mark or separator) and _has_decimal_commas(cells):
             notes.append(

@@ -61,7 +61,7 @@ def _table(path: Path, runs: Sequence[Run], unit: str) -> Table:
         name, kind = _identity(run)
         if run.get("skipped"):
             skipped.append(place)
-        elif kind == next((one for one in ("", "median", "mean") if one in kinds[name]), None):
+        elif kind == next((wanted for wanted in ("", "median", "mean") if wanted in kinds[name]), None):
             records.append((place, {**_options(name), **_results(run)}))
         else:
             statistics.append(place)
@@ -82,7 +82,7 @@ def _options(name: str) -> dict[str, object]:
     """`BM_Copy/fast/8/size:64/threads:2` is the benchmark `BM_Copy/fast`, with arg0, size and threads."""
     first, *parts = name.split("/")
     family, values = [first], dict[str, object]()
-    for part in (one for one in parts if not _HOW_IT_RAN.fullmatch(one)):
+    for part in (part for part in parts if not _HOW_IT_RAN.fullmatch(part)):
         if argument := re.fullmatch(r"(?:(.+):)?(-?\d+)", part):
             values[argument[1] or f"arg{len(values)}"] = argument[2]
         else:
@@ -96,7 +96,7 @@ def _results(run: Mapping[str, Any]) -> dict[str, object]:
     scale = Quantity(1, run.get("time_unit", "ns")).to("s")
     times = {name: float(f"{_number(run[name]) * scale:.12g}") for name in ("real_time", "cpu_time")}
     counters = {
-        name: one for name, one in run.items() if not _BOOKKEEPING.fullmatch(name) and name not in times
+        name: value for name, value in run.items() if not _BOOKKEEPING.fullmatch(name) and name not in times
     }
     return {**times, **counters, "status": "ok"}
 

@@ -15,7 +15,7 @@ from perfcamp.inventory.tables.tools.building import METRIC, parameters, table_o
 _SUMMARY = ["command", "mean", "stddev", "median", "user", "system", "min", "max"]
 _PARAMETER = "parameter_"
 _METRICS = dict.fromkeys(BUILT_IN_METRICS, METRIC)
-_MOST_TEMPLATES = 4096  # that are tried for one command
+_MOST_TEMPLATES = 4096  # the templates that are tried for one command
 
 
 def has_written(data: Any) -> bool:
@@ -26,9 +26,10 @@ def from_json(path: Path, data: Any) -> Table:
     """A row for each run."""
     results = data["results"]
     given = [
-        {name: str(_value(one)) for name, one in result.get("parameters", {}).items()} for result in results
+        {name: str(_value(field)) for name, field in result.get("parameters", {}).items()}
+        for result in results
     ]
-    options = _options([one["command"] for one in results], given)
+    options = _options([result["command"] for result in results], given)
     records = [
         (place, {**values, **run})
         for place, (values, result) in enumerate(zip(options, results, strict=True), 1)
@@ -67,7 +68,10 @@ def _options(commands: list[str], given: list[dict[str, str]]) -> list[dict[str,
     if len(forms) < 2:
         return list(map(parameters, given))
     names = {number: _template(own) or f"command {number}" for number, own in forms.items()}
-    return [parameters({"command": names[one], **values}) for one, values in zip(numbers, given, strict=True)]
+    return [
+        parameters({"command": names[number], **values})
+        for number, values in zip(numbers, given, strict=True)
+    ]
 
 
 def _template(forms: list[tuple[str, dict[str, str]]]) -> str | None:
@@ -84,7 +88,7 @@ def _templates(command: str, values: dict[str, str]) -> Iterator[str]:
     texts = sorted(filter(None, values.values()), key=len, reverse=True)
     pieces = re.split(f"({'|'.join(map(re.escape, texts))})", command) if texts else [command]
     choices = [
-        [*(f"{{{name}}}" for name, text in values.items() if text == one != ""), one] for one in pieces
+        [*(f"{{{name}}}" for name, text in values.items() if text == piece != ""), piece] for piece in pieces
     ]
     return map("".join, product(*choices))
 

@@ -26,7 +26,7 @@ _STATED = {
 
 def has_written(data: Any) -> bool:
     return isinstance(data, list) and any(
-        isinstance(one, dict) and "primaryMetric" in one for one in data[:1]
+        isinstance(result, dict) and "primaryMetric" in result for result in data[:1]
     )
 
 
@@ -34,6 +34,7 @@ def from_json(path: Path, data: Any) -> Table:
     records: list[Record] = []
     for place, result in enumerate(data, 1):
         primary, given = result["primaryMetric"], parameters(result.get("params", {}))
+        secondary = result.get("secondaryMetrics", {})
         cells = {
             **{name: result[name.lower()] for name in ("Benchmark", "Mode", "Threads")},
             **({"JDK": result["jdkVersion"]} if "jdkVersion" in result else {}),
@@ -41,7 +42,7 @@ def from_json(path: Path, data: Any) -> Table:
             **{_PARAMETER + name[1:]: value for name, value in given.items()},
             "Score": primary["score"],
             "Unit": primary["scoreUnit"],
-            **{name.lstrip("·"): one["score"] for name, one in result.get("secondaryMetrics", {}).items()},
+            **{name.lstrip("·"): metric["score"] for name, metric in secondary.items()},
         }
         records.append((place, cells))
     return _table(path, records)

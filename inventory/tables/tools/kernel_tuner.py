@@ -29,7 +29,7 @@ def from_json(path: Path, data: Any) -> Table:
     records: list[Record] = []
     for place, entry in enumerate(data["cache"].values(), 1):
         figures = {
-            name: one for name, one in entry.items() if name not in names and type(one) in (int, float)
+            name: value for name, value in entry.items() if name not in names and type(value) in (int, float)
         }
         cells = parameters({name: entry[name] for name in names})
         status = _status(entry, objective)

@@ -11,13 +11,13 @@ _UNFINISHED = ("PRUNED", "RUNNING", "WAITING")
 
 def from_csv(table: Table) -> Table | None:
     stated = {name: _reading(name) for name in table.columns if name != "state"}
-    if not {Role.OPTION, Role.METRIC} <= {one.role for one in stated.values()}:
+    if not {Role.OPTION, Role.METRIC} <= {reading.role for reading in stated.values()}:
         return None
     states = table.columns.get("state", [""] * len(table.lines))
     table = table.leaving_out(
         [state in _UNFINISHED for state in states], "trials that were pruned or had not ended"
     )
-    return replace(table, stated={name: one for name, one in stated.items() if _is_optunas(name)})
+    return replace(table, stated={name: reading for name, reading in stated.items() if _is_optunas(name)})
 
 
 def _reading(column: str) -> Reading:
@@ -29,6 +29,6 @@ def _reading(column: str) -> Reading:
 
 
 def _is_optunas(column: str) -> bool:
-    """As opposed to one that its user has added."""
+    """Whether Optuna wrote the column, and not its user."""
     own = column in ("number", "duration", "trial_id") or column.startswith(("datetime_", "system_attrs_"))
     return own or _reading(column) is not LABEL

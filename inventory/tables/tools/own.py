@@ -18,7 +18,7 @@ def from_csv(table: Table) -> Table | None:
     columns = list(table.columns)
     if not {"status", *BUILT_IN_METRICS} <= set(columns):
         return None
-    data, end = [one for one in columns if not is_reserved(one)], columns.index("status")
+    data, end = [column for column in columns if not is_reserved(column)], columns.index("status")
     first = data.index("time")
     metrics = dict.fromkeys(data[first:], METRIC)
     is_in_order = columns[:end] == data and data[first : first + 3] == list(BUILT_IN_METRICS)
