@@ -318,3 +318,8 @@ def test_a_metric_that_cannot_be_read_is_refused_and_no_option_takes_its_place(c
     options, times = grid()
     with pytest.raises(InputError, match=r"line 2, column 'time': .* is not a number"):
         read_measurements(saved(options | {"time": change(times)}))
+
+
+def test_a_table_of_nothing_but_bookkeeping_is_refused():
+    with pytest.raises(InputError, match="has no column that looks like a metric"):
+        read_measurements(saved({"date": ["2024-01-01", "2024-01-02"], "status": ["ok", "ok"]}))

@@ -99,7 +99,8 @@ def weigh(columns: list[Profile], known: Mapping[str, Role]) -> dict[str, Readin
 def _plain_results(doubtful: list[Profile], columns: list[Profile], has_result: bool) -> list[Profile]:
     """The columns that look and are named like results. Failing any result, the last may be the metric."""
     named = [profile for profile in doubtful if profile.is_named_as_result and not profile.is_named_as_option]
-    if (plain := [profile for profile in named if profile.look == Look.MEASURED]) or has_result:
+    plain = [profile for profile in named if profile.look == Look.MEASURED]
+    if plain or has_result or not doubtful:
         return plain
     first, last = columns[0], columns[-1]
     if last not in doubtful or last.look == Look.DESIGNED or (last.look == Look.CHOSEN and last not in named):
