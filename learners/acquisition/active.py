@@ -6,28 +6,91 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from perfcamp.learners.acquisition.surrogate import Posterior, Surrogate
-from perfcamp.learners.errors import Floats
-from perfcamp.learners.models.transfer.source import Source
+from perfcamp.learners.errors import Floats, has_relative_error
+from perfcamp.learners.models.features import encode, learn_columns
+from perfcamp.learners.models.gaussian.inputs import Inputs
+from perfcamp.learners.models.gaussian.process import Process
+from perfcamp.learners.models.gaussian.warp import Warp
+from perfcamp.learners.models.transfer.regression import Regression
+from perfcamp.learners.models.transfer.source import Source, with_sources
 from perfcamp.learners.sizes import CANDIDATES, FIRST_ROUND, round_size
 from perfcamp.learners.threads import one_thread
 
 # A gain is divided by this power of its cost. At 1, cheap configurations crowd out the rest of the space.
 _COST_EXPONENT = 0.5
+# The most rows that a surrogate's parameters rest on, and the most that its posterior does.
+_TUNING_ROWS, _MAX_ROWS = 150, 800
 
 
 class Costs(NamedTuple):
     """What measuring the candidates would cost, in one unit of machine time."""
 
     runs: Floats  # for each candidate
-    builds: Sequence[Hashable | None]  # that each needs. None if its build has been made.
-    build: float
+    builds: Sequence[Hashable | None]  # the build that each candidate needs, or None if that has been made
+    build: float  # the cost of one build
+
+
+class _Surrogate:
+    """A Gaussian process to choose candidates by, apart from the campaign's own learner.
+
+    `frame` has the measured rows, then `taken` rows without a value, then the candidates. Those taken have
+    failed or are being measured, and are no use to pick again. With `sources`, the process is of what is left
+    after their trend, so it is least sure along the options in which old and new disagree.
+    """
+
+    def __init__(
+        self,
+        frame: pd.DataFrame,
+        values: Floats,
+        taken: int,
+        rng: np.random.Generator,
+        sources: Sequence[Source] = (),
+    ) -> None:
+        features = encode(learn_columns(frame), frame)
+        rows, is_logarithmic = rng.permutation(len(values))[:_MAX_ROWS], has_relative_error(values)
+        levels, trend = np.log(values[rows]) if is_logarithmic else values[rows], np.zeros(len(frame))
+        if sources:
+            columns = with_sources(features, frame, sources)
+            regression = Regression.fit(sources, columns[rows], levels, np.zeros(len(rows)), is_logarithmic)
+            if not regression.is_idle(columns[rows], levels):
+                features, trend = regression.inputs(columns), regression.trend(columns)
+        inputs, levels = Inputs.learn(features), levels - trend[rows]
+        self.warp = Warp.learn(levels, 0)
+        known, targets = inputs.of(features[rows]), self.warp.apply(levels)
+        self.process = Process.fit(known[:_TUNING_ROWS], targets[:_TUNING_ROWS], inputs.priors)
+        if len(rows) > _TUNING_ROWS:
+            self.process = self.process.given(known, targets)
+        self.taken, self.candidates = np.split(inputs.of(features[len(values) :]), [taken])
+
+
+class _Posterior:
+    """A surrogate's covariance over its candidates, which shrinks as they are picked.
+
+    It does not depend on the results, so a whole batch can be picked before any is measured.
+    """
+
+    def __init__(self, surrogate: _Surrogate) -> None:
+        inputs = np.vstack([surrogate.candidates, surrogate.taken])
+        self.covariances = surrogate.process.posterior_covariances(inputs)
+        self.noises = surrogate.process.noise(inputs)
+        for row in range(len(surrogate.candidates), len(inputs)):
+            self.pick(row)
+        kept = slice(len(surrogate.candidates))
+        self.covariances, self.noises = self.covariances[kept, kept].copy(), self.noises[kept]
+
+    @property
+    def variances(self) -> Floats:
+        return np.maximum(self.covariances.diagonal(), 1e-12)
+
+    def pick(self, row: int) -> None:
+        shared = self.covariances[row].copy()
+        self.covariances -= np.outer(shared, shared / (self.variances[row] + self.noises[row]))
 
 
 def expected_seconds(frame: pd.DataFrame, seconds: Floats, rng: np.random.Generator) -> Floats:
-    """Of the rows of `frame` after the first, which took these seconds."""
+    """The first rows of `frame` took `seconds`. Returns what each of the other rows is expected to take."""
     with one_thread():
-        surrogate = Surrogate(frame, seconds, 0, rng)
+        surrogate = _Surrogate(frame, seconds, 0, rng)
         means, variances = surrogate.warp.undo(*surrogate.process.predict(surrogate.candidates, True))
     return np.asarray(np.clip(np.exp(means + variances / 2), seconds.min(), 2 * seconds.max()))
 
@@ -41,13 +104,13 @@ def most_informative(
     costs: Costs | None = None,
     sources: Sequence[Sequence[Source]] = (),
 ) -> list[int]:
-    """Places among the candidates, which are a uniform draw. The rest is as for each metric's `Surrogate`."""
+    """The places of the best candidates, which are a uniform draw. `_Surrogate` describes the arguments."""
     with one_thread():
         surrogates = [
-            Surrogate(frame, values, taken, rng, own)
+            _Surrogate(frame, values, taken, rng, own)
             for values, own in zip(metrics, sources or [()] * len(metrics), strict=True)
         ]
-        posteriors = [Posterior(surrogate, surrogate.candidates) for surrogate in surrogates]
+        posteriors = list(map(_Posterior, surrogates))
         picked: list[int] = []
         for _ in range(min(count, len(surrogates[0].candidates))):
             # Each metric has its turn, since their scales need not be comparable.
@@ -63,8 +126,8 @@ def most_informative(
     return picked
 
 
-def _gains(posterior: Posterior) -> Floats:
-    """How far each would lower the sum of deviations, which a mean absolute error is in proportion to."""
+def _gains(posterior: _Posterior) -> Floats:
+    """How far each candidate would lower the sum of deviations, and with it the mean absolute error."""
     variances = posterior.variances + posterior.noises
     return np.asarray(variances**-0.5 @ posterior.covariances**2 / variances)
 
