@@ -44,14 +44,15 @@ def validation_error(
     predict: Callable[[Indices, Indices], Floats],
     rng: np.random.Generator,
     all_folds_up_to: int,
-) -> float:
-    """By cross-validation, or with more rows on its first fold.
+) -> float | None:
+    """By cross-validation, or above `all_folds_up_to` rows by its first fold. None for a single row.
 
     `predict` takes the training and the test rows.
     """
+    if len(values) < 2:
+        return None
     scales, splits = error_scales(values), cross_validation(len(values), rng)
-    errors = [
-        np.abs(predict(train, test) - values[test]) / scales[test]
-        for train, test in splits[: None if len(values) <= all_folds_up_to else 1]
-    ]
+    if len(values) > all_folds_up_to:
+        splits = splits[:1]
+    errors = [np.abs(predict(train, test) - values[test]) / scales[test] for train, test in splits]
     return float(np.concatenate(errors).mean())

@@ -3,8 +3,6 @@
 from perfcamp.learners.models.learner import INTERVAL_Z
 from perfcamp.learners.timings.typical import DEVIATIONS_PER_ERROR
 
-_DEVIATIONS_PER_INTERVAL = 2 * INTERVAL_Z
-
 
 def blend(
     measured: float, deviation: float, prediction: tuple[float, float | None, float | None], error: float
@@ -18,7 +16,7 @@ def blend(
     if low is None or high is None:
         spread = DEVIATIONS_PER_ERROR * error * abs(predicted)
     else:
-        spread = (high - low) / _DEVIATIONS_PER_INTERVAL
+        spread = (high - low) / (2 * INTERVAL_Z)
     noise = deviation * abs(measured)
     weight = noise**2 / (noise**2 + spread**2) if noise and spread >= 0 else 0.0
     return measured + weight * (predicted - measured)

@@ -9,14 +9,20 @@ if TYPE_CHECKING:
     from perfcamp.learners.models.learner import Learner
 
 _CLASSES = {
+    "auto": "gaussian.learner.Blend",
     "decart": "decart.Decart",
     "cart": "decart.Cart",
     "influence": "influence.Influence",
     "gp": "gaussian.learner.GaussianProcess",
     "blend": "gaussian.learner.Blend",
 }
-_ALIASES = {"auto": "blend"}
-NAMES = (*_ALIASES, *_CLASSES)
+NAMES = tuple(_CLASSES)
+# A saved model may hold these too, but a user cannot ask for them by name.
+_INTERNAL_CLASSES = {
+    "own": "custom.CustomLearner",
+    "transfer": "transfer.learner.Transfer",
+    "workloads": "gaussian.workloads.WorkloadBlend",
+}
 
 
 def check_name(name: str, where: str) -> None:
@@ -33,28 +39,20 @@ def create(name: Any = "auto", **parameters: Any) -> "Learner":
     if not isinstance(name, str) or "." in name:
         return _custom(name, parameters)
     check_name(name, "learner")
-    module, _, kind = _CLASSES[_ALIASES.get(name, name)].rpartition(".")
-    learner: Learner = getattr(import_module(f"{__name__}.{module}"), kind)()
-    _set(learner, parameters, name)
-    return learner
+    return _named(name, parameters)
 
 
 def from_data(data: dict[str, Any]) -> "Learner":
     """The fitted learner that `Learner.to_data` saved."""
-    from perfcamp.learners.models.custom import CustomLearner
+    if data["learner"] not in _INTERNAL_CLASSES:
+        known(data["learner"], NAMES, "learner")
+    return _named(data["learner"], data["parameters"]).load(data)
 
-    name, parameters = data["learner"], data["parameters"]
-    if name == CustomLearner.name:
-        return CustomLearner(**parameters).load(data)
-    if name == "transfer":
-        from perfcamp.learners.models.transfer.learner import Transfer
 
-        return Transfer(**parameters).load(data)
-    if name == "workloads":
-        from perfcamp.learners.models.gaussian.workloads import WorkloadBlend
-
-        return WorkloadBlend(**parameters).load(data)
-    return create(known(name, NAMES, "learner"), **parameters).load(data)
+def _named(name: str, parameters: dict[str, Any]) -> "Learner":
+    module, _, kind = (_CLASSES | _INTERNAL_CLASSES)[name].rpartition(".")
+    learner: Learner = _set(getattr(import_module(f"{__name__}.{module}"), kind)(), parameters, name)
+    return learner
 
 
 def _custom(regressor: Any, parameters: dict[str, Any]) -> "Learner":

@@ -13,7 +13,6 @@ Fit = Callable[[pd.DataFrame, Floats, Floats], Learner]  # from configurations, 
 
 # Times the slowest value. Far beyond it, a timeout is a hang, which would only distort the model.
 _FURTHEST = 3
-_INTERVAL_WIDTH = 2 * INTERVAL_Z  # in standard deviations
 _MOST_RAISED = 1.0  # in the logarithm, by the model's uncertainty alone
 _OF_MEASURED_ROWS = ("validation_error_", "gross_errors_", "gross_rows_", "falls_", "surprises_")
 
@@ -40,7 +39,7 @@ def fit_with_bounds(
     predicted, interval = first.predict_with_interval(stopped)
     predicted = np.maximum(predicted, values.min())
     widths = np.log(interval[1] / np.maximum(interval[0], 1e-300)) if interval else np.zeros(len(near))
-    spreads = np.clip(widths / _INTERVAL_WIDTH, 1e-3, _MOST_RAISED)
+    spreads = np.clip(widths / (2 * INTERVAL_Z), 1e-3, _MOST_RAISED)
     filled = np.exp(mean_above(np.log(predicted), spreads, np.log(bounds[near])))
     second = fit(
         pd.concat([frame[: len(values)], stopped]),

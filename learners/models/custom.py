@@ -36,21 +36,18 @@ class CustomLearner(Learner):
             return self._answers(self._fitted(features[train], values[train]), features[test])
 
         self._train(features, values)
-        rng = np.random.default_rng(self.seed)
-        self.validation_error_ = (
-            validation_error(values, held_out, rng, _ALL_FOLDS_UP_TO)
-            if self.validate and len(values) > 1
-            else None
-        )
+        self.validation_error_ = None
+        if self.validate:
+            rng = np.random.default_rng(self.seed)
+            self.validation_error_ = validation_error(values, held_out, rng, _ALL_FOLDS_UP_TO)
 
     def _train(self, features: Floats, values: Floats) -> None:
         self._rows, self._values, self.regressor_ = features, values, self._fitted(features, values)
 
     def _fitted(self, features: Floats, values: Floats) -> Any:
         regressor = clone(self.regressor)
-        unseeded = (
-            key for key, one in regressor.get_params().items() if key.endswith("random_state") and one is None
-        )
+        parameters = regressor.get_params()
+        unseeded = (key for key in parameters if key.endswith("random_state") and parameters[key] is None)
         try:
             return regressor.set_params(**dict.fromkeys(unseeded, self.seed)).fit(features, values)
         except (ValueError, TypeError) as error:

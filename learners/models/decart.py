@@ -28,10 +28,8 @@ class _TreeLearner(Learner):
         """The validation error of each setting that it tries."""
 
     def _fit(self, features: Floats, values: Floats) -> None:
-        grower = TreeBuilder(features, values, self.seed)
-        errors = (
-            self._search(grower, len(values), np.random.default_rng(self.seed)) if len(values) > 1 else {}
-        )
+        grower, rng = TreeBuilder(features, values, self.seed), np.random.default_rng(self.seed)
+        errors = self._search(grower, len(values), rng) if len(values) > 1 else {}
         self.setting_ = min(errors, key=errors.__getitem__, default=GRID[0])
         self.validation_error_ = errors.get(self.setting_)
         self.tree_ = grower.tree(self.setting_)

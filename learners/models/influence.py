@@ -45,11 +45,9 @@ class Influence(Learner):
             self._solve(features, values, scales, train)
             return self._predict(features[test])
 
-        self.validation_error_ = (
-            validation_error(values, held_out, rng, _ALL_FOLDS_UP_TO)
-            if self.validate and len(values) > 1
-            else None
-        )
+        self.validation_error_ = None
+        if self.validate:
+            self.validation_error_ = validation_error(values, held_out, rng, _ALL_FOLDS_UP_TO)
         self._solve(features, values, scales, np.arange(len(values)))
 
     def _solve(self, features: Floats, values: Floats, scales: Floats, rows: Indices) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from perfcamp.learners.direction import cost_sign
 from perfcamp.learners.errors import Floats, Indices, has_relative_error
 from perfcamp.learners.models.censored import mean_above
-from perfcamp.learners.models.gaussian.process import AMPLITUDE_PRIOR, NOISE_PRIOR, WEIGHT_PRIOR, Process
+from perfcamp.learners.models.gaussian.process import WEIGHT_PRIOR, Process, parameter_priors
 from perfcamp.learners.models.transfer.regression import Regression
 from perfcamp.learners.models.transfer.source import Source, with_sources
 from perfcamp.learners.regions import Marks
@@ -101,10 +101,7 @@ class Surrogate:
         values = values - self._trend(known)
         self._centre, self._spread = float(values.mean()), float(values.std()) or 1.0
         targets, variances = (values - self._centre) / self._spread, (deviations / self._spread) ** 2
-        priors = variant.perturbed(priors, rng)
-        means, widths = np.array(
-            [*((one, WEIGHT_PRIOR[1]) for one in priors), AMPLITUDE_PRIOR, NOISE_PRIOR]
-        ).T
+        means, widths = parameter_priors(variant.perturbed(priors, rng))
         some = slice(_TUNING_ROWS)
         process = Process(known.inputs[some], targets[some], means, np.ones(len(rows))[some], variances[some])
         process = process.tuned(means, widths, _STEPS)[0]

@@ -29,14 +29,13 @@ class Member:
     process: Process
     error: float  # on rows left out
 
-    @classmethod
-    def of(cls, warp: Warp, process: Process, levels: Floats) -> "Member":
-        return cls(warp, process, float(np.abs(warp.undo(*process.left_out())[0] - levels).mean()))
-
     def given(self, inputs: Floats, levels: Floats, known: Floats) -> "Member":
         """With the same parameters, on other rows."""
         targets, variances = self.warp.apply(levels), self.warp.apply_to_variances(levels, known)
         return replace(self, process=self.process.given(inputs, targets, variances))
+
+    def to_data(self) -> dict[str, Any]:
+        return {"warp": asdict(self.warp), "process": self.process.to_data(), "error": self.error}
 
 
 @dataclass(frozen=True)
@@ -57,13 +56,14 @@ class Ensemble:
         for power in powers if np.ptp(levels) < _WIDEST_WARPED else [0]:
             warp = Warp.learn(levels, power)
             # On the raw scale, uneven noise would explain the slow configurations away.
-            noise_slopes, variances = len(inputs.knots) * (power < 1), warp.apply_to_variances(levels, known)
-            process = (
-                MultitaskProcess.of_tasks(rows, warp.apply(levels), inputs.priors, variances)
-                if inputs.tasks
-                else Process.fit(rows, warp.apply(levels), inputs.priors, noise_slopes, variances)
-            )
-            members.append(Member.of(warp, process, levels[:TUNING_ROWS]))
+            noise_slopes = len(inputs.knots) if power < 1 else 0
+            targets, variances = warp.apply(levels), warp.apply_to_variances(levels, known)
+            if inputs.tasks:
+                process: Process = MultitaskProcess.of_tasks(rows, targets, inputs.priors, variances)
+            else:
+                process = Process.fit(rows, targets, inputs.priors, noise_slopes, variances)
+            misses = np.abs(warp.undo(*process.left_out())[0] - levels[:TUNING_ROWS])
+            members.append(Member(warp, process, float(misses.mean())))
         if len(levels) > TUNING_ROWS:
             best = sorted(members, key=lambda one: one.error)[: 2 if len(levels) <= _TWO_UP_TO else 1]
             members = [one.given(rows, levels, known) for one in best]
@@ -77,14 +77,11 @@ class Ensemble:
         return self._blend([one.process.left_out() for one in self.members])
 
     def to_data(self) -> list[dict[str, Any]]:
-        return [
-            {"warp": asdict(one.warp), "process": one.process.to_data(), "error": one.error}
-            for one in self.members
-        ]
+        return [member.to_data() for member in self.members]
 
     @classmethod
     def from_data(cls, data: list[dict[str, Any]]) -> "Ensemble":
-        return cls([Member(Warp(**one["warp"]), _process(**one["process"]), one["error"]) for one in data])
+        return cls([Member(Warp(**row["warp"]), _process(**row["process"]), row["error"]) for row in data])
 
     def _blend(self, predictions: list[Moments]) -> Moments:
         """The variance includes the members' disagreement."""

@@ -14,12 +14,10 @@ from perfcamp.learners.errors import Floats
 TUNING_ROWS = 300
 
 # Normal priors on the logarithms, as mean and deviation. The target has variance one.
-WEIGHT_PRIOR, AMPLITUDE_PRIOR, NOISE_PRIOR, _NOISE_SLOPE_PRIOR = (
-    (-4.5, 3.5),
-    (1.0, 1.5),
-    (-3.5, 2.5),
-    (0.0, 0.3),
-)
+WEIGHT_PRIOR = (-4.5, 3.5)
+_AMPLITUDE_PRIOR = (1.0, 1.5)
+NOISE_PRIOR = (-3.5, 2.5)
+_NOISE_SLOPE_PRIOR = (0.0, 0.3)
 _BOUNDS = (-14, 7)
 _FREEDOM = 2  # of the Student-t noise
 _FIRST_STEPS, _LATER_STEPS, _REWEIGHTINGS = 30, 8, 2
@@ -49,10 +47,7 @@ class Process:
         known: Floats | float = 0.0,
     ) -> "Process":
         """Tunes on the first rows. The noise may vary along each of the first `noise_slopes` inputs."""
-        priors = [(mean, WEIGHT_PRIOR[1]) for mean in weight_priors]
-        means, deviations = np.array(
-            [*priors, AMPLITUDE_PRIOR, NOISE_PRIOR, *[_NOISE_SLOPE_PRIOR] * noise_slopes]
-        ).T
+        means, deviations = parameter_priors(weight_priors, noise_slopes)
         some = slice(TUNING_ROWS)
         known = np.broadcast_to(known, len(targets))[some]
         process = cls(inputs[some], targets[some], means, np.ones(len(known)), known)
@@ -152,9 +147,8 @@ class Process:
 
     def _noise_inputs(self, inputs: Floats) -> Floats:
         count = len(self.logs) - self._width - 2
-        return np.asarray(
-            inputs[:, :count] - (self.inputs[:TUNING_ROWS, :count].mean(axis=0) if count else 0)
-        )
+        centre = self.inputs[:TUNING_ROWS, :count].mean(axis=0) if count else 0
+        return np.asarray(inputs[:, :count] - centre)
 
     def _signal(self, one: Floats, other: Floats) -> Floats:
         return matern(one, other, self._roots, self.logs[self._width])[0]
@@ -186,6 +180,12 @@ class Process:
         bounds, options = [_BOUNDS] * len(means), {"maxiter": steps, "ftol": 1e-6}
         best = minimize(cost, self.logs, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
         return replace(self, logs=best.x), float(best.fun)
+
+
+def parameter_priors(weight_priors: Floats, noise_slopes: int = 0) -> Floats:
+    """Two rows: the prior's mean and deviation for each of a process's `logs`."""
+    weights = [(mean, WEIGHT_PRIOR[1]) for mean in weight_priors]
+    return np.array([*weights, _AMPLITUDE_PRIOR, NOISE_PRIOR, *[_NOISE_SLOPE_PRIOR] * noise_slopes]).T
 
 
 def matern(one: Floats, other: Floats, roots: Floats, log_amplitude: float) -> tuple[Floats, Floats]:
