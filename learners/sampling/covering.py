@@ -10,25 +10,23 @@ from perfcamp.inventory.spaces.options import Configuration
 from perfcamp.inventory.spaces.solving.analysis import Level, possible
 from perfcamp.inventory.spaces.solving.solver import Solver
 from perfcamp.inventory.spaces.space import Space
+from perfcamp.learners.sampling.names import StrategyName
 
-MAX_CELLS = 300_000_000
-
-
-class TooManyCombinationsError(Exception):
-    """A covering array would have more combinations to cover than can be handled."""
+_MAX_CELLS = 300_000_000
 
 
 def covering_array(
-    space: Space, levels: Sequence[Level], strength: int, rng: random.Random
+    space: Space, levels: Sequence[Level], strategy: StrategyName, rng: random.Random
 ) -> Iterator[Configuration]:
     solver = Solver(space)
     literals = {solver.literal(*level): level for level in levels}
     can = possible(solver, literals)
     # A value that always holds is covered along with the others.
     varying = {literal: name for literal, (name, _) in literals.items() if literal in can and -literal in can}
-    strength = min(strength, len(set(varying.values())))
-    if len(varying) ** strength > MAX_CELLS:
-        raise TooManyCombinationsError
+    strength = min(strategy.numbers[0] if strategy.name == "t-wise" else 1, len(set(varying.values())))
+    if len(varying) ** strength > _MAX_CELLS:
+        why = f"{strategy} has too many combinations to cover in this space"
+        raise strategy.error(why, "Lower the T in t-wise:T.")
     if not varying:
         solver.solve()
         return iter([solver.found()])

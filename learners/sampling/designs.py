@@ -29,7 +29,10 @@ def box_behnken(axes: int) -> Iterator[Point]:
 
 def plackett_burman(axes: int, runs: int, levels: int) -> Iterator[Point]:
     """The seed shifted to the right by each amount, and a row of minimal values."""
-    seed = _longest_recurrence(levels, PLACKETT_BURMAN[runs, levels])
+    weights = PLACKETT_BURMAN[runs, levels]
+    seed = [0] * (len(weights) - 1) + [1]
+    while len(seed) < runs - 1:
+        seed.append(sum(weight * seed[-back] for back, weight in enumerate(weights, 1)) % levels)
     for shift in range(runs - 1):
         yield tuple(seed[axis - shift] / (levels - 1) for axis in range(axes))
     yield (0.0,) * axes
@@ -43,17 +46,3 @@ def latin_hypercube(axes: int, size: int, rng: random.Random) -> Iterator[Point]
 
 def _centre(axes: int, moved: dict[int, float] | None = None) -> Point:
     return tuple((moved or {}).get(axis, 0.5) for axis in range(axes))
-
-
-def _longest_recurrence(modulus: int, degree: int) -> list[int]:
-    """One period of a linear recurrence that passes through every state but zero."""
-    period = modulus**degree - 1
-    for weights in product(range(modulus - 1, -1, -1), repeat=degree):
-        terms = [0] * (degree - 1) + [1]
-        while len(terms) < period + degree:
-            terms.append(
-                sum(weight * term for weight, term in zip(weights, terms[::-1], strict=False)) % modulus
-            )
-        if weights[-1] and len({tuple(terms[n : n + degree]) for n in range(period)}) == period:
-            return terms[:period]
-    raise ValueError(f"{modulus} is not a prime")

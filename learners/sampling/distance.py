@@ -49,9 +49,8 @@ def distance_based(population: Population, rng: random.Random, whole: bool) -> I
                 assumed.append(preferred)
         if not at_least:
             _aim(features, assumed, shuffled, distance)
-        used[distance].update(
-            features.on().union(rarest)
-        )  # also if it could not be on, or it would stay rarest
+        # The rarest feature counts as used even if it could not be on. Otherwise it would stay the rarest.
+        used[distance].update(features.on().union(rarest))
         found = solver.found() if whole else discrete(space, solver.found())
         solver.exclude(found)
         yield found

@@ -6,18 +6,17 @@ from dataclasses import dataclass
 from perfcamp.inventory.errors import InputError, suggest
 
 # Each name, with an example of the numbers that it takes.
-STRATEGIES = dict.fromkeys(
-    (
-        "random",
-        "all",
-        "feature-wise",
-        "feature-frequency",
-        "option-wise",
-        "negative-option-wise",
-        "pair-wise",
-    ),
-    "",
-) | {"t-wise": "2", "distance-based": ""}
+STRATEGIES = {
+    "random": "",
+    "all": "",
+    "feature-wise": "",
+    "feature-frequency": "",
+    "option-wise": "",
+    "negative-option-wise": "",
+    "pair-wise": "",
+    "t-wise": "2",
+    "distance-based": "",
+}
 DESIGNS = {
     "central-composite": "",
     "plackett-burman": "49,7",
@@ -29,8 +28,9 @@ DESIGNS = {
     "one-at-a-time": "",
 }
 
-# The runs and levels of each Plackett-Burman design, with the degree of its recurrence.
-PLACKETT_BURMAN = {(9, 3): 2, (49, 7): 2, (125, 5): 3}
+# The runs and levels of each Plackett-Burman design, with the weights of the linear recurrence that gives its
+# seed. Modulo the levels, each recurrence passes through every state but zero.
+PLACKETT_BURMAN = {(9, 3): (2, 1), (49, 7): (6, 4), (125, 5): (4, 4, 2)}
 
 
 class SamplingWarning(UserWarning):

@@ -95,9 +95,9 @@ def _grid_point(options: list[Option], point: designs.Point, strata: bool = Fals
     def position(option: Option) -> int:
         count = len(option.values)
         share = next(shares) if count > 1 else 0
-        return (
-            min(int(share * count), count - 1) if strata and not option.is_logarithmic else option.at(share)
-        )
+        if strata and not option.is_logarithmic:
+            return min(int(share * count), count - 1)
+        return option.at(share)
 
     return tuple(map(position, options))
 

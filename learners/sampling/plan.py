@@ -11,7 +11,7 @@ from perfcamp.inventory.spaces.solving.analysis import Level
 from perfcamp.inventory.spaces.solving.population import Population
 from perfcamp.inventory.spaces.solving.solver import Solver
 from perfcamp.inventory.spaces.space import Space
-from perfcamp.learners.sampling.covering import TooManyCombinationsError, covering_array
+from perfcamp.learners.sampling.covering import covering_array
 from perfcamp.learners.sampling.distance import distance_based
 from perfcamp.learners.sampling.features import Features, discrete, positions
 from perfcamp.learners.sampling.heuristics import option_wise, pair_wise
@@ -86,7 +86,8 @@ class Plan:
             found = islice(found, draws)
         if whole:
             return found
-        return cross(self._space, _distinct(discrete(self._space, one) for one in found), self.design, seed)
+        settings = _distinct(discrete(self._space, configuration) for configuration in found)
+        return cross(self._space, settings, self.design, seed)
 
     def _choose(self, rng: random.Random, whole: bool) -> Iterator[Configuration]:
         """Unless `whole`, only the switches and choices of each matter."""
@@ -104,14 +105,7 @@ class Plan:
                 return option_wise(Features(space), negative=name != "option-wise")
             case "pair-wise":
                 return pair_wise(Features(space))
-        strength = self.strategy.numbers[0] if name == "t-wise" else 1
-        try:
-            return covering_array(space, self._levels(whole), strength, rng)
-        except TooManyCombinationsError:
-            raise self.strategy.error(
-                f"{self.strategy} has too many combinations to cover in this space",
-                "Lower the T in t-wise:T.",
-            ) from None
+        return covering_array(space, self._levels(whole), self.strategy, rng)
 
     def _levels(self, with_numbers: bool) -> list[Level]:
         """What a covering array covers. Feature-wise sampling asks only that each feature be on."""
@@ -120,7 +114,9 @@ class Plan:
         for name, option in self._space.options.items():
             if option.kind != "number" or with_numbers:
                 values = [*(option.values[place] for place in positions(option)), None]
-                levels += [(name, one) for one in values if not (only_on and (one is None or one is False))]
+                if only_on:
+                    values = [value for value in values if value is not None and value is not False]
+                levels += [(name, value) for value in values]
         return levels
 
     def _settings(self, draws: Iterable[Configuration]) -> Iterator[Configuration]:
@@ -128,7 +124,8 @@ class Plan:
         solver = Solver(self._space)
         seen: set[tuple[object, ...]] = set()
         repeats = 0
-        for setting in (discrete(self._space, one) for one in draws):
+        for drawn in draws:
+            setting = discrete(self._space, drawn)
             repeats = repeats + 1 if tuple(setting.values()) in seen else 0
             if repeats > _MAX_REPEATS:
                 break
@@ -143,14 +140,11 @@ class Plan:
         names = list(options) if self.design is None else self._space.discrete_names
         checked = []
         for number, given in enumerate(listed, 1):
-            values = {name: given.get(name) for name in names}
-            if not set(given) <= set(options) or not solver.solve(
-                solver.literal(*item) for item in values.items()
-            ):
+            literals = (solver.literal(name, given.get(name)) for name in names)
+            if not set(given) <= set(options) or not solver.solve(literals):
                 why = f"configuration {number} of the list is not in the space: {dict(given)}"
-                raise self.strategy.error(
-                    why, "Give each active option one of its values, within the constraints."
-                )
+                remedy = "Give each active option one of its values, within the constraints."
+                raise self.strategy.error(why, remedy)
             found = solver.found()  # with the options' own values, so that 1.0 is 1
             checked.append({name: found[name] for name in names})
         return list(_distinct(checked))

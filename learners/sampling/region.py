@@ -100,9 +100,8 @@ class NumericSubspace:
         if self.is_listed:
             return nearest
         if nearest is None:
-            nearest = next(
-                (one for one in self.grid_points(self.population.fresh(self._rng)) if one not in taken), None
-            )
+            drawn = self.grid_points(self.population.fresh(self._rng))
+            nearest = next((grid_point for grid_point in drawn if grid_point not in taken), None)
         return nearest and self._approach(nearest, target, taken)
 
     def _approach(self, grid_point: GridPoint, target: GridPoint, taken: set[GridPoint]) -> GridPoint:
@@ -115,9 +114,8 @@ class NumericSubspace:
                 if grid_point[axis] is not None
             }
             while any(gaps.values()):
-                moved = self.valid(
-                    tuple(_shifted(place, gaps.get(axis, 0)) for axis, place in enumerate(grid_point))
-                )
+                places = (_shifted(place, gaps.get(axis, 0)) for axis, place in enumerate(grid_point))
+                moved = self.valid(tuple(places))
                 if moved is not None and moved not in taken:
                     grid_point = moved
                 gaps = {
