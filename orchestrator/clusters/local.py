@@ -5,7 +5,7 @@ import shutil
 import socket
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -72,10 +72,6 @@ def process_cluster(workers: int, scratch: Path) -> Iterator[Client]:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
-@contextmanager
-def _with_workers(kind: type, count: int, scratch: str, **options: Any) -> Iterator[Client]:
+def _with_workers(kind: type, count: int, scratch: str, **options: Any) -> AbstractContextManager[Client]:
     workers = [{"cls": kind, "options": {**WORKER_OPTIONS, **options}}] * count
-    with own_scheduler(
-        tls_settings(*new_credentials()), workers=workers, temporary_directory=scratch
-    ) as client:
-        yield client
+    return own_scheduler(tls_settings(*new_credentials()), workers=workers, temporary_directory=scratch)

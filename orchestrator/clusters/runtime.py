@@ -64,16 +64,12 @@ def agent_with_dask() -> CodeArchive:
 @cache
 def oldest_python() -> tuple[int, str]:
     """The minor version from which all that is sent runs, and any package that needs more than 3.10."""
-    for_each = (
-        (
-            next((minor for minor in range(10, 30) if f"3.{minor}.99" in SpecifierSet(wanted)), 10),
-            package.name,
-        )
+    needs = [
+        (next((minor for minor in range(10, 30) if f"3.{minor}.99" in versions), 10), package.name)
         for package in _needed("distributed", set())
-        for wanted in package.metadata.get_all("Requires-Python") or ()
-    )
-    minor, name = max(for_each, default=(10, ""))
-    return minor, name * (minor > 10)
+        for versions in map(SpecifierSet, package.metadata.get_all("Requires-Python") or ())
+    ]
+    return max((need for need in needs if need[0] > 10), default=(10, ""))
 
 
 def _needed(name: str, seen: set[str]) -> Iterator[metadata.Distribution]:

@@ -67,10 +67,10 @@ class ClusterSpec:
 
     @property
     def flags(self) -> list[str]:
-        """Those that name the same hosts again."""
-        named = {name: getattr(self, name) for name in ("hosts", "ssh_config", "scheduler")}
-        named |= dict(zip(("tls_ca", "tls_cert", "tls_key"), self._tls, strict=True))
-        return [f"--{name.replace('_', '-')}={value}" for name, value in named.items() if value is not None]
+        """The command-line flags that name the same hosts again."""
+        names = ("hosts", "ssh_config", "scheduler", "tls_ca", "tls_cert", "tls_key")
+        given = (name for name in names if getattr(self, name) is not None)
+        return [f"--{name.replace('_', '-')}={getattr(self, name)}" for name in given]
 
     @property
     def notices(self) -> list[str]:

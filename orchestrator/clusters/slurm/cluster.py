@@ -30,7 +30,7 @@ from perfcamp.orchestrator.records import HostState
 _NAME = "slurm"
 _POLL_SECONDS = 5
 _MOST_FAILED_STARTS = 3  # jobs in a row whose worker never came
-_MOST_BRIEF = 10  # or was gone in a few seconds. A configuration that kills its worker costs three.
+_MOST_BRIEF = 10  # jobs in a row whose worker was soon gone. A configuration that kills workers costs three.
 _BRIEF_SECONDS = 10
 _UNLISTED_SECONDS = 60  # for which a job that was submitted may be missing from squeue
 
@@ -110,20 +110,15 @@ class _SlurmCluster(SchedulerCluster):
             refusal = await self._submit_missing()
             self._take_listing(await in_thread(self._queue.jobs))
             self._raise_if_stuck(refusal)
-            waiting = self._waiting_reasons
             if len(await self._present()) >= self.hosts_of_a_run:
                 self._ended_alone = 0
                 handler.forget(_NAME)
             elif len(self._live) + self._unlisted >= self.hosts_of_a_run:
-                handler.report(
-                    _NAME,
-                    HostState.STARTING,
-                    "waiting in the queue" + "".join(f" ({one})" for one in waiting[:1]),
-                )
+                reason = f" ({self._waiting_reasons[0]})" if self._waiting_reasons else ""
+                handler.report(_NAME, HostState.STARTING, f"waiting in the queue{reason}")
             else:
-                handler.report(
-                    _NAME, HostState.DOWN, f"sbatch takes no job: {refusal}" if refusal else "a job has ended"
-                )
+                reason = f"sbatch takes no job: {refusal}" if refusal else "a job has ended"
+                handler.report(_NAME, HostState.DOWN, reason)
             for _ in range(_POLL_SECONDS):
                 await asyncio.sleep(1)
                 jobs = {_job_of(worker.name) for worker in self._scheduler.workers.values()}
@@ -165,15 +160,13 @@ class _SlurmCluster(SchedulerCluster):
         """While Slurm does not answer, no job counts as ended."""
         if listed is None:
             return
-        now = {job.id: job._replace(state="CD") for job in self._jobs.values()} | {
-            job.id: job for job in listed
-        }
+        now = {job.id: job._replace(state="CD") for job in self._jobs.values()}
+        now |= {job.id: job for job in listed}
         for job in now.values():
             if job.has_ended and not (job.id in self._jobs and self._jobs[job.id].has_ended):
                 seconds = _BRIEF_SECONDS + 1 if job.id in self._dismissed else self._seconds_connected[job.id]
-                self._ended_alone += (
-                    self.hosts_of_a_run > 1 and self._seconds_connected[job.id] > _BRIEF_SECONDS
-                )
+                if self.hosts_of_a_run > 1 and self._seconds_connected[job.id] > _BRIEF_SECONDS:
+                    self._ended_alone += 1
                 self._failed_starts = 0 if seconds else self._failed_starts + 1
                 self._brief = 0 if seconds > _BRIEF_SECONDS else self._brief + 1
         self._jobs, self._listed_at = now, time.monotonic()
@@ -202,7 +195,7 @@ class _SlurmCluster(SchedulerCluster):
             return
         # Just after a job is submitted, its reason may be vague, or may pass.
         is_settled = self._listed_at - self._submitted_at >= _POLL_SECONDS
-        for job in (one for one in self._live if one.can_never_start and is_settled):
+        if is_settled and (job := next((job for job in self._live if job.can_never_start), None)):
             remedy = (
                 "Change `walltime`, `cores`, `memory`, `partition` or `account`. `sinfo` shows the limits."
             )

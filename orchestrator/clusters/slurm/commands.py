@@ -11,6 +11,7 @@ import subprocess
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import timedelta
 from typing import NamedTuple
 
 _ANSWER_SECONDS = 120
@@ -57,17 +58,15 @@ class SlurmQueue:
 
     def __init__(self, directives: Sequence[str]) -> None:
         self.name = f"perfcamp-{secrets.token_hex(5)}"
-        self._clusters = {
-            one for text in directives for some in _CLUSTERS_ASKED.findall(text) for one in some.split(",")
-        }
-        self._excluded = [one for text in directives for one in _EXCLUDED.findall(text)]
+        lists = (names for text in directives for names in _CLUSTERS_ASKED.findall(text))
+        self._clusters = {name for names in lists for name in names.split(",")}
+        self._excluded = [nodes for text in directives for nodes in _EXCLUDED.findall(text)]
         self._lock, self._is_closed = threading.Lock(), False
 
     def submit(self, script: str, excluded: Sequence[str] = ()) -> None:
         """`script` is a file. `excluded` are nodes."""
-        flags = (
-            [f"--exclude={','.join([*self._excluded, *excluded])}"] if excluded else []
-        )  # over the script's
+        # The flag overrides the script's own --exclude, so it names the script's nodes too.
+        flags = [f"--exclude={','.join([*self._excluded, *excluded])}"] if excluded else []
         with self._lock:  # so that no job is submitted after the last have been cancelled
             if self._is_closed:
                 return
@@ -121,6 +120,5 @@ def _seconds(text: str) -> float | None:
     """From [DAYS-][HOURS:]MINUTES:SECONDS. None for UNLIMITED and the like."""
     if not (found := re.fullmatch(r"(?:(\d+)-)?(?:(\d+):)?(\d+):(\d+)", text)):
         return None
-    return float(
-        sum(int(part) * unit for part, unit in zip(found.groups("0"), (86400, 3600, 60, 1), strict=True))
-    )
+    days, hours, minutes, seconds = map(int, found.groups("0"))
+    return timedelta(days=days, hours=hours, minutes=minutes, seconds=seconds).total_seconds()

@@ -1,4 +1,7 @@
-"""One command on a host, with its streams: carried by paramiko, or else by the user's own ssh."""
+"""One command on a host, with its streams: carried by paramiko, or else by the user's own ssh.
+
+Both channels have `line`, which sends to the command as a socket does, `stdout`, `errors` and `exit_code`.
+"""
 
 import os
 import socket
@@ -7,7 +10,7 @@ import threading
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from fnmatch import fnmatchcase
-from typing import IO, Protocol
+from typing import IO
 
 import paramiko
 
@@ -33,24 +36,8 @@ _REFUSALS = (
 )
 
 
-class Channel(Protocol):
-    """A command that has been started on a host."""
-
-    stdout: IO[bytes]
-
-    def sendall(self, data: bytes) -> None: ...
-
-    def settimeout(self, seconds: float | None) -> None: ...
-
-    def exit_code(self) -> int | None:
-        """Of the command, once its output has ended. None if the connection was lost."""
-
-    def errors(self) -> str:
-        """The end of its standard error."""
-
-
 class _Errors:
-    """Keeps reading a standard error, since a command blocks on output that nobody reads."""
+    """Keeps reading a standard error, since a command blocks on unread output. A call gives its end."""
 
     def __init__(self, read: Callable[[int], bytes]) -> None:
         self._tail = b""
@@ -63,10 +50,15 @@ class _Errors:
 
     def _keep(self, read: Callable[[int], bytes]) -> None:
         while True:
-            with suppress(TimeoutError):
-                if not (data := read(1 << 16)):
-                    return
-                self._tail = (self._tail + data)[-_KEPT_BYTES:]
+            try:
+                data = read(1 << 16)
+            except TimeoutError:
+                continue
+            except OSError:
+                return
+            if not data:
+                return
+            self._tail = (self._tail + data)[-_KEPT_BYTES:]
 
 
 class ParamikoChannel:
@@ -75,30 +67,25 @@ class ParamikoChannel:
     def __init__(self, login: Login, command: str, closing_all: ExitStack) -> None:
         self._transport = connect(login, closing_all)
         try:
-            self._channel = self._transport.open_session(timeout=login.timeout)
-            self._channel.update_environment(dict(login.env))
-            self._channel.exec_command(command)
+            self.line = self._transport.open_session(timeout=login.timeout)
+            self.line.update_environment(dict(login.env))
+            self.line.exec_command(command)
         except (OSError, EOFError, paramiko.SSHException) as error:
             raise HostDownError(f"cannot start a command: {error}") from error
-        self.stdout: IO[bytes] = self._channel.makefile("rb")  # type: ignore[assignment]
-        self.errors = _Errors(self._channel.recv_stderr)
-
-    def sendall(self, data: bytes) -> None:
-        self._channel.sendall(data)
-
-    def settimeout(self, seconds: float | None) -> None:
-        self._channel.settimeout(seconds)
+        self.stdout: IO[bytes] = self.line.makefile("rb")  # type: ignore[assignment]
+        self.errors = _Errors(self.line.recv_stderr)
 
     def exit_code(self) -> int | None:
-        has_ended = self._channel.status_event.wait(0.5) and self._transport.is_active()
-        return self._channel.exit_status if has_ended else None
+        """The command's exit code, once its output has ended. None if the connection was lost."""
+        has_ended = self.line.status_event.wait(0.5) and self._transport.is_active()
+        return self.line.exit_status if has_ended else None
 
 
 class OpenSshChannel:
     """Through the user's own ssh, which knows certificates, Kerberos, hardware keys and open masters."""
 
     def __init__(self, login: Login, command: str, closing_all: ExitStack) -> None:
-        (self._line, theirs), (errors, their_errors) = socket.socketpair(), socket.socketpair()
+        (self.line, theirs), (errors, their_errors) = socket.socketpair(), socket.socketpair()
         with theirs, their_errors:
             self._process = subprocess.Popen(
                 [*login.ssh, *_FLAGS, f"-oConnectTimeout={login.timeout:.0f}", "--", login.alias, command],
@@ -108,15 +95,9 @@ class OpenSshChannel:
                 env=_environment(login),
                 start_new_session=True,  # without a terminal, on which a jump host could prompt
             )
-        self.stdout: IO[bytes] = self._line.makefile("rb")
-        self.errors = _Errors(lambda size: _received(errors, size))
+        self.stdout: IO[bytes] = self.line.makefile("rb")
+        self.errors = _Errors(errors.recv)
         closing_all.callback(self._close, errors)
-
-    def sendall(self, data: bytes) -> None:
-        self._line.sendall(data)
-
-    def settimeout(self, seconds: float | None) -> None:
-        self._line.settimeout(seconds)
 
     def exit_code(self) -> int | None:
         with suppress(subprocess.TimeoutExpired):
@@ -131,22 +112,18 @@ class OpenSshChannel:
             return HostDownError(f"cannot connect to {login.hostname}, port {login.port}: {said}")
         is_about_key = "Host key verification failed" in said
         if refusal and is_about_key == ("host key" in refusal.why) and "algorithm" not in refusal.why:
-            return InputError(
-                refusal.where,
-                refusal.why + (f". ssh says: {said}" if not is_about_key else ""),
-                refusal.remedy,
-            )
-        return InputError(
-            login.alias, f"ssh cannot log in: {said}", f"Make `ssh {login.alias} true` work without a prompt."
-        )
+            why = refusal.why if is_about_key else f"{refusal.why}. ssh says: {said}"
+            return InputError(refusal.where, why, refusal.remedy)
+        remedy = f"Make `ssh {login.alias} true` work without a prompt."
+        return InputError(login.alias, f"ssh cannot log in: {said}", remedy)
 
     def _close(self, errors: socket.socket) -> None:
-        for line in (self._line, errors):
+        for line in (self.line, errors):
             shut_down(line)
         self._process.terminate()
         self._process.wait()
-        for one in (self.stdout, self._line, errors):
-            one.close()
+        for stream in (self.stdout, self.line, errors):
+            stream.close()
 
 
 def has_open_master(login: Login | None) -> bool:
@@ -167,15 +144,8 @@ def needs_openssh(login: Login | None) -> bool:
 
 def _environment(login: Login) -> dict[str, str]:
     """Without what `SendEnv` would send, so that a host measures the same through either channel."""
-    kept = (
-        name
-        for name in os.environ
-        if name in _NEEDED or not any(fnmatchcase(name, one) for one in login.sent_env)
-    )
-    return {name: os.environ[name] for name in kept} | {"SSH_ASKPASS_REQUIRE": "never"}
-
-
-def _received(line: socket.socket, size: int) -> bytes:
-    with suppress(OSError):
-        return line.recv(size)
-    return b""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name in _NEEDED or not any(fnmatchcase(name, pattern) for pattern in login.sent_env)
+    } | {"SSH_ASKPASS_REQUIRE": "never"}

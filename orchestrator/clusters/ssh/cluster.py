@@ -30,9 +30,9 @@ from perfcamp.orchestrator.clusters.threads import in_thread
 from perfcamp.orchestrator.clusters.tls import new_credentials, tls_settings
 
 _START_SECONDS = 30  # for a worker to reach the scheduler
-_AT_ONCE = 8  # logins, since a jump host drops more than ten
-# Without a jump host. Each is sent megabytes, which this process has to encrypt. A start lasts until the
-# worker has reached the scheduler, so that hosts come no faster than this process can take them.
+_AT_ONCE = 8  # logins through jump hosts, since a jump host drops more than ten
+# Starts without a jump host are limited too, since this process encrypts megabytes for each. A start lasts
+# until the worker has reached the scheduler, so that hosts come no faster than this process can take them.
 _STARTS_AT_ONCE = 32
 _MOST_LOOKUPS = 3  # of a name, while the resolver says to try again
 

@@ -18,7 +18,6 @@ from perfcamp.inventory.hosts.ssh_config import Login
 from perfcamp.orchestrator.clusters.cluster import HostDownError
 from perfcamp.orchestrator.clusters.runtime import agent_with_dask, oldest_python
 from perfcamp.orchestrator.clusters.ssh.channels import (
-    Channel,
     OpenSshChannel,
     ParamikoChannel,
     has_open_master,
@@ -62,7 +61,7 @@ class SshSession:
     def __init__(self, login: Login, host: HostSection, route: Route = Route.PARAMIKO) -> None:
         self._login, self._host, self.route = login, host, route
         self._closing = ExitStack()
-        self._channel: Channel
+        self._channel: ParamikoChannel | OpenSshChannel
         self._is_closed = False
 
     def clean(self) -> tuple[str, int | None]:
@@ -77,22 +76,16 @@ class SshSession:
         with _packing:
             runtime = agent_with_dask()
             name, archive = runtime.name, runtime.archive
-        request = {
-            "runtime": name,
-            "bytes": len(archive),
-            "slots": slots,
-            "security": tls,
-            "lease": lease,
-        }
+        request = {"runtime": name, "bytes": len(archive), "slots": slots, "security": tls, "lease": lease}
         self._begin({"action": "work", **request})
         wanted = self._answer()["send"]
-        self._send(f"{json.dumps(wanted)}\n".encode() + archive * wanted)
+        self._send(f"{json.dumps(wanted)}\n".encode() + (archive if wanted else b""))
         scratch = self._answer()["scratch"]
-        tunnel = Tunnel(self._channel.stdout.read, self._channel.sendall, end=0)
+        tunnel = Tunnel(self._channel.stdout.read, self._channel.line.sendall, end=0)
         self._closing.callback(tunnel.close)
         tunnel.target = scheduler_port
         self._send(f"tls://{LOOPBACK}:{tunnel.port}\n".encode())
-        self._channel.settimeout(None)
+        self._channel.line.settimeout(None)
         tunnel.start(lease)
         return tunnel, scratch
 
@@ -111,7 +104,7 @@ class SshSession:
         if self._is_closed:
             self._closing.close()
         with suppress(OSError):
-            self._channel.settimeout(_ANSWER_SECONDS)
+            self._channel.line.settimeout(_ANSWER_SECONDS)
         script = b"\n".join(Path(str(module.__file__)).read_bytes() for module in (work_folder, bootstrap))
         self._send(b"%d\n%s" % (len(script), script))
         try:
@@ -146,7 +139,7 @@ class SshSession:
 
     def _send(self, data: bytes) -> None:
         with suppress(OSError, EOFError):  # the next answer tells why
-            self._channel.sendall(data)
+            self._channel.line.sendall(data)
 
     def _answer(self) -> dict[str, Any]:
         with suppress(OSError, EOFError, ValueError):  # the last, once the session has been closed
