@@ -19,7 +19,7 @@ class SampleQuality:
         self._values = _classes(pd.Series(np.round(values / precision)))
 
     def distance(self, sample: Indices) -> float:
-        """Of these rows. Smaller is better."""
+        """The distance of these rows from the population. Smaller is better."""
         features = sum(_chi_squared(*classes, sample) for classes in self._features)
         return (features + _chi_squared(*self._values, sample)) / 2
 

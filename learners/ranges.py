@@ -37,5 +37,5 @@ class PossibleRange(NamedTuple):
         return self.ends(possible)
 
     def ends(self, predicted: Floats) -> Floats:
-        """Of intervals, which may reach the limit itself."""
+        """Clips the ends of intervals, which may reach the limit itself."""
         return np.asarray(np.clip(predicted, self.low, self.high), dtype=float)

@@ -48,9 +48,8 @@ def find_regions(features: Floats, marked: Marks, chance: float) -> list[Region]
 def _best_region(features: Floats, marked: Marks) -> tuple[Region, float]:
     """By beam search. With it comes minus the logarithm of its p-value among all of its length."""
     bounds = _bounds(features, marked)
-    meets = np.array([inside([bound], features) for bound in bounds], dtype=np.float32).reshape(
-        -1, len(marked)
-    )
+    marks = [inside([bound], features) for bound in bounds]
+    meets = np.array(marks, dtype=np.float32).reshape(-1, len(marked))
     total = int(marked.sum())
     # The chance that so many given rows are all marked.
     significances = np.cumsum([0, *np.log((len(marked) - np.arange(total)) / (total - np.arange(total)))])

@@ -62,7 +62,7 @@ class Priors:
 
     @cached_property
     def identity(self) -> list[Any]:
-        """As JSON data that differs whenever they do."""
+        """JSON data that changes whenever the priors do."""
         return [
             [one.name, len(one.rows), zlib.crc32(json.dumps([*one.rows.items()]).encode())]
             for one in self._all
@@ -70,7 +70,7 @@ class Priors:
 
     @cached_property
     def sources(self) -> "dict[str, list[Source]]":
-        """For each metric. They are fitted when they are first needed."""
+        """The older models for each metric. They are fitted when they are first needed."""
         if not self._all:
             return {metric: [] for metric in self._metrics}
         from perfcamp.learners.models.transfer.source import Source  # late: it takes a second
@@ -100,7 +100,7 @@ class Priors:
         return found
 
     def notes(self, weights: Mapping[str, Mapping[str, float]]) -> Iterator[str]:
-        """`weights` are a model's."""
+        """Sentences on how much each prior counts, by a model's `weights`."""
         for one in self._all:
             if not (own := weights.get(one.name)):
                 yield f"{one.name} is not used. It and the new data each need two values of a learned metric."

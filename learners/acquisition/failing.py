@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from perfcamp.inventory.spaces.expressions import Constant, Expression, Name, call, joined, unparse
-from perfcamp.inventory.spaces.options import Option, exact
+from perfcamp.inventory.spaces.options import exact
 from perfcamp.inventory.spaces.space import Key, Space
 from perfcamp.learners.frames import to_frame
 from perfcamp.learners.models.features import Feature, encode, learn_columns
@@ -16,28 +16,21 @@ _CHANCE = 0.05
 
 
 def failing_regions(space: Space, working: Sequence[Key], failed: Sequence[Key]) -> list[str]:
-    """In the language of constraints. No working configuration meets one of them."""
+    """Conditions, in the language of constraints, that failed configurations meet and no working one does."""
     frame = to_frame(space, [*failed, *working])
     columns = learn_columns(frame)
     features = [feature for column in columns for feature in column.features]
     with one_thread():
         regions = find_regions(encode(columns, frame), np.arange(len(frame)) < len(failed), _CHANCE)
-    return [
-        unparse(
-            joined(
-                "and",
-                [
-                    _condition(one, features[one.feature], space.options[features[one.feature].option])
-                    for one in sorted(region)
-                ],
-            )
-        )
-        for region in regions
-    ]
+    conditions = (
+        [_condition(space, bound, features[bound.feature]) for bound in sorted(region)] for region in regions
+    )
+    return [unparse(joined("and", parts)) for parts in conditions]
 
 
-def _condition(bound: Bound, feature: Feature, option: Option) -> Expression:
+def _condition(space: Space, bound: Bound, feature: Feature) -> Expression:
     """An inactive option stands below all its values, so it meets every upper bound."""
+    option = space.options[feature.option]
     name = Name(option.name)
     inactive = call("not", call("active", name))
     if bound.value == feature.gap:

@@ -30,9 +30,9 @@ def neighbours(
             else:
                 values[name] = other[name]
         if space.rows is not None:
-            yield from [values] if space.fits_rows(space.key(values)) else []
-            continue
-        if found := mixed(space, values, other, ()):
+            if space.fits_rows(space.key(values)):
+                yield values
+        elif found := mixed(space, values, other, ()):
             yield found
 
 

@@ -20,15 +20,14 @@ def contributions(start: Configuration, end: Configuration, predict: Predict) ->
     if math.factorial(len(differing)) <= count:
         orders = list(map(list, permutations(differing)))
     else:
-        drawn = (rng.sample(differing, len(differing)) for _ in range(-(-count // 2)))
-        orders = [order for one in drawn for order in (one, one[::-1])]
+        drawn = (rng.sample(differing, len(differing)) for _ in range(math.ceil(count / 2)))
+        orders = [order for forwards in drawn for order in (forwards, forwards[::-1])]
     stages = list({frozenset(order[:done]) for order in orders for done in range(len(order) + 1)})
     predicted = predict([start | {name: end[name] for name in stage} for stage in stages])
     values = dict(zip(stages, predicted.tolist(), strict=True))
     shares = dict.fromkeys(differing, 0.0)
     for order in orders:
         for done, name in enumerate(order):
-            shares[name] += (values[frozenset(order[: done + 1])] - values[frozenset(order[:done])]) / len(
-                orders
-            )
+            step = values[frozenset(order[: done + 1])] - values[frozenset(order[:done])]
+            shares[name] += step / len(orders)
     return dict(sorted(shares.items(), key=lambda pair: -abs(pair[1])))

@@ -5,14 +5,14 @@ import random
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import compress, islice
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import null_space
 
 from perfcamp.inventory.spaces.evaluation import Evaluation
-from perfcamp.inventory.spaces.expressions import Condition, names
+from perfcamp.inventory.spaces.expressions import Condition, Expression, names
 from perfcamp.inventory.spaces.options import Configuration, Value
 from perfcamp.inventory.spaces.regions import Regions
 from perfcamp.inventory.spaces.solving.population import Population
@@ -66,10 +66,10 @@ class Domain:
     ) -> None:
         self.space, self._failing, self._failed, self._table = space, failing, set(failed), table
         self._pattern = ImpliedConstraints(space, table) if table else None
-        self._constraints: dict[str, list[Condition]] = defaultdict(list)
+        self._constraints: dict[str, list[Expression]] = defaultdict(list)  # by each option that they name
         for constraint in space.constraints:
             for name in set(names(constraint.expression)):
-                self._constraints[name].append(constraint)
+                self._constraints[name].append(constraint.expression)
 
     @property
     def is_tabular(self) -> bool:
@@ -80,7 +80,7 @@ class Domain:
         return Population(self.space)
 
     def narrowed(self, conditions: Sequence[Condition]) -> "Domain":
-        """Rows are left as they are."""
+        """The part in which these conditions hold. A space that is a table's rows is not narrowed."""
         if not conditions or self.space.rows is not None:
             return self
         return Domain(self.space.narrowed(conditions), self._failing, self._failed, self._table)
@@ -93,7 +93,7 @@ class Domain:
         return part
 
     def admits(self, configurations: Sequence[Configuration]) -> list[bool]:
-        """Of configurations that keep the stated constraints."""
+        """Whether each configuration may be named. All of them must already keep the stated constraints."""
         keys = list(map(self.space.key, configurations))
         fitting = self._pattern.fits(keys) if self._pattern else [True] * len(keys)
         return [
@@ -105,7 +105,7 @@ class Domain:
 
     def admitted(self, configurations: Iterable[Configuration]) -> list[Configuration]:
         listed = list(configurations)
-        return [one for one, admitted in zip(listed, self.admits(listed), strict=True) if admitted]
+        return list(compress(listed, self.admits(listed)))
 
     def typical(self, count: int, rng: random.Random) -> list[Configuration]:
         """Uniform draws, or some of the table's rows."""
@@ -117,7 +117,7 @@ class Domain:
     def changed(
         self, base: Configuration, values: dict[str, Value | None], spare: Configuration
     ) -> Configuration | None:
-        """None if that breaks a stated constraint.
+        """`base` with these values, or None if that breaks a stated constraint.
 
         An option that becomes active takes its value from `spare`.
         """
@@ -129,7 +129,7 @@ class Domain:
         if any(moved[name] != value for name, value in values.items()):
             return None
         evaluation = Evaluation(self.space.options, moved)
-        touched = (
-            one for name in self._constraints if moved[name] != base[name] for one in self._constraints[name]
-        )
-        return None if any(evaluation.truth(one.expression) is False for one in touched) else moved
+        for name, constraints in self._constraints.items():
+            if moved[name] != base[name] and any(evaluation.truth(rule) is False for rule in constraints):
+                return None
+        return moved

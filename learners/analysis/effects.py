@@ -42,8 +42,8 @@ class Effect:
     reference: Value
     levels: list[Level]
     swing: float  # between its best and worst value, on average
-    share: float  # that, as a share of the prediction
-    largest_share: float  # that one configuration in a hundred exceeds
+    share: float  # the swing, as a share of the prediction
+    largest_share: float  # the share that one configuration in a hundred exceeds
 
 
 @dataclass(frozen=True)
@@ -106,31 +106,26 @@ class EffectEstimator:
 
     def interactions(self, effects: Sequence[Effect]) -> list[Interaction]:
         """Among the largest effects, each between its best and worst value. The largest first."""
-        distinct = {
-            f"{effect.swing:.9g}": effect for effect in reversed(effects)
-        }  # one of those that go together
+        # Options that always change together have the same swing, and the first stands for them all.
+        distinct = {f"{effect.swing:.9g}": effect for effect in reversed(effects)}
         ends = {effect.option: _ends(effect) for effect in list(distinct.values())[::-1][:_PAIRED]}
         changes = {name: [self._change(name, value) for value in values] for name, values in ends.items()}
         pairs = list(combinations(ends, 2))
+        count = _bases(4 * len(pairs))
         trials = (
-            self._trials(
-                [_joined(*both) for both in product(changes[first], changes[second])],
-                _bases(4 * len(pairs)),
-                4,
-            )
+            self._trials([_joined(*both) for both in product(changes[first], changes[second])], count, 4)
             for first, second in pairs
         )
         found = []
         for (first, second), table in zip(pairs, self._predicted(trials), strict=True):
             if len(table):
-                neither, other, one, both = table.mean(axis=0).tolist()
-                found.append(
-                    Interaction((first, second), (ends[first], ends[second]), one - neither, both - other)
-                )
+                neither, only_second, only_first, both = table.mean(axis=0).tolist()
+                without, within = only_first - neither, both - only_second
+                found.append(Interaction((first, second), (ends[first], ends[second]), without, within))
         return sorted(found, key=lambda interaction: -abs(interaction.extra))
 
     def by_workload(self, cases: Sequence[Configuration]) -> list[WorkloadEffect]:
-        """For each option that is chosen. The one that depends most on the workload comes first."""
+        """An effect for each option that is no workload. The one that varies most comes first."""
         options = [
             one for one in self._domain.space.options.values() if not one.is_workload and len(one.values) > 1
         ]
@@ -156,9 +151,7 @@ class EffectEstimator:
         return {other: alike[0][other] for other in forced}
 
     def _trials(self, changes: Sequence[Change | None], count: int, least: int = 2) -> Trials:
-        """For each of some typical configurations, what each change makes of it, if `least` of them are
-        valid.
-        """
+        """A row for each typical configuration in which `least` changes are valid: what each makes of it."""
         rows: Trials = []
         for start in range(0, min(len(self.pool), 8 * count), count):
             moved = [
@@ -231,15 +224,11 @@ def _workload_effect(
     for place, value in enumerate(values[1:], 1):
         after = table[:, place]
         # Half of the logarithm of their ratio, as long as both are positive.
-        halves = np.arctanh(
-            np.clip((after - before) / (np.abs(after) + np.abs(before) + 1e-300), -0.999, 0.999)
-        )
+        contrasts = (after - before) / (np.abs(after) + np.abs(before) + 1e-300)
+        halves = np.arctanh(np.clip(contrasts, -0.999, 0.999))
         if len(known := np.flatnonzero(~np.isnan(halves).all(axis=0))) > 1:
             means = 2 * np.nanmean(halves[:, known], axis=0)
-            changes = [
-                WorkloadChange(cases[case], float(one))
-                for case, one in zip(known.tolist(), np.expm1(means), strict=True)
-            ]
+            changes = list(map(WorkloadChange, (cases[case] for case in known), np.expm1(means).tolist()))
             found.append(WorkloadEffect(name, values[0], value, changes, float(np.expm1(np.ptp(means)))))
     return max(found, key=lambda effect: effect.spread, default=None)
 

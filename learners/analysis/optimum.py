@@ -33,7 +33,7 @@ class Optimum:
 
 
 def cheapest(domain: Domain, objective: Objective, known: Iterable[Key], count: int, effort: int) -> Optimum:
-    """`known` are valid for sure.
+    """The `count` cheapest configurations. The `known` ones are candidates without being checked.
 
     A space of up to `effort` is listed, and a larger one gets about that many tries.
     """
@@ -63,17 +63,15 @@ def cheapest(domain: Domain, objective: Objective, known: Iterable[Key], count: 
     else:
         donors = list(map(space.key, islice(domain.population.fresh(rng), effort // 10)))
         look(map(space.configuration, donors))
-        donors += islice(seen, len(donors)) if domain.is_tabular else ()
+        if domain.is_tabular:
+            donors += islice(seen, len(donors))
         leaders, stale, limit = ranked()[:_LEADERS], 0, looked_at + effort
         for _ in range(_ROUNDS):
             if not leaders or stale >= _PATIENCE or looked_at >= limit:
                 break
             others = rng.choices(donors, k=effort // _ROUNDS) + rng.choices(leaders, k=effort // _ROUNDS // 4)
-            look(
-                neighbours(
-                    space, list(map(space.configuration, leaders)), map(space.configuration, others), rng
-                )
-            )
+            best = list(map(space.configuration, leaders))
+            look(neighbours(space, best, map(space.configuration, others), rng))
             order = ranked()
             stale, leaders = stale + 1 if order[:_LEADERS] == leaders else 0, order[:_LEADERS]
             for key in order[kept:]:

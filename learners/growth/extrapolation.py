@@ -74,7 +74,8 @@ class _Fit:
     def covers(self, asked: pd.DataFrame) -> Marks:
         """The rows in its part of the space whose numbers are positive, and where the law is positive too."""
         numbers = asked[list(self.names)].to_numpy(dtype=float)
-        rows = _within(asked, self.where) & (numbers > 0).all(axis=1)
+        is_within = (asked[list(self.where)] == list(self.where.values())).all(axis=1)
+        rows: Marks = np.asarray(is_within) & (numbers > 0).all(axis=1)
         if rows.any():
             rows[rows] = np.median(self.law.values(numbers[rows]), axis=0) > 0
         return rows
@@ -83,10 +84,8 @@ class _Fit:
         """No power keeps up with such growth, however well it fits for a while."""
         column = self.numbers[:, self.names.index(name)]
         others = np.delete(self.numbers, self.names.index(name), axis=1)
-        design, levels = (
-            np.column_stack([column**0, column / column.max(), np.log(others)]),
-            np.log(self.values),
-        )
+        design = np.column_stack([np.ones(len(column)), column / column.max(), np.log(others)])
+        levels = np.log(self.values)
         misses = levels - design @ np.linalg.lstsq(design, levels, None)[0]
         return float(np.hypot(np.sqrt(misses @ misses / max(len(levels) - design.shape[1], 1)), 0.02))
 
@@ -105,10 +104,13 @@ class _Fit:
             self.drifts[name, upwards] = float(np.sqrt(max(np.median(slopes) ** 2 - expected**2, 0)))
         return self.drifts[name, upwards]
 
+    @property
+    def has_factor(self) -> bool:
+        return bool(np.ptp(np.log(self.factors)) > 0.05)
+
     def growth(self, options: list[str]) -> Growth:
-        levels = np.log(self.factors)
-        text = self.law.text(self.names, float(np.exp(levels.mean())))
-        return Growth(options, text, self.where, bool(np.ptp(levels) > 0.05), self.law.noise)
+        text = self.law.text(self.names, float(np.exp(np.log(self.factors).mean())))
+        return Growth(options, text, self.where, self.has_factor, self.law.noise)
 
 
 class Extrapolation:
@@ -126,11 +128,8 @@ class Extrapolation:
         self.ranges: dict[str, tuple[float, float]] = {}
         for option in space.numeric_options:
             if not (measured := frame[option.name].dropna()).empty:
-                low, high, last = (
-                    min(measured.min(), option.values[0]),
-                    measured.max(),
-                    float(option.values[-1]),
-                )
+                low, high = min(measured.min(), option.values[0]), measured.max()
+                last = float(option.values[-1])
                 has_gap = 0 < _GAP * high <= last and len(frame) >= _ROWS_FOR_A_GAP and not has_older_rows
                 self.ranges[option.name] = float(low), float(high if has_gap else max(high, last))
 
@@ -151,7 +150,7 @@ class Extrapolation:
         return found
 
     def laws(self, asked: pd.DataFrame) -> list[Growth]:
-        """Those that predict these rows."""
+        """The laws that predict these rows."""
         with one_thread():
             used = {
                 (id(fit), *names): fit.growth(names)
@@ -176,12 +175,9 @@ class Extrapolation:
         with one_thread():
             found = []
             for fit in self._fits_for(names[:_USUAL_NUMBERS]):
-                own = [
-                    name
-                    for name in names
-                    if fit.supports(name, True) and fit.law.mentions(fit.names.index(name))
-                ]
-                found += [fit.growth(own)] if own else []
+                supported = fit.supported(dict.fromkeys(names, 1))
+                if mentioned := [name for name in supported if fit.law.mentions(fit.names.index(name))]:
+                    found.append(fit.growth(mentioned))
         return found
 
     def _groups(self, asked: pd.DataFrame) -> Iterator[tuple[Marks, dict[str, int], _Fit | None]]:
@@ -211,8 +207,9 @@ class Extrapolation:
             moved = edge.assign(**{name: asked[name] for name in with_law})
             levels, deviations = self._by_law(fit, edge, moved, {name: sides[name] for name in with_law})
         changes = np.outer([0, -INTERVAL_Z, INTERVAL_Z], deviations)
-        for name in (one for one in sides if one not in with_law):
-            changes += self._possible_changes(asked, edge, name, sides[name])
+        for name, side in sides.items():
+            if name not in with_law:
+                changes += self._possible_changes(asked, edge, name, side)
         return np.asarray(np.exp(np.clip(levels + changes, -700, 700)).T)
 
     def _by_law(
@@ -233,16 +230,11 @@ class Extrapolation:
             apart = np.maximum(np.abs(learned - self._levels(inner)[0] - by_law) - 2 * uncertainty, 0) / width
             drifts += (fit.drift(name, side > 0) ** 2 + apart**2) * distance**2
             distances = np.maximum(distances, distance)
-        learner_weight = law.noise**2 / (law.noise**2 + uncertainty**2)  # in the learner, at the edge
-        shift = (learned - np.median(start, axis=0)) * (
-            learner_weight + (1 - learner_weight) * np.exp(-4 * distances)
-        )
+        # The learner's offset from the law counts in full at the edge, and fades to `lasting` beyond it.
+        lasting = law.noise**2 / (law.noise**2 + uncertainty**2)
+        shift = (learned - np.median(start, axis=0)) * (lasting + (1 - lasting) * np.exp(-4 * distances))
         low, middle, high = np.quantile(end, [0.05, 0.5, 0.95], axis=0)
-        at_edge = (
-            uncertainty**2
-            if np.ptp(np.log(fit.factors)) > 0.05
-            else np.minimum(uncertainty, 2 * law.noise) ** 2
-        )
+        at_edge = (uncertainty if fit.has_factor else np.minimum(uncertainty, 2 * law.noise)) ** 2
         among_laws = np.maximum(high - middle, middle - low) / INTERVAL_Z
         return middle + shift, np.sqrt(among_laws**2 + at_edge + drifts + (_LEAST_DRIFT * distances) ** 2)
 
@@ -260,10 +252,8 @@ class Extrapolation:
         steps_on = np.abs((asked[name] - edge[name]) / (edge[name] - steps[1][name] + 1e-300)).to_numpy()
         exponential = np.where(last > np.maximum(before, 0) + 1, (levels[0] - levels[1]) * steps_on, 0)
         margin = INTERVAL_Z * _UNKNOWN_DRIFT
-        changes = (
-            np.array([_DAMPING * last, np.minimum(last, 0) - margin / 2, np.maximum(last, 0) + margin])
-            * distances
-        )
+        slopes = np.array([_DAMPING * last, np.minimum(last, 0) - margin / 2, np.maximum(last, 0) + margin])
+        changes = slopes * distances
         changes[2] = np.maximum(changes[2], exponential + margin * distances)
         return np.asarray(changes)
 
@@ -292,13 +282,10 @@ class Extrapolation:
         return levels, (high - low) / (2 * INTERVAL_Z) + 0.005
 
     def _fits_for(self, wanted: Sequence[str]) -> list[_Fit]:
-        """One for each part of the space that has a law of its own."""
+        """A fit for each part of the space that has a law of its own."""
         frame, usable = self._frame, self._numbers_by_effect
-        if not (
-            names := [
-                name for name in wanted if name in usable and _is_wide(frame[name].dropna().to_numpy())
-            ][:_MOST_NUMBERS]
-        ):
+        wide = [name for name in wanted if name in usable and _is_wide(frame[name].dropna().to_numpy())]
+        if not (names := wide[:_MOST_NUMBERS]):
             return []
         others = [name for name in usable if name not in names and frame[name].notna().all()]
         names += others[: max(_USUAL_NUMBERS - len(names), 0)]
@@ -308,18 +295,18 @@ class Extrapolation:
         return self._fits[key]
 
     @cached_property
-    def _numbers_by_effect(self) -> dict[str, float]:
-        """Those that a law can have, with how much the logarithm changes along each. The largest first."""
+    def _numbers_by_effect(self) -> list[str]:
+        """The numbers that a law can have. The one along which the logarithm changes most comes first."""
+        if not has_relative_error(self._values):
+            return []
         frame, effects = self._frame, {}
-        for name in self.ranges if has_relative_error(self._values) else ():
+        for name in self.ranges:
             if (column := frame[name]).min() > 0 and column.nunique() > 2:
                 some = frame.iloc[spread(np.flatnonzero(column.notna()), 30)]
-                levels = [
-                    self._levels(some.assign(**{name: self._inner(name, -1, one)}))[0] for one in (0.5, 1)
-                ]
-                levels.append(self._levels(some.assign(**{name: column.min()}))[0])
+                values = self._inner(name, -1, 0.5), column.max(), column.min()
+                levels = [self._levels(some.assign(**{name: value}))[0] for value in values]
                 effects[name] = float(np.ptp(levels, axis=0).mean())
-        return dict(sorted(effects.items(), key=lambda pair: -pair[1]))
+        return sorted(effects, key=lambda name: -effects[name])
 
     def _split(self, names: tuple[str, ...], rows: Sequence[int], where: Configuration) -> list[_Fit]:
         """An option such as the algorithm may change the law itself, and not only its factor."""
@@ -338,13 +325,11 @@ class Extrapolation:
             return [fit]
         name = max(gains, key=gains.__getitem__)
         option, column = self._space.options[name], self._frame[name].iloc[list(rows)]
-        parts = (
-            (option.own(value), np.array(rows)[column == value])
-            for value in sorted(frame[name].unique().tolist())
-        )
-        return [
-            one for value, own in parts for one in self._split(names, own.tolist(), where | {name: value})
-        ]
+        fits = []
+        for value in sorted(frame[name].unique().tolist()):
+            part = np.array(rows)[column == value].tolist()
+            fits += self._split(names, part, where | {name: option.own(value)})
+        return fits
 
 
 def _gain(misses: Floats, numbers: Floats, column: "pd.Series[float]") -> float:
@@ -364,7 +349,3 @@ def _gain(misses: Floats, numbers: Floats, column: "pd.Series[float]") -> float:
 
 def _is_wide(column: Floats) -> bool:
     return len(np.unique(column)) >= _LEAST_VALUES and column.max() >= _LEAST_SPAN * column.min()
-
-
-def _within(frame: pd.DataFrame, where: Configuration) -> Marks:
-    return np.asarray((frame[list(where)] == list(where.values())).all(axis=1))

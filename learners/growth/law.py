@@ -71,7 +71,7 @@ class Law:
         return np.asarray(np.log(np.clip(values, least, 1e300)))
 
     def values(self, numbers: Floats) -> Floats:
-        """In a row for each draw."""
+        """The law's values at these numbers, in a row for each draw."""
         columns = {terms: _columns(numbers, terms) for terms in set(self.terms)}
         return np.array(
             [columns[terms] @ own for terms, own in zip(self.terms, self.coefficients, strict=True)]
@@ -108,7 +108,7 @@ class _Search:
         for chain in range(_CHAINS if width > 1 else 2):
             state = np.zeros((self._count, width), dtype=np.intp)
             for sweep in range(_SWEEPS):
-                heat = 1 + len(self._values) / 8 * 0.4**sweep * (chain > 0)
+                heat = 1 + len(self._values) / 8 * 0.4**sweep if chain else 1
                 if sweep == _SWEEPS // 2:  # one term starts anew, to leave a local optimum
                     state[rng.integers(self._count)] = 0
                 for term, number in product(range(self._count), rng.permutation(width)):
@@ -133,10 +133,9 @@ class _Search:
     def _scores(self, state: Indices, term: int, number: int) -> Floats:
         """For each shape that this number could have in this term. Errors are relative: the target is 1."""
         rows, places = len(self._values), np.arange(state.shape[1])
-        others = [one for place, one in enumerate(state) if place != term and one.any()]
-        fixed = _unit(
-            [np.ones(rows), *(self._shapes[places, one].prod(axis=0) for one in others)] / self._values
-        )
+        others = [shapes for place, shapes in enumerate(state) if place != term and shapes.any()]
+        products = (self._shapes[places, shapes].prod(axis=0) for shapes in others)
+        fixed = _unit([np.ones(rows), *products] / self._values)
         rest = np.where(places == number, 0, state[term])
         tried = _unit(self._shapes[number] * (self._shapes[places, rest].prod(axis=0) / self._values))
         is_present = (np.arange(len(_SHAPES)) > 0) | rest.any()
@@ -153,16 +152,10 @@ class _Search:
         halves = np.maximum(rows - len(fixed) - is_present, 1) / 2
         # Terms that are nearly alike must not gain from the flat prior on their coefficients.
         volumes = np.linalg.slogdet(grams + (squares / rows)[:, None, None] * np.eye(size))[1] / 2
-        costs = (
-            sum(self._costs[places, one].sum() + _TERM_COST for one in others)
-            + self._costs[places, rest].sum()
-        )
-        costs = (
-            costs
-            + self._costs[number]
-            + _TERM_COST * is_present
-            + _NEGATIVE_COST * (means < -0.01).sum(axis=1)
-        )
+        other_costs = sum(self._costs[places, shapes].sum() + _TERM_COST for shapes in others)
+        costs = other_costs + self._costs[places, rest].sum() + self._costs[number]
+        costs[is_present] += _TERM_COST
+        costs += _NEGATIVE_COST * (means < -0.01).sum(axis=1)
         return np.asarray(gammaln(halves) - halves * np.log(np.pi * squares) - volumes - costs)
 
 

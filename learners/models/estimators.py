@@ -32,9 +32,11 @@ def untrusted(data: Any, trusted: Collection[str]) -> Iterator[str]:
     """The packages that opening saved parameters would import, beside scikit-learn and those trusted."""
     if isinstance(data, dict) and _CLASS in data:
         package = data[_CLASS].partition(".")[0]
-        yield from [] if package == "sklearn" or package in trusted else [package]
-    for part in data.values() if isinstance(data, dict) else data if isinstance(data, list) else ():
-        yield from untrusted(part, trusted)
+        if package != "sklearn" and package not in trusted:
+            yield package
+    if isinstance(data, dict | list):
+        for part in data.values() if isinstance(data, dict) else data:
+            yield from untrusted(part, trusted)
 
 
 def encoded(value: Any) -> Any:

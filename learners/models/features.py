@@ -54,9 +54,8 @@ class Column:
                 return cls(name, _levels(name, known))
         numbers = known.to_numpy(dtype=float)
         low, span = (numbers.min(), np.ptp(numbers)) if len(numbers) else (0.0, 0.0)
-        return cls(
-            name, gap=float(low - _GAP * (span or abs(low) or 1)), switch=bool(np.isin(numbers, (0, 1)).all())
-        )
+        gap = float(low - _GAP * (span or abs(low) or 1))
+        return cls(name, gap=gap, switch=bool(np.isin(numbers, (0, 1)).all()))
 
     @property
     def features(self) -> list[Feature]:

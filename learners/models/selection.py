@@ -92,9 +92,8 @@ class Selection:
         sizes = np.linalg.norm(columns, axis=0)
         columns /= np.maximum(sizes, _REDUNDANT)
         after = residuals[:, None] - columns * (residuals @ columns)
-        costs = self._misfit(after, leverages[:, None] + columns**2) + [
-            self._penalty([one]) for one in listed
-        ]
+        penalties = [self._penalty([term]) for term in listed]
+        costs = self._misfit(after, leverages[:, None] + columns**2) + penalties
         # A term that the others already add up to, such as the last of an alternative group, is never taken.
         costs[sizes < _REDUNDANT] = np.inf
         best = int(costs.argmin())
@@ -111,7 +110,7 @@ class Selection:
         return basis, self._target - basis @ (basis.T @ self._target), (basis**2).sum(axis=1)
 
     def _columns(self, terms: list[Term]) -> Floats:
-        """Weighted, and of length one."""
+        """A column for each term, weighted by row and scaled to length one."""
         columns = np.array(
             [math.prod((self._factors[one] for one in term), start=self._weights) for term in terms]
         ).T
@@ -129,7 +128,7 @@ class Selection:
 
 @lru_cache(maxsize=10_000)
 def _complexity(term: Term) -> int:
-    return sum(1 + (factor.shape != "{}") for factor in term)
+    return sum(1 if factor.shape == "{}" else 2 for factor in term)
 
 
 def _shortened(term: Term) -> list[Term]:

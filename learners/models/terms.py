@@ -42,7 +42,7 @@ Term = tuple[Factor, ...]
 
 
 def factors_of(matrix: Floats, features: Sequence[Feature]) -> list[Factor]:
-    """Those that the rows can tell apart."""
+    """The factors that these rows can tell apart."""
     factors = []
     for place, feature in enumerate(features):
         active = matrix[:, place] != feature.gap

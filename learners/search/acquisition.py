@@ -45,7 +45,7 @@ class Acquisition:
             self._region = NonDominatedRegion.beyond(known, reference)
 
     def scores(self, candidates: Encoded) -> Floats:
-        """As logarithms."""
+        """The logarithm of each candidate's score."""
         gains = self._region.log_improvements(*self._predict(candidates)) if self._region else 0.0
         return gains + self._log_chances_allowed(candidates)
 

@@ -54,14 +54,14 @@ class NonDominatedRegion:
         return NonDominatedRegion(np.vstack(lows), np.vstack(highs))
 
     def log_improvements(self, means: Floats, deviations: Floats) -> Floats:
-        """Of candidates with independent normal costs. As logarithms, tiny values still have an order."""
+        """Expected improvements under independent normal costs. As logarithms, tiny ones keep an order."""
         if means.shape[1] == 1:
             return _log_gain(self.highs[0, 0] - means[:, 0], deviations[:, 0])
         volumes = self._summed(lambda gaps, spreads: np.exp(_log_gain(gaps, spreads)), means, deviations)
         return np.log(np.maximum(volumes, 1e-300))
 
     def chances(self, means: Floats, deviations: Floats) -> Floats:
-        """That each candidate is inside."""
+        """The chance that each candidate is inside the region."""
         return self._summed(lambda gaps, spreads: ndtr(gaps / spreads), means, deviations)
 
     def _summed(self, integral: Callable[[Floats, Floats], Floats], means: Floats, spreads: Floats) -> Floats:

@@ -56,24 +56,21 @@ class MultitaskSurrogate:
         return costs, self._inflation * self._spread * np.sqrt(np.maximum(variances, LEAST_DEVIATION**2))
 
     def covariances(self, some: Encoded) -> Floats:
-        return (self._inflation * self._spread) ** 2 * self._process.posterior_covariances(
-            self._mixed(some)[1]
-        )
+        inputs = self._mixed(some)[1]
+        return (self._inflation * self._spread) ** 2 * self._process.posterior_covariances(inputs)
 
     @property
     def noise(self) -> float:
         return self._spread**2 * float(self._process.noise(self._process.inputs).mean())
 
-    def gains(self, one: Encoded) -> Floats:
+    def gains(self, configuration: Encoded) -> Floats:
         """For each workload, the share of this configuration's uncertainty that a run there would remove."""
         count = len(self._bests)
-        inputs = np.vstack(
-            [self._mixed(one)[1], np.hstack([one.inputs.repeat(count, axis=0), np.eye(count)])]
-        )
+        on_each = np.hstack([configuration.inputs.repeat(count, axis=0), np.eye(count)])
+        inputs = np.vstack([self._mixed(configuration)[1], on_each])
         matrix, noises = self._process.posterior_covariances(inputs), self._process.noise(inputs)
-        return np.asarray(
-            (matrix[0] ** 2 / (np.abs(matrix.diagonal()) + noises))[1:] / max(matrix[0, 0], 1e-12)
-        )
+        removed = matrix[0] ** 2 / (np.abs(matrix.diagonal()) + noises)
+        return np.asarray(removed[1:] / max(matrix[0, 0], 1e-12))
 
     def _mixed(self, some: Encoded) -> tuple[Floats, Floats]:
         """The costs, and the inputs with each workload's share in them."""
@@ -84,7 +81,8 @@ class MultitaskSurrogate:
             costs = losses * weights / weights.max()
             costs = np.log1p(costs) if self._is_logarithmic else costs
             return costs.max(axis=1), np.hstack([some.inputs, softmax(costs / _SOFTNESS, axis=1)])
-        shares = softmax(gaps * self._is_logarithmic + np.log(weights), axis=1)
-        return np.log1p(losses @ weights) if self._is_logarithmic else losses @ weights, np.hstack(
-            [some.inputs, shares]
-        )
+        if self._is_logarithmic:
+            costs, slopes = np.log1p(losses @ weights), gaps
+        else:
+            costs, slopes = losses @ weights, np.zeros_like(gaps)
+        return costs, np.hstack([some.inputs, softmax(slopes + np.log(weights), axis=1)])

@@ -30,9 +30,8 @@ class CandidatePool:
             self.keys = list(map(space.key, islice(population.fresh(random.Random(seed)), _DRAWS)))
         self._places = {key: place for place, key in enumerate(self.keys)}
         self._rows = self._places if self.is_whole else space.row_set
-        self._encoder = Encoder(
-            to_frame(space, [*self.keys, *(() if self.is_whole else _every_value(space))])
-        )
+        seen = self.keys if self.is_whole else [*self.keys, *_every_value(space)]
+        self._encoder = Encoder(to_frame(space, seen))
         self.priors, self.encoded = self._encoder.priors, self._encoder(to_frame(space, self.keys))
 
     def encode(self, keys: Sequence[Key]) -> Encoded:

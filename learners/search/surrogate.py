@@ -43,9 +43,8 @@ class Costs:
         is_logarithmic = has_relative_error(both)
         levels = np.log(both) if is_logarithmic else both / (np.abs(values).mean() or 1)
         deviations = np.pad(deviations, (0, len(bounds))) * (1 if is_logarithmic else np.abs(levels))
-        return cls(
-            sign * levels, deviations, np.arange(len(both)) >= len(values), sources, sign, is_logarithmic
-        )
+        is_bound = np.arange(len(both)) >= len(values)
+        return cls(sign * levels, deviations, is_bound, sources, sign, is_logarithmic)
 
     @classmethod
     def exact(cls, values: Floats) -> "Costs":
@@ -66,7 +65,8 @@ class Variant(NamedTuple):
         return cls(_WARPS[turn % len(_WARPS)], 1 + turn % 2, is_perturbed=True)
 
     def perturbed(self, priors: Floats, rng: np.random.Generator) -> Floats:
-        return priors + self.is_perturbed * rng.normal(0, _PERTURBATION * WEIGHT_PRIOR[1], len(priors))
+        shifts = rng.normal(0, _PERTURBATION * WEIGHT_PRIOR[1], len(priors))
+        return priors + shifts if self.is_perturbed else priors
 
 
 _WARPS: tuple[float | Literal["speed"], ...] = ("speed", 0.3, 0.1)
@@ -142,6 +142,6 @@ class Surrogate:
 
 
 def rows_to_use(values: Floats, rng: np.random.Generator) -> Indices:
-    """In random order."""
+    """The best rows and a random sample of the others, in random order."""
     best, others = np.split(np.argsort(values, kind="stable"), [_MOST_ROWS // 2])
     return rng.permutation(np.concatenate([best, rng.permutation(others)[: _MOST_ROWS // 2]]))

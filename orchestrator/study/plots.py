@@ -38,17 +38,9 @@ def draw(tables: dict[str, pd.DataFrame], title: str, target: float, folder: Pat
 
 def _plot(axes: Axes, curves: pd.DataFrame, name: str, target: float, joined: bool) -> None:
     for (method, curve), marker in zip(methods(curves), cycle("osD^vPX"), strict=False):
-        style = marker + "-" * joined
-        margins = curve[f"{name}_margin"].fillna(0)
-        axes.errorbar(
-            curve["measurements"],
-            curve[name],
-            margins,
-            fmt=style,
-            ms=4,
-            capsize=2,
-            label=label(method, curves),
-        )
+        style = f"{marker}-" if joined else marker
+        margins, text = curve[f"{name}_margin"].fillna(0), label(method, curves)
+        axes.errorbar(curve["measurements"], curve[name], margins, fmt=style, ms=4, capsize=2, label=text)
     axes.set(xlabel="Measurements", ylabel=_TITLES[name])
     axes.grid(alpha=0.25)
     if logarithmic_if_wide(axes.yaxis, curves[name].dropna()):

@@ -52,7 +52,7 @@ class KnownPopulation:
 
     @property
     def digest(self) -> str:
-        """Of all that a trial's figures depend on."""
+        """A hash of all that a trial's figures depend on."""
         text = json.dumps([list(self.space.options), self.keys, self.values.tolist(), self.precision])
         return hashlib.sha256(text.encode()).hexdigest()
 

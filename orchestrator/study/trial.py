@@ -52,11 +52,8 @@ def _run(source: PopulationSource, digest: str, trial: Trial) -> TrialResult:
     test = np.setdiff1d(np.arange(len(known.values)), train)
     if not len(test) or not len(train):
         why = f"{trial.strategy} takes {len(train):,} of {len(known.values):,} configurations"
-        raise InputError(
-            "--strategy",
-            why,
-            "Choose a strategy that leaves configurations both to learn from and to test on.",
-        )
+        remedy = "Choose a strategy that leaves configurations both to learn from and to test on."
+        raise InputError("--strategy", why, remedy)
     learner, started = create(trial.learner, **trial.parameters), time.perf_counter()
     learner.fit(known.frame.iloc[train], known.values[train])
     seconds = time.perf_counter() - started
@@ -64,13 +61,8 @@ def _run(source: PopulationSource, digest: str, trial: Trial) -> TrialResult:
     error = float((misses / error_scales(known.values)[test]).mean())
     # A sample that has no zero is validated by the relative error, which the population may not have.
     alike = has_relative_error(known.values[train]) == has_relative_error(known.values)
-    return TrialResult(
-        len(train),
-        learner.validation_error_ if alike else None,
-        error,
-        seconds,
-        known.quality.distance(train),
-    )
+    validation_error = learner.validation_error_ if alike else None
+    return TrialResult(len(train), validation_error, error, seconds, known.quality.distance(train))
 
 
 @lru_cache(1)

@@ -31,7 +31,7 @@ class Cliff:
 
     @classmethod
     def find(cls, features: Floats, levels: Floats) -> "tuple[Cliff, Marks] | None":
-        """With the rows that are above it."""
+        """The cliff, if there is one, and which rows are above it."""
         ordered = np.sort(levels)[-int(_MOST_SHARE * len(levels)) - 1 :]
         gaps = np.diff(ordered)
         if len(levels) > _MOST_ROWS or not (wide := gaps >= np.log(_LEAST_FACTOR)).any():
@@ -47,9 +47,8 @@ class Cliff:
             alone[members] = False
             missed[members] &= _on_the_edge(features, members)
         regions += [_tightened([], features, np.array([row])) for row in np.flatnonzero(alone)[:_MOST_ALONE]]
-        return cls(
-            float(np.median(levels[slow]) - np.median(levels[~slow])), regions, int(missed.sum())
-        ), slow
+        height = float(np.median(levels[slow]) - np.median(levels[~slow]))
+        return cls(height, regions, int(missed.sum())), slow
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "Cliff":
@@ -73,8 +72,10 @@ def _tightened(region: Region, features: Floats, members: Indices) -> Region:
 
 def _on_the_edge(features: Floats, members: Indices) -> Marks:
     """The members that the region would not hold if it were tightened to the others."""
-    own, edge = np.sort(features[members], axis=0), np.full(len(members), len(members) < 2)
-    for is_lower, ends in ((True, own[1]), (False, own[-2])) if len(members) > 1 else ():
+    if len(members) < 2:
+        return np.ones(len(members), dtype=bool)
+    own, edge = np.sort(features[members], axis=0), np.zeros(len(members), dtype=bool)
+    for is_lower, ends in ((True, own[1]), (False, own[-2])):
         beyond = features[members] < ends if is_lower else features[members] > ends
         edge |= (beyond & _keeps_out(features, own, ends, is_lower)).any(axis=1)
     return edge

@@ -59,7 +59,7 @@ class Inputs:
     def priors(self) -> Floats:
         """The logarithm of the weight that each input is expected to have. Among few, a number has more."""
         bonus = np.clip(2 * np.log(_USUAL_FEATURES / len(self.knots)), 0, 4)
-        plain = [WEIGHT_PRIOR[0] + bonus * (len(knots) > 2) for knots in self.knots]
+        plain = [WEIGHT_PRIOR[0] + (bonus if len(knots) > 2 else 0) for knots in self.knots]
         plain[: len(self.prior_shifts)] = map(operator.add, plain, self.prior_shifts)
         return np.array([*plain, *[_STEP_PRIOR] * len(self.steps), *[_SECOND_SCALE_PRIOR] * len(self.wide)])
 
@@ -81,9 +81,8 @@ def _scaled(column: Floats, knots: list[float], scale: str) -> Floats:
     if scale == "log":
         shift = 0 if knots[0] > 0 else knots[1]
         values = np.log(np.maximum(values + shift, (knots[0] + shift) / 4))
-    return np.asarray(
-        np.clip((values[2:] - values[0]) / (values[1] - values[0]), -_OVERSHOOT, 1 + _OVERSHOOT)
-    )
+    shares = (values[2:] - values[0]) / (values[1] - values[0])
+    return np.asarray(np.clip(shares, -_OVERSHOOT, 1 + _OVERSHOOT))
 
 
 def _evenest_scale(knots: Floats) -> str:

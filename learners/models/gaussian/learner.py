@@ -64,7 +64,7 @@ class GaussianProcess(Learner):
         return f"{what} on {self._tree.rows[0]:,} rows. For a formula, use the learner `influence`."
 
     def moments(self, features: Floats) -> Moments:
-        """Of the level, which is the logarithm of a positive metric."""
+        """The means and variances of the level, which is the logarithm of a positive metric."""
         return self._posterior(features, True)
 
     def prior_covariances(self, one: Floats, other: Floats) -> Floats:
@@ -73,7 +73,7 @@ class GaussianProcess(Learner):
         return self._best_process.covariances(*inputs) - 1
 
     def log_weights(self) -> Floats:
-        """Of each feature, over the weight that is usual."""
+        """The logarithm of each feature's weight, relative to the usual weight."""
         return self._best_process.logs[: len(self.features_)] - WEIGHT_PRIOR[0]
 
     @property
@@ -86,9 +86,8 @@ class GaussianProcess(Learner):
 
     def gross_errors(self, counts: Callable[[int], bool]) -> float:
         """`gross_errors_` of only the rows that count."""
-        return max(
-            self.gross_errors_ - sum(one for row, one in self.gross_rows_.items() if not counts(row)), 0
-        )
+        ignored = sum(error for row, error in self.gross_rows_.items() if not counts(row))
+        return max(self.gross_errors_ - ignored, 0)
 
     def _fit(self, features: Floats, values: Floats) -> None:
         rng = np.random.default_rng(self.seed)
@@ -127,16 +126,14 @@ class GaussianProcess(Learner):
             features, rises = np.column_stack([features, slow]), slow * self._cliff.height
         levels, powers = levels - rises, self._POWERS if self._logarithmic else [0]
         self._inputs = replace(Inputs.learn(features, self._tasks), prior_shifts=self._prior_shifts)
-        self._tree = TreeBuilder(features, levels, self.seed).tree(
-            TreeParameters(MAX_ROWS + 1, MAX_ROWS // 5, 0)
-        )
+        leaf_sizes = TreeParameters(MAX_ROWS + 1, MAX_ROWS // 5, 0)
+        self._tree = TreeBuilder(features, levels, self.seed).tree(leaf_sizes)
         self._ensembles, left_out = {}, []
         for leaf, rows in self._by_leaf(features):
             rows = rng.permutation(rows)[:MAX_ROWS]
-            self._ensembles[leaf] = Ensemble.fit(
-                self._inputs, features[rows], levels[rows], powers, known[rows]
-            )
-            means, variances = self._ensembles[leaf].left_out()
+            ensemble = Ensemble.fit(self._inputs, features[rows], levels[rows], powers, known[rows])
+            self._ensembles[leaf] = ensemble
+            means, variances = ensemble.left_out()
             left_out.append((rows, np.arange(len(rows)) < TUNING_ROWS, means + rises[rows], variances))
         return _joined(left_out)
 
@@ -221,10 +218,8 @@ class GaussianProcess(Learner):
 
     def _restore(self, state: dict[str, Any]) -> None:
         self._logarithmic, self._interval_factor = state["logarithmic"], state["reach"]
-        self._inputs, self._tree = (
-            Inputs(state["knots"], state["scales"], tasks=self._tasks),
-            Tree.from_data(state["tree"]),
-        )
+        self._inputs = Inputs(state["knots"], state["scales"], tasks=self._tasks)
+        self._tree = Tree.from_data(state["tree"])
         self.gross_errors_, self.surprises_, self.gross_rows_ = state["blunders"], [], {}
         self._cliff = state["cliff"] and Cliff.from_data(state["cliff"])
         leaves = np.flatnonzero(self._tree.left == LEAF).tolist()

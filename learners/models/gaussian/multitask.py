@@ -64,10 +64,8 @@ class MultitaskProcess(Process):
         ]
         means, deviations = np.array(priors).T
         # With all second loadings at zero, their gradient would be zero too.
-        nudges = [one is _SECOND_LOADING for one in priors] * np.random.default_rng(0).normal(
-            0, 0.05, len(means)
-        )
-        return means + nudges, means, deviations
+        nudged = means + np.random.default_rng(0).normal(0, 0.05, len(means))
+        return np.where([prior is _SECOND_LOADING for prior in priors], nudged, means), means, deviations
 
     @classmethod
     def of_tasks(cls, inputs: Floats, targets: Floats, weight_priors: Floats, known: Floats) -> Self:
@@ -81,24 +79,17 @@ class MultitaskProcess(Process):
         return process
 
     def noise(self, inputs: Floats) -> Floats:
-        return np.asarray(
-            inputs[:, self._width :] ** 2 @ np.exp(self._parts.amplitudes[1] + self._parts.noise_scales)
-        )
+        by_task = np.exp(self._parts.amplitudes[1] + self._parts.noise_scales)
+        return np.asarray(inputs[:, self._width :] ** 2 @ by_task)
 
     def means_by_task(self, inputs: Floats) -> Floats:
         """A column for each workload. These inputs end before the tasks."""
         parts, (known, members) = self._parts, np.hsplit(self.inputs, [self._width])
         alphas = members * self._coefficients[:, None]
-        shared = (
-            matern(inputs, known, self._roots, parts.amplitudes[0])[0]
-            @ alphas
-            @ parts.loadings
-            @ parts.loadings.T
-        )
-        own = (
-            matern(inputs, known, self._own_roots, parts.amplitudes[2])[0] @ alphas * np.exp(parts.own_scales)
-        )
-        return np.asarray(shared + own + _LEVEL_VARIANCE * alphas.sum(axis=0) + alphas.sum())
+        shared = matern(inputs, known, self._roots, parts.amplitudes[0])[0] @ alphas
+        own = matern(inputs, known, self._own_roots, parts.amplitudes[2])[0] @ alphas
+        effects = shared @ parts.loadings @ parts.loadings.T + own * np.exp(parts.own_scales)
+        return np.asarray(effects + _LEVEL_VARIANCE * alphas.sum(axis=0) + alphas.sum())
 
     def negative_log_likelihood(self) -> tuple[float, Floats]:
         parts, (inputs, members) = self._parts, np.hsplit(self.inputs, [self._width])
@@ -109,9 +100,8 @@ class MultitaskProcess(Process):
         own, own_slopes = matern(inputs, inputs, self._own_roots, parts.amplitudes[2])
         own *= own_scales
         learned = self.noise(self.inputs) * self.noisiness
-        factor = cholesky(
-            shared * mixing + own + same * _LEVEL_VARIANCE, learned + self.known * self.noisiness
-        )
+        signal = shared * mixing + own + same * _LEVEL_VARIANCE
+        factor = cholesky(signal, learned + self.known * self.noisiness)
         coefficients = lapack.dpotrs(factor, self.targets, lower=1)[0]
         value = self.targets @ coefficients / 2 + np.log(factor.diagonal()).sum()
         lower = lapack.dpotri(factor, lower=1, overwrite_c=1)[0]
@@ -120,9 +110,8 @@ class MultitaskProcess(Process):
         by_own_scale = (by_covariance * own).sum(axis=1) @ members
         by_noise_scale = (by_covariance.diagonal() * learned) @ members
         by_own_weight = weight_gradient(by_covariance * own_scales * own_slopes, inputs * self._own_roots)
-        by_weight = (
-            weight_gradient(by_covariance * mixing * shared_slopes, inputs * self._roots) + by_own_weight
-        )
+        by_weight = weight_gradient(by_covariance * mixing * shared_slopes, inputs * self._roots)
+        by_weight += by_own_weight
         by_amplitude = [np.vdot(by_loading, parts.loadings) / 2, by_noise_scale.sum(), by_own_scale.sum()]
         gradients = by_weight, by_amplitude, by_own_weight, by_loading.ravel(), by_own_scale, by_noise_scale
         return float(value), np.concatenate(gradients)
@@ -156,6 +145,5 @@ class MultitaskProcess(Process):
     def _prior_variances(self, inputs: Floats) -> Floats:
         parts, members = self._parts, inputs[:, self._width :]
         shared = np.exp(parts.amplitudes[0]) * ((members @ parts.loadings) ** 2).sum(axis=1)
-        return np.asarray(
-            shared + members**2 @ (np.exp(parts.amplitudes[2] + parts.own_scales) + _LEVEL_VARIANCE) + 1
-        )
+        own = members**2 @ (np.exp(parts.amplitudes[2] + parts.own_scales) + _LEVEL_VARIANCE)
+        return np.asarray(shared + own + 1)

@@ -29,17 +29,15 @@ class Warp:
     def learn(cls, levels: Floats, power: float) -> "Warp":
         origin, spread = float(levels.mean()), float(levels.std())
         transformed = _box_cox(levels - origin, power)
-        ends = (
-            float(levels.min()) - _FAR * spread,
-            float(levels.max()) + (_FAR if power > 0 else _NEAR) * spread,
-        )
-        return cls(power, origin, float(transformed.mean()), float(transformed.std()), *ends)
+        low = float(levels.min()) - _FAR * spread
+        high = float(levels.max()) + (_FAR if power > 0 else _NEAR) * spread
+        return cls(power, origin, float(transformed.mean()), float(transformed.std()), low, high)
 
     def apply(self, levels: Floats) -> Floats:
         return (_box_cox(levels - self.origin, self.power) - self.centre) / (self.spread or 1)
 
     def apply_to_variances(self, levels: Floats, variances: Floats) -> Floats:
-        """Of values that are measured at these levels."""
+        """The variances of values that are measured at these levels, on the warped scale."""
         return variances * (np.exp(self.power * (levels - self.origin)) / (self.spread or 1)) ** 2
 
     def undo(self, means: Floats, variances: Floats) -> tuple[Floats, Floats]:

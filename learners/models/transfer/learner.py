@@ -72,7 +72,8 @@ class Transfer(Blend):
 
         The blends fit their rows too well to show that, so it counts as one gross error.
         """
-        return max([super().gross_errors(counts), *(one for row, one in self.falls_.items() if counts(row))])
+        falls = [fall for row, fall in self.falls_.items() if counts(row)]
+        return max([super().gross_errors(counts), *falls])
 
     def _train(self, features: Floats, levels: Floats, known: Floats, rng: np.random.Generator) -> list[Any]:
         order = rng.permutation(len(levels))
@@ -94,9 +95,8 @@ class Transfer(Blend):
         means[:, rows], variances[:, rows] = with_trend[0] + trend[rows], with_trend[1]
         means[1, own_rows], variances[1, own_rows] = alone
         means[2, order[:MOST_ROWS]] = regression.left_out
-        falls = np.expm1(
-            np.minimum(regression.left_out - levels[order[:MOST_ROWS]], math.log1p(_LARGEST_FALL))
-        )
+        gaps = regression.left_out - levels[order[:MOST_ROWS]]
+        falls = np.expm1(np.minimum(gaps, math.log1p(_LARGEST_FALL)))
         is_trusted = self._logarithmic and abs(regression.weights.sum()) >= _TRUSTED
         self.falls_ = {
             int(order[place]): float(falls[place])
@@ -170,12 +170,13 @@ def fit_with_sources(
 
 
 def _shares(errors: Floats, rows: int, narrowing: float) -> Floats:
-    """Of the three, by their errors on rows left out. `narrowing` is how much the trend shrinks the spread.
+    """The three predictions' shares, by their errors on rows left out. `narrowing` is how much the trend
+    shrinks the spread.
 
     A blend tunes itself to the rows that it leaves out, so on few rows its error flatters it.
     """
     blends = errors[:2] * [1 + _TREND_OPTIMISM_ROWS / rows, narrowing ** min(_TREND_ROWS / rows, 3)]
     weights = (blends.min() / blends) ** 2
-    third = _REGRESSION_SHARE * _REGRESSION_ROWS / (_REGRESSION_ROWS + rows) * (rows <= MOST_ROWS)
+    third = _REGRESSION_SHARE * _REGRESSION_ROWS / (_REGRESSION_ROWS + rows) if rows <= MOST_ROWS else 0.0
     third *= min((1 + _OPTIMISM_ROWS / rows) * errors[:2].min() / errors[2], 1) ** 2
     return np.array([*(1 - third) * weights / weights.sum(), third])

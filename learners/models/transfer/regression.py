@@ -66,9 +66,7 @@ class Regression:
 
     sources: Sequence[Source]
     columns: Floats  # of its rows
-    slopes: Floats = field(
-        default_factory=lambda: np.zeros(0)
-    )  # of each source's levels, then of its offsets
+    slopes: Floats = field(default_factory=lambda: np.zeros(0))  # of the sources' levels, then their offsets
     coefficients: Floats = field(default_factory=lambda: np.zeros(0))  # for each kernel and row
     intercept: float = 0.0
     weights: Floats = field(default_factory=lambda: np.zeros(0))  # each source's slope, in its own units

@@ -46,9 +46,8 @@ class Source:
     def fit(cls, name: str, old: Space, values: Mapping[Key, float], new: Space) -> "Source":
         frame, measured = to_frame(old, list(values)), np.array(list(values.values()), dtype=float)
         learner, is_logarithmic = Blend(validate=False).fit(frame, measured), has_relative_error(measured)
-        rows = np.column_stack(
-            [encode(learner.columns_, frame), np.log(measured) if is_logarithmic else measured]
-        )
+        levels = np.log(measured) if is_logarithmic else measured
+        rows = np.column_stack([encode(learner.columns_, frame), levels])
         shared = shared_options(old, new)
         held = Translation(Space(replace(new.options[name], when=None) for name in shared), old).held
         usual = {name: frame[name].mode().tolist()[0] for name in shared if frame[name].notna().all()}
@@ -56,7 +55,7 @@ class Source:
 
     @property
     def width(self) -> int:
-        """Of what `columns` gives."""
+        """The number of columns that `columns` gives."""
         return 3 + len(self.learner.features_)
 
     @cached_property
@@ -77,18 +76,16 @@ class Source:
         levels, variances = self.learner.moments(features)
         measured = np.array([self._measured.get(row.tobytes(), np.nan) for row in features])
         is_known = ~np.isnan(measured)
-        return np.column_stack(
-            [levels, variances * ~is_known, np.where(is_known, measured - levels, 0), features]
-        )
+        offsets = np.where(is_known, measured - levels, 0)
+        return np.column_stack([levels, np.where(is_known, 0, variances), offsets, features])
 
     def levels(self, frame: pd.DataFrame) -> Floats:
         view = View.of(self.columns(frame))
         return view.levels + view.offsets
 
     def to_data(self) -> dict[str, Any]:
-        return {one.name: getattr(self, one.name) for one in fields(self)} | {
-            "learner": self.learner.to_data()
-        }
+        data = {field.name: getattr(self, field.name) for field in fields(self)}
+        return data | {"learner": self.learner.to_data()}
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "Source":
