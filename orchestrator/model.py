@@ -150,7 +150,7 @@ class Model:
             np.clip(possible.ends(figures[:, 1]), floors, values),
             np.maximum(possible.ends(figures[:, 2]), values),
         )
-        lows, highs = ([None if np.isnan(one) else one for one in own.tolist()] for own in ends)
+        lows, highs = ([None if np.isnan(end) else end for end in own.tolist()] for own in ends)
         return [
             (float(self.measured[key][metric]), None, None) if self.complete and key in self.measured else row
             for key, row in zip(keys, zip(values.tolist(), lows, highs, strict=True), strict=True)
@@ -228,7 +228,8 @@ class Model:
             "version": VERSION,
             "space": space_to_data(self.space),
             "metrics": {
-                name: {"goal": self.goals[name], **one.to_data()} for name, one in self.learners.items()
+                name: {"goal": self.goals[name], **learner.to_data()}
+                for name, learner in self.learners.items()
             },
             "measured": list(self.measured.items()),
             "complete": self.complete,
@@ -285,7 +286,7 @@ class Model:
         if data["version"] > VERSION:
             raise too_new(path, "model", data["version"], VERSION)
         trusted = os.environ.get(_TRUST, "").split(",")
-        for package in untrusted([one["parameters"] for one in data["metrics"].values()], trusted):
+        for package in untrusted([saved["parameters"] for saved in data["metrics"].values()], trusted):
             why = (
                 f"was learned with the Python package '{package}', and opening the model would run that "
                 "package's code"
@@ -294,8 +295,8 @@ class Model:
         data, space = upgrade_model(data), space_from_data(data["space"], str(path))
         model = cls(
             space,
-            {name: from_data(one) for name, one in data["metrics"].items()},
-            {name: one["goal"] for name, one in data["metrics"].items()},
+            {name: from_data(saved) for name, saved in data["metrics"].items()},
+            {name: saved["goal"] for name, saved in data["metrics"].items()},
             {tuple(key): values for key, values in data["measured"]},
             data["complete"],
             Regions(space, data["failing"]),

@@ -64,8 +64,8 @@ class Priors:
     def identity(self) -> list[Any]:
         """JSON data that changes whenever the priors do."""
         return [
-            [one.name, len(one.rows), zlib.crc32(json.dumps([*one.rows.items()]).encode())]
-            for one in self._all
+            [prior.name, len(prior.rows), zlib.crc32(json.dumps([*prior.rows.items()]).encode())]
+            for prior in self._all
         ]
 
     @cached_property
@@ -77,9 +77,9 @@ class Priors:
 
         return {
             metric: [
-                Source.fit(one.name, one.space, values, self._space)
-                for one in self._all
-                if len(values := one.values(metric)) > 1
+                Source.fit(prior.name, prior.space, values, self._space)
+                for prior in self._all
+                if len(values := prior.values(metric)) > 1
             ]
             for metric in self._metrics
         }
@@ -87,38 +87,37 @@ class Priors:
     @cached_property
     def keys(self) -> list[Key]:
         """A sample of the configurations that they have values of, as this space has them."""
-        places = [(one, key) for one in self._all for key in one.rows]
+        places = [(prior, key) for prior in self._all for key in prior.rows]
         return self._translated(random.Random(0).sample(places, len(places)), _MOST_KEYS)
 
     def leaders(self, metric: str, goal: str, count: int) -> list[Key]:
         """The best configurations of each, as this space has them."""
         found: list[Key] = []
-        for one in self._all:
-            values = one.values(metric)
+        for prior in self._all:
+            values = prior.values(metric)
             ranked = sorted(values, key=values.__getitem__, reverse=goal == "max")
-            found += self._translated([(one, key) for key in ranked], count)
+            found += self._translated([(prior, key) for key in ranked], count)
         return found
 
     def notes(self, weights: Mapping[str, Mapping[str, float]]) -> Iterator[str]:
         """Sentences on how much each prior counts, by a model's `weights`."""
-        for one in self._all:
-            if not (own := weights.get(one.name)):
-                yield f"{one.name} is not used. It and the new data each need two values of a learned metric."
+        for prior in self._all:
+            name = prior.name
+            if not (own := weights.get(name)):
+                yield f"{name} is not used. It and the new data each need two values of a learned metric."
                 continue
-            counts = " and ".join(
-                f"{round(weight, 2) + 0:.2f} for {metric}" for metric, weight in own.items()
-            )
+            # Adding zero turns -0.0 into 0.0.
+            counts = (f"{round(weight, 2) + 0:.2f} for {metric}" for metric, weight in own.items())
             yield (
-                f"{one.name} has a weight of {counts}. At 1 the old differences between configurations hold "
-                "here in full, and at 0 they are ignored. The error rests on new measurements alone."
+                f"{name} has a weight of {' and '.join(counts)}. At 1 the old differences between "
+                "configurations hold here in full, and at 0 they are ignored. The error rests on new "
+                "measurements alone."
             )
-            if unshared := set(one.space.options) ^ set(self._space.options):
-                yield (
-                    f"These options are in only one of {one.name} and this space: "
-                    f"{listing(sorted(unshared))}."
-                )
+            if unshared := set(prior.space.options) ^ set(self._space.options):
+                yield f"These options are in only one of {name} and this space: {listing(sorted(unshared))}."
 
     def _translated(self, places: Sequence[tuple[Prior, Key]], most: int) -> list[Key]:
-        translations = {one.name: Translation(one.space, self._space) for one in self._all}
-        values = (translations[one.name](one.space.configuration(key)) for one, key in places[: 10 * most])
+        translations = {prior.name: Translation(prior.space, self._space) for prior in self._all}
+        tried = places[: 10 * most]
+        values = (translations[prior.name](prior.space.configuration(key)) for prior, key in tried)
         return list(dict.fromkeys(map(self._space.key, islice(filter(self._space.holds, values), most))))

@@ -99,8 +99,8 @@ class Domain:
         return [
             bool(fits)
             and key not in self._failed
-            and not (self._failing.texts and self._failing.holding(one))
-            for one, key, fits in zip(configurations, keys, fitting, strict=True)
+            and not (self._failing.texts and self._failing.holding(configuration))
+            for configuration, key, fits in zip(configurations, keys, fitting, strict=True)
         ]
 
     def admitted(self, configurations: Iterable[Configuration]) -> list[Configuration]:

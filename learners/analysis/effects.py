@@ -99,7 +99,8 @@ class EffectEstimator:
         levels = {name: _levels(option) for name, option in self._domain.space.options.items()}
         count = _bases(sum(map(len, levels.values())))
         names = [name for name, values in levels.items() if len(values) > 1]
-        trials = (self._trials([self._change(name, one) for one in levels[name]], count) for name in names)
+        changes = ([self._change(name, value) for value in levels[name]] for name in names)
+        trials = (self._trials(some, count) for some in changes)
         tables = zip(names, self._predicted(trials), strict=True)
         found = (_effect(name, levels[name], table) for name, table in tables if len(table))
         return sorted(filter(None, found), key=lambda effect: -effect.swing)
@@ -126,9 +127,8 @@ class EffectEstimator:
 
     def by_workload(self, cases: Sequence[Configuration]) -> list[WorkloadEffect]:
         """An effect for each option that is no workload. The one that varies most comes first."""
-        options = [
-            one for one in self._domain.space.options.values() if not one.is_workload and len(one.values) > 1
-        ]
+        every = self._domain.space.options.values()
+        options = [option for option in every if not option.is_workload and len(option.values) > 1]
         levels = [_levels(option) for option in options]
         count = _bases(len(cases) * sum(map(len, levels)) // 4)
         trials = (
@@ -144,10 +144,10 @@ class EffectEstimator:
         return sorted(filter(None, found), key=lambda effect: -effect.spread)
 
     def _change(self, name: str, value: Value) -> Change:
-        alike = [one for one in self.pool if one[name] == value] if self._is_bound else []
+        alike = [row for row in self.pool if row[name] == value] if self._is_bound else []
         if len(alike) < (_EVIDENCE if len(self.pool) > 4 * _EVIDENCE else 2):
             return {name: value}
-        forced = (other for other in alike[0] if all(one[other] == alike[0][other] for one in alike))
+        forced = (other for other in alike[0] if all(row[other] == alike[0][other] for row in alike))
         return {other: alike[0][other] for other in forced}
 
     def _trials(self, changes: Sequence[Change | None], count: int, least: int = 2) -> Trials:
@@ -159,8 +159,8 @@ class EffectEstimator:
                 for base in self.pool[start : start + count]
                 for change in changes
             ]
-            verdicts = iter(self._domain.admits([one for one in moved if one]))
-            valid = [one if one and next(verdicts) else None for one in moved]
+            verdicts = iter(self._domain.admits([trial for trial in moved if trial]))
+            valid = [trial if trial and next(verdicts) else None for trial in moved]
             found = (valid[place : place + len(changes)] for place in range(0, len(valid), len(changes)))
             rows += [row for row in found if sum(map(bool, row)) >= least]
             if len(rows) >= count / 2:
@@ -180,10 +180,10 @@ class EffectEstimator:
 
     def _predicted_at_once(self, trials: list[Trials]) -> Iterator[Floats]:
         key = self._domain.space.key
-        distinct = {key(one): one for rows in trials for row in rows for one in row if one}
+        distinct = {key(trial): trial for rows in trials for row in rows for trial in row if trial}
         values = dict(zip(distinct, self._predict(list(distinct.values())).tolist(), strict=True))
         for rows in trials:
-            yield np.array([[values[key(one)] if one else np.nan for one in row] for row in rows])
+            yield np.array([[values[key(trial)] if trial else np.nan for trial in row] for row in rows])
 
 
 def _bases(trials: int) -> int:
@@ -198,8 +198,8 @@ def _levels(option: Option) -> list[Value]:
     return list(dict.fromkeys([*usual, *(option.values[place] for place in places)]))
 
 
-def _joined(one: Change, other: Change) -> Change | None:
-    return one | other if one | other == other | one else None
+def _joined(first: Change, other: Change) -> Change | None:
+    return first | other if first | other == other | first else None
 
 
 def _effect(name: str, values: list[Value], table: Floats) -> Effect | None:
@@ -228,7 +228,8 @@ def _workload_effect(
         halves = np.arctanh(np.clip(contrasts, -0.999, 0.999))
         if len(known := np.flatnonzero(~np.isnan(halves).all(axis=0))) > 1:
             means = 2 * np.nanmean(halves[:, known], axis=0)
-            changes = list(map(WorkloadChange, (cases[case] for case in known), np.expm1(means).tolist()))
+            shares = zip(known.tolist(), np.expm1(means).tolist(), strict=True)
+            changes = [WorkloadChange(cases[case], share) for case, share in shares]
             found.append(WorkloadEffect(name, values[0], value, changes, float(np.expm1(np.ptp(means)))))
     return max(found, key=lambda effect: effect.spread, default=None)
 

@@ -47,7 +47,7 @@ def cheapest(domain: Domain, objective: Objective, known: Iterable[Key], count: 
         stream = iter(configurations)
         while some := list(islice(stream, batch)):
             some = some if is_known else domain.admitted(some)
-            new = {key: one for one in some if (key := space.key(one)) not in seen}
+            new = {key: candidate for candidate in some if (key := space.key(candidate)) not in seen}
             seen.update(zip(new, objective(list(new.values())), strict=True) if new else ())
             looked_at += len(new)
 
@@ -80,7 +80,7 @@ def cheapest(domain: Domain, objective: Objective, known: Iterable[Key], count: 
     if allowed and len(seen[allowed[0]]) > 2:
         front = pareto_front(np.array([seen[key][:-1] for key in allowed]))
         allowed = [allowed[place] for place in spread(front, count)]
-    elif any(one.is_continuous for one in space.options.values()):
+    elif any(option.is_continuous for option in space.options.values()):
         allowed = _distinct(list(space.options.values()), allowed, count)
     return Optimum(list(map(space.configuration, allowed[:count])), looked_at, is_exhaustive)
 
@@ -88,10 +88,10 @@ def cheapest(domain: Domain, objective: Objective, known: Iterable[Key], count: 
 def _distinct(options: Sequence[Option], ranked: Iterable[Key], count: int) -> list[Key]:
     """The first ones, without those that only move a continuous option of an earlier one a little."""
 
-    def is_near(option: Option, one: Value | None, other: Value | None) -> bool:
-        if not option.is_continuous or one is None or other is None:
-            return one == other
-        return abs((option.position(one) or 0) - (option.position(other) or 0)) < _NEAR * len(option.values)
+    def is_near(option: Option, value: Value | None, other: Value | None) -> bool:
+        if not option.is_continuous or value is None or other is None:
+            return value == other
+        return abs((option.position(value) or 0) - (option.position(other) or 0)) < _NEAR * len(option.values)
 
     kept: list[Key] = []
     for key in ranked:

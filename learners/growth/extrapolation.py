@@ -218,7 +218,7 @@ class Extrapolation:
         """The mean and deviation of the logarithm. At the edge of the range it agrees with the learner."""
         names, law = list(fit.names), fit.law
         factors = self._levels(edge.assign(**fit.ends))[0]
-        start, end = (law.levels(one[names].to_numpy())[1:] + factors for one in (edge, moved))
+        start, end = (law.levels(frame[names].to_numpy())[1:] + factors for frame in (edge, moved))
         learned, uncertainty = self._levels(edge)
         drifts, distances = np.zeros(len(edge)), np.zeros(len(edge))
         for name, side in sides.items():
@@ -244,7 +244,7 @@ class Extrapolation:
         if self._frame[name].nunique() < 2:
             return np.outer([0, -3, 3], distances)
         steps = [edge, *(edge.assign(**{name: self._inner(name, side, share)}) for share in (0.3, 1))]
-        levels = [self._levels(one)[0] for one in steps]
+        levels = [self._levels(step)[0] for step in steps]
         last, before = (
             (levels[at] - levels[at + 1]) / np.log(self._span_ratios(steps[at], steps[at + 1], name) + 1e-9)
             for at in (0, 1)
@@ -257,10 +257,10 @@ class Extrapolation:
         changes[2] = np.maximum(changes[2], exponential + margin * distances)
         return np.asarray(changes)
 
-    def _span_ratios(self, one: pd.DataFrame, other: pd.DataFrame, name: str) -> Floats:
+    def _span_ratios(self, start: pd.DataFrame, other: pd.DataFrame, name: str) -> Floats:
         """The larger over the smaller. A number that reaches zero is counted from just below its range."""
         low, high = self.ranges[name]
-        first, second = one[name].to_numpy(), other[name].to_numpy()
+        first, second = start[name].to_numpy(), other[name].to_numpy()
         if low > 0 and min(first.min(), second.min()) > 0:
             return np.asarray(np.maximum(first / second, second / first))
         return np.asarray(1 + np.abs(first - second) / (high - low or 1))

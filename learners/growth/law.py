@@ -26,7 +26,7 @@ _POWERS = {
 }
 _LOGARITHMS = (0.0, 1.2, 3.5)  # the same, for none, one and its square
 _TERM_COST, _NEGATIVE_COST = 1.0, 4.0
-_SHAPES = [(Fraction(one), logs) for some in _POWERS for one in some.split() for logs in range(3)]
+_SHAPES = [(Fraction(power), logs) for some in _POWERS for power in some.split() for logs in range(3)]
 _COSTS = np.array(
     [cost + more for some, cost in _POWERS.items() for _ in some.split() for more in _LOGARITHMS]
 )
@@ -52,15 +52,15 @@ class Law:
         search = _Search(numbers, values)
         scores = search.run(rng)
         ranked = sorted(scores, key=scores.__getitem__, reverse=True)
-        weights = np.exp(np.array([scores[one] for one in ranked]) - scores[ranked[0]])
+        weights = np.exp(np.array([scores[law] for law in ranked]) - scores[ranked[0]])
         best, _, noise = search.solve(ranked[0])
         terms, coefficients = [ranked[0]], [best]
-        for one, count in zip(ranked, rng.multinomial(_DRAWS, weights / weights.sum()), strict=True):
+        for law, count in zip(ranked, rng.multinomial(_DRAWS, weights / weights.sum()), strict=True):
             if count:
-                means, root, _ = search.solve(one)
+                means, root, _ = search.solve(law)
                 freedom = max(len(values) - len(means), 1)
                 scales = np.sqrt(freedom / rng.chisquare(freedom, (count, 1)))
-                terms += [one] * count
+                terms += [law] * count
                 coefficients += list(means + scales * rng.normal(size=(count, len(means))) @ root.T)
         return cls(terms, coefficients, noise)
 

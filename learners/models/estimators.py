@@ -44,7 +44,7 @@ def encoded(value: Any) -> Any:
         name = f"{type(value).__module__}.{type(value).__qualname__}"
         return {_CLASS: name, "parameters": encoded(value.get_params(deep=False))}
     if isinstance(value, dict):
-        return {"items": [[key, encoded(one)] for key, one in value.items()]}
+        return {"items": [[key, encoded(item)] for key, item in value.items()]}
     if isinstance(value, list | tuple):
         return {"list" if isinstance(value, list) else "tuple": list(map(encoded, value))}
     if isinstance(value, float) and not np.isfinite(value):
@@ -61,7 +61,7 @@ def decoded(data: Any) -> Any:
             return build(name, decoded(parameters))
         case {"items": items}:
             # A pipeline's `memory` names a folder to read and write pickles in, which a model file may not.
-            return {key: decoded(one) for key, one in items if not str(key).endswith("memory")}
+            return {key: decoded(item) for key, item in items if not str(key).endswith("memory")}
         case {"list": items}:
             return list(map(decoded, items))
         case {"tuple": items}:

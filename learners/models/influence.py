@@ -55,7 +55,7 @@ class Influence(Learner):
         factors = factors_of(features, self.features_)
         features, values, scales = features[rows], values[rows], scales[rows]
         some = np.random.default_rng(self.seed).permutation(len(rows))[:_SELECTION_ROWS]
-        columns = {one: one.values(features[some], self.features_) for one in factors}
+        columns = {factor: factor.values(features[some], self.features_) for factor in factors}
         widened = scales
         for search in (Selection.quick, Selection.thorough):
             self.terms_: list[Term] = search(Selection(columns, self.features_, values[some], widened[some]))

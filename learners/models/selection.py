@@ -63,7 +63,7 @@ class Selection:
     def _revised(self, cost: float, terms: list[Term], longest: int) -> tuple[float, list[Term]]:
         """Drops or replaces each term that later ones have made a poor choice."""
         for term in terms[1:]:
-            rest = [one for one in terms if one != term]
+            rest = [other for other in terms if other != term]
             for step in ((self._cost(rest), rest), self._best_addition(rest, _shortened(term), longest)):
                 if step and step[0] < cost - 1e-6:
                     cost, terms = step
@@ -112,7 +112,7 @@ class Selection:
     def _columns(self, terms: list[Term]) -> Floats:
         """A column for each term, weighted by row and scaled to length one."""
         columns = np.array(
-            [math.prod((self._factors[one] for one in term), start=self._weights) for term in terms]
+            [math.prod((self._factors[factor] for factor in term), start=self._weights) for term in terms]
         ).T
         return np.asarray(columns / np.maximum(np.linalg.norm(columns, axis=0), np.finfo(float).tiny))
 

@@ -50,7 +50,7 @@ class Tree:
                 pending += [(self.right[node], depth + 1, above), (self.left[node], depth + 1, below)]
 
     def to_data(self) -> dict[str, Any]:
-        return {one.name: getattr(self, one.name).tolist() for one in fields(self)}
+        return {field.name: getattr(self, field.name).tolist() for field in fields(self)}
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "Tree":

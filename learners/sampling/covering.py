@@ -43,7 +43,7 @@ class _Covering:
         owners = np.unique(list(options.values()), return_inverse=True)[1]
         self._clash = owners[:, None] == owners  # pairs that are known never to come together
         for place, literal in enumerate(options):
-            excluded = [self._places[-one] for one in solver.implied(literal) if -one in self._places]
+            excluded = [self._places[-other] for other in solver.implied(literal) if -other in self._places]
             self._clash[place, excluded] = self._clash[excluded, place] = True
         # A cell for each combination in each order. It is set until that is covered or proves invalid.
         self._open = np.ones((len(options),) * strength, dtype=bool)
@@ -83,7 +83,7 @@ class _Covering:
         chosen: list[int] = []
         while len(chosen) < len(seed) or score.max() > 0:
             place = seed[len(chosen)] if len(chosen) < len(seed) else int(score.argmax())
-            if solver.holds(literals[place]) or solver.solve([literals[one] for one in (*chosen, place)]):
+            if solver.holds(literals[place]) or solver.solve([literals[at] for at in (*chosen, place)]):
                 if self._strength > 1:
                     with_chosen = self._open[place][np.ix_(*[chosen] * (self._strength - 2))]
                     score += with_chosen.reshape(-1, len(score)).sum(axis=0)

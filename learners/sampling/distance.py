@@ -42,7 +42,8 @@ def distance_based(population: Population, rng: random.Random, whole: bool) -> I
         # Left to itself the solver would return near neighbours, so it is steered by random soft literals.
         shuffled = rng.sample(literals, len(literals))
         rarest = sorted(shuffled, key=used[distance].__getitem__)[:1]
-        soft = [one if rng.random() < distance / len(literals) else -one for one in shuffled[:_SOFT_LITERALS]]
+        steered = shuffled[:_SOFT_LITERALS]
+        soft = [literal if rng.random() < distance / len(literals) else -literal for literal in steered]
         numbers = [solver.literal(option.name, guess[option.name]) for option in space.numeric_options]
         for preferred in (*rarest, *(soft if at_least else ()), *numbers):
             if solver.solve([*assumed, preferred], _CONFLICTS // 100):
@@ -61,7 +62,7 @@ def _aim(features: Features, assumed: list[int], order: list[int], distance: int
     low, high = 0, len(order)
     while low <= high:
         middle = (low + high) // 2
-        features.solver.set_phases([*order[:middle], *(-one for one in order[middle:])])
+        features.solver.set_phases([*order[:middle], *(-literal for literal in order[middle:])])
         features.solver.solve(assumed)
         if (reached := len(features.on())) == distance:
             return

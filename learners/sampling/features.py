@@ -35,7 +35,7 @@ class Features:
         can = possible(self.solver, every)
         self.literals = [literal for literal in every if literal in can and -literal in can]
         # Ties go to each option's default, or else to its first value.
-        first = {name: one.default_or_first for name, one in space.options.items()}
+        first = {name: option.default_or_first for name, option in space.options.items()}
         self.solver.prefer(discrete(space, first))
 
     def on(self) -> frozenset[int]:

@@ -28,8 +28,8 @@ def option_wise(features: Features, negative: bool = False) -> Iterator[Configur
         solver.closest([-preferred], soft)
         turned = features.on() ^ base
         if nearest.get(literal) != len(turned):
-            for one in turned:
-                nearest[one] = min(nearest.get(one, len(turned)), len(turned))
+            for feature in turned:
+                nearest[feature] = min(nearest.get(feature, len(turned)), len(turned))
             yield features.found()
 
 
@@ -63,7 +63,8 @@ class _Matching:
             current = queue.popleft()
             if current not in self._used_up and self._find_unused(current):
                 on = self._features.on()
-                self._solver.circuit.require([-self._unused, *(-one for one in self._features.exactly(on))])
+                differs = [-literal for literal in self._features.exactly(on)]
+                self._solver.circuit.require([-self._unused, *differs])
                 step: tuple[_Pair, _On] | None = (current, on)
                 while step:
                     self._owners[step[1]] = step[0]

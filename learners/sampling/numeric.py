@@ -103,7 +103,9 @@ def _grid_point(options: list[Option], point: designs.Point, strata: bool = Fals
 
 
 def _usual(options: list[Option]) -> GridPoint:
-    return tuple(one.at(0.5) if one.default is None else one.position(one.default) for one in options)
+    return tuple(
+        option.at(0.5) if option.default is None else option.position(option.default) for option in options
+    )
 
 
 def _one_at_a_time(region: NumericSubspace) -> list[GridPoint]:

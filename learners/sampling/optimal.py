@@ -34,7 +34,7 @@ def _model_matrix(points: Floats, size: int) -> Floats:
     if 1 + 2 * axes <= most:
         columns += list(scaled.T**2)
         if 1 + 2 * axes + math.comb(axes, 2) <= most:
-            columns += [one * other for one, other in combinations(scaled.T, 2)]
+            columns += [axis * other for axis, other in combinations(scaled.T, 2)]
     basis, weights, _ = np.linalg.svd(np.column_stack(columns), full_matrices=False)
     orthonormal: Floats = basis[:, weights > 1e-9 * weights[0]] * math.sqrt(len(points))
     return orthonormal

@@ -37,7 +37,8 @@ class NumericSubspace:
         self._space, self._setting, self._rng = space, setting, rng
         self.options = space.numeric_options
         numbers = {option.name for option in self.options}
-        self._constraints = [one for one in space.constraints if numbers.intersection(names(one.expression))]
+        expressions = (constraint.expression for constraint in space.constraints)
+        self._constraints = [rule for rule in expressions if numbers.intersection(names(rule))]
 
     @cached_property
     def population(self) -> Population:
@@ -55,7 +56,7 @@ class NumericSubspace:
         return list(self.grid_points(some))
 
     def grid_points(self, configurations: Iterable[Configuration]) -> Iterator[GridPoint]:
-        return (tuple(option.position(one[option.name]) for option in self.options) for one in configurations)
+        return (tuple(option.position(row[option.name]) for option in self.options) for row in configurations)
 
     def values(self, grid_point: GridPoint) -> Configuration:
         pairs = zip(self.options, grid_point, strict=True)
@@ -67,14 +68,12 @@ class NumericSubspace:
             return grid_point if grid_point in self._rows else None
         filled = self.values(tuple(place or 0 for place in grid_point))
         # A value for each switch and choice, to see whether these numbers leave the same ones active.
-        stand_ins = {
-            name: self._space.options[name].values[0] for name, one in self._setting.items() if one is None
-        }
+        inactive = (name for name, value in self._setting.items() if value is None)
+        stand_ins = {name: self._space.options[name].values[0] for name in inactive}
         configuration = self._space.deactivate(self._setting | stand_ins | filled)
         evaluation = Evaluation(self._space.options, configuration)
-        if any(configuration[name] != value for name, value in self._setting.items()) or any(
-            evaluation.truth(constraint.expression) is False for constraint in self._constraints
-        ):
+        keeps_setting = all(configuration[name] == value for name, value in self._setting.items())
+        if not keeps_setting or any(evaluation.truth(rule) is False for rule in self._constraints):
             return None
         return next(self.grid_points([configuration]))
 

@@ -55,7 +55,7 @@ class Acquisition:
         Each pick is taken to come out as predicted (Kriging believer), so that the next goes elsewhere.
         """
         means, region = self._predict(shortlist)[0], self._region
-        covariances = [one.covariances(shortlist) for one in self._costs]
+        covariances = [surrogate.covariances(shortlist) for surrogate in self._costs]
         allowed, picked = self._log_chances_allowed(shortlist), list[int]()
         unseen, new = len(weights), list(range(len(weights), len(means)))
         while len(picked) < min(count, unseen):
@@ -102,11 +102,11 @@ class Acquisition:
         return np.asarray(chances * np.exp(self._log_chances_allowed(some)[1:]))
 
     def _predict(self, some: Encoded) -> tuple[Floats, Floats]:
-        means, deviations = zip(*(one.predict(some) for one in self._costs), strict=True)
+        means, deviations = zip(*(surrogate.predict(some) for surrogate in self._costs), strict=True)
         return np.column_stack(means), np.column_stack(deviations)
 
     def _log_chances_allowed(self, some: Encoded) -> Floats:
         chances = np.zeros(len(some.inputs))
-        for means, deviations in (one.predict(some) for one in self._limits):
+        for means, deviations in (limit.predict(some) for limit in self._limits):
             chances += log_ndtr(-means / deviations)
         return chances

@@ -20,7 +20,8 @@ def mixed(
     """`base` with these options as in `other`, or None if that is not valid. It knows no table's rows."""
     values = base | {name: other[name] for name in names}
     # An option that the change has made active needs a value too.
-    found = space.deactivate({name: other[name] if one is None else one for name, one in values.items()})
+    filled = {name: other[name] if value is None else value for name, value in values.items()}
+    found = space.deactivate(filled)
     return found if space.is_unconstrained or space.holds(found) else None
 
 
@@ -48,7 +49,7 @@ def jumps(
     options, one such run tests all that seem idle, where single changes would take a run for each.
     """
     ranked = [singles[place] for place in sorted(range(len(singles)), key=lambda place: -abs(losses[place]))]
-    names = list(dict.fromkeys(name for one in ranked for name in changes(one, leader)))
+    names = list(dict.fromkeys(name for single in ranked for name in changes(single, leader)))
     gains = sorted((loss, place) for place, loss in enumerate(losses) if loss < 0)
     for donor in donors if names else ():
         free = names[round((len(names) / 2) ** rng.random()) :]

@@ -42,7 +42,7 @@ class Encoder:
             for place, own in numbers.items()
             if (own == own.round()).all() and own[0] >= 0 and 0 < _is_power_of_two(own).mean() < 1
         ]
-        values = [(place, one) for place, own in numbers.items() if len(own) <= _MOST_VALUES for one in own]
+        values = [(place, knot) for place, own in numbers.items() if len(own) <= _MOST_VALUES for knot in own]
         self._values = values if len(values) <= _MOST_VALUE_INPUTS else []
         self.priors = np.array(
             [*self._inputs.priors, *[_POWER_PRIOR] * len(self._sizes), *[_VALUE_PRIOR] * len(self._values)]

@@ -47,8 +47,8 @@ class CandidatePool:
 def _every_value(space: Space) -> Iterator[Key]:
     """With the values of choices and the ends of numbers that draws may miss. They need not be valid."""
     values = [
-        one.values[:MAX_LEVELS] if one.kind == "choice" else [one.values[0], one.values[-1]]
-        for one in space.options.values()
+        option.values[:MAX_LEVELS] if option.kind == "choice" else [option.values[0], option.values[-1]]
+        for option in space.options.values()
     ]
     for place in range(max(map(len, values))):
         yield tuple(own[place % len(own)] for own in values)

@@ -81,7 +81,7 @@ class SchedulerCluster(Cluster):
             except (OSError, KeyError):
                 name = worker["host"]
         numbered = (name if number == 1 else f"{name}/{number}" for number in count(1))
-        name = self._names[address] = next(one for one in numbered if one not in self._names.values())
+        name = self._names[address] = next(text for text in numbered if text not in self._names.values())
         if earlier := self._leaving.pop(name, None):  # its last report must not undo this worker's
             await asyncio.wait([earlier])
 

@@ -73,7 +73,7 @@ def own_scheduler(
     """`workers` are those to start with it, as Dask specifies them."""
     security = Security(require_encryption=True, **tls)
     shared = {"host": host, "protocol": "tls", "security": security, "dashboard": False}
-    specified = [{**one, "options": {**one["options"], **shared}} for one in workers or ()]
+    specified = [{**worker, "options": {**worker["options"], **shared}} for worker in workers or ()]
     with (
         dask.config.set({**SETTINGS, **settings}),
         SpecCluster(

@@ -87,15 +87,16 @@ class PopulationSource:
             Path(self.data), named, (), (), where, self.as_options, self.ignored, self.failed
         )
         metric = table.metrics[0]
-        return table.space, {key: one[metric] for key, one in table.values.items()}, metric, table.notes
+        return table.space, {key: row[metric] for key, row in table.values.items()}, metric, table.notes
 
     def _generated(self, path: Path) -> tuple[Space, dict[Key, float], str, list[str]]:
         space = load_space(self.data)
         formula, population = read_formula(path, space), Population(space)
         population.refuse_if_empty()
         small = (population.size or np.inf) <= MAX_GENERATED
+        rows = islice(population if small else population.fresh(random.Random(0)), MAX_GENERATED)
         values = {
-            space.key(one): sum(number for names, number in formula if all(map(one.get, names)))
-            for one in islice(population if small else population.fresh(random.Random(0)), MAX_GENERATED)
+            space.key(row): sum(number for names, number in formula if all(map(row.get, names)))
+            for row in rows
         }
         return space, values, self.metric or path.stem, []

@@ -120,7 +120,7 @@ def _run_all(
     batches = list(_batches(trials))
     workers = min(workers, len(batches))
     with process_cluster(workers, folder.absolute() / ".dask-scratch") as client:
-        futures = (client.submit(partial(run_trials, source, digest, one), pure=False) for one in batches)
+        futures = (client.submit(partial(run_trials, source, digest, batch), pure=False) for batch in batches)
         pending = as_completed(list(islice(futures, 2 * workers)), loop=client.loop)
         for future in pending:
             try:

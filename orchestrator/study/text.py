@@ -42,7 +42,7 @@ def sections(tables: dict[str, pd.DataFrame], target: float) -> Iterable[str]:
     yield section(
         "correlations",
         ["Correlation with true error", "validation: Pearson", "Spearman", "distance: Pearson", "Spearman"],
-        lambda row: [None if one is None else f"{one:.2f}" for one in list(row.values())[-4:]],
+        lambda row: [None if figure is None else f"{figure:.2f}" for figure in list(row.values())[-4:]],
     )
     yield section(
         "pareto",
@@ -52,4 +52,5 @@ def sections(tables: dict[str, pd.DataFrame], target: float) -> Iterable[str]:
 
 
 def _with_margin(row: dict[Any, Any], name: str, write: Callable[[float], str]) -> str:
-    return " ± ".join(write(one) for one in (row[name], row[f"{name}_margin"]) if one is not None) or "-"
+    figures = row[name], row[f"{name}_margin"]
+    return " ± ".join(write(figure) for figure in figures if figure is not None) or "-"

@@ -80,4 +80,4 @@ def _sample(source: PopulationSource, digest: str, strategy: str, seed: int) -> 
         return _Sample(active_order(known.frame, known.values, seed))
     plan = plan_of(strategy, known)
     configurations = plan.sample(None if plan.design else len(known.keys), seed)
-    return _Sample(known.places[known.space.key(one)] for one in configurations)
+    return _Sample(known.places[known.space.key(configuration)] for configuration in configurations)

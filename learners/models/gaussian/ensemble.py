@@ -65,16 +65,16 @@ class Ensemble:
             misses = np.abs(warp.undo(*process.left_out())[0] - levels[:TUNING_ROWS])
             members.append(Member(warp, process, float(misses.mean())))
         if len(levels) > TUNING_ROWS:
-            best = sorted(members, key=lambda one: one.error)[: 2 if len(levels) <= _TWO_UP_TO else 1]
-            members = [one.given(rows, levels, known) for one in best]
+            best = sorted(members, key=lambda member: member.error)[: 2 if len(levels) <= _TWO_UP_TO else 1]
+            members = [member.given(rows, levels, known) for member in best]
         return cls(members)
 
     def predict(self, inputs: Floats, with_variance: bool) -> Moments:
         with_variance |= len(self.members) > 1
-        return self._blend([one.process.predict(inputs, with_variance) for one in self.members])
+        return self._blend([member.process.predict(inputs, with_variance) for member in self.members])
 
     def left_out(self) -> Moments:
-        return self._blend([one.process.left_out() for one in self.members])
+        return self._blend([member.process.left_out() for member in self.members])
 
     def to_data(self) -> list[dict[str, Any]]:
         return [member.to_data() for member in self.members]
@@ -85,11 +85,9 @@ class Ensemble:
 
     def _blend(self, predictions: list[Moments]) -> Moments:
         """The variance includes the members' disagreement."""
-        undone = [
-            one.warp.undo(*prediction) for one, prediction in zip(self.members, predictions, strict=True)
-        ]
+        undone = [member.warp.undo(*own) for member, own in zip(self.members, predictions, strict=True)]
         means, variances = np.array(undone).swapaxes(0, 1)
-        errors = np.array([[one.error + _TINY] for one in self.members])
+        errors = np.array([[member.error + _TINY] for member in self.members])
         weights = (errors.min() / errors) ** _ERROR_EXPONENT / np.sqrt(variances + _TINY)
         weights /= weights.sum(axis=0)
         # A member that is at the end of its scale has a huge variance, which says nothing of the value.

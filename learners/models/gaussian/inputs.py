@@ -33,7 +33,7 @@ class Inputs:
     @classmethod
     def learn(cls, features: Floats, tasks: int = 0) -> "Inputs":
         knots = [spread(np.unique(column), _MOST_KNOTS) for column in features.T[: features.shape[1] - tasks]]
-        return cls([one.tolist() for one in knots], list(map(_evenest_scale, knots)), tasks=tasks)
+        return cls([values.tolist() for values in knots], list(map(_evenest_scale, knots)), tasks=tasks)
 
     @cached_property
     def steps(self) -> list[tuple[int, float]]:

@@ -67,9 +67,9 @@ class GaussianProcess(Learner):
         """The means and variances of the level, which is the logarithm of a positive metric."""
         return self._posterior(features, True)
 
-    def prior_covariances(self, one: Floats, other: Floats) -> Floats:
+    def prior_covariances(self, rows: Floats, other: Floats) -> Floats:
         """How alike it has learned configurations to be, over the variance of its levels."""
-        inputs = (self._inputs.of(self._extended(some)) for some in (one, other))
+        inputs = (self._inputs.of(self._extended(some)) for some in (rows, other))
         return self._best_process.covariances(*inputs) - 1
 
     def log_weights(self) -> Floats:

@@ -133,12 +133,12 @@ class MultitaskProcess(Process):
     def _own_roots(self) -> Floats:
         return np.exp((self._parts.weights + self._parts.own_weights) / 2)
 
-    def _signal(self, one: Floats, other: Floats) -> Floats:
+    def _signal(self, rows: Floats, other: Floats) -> Floats:
         parts = self._parts
-        (one, ours), (other, theirs) = np.hsplit(one, [self._width]), np.hsplit(other, [self._width])
-        signal = matern(one, other, self._roots, parts.amplitudes[0])[0]
+        (rows, ours), (other, theirs) = np.hsplit(rows, [self._width]), np.hsplit(other, [self._width])
+        signal = matern(rows, other, self._roots, parts.amplitudes[0])[0]
         signal *= (ours @ parts.loadings) @ (theirs @ parts.loadings).T
-        own = matern(one, other, self._own_roots, parts.amplitudes[2])[0]
+        own = matern(rows, other, self._own_roots, parts.amplitudes[2])[0]
         own *= (ours * np.exp(parts.own_scales)) @ theirs.T
         return np.asarray(signal + own + _LEVEL_VARIANCE * ours @ theirs.T)
 

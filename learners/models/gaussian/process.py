@@ -93,8 +93,8 @@ class Process:
         variances = np.maximum(1 / precisions - self._noises, 0) + usual
         return self.targets - self._coefficients / precisions, variances
 
-    def covariances(self, one: Floats, other: Floats) -> Floats:
-        return self._signal(one, other) + 1
+    def covariances(self, rows: Floats, other: Floats) -> Floats:
+        return self._signal(rows, other) + 1
 
     def noise(self, inputs: Floats) -> Floats:
         return self._noise_along(self._noise_inputs(inputs))
@@ -150,8 +150,8 @@ class Process:
         centre = self.inputs[:TUNING_ROWS, :count].mean(axis=0) if count else 0
         return np.asarray(inputs[:, :count] - centre)
 
-    def _signal(self, one: Floats, other: Floats) -> Floats:
-        return matern(one, other, self._roots, self.logs[self._width])[0]
+    def _signal(self, rows: Floats, other: Floats) -> Floats:
+        return matern(rows, other, self._roots, self.logs[self._width])[0]
 
     def _prior_variances(self, inputs: Floats) -> Floats | float:
         return self._amplitude + 1
@@ -188,12 +188,12 @@ def parameter_priors(weight_priors: Floats, noise_slopes: int = 0) -> Floats:
     return np.array([*weights, _AMPLITUDE_PRIOR, NOISE_PRIOR, *[_NOISE_SLOPE_PRIOR] * noise_slopes]).T
 
 
-def matern(one: Floats, other: Floats, roots: Floats, log_amplitude: float) -> tuple[Floats, Floats]:
+def matern(rows: Floats, other: Floats, roots: Floats, log_amplitude: float) -> tuple[Floats, Floats]:
     """The Matérn-5/2 kernel and its slope in the squared distance. In place, since a fit mostly runs here."""
     roots = roots * 5**0.5
-    one, other = one * roots, other * roots
-    squares = one @ (-2 * other.T)
-    squares += np.einsum("ij,ij->i", one, one)[:, None]
+    rows, other = rows * roots, other * roots
+    squares = rows @ (-2 * other.T)
+    squares += np.einsum("ij,ij->i", rows, rows)[:, None]
     squares += np.einsum("ij,ij->i", other, other)
     near = np.sqrt(np.maximum(squares, 0, out=squares))
     decays = log_amplitude - near

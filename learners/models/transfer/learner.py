@@ -44,10 +44,11 @@ class Transfer(Blend):
 
     @property
     def weights_(self) -> dict[str, float]:
-        return dict(zip((one.name for one in self.sources), self._regression.weights.tolist(), strict=True))
+        names = [source.name for source in self.sources]
+        return dict(zip(names, self._regression.weights.tolist(), strict=True))
 
     def describe(self) -> str:
-        names = ", ".join(one.name for one in self.sources)
+        names = ", ".join(source.name for source in self.sources)
         return f"Gaussian processes on {self._tree.rows[0]:,} rows, and on {names}."
 
     def saved_parameters(self) -> dict[str, Any]:
@@ -57,10 +58,10 @@ class Transfer(Blend):
         """A value of a choice that a source has seen is no unknown one."""
         for old in (column for source in self.sources for column in source.learner.columns_ if column.levels):
             columns = [
-                replace(one, levels=sorted({*one.levels, *(old.levels or ())}))
-                if one.name == old.name and one.levels
-                else one
-                for one in columns
+                replace(column, levels=sorted({*column.levels, *(old.levels or ())}))
+                if column.name == old.name and column.levels
+                else column
+                for column in columns
             ]
         super()._set_columns(columns, named)
 
@@ -86,7 +87,8 @@ class Transfer(Blend):
         self._alone = Blend(self.seed, validate=False)
         self._alone._logarithmic = self._logarithmic
         self._alone._prior_shifts = [
-            _PRIOR_SHIFT * np.mean([one.relevance(own) for one in self.sources]) for own in self.features_
+            _PRIOR_SHIFT * np.mean([source.relevance(own) for source in self.sources])
+            for own in self.features_
         ]
         own_rows, _, *alone = self._alone._train(regression.features(features), levels, known, rng)
 
@@ -126,7 +128,7 @@ class Transfer(Blend):
     def _state(self) -> dict[str, Any]:
         self._alone._interval_factor, self._alone.gross_errors_ = None, 0.0
         return super()._state() | {
-            "sources": [one.to_data() for one in self.sources],
+            "sources": [source.to_data() for source in self.sources],
             "regression": self._regression.to_data(),
             "alone": self._alone._state(),
             "shares": self._shares.tolist(),

@@ -79,9 +79,9 @@ class Regression:
         """On the first `MOST_ROWS`. `known` is each level's variance from measuring."""
         blank, levels, known = cls(sources, columns[:MOST_ROWS]), levels[:MOST_ROWS], known[:MOST_ROWS]
         scale = max(float(levels.std()), 1e-3 * (1 if is_logarithmic else float(np.abs(levels).mean()) or 1))
-        prior, spreads = _hypotheses(len(sources)), np.array([one.spread for one in sources])
+        prior, spreads = _hypotheses(len(sources)), np.array([source.spread for source in sources])
         # Logarithms carry over as they are. Other values may be in any unit.
-        units = np.where([is_logarithmic and one.is_logarithmic for one in sources], 1, scale / spreads)
+        units = np.where([is_logarithmic and source.is_logarithmic for source in sources], 1, scale / spreads)
         shares = prior.shares * np.where(prior.is_rescaled[:, None], scale / spreads, units)
         slopes = np.hstack([shares, shares * prior.uses_offsets[:, None]])
         regressors = blank._regressors(blank.columns)
@@ -148,7 +148,7 @@ class Regression:
         return cls(sources, **arrays)
 
     def _views(self, columns: Floats) -> tuple[Floats, list[View]]:
-        starts = columns.shape[1] - np.cumsum([one.width for one in reversed(self.sources)])[::-1]
+        starts = columns.shape[1] - np.cumsum([source.width for source in reversed(self.sources)])[::-1]
         features, *views = np.hsplit(columns, starts)
         return features, list(map(View.of, views))
 
@@ -165,7 +165,7 @@ class Regression:
         )
         inputs = Inputs.learn(own_features)
         options = [inputs.of(some)[:, : len(inputs.knots)] for some in (features, own_features)]
-        spreads = np.array([one.spread for one in self.sources]) * len(views) ** 0.5
+        spreads = np.array([source.spread for source in self.sources]) * len(views) ** 0.5
         values = [np.add(*np.hsplit(self._regressors(some), 2)) / spreads for some in (columns, self.columns)]
         scale = options[1].var(axis=0).sum() ** 0.5 or 1
         kernels = (

@@ -97,7 +97,7 @@ class Source:
 
     @cached_property
     def _relevances(self) -> dict[tuple[str, str | None], float]:
-        names = ((one.option, one.level) for one in self.learner.features_)
+        names = ((feature.option, feature.level) for feature in self.learner.features_)
         return dict(zip(names, np.clip(self.learner.log_weights(), -4, 4).tolist(), strict=True))
 
     @cached_property

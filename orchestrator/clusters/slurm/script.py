@@ -33,7 +33,7 @@ def job_script(settings: SlurmSection, slots: int, address: str, keys: Path, log
     lines = [
         "#!/usr/bin/env bash",
         *(f"#SBATCH --{name}={value}" for name, value in directives.items() if value),
-        *(f"#SBATCH {one}" for one in settings.directives),
+        *(f"#SBATCH {directive}" for directive in settings.directives),
         *(f"unset {shlex.quote(name)}" for name in added_variables()),
         *settings.prologue,
         "export DASK_DISTRIBUTED__WORKER__HTTP__ROUTES='[]'",

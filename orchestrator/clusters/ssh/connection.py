@@ -71,7 +71,7 @@ def connect(login: Login, closing_all: ExitStack) -> paramiko.Transport:
         closing_all.callback(_close, line)
         transport = closing_all.enter_context(closing(paramiko.Transport(line)))
         known = known_keys(login.known_as, login.known_hosts)
-        kinds = {one.kind for one in known if not one.marker}
+        kinds = {entry.kind for entry in known if not entry.marker}
         kinds |= {"rsa-sha2-512", "rsa-sha2-256"} if "ssh-rsa" in kinds else set()
         options = transport.get_security_options()
         options.key_types = sorted(options.key_types, key=lambda kind: kind not in kinds)
@@ -107,15 +107,15 @@ def _close(line: Any) -> None:
 
 
 def _check_key(login: Login, offered: paramiko.PKey, known: list[KnownKey]) -> None:
-    same = [one for one in known if one.key == offered.get_base64()]
+    same = [entry for entry in known if entry.key == offered.get_base64()]
     shown = f"{offered.get_name()} {offered.fingerprint}"
     accept = f"log in once with `ssh -p {login.port} {login.user}@{login.alias}` and accept it"
-    if revoked := next((one for one in same if one.marker == "@revoked"), None):
+    if revoked := next((entry for entry in same if entry.marker == "@revoked"), None):
         why = f"its host key ({shown}) is revoked in {revoked.path}, line {revoked.line}"
         raise InputError(login.alias, why, "Ask the host's administrator.")
-    if any(not one.marker for one in same):
+    if any(not entry.marker for entry in same):
         return
-    if old := next((one for one in known if not one.marker), None):
+    if old := next((entry for entry in known if not entry.marker), None):
         raise LoginRefusedError(
             login.alias,
             f"its host key has changed. It is now {shown}, not that in {old.path}, line {old.line}",
@@ -127,9 +127,9 @@ def _check_key(login: Login, offered: paramiko.PKey, known: list[KnownKey]) -> N
         login.alias,
         f"its host key ({shown}) is unknown"
         + "".join(
-            f", and {one.path}, line {one.line} does not vouch for it"
-            for one in known
-            if one.marker == "@cert-authority"
+            f", and {entry.path}, line {entry.line} does not vouch for it"
+            for entry in known
+            if entry.marker == "@cert-authority"
         ),
         f"If that is the host's fingerprint, {accept}, or add this line to {file}:\n"
         f"{login.known_as} {offered.get_name()} {offered.get_base64()}",
