@@ -42,8 +42,8 @@ class Effect:
     reference: Value
     levels: list[Level]
     swing: float  # between its best and worst value, on average
-    share: float  # that, as a share of the prediction
-    largest_share: float  # that one configuration in a hundred exceeds
+    share: float  # the swing, as a share of the prediction
+    largest_share: float  # the share that one configuration in a hundred exceeds
 
 
 @dataclass(frozen=True)
@@ -99,41 +99,36 @@ class EffectEstimator:
         levels = {name: _levels(option) for name, option in self._domain.space.options.items()}
         count = _bases(sum(map(len, levels.values())))
         names = [name for name, values in levels.items() if len(values) > 1]
-        trials = (self._trials([self._change(name, one) for one in levels[name]], count) for name in names)
+        changes = ([self._change(name, value) for value in levels[name]] for name in names)
+        trials = (self._trials(some, count) for some in changes)
         tables = zip(names, self._predicted(trials), strict=True)
         found = (_effect(name, levels[name], table) for name, table in tables if len(table))
         return sorted(filter(None, found), key=lambda effect: -effect.swing)
 
     def interactions(self, effects: Sequence[Effect]) -> list[Interaction]:
         """Among the largest effects, each between its best and worst value. The largest first."""
-        distinct = {
-            f"{effect.swing:.9g}": effect for effect in reversed(effects)
-        }  # one of those that go together
+        # Options that always change together have the same swing, and the first stands for them all.
+        distinct = {f"{effect.swing:.9g}": effect for effect in reversed(effects)}
         ends = {effect.option: _ends(effect) for effect in list(distinct.values())[::-1][:_PAIRED]}
         changes = {name: [self._change(name, value) for value in values] for name, values in ends.items()}
         pairs = list(combinations(ends, 2))
+        count = _bases(4 * len(pairs))
         trials = (
-            self._trials(
-                [_joined(*both) for both in product(changes[first], changes[second])],
-                _bases(4 * len(pairs)),
-                4,
-            )
+            self._trials([_joined(*both) for both in product(changes[first], changes[second])], count, 4)
             for first, second in pairs
         )
         found = []
         for (first, second), table in zip(pairs, self._predicted(trials), strict=True):
             if len(table):
-                neither, other, one, both = table.mean(axis=0).tolist()
-                found.append(
-                    Interaction((first, second), (ends[first], ends[second]), one - neither, both - other)
-                )
+                neither, only_second, only_first, both = table.mean(axis=0).tolist()
+                without, within = only_first - neither, both - only_second
+                found.append(Interaction((first, second), (ends[first], ends[second]), without, within))
         return sorted(found, key=lambda interaction: -abs(interaction.extra))
 
     def by_workload(self, cases: Sequence[Configuration]) -> list[WorkloadEffect]:
-        """For each option that is chosen. The one that depends most on the workload comes first."""
-        options = [
-            one for one in self._domain.space.options.values() if not one.is_workload and len(one.values) > 1
-        ]
+        """An effect for each option that is no workload. The one that varies most comes first."""
+        every = self._domain.space.options.values()
+        options = [option for option in every if not option.is_workload and len(option.values) > 1]
         levels = [_levels(option) for option in options]
         count = _bases(len(cases) * sum(map(len, levels)) // 4)
         trials = (
@@ -149,16 +144,14 @@ class EffectEstimator:
         return sorted(filter(None, found), key=lambda effect: -effect.spread)
 
     def _change(self, name: str, value: Value) -> Change:
-        alike = [one for one in self.pool if one[name] == value] if self._is_bound else []
+        alike = [row for row in self.pool if row[name] == value] if self._is_bound else []
         if len(alike) < (_EVIDENCE if len(self.pool) > 4 * _EVIDENCE else 2):
             return {name: value}
-        forced = (other for other in alike[0] if all(one[other] == alike[0][other] for one in alike))
+        forced = (other for other in alike[0] if all(row[other] == alike[0][other] for row in alike))
         return {other: alike[0][other] for other in forced}
 
     def _trials(self, changes: Sequence[Change | None], count: int, least: int = 2) -> Trials:
-        """For each of some typical configurations, what each change makes of it, if `least` of them are
-        valid.
-        """
+        """A row for each typical configuration in which `least` changes are valid: what each makes of it."""
         rows: Trials = []
         for start in range(0, min(len(self.pool), 8 * count), count):
             moved = [
@@ -166,8 +159,8 @@ class EffectEstimator:
                 for base in self.pool[start : start + count]
                 for change in changes
             ]
-            verdicts = iter(self._domain.admits([one for one in moved if one]))
-            valid = [one if one and next(verdicts) else None for one in moved]
+            verdicts = iter(self._domain.admits([trial for trial in moved if trial]))
+            valid = [trial if trial and next(verdicts) else None for trial in moved]
             found = (valid[place : place + len(changes)] for place in range(0, len(valid), len(changes)))
             rows += [row for row in found if sum(map(bool, row)) >= least]
             if len(rows) >= count / 2:
@@ -187,10 +180,10 @@ class EffectEstimator:
 
     def _predicted_at_once(self, trials: list[Trials]) -> Iterator[Floats]:
         key = self._domain.space.key
-        distinct = {key(one): one for rows in trials for row in rows for one in row if one}
+        distinct = {key(trial): trial for rows in trials for row in rows for trial in row if trial}
         values = dict(zip(distinct, self._predict(list(distinct.values())).tolist(), strict=True))
         for rows in trials:
-            yield np.array([[values[key(one)] if one else np.nan for one in row] for row in rows])
+            yield np.array([[values[key(trial)] if trial else np.nan for trial in row] for row in rows])
 
 
 def _bases(trials: int) -> int:
@@ -205,8 +198,8 @@ def _levels(option: Option) -> list[Value]:
     return list(dict.fromkeys([*usual, *(option.values[place] for place in places)]))
 
 
-def _joined(one: Change, other: Change) -> Change | None:
-    return one | other if one | other == other | one else None
+def _joined(first: Change, other: Change) -> Change | None:
+    return first | other if first | other == other | first else None
 
 
 def _effect(name: str, values: list[Value], table: Floats) -> Effect | None:
@@ -231,15 +224,12 @@ def _workload_effect(
     for place, value in enumerate(values[1:], 1):
         after = table[:, place]
         # Half of the logarithm of their ratio, as long as both are positive.
-        halves = np.arctanh(
-            np.clip((after - before) / (np.abs(after) + np.abs(before) + 1e-300), -0.999, 0.999)
-        )
+        contrasts = (after - before) / (np.abs(after) + np.abs(before) + 1e-300)
+        halves = np.arctanh(np.clip(contrasts, -0.999, 0.999))
         if len(known := np.flatnonzero(~np.isnan(halves).all(axis=0))) > 1:
             means = 2 * np.nanmean(halves[:, known], axis=0)
-            changes = [
-                WorkloadChange(cases[case], float(one))
-                for case, one in zip(known.tolist(), np.expm1(means), strict=True)
-            ]
+            shares = zip(known.tolist(), np.expm1(means).tolist(), strict=True)
+            changes = [WorkloadChange(cases[case], share) for case, share in shares]
             found.append(WorkloadEffect(name, values[0], value, changes, float(np.expm1(np.ptp(means)))))
     return max(found, key=lambda effect: effect.spread, default=None)
 

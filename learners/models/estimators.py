@@ -32,9 +32,11 @@ def untrusted(data: Any, trusted: Collection[str]) -> Iterator[str]:
     """The packages that opening saved parameters would import, beside scikit-learn and those trusted."""
     if isinstance(data, dict) and _CLASS in data:
         package = data[_CLASS].partition(".")[0]
-        yield from [] if package == "sklearn" or package in trusted else [package]
-    for part in data.values() if isinstance(data, dict) else data if isinstance(data, list) else ():
-        yield from untrusted(part, trusted)
+        if package != "sklearn" and package not in trusted:
+            yield package
+    if isinstance(data, dict | list):
+        for part in data.values() if isinstance(data, dict) else data:
+            yield from untrusted(part, trusted)
 
 
 def encoded(value: Any) -> Any:
@@ -42,7 +44,7 @@ def encoded(value: Any) -> Any:
         name = f"{type(value).__module__}.{type(value).__qualname__}"
         return {_CLASS: name, "parameters": encoded(value.get_params(deep=False))}
     if isinstance(value, dict):
-        return {"items": [[key, encoded(one)] for key, one in value.items()]}
+        return {"items": [[key, encoded(item)] for key, item in value.items()]}
     if isinstance(value, list | tuple):
         return {"list" if isinstance(value, list) else "tuple": list(map(encoded, value))}
     if isinstance(value, float) and not np.isfinite(value):
@@ -59,7 +61,7 @@ def decoded(data: Any) -> Any:
             return build(name, decoded(parameters))
         case {"items": items}:
             # A pipeline's `memory` names a folder to read and write pickles in, which a model file may not.
-            return {key: decoded(one) for key, one in items if not str(key).endswith("memory")}
+            return {key: decoded(item) for key, item in items if not str(key).endswith("memory")}
         case {"list": items}:
             return list(map(decoded, items))
         case {"tuple": items}:

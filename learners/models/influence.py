@@ -45,11 +45,9 @@ class Influence(Learner):
             self._solve(features, values, scales, train)
             return self._predict(features[test])
 
-        self.validation_error_ = (
-            validation_error(values, held_out, rng, _ALL_FOLDS_UP_TO)
-            if self.validate and len(values) > 1
-            else None
-        )
+        self.validation_error_ = None
+        if self.validate:
+            self.validation_error_ = validation_error(values, held_out, rng, _ALL_FOLDS_UP_TO)
         self._solve(features, values, scales, np.arange(len(values)))
 
     def _solve(self, features: Floats, values: Floats, scales: Floats, rows: Indices) -> None:
@@ -57,7 +55,7 @@ class Influence(Learner):
         factors = factors_of(features, self.features_)
         features, values, scales = features[rows], values[rows], scales[rows]
         some = np.random.default_rng(self.seed).permutation(len(rows))[:_SELECTION_ROWS]
-        columns = {one: one.values(features[some], self.features_) for one in factors}
+        columns = {factor: factor.values(features[some], self.features_) for factor in factors}
         widened = scales
         for search in (Selection.quick, Selection.thorough):
             self.terms_: list[Term] = search(Selection(columns, self.features_, values[some], widened[some]))

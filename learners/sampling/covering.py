@@ -10,25 +10,23 @@ from perfcamp.inventory.spaces.options import Configuration
 from perfcamp.inventory.spaces.solving.analysis import Level, possible
 from perfcamp.inventory.spaces.solving.solver import Solver
 from perfcamp.inventory.spaces.space import Space
+from perfcamp.learners.sampling.names import StrategyName
 
-MAX_CELLS = 300_000_000
-
-
-class TooManyCombinationsError(Exception):
-    """A covering array would have more combinations to cover than can be handled."""
+_MAX_CELLS = 300_000_000
 
 
 def covering_array(
-    space: Space, levels: Sequence[Level], strength: int, rng: random.Random
+    space: Space, levels: Sequence[Level], strategy: StrategyName, rng: random.Random
 ) -> Iterator[Configuration]:
     solver = Solver(space)
     literals = {solver.literal(*level): level for level in levels}
     can = possible(solver, literals)
     # A value that always holds is covered along with the others.
     varying = {literal: name for literal, (name, _) in literals.items() if literal in can and -literal in can}
-    strength = min(strength, len(set(varying.values())))
-    if len(varying) ** strength > MAX_CELLS:
-        raise TooManyCombinationsError
+    strength = min(strategy.numbers[0] if strategy.name == "t-wise" else 1, len(set(varying.values())))
+    if len(varying) ** strength > _MAX_CELLS:
+        why = f"{strategy} has too many combinations to cover in this space"
+        raise strategy.error(why, "Lower the T in t-wise:T.")
     if not varying:
         solver.solve()
         return iter([solver.found()])
@@ -45,7 +43,7 @@ class _Covering:
         owners = np.unique(list(options.values()), return_inverse=True)[1]
         self._clash = owners[:, None] == owners  # pairs that are known never to come together
         for place, literal in enumerate(options):
-            excluded = [self._places[-one] for one in solver.implied(literal) if -one in self._places]
+            excluded = [self._places[-other] for other in solver.implied(literal) if -other in self._places]
             self._clash[place, excluded] = self._clash[excluded, place] = True
         # A cell for each combination in each order. It is set until that is covered or proves invalid.
         self._open = np.ones((len(options),) * strength, dtype=bool)
@@ -85,7 +83,7 @@ class _Covering:
         chosen: list[int] = []
         while len(chosen) < len(seed) or score.max() > 0:
             place = seed[len(chosen)] if len(chosen) < len(seed) else int(score.argmax())
-            if solver.holds(literals[place]) or solver.solve([literals[one] for one in (*chosen, place)]):
+            if solver.holds(literals[place]) or solver.solve([literals[at] for at in (*chosen, place)]):
                 if self._strength > 1:
                     with_chosen = self._open[place][np.ix_(*[chosen] * (self._strength - 2))]
                     score += with_chosen.reshape(-1, len(score)).sum(axis=0)

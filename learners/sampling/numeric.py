@@ -95,15 +95,17 @@ def _grid_point(options: list[Option], point: designs.Point, strata: bool = Fals
     def position(option: Option) -> int:
         count = len(option.values)
         share = next(shares) if count > 1 else 0
-        return (
-            min(int(share * count), count - 1) if strata and not option.is_logarithmic else option.at(share)
-        )
+        if strata and not option.is_logarithmic:
+            return min(int(share * count), count - 1)
+        return option.at(share)
 
     return tuple(map(position, options))
 
 
 def _usual(options: list[Option]) -> GridPoint:
-    return tuple(one.at(0.5) if one.default is None else one.position(one.default) for one in options)
+    return tuple(
+        option.at(0.5) if option.default is None else option.position(option.default) for option in options
+    )
 
 
 def _one_at_a_time(region: NumericSubspace) -> list[GridPoint]:

@@ -30,9 +30,8 @@ class CandidatePool:
             self.keys = list(map(space.key, islice(population.fresh(random.Random(seed)), _DRAWS)))
         self._places = {key: place for place, key in enumerate(self.keys)}
         self._rows = self._places if self.is_whole else space.row_set
-        self._encoder = Encoder(
-            to_frame(space, [*self.keys, *(() if self.is_whole else _every_value(space))])
-        )
+        seen = self.keys if self.is_whole else [*self.keys, *_every_value(space)]
+        self._encoder = Encoder(to_frame(space, seen))
         self.priors, self.encoded = self._encoder.priors, self._encoder(to_frame(space, self.keys))
 
     def encode(self, keys: Sequence[Key]) -> Encoded:
@@ -48,8 +47,8 @@ class CandidatePool:
 def _every_value(space: Space) -> Iterator[Key]:
     """With the values of choices and the ends of numbers that draws may miss. They need not be valid."""
     values = [
-        one.values[:MAX_LEVELS] if one.kind == "choice" else [one.values[0], one.values[-1]]
-        for one in space.options.values()
+        option.values[:MAX_LEVELS] if option.kind == "choice" else [option.values[0], option.values[-1]]
+        for option in space.options.values()
     ]
     for place in range(max(map(len, values))):
         yield tuple(own[place % len(own)] for own in values)

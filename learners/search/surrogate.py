@@ -9,7 +9,7 @@ import numpy as np
 from perfcamp.learners.direction import cost_sign
 from perfcamp.learners.errors import Floats, Indices, has_relative_error
 from perfcamp.learners.models.censored import mean_above
-from perfcamp.learners.models.gaussian.process import AMPLITUDE_PRIOR, NOISE_PRIOR, WEIGHT_PRIOR, Process
+from perfcamp.learners.models.gaussian.process import WEIGHT_PRIOR, Process, parameter_priors
 from perfcamp.learners.models.transfer.regression import Regression
 from perfcamp.learners.models.transfer.source import Source, with_sources
 from perfcamp.learners.regions import Marks
@@ -43,9 +43,8 @@ class Costs:
         is_logarithmic = has_relative_error(both)
         levels = np.log(both) if is_logarithmic else both / (np.abs(values).mean() or 1)
         deviations = np.pad(deviations, (0, len(bounds))) * (1 if is_logarithmic else np.abs(levels))
-        return cls(
-            sign * levels, deviations, np.arange(len(both)) >= len(values), sources, sign, is_logarithmic
-        )
+        is_bound = np.arange(len(both)) >= len(values)
+        return cls(sign * levels, deviations, is_bound, sources, sign, is_logarithmic)
 
     @classmethod
     def exact(cls, values: Floats) -> "Costs":
@@ -66,7 +65,8 @@ class Variant(NamedTuple):
         return cls(_WARPS[turn % len(_WARPS)], 1 + turn % 2, is_perturbed=True)
 
     def perturbed(self, priors: Floats, rng: np.random.Generator) -> Floats:
-        return priors + self.is_perturbed * rng.normal(0, _PERTURBATION * WEIGHT_PRIOR[1], len(priors))
+        shifts = rng.normal(0, _PERTURBATION * WEIGHT_PRIOR[1], len(priors))
+        return priors + shifts if self.is_perturbed else priors
 
 
 _WARPS: tuple[float | Literal["speed"], ...] = ("speed", 0.3, 0.1)
@@ -101,10 +101,7 @@ class Surrogate:
         values = values - self._trend(known)
         self._centre, self._spread = float(values.mean()), float(values.std()) or 1.0
         targets, variances = (values - self._centre) / self._spread, (deviations / self._spread) ** 2
-        priors = variant.perturbed(priors, rng)
-        means, widths = np.array(
-            [*((one, WEIGHT_PRIOR[1]) for one in priors), AMPLITUDE_PRIOR, NOISE_PRIOR]
-        ).T
+        means, widths = parameter_priors(variant.perturbed(priors, rng))
         some = slice(_TUNING_ROWS)
         process = Process(known.inputs[some], targets[some], means, np.ones(len(rows))[some], variances[some])
         process = process.tuned(means, widths, _STEPS)[0]
@@ -145,6 +142,6 @@ class Surrogate:
 
 
 def rows_to_use(values: Floats, rng: np.random.Generator) -> Indices:
-    """In random order."""
+    """The best rows and a random sample of the others, in random order."""
     best, others = np.split(np.argsort(values, kind="stable"), [_MOST_ROWS // 2])
     return rng.permutation(np.concatenate([best, rng.permutation(others)[: _MOST_ROWS // 2]]))

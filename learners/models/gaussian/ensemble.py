@@ -29,14 +29,13 @@ class Member:
     process: Process
     error: float  # on rows left out
 
-    @classmethod
-    def of(cls, warp: Warp, process: Process, levels: Floats) -> "Member":
-        return cls(warp, process, float(np.abs(warp.undo(*process.left_out())[0] - levels).mean()))
-
     def given(self, inputs: Floats, levels: Floats, known: Floats) -> "Member":
         """With the same parameters, on other rows."""
         targets, variances = self.warp.apply(levels), self.warp.apply_to_variances(levels, known)
         return replace(self, process=self.process.given(inputs, targets, variances))
+
+    def to_data(self) -> dict[str, Any]:
+        return {"warp": asdict(self.warp), "process": self.process.to_data(), "error": self.error}
 
 
 @dataclass(frozen=True)
@@ -57,42 +56,38 @@ class Ensemble:
         for power in powers if np.ptp(levels) < _WIDEST_WARPED else [0]:
             warp = Warp.learn(levels, power)
             # On the raw scale, uneven noise would explain the slow configurations away.
-            noise_slopes, variances = len(inputs.knots) * (power < 1), warp.apply_to_variances(levels, known)
-            process = (
-                MultitaskProcess.of_tasks(rows, warp.apply(levels), inputs.priors, variances)
-                if inputs.tasks
-                else Process.fit(rows, warp.apply(levels), inputs.priors, noise_slopes, variances)
-            )
-            members.append(Member.of(warp, process, levels[:TUNING_ROWS]))
+            noise_slopes = len(inputs.knots) if power < 1 else 0
+            targets, variances = warp.apply(levels), warp.apply_to_variances(levels, known)
+            if inputs.tasks:
+                process: Process = MultitaskProcess.of_tasks(rows, targets, inputs.priors, variances)
+            else:
+                process = Process.fit(rows, targets, inputs.priors, noise_slopes, variances)
+            misses = np.abs(warp.undo(*process.left_out())[0] - levels[:TUNING_ROWS])
+            members.append(Member(warp, process, float(misses.mean())))
         if len(levels) > TUNING_ROWS:
-            best = sorted(members, key=lambda one: one.error)[: 2 if len(levels) <= _TWO_UP_TO else 1]
-            members = [one.given(rows, levels, known) for one in best]
+            best = sorted(members, key=lambda member: member.error)[: 2 if len(levels) <= _TWO_UP_TO else 1]
+            members = [member.given(rows, levels, known) for member in best]
         return cls(members)
 
     def predict(self, inputs: Floats, with_variance: bool) -> Moments:
         with_variance |= len(self.members) > 1
-        return self._blend([one.process.predict(inputs, with_variance) for one in self.members])
+        return self._blend([member.process.predict(inputs, with_variance) for member in self.members])
 
     def left_out(self) -> Moments:
-        return self._blend([one.process.left_out() for one in self.members])
+        return self._blend([member.process.left_out() for member in self.members])
 
     def to_data(self) -> list[dict[str, Any]]:
-        return [
-            {"warp": asdict(one.warp), "process": one.process.to_data(), "error": one.error}
-            for one in self.members
-        ]
+        return [member.to_data() for member in self.members]
 
     @classmethod
     def from_data(cls, data: list[dict[str, Any]]) -> "Ensemble":
-        return cls([Member(Warp(**one["warp"]), _process(**one["process"]), one["error"]) for one in data])
+        return cls([Member(Warp(**row["warp"]), _process(**row["process"]), row["error"]) for row in data])
 
     def _blend(self, predictions: list[Moments]) -> Moments:
         """The variance includes the members' disagreement."""
-        undone = [
-            one.warp.undo(*prediction) for one, prediction in zip(self.members, predictions, strict=True)
-        ]
+        undone = [member.warp.undo(*own) for member, own in zip(self.members, predictions, strict=True)]
         means, variances = np.array(undone).swapaxes(0, 1)
-        errors = np.array([[one.error + _TINY] for one in self.members])
+        errors = np.array([[member.error + _TINY] for member in self.members])
         weights = (errors.min() / errors) ** _ERROR_EXPONENT / np.sqrt(variances + _TINY)
         weights /= weights.sum(axis=0)
         # A member that is at the end of its scale has a huge variance, which says nothing of the value.

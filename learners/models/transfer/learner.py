@@ -44,10 +44,11 @@ class Transfer(Blend):
 
     @property
     def weights_(self) -> dict[str, float]:
-        return dict(zip((one.name for one in self.sources), self._regression.weights.tolist(), strict=True))
+        names = [source.name for source in self.sources]
+        return dict(zip(names, self._regression.weights.tolist(), strict=True))
 
     def describe(self) -> str:
-        names = ", ".join(one.name for one in self.sources)
+        names = ", ".join(source.name for source in self.sources)
         return f"Gaussian processes on {self._tree.rows[0]:,} rows, and on {names}."
 
     def saved_parameters(self) -> dict[str, Any]:
@@ -57,10 +58,10 @@ class Transfer(Blend):
         """A value of a choice that a source has seen is no unknown one."""
         for old in (column for source in self.sources for column in source.learner.columns_ if column.levels):
             columns = [
-                replace(one, levels=sorted({*one.levels, *(old.levels or ())}))
-                if one.name == old.name and one.levels
-                else one
-                for one in columns
+                replace(column, levels=sorted({*column.levels, *(old.levels or ())}))
+                if column.name == old.name and column.levels
+                else column
+                for column in columns
             ]
         super()._set_columns(columns, named)
 
@@ -72,7 +73,8 @@ class Transfer(Blend):
 
         The blends fit their rows too well to show that, so it counts as one gross error.
         """
-        return max([super().gross_errors(counts), *(one for row, one in self.falls_.items() if counts(row))])
+        falls = [fall for row, fall in self.falls_.items() if counts(row)]
+        return max([super().gross_errors(counts), *falls])
 
     def _train(self, features: Floats, levels: Floats, known: Floats, rng: np.random.Generator) -> list[Any]:
         order = rng.permutation(len(levels))
@@ -85,7 +87,8 @@ class Transfer(Blend):
         self._alone = Blend(self.seed, validate=False)
         self._alone._logarithmic = self._logarithmic
         self._alone._prior_shifts = [
-            _PRIOR_SHIFT * np.mean([one.relevance(own) for one in self.sources]) for own in self.features_
+            _PRIOR_SHIFT * np.mean([source.relevance(own) for source in self.sources])
+            for own in self.features_
         ]
         own_rows, _, *alone = self._alone._train(regression.features(features), levels, known, rng)
 
@@ -94,9 +97,8 @@ class Transfer(Blend):
         means[:, rows], variances[:, rows] = with_trend[0] + trend[rows], with_trend[1]
         means[1, own_rows], variances[1, own_rows] = alone
         means[2, order[:MOST_ROWS]] = regression.left_out
-        falls = np.expm1(
-            np.minimum(regression.left_out - levels[order[:MOST_ROWS]], math.log1p(_LARGEST_FALL))
-        )
+        gaps = regression.left_out - levels[order[:MOST_ROWS]]
+        falls = np.expm1(np.minimum(gaps, math.log1p(_LARGEST_FALL)))
         is_trusted = self._logarithmic and abs(regression.weights.sum()) >= _TRUSTED
         self.falls_ = {
             int(order[place]): float(falls[place])
@@ -126,7 +128,7 @@ class Transfer(Blend):
     def _state(self) -> dict[str, Any]:
         self._alone._interval_factor, self._alone.gross_errors_ = None, 0.0
         return super()._state() | {
-            "sources": [one.to_data() for one in self.sources],
+            "sources": [source.to_data() for source in self.sources],
             "regression": self._regression.to_data(),
             "alone": self._alone._state(),
             "shares": self._shares.tolist(),
@@ -170,12 +172,13 @@ def fit_with_sources(
 
 
 def _shares(errors: Floats, rows: int, narrowing: float) -> Floats:
-    """Of the three, by their errors on rows left out. `narrowing` is how much the trend shrinks the spread.
+    """The three predictions' shares, by their errors on rows left out. `narrowing` is how much the trend
+    shrinks the spread.
 
     A blend tunes itself to the rows that it leaves out, so on few rows its error flatters it.
     """
     blends = errors[:2] * [1 + _TREND_OPTIMISM_ROWS / rows, narrowing ** min(_TREND_ROWS / rows, 3)]
     weights = (blends.min() / blends) ** 2
-    third = _REGRESSION_SHARE * _REGRESSION_ROWS / (_REGRESSION_ROWS + rows) * (rows <= MOST_ROWS)
+    third = _REGRESSION_SHARE * _REGRESSION_ROWS / (_REGRESSION_ROWS + rows) if rows <= MOST_ROWS else 0.0
     third *= min((1 + _OPTIMISM_ROWS / rows) * errors[:2].min() / errors[2], 1) ** 2
     return np.array([*(1 - third) * weights / weights.sum(), third])
