@@ -116,9 +116,8 @@ class RunEnded:
         result = self.result
         figures = " ".join(f"{name}={value:.6g}" for name, value in result.metrics.items())
         details = filter(None, [figures, result.reason, "" if result.worked else result.command])
-        return ": ".join(
-            [f"job {self.job.id} {result.status}" + (f" on {result.host}" if result.host else ""), *details]
-        )
+        where = f" on {result.host}" if result.host else ""
+        return ": ".join([f"job {self.job.id} {result.status}{where}", *details])
 
 
 @dataclass(frozen=True)

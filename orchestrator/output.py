@@ -12,7 +12,7 @@ from perfcamp.inventory.tables.cells import printable
 
 
 def say(message: str) -> None:
-    """To standard error. A terminal that has gone away must not end a campaign."""
+    """Prints to standard error. A terminal that has gone away must not end a campaign."""
     with suppress(OSError):
         print(printable(message), file=sys.stderr, flush=True)
 

@@ -43,8 +43,8 @@ class Terminal:
     """A listener that shows the events that a person needs, or if `verbose` each one as the log has it."""
 
     retry: Callable[[Configuration, str], str] | None = None  # the command to repeat a host's failure
-    asks = False  # before it runs the commands of someone else's folder
-    most_failures = sys.maxsize  # to show
+    asks = False  # whether to ask before running the commands of someone else's folder
+    most_failures = sys.maxsize  # the number of failed runs to show
     prints_results = False  # what `try` runs may print to standard output
 
     def __init__(self, verbose: bool = False, screen: Screen | None = None) -> None:
@@ -92,7 +92,7 @@ class Terminal:
             thread.join()
 
     def end_line(self) -> None:
-        """After output of `try` that has no newline at its end."""
+        """Ends the output of `try` with a newline, if it lacks one."""
         if self._is_mid_line:
             self._is_mid_line = False
             print(file=sys.stdout if self.prints_results else sys.stderr, flush=True)
@@ -145,7 +145,7 @@ class Terminal:
             error = f"best {quantity(status.best['value'], status.units.get(status.best['metric'], ''))}"
         if status.error_bound is not None:
             error += f"  bound {percent(status.error_bound)}"
-        if describe_aim(status).has_target:
+        if goal.has_target:
             error += f" (target {percent(status.target)})"
         if ahead := forecast(status):
             error += f"  {ahead}"

@@ -45,10 +45,8 @@ def duration(seconds: float) -> str:
 
 def forecast(status: Status) -> str | None:
     if status.forecast is None:
-        lost = (
-            status.state in (State.RUNNING, State.INTERRUPTED, State.BUDGET)
-            and (status.error_bound or 0) > status.target
-        )
+        is_unfinished = status.state in (State.RUNNING, State.INTERRUPTED, State.BUDGET)
+        lost = is_unfinished and (status.error_bound or 0) > status.target
         return "the target is not in sight" if lost else None
     rounded = int(float(f"{status.forecast:.2g}"))
     seconds = f", in {duration(status.forecast_seconds)}" if status.forecast_seconds else ""
@@ -64,7 +62,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def settings(configuration: Configuration) -> str:
-    """As `predict`, `explain` and `try` take them."""
+    """The configuration as the name=value words that `predict`, `explain` and `try` take."""
     return shlex.join(_pairs(configuration))
 
 
@@ -73,20 +71,22 @@ def try_line(
 ) -> str:
     """The command that runs this configuration again, on that host if `flags` list it."""
     flags = [
-        f"--hosts={host}" if one.startswith("--hosts=") and host in one.partition("=")[2].split(",") else one
-        for one in flags
+        f"--hosts={host}"
+        if flag.startswith("--hosts=") and host in flag.partition("=")[2].split(",")
+        else flag
+        for flag in flags
     ]
     words = [str(campaign), *_pairs(configuration)]
-    return shlex.join(
-        ["perfcamp", "try", *flags, *(["--"] if any(one[:1] == "-" for one in words) else []), *words]
-    )
+    if any(word.startswith("-") for word in words):
+        words.insert(0, "--")
+    return shlex.join(["perfcamp", "try", *flags, *words])
 
 
 def _pairs(configuration: Configuration) -> list[str]:
     return [
-        f"{name}={value_text(one) if isinstance(one, bool) else unguarded(write_cell(one))}"
-        for name, one in configuration.items()
-        if one is not None
+        f"{name}={value_text(value) if isinstance(value, bool) else unguarded(write_cell(value))}"
+        for name, value in configuration.items()
+        if value is not None
     ]
 
 
@@ -99,9 +99,8 @@ def value_text(value: Value | None) -> str:
 def quantity(value: float, unit: str = "", signed: bool = False) -> str:
     """To three digits. Seconds ("s") and bytes ("B") get the prefix that suits them."""
     scales = _SCALES.get(unit, [(1, unit)])
-    scale, name = next(
-        (one for one in scales if abs(value) >= 0.9995 * one[0]), scales[-1] if value else (1, unit)
-    )
+    fitting = [(scale, name) for scale, name in scales if abs(value) >= 0.9995 * scale]
+    scale, name = next(iter(fitting), scales[-1] if value else (1, unit))
     number = float(f"{value / scale:.3g}")
     digits = f"{abs(number):,.0f}" if 1000 <= abs(number) < 1e9 else f"{abs(number):g}"
     return f"{'-' if number < 0 else '+' if signed else ''}{digits} {name}".rstrip()
@@ -124,17 +123,20 @@ def error_text(error: Exception) -> str:
     return str(error) + (f"\n{failure(result)}" if result else "")
 
 
-def aligned(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """A table for a person to read. The first column is set left, and the others right."""
+def aligned(header: Sequence[str], rows: Iterable[Sequence[object]], remarks: Iterable[str] = ()) -> str:
+    """A table whose first column is set left, and the others right. Each row may end in a remark."""
     lines = [list(map(str, row)) for row in (header, *rows)]
     first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
-    return "\n".join("  ".join([line[0].ljust(first), *map(str.rjust, line[1:], widths)]) for line in lines)
+    lines = [[line[0].ljust(first), *map(str.rjust, line[1:], widths)] for line in lines]
+    for line, remark in zip(lines[1:], remarks, strict=False):
+        line.append(remark)
+    return "\n".join(map("  ".join, lines))
 
 
 def ranking_verdict(ranking: Ranking) -> str:
     """How the winner of a confirmation stands to the baseline."""
     if ranking.entrants[0].failure:
-        broke = " or broke a limit" if any(one.broke_limit for one in ranking.entrants) else ""
+        broke = " or broke a limit" if any(entrant.broke_limit for entrant in ranking.entrants) else ""
         return f"Every candidate failed{broke} when it was measured."
     if ranking.baseline is None:
         return "To compare it with what you use today, add [baseline] to the campaign file."
@@ -161,7 +163,7 @@ def standing(best: Mapping[str, Any]) -> str | None:
 
 
 def loss_text(loss: float, across: str) -> str:
-    """Of a configuration that is for several workloads."""
+    """The loss of a configuration that is for several workloads."""
     how = "on average" if across == "mean" else "at worst"
     return f"{percent(round(loss, 3))} behind each workload's own best {how}"
 
