@@ -39,9 +39,8 @@ _WORKLOAD = re.compile(r"workload|input|input_file|data_?set|benchmark|query", r
 
 def goals_of(results: Results, metrics: Sequence[str], maximized: Sequence[str]) -> dict[str, str]:
     """The goal, min or max, for each metric named. Else for a search's metrics, or the first learned."""
-    usual = (
-        list(results.model.learners) if results.status and results.status.front else [results.metric(None)]
-    )
+    has_front = results.status and results.status.front
+    usual = list(results.model.learners) if has_front else [results.metric(None)]
     names = [results.metric(name) for name in (*metrics, *maximized)] or usual
     return {name: "max" if name in maximized else results.goal(name) for name in names}
 
@@ -69,14 +68,6 @@ def for_each(
     return [_Question(results, goals, where, own, _effort_for_each(workloads)).answer(count) for own in each]
 
 
-def joined(answers: Sequence[Best]) -> Best:
-    """Those of several workloads as one. Their baselines differ, and so are left out."""
-    configurations = [recommendation for answer in answers for recommendation in answer.configurations]
-    notes = list(dict.fromkeys(note for answer in answers for note in answer.notes))
-    effort = sum(one.looked_at for one in answers), all(one.exhaustive for one in answers)
-    return Best(answers[0].goals, configurations, None, *effort, notes)
-
-
 class _Question:
     """Finds the best configurations on some workloads, which may be a single one or `PLAIN`.
 
@@ -99,7 +90,7 @@ class _Question:
 
     def answer(self, count: int) -> Best:
         results, workloads, key_of = self._results, self._workloads, self._space.key
-        across = workloads.across if self._workloads.are_several else None
+        across = workloads.across if workloads.are_several else None
         for bests in self._own_bests.values():
             if None in bests:
                 refuse_unmet(results, self._where, is_sure=False)
@@ -108,11 +99,7 @@ class _Question:
                 return Best(dict(self._goals), [], None, 0, False, [note], across)
         ranking = results.confirmation(self._goals, self._where, workloads)
         entrants = ranking.entrants if ranking else []
-        costs = (
-            self._losses
-            if self._workloads.are_several
-            else objective_of(results, self._goals, self._requirements)
-        )
+        costs = self._losses if across else objective_of(results, self._goals, self._requirements)
         found = self._cheapest(workloads, costs, count + len(entrants))
         if not (found.configurations or entrants):
             refuse_unmet(results, self._where, found.is_exhaustive)
@@ -147,7 +134,7 @@ class _Question:
 
     @cached_property
     def _own_bests(self) -> dict[str, list[Configuration | None]]:
-        """By metric, that of each workload. A single workload needs none."""
+        """By metric, the best configuration on each workload. It is empty for a single workload."""
         places = range(len(self._workloads.cases))
         metrics = self._goals if self._workloads.are_several else ()
         return {metric: [self._own_best(metric, place) for place in places] for metric in metrics}
@@ -165,32 +152,27 @@ class _Question:
 
     def _losses(self, configurations: Sequence[Configuration]) -> Floats:
         """A configuration must be valid, work, and keep the limits on every workload."""
-        results, space, shape = self._results, self._space, (len(configurations), len(self._workloads.cases))
-        each = [
-            values for configuration in configurations for values in self._workloads.on_each(configuration)
-        ]
+        results, space, workloads = self._results, self._space, self._workloads
+        shape = len(configurations), len(workloads.cases)
+        each = [values for configuration in configurations for values in workloads.on_each(configuration)]
         *columns, shortfalls = objective_of(results, self._goals, self._requirements, False)(each).T
-        keys, rows = list(map(space.key, each)), self._domain.space.row_set
-        is_out = [
-            key in results.failed
-            or key in results.dropouts
-            or (
-                key not in results.values
-                and not (is_admitted and (key in rows if rows else not space.broken(one)))
-            )
-            for one, key, is_admitted in zip(each, keys, self._domain.admits(each), strict=True)
-        ]
+        rows = self._domain.space.row_set
+
+        def is_out(configuration: Configuration, is_admitted: bool) -> bool:
+            if (key := space.key(configuration)) in results.failed or key in results.dropouts:
+                return True
+            if key in results.values:
+                return False
+            return not (is_admitted and (key in rows if rows else not space.broken(configuration)))
+
+        shortfalls = shortfalls + list(map(is_out, each, self._domain.admits(each)))
         chances = results.failure_chances(each)
         risks = 0 if chances is None else risks_of(chances).reshape(shape).max(axis=1)
-        costs = (
-            overall(
-                losses(column.reshape(shape) * cost_sign(goal), self._bests[metric], goal),
-                self._workloads,
-            )
-            + _RISK_COST * risks
-            for column, (metric, goal) in zip(columns, self._goals.items(), strict=True)
-        )
-        return np.column_stack([*costs, (shortfalls + is_out).reshape(shape).sum(axis=1)])
+        costs = []
+        for column, (metric, goal) in zip(columns, self._goals.items(), strict=True):
+            lost = losses(column.reshape(shape) * cost_sign(goal), self._bests[metric], goal)
+            costs.append(overall(lost, workloads) + _RISK_COST * risks)
+        return np.column_stack([*costs, shortfalls.reshape(shape).sum(axis=1)])
 
     def _recommendations(self, configurations: list[Configuration]) -> list[Recommendation]:
         if self._workloads.are_several:
@@ -199,40 +181,29 @@ class _Question:
 
     def _folded(self, configuration: Configuration) -> Recommendation:
         workloads, (metric, goal) = self._workloads, next(iter(self._goals.items()))
-        each = recommendations(self._results, workloads.on_each(configuration), self._metrics)
-        own = losses(
-            [recommendation.metrics[metric].ranked_value for recommendation in each],
-            self._bests[metric],
-            goal,
-        ).clip(0)
-        cells = zip(workloads.cases, workloads.weights, each, self._bests[metric], own.tolist(), strict=True)
-        chosen = workloads.chosen(each[0].configuration)
+        parts = recommendations(self._results, workloads.on_each(configuration), self._metrics)
+        bests = self._bests[metric]
+        lost = losses([part.metrics[metric].ranked_value for part in parts], bests, goal).clip(0)
+        cells = zip(workloads.cases, workloads.weights, parts, bests, lost.tolist(), strict=True)
+        chosen = workloads.chosen(parts[0].configuration)
         return Recommendation(
             chosen,
-            {
-                name: self._estimate(name, [recommendation.metrics[name] for recommendation in each])
-                for name in self._metrics
-            },
+            {name: self._estimate(name, [part.metrics[name] for part in parts]) for name in self._metrics},
             commands_of(self._results, chosen),
-            None
-            if each[0].failure_chance is None
-            else max(recommendation.failure_chance or 0 for recommendation in each),
-            float(overall(own, workloads)),
+            max((part.failure_chance for part in parts if part.failure_chance is not None), default=None),
+            float(overall(lost, workloads)),
             [
-                OnWorkload(case, weight, one.metrics, best, loss, one.commands)
-                for case, weight, one, best, loss in cells
+                OnWorkload(case, weight, part.metrics, best, loss, part.commands)
+                for case, weight, part, best, loss in cells
             ],
         )
 
     def _estimate(self, metric: str, parts: list[Estimate]) -> Estimate:
-        found = typical_estimate(parts, self._workloads)
         if metric not in self._goals:
-            return found
+            return typical_estimate(parts, self._workloads)
         values = [part.ranked_value for part in parts]
-        return replace(
-            found,
-            value=float(value_across(values, self._bests[metric], self._goals[metric], self._workloads)),
-        )
+        value = value_across(values, self._bests[metric], self._goals[metric], self._workloads)
+        return replace(typical_estimate(parts, self._workloads), value=float(value))
 
     def _notes(self, best: Best, ranking: Ranking | None) -> Iterator[str]:
         failed = [
@@ -253,14 +224,8 @@ def with_fallback(results: Results, best: Best, where: Sequence[str]) -> Best:
     The best predictions lie right at a limit, and all of them may turn out to break it.
     """
     requirements, space = Requirements(where, results.model.space, results.metrics), results.model.space
-    if (
-        best.across
-        or not requirements.metrics
-        or any(
-            space.key(recommendation.configuration) in results.values
-            for recommendation in best.configurations
-        )
-    ):
+    keys = (space.key(recommendation.configuration) for recommendation in best.configurations)
+    if best.across or not requirements.metrics or any(key in results.values for key in keys):
         return best
     case = {name: best.configurations[0].configuration[name] for name in space.workload_names}
     if not (measured := list(map(space.configuration, known_on(results, case)))):
@@ -281,14 +246,9 @@ def known_on(results: Results, case: Configuration) -> list[Key]:
 def refuse_unmet(results: Results, where: Sequence[str], is_sure: bool) -> None:
     """Nothing has been found. That is an error if the user's own conditions are the cause."""
     if where and list(where) != results.require:
-        why = (
-            "no configuration meets the condition"
-            if is_sure
-            else "the search found no configuration that meets the condition"
-        )
-        raise InputError(
-            "--where", why, "Loosen the condition. Times are in seconds, and memory is in bytes."
-        )
+        subject = "no configuration" if is_sure else "the search found no configuration that"
+        remedy = "Loosen the condition. Times are in seconds, and memory is in bytes."
+        raise InputError("--where", f"{subject} meets the condition", remedy)
 
 
 def risks_of(failure_chances: Floats) -> Floats:
@@ -300,7 +260,7 @@ def objective_of(
     results: Results, goals: Mapping[str, str], requirements: Requirements, minds_risk: bool = True
 ) -> Objective:
     metrics = list(dict.fromkeys([*goals, *requirements.metrics]))
-    # More than any two predictions differ by.
+    # A penalty for risk is larger than the difference between any two predictions.
     penalties = {name: 1e6 * (max(map(abs, results.expected(name).values())) or 1) for name in goals}
 
     def costs_of(configurations: Sequence[Configuration]) -> Floats:
@@ -347,9 +307,8 @@ def notes_on(results: Results, best: Best, metrics: Sequence[str]) -> Iterator[s
     if guesses:
         yield "The best of many predictions tends to be optimistic. Measure the configuration to be sure."
     yield from notes_on_commands(results)
-    for name in (
-        () if results.model.space.workload_names else filter(_WORKLOAD.fullmatch, results.model.space.options)
-    ):
+    space = results.model.space
+    for name in () if space.workload_names else filter(_WORKLOAD.fullmatch, space.options):
         yield (
             f"If {name} is a workload and not yours to choose, this answer only finds the easiest {name}. "
             "Mark it with workload = true in the campaign file, or for a table with `perfcamp learn "

@@ -35,24 +35,18 @@ def with_figures(best: Best, ranking: Ranking) -> Best:
     def confirmed(before: Recommendation, entrants: Sequence[Entrant | None]) -> Recommendation:
         for entrant in entrants:
             if entrant and not entrant.failure and _is_of(entrant, before):
+                worked = replace(before, failure_chance=None if before.failure_chance is None else 0.0)
                 if ranking.workloads:
-                    return _confirmed_across(before, entrant, ranking)
-                metrics = {
-                    name: _confirmed(runs)
-                    for name, runs in {ranking.metric: entrant.runs, **entrant.metrics}.items()
-                }
-                return replace(before, metrics=metrics, failure_chance=before.failure_chance and 0.0)
+                    return _confirmed_across(worked, entrant, ranking)
+                runs = {ranking.metric: entrant.runs, **entrant.metrics}
+                return replace(worked, metrics={name: _confirmed(runs[name]) for name in runs})
         return before
 
     # The baseline may be an entrant too. Its runs against the winner are those that the verdict rests on.
-    return replace(
-        best,
-        configurations=[
-            confirmed(recommendation, [ranking.baseline, *ranking.entrants])
-            for recommendation in best.configurations
-        ],
-        baseline=best.baseline and confirmed(best.baseline, [ranking.baseline]),
-    )
+    entrants = [ranking.baseline, *ranking.entrants]
+    configurations = [confirmed(recommendation, entrants) for recommendation in best.configurations]
+    baseline = best.baseline and confirmed(best.baseline, [ranking.baseline])
+    return replace(best, configurations=configurations, baseline=baseline)
 
 
 def dropouts(ranking: Ranking) -> list[str]:
@@ -69,7 +63,7 @@ def on_dropout(configuration: Configuration, failure: str) -> str:
 
 
 def _is_of(entrant: Entrant, recommendation: Recommendation) -> bool:
-    """One for several workloads names none."""
+    """A recommendation for several workloads lacks the workload options that its entrant has."""
     return recommendation.configuration.items() <= entrant.configuration.items()
 
 
@@ -81,19 +75,11 @@ def _confirmed_across(before: Recommendation, entrant: Entrant, ranking: Ranking
     assert ranking.workloads
     rows = [{name: _confirmed(runs[name]) for name in before.metrics} for runs in entrant.contexts]
     own = losses([row[ranking.metric].value for row in rows], ranking.bests, ranking.goal).clip(0)
-    others = {
-        name: Estimate(
-            float(typical([row[name].value for row in rows], ranking.workloads)), None, None, Source.CONFIRMED
-        )
-        for name in before.metrics
-    }
-    return replace(
-        before,
-        metrics=others | {ranking.metric: _confirmed(entrant.runs)},
-        failure_chance=before.failure_chance and 0.0,
-        loss=float(overall(own, ranking.workloads)),
-        workloads=[
-            replace(one, metrics=row, best=best, loss=loss)
-            for one, row, best, loss in zip(before.workloads, rows, ranking.bests, own.tolist(), strict=True)
-        ],
-    )
+    metrics = {}
+    for name in before.metrics:
+        value = typical([row[name].value for row in rows], ranking.workloads)
+        metrics[name] = Estimate(float(value), None, None, Source.CONFIRMED)
+    metrics[ranking.metric] = _confirmed(entrant.runs)
+    cells = zip(before.workloads, rows, ranking.bests, own.tolist(), strict=True)
+    workloads = [replace(part, metrics=row, best=best, loss=loss) for part, row, best, loss in cells]
+    return replace(before, metrics=metrics, loss=float(overall(own, ranking.workloads)), workloads=workloads)

@@ -53,39 +53,30 @@ def expected_values(results: Results, metric: str, configurations: Sequence[Conf
     keys, expected = map(results.model.space.key, configurations), results.expected(metric)
     values = np.array([expected.get(key, np.nan) for key in keys], dtype=float)
     if len(unknown := np.flatnonzero(np.isnan(values))):
-        values[unknown] = results.model_of(metric).predict(
-            [configurations[row] for row in unknown.tolist()], metric
-        )
+        unmeasured = [configurations[row] for row in unknown.tolist()]
+        values[unknown] = results.model_of(metric).predict(unmeasured, metric)
     return values
 
 
 def estimates_of(results: Results, configurations: list[Configuration], metric: str) -> Iterator[Estimate]:
     keys = list(map(results.model.space.key, configurations))
-    unknown = {
-        key: configuration
-        for key, configuration in zip(keys, configurations, strict=True)
-        if metric not in results.values.get(key, {})
-    }
-    wanted = list(unknown.values())
-    predictions = results.model_of(metric).predict_with_intervals(wanted, metric) if wanted else []
-    predicted = dict(zip(unknown, predictions, strict=True))
+    pairs = zip(keys, configurations, strict=True)
+    unknown = [configuration for key, configuration in pairs if metric not in results.values.get(key, {})]
+    predictions = iter(results.model_of(metric).predict_with_intervals(unknown, metric) if unknown else [])
     for key in keys:
-        if key in predicted:
-            yield Estimate(*predicted[key], Source.PREDICTED)
+        value = results.values.get(key, {}).get(metric)
+        if value is None:
+            yield Estimate(*next(predictions), Source.PREDICTED)
         elif key in results.imported:
-            value = float(results.values[key][metric])
-            yield Estimate(value, None, None, Source.IMPORTED, scaled=True, expected=value)
+            yield Estimate(float(value), None, None, Source.IMPORTED, scaled=True, expected=float(value))
         else:
-            found = Estimate.of_runs(
-                float(results.values[key][metric]), results.runs(key, metric), Source.MEASURED
-            )
-            yield replace(
-                found, scaled=results.is_scaled(key, metric), expected=float(results.expected(metric)[key])
-            )
+            measured = Estimate.of_runs(float(value), results.runs(key, metric), Source.MEASURED)
+            expected = float(results.expected(metric)[key])
+            yield replace(measured, scaled=results.is_scaled(key, metric), expected=expected)
 
 
 def typical_estimate(parts: Sequence[Estimate], workloads: Workloads) -> Estimate:
-    """Of one estimate for each workload. It counts as predicted if any of them is."""
+    """Folds an estimate for each workload into a single figure, which is predicted if any part is."""
     source = min((part.source for part in parts), key=list(Source).index)
     return Estimate(float(typical([part.ranked_value for part in parts], workloads)), None, None, source)
 

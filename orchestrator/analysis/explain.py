@@ -9,7 +9,6 @@ import numpy as np
 
 from perfcamp.inventory.errors import InputError
 from perfcamp.inventory.spaces.options import Configuration, Value
-from perfcamp.inventory.spaces.workloads import Workloads
 from perfcamp.inventory.tables.settings import read_pairs, read_settings
 from perfcamp.learners.analysis.difference import contributions
 from perfcamp.learners.analysis.effects import Effect, EffectEstimator, Interaction, WorkloadEffect
@@ -43,11 +42,11 @@ class Explanation:
 
 
 def explain(results: Results, metric: str) -> Explanation:
-    model = results.model_of(metric)
+    model, options = results.model_of(metric), results.model.space.options
     predict = partial(model.predict, metric=metric)
     estimator = EffectEstimator(results.domain, predict)
     threshold = min(max((results.error(metric) or 0) / 2, _LEAST_SHARE), _MOST_SHARE)
-    columns = zip(model.space.options, zip(*model.measured, strict=True), strict=True)
+    columns = zip(options, zip(*model.measured, strict=True), strict=True)
     varied = {name for name, cells in columns if len(set(cells) - {None}) > 1}
     effects = {effect.option: effect for effect in estimator.effects() if effect.option in varied}
     large = [
@@ -55,11 +54,8 @@ def explain(results: Results, metric: str) -> Explanation:
         for effect in effects.values()
         if effect.share >= threshold or effect.largest_share >= _ANYWHERE * threshold
     ]
-    median = float(
-        np.median(
-            predict(estimator.pool) if estimator.pool else [row[metric] for row in model.measured.values()]
-        )
-    )
+    values = predict(estimator.pool) if estimator.pool else [row[metric] for row in model.measured.values()]
+    median = float(np.median(values))
     # In the metric's unit, every effect grows with the workload. `by_workload` goes by shares instead.
     chosen = [effect for effect in large if effect.option not in model.space.workload_names]
     interactions = [
@@ -72,23 +68,14 @@ def explain(results: Results, metric: str) -> Explanation:
     numbers = [
         effect.option
         for effect in large
-        if effect.share >= _GROWING and model.space.options[effect.option].kind == "number"
+        if effect.share >= _GROWING and options[effect.option].kind == "number"
     ]
     matter = {effect.option for effect in large} | {effect.option for effect in by_workload}
+    irrelevant = [name for name in options if name in effects and name not in matter]
+    unknown = [name for name in options if name not in effects and len(options[name].values) > 1]
+    laws = model.laws_of(numbers, metric) if numbers else []
     return Explanation(
-        metric,
-        median,
-        threshold,
-        large,
-        interactions[:_INTERACTIONS],
-        [name for name in model.space.options if name in effects and name not in matter],
-        [
-            name
-            for name, option in model.space.options.items()
-            if name not in effects and len(option.values) > 1
-        ],
-        by_workload,
-        model.laws_of(numbers, metric) if numbers else [],
+        metric, median, threshold, large, interactions[:_INTERACTIONS], irrelevant, unknown, by_workload, laws
     )
 
 
@@ -101,13 +88,12 @@ def irrelevance(results: Results, explanation: Explanation) -> str:
 
 
 def interaction_text(results: Results, metric: str, interaction: Interaction) -> str:
-    (first, second), ((start, end), (one, other)) = interaction.options, interaction.values
-    without, within = (
-        results.text(metric, cost, signed=True) for cost in (interaction.without, interaction.within)
-    )
+    (first, second), (changed, given) = interaction.options, interaction.values
+    (start, end), (usual, other) = map(value_text, changed), map(value_text, given)
+    text = partial(results.text, metric, signed=True)
     return (
-        f"{first} from {value_text(start)} to {value_text(end)}: {without} if {second} is {value_text(one)}, "
-        f"and {within} if {second} is {value_text(other)}"
+        f"{first} from {start} to {end}: {text(interaction.without)} if {second} is {usual}, "
+        f"and {text(interaction.within)} if {second} is {other}"
     )
 
 
@@ -132,65 +118,47 @@ def explain_difference(
     given = [_pairs(results, text, flag) for text, flag in ((start, "--from"), (end, "--to"))]
     space, workloads = results.model.space, results.workloads()
     case = {name: pairs[name] for pairs in reversed(given) for name in space.workload_names if name in pairs}
-    usual = {
-        name: value for name, value in (workloads.cases[0] if workloads else {}).items() if value is not None
-    } | case
+    first_case = workloads.cases[0] if workloads else {}
+    usual = {name: value for name, value in first_case.items() if value is not None} | case
     first = _configuration(results, metric, start, "--from", None, usual)
     second = _configuration(results, metric, end, "--to", first, usual)
-    if workloads and not case:
-        return _across(results, metric, workloads, first, second)
-    predict = partial(results.model_of(metric).predict, metric=metric)
-    before, after = predict([first, second]).tolist()
-    return Difference(first, second, before, after, contributions(first, second, predict))
+    model, across = results.model_of(metric), None if case else workloads
 
-
-def _across(
-    results: Results, metric: str, workloads: Workloads, start: Configuration, end: Configuration
-) -> Difference:
     def predict(configurations: Sequence[Configuration]) -> Floats:
-        each = [values for configuration in configurations for values in workloads.on_each(configuration)]
-        return typical(
-            results.model_of(metric).predict(each, metric).reshape(len(configurations), -1), workloads
-        )
+        if not across:
+            return model.predict(configurations, metric)
+        each = [values for configuration in configurations for values in across.on_each(configuration)]
+        return typical(model.predict(each, metric).reshape(len(configurations), -1), across)
 
-    before, after = predict([start, end]).tolist()
-    return Difference(
-        workloads.chosen(start), workloads.chosen(end), before, after, contributions(start, end, predict)
-    )
+    before, after = predict([first, second]).tolist()
+    shares = contributions(first, second, predict)
+    if across:
+        first, second = across.chosen(first), across.chosen(second)
+    return Difference(first, second, before, after, shares)
 
 
 def _pairs(results: Results, text: str, flag: str) -> dict[str, str]:
     try:
         words = [] if text in ("best", "baseline") else shlex.split(text)
-        return read_pairs(words, flag, results.model.space.options)
-    except ValueError as error:
-        raise (
-            error
-            if isinstance(error, InputError)
-            else InputError(flag, "a quote is not closed", "Add the closing quote.")
-        ) from None
+    except ValueError:
+        raise InputError(flag, "a quote is not closed", "Add the closing quote.") from None
+    return read_pairs(words, flag, results.model.space.options)
 
 
 def _configuration(
     results: Results, metric: str, text: str, flag: str, rest: Configuration | None, case: Mapping[str, Value]
 ) -> Configuration:
     """`case` is the workload, unless the text names its own."""
-    baseline, space = results.origin.baseline, results.model.space
+    named, space = results.origin.baseline, results.model.space
     if text == "best":
-        if not (
-            found := recommend(results, {metric: results.goal(metric)}, results.require, 1).configurations
-        ):
-            raise InputError(
-                flag, "there is no best configuration, since all have failed", "Give a configuration."
-            )
-        return read_settings(case, space, flag, found[0].configuration) if case else found[0].configuration
-    if text == "baseline":
-        if baseline is None:
-            remedy = f'Give the options instead: {flag} "level=3 threads=2".'
-            raise InputError(flag, "the campaign has no [baseline]", remedy)
-        return (
-            read_settings(case, space, flag, baseline)
-            if case
-            else {name: baseline[name] for name in space.options}
-        )
-    return read_settings({**case, **_pairs(results, text, flag)}, space, flag, rest or baseline)
+        best = recommend(results, {metric: results.goal(metric)}, results.require, 1)
+        if not best.configurations:
+            why = "there is no best configuration, since all have failed"
+            raise InputError(flag, why, "Give a configuration.")
+        named = best.configurations[0].configuration
+    elif text != "baseline":
+        return read_settings({**case, **_pairs(results, text, flag)}, space, flag, rest or named)
+    if named is None:
+        remedy = f'Give the options instead: {flag} "level=3 threads=2".'
+        raise InputError(flag, "the campaign has no [baseline]", remedy)
+    return read_settings(case, space, flag, named) if case else {name: named[name] for name in space.options}

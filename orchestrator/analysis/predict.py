@@ -19,7 +19,7 @@ ADDED_COLUMNS = ("predicted", "predicted_low", "predicted_high", "predicted_fail
 def predicted_columns(
     results: Results, metric: str, configurations: list[Configuration]
 ) -> dict[str, list[float | None]]:
-    """The last is there only if some configuration has failed."""
+    """The column `predicted_failure` is there only if some configuration has failed."""
     rows = results.model_of(metric).predict_with_intervals(configurations, metric)
     columns = [[row[place] for row in rows] for place in range(3)]
     if (chances := results.failure_chances(configurations)) is not None:
@@ -28,7 +28,7 @@ def predicted_columns(
 
 
 def doubts(results: Results, metric: str, configurations: list[Configuration]) -> list[str]:
-    """Those that concern these configurations."""
+    """The reasons to doubt the predictions for these configurations."""
     model = results.model_of(metric)
     with_law = model.values_by_law(configurations, metric)
     return [*_unmeasured(model, configurations, with_law), *_failing(results, configurations)]
@@ -36,36 +36,31 @@ def doubts(results: Results, metric: str, configurations: list[Configuration]) -
 
 def law_text(results: Results, metric: str, growth: Growth) -> str:
     unit = f" (in {results.unit(metric)})" if results.unit(metric) else ""
+    factor = ", times a factor for the other options" if growth.has_factor else ""
     where = f", with {settings(growth.where)}" if growth.where else ""
-    return (
-        f"{metric}{unit} = {growth.law}"
-        + (", times a factor for the other options" if growth.has_factor else "")
-        + where
-    )
+    return f"{metric}{unit} = {growth.law}{factor}{where}"
 
 
 def _unmeasured(
     model: Model, configurations: list[Configuration], with_law: set[tuple[str, float]]
 ) -> Iterator[str]:
-    """Values that no measurement has had."""
+    """Warns of the options' values that no measurement has had."""
     for option, column in zip(model.space.options.values(), zip(*model.measured, strict=True), strict=True):
         measured = set(column) - {None}
-        unseen: set[Any] = (
-            {configuration[option.name] for configuration in configurations} - measured - {None}
-        )
+        asked: set[Any] = {configuration[option.name] for configuration in configurations}
+        unseen = asked - measured - {None}
         if option.kind == "number" and measured:
             low, high = min(measured), max(measured)
             unseen = {value for value in unseen if not low <= value <= high}
         by_law = {value for value in unseen if (option.name, value) in with_law}
-        for some, outcome in (
-            (by_law, "assumes that the growth law goes on"),
-            (unseen - by_law, "is a guess"),
-        ):
-            if some:
-                values = listing(
-                    f"{one:.6g}" if isinstance(one, float) else write_cell(one) for one in sorted(some)
+        outcomes = {"assumes that the growth law goes on": by_law, "is a guess": unseen - by_law}
+        for outcome, values in outcomes.items():
+            if values:
+                shown = listing(
+                    f"{value:.6g}" if isinstance(value, float) else write_cell(value)
+                    for value in sorted(values)
                 )
-                yield f"{option.name} = {values} lies outside what was measured, so the prediction {outcome}."
+                yield f"{option.name} = {shown} lies outside what was measured, so the prediction {outcome}."
 
 
 def _failing(results: Results, configurations: list[Configuration]) -> Iterator[str]:
@@ -77,8 +72,8 @@ def _failing(results: Results, configurations: list[Configuration]) -> Iterator[
             regions[region] += 1
         elif (key := model.space.key(configuration)) in results.failed or key in results.dropouts:
             failed += 1
-        else:
-            risky += chances is not None and chances[row] >= RISKY
+        elif chances is not None and chances[row] >= RISKY:
+            risky += 1
     for text, rows in regions.items():
         yield (
             f"{counted(rows, 'row')} will probably fail, since every configuration tried with {text} failed."
@@ -86,7 +81,4 @@ def _failing(results: Results, configurations: list[Configuration]) -> Iterator[
     if failed:
         yield f"{counted(failed, 'row')} failed when tried, so the predicted run may not work."
     if risky:
-        yield (
-            f"{counted(int(risky), 'row')} may well fail, as similar configurations did: see "
-            "predicted_failure."
-        )
+        yield f"{counted(risky, 'row')} may well fail, as similar configurations did: see predicted_failure."

@@ -21,7 +21,7 @@ class OnWorkload:
     workload: Configuration
     weight: float
     metrics: dict[str, Estimate]
-    best: float  # that any configuration has there
+    best: float  # the best value that any configuration has there
     loss: float
     commands: dict[str, str]
 
@@ -49,7 +49,7 @@ class Best:
     exhaustive: bool
     notes: list[str]
     across: str | None = None  # "mean" or "worst", if it is for several workloads
-    own_bests: Sequence[Configuration] = ()  # of each of them
+    own_bests: Sequence[Configuration] = ()  # the best configuration on each of those workloads
 
 
 def recommendations(
@@ -71,17 +71,15 @@ def recommendations(
 def with_metrics(results: Results, best: Best, metrics: Sequence[str], workloads: Workloads | None) -> Best:
     """With figures for these metrics too, beside those that it was chosen by."""
 
-    def extended(one: Recommendation) -> Recommendation:
-        if not (missing := [name for name in metrics if name not in one.metrics]):
-            return one
-        if not (workloads and one.workloads):
-            return replace(
-                one,
-                metrics=one.metrics | recommendations(results, [one.configuration], missing)[0].metrics,
-            )
-        each = recommendations(results, workloads.on_each(one.configuration), missing)
-        more = {name: typical_estimate([own.metrics[name] for own in each], workloads) for name in missing}
-        return replace(one, metrics=one.metrics | more)
+    def estimate(recommendation: Recommendation, metric: str) -> Estimate:
+        if workloads and recommendation.workloads:
+            each = workloads.on_each(recommendation.configuration)
+            return typical_estimate(list(estimates_of(results, each, metric)), workloads)
+        return next(estimates_of(results, [recommendation.configuration], metric))
+
+    def extended(before: Recommendation) -> Recommendation:
+        more = {name: estimate(before, name) for name in metrics if name not in before.metrics}
+        return replace(before, metrics=before.metrics | more)
 
     baseline = best.baseline and extended(best.baseline)
     return replace(best, configurations=list(map(extended, best.configurations)), baseline=baseline)
@@ -98,17 +96,14 @@ def commands_of(results: Results, configuration: Configuration) -> dict[str, str
 
 
 def notes_on_commands(results: Results) -> list[str]:
-    besides = results.origin.besides
-    return (
-        [f"The commands shown are incomplete: the campaign also has {listing(besides)}."] if besides else []
-    )
+    if besides := results.origin.besides:
+        return [f"The commands shown are incomplete: the campaign also has {listing(besides)}."]
+    return []
 
 
 def risk(recommendation: Recommendation, wording: str = "chance of failing {}") -> list[str]:
     """Its chance of failing in these words, unless it is known to work or nothing has ever failed."""
-    if recommendation.failure_chance is None or (
-        not recommendation.failure_chance
-        and all(figure.source != Source.PREDICTED for figure in recommendation.metrics.values())
-    ):
+    is_predicted = any(figure.source == Source.PREDICTED for figure in recommendation.metrics.values())
+    if recommendation.failure_chance is None or not (recommendation.failure_chance or is_predicted):
         return []
     return [wording.format(chance(recommendation.failure_chance))]

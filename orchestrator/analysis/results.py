@@ -50,12 +50,12 @@ class Results:
     origin: Origin = field(default_factory=Origin)  # empty for a model file or an older store
     failed: set[Key] = field(default_factory=set)
     cut_short: set[Key] = field(default_factory=set)
-    imported: set[Key] = field(default_factory=set)  # and not measured here
+    imported: set[Key] = field(default_factory=set)  # known only from imports
     rankings: list[Ranking] = field(default_factory=list)  # since the campaign's last run, the latest last
-    dropouts: dict[Key, str] = field(default_factory=dict)  # that failed when they were confirmed, and how
+    dropouts: dict[Key, str] = field(default_factory=dict)  # why each failed when it was confirmed
     _campaign: str | None = None  # its file, if the user has named that
     _fingerprint: Fingerprint = field(default_factory=dict)
-    _ids: dict[Key, int] = field(default_factory=dict)  # in the store
+    _ids: dict[Key, int] = field(default_factory=dict)  # each configuration's id in the store
     _runs: RunTable[int] = field(default_factory=RunTable)
     _extra: dict[str, Model] = field(default_factory=dict)
     _expected: dict[str, dict[Key, float]] = field(default_factory=dict)
@@ -83,11 +83,8 @@ class Results:
         """`runs` are the store's `outcomes`."""
         model, parts = Model.of_store(store), store.fingerprint()
         model = replace(model, tabular=model.tabular or REPLAY_TABLE in parts)
-        origin = store.origin()
-        found = cls(
-            store.folder, model, dict(model.measured), store.status(), origin, imported=set(model.measured)
-        )
-        found._fingerprint, failed = parts, []
+        found = cls(store.folder, model, dict(model.measured), store.status(), store.origin())
+        found.imported, found._fingerprint, failed = set(model.measured), parts, []
         for row in store.configurations():
             found._ids[key := model.space.key(row.options)] = row.id
             if row.status == RunStatus.OK:
@@ -106,7 +103,7 @@ class Results:
         return found
 
     def _take_finalists(self, stored: StoredRuns) -> None:
-        """Their first runs were lucky. In any question, their confirming runs count and no others."""
+        """The first runs of a search's finalists were lucky, so only their confirming runs count."""
         for key, number in self._ids.items():
             if not (results := stored.confirming.get(number)):
                 continue
@@ -130,10 +127,8 @@ class Results:
         self, goals: Mapping[str, str], where: Sequence[str], workloads: Workloads | None
     ) -> Ranking | None:
         """The latest ranking that answers this question."""
-        answering = (
-            ranking for ranking in reversed(self.rankings) if ranking.answers(goals, where, workloads)
-        )
-        return next(answering, None)
+        answering = [ranking for ranking in self.rankings if ranking.answers(goals, where, workloads)]
+        return answering[-1] if answering else None
 
     def standing(self, ranking: Ranking | None) -> list[str]:
         """How its winner stands to the baseline, if it is a search's ranking."""
@@ -147,7 +142,7 @@ class Results:
         across: str | None = None,
         weights: Mapping[tuple[str, Value], float] | None = None,
     ) -> Workloads | None:
-        """Those that the conditions leave. None if no option is a workload."""
+        """The workloads that the conditions leave. None if no option is a workload."""
         space = self.model.space
         if not space.workload_names:
             return None
@@ -163,12 +158,11 @@ class Results:
     @property
     def start(self) -> Configuration | None:
         """A search's baseline. Its configurations are shown as changes from it."""
-        return (
-            self.origin.baseline if self.status and describe_aim(self.status).starts_from_baseline else None
-        )
+        is_search = self.status and describe_aim(self.status).starts_from_baseline
+        return self.origin.baseline if is_search else None
 
     def runs(self, key: Key, metric: str) -> list[float]:
-        """On one scale."""
+        """The value of each run, on one scale for all hosts."""
         return self._runs.estimator.scale.values(metric, self._timings(key))
 
     def is_scaled(self, key: Key, metric: str) -> bool:
@@ -189,10 +183,8 @@ class Results:
         return self._expected[metric]
 
     def _blended(self, metric: str, values: dict[Key, float]) -> dict[Key, float]:
-        runs, estimator = (
-            {key: self._timings(key) for key in values if self.runs(key, metric)},
-            self._estimator,
-        )
+        runs = {key: self._timings(key) for key in values if self.runs(key, metric)}
+        estimator = self._estimator
         if not estimator.noise(metric).error or len(runs) < MIN_ROWS:
             return {}
         model, error = replace(self.model_of(metric), complete=False), self.error(metric) or math.inf
@@ -208,10 +200,8 @@ class Results:
 
     @cached_property
     def metrics(self) -> list[str]:
-        """Those that were learned come first."""
-        return list(
-            dict.fromkeys([*self.model.learners, *(name for row in self.values.values() for name in row)])
-        )
+        """The names of all metrics, with the learned metrics first."""
+        return list(dict.fromkeys(chain(self.model.learners, *self.values.values())))
 
     def metric(self, name: str | None) -> str:
         return self.metrics[0] if name is None else known(name, self.metrics, "--metric")
@@ -225,14 +215,12 @@ class Results:
             return self.model
         if metric not in self._extra:
             rows = {key: row for key, row in self.values.items() if metric in row}
-            goals = {metric: self.goal(metric)}
-            self._extra[metric] = Model.fit(
-                self.model.space, rows, goals, create("auto"), self.model.complete
-            )
+            model, goals = self.model, {metric: self.goal(metric)}
+            self._extra[metric] = Model.fit(model.space, rows, goals, create("auto"), model.complete)
         return self._extra[metric]
 
     def failure_chances(self, configurations: Sequence[Configuration]) -> Floats | None:
-        """As the model's, and by what has worked since that was fitted. None if nothing has ever failed."""
+        """Runs that have worked since the model was fitted count too. None if nothing has ever failed."""
         return self._with_outcomes.failure_chances(configurations)
 
     @cached_property
@@ -253,24 +241,22 @@ class Results:
         amount = percent(error) if is_relative else f"{percent(error)} of the metric's mean magnitude"
         said = f"Predictions of {metric} are off by about {amount} on average"
         bound = self.status.bounds.get(metric) if self.status else None
-        return (
-            f"{said}: an estimate, not a bound."
-            if bound is None
-            else f"{said}, with a bound of {percent(bound)}."
-        )
+        if bound is None:
+            return f"{said}: an estimate, not a bound."
+        return f"{said}, with a bound of {percent(bound)}."
 
     def doubts(self, metrics: Iterable[str]) -> list[str]:
-        """Every other reason to trust the figures less. They go wherever those go."""
-        own = (
-            [*describe_aim(self.status).shortfalls(self.status), *self.status.notes]
-            if self.status
-            else self.model.notes
-        )
+        """Every reason to trust the figures less, beside the model's error. Each answer repeats them."""
+        status = self.status
+        own = [*describe_aim(status).shortfalls(status), *status.notes] if status else self.model.notes
         of_samples = (sample_notes([name], self.model_of(name).measured, 0) for name in metrics)
         return list(dict.fromkeys(chain(own, *of_samples)))
 
+    def notes(self, metric: str) -> list[str]:
+        return [self.caveat(metric), *self.doubts([metric])]
+
     def unit(self, metric: str) -> str:
-        """Stated by the campaign file, or known of what perfcamp has measured itself."""
+        """The unit that the campaign file states, or that of a metric which perfcamp measures itself."""
         own = {name: UNITS[name] for name in BUILT_IN_METRICS if self.origin.commands}  # for an older store
         return (own | (self.status.units if self.status else self.model.units)).get(metric, "")
 

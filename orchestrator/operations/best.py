@@ -14,12 +14,12 @@ from perfcamp.inventory.spaces.space import Space
 from perfcamp.inventory.spaces.workloads import Workloads
 from perfcamp.inventory.tables.cells import read_switch
 from perfcamp.orchestrator.aims.confirm import CONFIRM_TURNS
-from perfcamp.orchestrator.analysis.best import for_each, goals_of, joined, recommend, with_fallback
+from perfcamp.orchestrator.analysis.best import for_each, goals_of, recommend, with_fallback
 from perfcamp.orchestrator.analysis.confirmed import with_ranking
 from perfcamp.orchestrator.analysis.recommendations import Best
 from perfcamp.orchestrator.analysis.results import Results
 from perfcamp.orchestrator.clusters.spec import ClusterSpec
-from perfcamp.orchestrator.events import Listener, ignore
+from perfcamp.orchestrator.events import Listener
 from perfcamp.orchestrator.records import Ranking
 
 _COUNT, _COUNT_ACROSS = 10, 3  # by default
@@ -50,14 +50,21 @@ class Answer(NamedTuple):
 
     @property
     def whole(self) -> Best:
-        return self.parts[0] if len(self.parts) == 1 else joined(self.parts)
+        """The parts as a single answer. The baselines of several workloads differ, and so are left out."""
+        parts = self.parts
+        if len(parts) == 1:
+            return parts[0]
+        configurations = [recommendation for part in parts for recommendation in part.configurations]
+        notes = list(dict.fromkeys(note for part in parts for note in part.notes))
+        effort = sum(part.looked_at for part in parts), all(part.exhaustive for part in parts)
+        return Best(parts[0].goals, configurations, None, *effort, notes)
 
 
 def answer_best(
     results: Results,
     question: Question,
-    cluster: ClusterSpec | None = None,
-    listener: Listener = ignore,
+    cluster: ClusterSpec,
+    listener: Listener,
     function: Function | None = None,
 ) -> Answer:
     goals, where = goals_of(results, question.metric, question.maximize), question.where or results.require
@@ -71,7 +78,7 @@ def answer_best(
     count = question.count or (_COUNT_ACROSS if is_across and len(goals) == 1 else _COUNT)
     if workloads and question.per_workload:
         shown = question.count or (1 if len(goals) == 1 else count)
-        parts = for_each(results, goals, where, max(count, shown) if question.confirm else shown, workloads)
+        parts = for_each(results, goals, where, count if question.confirm else shown, workloads)
         each: list[Workloads | None] = [workloads.only([place]) for place in range(len(parts))]
     else:
         parts, each, shown = [recommend(results, goals, where, count, workloads)], [workloads], count
@@ -115,17 +122,16 @@ def _values(space: Space, text: str) -> list[tuple[str, Value]]:
     options, found = [space.options[name] for name in space.workload_names], []
     for option in options:
         read = {"choice": str, "number": read_number, "switch": read_switch}[option.kind]
-        if (value := option.own(read(str(text)))) is not None:  # type: ignore[operator]
+        if (value := option.own(read(text))) is not None:  # type: ignore[operator]
             found.append((option.name, value))
     if not found:
         known = [str(value) for option in options for value in option.values[:1000]]
-        raise InputError("--weight", f"no workload is '{shorten(str(text))}'", suggest(str(text), known))
+        raise InputError("--weight", f"no workload is '{shorten(text)}'", suggest(text, known))
     return found
 
 
 def _weight(given: object) -> float:
     if (weight := read_number(str(given))) is None or not 0 <= weight < math.inf:
-        raise InputError(
-            "--weight", f"cannot be '{shorten(str(given))}'", "Write VALUE=NUMBER, such as logs=3."
-        )
+        remedy = "Write VALUE=NUMBER, such as logs=3."
+        raise InputError("--weight", f"cannot be '{shorten(str(given))}'", remedy)
     return weight
