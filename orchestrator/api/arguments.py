@@ -86,14 +86,13 @@ def path_of(name: PathName | None) -> Path | None:
 
 def page_path(name: PathName | None) -> Path | None:
     if (path := path_of(name)) and path.suffix.lower() not in ("", ".html", ".htm"):
-        raise InputError(
-            path, "is no name for an HTML page", "End it in .html. A browser can print it as PDF."
-        )
+        remedy = "End it in .html. A browser can print it as PDF."
+        raise InputError(path, "is no name for an HTML page", remedy)
     return path
 
 
 def paths_of(names: PathName | Sequence[PathName]) -> list[Path]:
-    return [Path(one).expanduser() for one in ([names] if isinstance(names, str | os.PathLike) else names)]
+    return [Path(name).expanduser() for name in ([names] if isinstance(names, str | os.PathLike) else names)]
 
 
 def listed(names: Names | None) -> list[str]:
@@ -105,7 +104,7 @@ def table_or_path(data: pd.DataFrame | PathName) -> Table | Path:
 
 
 def plain_values(configuration: Mapping[str, Any]) -> dict[str, Any]:
-    """As a row of a DataFrame has them, or its dictionary. Gaps, and the columns of perfcamp's own, go."""
+    """A DataFrame's row as Python values, without its gaps and the columns that perfcamp has added."""
     return {
         name: value.item() if hasattr(value, "item") else value
         for name, value in configuration.items()
@@ -134,8 +133,7 @@ def _warn(event: Event) -> None:
 def checked(function: Callable[_P, _T]) -> Callable[_P, _T]:
     """Wrong arguments raise InputError, and its message names arguments where a command's names flags."""
     parameters = inspect.signature(function).parameters
-    takes_hosts = any(one.kind == one.VAR_KEYWORD for one in parameters.values())
-    names = [*parameters, *(Hosts.__annotations__ if takes_hosts else ())]
+    names = [*parameters, *(Hosts.__annotations__ if "cluster" in parameters else ())]
     validating = cache(lambda: validate_call(config=ConfigDict(arbitrary_types_allowed=True))(function))
 
     def renamed(found: re.Match[str]) -> str:
@@ -153,7 +151,8 @@ def checked(function: Callable[_P, _T]) -> Callable[_P, _T]:
             where, remedy = (_FLAG.sub(renamed, text) for text in (error.where, error.remedy))
             plain = InputError(where, error.why, remedy)
             campaigns = (*arguments[:1], *(keywords.get(name) for name in ("campaign", "old")))
-            raise reworded(plain) if any(isinstance(one, Mapping) for one in campaigns) else plain from None
+            is_dictionary = any(isinstance(campaign, Mapping) for campaign in campaigns)
+            raise reworded(plain) if is_dictionary else plain from None
         return result
 
     return call
@@ -166,7 +165,7 @@ def _bad_argument(function: str, names: Sequence[str], invalid: ValidationError)
         return InputError(f"{function}()", f"has no argument '{place}'", suggest(str(place), names))
     if first["type"].endswith("_argument"):
         return InputError(f"{function}()", f"{first['msg'].lower()}: {place}", "See its help.")
-    wanted = list(dict.fromkeys(one["msg"] for one in errors if one["loc"][0] == place))
+    wanted = list(dict.fromkeys(error["msg"] for error in errors if error["loc"][0] == place))
     name = names[place] if isinstance(place, int) else place
     remedy = f"{wanted[0]}." if len(wanted) == 1 else f"The help of {function}() says what it takes."
     if callable(first["input"]) and "measure" in names and name != "measure":

@@ -22,10 +22,9 @@ class ComparisonResult:
 
     def __init__(self, directory: Path) -> None:
         with StoreReader(directory) as store:
-            if not (outcome := Outcome.of(store)):
-                raise InputError(
-                    directory, "holds a campaign, and no comparison", "Open it with perfcamp.load."
-                )
+            outcome = Outcome.of(store)
+        if not outcome:
+            raise InputError(directory, "holds a campaign, and no comparison", "Open it with perfcamp.load.")
         self.directory, self._outcome = directory, outcome
 
     @property
@@ -46,12 +45,12 @@ class ComparisonResult:
     @property
     def regions(self) -> pd.DataFrame:
         """Where a metric has changed, the worst first, with the fields of `perfcamp compare --json`."""
-        return _frame([one for one in self._outcome.findings.regions if one.metric])
+        return _frame([region for region in self._outcome.findings.regions if region.metric])
 
     @property
     def failing(self) -> pd.DataFrame:
         """Where configurations newly fail, or without `is_worse` newly work."""
-        return _frame([one for one in self._outcome.findings.regions if not one.metric])
+        return _frame([region for region in self._outcome.findings.regions if not region.metric])
 
     @checked
     def runs(self, output: bool = False) -> pd.DataFrame:
@@ -59,7 +58,7 @@ class ComparisonResult:
         return results(self.directory, runs=True, output=output)
 
     def plots(self) -> dict[str, Figure]:
-        """Those of the report, by name."""
+        """All plots of the report, by name."""
         from perfcamp.orchestrator.report.comparison import comparison_figures
 
         with StoreReader(self.directory) as store:
@@ -83,5 +82,5 @@ class ComparisonResult:
 
 
 def _frame(regions: list[Region]) -> pd.DataFrame:
-    columns = dict.fromkeys(["where", *(one.name for one in fields(Region))])
+    columns = dict.fromkeys(["where", *(field.name for field in fields(Region))])
     return pd.DataFrame(list(map(asdict, regions)), columns=list(columns))

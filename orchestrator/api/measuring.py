@@ -141,15 +141,15 @@ def check(campaign: CampaignName, **cluster: Unpack[Hosts]) -> pd.DataFrame:
     from perfcamp.orchestrator.operations.check import check_fields, check_hosts
 
     _, checks = check_hosts(load_to_run(campaign, Terminal()), cluster_of(cluster))
-    return _by_host({name: check_fields(one) for name, one in checks.items()})
+    return _by_host({name: check_fields(outcome) for name, outcome in checks.items()})
 
 
 @checked
 def clean(**cluster: Unpack[Hosts]) -> pd.DataFrame:
     """Removes what perfcamp keeps on hosts between campaigns. A row for each has the `bytes` freed."""
-    from perfcamp.orchestrator.operations.clean import clean_fields, clean_hosts
+    from perfcamp.orchestrator.operations.clean import clean_hosts
 
-    return _by_host({name: clean_fields(one) for name, one in clean_hosts(cluster_of(cluster)).items()})
+    return _by_host(clean_hosts(cluster_of(cluster)))
 
 
 def _by_host(rows: dict[str, dict[str, Any]]) -> pd.DataFrame:

@@ -100,9 +100,8 @@ def import_measurements(
     `campaign` is its file, if it has not been run yet. `metric` is the column that holds its first metric.
     """
     file = None if campaign is None else str(campaign)
-    return importing.import_measurements(
-        Path(directory).expanduser(), table_or_path(data), file, metric
-    ).to_data()
+    done = importing.import_measurements(Path(directory).expanduser(), table_or_path(data), file, metric)
+    return done.to_data()
 
 
 @checked
@@ -173,16 +172,15 @@ def study(
     from perfcamp.orchestrator.study.running import Design, run_study
 
     rows = tuple(f"{name}={value}" for name, value in (where or {}).items())
-    roles = (tuple(listed(one)) for one in (option, ignore, failed))
+    roles = (tuple(listed(columns)) for columns in (option, ignore, failed))
     source = PopulationSource(str(data), path_of(formula), metric, precision, rows, *roles)
     counts = sizes if isinstance(sizes, str) else ",".join(map(str, sizes))
     design = Design(
         listed(learner), listed(resampling), listed(tuning), listed(strategy), counts, unit, seeds
     )
+    error = fraction_of(target, "--target")
     with showing(progress) as listener:
-        return run_study(
-            source, design, fraction_of(target, "--target"), path_of(directory), workers, listener
-        ).tables
+        return run_study(source, design, error, path_of(directory), workers, listener).tables
 
 
 def _space_of(source: Source) -> Space:

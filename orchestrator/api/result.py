@@ -7,6 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any, Unpack
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from pydantic import Field
@@ -97,8 +98,8 @@ class CampaignResult:
         for text in doubted:
             warnings.warn(text, stacklevel=5)
         frame = frame.drop(columns=list(ADDED_COLUMNS), errors="ignore")
-        frame = frame.assign(**{column: pd.array(cells, dtype=float) for column, cells in added.items()})
-        return self._noted(frame.astype(dict.fromkeys(added, float)), name)
+        frame = frame.assign(**{column: np.array(cells, dtype=float) for column, cells in added.items()})
+        return self._noted(frame, name)
 
     @checked
     def best(
@@ -142,7 +143,7 @@ class CampaignResult:
             for ranking in filter(None, answer.rankings):
                 self._loaded = None
                 listener(Notice(ranking_verdict(ranking)))
-        rows = [_row(one, next(iter(best.goals))) for one in best.configurations]
+        rows = [_row(pick, next(iter(best.goals))) for pick in best.configurations]
         frame = pd.DataFrame(rows, columns=None if rows else [*found.model.space.options, *found.metrics])
         frame.attrs["notes"] = best.notes
         return self._with_objects(frame)
@@ -171,14 +172,13 @@ class CampaignResult:
         """Pairs of options. `change` is what the first does at each of two values of the second."""
         found = self._explanation(metric)
         rows = [
-            [one.options[0], *one.values[0], one.options[1], other, change]
-            for one in found.interactions
-            for other, change in zip(one.values[1], (one.without, one.within), strict=True)
+            [pair.options[0], *pair.values[0], pair.options[1], other, change]
+            for pair in found.interactions
+            for other, change in zip(pair.values[1], (pair.without, pair.within), strict=True)
         ]
         columns = ["option", "reference", "value", "other_option", "other_value", "change"]
-        return self._noted(
-            pd.DataFrame(rows, columns=columns, dtype=object).astype({"change": float}), found.metric
-        )
+        frame = pd.DataFrame(rows, columns=columns, dtype=object)
+        return self._noted(frame.astype({"change": float}), found.metric)
 
     @checked
     def explain(
@@ -189,13 +189,13 @@ class CampaignResult:
         Each is "baseline", "best" or a dictionary. `end` needs only the options that differ.
         """
         loaded = self._results()
-        ends = (one if isinstance(one, str) else settings(self._options_in(one)) for one in (start, end))
+        ends = (side if isinstance(side, str) else settings(self._options_in(side)) for side in (start, end))
         with quietly():
-            found = explain_difference(loaded, name := loaded.metric(metric), *ends)
-        rows = [[one, found.start[one], found.end[one], part] for one, part in found.contributions.items()]
+            found = explain_difference(loaded, metric := loaded.metric(metric), *ends)
+        rows = [[key, found.start[key], found.end[key], part] for key, part in found.contributions.items()]
         frame = pd.DataFrame(rows, columns=["option", "start", "end", "change"], dtype=object)
         frame.attrs |= {"before": found.before, "after": found.after}
-        return self._noted(frame.astype({"change": float}), name)
+        return self._noted(frame.astype({"change": float}), metric)
 
     @checked
     def measurements(self) -> pd.DataFrame:
@@ -203,13 +203,9 @@ class CampaignResult:
         if self.directory:
             return self._with_objects(results(self.directory))
         model = self._results().model
-        rows = [
-            {**model.space.configuration(key), **row, "status": "ok"} for key, row in model.measured.items()
-        ]
-        failed = (key for key in model.failed if key not in model.measured)
-        return pd.DataFrame(
-            [*rows, *({**model.space.configuration(key), "status": "failed"} for key in failed)]
-        )
+        outcomes = {key: {**row, "status": "ok"} for key, row in model.measured.items()}
+        outcomes |= {key: {"status": "failed"} for key in model.failed if key not in outcomes}
+        return pd.DataFrame([{**model.space.configuration(key), **row} for key, row in outcomes.items()])
 
     @checked
     def runs(self, output: bool = True) -> pd.DataFrame:
@@ -251,12 +247,10 @@ class CampaignResult:
     def report(self, path: PathName | None = None, *, metric: str | None = None, where: Names = ()) -> Path:
         """Writes the HTML report, and returns its path."""
         output = report_path(self.directory or self._results().path, page_path(path))
-        page = (
-            make_page(self.directory, metric, listed(where))
-            if self.directory
-            else page_of(self._contents(metric, where))
-        )
-        write_page(page, output)
+        if self.directory:
+            write_page(make_page(self.directory, metric, listed(where)), output)
+        else:
+            write_page(page_of(self._contents(metric, where)), output)
         return output
 
     def __repr__(self) -> str:
@@ -267,9 +261,8 @@ class CampaignResult:
             return "\n".join([heading, *map(found.caveat, found.model.learners)])
         with StoreReader(self.directory, is_brief=True) as store:
             status = store.status()
-            return "\n\n".join(
-                [findings(status), *status.notes, *(() if status.measured else last_failure(store))]
-            )
+            failure = [] if status.measured else last_failure(store)
+        return "\n\n".join([findings(status), *status.notes, *failure])
 
     def _repr_html_(self) -> str:
         answer = None
@@ -279,9 +272,8 @@ class CampaignResult:
 
     def _folder(self, wanted: str) -> Path:
         if not self.directory:
-            raise InputError(
-                wanted, "needs a campaign's folder, and this is only a model", "Load the campaign's folder."
-            )
+            remedy = "Load the campaign's folder."
+            raise InputError(wanted, "needs a campaign's folder, and this is only a model", remedy)
         return self.directory
 
     def _results(self) -> Results:
@@ -303,21 +295,15 @@ class CampaignResult:
 
     def _noted(self, frame: pd.DataFrame, metric: str) -> pd.DataFrame:
         found = self._results()
-        frame.attrs |= {
-            "metric": metric,
-            "unit": found.unit(metric),
-            "notes": [found.caveat(metric), *found.doubts([metric])],
-        }
+        frame.attrs |= {"metric": metric, "unit": found.unit(metric), "notes": found.notes(metric)}
         return frame
 
     def _with_objects(self, frame: pd.DataFrame) -> pd.DataFrame:
         """With the campaign's objects in place of their labels, so that a row can be passed on."""
-        for name in (
-            name for name, objects in self._objects.by_option.items() if isinstance(next(iter(objects)), str)
-        ):
-            frame[name] = pd.Series(
-                [self._objects.object_of(name, value) for value in frame[name]], frame.index, object
-            )
+        for name, objects in self._objects.by_option.items():
+            if isinstance(next(iter(objects)), str):
+                cells = [self._objects.object_of(name, label) for label in frame[name]]
+                frame[name] = pd.Series(cells, frame.index, object)
         return frame
 
     def _with_labels(self, frame: pd.DataFrame) -> pd.DataFrame:
@@ -327,13 +313,10 @@ class CampaignResult:
         )
 
     def _options_in(self, row: Row) -> Configuration:
-        """A row of `best` or `measurements` has more."""
+        """The options alone, since a row of `best` or `measurements` has metrics too."""
+        values = plain_values(self._objects.to_values(dict(row)))
         others = (*self._results().metrics, "status")
-        return {
-            name: value
-            for name, value in plain_values(self._objects.to_values(dict(row))).items()
-            if name not in others
-        }
+        return {name: value for name, value in values.items() if name not in others}
 
     def _read(
         self, given: pd.DataFrame | Row | PathName | Sequence[Row]
@@ -346,7 +329,7 @@ class CampaignResult:
         if isinstance(given, str) or not isinstance(given, Sequence):
             table = read_table(Path(given).expanduser(), expected=space.options)
             asked = read_configurations(table, space)
-            typed = {name: [one[name] for one in asked] for name in space.options}
+            typed = {name: [configuration[name] for configuration in asked] for name in space.options}
             return pd.DataFrame(table.columns | typed), asked
         asked = [read_settings(self._options_in(row), space, "the configuration") for row in given]  # type: ignore[arg-type]
         return self._with_objects(pd.DataFrame(asked, columns=list(space.options))), asked
@@ -357,7 +340,7 @@ def _row(recommendation: Recommendation, metric: str) -> dict[str, Any]:
     optional = {"_loss": recommendation.loss, "_failure_chance": recommendation.failure_chance}
     return {
         **recommendation.configuration,
-        **{name: one.value for name, one in recommendation.metrics.items()},
+        **{name: figure.value for name, figure in recommendation.metrics.items()},
         "_source": str(first.source),
         "_low": first.low,
         "_high": first.high,

@@ -12,14 +12,7 @@ import typer
 from perfcamp.inventory.errors import InputError
 from perfcamp.inventory.tables.cells import printable
 from perfcamp.orchestrator.aims.confirm import CONFIRM_TURNS
-from perfcamp.orchestrator.cli.flags import (
-    Conditions,
-    Json,
-    Maximize,
-    ModelPath,
-    Verbose,
-    with_cluster_flags,
-)
+from perfcamp.orchestrator.cli.flags import Conditions, Json, Maximize, ModelPath, Verbose, with_cluster_flags
 from perfcamp.orchestrator.cli.printing import print_json
 from perfcamp.orchestrator.cli.signals import stop_on_signals
 from perfcamp.orchestrator.clusters.spec import ClusterSpec
@@ -88,15 +81,14 @@ def best(
 ) -> None:
     """Show the best configurations, with their commands."""
     if not confirm and (turns or campaign or cluster != ClusterSpec()):
-        raise InputError(
-            "--turns, --campaign and hosts", "are for measuring", "Add --confirm, or leave these flags out."
-        )
+        remedy = "Add --confirm, or leave these flags out."
+        raise InputError("--turns, --campaign and hosts", "are for measuring", remedy)
     from perfcamp.orchestrator.analysis.estimates import Source
     from perfcamp.orchestrator.analysis.results import Results
     from perfcamp.orchestrator.operations.best import Question, answer_best
     from perfcamp.orchestrator.terminal import live_terminal
 
-    warnings.simplefilter("ignore", UserWarning)  # of values that were never measured: intervals show those
+    warnings.simplefilter("ignore", UserWarning)  # Intervals already show which values were never measured.
     results = Results.load(model, campaign)
     weights = dict(text.rpartition("=")[::2] for text in weight or ())
     question = Question(
@@ -107,45 +99,48 @@ def best(
     with live_terminal(verbose) as terminal, terminal.working("measuring" if confirm else "searching"):
         terminal.asks, terminal.retry = True, partial(try_line, campaign or model, flags=cluster.flags)
         answer = answer_best(results, question, cluster, terminal)
-    found, confirmed = answer.whole, [one and _confirmed(one) for one in answer.rankings]
+    whole = answer.whole
     if as_json:
-        each = [{**asdict(part), "confirmed": own} for part, own in zip(answer.parts, confirmed, strict=True)]
-        print_json({**asdict(found), "confirmed": None, "per_workload": each} if per_workload else each[0])
+        pairs = zip(answer.parts, answer.rankings, strict=True)
+        each = [{**asdict(part), "confirmed": ranking and _confirmed(ranking)} for part, ranking in pairs]
+        print_json({**asdict(whole), "confirmed": None, "per_workload": each} if per_workload else each[0])
     else:
-        lines = [
-            line
-            for part in answer.parts
-            for line in _lines(results, part, answer.where, confirm and per_workload)
-        ]
-        print(printable("\n".join([*lines, *(() if confirm and per_workload else found.notes)])))
-        sources = {one.metrics[name].source for one in found.configurations for name in found.goals}
-        if results.origin.commands and len(found.goals) == 1 and sources - {Source.CONFIRMED} and not confirm:
+        lines: list[str] = []
+        for part in answer.parts:
+            lines += _lines(results, part, answer.where)
+            if confirm and per_workload:  # each workload has its own verdict
+                lines += [*part.notes, ""]
+        if not (confirm and per_workload):
+            lines += whole.notes
+        print(printable("\n".join(lines)))
+        sources = {pick.metrics[name].source for pick in whole.configurations for name in whole.goals}
+        if results.origin.commands and len(whole.goals) == 1 and sources - {Source.CONFIRMED} and not confirm:
             print("To measure these configurations side by side, add --confirm.")
-    raise typer.Exit(0 if found.configurations else 1)
+    raise typer.Exit(0 if whole.configurations else 1)
 
 
 def _confirmed(ranking: Ranking) -> dict[str, object]:
     return {"change": ranking.change, "margin": ranking.margin, "verdict": ranking_verdict(ranking)}
 
 
-def _lines(results: "Results", best: "Best", where: Sequence[str], with_notes: bool) -> Iterator[str]:
+def _lines(results: "Results", best: "Best", where: Sequence[str]) -> Iterator[str]:
     from perfcamp.orchestrator.analysis.recommendations import risk
 
     aims = " and ".join(
         f"{'highest' if goal == 'max' else 'lowest'} {name}" for name, goal in best.goals.items()
     )
     if best.across:
-        aims += " across the workloads, by the " + ("mean loss" if best.across == "mean" else "worst loss")
+        aims += f" across the workloads, by the {best.across} loss"
     elif best.configurations and (given := results.model.space.workload_names):
         aims += f" for {settings({name: best.configurations[0].configuration[name] for name in given})}"
-    if bool(where) and where == results.require:
+    if where and where == results.require:
         aims += f" where {' and '.join(where)}"
-    yield f"The {aims}" + (
-        ": no configuration beats any of these in every metric" if len(best.goals) > 1 else ""
-    )
+    if len(best.goals) > 1:
+        aims += ": no configuration beats any of these in every metric"
+    yield f"The {aims}"
     labelled = [(f"{rank}.", recommendation) for rank, recommendation in enumerate(best.configurations, 1)]
     for label, recommendation in [*labelled, *([("Baseline:", best.baseline)] if best.baseline else [])]:
-        figures = [_figure(results, name, one) for name, one in recommendation.metrics.items()]
+        figures = [_figure(results, name, figure) for name, figure in recommendation.metrics.items()]
         if recommendation.loss is not None:
             figures.insert(0, loss_text(recommendation.loss, str(best.across)))
         yield f"\n{label:3} {'; '.join([*figures, *risk(recommendation)])}"
@@ -155,19 +150,18 @@ def _lines(results: "Results", best: "Best", where: Sequence[str], with_notes: b
         if recommendation.workloads:
             yield textwrap.indent(_on_each_workload(results, recommendation), "    ")
     yield ""
-    yield from ([*best.notes, ""] if with_notes else [])
 
 
 def _on_each_workload(results: "Results", recommendation: "Recommendation") -> str:
     metrics = list(recommendation.metrics)
     rows = (
         [
-            settings(one.workload),
-            *(f"{results.text(name, own.value)} ({own.source})" for name, own in one.metrics.items()),
-            results.text(metrics[0], one.best),
-            percent(round(one.loss, 3)),
+            settings(part.workload),
+            *(f"{results.text(name, own.value)} ({own.source})" for name, own in part.metrics.items()),
+            results.text(metrics[0], part.best),
+            percent(round(part.loss, 3)),
         ]
-        for one in recommendation.workloads
+        for part in recommendation.workloads
     )
     return aligned(["workload", *metrics, "its own best", "loss"], rows)
 

@@ -8,21 +8,11 @@ import typer
 
 from perfcamp.inventory.errors import InputError
 from perfcamp.inventory.tables.cells import printable
-from perfcamp.orchestrator.cli.flags import (
-    CampaignFile,
-    Json,
-    Verbose,
-    with_cluster_flags,
-)
+from perfcamp.orchestrator.cli.flags import CampaignFile, Json, Verbose, with_cluster_flags
 from perfcamp.orchestrator.cli.printing import print_json
 from perfcamp.orchestrator.cli.signals import stop_on_signals
 from perfcamp.orchestrator.clusters.spec import ClusterSpec
-from perfcamp.orchestrator.wording import (
-    counted,
-    metrics_text,
-    quantity,
-    try_line,
-)
+from perfcamp.orchestrator.wording import counted, metrics_text, quantity, try_line
 
 
 @with_cluster_flags
@@ -45,46 +35,37 @@ def check(
         print_json({"ok": True, "hosts": {}}) if as_json else print(text)
         return
     hosts = {
-        host: check_fields(one, try_line(campaign, configuration, host, cluster.flags))
-        for host, one in checks.items()
+        host: check_fields(outcome, try_line(campaign, configuration, host, cluster.flags))
+        for host, outcome in checks.items()
     }
-    passed = all(found["ok"] for found in hosts.values())
+    passed = all(fields["ok"] for fields in hosts.values())
     if as_json:
         print_json({"ok": passed, "configuration": configuration, "hosts": hosts})
     else:
-        print(
-            printable(
-                "\n\n".join("\n".join(_lines(host, found, definition.units)) for host, found in hosts.items())
-            )
-        )
-    if len(refusals := [one for one in checks.values() if isinstance(one, InputError)]) == len(checks):
+        sections = ("\n".join(_lines(host, fields, definition.units)) for host, fields in hosts.items())
+        print(printable("\n\n".join(sections)))
+    refusals = [outcome for outcome in checks.values() if isinstance(outcome, InputError)]
+    if len(refusals) == len(checks):
         raise refusals[0]
     raise typer.Exit(0 if passed else 1)
 
 
-def _lines(host: str, found: dict[str, Any], units: dict[str, str]) -> Iterator[str]:
-    yield f"{host}: {'ok' if found['ok'] else 'failed'}"
-    if "python" in found:
-        rows = [
-            ("login", f"{found['hostname']}, {found['kernel']}"),
-            ("python", found["python"]),
-            (
-                "cpu",
-                f"{found['cpu']}, {counted(found['cores'], 'core')}, {'no ' * (not found['cgroups'])}cgroups",
-            ),
-            *(("tool", f"{name}: {version}") for name, version in found["tools"].items()),
-            ("disk", f"{quantity(found['free_bytes'], 'B')} free"),
-            ("load", f"{found['busy_cores']} cores busy, load average {found['load']}"),
-            *(
-                [("build", quantity(found["build_seconds"], "s"))]
-                if found["build_seconds"] is not None
-                else []
-            ),
-            *[("run", metrics_text(found["metrics"], units))] * (found["ok"] and bool(found["metrics"])),
-            *(("warning", text) for text in found["warnings"]),
-        ]
-        yield from (f"  {name:8} {text}" for name, text in rows)
-    if found["error"]:
-        yield textwrap.indent(textwrap.dedent(found["error"]), "  ")
-        if "python" in found:
+def _lines(host: str, fields: dict[str, Any], units: dict[str, str]) -> Iterator[str]:
+    yield f"{host}: {'ok' if fields['ok'] else 'failed'}"
+    if "python" in fields:
+        cgroups = "cgroups" if fields["cgroups"] else "no cgroups"
+        yield f"  login    {fields['hostname']}, {fields['kernel']}"
+        yield f"  python   {fields['python']}"
+        yield f"  cpu      {fields['cpu']}, {counted(fields['cores'], 'core')}, {cgroups}"
+        yield from (f"  tool     {name}: {version}" for name, version in fields["tools"].items())
+        yield f"  disk     {quantity(fields['free_bytes'], 'B')} free"
+        yield f"  load     {fields['busy_cores']} cores busy, load average {fields['load']}"
+        if fields["build_seconds"] is not None:
+            yield f"  build    {quantity(fields['build_seconds'], 's')}"
+        if fields["ok"] and fields["metrics"]:
+            yield f"  run      {metrics_text(fields['metrics'], units)}"
+        yield from (f"  warning  {text}" for text in fields["warnings"])
+    if fields["error"]:
+        yield textwrap.indent(textwrap.dedent(fields["error"]), "  ")
+        if "python" in fields:
             yield "  The login worked. If only this configuration fails, give one that works as [baseline]."

@@ -12,13 +12,13 @@ from perfcamp.orchestrator.wording import quantity
 @with_cluster_flags
 def clean(cluster: ClusterSpec, as_json: Json = False) -> None:
     """Remove the agent, shipped files, set-up data and builds from hosts. Results are not touched."""
-    from perfcamp.orchestrator.operations.clean import clean_fields, clean_hosts
+    from perfcamp.orchestrator.operations.clean import clean_hosts
 
-    hosts = {name: clean_fields(outcome) for name, outcome in clean_hosts(cluster).items()}
+    hosts = clean_hosts(cluster)
     if as_json:
         print_json({"hosts": hosts})
     else:
         for name, found in hosts.items():
             done = found["error"] or f"removed {quantity(found['bytes'], 'B')} from {found['folder']}"
             print(printable(f"{name}: {done}"))
-    raise typer.Exit(int(any(found["error"] for found in hosts.values())))
+    raise typer.Exit(1 if any(found["error"] for found in hosts.values()) else 0)

@@ -61,9 +61,8 @@ def compare(
     from perfcamp.orchestrator.terminal import live_terminal
 
     question = Question.of(threshold, share, max_runs, max_time)
-    files = {
-        flag: path for flag, path in (("--markdown", markdown), ("--junit", junit), ("--html", html)) if path
-    }
+    named = {"--markdown": markdown, "--junit": junit, "--html": html}
+    files = {flag: path for flag, path in named.items() if path}
     for flag, path in files.items():
         check_writable(path, flag)
     stop_on_signals()

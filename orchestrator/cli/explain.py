@@ -10,17 +10,9 @@ import typer
 
 from perfcamp.inventory.errors import listing
 from perfcamp.inventory.tables.cells import printable
-from perfcamp.orchestrator.cli.flags import (
-    Json,
-    Metric,
-    ModelPath,
-)
+from perfcamp.orchestrator.cli.flags import Json, Metric, ModelPath
 from perfcamp.orchestrator.cli.printing import print_json
-from perfcamp.orchestrator.wording import (
-    aligned,
-    settings,
-    value_text,
-)
+from perfcamp.orchestrator.wording import aligned, settings, value_text
 
 if TYPE_CHECKING:
     from perfcamp.orchestrator.analysis.explain import Difference, Explanation
@@ -43,7 +35,8 @@ def explain(
     from perfcamp.orchestrator.analysis.results import Results
     from perfcamp.orchestrator.terminal import working
 
-    warnings.simplefilter("ignore", UserWarning)  # of values that were never measured
+    warnings.simplefilter("ignore", UserWarning)  # It warns of values that were never measured.
+    # Only finding the best configuration needs the runs, and it is the default for --to.
     results = Results.load(model, with_runs="best" in (start, end) or (start is None) != (end is None))
     metric = results.metric(metric)
     if ends := {name: text for name, text in (("start", start), ("end", end)) if text is not None}:
@@ -52,7 +45,7 @@ def explain(
     with working("estimating effects"):
         found = analysis.explain(results, metric)
     if as_json:
-        print_json({**asdict(found), "notes": _notes(results, metric)})
+        print_json({**asdict(found), "notes": results.notes(metric)})
     else:
         print(printable("\n\n".join(_sections(results, found))))
 
@@ -75,32 +68,27 @@ def _sections(results: "Results", found: "Explanation") -> Iterator[str]:
     if found.effects:
         yield aligned(["change", "on average", "in 9 configurations of 10"], rows)
     if found.interactions:
-        texts = (interaction_text(results, found.metric, one) for one in found.interactions)
+        texts = (interaction_text(results, found.metric, pair) for pair in found.interactions)
         yield "\n  ".join(["Interactions:", *texts])
-    for one in found.by_workload:
-        change_text = f"{one.option}: {value_text(one.reference)} -> {value_text(one.value)}"
-        shares = ([f"  {settings(own.workload)}", f"{own.share:+.0%}"] for own in one.changes)
+    for effect in found.by_workload:
+        change_text = f"{effect.option}: {value_text(effect.reference)} -> {value_text(effect.value)}"
+        shares = ([f"  {settings(own.workload)}", f"{own.share:+.0%}"] for own in effect.changes)
         table = aligned([change_text, found.metric], shares)
-        yield f"The effect of {one.option} depends on the workload:\n{table}"
+        yield f"The effect of {effect.option} depends on the workload:\n{table}"
     if results.model.space.workload_names and not found.by_workload:
         yield (
             "No option's effect was seen to depend on the workload, beyond scaling with the workload's size."
         )
     if found.growth:
-        yield "\n  ".join(["Growth:", *(law_text(results, found.metric, one) for one in found.growth)])
+        yield "\n  ".join(["Growth:", *(law_text(results, found.metric, law) for law in found.growth)])
     if found.irrelevant:
         yield f"{irrelevance(results, found)}: {', '.join(found.irrelevant)}"
     if found.unknown:
-        yield (
-            f"These options were never varied alone, so their effects are unknown: {', '.join(found.unknown)}"
-        )
-    yield from _notes(results, found.metric)
-    if others := [one for one in results.model.learners if one != found.metric]:
+        names = ", ".join(found.unknown)
+        yield f"These options were never varied alone, so their effects are unknown: {names}"
+    yield from results.notes(found.metric)
+    if others := [name for name in results.model.learners if name != found.metric]:
         yield f"This is about {found.metric}. For {listing(others)}, add --metric NAME."
-
-
-def _notes(results: "Results", metric: str) -> list[str]:
-    return [results.caveat(metric), *results.doubts([metric])]
 
 
 def _print_difference(results: "Results", metric: str, found: "Difference", as_json: bool) -> None:
@@ -110,7 +98,7 @@ def _print_difference(results: "Results", metric: str, found: "Difference", as_j
             "from": {"configuration": start, "predicted": before},
             "to": {"configuration": end, "predicted": after},
         }
-        print_json({"metric": metric, **ends, "contributions": shares, "notes": _notes(results, metric)})
+        print_json({"metric": metric, **ends, "contributions": shares, "notes": results.notes(metric)})
         return
     text = partial(results.text, metric)
     rows = [
@@ -120,6 +108,6 @@ def _print_difference(results: "Results", metric: str, found: "Difference", as_j
     sections = [
         f"From {text(before)}: {settings(start)}\nTo {text(after)}: {settings(end)}",
         aligned(["change", metric], [*rows, ["together", text(after - before, signed=True)]]),
-        *_notes(results, metric),
+        *results.notes(metric),
     ]
     print(printable("\n\n".join(sections)))

@@ -8,10 +8,7 @@ import typer
 
 from perfcamp.inventory.errors import InputError
 from perfcamp.inventory.saving import replacing
-from perfcamp.orchestrator.cli.flags import (
-    Folder,
-    Json,
-)
+from perfcamp.orchestrator.cli.flags import Folder, Json
 from perfcamp.orchestrator.cli.printing import print_table
 from perfcamp.orchestrator.output import writing_to
 from perfcamp.orchestrator.store.reader import StoreReader

@@ -19,7 +19,7 @@ def _campaigns(incomplete: str) -> list[str]:
     from perfcamp.inventory.systems import built_ins
 
     names = [name for name in built_ins() if name.startswith(incomplete)]
-    return names and [*names, *sorted(glob.glob(f"{glob.escape(incomplete)}*"))]
+    return [*names, *sorted(glob.glob(f"{glob.escape(incomplete)}*"))] if names else []
 
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A campaign's folder.")]
@@ -120,9 +120,9 @@ def with_cluster_flags(command: Callable[..., None]) -> Callable[..., None]:
     """
     flags, own = inspect.signature(_cluster).parameters, inspect.signature(command)
     parameters = [
-        one.replace(kind=one.KEYWORD_ONLY)
+        flag.replace(kind=flag.KEYWORD_ONLY)
         for name, parameter in own.parameters.items()
-        for one in (flags.values() if name == "cluster" else [parameter])
+        for flag in (flags.values() if name == "cluster" else [parameter])
     ]
 
     @wraps(command)
@@ -130,5 +130,5 @@ def with_cluster_flags(command: Callable[..., None]) -> Callable[..., None]:
         command(cluster=_cluster(**{name: values.pop(name) for name in flags}), **values)
 
     with_flags.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
-    with_flags.__annotations__ = {one.name: one.annotation for one in parameters}
+    with_flags.__annotations__ = {flag.name: flag.annotation for flag in parameters}
     return with_flags

@@ -36,7 +36,7 @@ def import_(
     lines = [f"Imported {counted(done.new, 'configuration')}.{before}"]
     if done.table.rejected:
         lines.append(f"Rejected {counted(len(done.table.rejected), 'row')}:")
-        lines += (f"  {one}" for one in rejections(done.table))
+        lines += (f"  {line}" for line in rejections(done.table))
     if done.new:
         lines.append(
             "Run the campaign to use them. The campaign's own measurements decide how much weight they get."

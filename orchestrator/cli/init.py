@@ -7,9 +7,7 @@ from typing import Annotated
 import typer
 
 from perfcamp.inventory.errors import listing
-from perfcamp.orchestrator.cli.flags import (
-    Json,
-)
+from perfcamp.orchestrator.cli.flags import Json
 from perfcamp.orchestrator.cli.printing import print_json
 
 

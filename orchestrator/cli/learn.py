@@ -57,7 +57,7 @@ def learn(
         raise InputError(output, "is the file of measurements", "Give -o another name, such as model.json.")
     if output:
         check_writable(output, "-o")
-    named = (one or () for one in (metric, maximize, as_options, workloads, ignored, failed))
+    named = (flag or () for flag in (metric, maximize, as_options, workloads, ignored, failed))
     roles = Columns(read_pairs(where or [], "--where"), *named)
     with live_terminal() as terminal, terminal.working("learning"):
         table, model, notes = learn_table(data, roles, learner, seed, older or (), terminal)
@@ -71,20 +71,18 @@ def learn(
         "neither": unlearned | table.neither,
     }
     if as_json:
-        worst = max(one or 0.0 for one in model.errors.values())
-        counts = {
-            "rows": len(table.values),
-            "failed": len(table.failures),
-            "options": len(table.space.options),
-        }
-        figures = {
-            "metric": table.metrics[0],
-            "error": worst,
-            "errors": model.errors,
-            "weights": model.weights,
-        }
         print_json(
-            {**counts, **figures, "columns": columns, "notes": list(dict.fromkeys([*table.notes, *notes]))}
+            {
+                "rows": len(table.values),
+                "failed": len(table.failures),
+                "options": len(table.space.options),
+                "metric": table.metrics[0],
+                "error": max(error or 0.0 for error in model.errors.values()),
+                "errors": model.errors,
+                "weights": model.weights,
+                "columns": columns,
+                "notes": list(dict.fromkeys([*table.notes, *notes])),
+            }
         )
         return
     heading = (
@@ -98,21 +96,18 @@ def learn(
         rest = [f"... and {len(lines) - _MOST_LINES:,} more lines"] if len(lines) > _MOST_LINES else []
         heading = f"error {validation_error(name, fitted.validation_error_)}"
         sections.append("\n  ".join([heading, *lines[:_MOST_LINES], *rest]))
-    saved = (
-        f"Saved. Use it with `perfcamp report {output}`, or with best, explain or predict."
-        if output
-        else "To save the model, add -o model.json."
-    )
+    saved = "To save the model, add -o model.json."
+    if output:
+        saved = f"Saved. Use it with `perfcamp report {output}`, or with best, explain or predict."
     print(printable("\n\n".join([*sections, *notes, saved])))
 
 
 def _column_lines(columns: dict[str, Any]) -> Iterator[str]:
     aims = {"min": "less is better", "max": "more is better"}
-    rows = {
-        "options": columns["options"],
-        **({"given  ": columns["workloads"]} if "workloads" in columns else {}),
-        "metrics": [f"{name} ({aims[goal]})" for name, goal in columns["metrics"].items()],
-        "neither": [f"{name} ({why})" for name, why in columns["neither"].items()] or ["no column"],
-    }
-    yield from (f"  {role}  {', '.join(names)}" for role, names in rows.items())
+    yield "  options  " + ", ".join(columns["options"])
+    if "workloads" in columns:
+        yield "  given    " + ", ".join(columns["workloads"])
+    yield "  metrics  " + ", ".join(f"{name} ({aims[goal]})" for name, goal in columns["metrics"].items())
+    neither = ", ".join(f"{name} ({why})" for name, why in columns["neither"].items())
+    yield f"  neither  {neither or 'no column'}"
     yield "To change a column's role, name it with --option, --workload, --metric, --maximize or --ignore."

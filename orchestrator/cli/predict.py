@@ -10,16 +10,10 @@ import typer
 
 from perfcamp.inventory.spaces.options import Configuration
 from perfcamp.inventory.tables.cells import unguarded, write_cell
-from perfcamp.orchestrator.cli.flags import (
-    Json,
-    Metric,
-    ModelPath,
-)
+from perfcamp.orchestrator.cli.flags import Json, Metric, ModelPath
 from perfcamp.orchestrator.cli.printing import print_table
 from perfcamp.orchestrator.output import say
-from perfcamp.orchestrator.wording import (
-    settings,
-)
+from perfcamp.orchestrator.wording import settings
 
 if TYPE_CHECKING:
     from perfcamp.inventory.spaces.space import Space
@@ -41,7 +35,7 @@ def predict(
     from perfcamp.orchestrator.analysis.predict import ADDED_COLUMNS, doubts, law_text, predicted_columns
     from perfcamp.orchestrator.analysis.results import Results
 
-    warnings.simplefilter("ignore", UserWarning)  # of values that were never measured: `doubts` says so
+    warnings.simplefilter("ignore", UserWarning)  # `doubts` names the values that were never measured.
     results = Results.load(model, with_runs=False)
     name = results.metric(metric)
     columns, asked = _read(configurations, results.model.space)

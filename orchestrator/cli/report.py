@@ -5,11 +5,7 @@ from typing import Annotated
 
 import typer
 
-from perfcamp.orchestrator.cli.flags import (
-    Conditions,
-    Json,
-    ModelPath,
-)
+from perfcamp.orchestrator.cli.flags import Conditions, Json, ModelPath
 from perfcamp.orchestrator.cli.printing import print_json
 from perfcamp.orchestrator.output import say
 
@@ -41,8 +37,5 @@ def report(
     if as_json:
         print_json({"report": str(output), "plots": list(map(str, files))})
     else:
-        print(
-            f"Wrote {output}"
-            + (f", and {len(files)} plots in {svg}" if svg else "")
-            + ". Open it in a browser."
-        )
+        plots = f", and {len(files)} plots in {svg}" if svg else ""
+        print(f"Wrote {output}{plots}. Open it in a browser.")

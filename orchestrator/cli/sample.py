@@ -5,11 +5,7 @@ from typing import Annotated
 
 import typer
 
-from perfcamp.orchestrator.cli.flags import (
-    Json,
-    Seed,
-    Source,
-)
+from perfcamp.orchestrator.cli.flags import Json, Seed, Source
 from perfcamp.orchestrator.cli.printing import print_table
 from perfcamp.orchestrator.output import say
 

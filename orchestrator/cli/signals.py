@@ -19,11 +19,11 @@ def stop_on_signals() -> None:
         os._exit(INTERRUPTED)
 
     def interrupt(number: int, frame: FrameType | None) -> None:
-        for one in signals:
-            signal.signal(one, lambda *_: None)
+        for caught in signals:
+            signal.signal(caught, lambda *_: None)
         signal.signal(signal.SIGALRM, leave)
         signal.alarm(_TIDYING_SECONDS)
         raise KeyboardInterrupt
 
-    for one in signals:
-        signal.signal(one, interrupt)
+    for caught in signals:
+        signal.signal(caught, interrupt)

@@ -12,15 +12,9 @@ import typer
 from perfcamp.inventory.spaces.expressions import names
 from perfcamp.inventory.spaces.options import NumberRange, Option
 from perfcamp.inventory.tables.cells import printable
-from perfcamp.orchestrator.cli.flags import (
-    Json,
-    Source,
-)
+from perfcamp.orchestrator.cli.flags import Json, Source
 from perfcamp.orchestrator.cli.printing import print_json
-from perfcamp.orchestrator.wording import (
-    NEARLY_UNIFORM,
-    value_text,
-)
+from perfcamp.orchestrator.wording import NEARLY_UNIFORM, value_text
 
 if TYPE_CHECKING:
     from perfcamp.inventory.spaces.space import Space
@@ -44,28 +38,18 @@ def space(
     if as_json:
         print_json(asdict(found))
         return
-    count = (
-        "endless, since an option is continuous"
-        if found.continuous
-        else _count(found.configurations, timeout)
-    )
-    lines = [
-        *_tree(space),
-        "",
-        f"options         {len(space.options):,}",
-        f"configurations  {count}",
-    ]
-    for label, levels in (("never on        ", found.never_on), ("never off       ", found.never_off)):
-        lines += textwrap.wrap(
-            ", ".join(levels),
-            110,
-            initial_indent=label,
-            subsequent_indent=" " * len(label),
-            break_on_hyphens=False,
-        )
+    lines = [*_tree(space), "", f"options         {len(space.options):,}"]
+    if found.continuous:
+        lines.append("configurations  endless, since an option is continuous")
+    else:
+        lines.append(f"configurations  {_count(found.configurations, timeout)}")
+    wrapper = textwrap.TextWrapper(110, subsequent_indent=" " * 16, break_on_hyphens=False)
+    for label, levels in (("never on", found.never_on), ("never off", found.never_off)):
+        wrapper.initial_indent = label.ljust(16)
+        lines += wrapper.wrap(", ".join(levels))
     if found.clash:
         lines += ["", "These constraints clash. Loosen or remove one:"]
-        lines += (f"  {one['constraint']}    ({one['where']})" for one in found.clash)
+        lines += (f"  {clash['constraint']}    ({clash['where']})" for clash in found.clash)
     if not found.uniform:
         lines += ["", NEARLY_UNIFORM]
     print(printable("\n".join(lines)))
@@ -102,11 +86,9 @@ def _describe(option: Option) -> str:
     if option.kind == "switch":
         parts = [option.role or "switch"]
     elif isinstance(values, NumberRange):
-        steps = (
-            ", continuous"
-            if option.is_continuous
-            else (f" in steps of {values.step}" if values.step != 1 else "")
-        )
+        steps = f" in steps of {values.step}" if values.step != 1 else ""
+        if option.is_continuous:
+            steps = ", continuous"
         parts = [f"{values[0]} to {values[-1]}{steps}" + (", logarithmic" if option.is_logarithmic else "")]
     else:
         parts = [", ".join(map(value_text, values))]

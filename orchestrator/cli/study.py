@@ -8,18 +8,9 @@ import typer
 
 from perfcamp.inventory.campaigns.amounts import fraction_of
 from perfcamp.inventory.tables.cells import printable
-from perfcamp.orchestrator.cli.flags import (
-    LEARNERS,
-    AsOptions,
-    Failed,
-    Ignored,
-    Json,
-    Rows,
-)
+from perfcamp.orchestrator.cli.flags import LEARNERS, AsOptions, Failed, Ignored, Json, Rows
 from perfcamp.orchestrator.cli.printing import print_json
-from perfcamp.orchestrator.wording import (
-    counted,
-)
+from perfcamp.orchestrator.wording import counted
 
 
 def study(
@@ -82,10 +73,8 @@ def study(
     from perfcamp.orchestrator.terminal import Terminal
 
     reading = (tuple(flag or ()) for flag in (where, as_options, ignored, failed))
-    source, error = (
-        PopulationSource(data, formula, metric, precision, *reading),
-        fraction_of(target, "--target"),
-    )
+    source = PopulationSource(data, formula, metric, precision, *reading)
+    error = fraction_of(target, "--target")
     design = Design(
         _listed(learner), _listed(resampling), _listed(tuning), _listed(strategy), sizes, unit, seeds
     )

@@ -18,17 +18,17 @@ _MOST_COMPLETIONS = 50  # of one option's values
 
 
 def _settings(context: typer.Context, incomplete: str) -> list[str]:
-    """For shell completion."""
+    """Completes the name=value words in a shell."""
     from perfcamp.inventory.campaigns.definition import load_space
 
     with suppress(InputError, TypeError):
         options = load_space(context.params.get("campaign") or "").options
         # Bash ends a word at an equals sign, so the name may stand among the words before.
         second_last, last = ["", "", *(context.params.get("values") or [])][-2:]
-        split = second_last if last == "=" else last * (not incomplete)
+        split = second_last if last == "=" else ("" if incomplete else last)
         name, equals, _ = (f"{split}=" if split in options else incomplete).partition("=")
         values = options[name].values[:_MOST_COMPLETIONS] if equals and name in options else ()
-        words = [f"{name}={value_text(one)}" for one in values] or [f"{one}=" for one in options]
+        words = [f"{name}={value_text(value)}" for value in values] or [f"{option}=" for option in options]
         words = [word.removeprefix(f"{split}=") for word in words]
         return [word for word in words if word.startswith(incomplete)]
     return []
@@ -77,6 +77,7 @@ def try_(
         if run.worked and run.reason:
             lines.append(f"warning: {run.reason}")
         if tried.script:
-            lines.append(f"To repeat it{f' on {run.host}' * (not cluster.is_local)}: {tried.script}")
+            where = "" if cluster.is_local else f" on {run.host}"
+            lines.append(f"To repeat it{where}: {tried.script}")
         print(printable("\n".join(lines)))
     raise typer.Exit(0 if run.worked else 1)

@@ -83,11 +83,11 @@ def check_hosts(
         found = visit(
             opened, lambda agent: _try(agent, definition, None if spans else configuration, listener)
         )
-        if not spans or not all(isinstance(one, HostCheck) for one in found.values()):
+        if not spans or not all(isinstance(check, HostCheck) for check in found.values()):
             return configuration, found
         run, _ = run_once(opened, definition, configuration, cluster.wait, listener)
         return configuration, {
-            name: replace(one, run=run) for name, one in found.items() if isinstance(one, HostCheck)
+            name: replace(check, run=run) for name, check in found.items() if isinstance(check, HostCheck)
         }
 
 

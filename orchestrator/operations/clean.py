@@ -23,10 +23,11 @@ _AT_ONCE = 8
 Cleaned = tuple[str, int | None]  # the work folder, and the bytes freed, or None while a campaign uses it
 
 
-def clean_hosts(cluster: ClusterSpec) -> dict[str, Cleaned | Exception]:
+def clean_hosts(cluster: ClusterSpec) -> dict[str, dict[str, Any]]:
+    """For each host, the fields of `--json`."""
     if cluster.scheduler is not None or cluster.client is not None:
         with cluster.opener()(Path(tempfile.gettempdir())) as opened:
-            return visit(opened, _on_worker)
+            return {name: _fields(outcome) for name, outcome in visit(opened, _on_worker).items()}
     listed = None if cluster.hosts is None else read_hosts(cluster.hosts)
     if listed and listed.ssh:
         found = logins(listed.ssh, SshConfig(cluster.ssh_config))
@@ -35,11 +36,10 @@ def clean_hosts(cluster: ClusterSpec) -> dict[str, Cleaned | Exception]:
     # Slurm's nodes share their home folder with this machine.
     request = protocol.Clean(listed.slurm.workdir if listed and listed.slurm else None)
     reply: protocol.Reply = protocol.decode(tasks.handle("", protocol.encode(request)))
-    return {socket.gethostname(): reply.answer if reply.error is None else OSError(reply.error)}
+    return {socket.gethostname(): _fields(reply.answer if reply.error is None else OSError(reply.error))}
 
 
-def clean_fields(outcome: Cleaned | Exception) -> dict[str, Any]:
-    """One host in `--json`."""
+def _fields(outcome: Cleaned | Exception) -> dict[str, Any]:
     if isinstance(outcome, Exception):
         return {"folder": None, "bytes": 0, "error": str(outcome)}
     folder, freed = outcome
@@ -52,9 +52,9 @@ async def _on_worker(agent: AgentClient) -> Cleaned:
     return await agent.call_now(protocol.Clean())
 
 
-def _over_ssh(login: Login, section: HostSection) -> Cleaned | Exception:
+def _over_ssh(login: Login, section: HostSection) -> dict[str, Any]:
     with closing(SshSession(login, section)) as session:
         try:
-            return session.clean()
+            return _fields(session.clean())
         except (HostDownError, InputError) as error:
-            return error
+            return _fields(error)

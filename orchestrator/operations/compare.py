@@ -15,7 +15,7 @@ from perfcamp.inventory.campaigns.versions import SIDES, Versions
 from perfcamp.inventory.errors import InputError
 from perfcamp.orchestrator.aims.compare.aim import CompareAim, Question
 from perfcamp.orchestrator.clusters.spec import ClusterSpec
-from perfcamp.orchestrator.events import Listener, ignore
+from perfcamp.orchestrator.events import Listener
 from perfcamp.orchestrator.loop.loop import Loop
 from perfcamp.orchestrator.loop.resuming import campaign_files, measured_definition
 from perfcamp.orchestrator.operations.experiments import folder_for
@@ -29,14 +29,15 @@ def two_versions(
     old: CampaignName,
     new: CampaignName | None,
     revisions: tuple[str, str] | None,
-    listener: Listener = ignore,
+    listener: Listener,
     functions: tuple[Function, Function] | None = None,
 ) -> Iterator[Versions]:
     """Two campaigns, two functions, or two revisions. The files of revisions last until this is left."""
     if functions:
         if revisions:
             raise InputError("measure", "cannot be used with --revisions", "Give only one of the two.")
-        first, second = map(_definition, (old, old if new is None else new), (listener, listener), functions)
+        first = _definition(old, listener, functions[0])
+        second = _definition(old if new is None else new, listener, functions[1])
         names = functions[0].name, functions[1].name
         yield Versions.of(first, second, SIDES if names[0] == names[1] else names)
     elif new is not None and revisions is None:
@@ -47,11 +48,9 @@ def two_versions(
         repository, (before, after) = Repository(Path(old)), revisions
         commits = tuple(map(repository.commit, revisions))
         with tempfile.TemporaryDirectory(prefix="perfcamp-") as folder:
-            definitions = (
-                repository.load(before, Path(folder, "old")),
-                repository.load(after, Path(folder, "new")),
-            )
-            yield replace(Versions.of(*definitions, revisions), new_campaign=os.fspath(old), commits=commits)
+            first = repository.load(before, Path(folder, "old"))
+            second = repository.load(after, Path(folder, "new"))
+            yield replace(Versions.of(first, second, revisions), new_campaign=os.fspath(old), commits=commits)
     else:
         remedy = "Write `perfcamp compare OLD NEW`, or `perfcamp compare CAMPAIGN --revisions A B`."
         raise InputError("compare", "needs either two campaigns, or one file and two revisions", remedy)
@@ -60,25 +59,22 @@ def two_versions(
 def compare_versions(
     versions: Versions,
     question: Question,
-    directory: Path | None = None,
-    seed: int | None = None,
-    cluster: ClusterSpec | None = None,
-    listener: Listener = ignore,
+    directory: Path | None,
+    seed: int | None,
+    cluster: ClusterSpec,
+    listener: Listener,
 ) -> Stopped:
     """Ctrl-C ends it as `interrupted`, and raises nothing."""
-    cluster = cluster or ClusterSpec()
     opener, folder = cluster.opener_for(versions), folder_for(versions, directory, cluster, seed)
-    notices = [*versions.notices, *_if_alike(versions)]
+    notices = list(versions.notices)
+    if are_alike(versions):
+        hint = " Changes that are not committed are not measured." if versions.commits else ""
+        notices.append(f"warning: perfcamp sees no difference between the two versions.{hint}")
     with Loop(CompareAim(versions, question, seed), folder) as comparison:
         if not directory:  # it is often made inside a work tree
             (folder / ".gitignore").write_text("*\n")
         host_error = run_to_end(comparison, notices, cluster, opener, listener)
     return Stopped(folder, comparison.status, host_error)
-
-
-def _if_alike(versions: Versions) -> list[str]:
-    hint = " Changes that are not committed are not measured." if versions.commits else ""
-    return [f"warning: perfcamp sees no difference between the two versions.{hint}"] * are_alike(versions)
 
 
 def _label(campaign: CampaignName, otherwise: str) -> str:

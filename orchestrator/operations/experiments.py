@@ -42,8 +42,7 @@ def _identity(definition: Definition, folder: Path) -> Identity | None:
     """None also for a changed campaign file or an unfit store, which opening the campaign deals with."""
     if os.path.isfile(folder / STORE_NAME):
         with suppress(InputError), StoreReader(folder, is_brief=True) as store:
-            if store.status().state != State.FAILED and not changes(
-                store.fingerprint(), fingerprint(definition)
-            ):
+            has_failed = store.status().state == State.FAILED
+            if not has_failed and not changes(store.fingerprint(), fingerprint(definition)):
                 return identity_in(store, definition)
     return None

@@ -40,7 +40,7 @@ def load_to_run(campaign: CampaignName, emit: Listener, function: Function | Non
             raise InputError(folder, "holds a comparison", "Name one of the two campaigns.")
         files = campaign_files(folder, store.origin().campaign)
     if not files or not (os.path.exists(files[-1]) or files[-1] in built_ins()):
-        why = "has no copy of its campaign file" + "".join(f", and {one} is not there" for one in files)
+        why = "has no copy of its campaign file" + "".join(f", and {file} is not there" for file in files)
         raise InputError(folder, why, "Name the campaign file, and this folder with --dir.")
     definition = as_begun(load_campaign(files[-1], function=function), folder).runnable()
     show_if_foreign(definition, folder, emit)
@@ -50,16 +50,13 @@ def load_to_run(campaign: CampaignName, emit: Listener, function: Function | Non
 def make_self_contained(definition: Definition, folder: Path) -> list[str]:
     """Copies the campaign's files into its folder. Returns a notice if that cannot be done."""
     _remember(definition, folder)
-    for path in (
-        folder.glob(f"{STORE_NAME}*") if definition.reference else ()
-    ):  # it has the campaign file's text
-        with suppress(OSError):
-            path.chmod(path.stat().st_mode & (readable_mode(definition.path, path) | 0o733))
+    if definition.reference:  # The store holds the campaign file's text, so it must be no more readable.
+        for path in folder.glob(f"{STORE_NAME}*"):
+            with suppress(OSError):
+                path.chmod(path.stat().st_mode & (readable_mode(definition.path, path) | 0o733))
     if why := keep_copy(definition, folder):
-        return [
-            f"The folder has no copy of the campaign's files, since {why}. Keep the original files, to be "
-            "able to resume."
-        ]
+        remedy = "Keep the original files, to be able to resume."
+        return [f"The folder has no copy of the campaign's files, since {why}. {remedy}"]
     return []
 
 
@@ -91,7 +88,7 @@ def _what_runs(definition: Definition) -> Iterator[str]:
 
 
 def _record(definition: Definition, folder: Path) -> Path:
-    """It is kept outside the folder, whose sender could otherwise forge it."""
+    """The file that marks a folder as known. It lies outside the folder, whose sender could forge it."""
     system, learn = definition.settings.system, definition.settings.learn
     commands = [getattr(system, key) for key in (*COMMAND_KEYS, "shell", "needs")]
     parts = [str(folder.resolve()), sorted(fingerprint(definition).items()), commands, learn.learner]

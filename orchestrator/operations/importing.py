@@ -45,14 +45,13 @@ def import_measurements(
         space, metrics, state = store.space(), store.layout().learned, store.status().state
         formulas, units = formulas_in(store.fingerprint()), store.status().units
     if state == State.FAILED:
-        raise InputError(
-            folder,
-            "holds a campaign in which nothing works",
-            "Fix the campaign, and run it before you import.",
-        )
+        remedy = "Fix the campaign, and run it before you import."
+        raise InputError(folder, "holds a campaign in which nothing works", remedy)
     if space is None or metrics is None:
         raise InputError(folder, "was made by an older perfcamp", "Run its campaign once more first.")
-    inputs = {name: [one for one in formulas.needs(name) if one not in space.options] for name in metrics}
+    inputs = {
+        name: [needed for needed in formulas.needs(name) if needed not in space.options] for name in metrics
+    }
     path = data.path if isinstance(data, Table) else data
     table = read_imports(data, space, metrics, column, inputs, units)
     for key, row in list(table.values.items()):

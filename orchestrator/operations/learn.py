@@ -36,18 +36,10 @@ class Columns(NamedTuple):
     failed: Sequence[str] = ()
 
 
-class Learned(NamedTuple):
-    """A table as it was read, its model, and the reasons to trust that less."""
-
-    table: Measurements
-    model: Model
-    notes: list[str]
-
-
 def learn_table(
     data: Path | Table, columns: Columns, learner: Any, seed: int, start_from: Sequence[Path], emit: Listener
-) -> Learned:
-    """Learns the metrics that are named, or else the table's first."""
+) -> tuple[Measurements, Model, list[str]]:
+    """Learns the named metrics, or else the table's first. The list has notes on the model."""
     if isinstance(learner, str):
         check_name(learner, "--learner")
     older = read_priors({str(path): path for path in start_from})
@@ -78,7 +70,7 @@ def learn_table(
             "The model learns from the other runs, but does not recommend these configurations."
         )
     said = [*doubts, *_on_goals(goals), *sample_notes(goals, table.values, len(table.failures))]
-    return Learned(table, replace(model, notes=doubts, units=table.units), said)
+    return table, replace(model, notes=doubts, units=table.units), said
 
 
 def _on_goals(goals: Mapping[str, str]) -> Iterator[str]:

@@ -30,7 +30,7 @@ class SpaceSummary:
 
 def summarize_space(space: Space, seconds: float, emit: Listener) -> SpaceSummary:
     population = Population(space)
-    is_continuous = any(one.is_continuous for one in space.options.values())
+    is_continuous = any(option.is_continuous for option in space.options.values())
     if population.size is None and not is_continuous:
         emit(Notice(f"Counting, for at most {seconds:g} s."))
     count = population.size if is_continuous else population.count(seconds)
@@ -46,7 +46,7 @@ def summarize_space(space: Space, seconds: float, emit: Listener) -> SpaceSummar
         list(space.options),
         never_on,
         never_off,
-        [{"constraint": one.text, "where": one.where} for one in (clashing(space) if count == 0 else ())],
+        [{"constraint": rule.text, "where": rule.where} for rule in (clashing(space) if count == 0 else ())],
         population.uniform,
     )
 

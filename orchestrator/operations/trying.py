@@ -17,7 +17,7 @@ from perfcamp.inventory.tables.settings import read_settings
 from perfcamp.orchestrator.clusters.spec import ClusterSpec
 from perfcamp.orchestrator.dispatch.single import run_once
 from perfcamp.orchestrator.dispatch.trials import Trial
-from perfcamp.orchestrator.events import Listener, Notice, ignore
+from perfcamp.orchestrator.events import Listener, Notice
 from perfcamp.orchestrator.records import Result
 from perfcamp.orchestrator.wording import settings
 
@@ -39,19 +39,16 @@ def try_configuration(
     given: Mapping[str, Value],
     keep: str | None,
     cluster: ClusterSpec,
-    listener: Listener = ignore,
+    listener: Listener,
 ) -> Tried:
     """Nothing is stored. On another host, a relative `keep` starts at the home folder there."""
     if not (program := definition.program):
-        raise InputError(
-            definition.path,
-            "replays a table, so there is nothing to run",
-            "Look the configuration up in the table.",
-        )
+        remedy = "Look the configuration up in the table."
+        raise InputError(definition.path, "replays a table, so there is nothing to run", remedy)
     if keep and program.nodes:
         raise InputError("--keep", "cannot keep a run that has `nodes`", "Leave --keep out.")
     configuration = _completed(definition, given)
-    if assumed := settings({name: one for name, one in configuration.items() if name not in given}):
+    if assumed := settings({name: value for name, value in configuration.items() if name not in given}):
         listener(Notice(f"Assuming {assumed}"))
     trial = Trial(os.path.abspath(os.path.expanduser(keep)) if keep and cluster.is_local else keep or "")
     # Slurm's nodes must see the folder, and they do not see this machine's temporary files.
@@ -66,7 +63,7 @@ def try_configuration(
 def _completed(definition: Definition, given: Mapping[str, Value]) -> Configuration:
     """Other options are as in the baseline, or have their default or first value, if that is valid."""
     space, where = definition.space, "the configuration"
-    usual: Configuration = {name: one.default_or_first for name, one in space.options.items()}
+    usual: Configuration = {name: option.default_or_first for name, option in space.options.items()}
 
     def filled(rest: Configuration) -> Configuration:
         return read_settings(given, space, where, usual | {k: v for k, v in rest.items() if v is not None})
