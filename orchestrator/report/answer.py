@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from perfcamp.inventory.errors import listing
-from perfcamp.inventory.spaces.options import Value
+from perfcamp.inventory.spaces.options import Configuration
 from perfcamp.orchestrator.aims import describe_aim
 from perfcamp.orchestrator.analysis.estimates import Estimate, Source, remarks
 from perfcamp.orchestrator.analysis.recommendations import risk
@@ -24,14 +24,7 @@ _HEADLINES = {
     State.RUNNING: "The campaign is still running, so all of this may change.",
     State.INTERRUPTED: "The campaign was stopped before its end, and can be resumed.",
 }
-
-
-class Setting(NamedTuple):
-    """An option of the recommended configuration. `before` is its value in the baseline, if that has one."""
-
-    option: str
-    value: Value
-    before: Value | None
+_LIMITS = {"max_time": "time limit", "max_configurations": "limit of configurations"}
 
 
 class Gain(NamedTuple):
@@ -47,11 +40,11 @@ class Gain(NamedTuple):
 
 
 class Answer(NamedTuple):
-    """It `is_assured` if its trust rests on a bound or on measurement."""
+    """The opening of a report. It `is_assured` if its trust rests on a bound or on measurement."""
 
     title: str
-    settings: list[Setting]  # those that matter first
-    minor_settings: list[Setting]  # of options that show no effect
+    settings: Configuration  # the options that matter most come first
+    minor_settings: Configuration  # of options that show no effect
     gains: list[Gain]
     sentences: list[str]
     matters: str
@@ -62,20 +55,12 @@ class Answer(NamedTuple):
 def headline(status: Status | None) -> tuple[str, bool]:
     if status is None:
         return "This model's error is an estimate, with no bound.", False
-    target = percent(status.target)
+    target, aim = percent(status.target), describe_aim(status)
     if status.state == State.MET:
-        goal = describe_aim(status)
-        return goal.claim.format(target=target), goal.has_bound
+        return aim.claim.format(target=target), aim.has_bound
     if status.state == State.BUDGET:
-        unmet = (
-            f", before it had shown that the model meets the target of {target}"
-            if describe_aim(status).has_target
-            else ""
-        )
-        limit = {"max_time": "time limit", "max_configurations": "limit of configurations"}.get(
-            status.limit or ""
-        )
-        return f"The campaign reached its {limit or 'limit'}{unmet}.", False
+        unmet = f", before it had shown that the model meets the target of {target}" if aim.has_target else ""
+        return f"The campaign reached its {_LIMITS.get(status.limit or '', 'limit')}{unmet}.", False
     return _HEADLINES[status.state].format(target=target), status.state in (State.EXHAUSTED, State.FOUND)
 
 
@@ -84,31 +69,29 @@ def answer_of(contents: Contents) -> Answer:
     claim, is_assured = headline(contents.results.status)
     ending = list(_sentences(contents)), _matters(contents), f"{claim} {_basis(contents)}", is_assured
     if not best.configurations:
-        return Answer("No configuration can be recommended", [], [], [], *ending)
+        return Answer("No configuration can be recommended", {}, {}, [], *ending)
     first = best.configurations[0]
     shown = differences(first.configuration, baseline) if baseline else first.configuration
-    order = {one.option: place for place, one in enumerate(contents.effects)}
+    order = {effect.option: place for place, effect in enumerate(contents.effects)}
     idle = set.intersection(*(set(contents.explanation(name).irrelevant) for name in contents.metrics))
-    settings = [
-        Setting(name, value, baseline and baseline.get(name))  # type: ignore[arg-type]
-        for name, value in sorted(shown.items(), key=lambda pair: order.get(pair[0], len(order)))
-        if value is not None
-    ]
+    names = sorted(shown, key=lambda name: order.get(name, len(order)))
+    settings: Configuration = {name: shown[name] for name in names if shown[name] is not None}
     is_reduced = baseline and contents.results.start  # a search has kept only the changes that count
-    major = [one for one in settings if is_reduced or one.option not in idle] or settings
+    major = {name: value for name, value in settings.items() if is_reduced or name not in idle} or settings
+    minor = {name: value for name, value in settings.items() if name not in major}
     title = "Use this configuration"
-    if baseline:
-        title = (
-            f"Make {counted(len(settings), 'change')} to the baseline" if settings else "Keep the baseline"
-        )
+    if baseline and settings:
+        title = f"Make {counted(len(settings), 'change')} to the baseline"
+    elif baseline:
+        title = "Keep the baseline"
     if first.workloads:
         title += " on every workload"
     gains = [_gain(contents, name, bool(baseline and settings)) for name in first.metrics]
-    return Answer(title, major, [one for one in settings if one not in major], gains, *ending)
+    return Answer(title, major, minor, gains, *ending)
 
 
 def caveats(contents: Contents) -> list[str]:
-    """Those that the opening does not give."""
+    """The caveats that the opening does not give."""
     results, status = contents.results, contents.results.status
     said = {results.caveat(name) for name in contents.metrics}
     said.update(describe_aim(status).shortfalls(status) if status and describe_aim(status).has_target else ())
@@ -119,7 +102,7 @@ def caveats(contents: Contents) -> list[str]:
 
 def described(results: Results, metric: str, found: Estimate) -> tuple[str, str, list[str]]:
     """The figure that a configuration is ranked by, its source, and what it rests on."""
-    text, measured = (results.text(metric, one) for one in (found.ranked_value, found.value))
+    text, measured = results.text(metric, found.ranked_value), results.text(metric, found.value)
     notes = remarks(results, metric, replace(found, expected=None))
     if text == measured:
         return text, str(found.source), notes
@@ -140,22 +123,17 @@ def _gain(contents: Contents, metric: str, has_baseline: bool) -> Gain:
         against = f"a typical configuration's {results.text(metric, other)}"
     else:
         return Gain(*figure, "", None, "")
-    if results.text(metric, other) == figure[1]:
+    if results.text(metric, other) == text:
         return Gain(*figure, "the same", None, f"as {against}")
     amount, is_less = results.text(metric, abs(value - other)), value < other
     if value * other > 0:
-        share = _paired_change(contents, metric) if source == Source.CONFIRMED and has_baseline else None
-        is_less = is_less if share is None else share < 0
-        share = abs(value / other - 1 if share is None else share)
+        share = abs(value / other - 1)
+        ranking = contents.ranking if source == Source.CONFIRMED and has_baseline else None
+        if ranking and ranking.metric == metric and ranking.change is not None:
+            share, is_less = abs(ranking.change), ranking.change < 0  # so that it agrees with the verdict
         amount = percent(round(share, 2 if 0.1 <= share < 0.99 else 3 if share < 0.999 else 5))
     change = f"{amount} {'less' if is_less else 'more'}"
     return Gain(*figure, change, is_less == (results.goal(metric) == "min"), f"than {against}")
-
-
-def _paired_change(contents: Contents, metric: str) -> float | None:
-    """The change that the verdict gives, from runs of the winner and the baseline in turns."""
-    ranking = contents.ranking
-    return ranking.change if ranking and ranking.metric == metric else None
 
 
 def _sentences(contents: Contents) -> Iterator[str]:
@@ -163,9 +141,7 @@ def _sentences(contents: Contents) -> Iterator[str]:
     if contents.where:
         yield f"Only configurations with {' and '.join(contents.where)} count."
     if status and (nearest := status.nearest):
-        figures = listing(
-            [f"{name} {results.text(name, value)}" for name, value in nearest["metrics"].items()]
-        )
+        figures = listing(f"{name} {results.text(name, value)}" for name, value in nearest["metrics"].items())
         yield f"The nearest is {changes_text(nearest['configuration'], results.start)}, with {figures}."
     if not best.configurations:
         return
@@ -178,7 +154,7 @@ def _sentences(contents: Contents) -> Iterator[str]:
         yield from ranking.notes
     else:
         if source == Source.PREDICTED:
-            yield ("This configuration has not been run yet.")
+            yield "This configuration has not been run yet."
         if results.origin.commands and source != Source.CONFIRMED:
             yield "Run `perfcamp best --confirm` before you rely on it."
     yield from risk(first, "Its chance of failing is {}.")
@@ -188,7 +164,7 @@ def _sentences(contents: Contents) -> Iterator[str]:
 
 
 def _earlier_confirmation(contents: Contents) -> list[str]:
-    """One that answered another question, or was made before the latest runs."""
+    """Mentions a confirmation that answered another question, or was made before the latest runs."""
     ranking = contents.history and contents.history.confirmed
     if not ranking or ranking.entrants[0].failure or ranking == contents.ranking:
         return []
@@ -202,9 +178,8 @@ def _matters(contents: Contents) -> str:
     said = []
     for metric in contents.metrics:
         explanation = contents.explanation(metric)
-        chosen = [
-            one.option for one in explanation.effects if one.option not in contents.space.workload_names
-        ]
+        options = (effect.option for effect in explanation.effects)
+        chosen = [name for name in options if name not in contents.space.workload_names]
         most = ", ".join(chosen[:3]) or f"no option changes it by over {percent(explanation.threshold)}"
         said.append(f"for {metric}, {most}" if len(contents.metrics) > 1 else most)
     return "; ".join(said) + "."
@@ -213,13 +188,10 @@ def _matters(contents: Contents) -> str:
 def _basis(contents: Contents) -> str:
     results = contents.results
     count = len(results.values) - len(results.imported)
+    if results.model.complete and results.status and results.status.state == State.EXHAUSTED:
+        return f"There are {count:,}."  # The headline has said that all were measured.
     if results.model.complete:
-        is_said = results.status and results.status.state == State.EXHAUSTED
-        return (
-            f"There are {count:,}."
-            if is_said
-            else f"All {count:,} configurations that can work were measured."
-        )
+        return f"All {count:,} configurations that can work were measured."
     basis = f"{count:,}{_of_how_many(contents)} configurations were measured"
     if results.imported:
         basis += f", and {len(results.imported):,} imported"
@@ -231,7 +203,7 @@ def _basis(contents: Contents) -> str:
 def _of_how_many(contents: Contents) -> str:
     """Empty if the space has no known size."""
     domain = contents.results.domain
-    is_endless = any(one.is_continuous for one in contents.space.options.values())
+    is_endless = any(option.is_continuous for option in contents.space.options.values())
     size = None if is_endless or (domain.is_tabular and domain.space.rows is None) else domain.population.size
     if size is None:
         return ""

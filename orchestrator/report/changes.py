@@ -35,7 +35,7 @@ class Outcome:
     folder: Path
     status: Status
     findings: Findings
-    old_failure: str = ""  # the first of the old version
+    old_failure: str = ""  # how the old version first failed
 
     @classmethod
     def of(cls, store: StoreReader) -> "Outcome | None":
@@ -53,9 +53,9 @@ class Outcome:
             "runs": status.runs,
             "change": first and first.change,
             **asdict(findings),
-            "regions": [asdict(one) for one in findings.regions if one.metric],
-            "failing": [asdict(one) for one in findings.regions if not one.metric],
-            "suspects": [one._asdict() for one in findings.suspects],
+            "regions": [asdict(region) for region in findings.regions if region.metric],
+            "failing": [asdict(region) for region in findings.regions if not region.metric],
+            "suspects": [suspect._asdict() for suspect in findings.suspects],
             "configurations": status.measured + status.failed,
             **{name: getattr(status, name) for name in ("elapsed", "limit", "seed", "hosts")},
             "directory": str(self.folder),
@@ -66,12 +66,8 @@ class Wording:
     """The sentences of an outcome. `code` wraps a name, a condition or a message that is not perfcamp's."""
 
     def __init__(self, outcome: Outcome, code: Callable[[str], str]) -> None:
-        self._outcome, self._findings, self._status, self._code = (
-            outcome,
-            outcome.findings,
-            outcome.status,
-            code,
-        )
+        self._outcome, self._code = outcome, code
+        self._findings, self._status = outcome.findings, outcome.status
 
     @property
     def title(self) -> str:
@@ -102,16 +98,15 @@ class Wording:
             yield f"Nothing works in the old version. One run {self._code(self._outcome.old_failure)}"
         for metric, change in findings.changes.items():
             yield f"Over the whole space, the new version {self._change(metric, change)}."
-        counts = (
-            f"{counted(status.runs, 'run')} of {counted(status.measured + status.failed, 'configuration')}"
-        )
+        configurations = counted(status.measured + status.failed, "configuration")
+        counts = f"{counted(status.runs, 'run')} of {configurations}"
         yield f"This rests on {counts}, which took {duration(status.elapsed)}. Intervals have 95% confidence."
 
     def notes(self) -> Iterator[str]:
         findings, status, code = self._findings, self._status, self._code
-        for one in findings.suspects:
-            what = f"worse {code(one.metric)}" if one.metric else "new failures"
-            place = "in the whole space" if one.where == EVERYWHERE else f"where {code(one.where)}"
+        for suspect in findings.suspects:
+            what = f"worse {code(suspect.metric)}" if suspect.metric else "new failures"
+            place = "in the whole space" if suspect.where == EVERYWHERE else f"where {code(suspect.where)}"
             yield f"Suspected, and not confirmed: {what} {place}."
         for metric, share in findings.scattered.items():
             yield (
@@ -130,20 +125,19 @@ class Wording:
     def _ruled_out(self, metric: str) -> str:
         findings, conditions = self._findings, self._findings.ruled_out[metric]
         way = "more" if findings.goals[metric] == "min" else "less"
-        part = f"{percent(findings.share)} of the space"
-        where = (
-            f"any region of up to {conditions} conditions that holds {part}" if conditions else f"any {part}"
-        )
+        region = f"region of up to {conditions} conditions that holds " if conditions else ""
         change = f"{percent(findings.threshold)} {way} {self._code(metric)}"
+        where = f"any {region}{percent(findings.share)} of the space"
         return f"Ruled out with 95% confidence: {change} in {where}."
 
     def _change(self, metric: str, change: Change) -> str:
         below, above = change.change - change.low, change.high - change.change
         digits = 2 if above >= 0.015 else 3
-        amount, margin = (percent(round(one, digits)) for one in (abs(change.change), (below + above) / 2))
-        amount += f" ± {margin}"
+        amount = percent(round(abs(change.change), digits))
         if above > _WIDE * below > 0:
-            amount = f"{percent(round(abs(change.change), digits))} ({change.low:+.0%} to {change.high:+.0%})"
+            amount += f" ({change.low:+.0%} to {change.high:+.0%})"
+        else:
+            amount += f" ± {percent(round((below + above) / 2, digits))}"
         if metric_named(metric).is_wall_time:
             return f"takes {amount} {'less time' if change.change < 0 else 'longer'}"
         return f"has {amount} {'less' if change.change < 0 else 'more'} {self._code(metric)}"

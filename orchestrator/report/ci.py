@@ -19,7 +19,8 @@ def as_markdown(outcome: Outcome) -> str:
         example = "\n".join(f"    {_one_line(line)}" for line in example_lines(region))
         blocks += [f"**{kind}:** {wording.region(region)}. For example:", example]
     blocks += wording.summary()
-    blocks += (f"- {_code_span(one) if one in outcome.findings.notes else one}" for one in wording.notes())
+    for note in wording.notes():
+        blocks.append(f"- {_code_span(note) if note in outcome.findings.notes else note}")
     return "\n\n".join(blocks) + "\n"
 
 
@@ -32,9 +33,11 @@ def as_junit(outcome: Outcome) -> str:
     for metric in (*findings.goals, None):
         name = f"{printable(metric)} is not worse" if metric else "no configuration newly fails"
         case = SubElement(suite, "testcase", classname="perfcamp.compare", name=name)
-        regions = [one for one in findings.regions if one.metric == metric]
-        lines = [printable(line) for one in regions for line in (wording.region(one), *example_lines(one))]
-        if worse := [one for one in regions if one.is_worse]:
+        regions = [region for region in findings.regions if region.metric == metric]
+        lines: list[str] = []
+        for region in regions:
+            lines += map(printable, [wording.region(region), *example_lines(region)])
+        if worse := [region for region in regions if region.is_worse]:
             SubElement(case, "failure", message=wording.region(worse[0])).text = "\n".join(lines)
         elif status.state == State.REGRESSED:
             SubElement(case, "skipped", message="Nothing was found, but it was not ruled out either.")

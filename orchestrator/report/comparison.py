@@ -7,12 +7,11 @@ import numpy as np
 from markupsafe import Markup, escape
 from matplotlib.figure import Figure
 
-from perfcamp.inventory.metrics import (
-    metric_named,
-)
+from perfcamp.inventory.metrics import metric_named
 from perfcamp.inventory.spaces.regions import Regions
 from perfcamp.inventory.tables.cells import printable
 from perfcamp.learners.changes.differences import difference
+from perfcamp.learners.direction import cost_sign
 from perfcamp.orchestrator.changes import EVERYWHERE, Change, Findings
 from perfcamp.orchestrator.plotting import as_svg, plain_style
 from perfcamp.orchestrator.records import State
@@ -34,18 +33,20 @@ def comparison_page(store: StoreReader, outcome: Outcome, reloads: bool = False)
         "is_clean": outcome.status.state == State.CLEAN,
         "headline": wording.headline,
         "summary": list(map(_marked_up, wording.summary())),
-        "notes": [_marked_up(one) if one not in findings.notes else one for one in wording.notes()],
-        "regions": [(one, _marked_up(wording.region(one)), example_lines(one)) for one in findings.regions],
+        "notes": [_marked_up(note) if note not in findings.notes else note for note in wording.notes()],
+        "regions": [
+            (region, _marked_up(wording.region(region)), example_lines(region)) for region in findings.regions
+        ],
     }
     return filled_page("comparison.html", parts, svgs, reloads)
 
 
 def comparison_figures(store: StoreReader, outcome: Outcome) -> dict[str, Figure]:
-    """Their names end in the number of their metric."""
+    """A figure's name ends in the number of its metric."""
     found = {}
     with plain_style():
         for number, (metric, goal) in enumerate(outcome.findings.goals.items(), 1):
-            limit = outcome.findings.threshold * (1 if goal == "min" else -1)
+            limit = outcome.findings.threshold * cost_sign(goal)
             found[f"regions-{number}"] = _regions(outcome.findings, metric, limit)
             found[f"change-{number}"] = _pairs(store, outcome, metric, limit)
     return {name: figure for name, figure in found.items() if figure}
@@ -53,9 +54,9 @@ def comparison_figures(store: StoreReader, outcome: Outcome) -> dict[str, Figure
 
 def _regions(findings: Findings, metric: str, limit: float) -> Figure | None:
     rows: dict[str, Change] = {
-        f"{n}. {one.where}": one
-        for n, one in enumerate(findings.regions, 1)
-        if one.metric == metric and one.where != EVERYWHERE
+        f"{n}. {region.where}": region
+        for n, region in enumerate(findings.regions, 1)
+        if region.metric == metric and region.where != EVERYWHERE
     }
     whole = {"The whole space": findings.changes[metric]} if metric in findings.changes else {}
     return plots.change_intervals(rows | whole, limit, metric) if rows else None
@@ -69,16 +70,14 @@ def _pairs(store: StoreReader, outcome: Outcome, metric: str, limit: float) -> F
     """Each pair's change against the old value, in the colour of the first region that holds it."""
     space, findings = store.space(), outcome.findings
     assert space  # only a store of format 1 has none
-    numbers = {one.where: n for n, one in enumerate(findings.regions, 1) if one.metric == metric}
-    regions, groups = (
-        Regions(space, numbers),
-        {n: list[tuple[float, float]]() for n in (0, *numbers.values())},
-    )
+    numbers = {region.where: n for n, region in enumerate(findings.regions, 1) if region.metric == metric}
+    regions = Regions(space, numbers)
+    groups: dict[int, list[tuple[float, float]]] = {n: [] for n in (0, *numbers.values())}
     for _, (configuration, _, _, old, new) in store.pairs():
         if old and new and not (old.failure or new.failure):
             change = float(np.expm1(difference(old.metrics[metric], new.metrics[metric])))
             groups[numbers.get(regions.holding(configuration) or "", 0)].append((old.metrics[metric], change))
-    is_timed = any(one.result.started for one in islice(store.runs(), 1))  # an older store has no units
+    is_timed = any(run.result.started for run in islice(store.runs(), 1))  # an older store has no units
     unit = outcome.status.units.get(metric, metric_named(metric).unit if is_timed else "")
     named = {f"Region {n}" if n else "Others": points for n, points in groups.items() if points}
-    return plots.changes(named, limit, (metric, unit))
+    return plots.changes(named, limit, plots.Metric(metric, unit))

@@ -10,14 +10,14 @@ import math
 import random
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import islice, product
+from itertools import product
 from typing import Any
 
 from perfcamp.inventory.spaces.options import Configuration, Option, Value
 from perfcamp.inventory.spaces.space import Key
 from perfcamp.inventory.tables.cells import printable
 from perfcamp.learners.direction import cost_sign
-from perfcamp.orchestrator.analysis.predict import predicted_columns
+from perfcamp.orchestrator.analysis.results import Results
 from perfcamp.orchestrator.report.contents import Contents
 from perfcamp.orchestrator.wording import chance, settings, value_text
 
@@ -36,7 +36,7 @@ def explorer_data(contents: Contents) -> str:
 
 
 def _by_importance(contents: Contents) -> list[str]:
-    first = [*contents.space.workload_names, *(one.option for one in contents.effects)]
+    first = [*contents.space.workload_names, *(effect.option for effect in contents.effects)]
     return list(dict.fromkeys([*first, *contents.space.options]))
 
 
@@ -48,61 +48,51 @@ def _predictions(contents: Contents) -> dict[str, Any]:
     baseline = [contents.on_a_workload(contents.baseline)] if contents.baseline else []
     starts = [contents.center, *baseline]
     keys = list(dict.fromkeys(map(space.key, [*starts, *(listed or _around_the_best(contents, most))])))
-    configurations, cells = (
-        list(map(space.configuration, keys)),
-        dict(zip(space.options, zip(*keys, strict=True), strict=True)),
-    )
+    configurations = list(map(space.configuration, keys))
+    cells = dict(zip(space.options, zip(*keys, strict=True), strict=True))
     options = [
         _column(name, cells[name], value_text, space.options[name]) for name in _by_importance(contents)
     ]
     for column in options:
-        column["words"] = [printable(settings({column["option"]: one})) for one in column.pop("values")]
-    metrics, chances = [], None
-    for name in contents.metrics:
-        values, lows, highs, *rest = predicted_columns(results, name, configurations).values()
-        texts = [
-            [None if one is None else results.text(name, one) for one in own] for own in (values, lows, highs)
-        ]
-        metrics.append(
-            {
-                "name": printable(name),
-                "goal": results.goal(name),
-                "values": [float(f"{one:.7g}") for one in values],
-            }
-            | dict(zip(("texts", "lows", "highs"), texts, strict=True))
-        )
-        chances = [one and chance(one) for one in rest[0]] if rest else None
+        column["words"] = [printable(settings({column["option"]: value})) for value in column.pop("values")]
+    chances = results.failure_chances(configurations)
     return {
         "options": options,
-        "metrics": metrics,
-        "chances": chances,
+        "metrics": [_predicted(results, name, configurations) for name in contents.metrics],
+        "chances": None if chances is None else [risk and chance(risk) for risk in chances.round(3).tolist()],
         "baseline": keys.index(space.key(baseline[0])) if baseline else None,
         "isWhole": bool(listed),
     }
 
 
+def _predicted(results: Results, metric: str, configurations: list[Configuration]) -> dict[str, Any]:
+    rows = results.model_of(metric).predict_with_intervals(configurations, metric)
+    data: dict[str, Any] = {"name": printable(metric), "goal": results.goal(metric)}
+    data["values"] = [float(f"{row[0]:.7g}") for row in rows]
+    for name, column in zip(("texts", "lows", "highs"), zip(*rows, strict=True), strict=True):
+        data[name] = [None if value is None else results.text(metric, value) for value in column]
+    return data
+
+
 def _whole_space(contents: Contents, most: int) -> list[Configuration]:
-    """Empty if it is too large. Of a table, it is the rows."""
+    """Empty if the space is too large. The space of a table is its rows."""
     domain = contents.results.domain
     if domain.space.rows is None and domain.is_tabular:
         return []
     size = domain.population.size
-    return (
-        list(domain.population)
-        if size and size <= most and len(domain.space.options) * size <= _MOST_CELLS
-        else []
-    )
+    fits = size and size <= most and len(domain.space.options) * size <= _MOST_CELLS
+    return list(domain.population) if fits else []
 
 
 def _around_the_best(contents: Contents, most: int) -> Iterator[Configuration]:
     """Every single change, all combinations of the options that matter most, and some typical draws."""
     domain, space, center = contents.results.domain, contents.space, contents.center
-    names = [name for name in _by_importance(contents) if len(space.options[name].values) > 1][
-        :_MOST_CONTROLS
-    ]
+    varied = [name for name in _by_importance(contents) if len(space.options[name].values) > 1]
+    names = varied[:_MOST_CONTROLS]
     most = min(most, _MOST_CELLS // len(space.options))
     spare: Configuration = {
-        name: one.values[0] if center[name] is None else center[name] for name, one in space.options.items()
+        name: option.values[0] if center[name] is None else center[name]
+        for name, option in space.options.items()
     }
 
     def values(name: str, count: int) -> list[Value | None]:
@@ -116,19 +106,17 @@ def _around_the_best(contents: Contents, most: int) -> Iterator[Configuration]:
             if math.prod(map(len, (grid | {name: values(name, count)}).values())) <= most:
                 grid[name] = values(name, count)
     for name in names:
-        moved = (domain.changed(center, {name: one}, spare) for one in grid.get(name) or values(name, _FINE))
-        yield from filter(None, moved)
+        for value in grid.get(name) or values(name, _FINE):
+            if moved := domain.changed(center, {name: value}, spare):
+                yield moved
     valid = 0
     for row in product(*grid.values()):
-        if not space.broken(one := space.deactivate(spare | dict(zip(grid, row, strict=True)))):
+        if not space.broken(configuration := space.deactivate(spare | dict(zip(grid, row, strict=True)))):
             valid += 1
-            yield one
-    yield from (contents.on_a_workload(one.configuration) for one in contents.best.configurations)
-    if (
-        valid < most / 10
-        and len(space.options) <= _MOST_CONTROLS
-        and (space.constraints or domain.is_tabular)
-    ):
+            yield configuration
+    yield from (contents.on_a_workload(pick.configuration) for pick in contents.best.configurations)
+    is_constrained = space.constraints or domain.is_tabular
+    if is_constrained and valid < most / 10 and len(space.options) <= _MOST_CONTROLS:
         yield from domain.typical(_DRAWS, random.Random(0))
 
 
@@ -142,7 +130,7 @@ def _measurements(contents: Contents) -> dict[str, Any]:
     others = dict.fromkeys(results.failed, "failed") | dict.fromkeys(results.cut_short, "cut short")
     tried: list[Key] = [*worked, *sorted(others.keys() - results.values.keys(), key=repr)]
     kept = list(filter(contents.keeps_limits, tried)) if contents.is_narrowed else tried
-    keys = list(islice(kept, min(_MOST_ROWS, _MOST_CELLS // len(space.options))))
+    keys = kept[: min(_MOST_ROWS, _MOST_CELLS // len(space.options))]
     places = {name: place for place, name in enumerate(space.options)}
     columns = [
         _column(name, [results.values.get(key, {}).get(name) for key in keys], partial(results.text, name))
@@ -163,24 +151,24 @@ def _column(
     name: str, cells: Sequence[Any], text: Callable[[Any], str], option: Option | None = None
 ) -> dict[str, Any]:
     """A row without a value has the place -1."""
-    order = (lambda one: option.position(one) or 0) if option and option.kind == "choice" else None
+    order = (lambda value: option.position(value) or 0) if option and option.kind == "choice" else None
     values = sorted(set(cells) - {None}, key=order)
     places = {value: place for place, value in enumerate(values)}
     return {
         "name": printable(name),
         "option": name if option else None,
-        "isOrdered": not any(isinstance(one, str | bool) for one in values),
+        "isOrdered": not any(isinstance(value, str | bool) for value in values),
         "values": values,
-        "texts": [printable(text(one)) for one in values],
-        "places": [places.get(one, -1) for one in cells],
+        "texts": [printable(text(value)) for value in values],
+        "places": [places.get(cell, -1) for cell in cells],
     }
 
 
 def _positions(values: Sequence[Value]) -> list[float]:
-    """On an axis from 0 to 1. Numbers that span a wide range lie by their logarithm."""
+    """Places the values on an axis from 0 to 1, which is logarithmic if they span a wide range."""
     if len(values) < 2:
         return [0.5] * len(values)
-    numbers = [float(place if isinstance(one, str) else one) for place, one in enumerate(values)]
+    numbers = [float(place if isinstance(value, str) else value) for place, value in enumerate(values)]
     if numbers[-1] > 30 * numbers[0] > 0 and numbers[len(numbers) // 2] < numbers[-1] / 4:
         numbers = list(map(math.log, numbers))
-    return [round((one - numbers[0]) / (numbers[-1] - numbers[0] or 1), 4) for one in numbers]
+    return [round((number - numbers[0]) / (numbers[-1] - numbers[0] or 1), 4) for number in numbers]

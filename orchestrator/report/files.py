@@ -53,9 +53,8 @@ def keep_current(folder: Path, output: Path, metric: str | None, where: Sequence
     for status in while_running(folder, 0.5):
         if status.runs != shown and (began := time.monotonic()) >= due:
             write_page(make_page(folder, metric, where, reloads=True), output)
-            rest = (
-                0 if shown is None else _REST * (time.monotonic() - began)
-            )  # the first has loaded libraries
+            # The first report is slow only because it loads the libraries.
+            rest = 0 if shown is None else _REST * (time.monotonic() - began)
             shown, due = status.runs, time.monotonic() + max(rest, _LEAST_PAUSE)
 
 

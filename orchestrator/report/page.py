@@ -35,7 +35,7 @@ def quietly() -> Iterator[None]:
 def make_page(
     path: Path, metric: str | None = None, where: Sequence[str] = (), reloads: bool = False
 ) -> Page:
-    """Of a folder or a model file. A page that `reloads` shows its file anew every few seconds."""
+    """The report on a folder or a model file. A page that `reloads` shows its file anew every few seconds."""
     if not path.is_dir():
         return page_of(Contents(Results.load(path), None, metric, where))
     with StoreReader(path) as store:
@@ -75,10 +75,10 @@ def _on_metric(contents: Contents, name: str, number: int) -> dict[str, Any]:
     simpler = partial(readable, results.model_of(name), name, own_error=results.error(name))
     return {
         "name": name,
-        "suffix": (f"-{number}" if number > 1 else ""),  # of its plots' names
+        "suffix": f"-{number}" if number > 1 else "",  # of its plots' names
         "explanation": explanation,
         "irrelevance": irrelevance(results, explanation),
-        "laws": [law_text(results, name, one) for one in explanation.growth],
+        "laws": [law_text(results, name, law) for law in explanation.growth],
         "is_audited": bool(history and len(history.audit(name)) >= FEWEST_AUDITED),
         "readable": {"formula": simpler(("influence",)), "tree": simpler(("cart", "decart"))},
     }
@@ -89,16 +89,7 @@ def _front(contents: Contents) -> dict[str, Any] | None:
     if len(members := contents.front) < 2:
         return None
     first, baseline = members[0].configuration, contents.baseline or {}
-    varied = {name for one in members for name in differences(one.configuration, first)}
-    return {
-        "shared": differences({name: value for name, value in first.items() if name not in varied}, baseline),
-        "rows": [
-            (
-                one,
-                differences(
-                    {name: value for name, value in one.configuration.items() if name in varied}, baseline
-                ),
-            )
-            for one in members
-        ],
-    }
+    varied = {name for member in members for name in differences(member.configuration, first)}
+    shared = {name: value for name, value in first.items() if name not in varied}
+    rows = [(member, differences(member.configuration, baseline | shared)) for member in members]
+    return {"shared": differences(shared, baseline), "rows": rows}

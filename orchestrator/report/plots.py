@@ -3,14 +3,14 @@
 import math
 import random
 import textwrap
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from perfcamp.inventory.errors import shorten
 from perfcamp.inventory.spaces.options import Configuration, Option, Value
@@ -23,13 +23,19 @@ from perfcamp.orchestrator.report.history import Deviation
 from perfcamp.orchestrator.wording import quantity, settings, value_text
 
 _T = TypeVar("_T")
-Metric = tuple[str, str]  # its name and unit
 
 _BLUE, _ORANGE, _GREY = "#2563a8", "#c8581b", "#6b7280"
 _WIDTH, _HEIGHT = 4.6, 3.4
 _LABEL_BOX = {"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 0.5}
 _POINTS, _BARS, _HOSTS = 1200, 15, 6
 _PAIRS, _ROWS, _COLUMNS, _LABELS = 4, 16, 5, 12
+
+
+class Metric(NamedTuple):
+    """What an axis shows."""
+
+    name: str
+    unit: str
 
 
 class Curve(NamedTuple):
@@ -47,7 +53,7 @@ class _ByteLocator(MaxNLocator):
 
     def tick_values(self, vmin: float, vmax: float) -> Sequence[float]:
         unit = 1024 ** int(math.log(max(abs(vmax - vmin), 1), 1024))
-        return [unit * one for one in super().tick_values(vmin / unit, vmax / unit)]
+        return [unit * tick for tick in super().tick_values(vmin / unit, vmax / unit)]
 
 
 def learning_curve(
@@ -66,7 +72,9 @@ def learning_curve(
     if target:
         axes.axhline(target, color=_GREY, ls="--", lw=1, label="Target")
     figures = [figure for points in lines.values() for _, figure in points] + ([target] if target else [])
-    _scale(axes.yaxis, np.array(figures), "%", from_zero=True)
+    _scale(axes.yaxis, "%", figures)
+    if axes.get_yscale() == "linear":
+        axes.set_ylim(bottom=0)
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     most = max(fit[0] for fit in fits)
     axes.set(xlabel="Configurations measured", ylabel="Mean error", xlim=(0, 1.05 * most))
@@ -79,10 +87,10 @@ def predicted_against_measured(pairs: Sequence[tuple[float, float]], metric: Met
     axes, points = _axes(), np.array(_some(pairs))
     ends = [points.min(), points.max()]
     axes.plot(ends, ends, color=_GREY, lw=1)
-    axes.plot(*points.T, "o", ms=4, alpha=0.6, mew=0, color=_BLUE)
+    _dots(axes, list(points), alpha=0.6, color=_BLUE)
     for axis, word in ((axes.xaxis, "Measured"), (axes.yaxis, "Predicted")):
-        _scale(axis, points, metric[1])
-        axis.set_label_text(f"{word} {_label(metric[0])}")
+        _scale(axis, metric.unit, ends)
+        axis.set_label_text(f"{word} {_label(metric.name)}")
     return _finished(axes)
 
 
@@ -90,12 +98,12 @@ def effect_sizes(effects: Sequence[Effect], metric: Metric) -> Figure | None:
     if not (shown := effects[:_BARS]):
         return None
     axes = _axes(height=0.9 + 0.28 * len(shown))
-    axes.barh(range(len(shown)), [one.swing for one in shown], 0.6, color=_BLUE)
-    axes.set_yticks(range(len(shown)), [_label(one.option, 22) for one in shown])
+    axes.barh(range(len(shown)), [effect.swing for effect in shown], 0.6, color=_BLUE)
+    axes.set_yticks(range(len(shown)), [_label(effect.option, 22) for effect in shown])
     axes.invert_yaxis()
     axes.grid(False, axis="y")
-    _scale(axes.xaxis, np.zeros(1), metric[1])
-    axes.set_xlabel(f"Range of {_label(metric[0], 16)}")
+    _scale(axes.xaxis, metric.unit)
+    axes.set_xlabel(f"Range of {_label(metric.name, 16)}")
     return _finished(axes)
 
 
@@ -104,22 +112,22 @@ def interactions(found: Sequence[Interaction], metric: Metric) -> Figure | None:
     if not (shown := found[:_PAIRS]):
         return None
     figure = Plot((_WIDTH, 0.6 + 0.85 * len(shown)), layout="constrained")
-    for axes, one in zip(_panels(figure, len(shown), 1, sharex=True), shown, strict=True):
-        (first, second), ((start, end), others) = one.options, one.values
-        axes.barh([0, 1], [one.without, one.within], 0.7, color=[_BLUE, _ORANGE])
+    for axes, pair in zip(_panels(figure, len(shown), 1, sharex=True), shown, strict=True):
+        (first, second), ((start, end), others) = pair.options, pair.values
+        axes.barh([0, 1], [pair.without, pair.within], 0.7, color=[_BLUE, _ORANGE])
         axes.set_yticks([0, 1], [f"{_label(second, 14)} = {_label(value_text(own), 9)}" for own in others])
         title = f"{_label(first, 12)}: {_label(value_text(start), 11)} → {_label(value_text(end), 11)}"
         axes.set_title(title, loc="right" if len(title) > 26 else "left", fontsize=10, pad=3, weight="bold")
         axes.axvline(0, color=_GREY, lw=1)
         axes.invert_yaxis()
         axes.grid(False, axis="y")
-        _scale(axes.xaxis, np.zeros(1), metric[1])
-    axes.set_xlabel(f"Change in {_label(metric[0], 16)}")
+        _scale(axes.xaxis, metric.unit)
+    axes.set_xlabel(f"Change in {_label(metric.name, 16)}")
     return figure
 
 
 def curves(found: Sequence[Curve], metric: Metric) -> Figure | None:
-    """Side by side, on one scale."""
+    """Draws the curves side by side, on one scale."""
     if not found:
         return None
     rows, columns = (len(found) + 1) // 2, min(len(found), 2)
@@ -129,14 +137,10 @@ def curves(found: Sequence[Curve], metric: Metric) -> Figure | None:
         _draw_curve(axes, curve, ticks=3 if columns > 1 else 5)
     for axes in panels[len(found) :]:
         axes.remove()
-    figures = [
-        one[place]
-        for own in found
-        for place, some in enumerate((own.predictions, own.measured))
-        for one in some
-    ]
-    _scale(panels[0].yaxis, np.array(figures), metric[1])
-    figure.supylabel(_label(metric[0]), fontsize=10)
+    figures = [row[0] for curve in found for row in curve.predictions]
+    figures += [value for curve in found for _, value in curve.measured]
+    _scale(panels[0].yaxis, metric.unit, figures)
+    figure.supylabel(_label(metric.name), fontsize=10)
     return _finished(panels[0], legend=True)
 
 
@@ -146,8 +150,8 @@ def growth(curve: Curve, metric: Metric, where: Configuration) -> Figure:
     axes.axvspan(
         last, float(curve.values[-1]), color=_GREY, alpha=0.12, lw=0, label="Beyond the measurements"
     )
-    _scale(axes.yaxis, np.array([one[0] for one in curve.predictions]), metric[1])
-    axes.set_ylabel(_label(metric[0]))
+    _scale(axes.yaxis, metric.unit, [row[0] for row in curve.predictions])
+    axes.set_ylabel(_label(metric.name))
     axes.set_title(f"With {_label(settings(where), 40)}" if where else "", loc="left", fontsize=10)
     return _finished(axes, legend=True)
 
@@ -159,16 +163,16 @@ def best_so_far(
     if not (kept := np.array([point[:2] for point in points if point[2]])).size:
         return None
     axes, leading = _axes(), (np.maximum if goal == "max" else np.minimum).accumulate(kept[:, 1])
-    axes.plot(*np.array(_some(list(kept))).T, "o", ms=4, alpha=0.45, mew=0, color=_BLUE, label="Measured")
+    _dots(axes, list(kept), alpha=0.45, color=_BLUE, label="Measured")
     if broken := [point[:2] for point in points if not point[2]]:
         axes.plot(*np.array(_some(broken)).T, "x", ms=4, alpha=0.6, color=_GREY, label="Breaks a limit")
     steps = np.append(kept[:, 0], points[-1][0]), np.append(leading, leading[-1])
     axes.step(*steps, where="post", color=_ORANGE, label="Best so far")
     if baseline is not None:
         axes.axhline(baseline, color=_GREY, ls="--", lw=1, label="Baseline")
-    _scale(axes.yaxis, np.array([point[1] for point in points]), metric[1])
+    _scale(axes.yaxis, metric.unit, [point[1] for point in points])
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    axes.set(xlabel="Configurations tried", ylabel=_label(metric[0]))
+    axes.set(xlabel="Configurations tried", ylabel=_label(metric.name))
     return _finished(axes, legend=True)
 
 
@@ -176,7 +180,7 @@ def by_workload(effects: Sequence[WorkloadEffect], goal: str) -> Figure | None:
     """A row for each workload, and a column for each option's change."""
     if not (shown := effects[:_COLUMNS]):
         return None
-    shares = [{settings(one.workload): one.share for one in effect.changes} for effect in shown]
+    shares = [{settings(change.workload): change.share for change in effect.changes} for effect in shown]
     names = list(dict.fromkeys(name for own in shares for name in own))[:_ROWS]
     table = np.array([[own.get(name, np.nan) for own in shares] for name in names])
     axes, ratios = _axes(height=1.5 + 0.3 * len(names)), np.log1p(table.clip(-0.99))
@@ -187,11 +191,11 @@ def by_workload(effects: Sequence[WorkloadEffect], goal: str) -> Figure | None:
         if not np.isnan(share):
             axes.text(column + 0.5, row + 0.5, f"{share:+.0%}", ha="center", va="center")
     labels = (
-        f"{_label(one.option, 14)}\n"
-        + " → ".join(_label(value_text(own), 7) for own in (one.reference, one.value))
-        for one in shown
+        f"{_label(effect.option, 14)}\n"
+        + " → ".join(_label(value_text(own), 7) for own in (effect.reference, effect.value))
+        for effect in shown
     )
-    axes.set_xticks(np.arange(len(shown)) + 0.5, list(labels), rotation=90 * (len(shown) > 2))
+    axes.set_xticks(np.arange(len(shown)) + 0.5, list(labels), rotation=90 if len(shown) > 2 else 0)
     axes.set_yticks(np.arange(len(names)) + 0.5, [_label(name, 20) for name in names])
     axes.tick_params(length=0, labeltop=True, labelbottom=False)
     axes.spines[:].set_visible(False)
@@ -209,17 +213,14 @@ def trade_off(
 ) -> Figure:
     """The members of the front are numbered from 1. A number that would cover another is left out."""
     axes = _axes()
-    if len(measured):
-        axes.plot(
-            *np.array(_some(list(measured))).T, "o", ms=4, alpha=0.35, mew=0, color=_BLUE, label="Measured"
-        )
+    _dots(axes, list(measured), alpha=0.35, color=_BLUE, label="Measured")
     axes.plot(*front[np.argsort(front[:, 0])].T, "o-", ms=6, lw=1, color=_ORANGE, label="Pareto front")
     if baseline:
         axes.plot(*baseline, "D", ms=6, color="black", label="Baseline")
-    everything = np.vstack([front, *([measured] if len(measured) else [])])
+    everything = np.vstack([front, *measured])
     both = zip((axes.xaxis, axes.yaxis), everything.T, metrics, goals, strict=True)
     for axis, values, (name, unit), goal in both:
-        _scale(axis, values, unit)
+        _scale(axis, unit, values)
         axis.set_label_text(f"{_label(name, 16)} ({'higher' if goal == 'max' else 'lower'} is better)")
     axes.margins(0.08)
     axes.autoscale_view()
@@ -227,46 +228,40 @@ def trade_off(
     for row in dict.fromkeys([0, len(front) - 1, *range(len(front))]):
         if len(taken) < _LABELS and all(np.abs(places[row] - other).max() > 0.05 for other in taken):
             taken.append(places[row])
-            axes.annotate(
-                str(row + 1),
-                tuple(front[row]),
-                (5, 5),
-                textcoords="offset points",
-                weight="bold",
-                bbox=_LABEL_BOX,
-            )
+            label, point = str(row + 1), tuple(front[row])
+            axes.annotate(label, point, (5, 5), textcoords="offset points", weight="bold", bbox=_LABEL_BOX)
     return _finished(axes, legend=True)
 
 
 def change_intervals(rows: Mapping[str, Change], threshold: float, metric: str) -> Figure:
     """`threshold` has the sign of a change for the worse."""
     axes = _axes(height=1.3 + 0.4 * len(rows))
-    for place, one in enumerate(rows.values()):
-        colour = _ORANGE if one.change / threshold >= 1 else _BLUE
-        axes.plot([one.low, one.high], [place, place], color=colour, lw=2)
-        axes.plot(one.change, place, "o", color=colour)
+    for place, row in enumerate(rows.values()):
+        colour = _ORANGE if row.change / threshold >= 1 else _BLUE
+        axes.plot([row.low, row.high], [place, place], color=colour, lw=2)
+        axes.plot(row.change, place, "o", color=colour)
     axes.axvline(0, color=_GREY, lw=1)
     axes.axvline(threshold, color=_ORANGE, ls="--", lw=1, label="Threshold")
     axes.set_yticks(range(len(rows)), [textwrap.fill(_label(name, 48), 24) for name in rows])
     axes.set(ylim=(len(rows) - 0.4, -0.6), xlabel=f"Change in {_label(metric, 16)}")
     axes.grid(False, axis="y")
-    _scale(axes.xaxis, np.zeros(1), "%")
+    _scale(axes.xaxis, "%")
     return _finished(axes, legend=True)
 
 
 def drift(deviations: Sequence[Deviation]) -> Figure | None:
-    """Nothing without repeats."""
-    if all(one.ratio == 1 for one in deviations):
+    """There is nothing to draw without repeats."""
+    if all(run.ratio == 1 for run in deviations):
         return None
     axes, shown = _axes(), _some(deviations)
-    start, hosts = min(one.started for one in deviations), list(dict.fromkeys(one.host for one in deviations))
-    span = max(one.started for one in deviations) - start
+    start, hosts = min(run.started for run in deviations), list(dict.fromkeys(run.host for run in deviations))
+    span = max(run.started for run in deviations) - start
     unit, seconds = ("Seconds", 1) if span < 180 else ("Minutes", 60) if span < 3 * 3600 else ("Hours", 3600)
     for host in hosts if len(hosts) <= _HOSTS else [None]:
-        runs = [((one.started - start) / seconds, one.ratio - 1) for one in shown if host in (None, one.host)]
+        runs = [((run.started - start) / seconds, run.ratio - 1) for run in shown if host in (None, run.host)]
         if runs:
             axes.plot(*zip(*runs, strict=True), "o", ms=3, alpha=0.6, mew=0, label=" " + _label(host or ""))
-    _scale(axes.yaxis, np.zeros(1), "%")
+    _scale(axes.yaxis, "%")
     axes.set(xlabel=f"{unit} into the campaign", ylabel="Deviation from the typical value")
     return _finished(axes, legend=1 < len(hosts) <= _HOSTS)
 
@@ -279,58 +274,53 @@ def changes(
         return None
     axes = _axes()
     for name, points in groups.items():
-        colour = _GREY if name == "Others" else None
-        axes.plot(*np.array(_some(points)).T, "o", ms=4, alpha=0.6, mew=0, color=colour, label=name)
+        _dots(axes, points, alpha=0.6, color=_GREY if name == "Others" else None, label=name)
     axes.axhline(0, color=_GREY, lw=1)
     axes.axhline(threshold, color=_ORANGE, ls="--", lw=1, label="Threshold")
-    _scale(axes.xaxis, np.array([old for points in groups.values() for old, _ in points]), metric[1])
-    _scale(axes.yaxis, np.zeros(1), "%")
-    axes.set(xlabel=f"{_label(metric[0])} of the old version", ylabel="Change in the new version")
+    _scale(axes.xaxis, metric.unit, [old for points in groups.values() for old, _ in points])
+    _scale(axes.yaxis, "%")
+    axes.set(xlabel=f"{_label(metric.name)} of the old version", ylabel="Change in the new version")
     return _finished(axes, legend=True)
 
 
 def _draw_curve(axes: Axes, curve: Curve, ticks: int) -> None:
     is_number = curve.option.kind == "number"
-    places = {one: float(one) if is_number else place for place, one in enumerate(curve.values)}
-    points = [(float(one) if is_number else places.get(one), value) for one, value in _some(curve.measured)]
-    if points := [one for one in points if one[0] is not None]:
+    places = {value: float(value) if is_number else place for place, value in enumerate(curve.values)}
+    points = [
+        (float(level) if is_number else places.get(level), value) for level, value in _some(curve.measured)
+    ]
+    if points := [point for point in points if point[0] is not None]:
         axes.plot(*zip(*points, strict=True), "o", ms=3, alpha=0.3, mew=0, color=_GREY, label="Measured")
     at, (values, lows, highs) = list(places.values()), np.array(curve.predictions, dtype=float).T
     if is_number:
         axes.fill_between(at, lows, highs, color=_BLUE, alpha=0.18, lw=0)
         axes.plot(at, values, color=_BLUE, label="Predicted")
-        if len(at) > 2 and at[0] > 0 and _is_geometric(at) and len(at) <= ticks + 1:
+        is_geometric = _is_geometric(at)
+        if is_geometric and 2 < len(at) <= ticks + 1:
             axes.set_xscale("log")
-        elif not logarithmic_if_wide(
-            axes.xaxis, at if curve.option.is_logarithmic or _is_geometric(at) else []
-        ):
-            axes.xaxis.set_major_locator(MaxNLocator(ticks, integer=all(map(float.is_integer, at))))
-        else:
+        elif (is_geometric or curve.option.is_logarithmic) and logarithmic_if_wide(axes.xaxis, at):
             axes.xaxis.set_major_locator(LogLocator(numticks=ticks + 1))
+        else:
+            axes.xaxis.set_major_locator(MaxNLocator(ticks, integer=all(map(float.is_integer, at))))
         if len(at) <= ticks + 1:
             axes.set_xticks(at)
             axes.minorticks_off()
-        axes.xaxis.set_major_formatter(FuncFormatter(lambda number, _: f"{number:.4g}"))
+        axes.xaxis.set_major_formatter(lambda number, _: f"{number:.4g}")
     else:
         axes.vlines(at, lows, highs, color=_BLUE, alpha=0.5, lw=3)
         axes.plot(at, values, "o", color=_BLUE, label="Predicted")
-        labels = [_label(value_text(one), 12) for one in curve.values]
-        axes.set_xticks(at, labels, rotation=90 * (len(labels) * max(map(len, labels)) > 6 * ticks))
+        labels = [_label(value_text(value), 12) for value in curve.values]
+        is_crowded = len(labels) * max(map(len, labels)) > 6 * ticks
+        axes.set_xticks(at, labels, rotation=90 if is_crowded else 0)
         axes.set_xlim(-0.5, len(at) - 0.5)
     if curve.chosen in places:
-        axes.plot(
-            places[curve.chosen],
-            values[list(places).index(curve.chosen)],
-            "o",
-            ms=7,
-            color=_ORANGE,
-            label="Recommended",
-        )
+        row = list(places).index(curve.chosen)
+        axes.plot(at[row], values[row], "o", ms=7, color=_ORANGE, label="Recommended")
     axes.set_xlabel(_label(curve.option.name, 4 * ticks + 8))
 
 
 def _is_geometric(numbers: Sequence[float]) -> bool:
-    """Whether the middle one lies nearer the ends' geometric mean than their arithmetic one."""
+    """Whether the median lies nearer the ends' geometric mean than their arithmetic one."""
     low, middle, high = numbers[0], float(np.median(numbers)), numbers[-1]
     return low > 0 and abs(middle - (low * high) ** 0.5) < abs(middle - (low + high) / 2)
 
@@ -349,16 +339,22 @@ def _panels(
     return panels
 
 
-def _scale(axis: Axis, values: Floats, unit: str, from_zero: bool = False) -> None:
+def _scale(axis: Axis, unit: str, values: Collection[float] = ()) -> None:
+    """Sets the ticks and their labels. The axis is logarithmic if the values span a wide range."""
     assert axis.axes is not None
-    if not logarithmic_if_wide(axis, [values.min(), values.max()]):
+    if not logarithmic_if_wide(axis, values):
         locator = _ByteLocator if unit == "B" else MaxNLocator
         axis.set_major_locator(locator(4 if axis is axis.axes.xaxis else 6, steps=[1, 2, 5, 10]))
-        if from_zero:
-            axis.axes.set_ylim(bottom=0)
-    axis.set_major_formatter(
-        FuncFormatter(lambda at, _: f"{100 * at:.4g}%" if unit == "%" else quantity(at, unit * bool(at)))
-    )
+    if unit == "%":
+        axis.set_major_formatter(lambda at, _: f"{100 * at:.4g}%")
+    else:
+        axis.set_major_formatter(lambda at, _: quantity(at, unit) if at else "0")
+
+
+def _dots(axes: Axes, points: Sequence[Any], **style: Any) -> None:
+    """Draws (x, y) pairs, or a sample of them if there are too many."""
+    if points:
+        axes.plot(*np.array(_some(points)).T, "o", ms=4, mew=0, **style)
 
 
 def _finished(axes: Axes, legend: bool = False) -> Figure:
@@ -366,13 +362,9 @@ def _finished(axes: Axes, legend: bool = False) -> Figure:
     assert isinstance(figure, Figure)
     if legend:
         handles, labels = axes.get_legend_handles_labels()
+        ncols = 3 if len("".join(labels)) < 36 else 2
         figure.legend(
-            handles,
-            labels,
-            loc="outside upper center",
-            ncols=3 if len("".join(labels)) < 36 else 2,
-            frameon=False,
-            columnspacing=1,
+            handles, labels, loc="outside upper center", ncols=ncols, frameon=False, columnspacing=1
         )
     return figure
 

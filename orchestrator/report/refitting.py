@@ -41,11 +41,9 @@ def readable(model: Model, metric: str, names: tuple[str, ...], own_error: float
     rows = min(_TRAINING_ROWS, len(values) - _FEWEST_SPARE) if has_spare else len(values)
     try:
         learner.fit(frame[:rows], values[:rows])
-        error = (
-            mean_error(values[rows:], learner.predict(frame[rows:]))
-            if has_spare
-            else learner.validation_error_
-        )
+        error = learner.validation_error_
+        if has_spare:
+            error = mean_error(values[rows:], learner.predict(frame[rows:]))
     except InputError:  # a factor has no value at some row
         return None
     most = min(max(_MOST_WORSE * (own_error or 0), _SMALL_ERROR), _USELESS_ERROR)
@@ -59,18 +57,17 @@ def held_out(model: Model, metric: str) -> list[tuple[float, float]]:
         return []
     learner, places = create(model.learners[metric]).validating(False), np.arange(len(values))
     tests = [places % _FOLDS == fold for fold in range(_FOLDS)]
+    if len(values) > _TRAINING_ROWS / 2:
+        tests = [places >= min(_TRAINING_ROWS, 0.75 * len(values))]
     pairs: list[tuple[float, float]] = []
-    for test in (
-        tests if len(values) <= _TRAINING_ROWS / 2 else [places >= min(_TRAINING_ROWS, 0.75 * len(values))]
-    ):
-        with suppress(InputError):  # as above
+    for test in tests:
+        with suppress(InputError):  # a factor has no value at some row
             predicted = learner.fit(frame[~test], values[~test]).predict(frame[test])
             pairs += zip(values[test].tolist(), predicted.tolist(), strict=True)
     return pairs
 
 
 def _rows(model: Model, metric: str) -> tuple[pd.DataFrame, Floats]:
-    keys = random.Random(0).sample(
-        list(model.measured), min(len(model.measured), _TRAINING_ROWS + _TEST_ROWS)
-    )
+    count = min(len(model.measured), _TRAINING_ROWS + _TEST_ROWS)
+    keys = random.Random(0).sample(list(model.measured), count)
     return to_frame(model.space, keys), np.array([model.measured[key][metric] for key in keys], dtype=float)

@@ -53,18 +53,18 @@ def summary(store: StoreReader, is_watched: bool = False) -> str:
     if comparison := Outcome.of(store):
         return printable("\n\n".join([as_text(comparison), *_hosts(status, False, is_watched)]))
     sections = [findings(status), *_hosts(status, True, is_watched), *status.notes]
-    if is_watched:
-        latest = [
+    if not is_watched:
+        if status.failed and status.state != State.FAILED:
+            sections += last_failure(store)
+        sections.append(_next_steps(status, store))
+    elif failures := store.latest_failures(_WATCHED_FAILURES):
+        latest = (
             f"  {run.result.status} on {run.result.host}: it {run.result.reason}\n"
             f"    {retry_of(store, run) or settings(run.options)}"
-            for run in store.latest_failures(_WATCHED_FAILURES)
-        ]
-        return printable(
-            "\n\n".join(sections + (["\n".join(["The latest failures:", *latest])] if latest else []))
+            for run in failures
         )
-    if status.failed and status.state != State.FAILED:
-        sections += last_failure(store)
-    return printable("\n\n".join([*sections, _next_steps(status, store)]))
+        sections.append("\n".join(["The latest failures:", *latest]))
+    return printable("\n\n".join(sections))
 
 
 def findings(status: Status) -> str:
@@ -97,18 +97,16 @@ def _figures(status: Status) -> str:
     if status.imported:
         rows.append(("imported", counted(status.imported, "configuration")))
     rows += [("require", text) for text in status.require]
-    if found := status.best or status.nearest:
-        rows += _best(status, found, "best" if status.best else "nearest") if not status.front else []
-    else:
+    if not (found := status.best or status.nearest):
         rows += _errors(status)
+    elif not status.front:
+        rows += _best(status, found, "best" if status.best else "nearest")
     if describe_aim(status).has_target:
         rows.append(("target", percent(status.target)))
     if status.noise is not None:
-        what = (
-            "a single run, from repeats at different times"
-            if status.spreads_runs
-            else "a measurement, from its repeats"
-        )
+        what = "a measurement, from its repeats"
+        if status.spreads_runs:
+            what = "a single run, from repeats at different times"
         rows.append(("noise", f"{percent(status.noise)} in {what}"))
     rows.append(("elapsed", duration(status.elapsed)))
     if ahead := forecast(status):
@@ -124,32 +122,25 @@ def _hosts(status: Status, with_factors: bool, is_watched: bool) -> Iterator[str
     """Nothing for this machine alone, unless the campaign is watched."""
     is_live = status.state == State.RUNNING
     hosts = {
-        name: one
-        for name, one in status.hosts.items()
-        if is_live or one["runs"] or one["state"] != HostState.STARTING
+        name: host
+        for name, host in status.hosts.items()
+        if is_live or host["runs"] or host["state"] != HostState.STARTING
     }
     unshown = {"replay"} if is_watched else {socket.gethostname(), "replay"}
-    if set(hosts) <= unshown and not any(one["reason"] for one in hosts.values()):
+    if set(hosts) <= unshown and not any(host["reason"] for host in hosts.values()):
         return
-    rows = (
-        [
-            name,
-            host["state"]
-            if is_live or host["state"] not in (HostState.READY, HostState.STARTING, HostState.SERVING)
-            else "done",
-            *(f"{host[count]:,}" for count in ("runs", "failed", "lost")),
-            duration(host["seconds"]),
-            *([f"{host['factor']:.2f}"] if with_factors else []),
-        ]
-        for name, host in hosts.items()
-    )
-    yield aligned(
-        ["host", "state", "runs", "failed", "lost", "time", *(["factor"] if with_factors else [])], rows
-    )
-    told = HostState.SET_ASIDE if status.notes else ""
-    yield from (
-        f"{name}: {one['reason']}" for name, one in hosts.items() if one["reason"] and one["state"] != told
-    )
+    table = [["host", "state", "runs", "failed", "lost", "time", "factor"]]
+    for name, host in hosts.items():
+        is_done = not is_live and host["state"] in (HostState.READY, HostState.STARTING, HostState.SERVING)
+        state = "done" if is_done else host["state"]
+        counts = (f"{host[count]:,}" for count in ("runs", "failed", "lost"))
+        table.append([name, state, *counts, duration(host["seconds"]), f"{host['factor']:.2f}"])
+    header, *rows = table if with_factors else [row[:-1] for row in table]
+    yield aligned(header, rows)
+    for name, host in hosts.items():
+        is_in_notes = status.notes and host["state"] == HostState.SET_ASIDE
+        if host["reason"] and not is_in_notes:
+            yield f"{name}: {host['reason']}"
 
 
 def _errors(status: Status) -> Iterator[tuple[str, str]]:
@@ -157,10 +148,8 @@ def _errors(status: Status) -> Iterator[tuple[str, str]]:
         if not status.audited:
             yield "error", validation_error(metric, error)
             continue
-        yield (
-            "error",
-            f"{percent(error)} in {metric}, on the last {status.audited} that it predicted before measuring",
-        )
+        basis = f"on the last {status.audited} that it predicted before measuring"
+        yield "error", f"{percent(error)} in {metric}, {basis}"
         if (bound := status.bounds.get(metric)) is not None:
             yield "bound", f"{percent(bound)} on configurations that it never ran, with 95% confidence"
 
@@ -168,46 +157,39 @@ def _errors(status: Status) -> Iterator[tuple[str, str]]:
 def _best(status: Status, best: dict[str, Any], label: str) -> Iterator[tuple[str, str]]:
     metric, number = best["metric"], partial(_number, status)
     yield label, _described(best)
-    runs = counted(best["runs"], "new run" if best["confirmed"] else "run") + (
-        " on each workload" if "loss" in best else ""
-    )
-    spread = (
-        ", from {} to {}".format(*(number(metric, end) for end in best["range"])) if best["runs"] > 1 else ""
-    )
-    doubt = ", not yet confirmed" if label == "best" and not best["confirmed"] else ""
-    yield metric, f"{number(metric, best['value'])} in {runs}{spread}{doubt}"
-    yield from (
-        (name, number(name, value)) for name, value in best.get("metrics", {}).items() if name != metric
-    )
+    kind = "new run" if best["confirmed"] else "run"
+    text = f"{number(metric, best['value'])} in {counted(best['runs'], kind)}"
+    if "loss" in best:
+        text += " on each workload"
+    if best["runs"] > 1:
+        text += ", from {} to {}".format(*(number(metric, end) for end in best["range"]))
+    if label == "best" and not best["confirmed"]:
+        text += ", not yet confirmed"
+    yield metric, text
+    for name, value in best.get("metrics", {}).items():
+        if name != metric:
+            yield name, number(name, value)
     if "loss" in best:
         yield "loss", loss_text(best["loss"], best["across"])
-        for one in best["workloads"]:
-            loss, value = percent(round(one["loss"], 3)), number(metric, one["metrics"][metric])
-            yield "", f"{loss:>6} on {settings(one['workload'])}, with {value}"
+        for part in best["workloads"]:
+            loss, value = percent(round(part["loss"], 3)), number(metric, part["metrics"][metric])
+            yield "", f"{loss:>6} on {settings(part['workload'])}, with {value}"
     if (usual := best.get("baseline")) and best["changes"] and usual["value"] is not None:
         figures = ", ".join(f"{name} {number(name, value)}" for name, value in usual["metrics"].items())
-        yield "baseline", f"{figures} in {counted(usual['runs'], 'new run' if best['confirmed'] else 'run')}"
+        yield "baseline", f"{figures} in {counted(usual['runs'], kind)}"
 
 
 def _front(status: Status) -> Iterator[str]:
     if not (status.front and status.best):
         return
     names, usual = list(status.front[0]["metrics"]), status.best.get("baseline") or {"value": None}
-    rows = [(one["metrics"], _described(one)) for one in status.front]
-    if usual["value"] is not None and all(one["changes"] for one in status.front):
+    rows = [(member["metrics"], _described(member)) for member in status.front]
+    if usual["value"] is not None and all(member["changes"] for member in status.front):
         rows.append((usual["metrics"], "(the baseline, which is not on the front)"))
-    header, *lines = aligned(
-        names, ([_number(status, name, row[name]) for name in names] for row, _ in rows)
-    ).splitlines()
-    width = max(map(len, [header, *lines]))
+    cells = ([_number(status, name, values[name]) for name in names] for values, _ in rows)
+    table = aligned(names, cells, [text for _, text in rows])
     doubt = "" if status.best["confirmed"] else ", not yet confirmed"
-    yield "\n".join(
-        [
-            f"The Pareto front{doubt}. None of these is beaten in every metric:",
-            header,
-            *(f"{line:{width}}  {text}" for line, (_, text) in zip(lines, rows, strict=True)),
-        ]
-    )
+    yield f"The Pareto front{doubt}. None of these is beaten in every metric:\n{table}"
 
 
 def _number(status: Status, metric: str, value: float) -> str:
@@ -232,11 +214,8 @@ def _next_steps(status: Status, store: StoreReader) -> str:
     elif status.state == State.BUDGET:
         keys = f"`{status.limit}`" if status.limit else "`max_configurations` or `max_time`"
         steps.append(f"To go on, set a higher {keys} under {table}, and run it again.")
-        if (
-            describe_aim(status).has_target
-            and status.error_bound is None
-            and status.runs > _MANY_RUNS * status.measured
-        ):
+        lacks_bound = describe_aim(status).has_target and status.error_bound is None
+        if lacks_bound and status.runs > _MANY_RUNS * status.measured:
             steps.append("Most of its runs were repeats. Fewer of them, under [measure], get further sooner.")
     elif status.state == State.INFEASIBLE:
         further = f", or set a higher `{status.limit}`" if status.limit else ""

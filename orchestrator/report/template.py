@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Mapping
 from importlib.metadata import version
 from importlib.util import find_spec
+from inspect import getmembers, isfunction
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,11 +30,11 @@ class Page(NamedTuple):
 def filled_page(template: str, values: Mapping[str, object], svgs: dict[str, str], reloads: bool) -> Page:
     """Only a page with an `explorer` has scripts, and its policy lets no other script run."""
     scripts = _scripts() if "explorer" in values else []
-    digests = (base64.b64encode(hashlib.sha256(one.encode()).digest()).decode() for one in scripts)
+    digests = (base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts)
     frame = {
         "plots": {name: Markup(svg) for name, svg in svgs.items()},
         "scripts": list(map(Markup, scripts)),
-        "allowed": " ".join(f"'sha256-{one}'" for one in digests) or "'none'",
+        "allowed": " ".join(f"'sha256-{digest}'" for digest in digests) or "'none'",
         "reloads": reloads,
         "version": version("perfcamp"),
     }
@@ -50,6 +51,7 @@ def _scripts() -> list[str]:
 
 
 def filled(template: str, values: Mapping[str, object]) -> str:
+    """A template can use each function of `wording` as a filter."""
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -60,19 +62,8 @@ def filled(template: str, values: Mapping[str, object]) -> str:
             printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
         ),
     )
-    words = (
-        wording.percent,
-        wording.duration,
-        wording.counted,
-        wording.settings,
-        wording.changes_text,
-        wording.value_text,
-        wording.failure,
-        wording.differences,
-    )
-    environment.filters |= {one.__name__: one for one in (*words, shorten, shlex.quote)} | {
-        "with_code": _with_code
-    }
+    environment.filters |= dict(getmembers(wording, isfunction))
+    environment.filters |= {"shorten": shorten, "quote": shlex.quote, "with_code": _with_code}
     return environment.get_template(template).render(values)
 
 
