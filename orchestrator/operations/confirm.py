@@ -8,7 +8,8 @@ from perfcamp.inventory.errors import InputError
 from perfcamp.inventory.spaces.requirements import Requirements
 from perfcamp.inventory.spaces.workloads import Workloads
 from perfcamp.orchestrator.aims.confirm.aim import ConfirmAim
-from perfcamp.orchestrator.aims.confirm.turns import Contest, Turns
+from perfcamp.orchestrator.aims.confirm.confirmation import Contest
+from perfcamp.orchestrator.aims.confirm.turns import Turns
 from perfcamp.orchestrator.analysis.recommendations import Best
 from perfcamp.orchestrator.analysis.results import Results
 from perfcamp.orchestrator.clusters.spec import ClusterSpec

@@ -7,7 +7,8 @@ import pytest
 
 from perfcamp.inventory.campaigns.definition import load_campaign
 from perfcamp.orchestrator.aims.confirm.aim import ConfirmAim
-from perfcamp.orchestrator.aims.confirm.turns import Contest, Turns
+from perfcamp.orchestrator.aims.confirm.confirmation import Contest
+from perfcamp.orchestrator.aims.confirm.turns import Turns
 from perfcamp.orchestrator.analysis.results import Results
 from perfcamp.orchestrator.errors import HostError
 from perfcamp.orchestrator.loop.loop import Loop

@@ -11,7 +11,8 @@ from perfcamp.inventory.campaigns.function import Function
 from perfcamp.inventory.campaigns.versions import Versions
 from perfcamp.orchestrator.aims.compare.aim import CompareAim, Question
 from perfcamp.orchestrator.aims.confirm.aim import ConfirmAim
-from perfcamp.orchestrator.aims.confirm.turns import Contest, Turns
+from perfcamp.orchestrator.aims.confirm.confirmation import Contest
+from perfcamp.orchestrator.aims.confirm.turns import Turns
 from perfcamp.orchestrator.events import JobSent, RunEnded
 from perfcamp.orchestrator.loop.loop import Loop
 from tests.orchestrator.campaigns import FOLDER

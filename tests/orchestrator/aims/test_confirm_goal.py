@@ -3,7 +3,8 @@ from collections import Counter
 
 import pytest
 
-from perfcamp.orchestrator.aims.confirm.turns import Contest, Turns
+from perfcamp.orchestrator.aims.confirm.confirmation import Contest
+from perfcamp.orchestrator.aims.confirm.turns import Turns
 from perfcamp.orchestrator.records import Entrant
 from perfcamp.orchestrator.wording import ranking_verdict
 
