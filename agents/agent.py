@@ -132,7 +132,7 @@ class Agent:
 
     def unknown_syntax(self, shell: Sequence[str], scripts: list[str]) -> str | None:
         env, files = self._host.env, self._version(0).files
-        return next((one for one in scripts if not _succeeds([*shell, "-c", one], env, files)), None)
+        return next((script for script in scripts if not _succeeds([*shell, "-c", script], env, files)), None)
 
     def describe(self, tools: list[str], programs: list[str]) -> HostDescription:
         """`tools` are those that the campaign names, and `programs` the first words of its commands."""
@@ -288,7 +288,7 @@ class Agent:
         if not self._scratch.exists():
             raise OSError(f"{self._scratch} has been removed")
         uses_work = self._keeps_files and self._work.exists()
-        for folder in (self._scratch, *[self._work] * uses_work):
+        for folder in (self._scratch, self._work) if uses_work else (self._scratch,):
             if scratch.is_full(folder, probe):
                 raise OSError(f"the disk of {folder.parent if folder == self._scratch else folder} is full")
 

@@ -19,7 +19,7 @@ def why_not_keepable(path: str) -> str | None:
     try:
         if os.path.lexists(target) and any(target.iterdir()):
             return "is not empty"
-        with tempfile.TemporaryFile(dir=next(one for one in (target, *target.parents) if one.exists())):
+        with tempfile.TemporaryFile(dir=next(place for place in (target, *target.parents) if place.exists())):
             return None
     except OSError as error:
         return f"cannot be written: {error.strerror}"

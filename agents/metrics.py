@@ -81,7 +81,9 @@ class MetricReader:
 
     def _matches(self, source: str) -> dict[str, PatternMatch | None]:
         if source not in self._found:
-            search = OutputSearch({name: one[0] for name, one in self._sought.items() if one[1] == source})
+            search = OutputSearch(
+                {name: sought[0] for name, sought in self._sought.items() if sought[1] == source}
+            )
             found = search.last_matches(self._pieces(source))
             if search.too_slow:
                 raise NoMetricError(

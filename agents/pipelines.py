@@ -70,7 +70,9 @@ def _wrapped(script: str, has_time_keyword: bool) -> str | None:
         return None
     if not pipelines:
         return None
-    insertions = [insertion for number, one in enumerate(pipelines) for insertion in _insertions(one, number)]
+    insertions = [
+        insertion for number, pipeline in enumerate(pipelines) for insertion in _insertions(pipeline, number)
+    ]
     pieces, position = [], 0
     for place, _, text in sorted(insertions):
         pieces += [script[position:place], text]

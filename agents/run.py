@@ -164,9 +164,9 @@ class Run:
         """The outcome, unless the command may have waited for its output to be kept."""
         recordings = reader.recordings.values()
         harmless = max(_HARMLESS_SHARE * outcome.metrics.get("time", 0), _HARMLESS_SECONDS)
-        if not outcome.worked or sum(one.delay for one in recordings) <= harmless:
+        if not outcome.worked or sum(recording.delay for recording in recordings) <= harmless:
             return outcome
-        if not buffers.grow(max(one.size for one in recordings)):
+        if not buffers.grow(max(recording.size for recording in recordings)):
             return replace(outcome, reason=outcome.reason or _SLOWED)
         lost = outcome.as_failure("printed more each time than there was room for", RunStatus.LOST)
         return replace(lost, needs_repeating=True)
@@ -195,8 +195,8 @@ def with_usage(outcome: Outcome, spec: RunSpec, service: Usage, nodes: Sequence[
     if not outcome.worked:
         return outcome
     metrics = outcome.metrics | {
-        "cpu": outcome.metrics["cpu"] + sum(one.cpu for one in nodes),
-        "memory": max([outcome.metrics["memory"], *(one.memory for one in nodes)]),
+        "cpu": outcome.metrics["cpu"] + sum(node.cpu for node in nodes),
+        "memory": max([outcome.metrics["memory"], *(node.memory for node in nodes)]),
     }
     served = {"service_cpu": service.cpu, "service_memory": service.memory}
     return replace(outcome, metrics=metrics | {name: served[name] for name in spec.service_metrics})

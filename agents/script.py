@@ -96,7 +96,8 @@ class _Writer:
         lines = ["# service", f"({start}) &", "service=$!", _STOP]
         values = self._host.values
         listens = f"{self._python} -c {shlex.quote(_LISTENS)} {values['service_host']} {values['port']}"
-        if ready := self._step(spec.ready) if spec.ready.commands else listens * spec.uses_port:
+        default = listens if spec.uses_port else ""
+        if ready := self._step(spec.ready) if spec.ready.commands else default:
             lines.append(_WAIT.format(seconds=math.ceil(spec.ready.timeout or 0), ready=ready))
         return "\n".join(lines)
 

@@ -88,8 +88,8 @@ class Findings:
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "Findings":
         records: dict[str, Any] = {
-            "changes": {metric: Change(**one) for metric, one in data["changes"].items()},
-            "regions": [Region(**one) for one in data["regions"]],
-            "suspects": [Suspect(*one) for one in data["suspects"]],
+            "changes": {metric: Change(**change) for metric, change in data["changes"].items()},
+            "regions": [Region(**region) for region in data["regions"]],
+            "suspects": [Suspect(*suspect) for suspect in data["suspects"]],
         }
         return cls(**data | records)

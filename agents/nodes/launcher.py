@@ -68,7 +68,7 @@ class Launcher:
         by_address = dict(zip(reversed(addresses), map(int, reversed(ports)), strict=True))
         settings = {"key": self._key, "ports": by_address, "ssh": shutil.which("ssh", path=path)}
         (self._tools / "settings").write_text(json.dumps(settings))
-        (self._tools / "hosts").write_text("".join(f"{one}\n" for one in addresses))
+        (self._tools / "hosts").write_text("".join(f"{node}\n" for node in addresses))
         words = [sys.executable, "-I", "-S", ssh.__file__, str(self._tools / "settings")]
         program.write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
         program.chmod(0o700)
@@ -81,8 +81,8 @@ class Launcher:
 
     def usage(self) -> Usage:
         """Of all commands so far, with the memory of each added up."""
-        parts = [one.usage() for one in self._supervisors]
-        return Usage(sum(one.cpu for one in parts), sum(one.memory for one in parts))
+        parts = [supervisor.usage() for supervisor in self._supervisors]
+        return Usage(sum(part.cpu for part in parts), sum(part.memory for part in parts))
 
     def close(self) -> None:
         with self._lock:
@@ -135,7 +135,7 @@ class Launcher:
         reader, writer = os.pipe()
         threading.Thread(target=_copy_input, args=(received, writer), daemon=True).start()
         options = RunOptions(self._cpus, input_pipe=reader, lingers=True)
-        outputs = [_Relay(connection, one) for one in (1, 2)]
+        outputs = [_Relay(connection, stream) for stream in (1, 2)]
         try:
             code = supervisor.run(
                 [["/bin/sh", "-c", command]], self._folder, self._env, None, outputs, options

@@ -81,7 +81,7 @@ class Supervisor:
         self._parents: dict[int, int] = {}
         self._daemons: set[str] = set()
         with theirs:
-            arguments = [str(theirs.fileno()), str(scratch) * tidies, str(self._cgroup.path or "")]
+            arguments = [str(theirs.fileno()), str(scratch) if tidies else "", str(self._cgroup.path or "")]
             self._process = subprocess.Popen(
                 [sys.executable, "-I", "-S", supervisor.__file__, *arguments],
                 pass_fds=[theirs.fileno()],

@@ -45,7 +45,7 @@ class ProcessTree:
         `pipes` are for its standard output and error, and perhaps its input.
         """
         actions: list[tuple[object, ...]] = [
-            (os.POSIX_SPAWN_DUP2, *one) for one in zip(pipes, (1, 2, 0), strict=False)
+            (os.POSIX_SPAWN_DUP2, *pair) for pair in zip(pipes, (1, 2, 0), strict=False)
         ]
         if stdin:
             actions.append((os.POSIX_SPAWN_OPEN, 0, stdin, os.O_RDONLY, 0))

@@ -43,8 +43,8 @@ class Tunnel:
 
     def close(self) -> None:
         self.closed.set()
-        for one in (self._listener, *list(self._connections.values())):
-            shut_down(one)
+        for opened in (self._listener, *list(self._connections.values())):
+            shut_down(opened)
         self._listener.close()
 
     def _send(self, kind: int, number: int = 0, data: bytes = b"") -> None:

@@ -66,6 +66,6 @@ async def _work(request: dict[str, Any], tunnel: Tunnel) -> None:
         security=Security(require_encryption=True, **request["security"]),
         **WORKER_OPTIONS,
     )
-    tasks = [asyncio.ensure_future(one) for one in (serve(), asyncio.to_thread(tunnel.closed.wait))]
+    tasks = [asyncio.ensure_future(work) for work in (serve(), asyncio.to_thread(tunnel.closed.wait))]
     for ended in (await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED))[0]:
         ended.result()

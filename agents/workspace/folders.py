@@ -41,8 +41,8 @@ def contents(folder: Path) -> dict[str, list[int]]:
 def is_deeper(folder: Path, levels: int) -> bool:
     level = [folder]
     for _ in range(levels + 1):
-        readable = (one for one in level if os.access(one, os.R_OK | os.X_OK))
-        if not (level := [path for one in readable for path in one.iterdir() if _is_folder(path)]):
+        readable = (parent for parent in level if os.access(parent, os.R_OK | os.X_OK))
+        if not (level := [path for parent in readable for path in parent.iterdir() if _is_folder(path)]):
             return False
     return True
 

@@ -36,11 +36,11 @@ class Conditions:
 
     def __init__(self, space: Space, pool: Sequence[Configuration]) -> None:
         self._options, self.pool = space.options, pool
-        self._key, self._places = space.key, {space.key(one): place for place, one in enumerate(pool)}
+        self._key, self._places = space.key, {space.key(row): place for place, row in enumerate(pool)}
         self._columns: dict[str, tuple[list[Value | None], NDArray[np.intp]]] = {}
         for name in space.options:
             codes: dict[Value | None, int] = {}
-            places = [codes.setdefault(one[name], len(codes)) for one in pool]
+            places = [codes.setdefault(row[name], len(codes)) for row in pool]
             self._columns[name] = list(codes), np.array(places)
 
     @property
@@ -52,7 +52,7 @@ class Conditions:
 
     def text(self, conditions: Sequence[int]) -> str:
         """That all of these hold, in the language of constraints."""
-        return unparse(joined("and", [self._distinct[0][one] for one in sorted(conditions)]))
+        return unparse(joined("and", [self._distinct[0][place] for place in sorted(conditions)]))
 
     def inside(self, text: str) -> Marks:
         """The configurations that meet a `text`."""
@@ -62,41 +62,43 @@ class Conditions:
     @cached_property
     def _distinct(self) -> tuple[list[Expression], Marks]:
         every = [
-            one for name, option in self._options.items() for one in _simple(option, self._columns[name][0])
+            simple
+            for name, option in self._options.items()
+            for simple in _simple(option, self._columns[name][0])
         ]
         kept: dict[bytes, Expression] = {}
-        for one in sorted(every, key=_is_negative):
-            if (marks := self._meeting(one)).any() and not marks.all():
-                kept.setdefault(marks.tobytes(), one)
-        order = {id(one): place for place, one in enumerate(every)}
-        found = sorted(kept.values(), key=lambda one: order[id(one)])
+        for simple in sorted(every, key=_is_negative):
+            if (marks := self._meeting(simple)).any() and not marks.all():
+                kept.setdefault(marks.tobytes(), simple)
+        order = {id(simple): place for place, simple in enumerate(every)}
+        found = sorted(kept.values(), key=lambda simple: order[id(simple)])
         return found, np.array(list(map(self._meeting, found)), dtype=bool).reshape(-1, len(self.pool))
 
     def _meeting(self, condition: Expression) -> Marks:
         if not (mentioned := names(condition)):
             return np.ones(len(self.pool), dtype=bool)
         values, codes = self._columns[mentioned[0]]
-        truths = (Evaluation(self._options, {mentioned[0]: one}).truth(condition) for one in values)
+        truths = (Evaluation(self._options, {mentioned[0]: value}).truth(condition) for value in values)
         return np.array([truth is True for truth in truths])[codes]
 
 
 def pinned(configuration: Configuration) -> str:
     """The condition that this configuration meets, and no other."""
     return unparse(
-        joined("and", [_equal(name, one) for name, one in configuration.items() if one is not None])
+        joined("and", [_equal(name, value) for name, value in configuration.items() if value is not None])
     )
 
 
 def _simple(option: Option, seen: Sequence[Value | None]) -> Iterator[Expression]:
-    name, values = Name(option.name), sorted(one for one in seen if one is not None)
+    name, values = Name(option.name), sorted(value for value in seen if value is not None)
     if option.kind == "switch":
         yield from (name, call("not", name))
     elif option.kind == "choice":
         yield from (
-            call(sign, name, as_constant(one)) for sign in ("==", "!=") for one in values[:_MOST_LEVELS]
+            call(sign, name, as_constant(value)) for sign in ("==", "!=") for value in values[:_MOST_LEVELS]
         )
     elif values:
-        yield from (_equal(option.name, one) for one in values if len(values) <= _MOST_VALUES)
+        yield from (_equal(option.name, value) for value in values if len(values) <= _MOST_VALUES)
         for place in spread(np.arange(len(values) - 1), _MOST_THRESHOLDS).astype(int).tolist():
             yield from (
                 call("<=", name, as_constant(values[place])),

@@ -51,7 +51,7 @@ class RegionPosterior:
         found: dict[tuple[int, ...], float] = {(): float(logsumexp(ratios.sum(axis=1)))}
         beam: list[tuple[int, ...]] = [()]
         for length in range(1, min(_MOST_CONDITIONS, count) + 1):
-            within = np.array([known[list(one)].prod(axis=0) for one in beam])
+            within = np.array([known[list(region)].prod(axis=0) for region in beam])
             scores = _log_sum((within * ratios[:, None]) @ known.T) - math.log(math.comb(count, length))
             for region, score in _best(scores, beam, _KEPT):
                 found[region] = score

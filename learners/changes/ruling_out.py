@@ -133,6 +133,9 @@ class RegionBounds:
             first,
             second,
             np.vstack(
-                [(meets[one] * meets[second[first == one]]) @ meets.T >= least for one in np.unique(first)]
+                [
+                    (meets[place] * meets[second[first == place]]) @ meets.T >= least
+                    for place in np.unique(first)
+                ]
             ),
         )

@@ -119,7 +119,9 @@ class AgentClient:
 
 def result_of(outcome: protocol.Outcome, host: str = "", facts: dict[str, Any] | None = None) -> Result:
     """An agent's outcome as a campaign takes it."""
-    shared = {one.name: getattr(outcome, one.name) for one in fields(Result) if hasattr(outcome, one.name)}
+    shared = {
+        field.name: getattr(outcome, field.name) for field in fields(Result) if hasattr(outcome, field.name)
+    }
     return Result(**shared, host=host, machine=facts or {})
 
 

@@ -128,7 +128,7 @@ class ClusterRunner:
         limit = usual if self._wait is None else self._wait
         self._alone_since = self._alone_since or time.monotonic()
         waited = time.monotonic() - self._alone_since
-        needed = lacks or self._needed * (HostState.SERVING in states)
+        needed = lacks or (self._needed if HostState.SERVING in states else 0)
         subject = f"Fewer than the {needed} hosts that a run needs" if needed > 1 else "No host"
         if waited >= limit:
             remedy = "Everything is stored. When a host is back, run the same command. --wait waits longer."

@@ -30,7 +30,7 @@ class CallReader:
         self.callable = definition.function.call, definition.objects.by_option  # as `calls.Caller` takes it
         formulas = definition.formulas
         needed = [*definition.needed, *formulas.inputs]
-        self._needed = [one for one in needed if one not in (*formulas.by_name, *definition.space.options)]
+        self._needed = [name for name in needed if name not in (*formulas.by_name, *definition.space.options)]
         self._has_worked = False
 
     def result(

@@ -46,23 +46,23 @@ def choose(
         return None
     if own := next((pending for pending in queue if pending.job.host == host.name), None):
         return _if_room(host, own)
-    names, idle = {*(one.name for one in hosts), *starting}, now - (host.idle_since or now)
+    names, idle = {*(other.name for other in hosts), *starting}, now - (host.idle_since or now)
     ranked: tuple[int, PendingJob] | None = None
-    for pending in islice((one for one in queue if one.job.host is None), _LOOK_AHEAD):
+    for pending in islice((waiting for waiting in queue if waiting.job.host is None), _LOOK_AHEAD):
         job = pending.job
         if host.name in job.avoid and not names <= job.avoid:
             continue
         if job.alone:  # one host empties for it, not all
-            eligible = [one for one in hosts if one.name not in job.avoid] or list(hosts)
-            if min(eligible, key=lambda one: len(one.running)) is host or not host.running:
+            eligible = [other for other in hosts if other.name not in job.avoid] or list(hosts)
+            if min(eligible, key=lambda other: len(other.running)) is host or not host.running:
                 return _if_room(host, pending)
             continue
         if pending.build is None or pending.build in host.builds:
             return pending
         held = [
-            one.builds[pending.build]
-            for one in hosts
-            if pending.build in one.builds and one.name not in job.avoid
+            other.builds[pending.build]
+            for other in hosts
+            if pending.build in other.builds and other.name not in job.avoid
         ]
         if not held or idle >= min(held):
             ranked = min(ranked or (2, pending), (int(bool(held)), pending), key=lambda pair: pair[0])
@@ -78,10 +78,10 @@ def choose_nodes(
 ) -> tuple[PendingJob, list[HostLoad]] | None:
     """The next job that takes whole hosts, and those hosts, of which the first makes the timed run.
 
-    Jobs go strictly in turn, so that small ones cannot starve a large one. A job is passed over only if it
+    Jobs go strictly in turn, so that small ones cannot starve a large other. A job is passed over only if it
     needs more hosts than are ready, or if a host that is starting would spare it the hosts to avoid.
     """
-    ready = {one.name for one in hosts}
+    ready = {other.name for other in hosts}
     coming = ready.union(starting)
 
     def has_its_hosts(pending: PendingJob) -> bool:
@@ -95,7 +95,7 @@ def choose_nodes(
     def preference_order(host: HostLoad) -> tuple[bool, bool]:
         return host.name != job.host, host.name in job.avoid
 
-    idle = sorted((one for one in hosts if not one.running), key=preference_order)[:count]
+    idle = sorted((other for other in hosts if not other.running), key=preference_order)[:count]
     is_as_good = list(map(preference_order, idle)) == sorted(map(preference_order, hosts))[:count]
     return (pending, idle) if is_as_good and job.host in (None, idle[0].name) else None
 

@@ -132,17 +132,19 @@ class HostPool(ABC):
 
     def set_aside(self, name: str, reason: str) -> None:
         """A pair fails as one, so its server goes too."""
-        for one in filter(None, [name, self._servers.get(name)]):
-            self._set_aside[one] = reason if one == name else f"it had the service of {name}"
-            self._ready.pop(one, None)
-            self.report(one, HostState.SET_ASIDE)
+        for aside in filter(None, [name, self._servers.get(name)]):
+            self._set_aside[aside] = reason if aside == name else f"it had the service of {name}"
+            self._ready.pop(aside, None)
+            self.report(aside, HostState.SET_ASIDE)
         self._pair_up()
 
     def fill_slots(self) -> None:
         """It is also called as time passes, since waiting can change where a job should go."""
         self._pair_up()
         leads = self._servers if self._pairs_hosts else self._ready
-        for stranded in [one for one in self._pending if one.job.host and one.job.host not in leads]:
+        for stranded in [
+            pending for pending in self._pending if pending.job.host and pending.job.host not in leads
+        ]:
             self._pending.remove(stranded)
             self.ended.put((stranded.job, None))
         self._dismiss_expiring()
@@ -152,9 +154,9 @@ class HostPool(ABC):
             return
         loads = [self._ready[name].load for name in leads if all(map(self._is_up, self._hosts_of(name)))]
         now = asyncio.get_running_loop().time()
-        for load in sorted(loads, key=lambda one: one.idle_since or now):
+        for load in sorted(loads, key=lambda load: load.idle_since or now):
             hosts = list(map(self._ready.__getitem__, self._hosts_of(load.name)))
-            while self._pending and not any(one.load.running for one in hosts[1:]):
+            while self._pending and not any(helper.load.running for helper in hosts[1:]):
                 if not (chosen := choose(load, self._pending, loads, starting, now)):
                     break
                 self._start(
@@ -168,7 +170,7 @@ class HostPool(ABC):
         while found := choose_nodes(self._pending, loads, starting):
             self._start(found[0], [self._ready[load.name] for load in found[1]], 0)
         is_stuck = not any(load.running for load in loads)
-        least = min((one.nodes or 1 for one in self._pending if is_stuck), default=0)
+        least = min((pending.nodes or 1 for pending in self._pending if is_stuck), default=0)
         self.lacks_nodes = least if least > len(loads) else 0
 
     def _is_up(self, name: str) -> bool:
@@ -198,8 +200,8 @@ class HostPool(ABC):
         if self._pairs_hosts:
             coming = [
                 name
-                for name, one in self.hosts.items()
-                if name in self._ready or one.state == HostState.STARTING
+                for name, status in self.hosts.items()
+                if name in self._ready or status.state == HostState.STARTING
             ]
             self._servers = pair_up(self._servers, coming, self._ready)
             for name in self._ready:
@@ -207,7 +209,7 @@ class HostPool(ABC):
 
     def _start(self, pending: PendingJob, hosts: list[ReadyHost], slot: int) -> None:
         self._pending.remove(pending)
-        for load in (one.load for one in hosts):
+        for load in (ready.load for ready in hosts):
             load.running[slot], load.idle_since, load.has_run = pending, None, True
             if pending.build:
                 load.builds.setdefault(pending.build, 0.0)
@@ -233,6 +235,6 @@ class HostPool(ABC):
         else:
             self.ended.put((pending.job, result))
         self._longest = max(self._longest, time.monotonic() - began)
-        for one in hosts:
-            del one.load.running[slot]
+        for ready in hosts:
+            del ready.load.running[slot]
         self.fill_slots()

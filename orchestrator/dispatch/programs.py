@@ -40,7 +40,7 @@ class ProgramPool(HostPool):
         )
         self._dependencies: dict[str, list[Mapping[str, str]]] = {}  # by host, of each version
         cores = CorePinner(definition.settings.measure.pin, emit)
-        super().__init__(client, cores, pairs_hosts, any(one.nodes for one in self._programs))
+        super().__init__(client, cores, pairs_hosts, any(program.nodes for program in self._programs))
 
     async def _prepare(self, agent: AgentClient) -> tuple[protocol.HostDescription, dict[str, float]]:
         description = await provision(agent, self._programs, self._emit)
@@ -101,8 +101,8 @@ class ProgramPool(HostPool):
         )  # megabytes would hold up other slots
         if outcome.worked or outcome.dependencies is not None:
             self._remember([host.load.name for host in hosts], outcome.worked)
-        others = [one.load.name for one in hosts if one.load.name != name]
-        facts = next(one.description.facts for one in hosts if one.load.name == name)
+        others = [ready.load.name for ready in hosts if ready.load.name != name]
+        facts = next(ready.description.facts for ready in hosts if ready.load.name == name)
         result = result_of(outcome, name, facts)
         return replace(result, other_hosts=",".join(others)) if others else result
 
@@ -119,7 +119,9 @@ class ProgramPool(HostPool):
         assert spec
         is_apart = self._programs[pending.version].settings.service_apart
         if pending.nodes or (is_apart and len(hosts) > 1):
-            members = [Member(one.agent, one.description, self.cores.of_all(one.agent.host)) for one in hosts]
+            members = [
+                Member(ready.agent, ready.description, self.cores.of_all(ready.agent.host)) for ready in hosts
+            ]
             run = SpanningRun(members, spec, pending.version, bool(pending.nodes))
             return await run.make(), run.at_fault if pending.nodes else agent.host.name
         cpus = self.cores.of(agent.host.name, slot)

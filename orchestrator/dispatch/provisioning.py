@@ -97,7 +97,7 @@ def run_spec(
         memory_limit=program.settings.memory_limit or None,
         memory_matters=memory_matters,
         uses_port=program.uses_port,
-        documents=list(dict.fromkeys(one.source for one in program.documents)),
+        documents=list(dict.fromkeys(document.source for document in program.documents)),
         service_metrics=program.service_metrics,
         build_has_options=bool(program.steps["build"].mentions),
     )
@@ -127,7 +127,7 @@ def with_printed_metrics(
 
 async def _check_syntax(agent: AgentClient, program: Program) -> None:
     """A shell that lacks bash's syntax may run it as something else: `&>` would start a background job."""
-    for command in (one for step in program.steps.values() for one in step.commands):
+    for command in (words for step in program.steps.values() for words in step.commands):
         scripts = {script: name for name, script in command.bash_syntax.items()}
         if scripts and (unknown := await agent.call(protocol.FindUnknownSyntax(command.shell, [*scripts]))):
             why = f"{scripts[unknown]} is bash's syntax, which {command.shell[0]} on {agent.host.name} lacks"
@@ -142,7 +142,9 @@ async def _ship(agent: AgentClient, program: Program, version: int) -> int:
     batches = _batches(by_content[digest] for digest in missing)
     while pieces := await in_thread(lambda: next(batches, None)):
         await agent.call(protocol.ReceiveFiles(pieces))
-    entries = [protocol.FileEntry(name, one.digest, one.mode, one.modified) for name, one in files.items()]
+    entries = [
+        protocol.FileEntry(name, file.digest, file.mode, file.modified) for name, file in files.items()
+    ]
     await agent.call(protocol.LayOutFiles(entries, version, program.secrets))
     return len(missing)
 

@@ -66,23 +66,25 @@ class SpanningRun:
         except HostDownError:
             outcome = Outcome(RunStatus.LOST, reason="was lost")
         await asyncio.gather(*map(self._abandon, self._members))
-        for host in (one.agent.host for one in self._members if one.agent.host.gone.done()):
+        for host in (member.agent.host for member in self._members if member.agent.host.gone.done()):
             return Outcome(RunStatus.LOST, reason=f"was lost with the host {host.name}: {host.gone.result()}")
         return await self.make(retries + 1) if outcome.is_retried(retries) else outcome
 
     async def _phases(self) -> Outcome:
-        key = secrets.token_hex() * self._has_nodes
+        key = secrets.token_hex() if self._has_nodes else ""
         requests = [
             protocol.BeginPart(
                 self._name,
                 protocol.Part(not place, address, key),
                 self._spec_of(place),
-                one.cpus,
+                member.cpus,
                 self._version,
             )
-            for place, (one, address) in enumerate(zip(self._members, self._addresses, strict=True))
+            for place, (member, address) in enumerate(zip(self._members, self._addresses, strict=True))
         ]
-        own = [one.values for one in self._paused(self._members, await self._ask(self._members, requests))]
+        own = [
+            pause.values for pause in self._paused(self._members, await self._ask(self._members, requests))
+        ]
         server = 0 if self._has_nodes else 1
         values = {
             **own[0],
@@ -90,7 +92,7 @@ class SpanningRun:
             "service_host": self._addresses[server],
             "secret": secrets.token_hex(16),
             "hosts": ",".join(self._addresses),
-            "launchers": ",".join(one.get("launcher", "") for one in own),
+            "launchers": ",".join(given.get("launcher", "") for given in own),
         }
         # Ready, `before`, then the timed command between two looks at what the helpers have used.
         for members in (self._helpers, self._lead, self._helpers, self._lead, self._helpers):
@@ -100,7 +102,7 @@ class SpanningRun:
             *await self._continue(self._helpers, values),
         ]
         assert isinstance(outcome, Outcome)
-        return self._joined(outcome, [one for one in helped if isinstance(one, Outcome)])
+        return self._joined(outcome, [answer for answer in helped if isinstance(answer, Outcome)])
 
     def _spec_of(self, place: int) -> RunSpec:
         if place == (0 if self._has_nodes else 1):
@@ -108,10 +110,12 @@ class SpanningRun:
         return replace(self._spec, service=None, service_metrics=())
 
     def _joined(self, outcome: Outcome, helped: list[Outcome]) -> Outcome:
-        for member, one in zip(self._helpers, helped, strict=True):
-            if not one.worked:
-                return replace(self._on_helper(member, one), started=outcome.started, seconds=outcome.seconds)
-        usages = [Usage(one.metrics[CPU_TIME.name], int(one.metrics[MEMORY.name])) for one in helped]
+        for member, part in zip(self._helpers, helped, strict=True):
+            if not part.worked:
+                return replace(
+                    self._on_helper(member, part), started=outcome.started, seconds=outcome.seconds
+                )
+        usages = [Usage(part.metrics[CPU_TIME.name], int(part.metrics[MEMORY.name])) for part in helped]
         if self._has_nodes:
             return with_usage(outcome, replace(self._spec, service_metrics=()), Usage(0, 0), usages)
         return (
@@ -124,7 +128,7 @@ class SpanningRun:
         for member, answer in zip(members, answers, strict=True):
             if isinstance(answer, Outcome):
                 raise _EndedError(answer if member is self._lead[0] else self._on_helper(member, answer))
-        return [one for one in answers if isinstance(one, Pause)]
+        return [answer for answer in answers if isinstance(answer, Pause)]
 
     def _on_helper(self, member: Member, failure: Outcome) -> Outcome:
         self.at_fault = member.agent.host.name
@@ -139,7 +143,7 @@ class SpanningRun:
         """It gives up as soon as any host of the run has gone."""
         asking = asyncio.ensure_future(asyncio.gather(*map(_call, members, requests)))
         asking.add_done_callback(lambda _: asking.cancelled() or asking.exception())
-        waited: list[asyncio.Future[object]] = [asking, *(one.agent.host.gone for one in self._members)]  # type: ignore[list-item]
+        waited: list[asyncio.Future[object]] = [asking, *(member.agent.host.gone for member in self._members)]  # type: ignore[list-item]
         await asyncio.wait(waited, return_when=asyncio.FIRST_COMPLETED)
         if not asking.done():
             raise HostDownError
@@ -167,7 +171,7 @@ async def _call(member: Member, request: protocol.Request[Pause | Outcome]) -> P
 
 def _addresses(members: Sequence[Member]) -> list[str]:
     """By which they reach each other. Hosts on one machine's loopback each get an address of their own."""
-    is_one_machine = len({one.description.machine for one in members}) == 1
+    is_one_machine = len({member.description.machine for member in members}) == 1
     found = []
     for place, (agent, description, _) in enumerate(members):
         address = agent.host.peer_address or description.login_address or str(description.facts["hostname"])

@@ -60,7 +60,7 @@ class TrialPool(ProgramPool):
     async def _outcome(
         self, hosts: list[ReadyHost], slot: int, pending: PendingJob
     ) -> tuple[protocol.Outcome, str]:
-        agents = [one.agent for one in hosts]
+        agents = [ready.agent for ready in hosts]
         outcome, name = await self._following(agents, super()._outcome(hosts, slot, pending))
         self._trial.script = outcome.script
         return outcome, name
@@ -80,5 +80,5 @@ class TrialPool(ProgramPool):
     async def _fetch(self, agents: Sequence[AgentClient]) -> None:
         for agent in agents:
             with suppress(HostDownError):  # the work itself says so
-                for one in await agent.call_now(protocol.ReadTranscript()):
-                    self._emit(StepPrinted(agent.host.name, one.step, one.stream, one.text))
+                for printed in await agent.call_now(protocol.ReadTranscript()):
+                    self._emit(StepPrinted(agent.host.name, printed.step, printed.stream, printed.text))

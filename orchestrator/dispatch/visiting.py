@@ -60,7 +60,7 @@ def visit(cluster: Cluster, work: Callable[[AgentClient], Awaitable[_T]]) -> dic
     with supplying(cluster, visitor):
         while visitor.failure is None:
             outcomes, quiet = visitor.outcomes, time.monotonic() - visitor.changed_at
-            done = {name: one for name, one in outcomes.items() if one is not None}
+            done = {name: outcome for name, outcome in outcomes.items() if outcome is not None}
             if done and len(done) == len(outcomes) and (cluster.is_fixed or quiet > _QUIET_SECONDS):
                 return done
             if not outcomes and quiet > _EMPTY_SECONDS:

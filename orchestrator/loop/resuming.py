@@ -247,7 +247,7 @@ def _is_wider(store: StoreReader, definition: Definition) -> bool:
     if changes(store.fingerprint(), narrow, definition.settings.measure.ignore_changes):
         return False
     drawn = (stored.options for stored in store.configurations())
-    return all(definition.space.holds(one) or one == definition.baseline for one in drawn)
+    return all(definition.space.holds(options) or options == definition.baseline for options in drawn)
 
 
 def _refusal(store: StoreReader, definition: Definition, changed: list[str]) -> InputError:

@@ -38,7 +38,7 @@ def confirm_best(
     """
     (metric, direction), configurations = (
         next(iter(best.goals.items())),
-        [one.configuration for one in best.configurations],
+        [candidate.configuration for candidate in best.configurations],
     )
     if not results.path.is_dir():
         raise InputError(

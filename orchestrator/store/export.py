@@ -67,7 +67,7 @@ def for_a_file(store: StoreReader, runs: bool, output: bool) -> Rows:
     if not unclear:
         return header, rows
     return header, (
-        [EMPTY_TEXT if place in unclear and one == "" else one for place, one in enumerate(row)]
+        [EMPTY_TEXT if place in unclear and cell == "" else cell for place, cell in enumerate(row)]
         for row in rows
     )
 

@@ -145,7 +145,7 @@ def _move_confirmations(database: sqlite3.Connection, old: dict[str, Any]) -> No
     for options, result in (run for number in range(old["contests"]) for run in old[f"contest {number}"]):
         cells = {name: result[name] for name in _RUN_COLUMNS}
         cells |= {
-            name: one.encode(errors="replace").decode() for name, one in cells.items() if type(one) is str
+            name: cell.encode(errors="replace").decode() for name, cell in cells.items() if type(cell) is str
         }
         cells |= {
             "options": json.dumps(options, sort_keys=True),
@@ -272,5 +272,7 @@ def _as_ensembles(state: dict[str, Any]) -> None:
     """Format 1 has one process for each leaf, and one scale for all."""
     state["logarithmic"], origin, spread = state.pop("warp")
     warp = {"power": 0, "origin": origin, "centre": 0, "spread": spread, "low": 0, "high": 0}
-    state["committees"] = [[{"warp": warp, "process": one, "error": 1}] for one in state.pop("processes")]
+    state["committees"] = [
+        [{"warp": warp, "process": process, "error": 1}] for process in state.pop("processes")
+    ]
     state |= {"cliff": None, "blunders": 0, "scales": ["rank"] * len(state["knots"])}

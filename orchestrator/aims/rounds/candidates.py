@@ -246,10 +246,10 @@ class RoundBuilder:
         """One whose value was far above any that is drawn. If it is no more, its error would be gross."""
         weights = self._model.weights if self._model else {}
         sources = [
-            one
+            source
             for metric, some in self._priors.sources.items()
-            for one in some
-            if one.is_logarithmic and weights.get(one.name, {}).get(metric, 1) > _LEAST_SOURCE_WEIGHT
+            for source in some
+            if source.is_logarithmic and weights.get(source.name, {}).get(metric, 1) > _LEAST_SOURCE_WEIGHT
         ]
         if not (self._rows and sources and (pool := self._left.pool)):
             return []

@@ -71,7 +71,7 @@ class MultitaskSearch(Search):
             (surrogate.gains(self._encode([key])) for surrogate in surrogates), np.zeros(len(self._cases))
         )
         return [
-            self._on_each(key)[place] for place in sorted(self._undrawn(key), key=lambda one: -gains[one])
+            self._on_each(key)[place] for place in sorted(self._undrawn(key), key=lambda case: -gains[case])
         ]
 
     @cached_property
@@ -178,7 +178,7 @@ class MultitaskSearch(Search):
 
     def _new_acquisition(self, variant: Variant) -> Acquisition:
         """Until a configuration has been run on all workloads, the predicted best is the incumbent."""
-        allowed = [self._entries[row] for row in self._allowed] or self._leaders[: not self._entries]
+        allowed = [self._entries[row] for row in self._allowed] if self._entries else self._leaders[:1]
         surrogates = self._across(variant._replace(warp=None))
         return Acquisition(surrogates, self._limits, self._encode(allowed) if allowed else None)
 

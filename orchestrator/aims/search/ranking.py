@@ -484,6 +484,6 @@ class Search:
         tolerance = min(LEAST_TOLERANCE + self._noise / 4, MOST_TOLERANCE / 2)
         chances = acquisition.chances_within(self._encode([key, *keys]), tolerance)
         chances *= np.exp(self._log_chances_of_working(keys))
-        undone = [len(names) - len(changes(self._space.configuration(one), usual)) for one in keys]
+        undone = [len(names) - len(changes(self._space.configuration(reduced), usual)) for reduced in keys]
         worth = np.where(chances >= _WORTH_TRYING, chances * undone, 0)
         return [keys[int(worth.argmax())]] if worth.max() > 0 else []
