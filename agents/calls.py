@@ -3,37 +3,59 @@
 import asyncio
 import inspect
 import os
+import resource
 import threading
 import time
 import traceback
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 from .masking import Secrets
+from .process import cores
+from .process.probe.probe import Probe
 from .protocol import Call
 
 _MOST_CHARACTERS = 8000  # of a traceback
 _IDLE_SECONDS = 3  # after which a task that a call has left is taken for a daemon
 
+Objects = Mapping[str, Mapping[Any, Any]]
+
 _own = threading.local()
 
 
-@dataclass(frozen=True)
 class Caller:
-    """Calls a function with a configuration. By option and value, `objects` has what to pass in its place."""
+    """Calls the versions of a function, one call at a time.
 
-    function: Callable[..., Any]
-    objects: Mapping[str, Mapping[Any, Any]]
-    secret_rule: str
+    Each version comes with what to pass in place of an option's value, by option and value.
+    """
 
-    def call(self, options: Mapping[str, Any]) -> Call:
+    def __init__(
+        self, versions: Sequence[tuple[Callable[..., Any], Objects]], secret_rule: str, probes: bool
+    ) -> None:
+        self._versions, self._secret_rule = versions, secret_rule
+        self._probe = Probe() if probes else None
+
+    def call(self, version: int, options: Mapping[str, Any]) -> Call:
         """Only an interrupt is raised. All that comes back is plain data."""
-        given = {name: self.objects.get(name, {}).get(value, value) for name, value in options.items()}
+        function, objects = self._versions[version]
+        given = {name: objects.get(name, {}).get(value, value) for name, value in options.items()}
+        if not self._probe:
+            return self._call(function, given)
+        self._probe.begin([os.getpid()], sorted(cores.allowed()))
+        cpu, began = _cpu_seconds(), time.monotonic()
+        call = self._call(function, given)
+        return replace(call, cores=self._probe.end(began, call.seconds, _cpu_seconds() - cpu))
+
+    def close(self) -> None:
+        if self._probe:
+            self._probe.close()
+
+    def _call(self, function: Callable[..., Any], given: Mapping[str, Any]) -> Call:
         started, clock = time.time(), time.perf_counter()
         try:
-            returned = self.function(**given)
+            returned = function(**given)
             seconds = time.perf_counter() - clock
             if inspect.isawaitable(returned):
                 returned, waited = _await(returned)
@@ -47,11 +69,17 @@ class Caller:
         return Call(started, seconds, _plain(returned))
 
     def _failure(self, error: BaseException, started: float, seconds: float) -> Call:
-        secrets = Secrets(self.secret_rule).plus(os.environ)
-        frames = error.__traceback__ and error.__traceback__.tb_next  # without that of `call`
+        secrets = Secrets(self._secret_rule).plus(os.environ)
+        frames = error.__traceback__ and error.__traceback__.tb_next  # without that of `_call`
         text = secrets.masked("".join(traceback.format_exception(type(error), error, frames)))
         name = " ".join(secrets.masked(f"{type(error).__name__}: {error}").removesuffix(": ").split())
         return Call(started, seconds, error=name[:300], traceback=text[-_MOST_CHARACTERS:])
+
+
+def _cpu_seconds() -> float:
+    """Of this process, and of the children that it has waited for."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
 
 
 def _await(awaitable: Awaitable[Any]) -> tuple[Any, float]:

@@ -55,9 +55,9 @@ def facts(tools: Mapping[str, str]) -> dict[str, object]:
 
 
 def busy_cores() -> float:
-    before = cores.busy_seconds([])
+    before = cores.busy_time([]).total
     time.sleep(_LOOK_SECONDS)
-    return (cores.busy_seconds([]) - before) / _LOOK_SECONDS
+    return (cores.busy_time([]).total - before) / _LOOK_SECONDS
 
 
 def versions(asked: Iterable[str], others: Iterable[str], env: Mapping[str, str]) -> dict[str, str]:

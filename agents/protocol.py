@@ -56,6 +56,7 @@ class RunSpec:
     expect: str | None = None
     memory_limit: int | None = None
     memory_matters: bool = False
+    probes: bool = False  # the state of its cores is recorded
     uses_port: bool = False
     documents: Sequence[str] = ()  # the streams and files to send back whole, since they hold JSON or CSV
     service_metrics: Sequence[str] = ()
@@ -96,6 +97,7 @@ class Outcome:
     seconds: float | None = None
     load: float | None = None
     busy: float | None = None
+    cores: dict[str, float] | None = None  # their state while the timed command ran
     build_seconds: float | None = None
     at_least: float | None = None  # the timeout, if the timed step has run into it
     needs_restart: bool = False  # the agent is in no state to go on
@@ -140,6 +142,7 @@ class Call:
     started: float
     seconds: float
     returned: float | str | dict[str, float | str] | None = None
+    cores: dict[str, float] | None = None  # their state during the call
     error: str = ""  # the exception that it raised
     traceback: str = ""
 
@@ -376,6 +379,7 @@ class LoadFunction(Request[HostDescription]):
 
     pickled: bytes  # for each version, the function and the objects that stand behind its options' values
     secret_rule: str
+    probes: bool  # as in `RunSpec`
 
 
 @dataclass(frozen=True)

@@ -77,7 +77,7 @@ class Run:
                 failure = self._untimed("before", spec.before)
                 yield Pause()
                 meters = _Meter(service if spec.service_metrics else None), _Meter(launcher)
-                outcome = failure or self._timed(reader)
+                outcome = failure or self._timed(reader, service)
                 served, launched = (meter.read() for meter in meters)
                 yield Pause()
                 outcome = self._undelayed(with_usage(outcome, spec, served, [launched]), reader, buffers)
@@ -139,7 +139,7 @@ class Run:
             return None
         return outcome.as_failure(f"has a step `{name}` that {outcome.reason}", status)
 
-    def _timed(self, reader: MetricReader) -> Outcome:
+    def _timed(self, reader: MetricReader, service: Service | None) -> Outcome:
         spec, cpus, stdin = self._spec, self._cpus, self._host.fill(self._spec.stdin)
         if stdin and not (self._folder / stdin).exists():
             return Outcome().as_failure(f"has no file {self._host.shown(spec.stdin)} for its standard input")
@@ -152,12 +152,19 @@ class Run:
             is_timed=True,
             awaits_work=True,
         )
-        busy, started = cores.busy_seconds(cpus), time.monotonic()
-        outcome = run_step(spec.run, self._folder, self._host, self._supervisor, options, reader.streams)
-        seconds = time.monotonic() - started
+        supervisor = self._supervisor
+        if spec.probes:
+            roots = [supervisor.pid, service.pid] if service else [supervisor.pid]
+            supervisor.probe.begin(roots, [*cpus, *spec.service_cpus])
+        busy, started = cores.busy_time(cpus).total, time.monotonic()
+        outcome = run_step(spec.run, self._folder, self._host, supervisor, options, reader.streams)
+        seconds, busy = time.monotonic() - started, cores.busy_time(cpus).total - busy
+        if spec.probes:
+            used = outcome.metrics.get("time", seconds), outcome.metrics.get("cpu", 0)
+            outcome = replace(outcome, cores=supervisor.probe.end(supervisor.began, *used))
         if not outcome.worked or seconds <= _LONG_ENOUGH or spec.service or "hosts" in self._host.values:
             return outcome
-        others = cores.busy_seconds(cpus) - busy - outcome.metrics["cpu"]
+        others = busy - outcome.metrics["cpu"]
         return replace(outcome, busy=round(max(others, 0) / seconds, 2))
 
     def _undelayed(self, outcome: Outcome, reader: MetricReader, buffers: Buffers) -> Outcome:

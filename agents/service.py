@@ -45,6 +45,11 @@ class Service:
             waited += pause
         return self.failure()
 
+    @property
+    def pid(self) -> int:
+        """Of the process that it runs under."""
+        return self._supervisor.pid
+
     def usage(self) -> Usage:
         return self._supervisor.usage()
 

@@ -14,7 +14,7 @@ from .workspace import scratch
 from .workspace.work_folder import clean, work_folder
 
 _agents: dict[str, Agent] = {}
-_functions: dict[str, list[calls.Caller]] = {}
+_functions: dict[str, calls.Caller] = {}
 _renewed: dict[str, float] = {}
 
 
@@ -75,13 +75,11 @@ def _answer(name: str, request: protocol.Request[Any]) -> Any:
             return _agent(name).transcript.read()
         case protocol.CheckKeep(path):
             return keeping.why_not_keepable(path)
-        case protocol.LoadFunction(pickled, secret_rule):
-            _functions[name] = [
-                calls.Caller(function, objects, secret_rule) for function, objects in pickle.loads(pickled)
-            ]
+        case protocol.LoadFunction(pickled, secret_rule, probes):
+            _functions[name] = calls.Caller(pickle.loads(pickled), secret_rule, probes)
             return protocol.HostDescription(machine.facts({}), machine.identity(), [], False, 0)
         case protocol.CallFunction(version, options):
-            return _functions[name][version].call(options)
+            return _functions[name].call(version, options)
         case _:
             raise TypeError(f"{type(request).__name__} is not a request that an agent answers")
     return None
@@ -108,6 +106,7 @@ def _expire(name: str, lease: float) -> None:
 
 
 def _stop(name: str) -> None:
-    _functions.pop(name, None)
+    if caller := _functions.pop(name, None):
+        caller.close()
     if agent := _agents.pop(name, None):
         agent.close()

@@ -13,12 +13,13 @@ class Metric:
     follows_speed: bool = True  # of its host, so that a factor can correct it
     is_duration: bool = False  # of the whole run, which must therefore be long enough to time
     is_wall_time: bool = False  # a run that is stopped gives a lower bound of it
+    is_cpu_time: bool = False  # sleep and waiting are no part of it
     is_sampled: bool = False  # it is looked at while the program runs, and small values are missed
     is_of_service: bool = False  # it is recorded only where a campaign asks for it
 
 
 WALL_TIME = Metric("time", "s", is_duration=True, is_wall_time=True)
-CPU_TIME = Metric("cpu", "s", is_duration=True)
+CPU_TIME = Metric("cpu", "s", is_duration=True, is_cpu_time=True)
 # Memory differs between hosts by a floor, and not by a factor.
 MEMORY = Metric("memory", "B", follows_speed=False, is_sampled=True)
 
@@ -28,7 +29,7 @@ _MEASURED = {
         WALL_TIME,
         CPU_TIME,
         MEMORY,
-        Metric("service_cpu", "s", is_of_service=True),
+        Metric("service_cpu", "s", is_cpu_time=True, is_of_service=True),
         Metric("service_memory", "B", follows_speed=False, is_of_service=True),
     )
 }

@@ -1,9 +1,11 @@
 """The records of a comparison: its pairs of runs, and what it has found. They are stored."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.inventory.spaces.options import Configuration, sorted_values
+from perfcamp.learners.timings.scale import Scale, Timing
 from perfcamp.orchestrator.records import Result, RunStatus
 
 EVERYWHERE = "true"  # the condition that all configurations meet
@@ -23,11 +25,12 @@ class Side(NamedTuple):
     metrics: dict[str, float]
     failure: str = ""
     is_lost: bool = False  # with its host, which says nothing of the version
+    timing: Timing | None = None  # as it was measured, if it worked
 
     @classmethod
     def of(cls, result: Result) -> "Side":
         if result.worked:
-            return cls(result.metrics)
+            return cls(result.metrics, timing=result.timing)
         said = result.last_error_line
         return cls(
             {}, (result.reason or "failed") + (f": {said}" if said else ""), result.status == RunStatus.LOST
@@ -42,6 +45,26 @@ class Pair(NamedTuple):
     suspect: Suspect | None = None  # that it is to confirm
     old: Side | None = None  # None until both runs have ended
     new: Side | None = None
+
+
+def corrected(pairs: Iterable[Pair], scale: Scale) -> list[Pair]:
+    """With their runs corrected for the state of their cores. The two runs of a pair share their host."""
+    pairs, scale = list(pairs), replace(scale, hosts={})
+    if not scale.corrects:
+        return pairs
+    groups: dict[object, dict[tuple[int, int], Timing]] = {}  # by configuration and version
+    sides = [[pair.old, pair.new] for pair in pairs]
+    for number, pair in enumerate(pairs):
+        for version, side in enumerate(sides[number]):
+            if side and side.timing:
+                groups.setdefault((sorted_values(pair.configuration), version), {})[number, version] = (
+                    side.timing
+                )
+    for group in groups.values():
+        found = zip(group.items(), scale.corrected_runs(list(group.values())), strict=True)
+        for ((number, version), timing), metrics in found:
+            sides[number][version] = Side(metrics, timing=timing)
+    return [pair._replace(old=old, new=new) for pair, (old, new) in zip(pairs, sides, strict=True)]
 
 
 @dataclass(frozen=True)

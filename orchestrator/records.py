@@ -13,7 +13,8 @@ from perfcamp.agents.statuses import RunStatus as RunStatus
 from perfcamp.agents.statuses import TextEnum
 from perfcamp.inventory.metrics import WALL_TIME
 from perfcamp.inventory.spaces.options import Configuration
-from perfcamp.learners.timings.scale import Timing
+from perfcamp.learners.timings.cores import CoreState
+from perfcamp.learners.timings.scale import Scale, Timing
 
 if TYPE_CHECKING:
     from perfcamp.inventory.spaces.workloads import Workloads
@@ -46,7 +47,7 @@ class Purpose(TextEnum):
     """Why a run is made."""
 
     MEASURE = "measure"
-    REMEASURE = "remeasure"  # checks a run that looks wrong, or that was made while its host's speed changed
+    REMEASURE = "remeasure"  # checks a run that looks wrong
     WARMUP = "warmup"
     REFERENCE = "reference"  # shows how fast a host is
     CONFIRM = "confirm"  # measures one of the best afresh
@@ -83,12 +84,11 @@ class Prediction(NamedTuple):
 
     rows: int  # that the model was fitted to
     metrics: dict[str, float]
-    # The factor that the base host's first runs were divided by at the time, where that was not 1.
-    units: dict[str, float] | None = None
+    typical_speed: dict[str, float] | None = None  # of the scale at the time
 
-    def value(self, metric: str, units: Mapping[str, float]) -> float:
-        """On the scale that has these units."""
-        return self.metrics[metric] * (self.units or {}).get(metric, 1) / units.get(metric, 1)
+    def value(self, metric: str, scale: Scale) -> float:
+        """On a later scale."""
+        return self.metrics[metric] * scale.since(metric, self.typical_speed)
 
 
 class Draw(NamedTuple):
@@ -143,6 +143,8 @@ class Result:
     machine: dict[str, Any] = field(default_factory=dict)  # the processor, kernel, governor and tools
     at_least: float | None = None  # the seconds of `time` after which it was stopped
     other_hosts: str = ""  # of its service or its further nodes, with commas between
+    cores: dict[str, float] | None = None  # their state while it ran, as the fields of a `CoreState`
+    drift: dict[str, float] | None = None  # by metric, a factor that a store up to format 9 had for the run
 
     @property
     def worked(self) -> bool:
@@ -159,7 +161,7 @@ class Result:
 
     @property
     def timing(self) -> Timing:
-        return Timing(self.host, self.started, self.metrics)
+        return Timing(self.host, self.metrics, CoreState(**self.cores) if self.cores else None, self.drift)
 
 
 RunsByMetric = dict[str, list[float]]

@@ -5,6 +5,7 @@ from typing import Generic, TypeVar
 
 from perfcamp.learners.timings.estimator import Estimator
 from perfcamp.learners.timings.scale import Timing
+from perfcamp.learners.timings.typical import RunNoise
 from perfcamp.orchestrator.records import Purpose, Result
 
 K = TypeVar("K", bound=Hashable)
@@ -32,15 +33,25 @@ class RunTable(Generic[K]):
             timings = self.reference_timings.setdefault(key, [])
             timings[:] = [*timings[-_MOST_REFERENCE_RUNS:], result.timing]
 
-    def with_noise(self) -> Estimator:
-        """The estimator, once it has learned the noise of these runs.
-
-        A run that was picked for looking wrong would overstate the noise, and is left out.
-        """
-        return self.estimator.learning_from(
-            [*(runs[1:] if key in self.doubted else runs), *self.reference_timings.get(key, ())]
+    def repeats(self) -> dict[K, list[Timing]]:
+        """The runs that show the noise. One that was picked for looking wrong would overstate it."""
+        found = {
+            key: [*(runs[1:] if key in self.doubted else runs), *self.reference_timings.get(key, ())]
             for key, runs in self.timings.items()
-        )
+            if len(runs) > 1 or key in self.reference_timings
+        }
+        return {key: runs for key, runs in found.items() if len(runs) > 1}
+
+    def with_noise(self) -> Estimator:
+        """The estimator, once it has learned the noise of these runs."""
+        return self.estimator.learning_from(self.repeats().values())
+
+    def raw_noise(self, metric: str) -> RunNoise:
+        """Of runs that are not corrected for the state of their cores."""
+        scale = self.estimator.scale
+        if metric not in scale.cores.responses:
+            return self.estimator.noise(metric)
+        return RunNoise.of(scale.without_cores().values(metric, runs) for runs in self.repeats().values())
 
     def corrected(self, metric: str, key: K) -> list[float]:
         return self.estimator.corrected(metric, self.timings.get(key, []))

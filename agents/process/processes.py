@@ -20,6 +20,7 @@ from .cgroups import Cgroup
 from .leftovers import Leftovers
 from .memory import MemorySampler
 from .output import READ_BYTES, OutputCapture
+from .probe.probe import Probe
 
 _FULL_PIPE = 1 << 15
 _WAKE_SECONDS = 1.0
@@ -95,6 +96,12 @@ class Supervisor:
         self._cgroup.adopt(self._process.pid)
         self._counted = 0.0  # the cgroup's CPU seconds after the last run
         self._watch = MemorySampler(self.members, None, False)
+        self.began = 0.0  # when the latest commands started, by the monotonic clock
+        self.probe = Probe()
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
 
     @property
     def alive(self) -> bool:
@@ -146,7 +153,7 @@ class Supervisor:
         finally:
             for reader in readers:
                 os.close(reader)
-        code, command, seconds, cpu, memory, was_paused, (waited, leftover_code) = reply
+        code, command, self.began, seconds, cpu, memory, was_paused, (waited, leftover_code) = reply
         seconds += max(waited, leftovers.busy_seconds)
         if leftovers.has_timed_out:
             code = "timeout"
@@ -203,6 +210,7 @@ class Supervisor:
     def close(self) -> None:
         self.stop()
         self._watch.close()
+        self.probe.close()
         self._channel.close()
         self._cgroup.remove()
 

@@ -32,6 +32,7 @@ class ProcessTree:
     def __init__(self, channel: int, wakeup: int) -> None:
         self.channel, self.wakeup = channel, wakeup
         self.groups: list[int] = []
+        self.began = time.monotonic()
         self.time = self.cpu = 0.0
         self.memory = 0
         self.was_paused = False
@@ -57,6 +58,8 @@ class ProcessTree:
             )
         except OSError as error:
             return f"could not start {arguments[0]}: {error.strerror}"
+        if not self.groups:
+            self.began = time.monotonic() - (time.perf_counter() - started)
         self.groups.append(child)
         while True:
             waited = time.perf_counter() - started
@@ -72,6 +75,9 @@ class ProcessTree:
                 self.time += elapsed
                 self.was_paused |= slept() - self._slept > _LEAST_SLEEP
                 return os.waitstatus_to_exitcode(ended[child]) if child in ended else "timeout"
+
+    def usage(self) -> tuple[float, float, float, int]:
+        return self.began, self.time, self.cpu, self.memory
 
     def signals(self) -> bytes:
         """The numbers of those that have come since the last call."""
@@ -217,9 +223,7 @@ def serve(channel: _socket.socket) -> None:
             if hold and not code:
                 tree.hold()
             if lingers:
-                channel.sendall(
-                    marshal.dumps((code, last, tree.time, tree.cpu, tree.memory, False, (0.0, 0)))
-                )
+                channel.sendall(marshal.dumps((code, last, *tree.usage(), False, (0.0, 0))))
                 tree.hold()
             left = tree.await_leftovers() if awaits_work and isinstance(code, int) else (0.0, 0)
         finally:
@@ -227,7 +231,7 @@ def serve(channel: _socket.socket) -> None:
             os.chdir("/")
             for pipe in pipes:
                 os.close(pipe)
-        channel.sendall(marshal.dumps((code, last, tree.time, tree.cpu, tree.memory, tree.was_paused, left)))
+        channel.sendall(marshal.dumps((code, last, *tree.usage(), tree.was_paused, left)))
 
 
 def tidy_up(scratch: str, cgroup: str) -> None:

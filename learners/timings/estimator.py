@@ -12,7 +12,7 @@ from perfcamp.learners.timings.typical import RunNoise
 
 @dataclass(frozen=True)
 class Estimator:
-    """Corrects runs for their host's speed, and sums them up by what the campaign's repeats have shown.
+    """Corrects runs for their hosts and cores, and sums them up by what the campaign's repeats have shown.
 
     Runs that are spread over time are a fair sample of the machine's states. Their value is their geometric
     mean, and more of them bring it closer to the truth. Runs that follow each other share one state. Their
@@ -34,18 +34,15 @@ class Estimator:
         return self.noises.get(metric) or RunNoise()
 
     def corrected(self, metric: str, runs: Sequence[Timing]) -> list[float]:
-        """The runs on one scale. If all were made while their host's speed was changing, one best guess."""
-        values = self.scale.values(metric, runs)
-        if values or not any(metric in run.metrics for run in runs):
-            return values
-        return [statistics.median(self.scale.guesses(metric, runs))]
+        """The runs of one configuration, on one scale."""
+        return self.scale.values(metric, runs)
 
     def is_corrected(self, metric: str, runs: Sequence[Timing]) -> bool:
-        return any(self.scale.factor(metric, run.host, run.when) != 1 for run in runs)
+        return self.corrected(metric, runs) != [run.metrics[metric] for run in runs if metric in run.metrics]
 
     def values(self, runs: Sequence[Timing]) -> dict[str, float]:
         """The configuration's value in each metric."""
-        if len(runs) == 1 and not self.scale.periods:
+        if len(runs) == 1 and not (self.scale.corrects or runs[0].drift):
             return runs[0].metrics
         return {name: self._centre(name, self.corrected(name, runs)) for name in runs[0].metrics}
 
@@ -65,7 +62,8 @@ class Estimator:
 
     def outliers(self, metric: str, runs: Sequence[Timing]) -> list[int]:
         """The places of the runs that lie so far from the others that a mean leaves them out."""
-        known = {place: value for place, run in enumerate(runs) for value in self.scale.values(metric, [run])}
+        places = [place for place, run in enumerate(runs) if metric in run.metrics]
+        known = dict(zip(places, self.corrected(metric, runs), strict=True))
         kept = set(self.noise(metric).inliers(list(known.values()))) if known else set()
         return [place for place, value in known.items() if value not in kept]
 

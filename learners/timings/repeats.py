@@ -20,10 +20,7 @@ class Repeats:
     precision: float = 0.0  # the expected relative error of the median that is good enough
 
     def suffice(self, metrics: Sequence[Sequence[float]]) -> bool:
-        """From each metric's values."""
-        count = len(metrics[0])
-        if not self.least <= count < self.most:
-            return count >= self.most
+        """From each metric's values, of which there are at least `least` and fewer than `most`."""
         return all(_uncertainty(values) <= self.precision for values in metrics)
 
 

@@ -1,80 +1,81 @@
-"""Putting runs from several hosts and times on one scale."""
+"""Putting runs from several hosts and moments on one scale."""
 
-import statistics
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from perfcamp.learners.timings.speeds import SpeedPeriod
-
-_SAME = 0.005
+from perfcamp.learners.timings.cores import CoreScale, CoreState
 
 
 class Timing(NamedTuple):
     """A run that worked, as it was measured."""
 
     host: str
-    when: float | None
     metrics: dict[str, float]
+    cores: CoreState | None = None
+    drift: Mapping[str, float] | None = None  # see `Result`
 
 
 @dataclass(frozen=True)
 class Scale:
-    """The factors by which runs are divided, so that all hosts and times compare."""
+    """The factors by which runs are divided, to give what they would take on the host `base`.
 
-    # By metric and host.
-    periods: Mapping[str, Mapping[str, Sequence[SpeedPeriod]]] = field(default_factory=dict)
+    That is at its typical speed, and with their cores to themselves.
+    """
+
+    base: str | None = None
+    hosts: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # by metric, where it is not 1
+    cores: CoreScale = field(default_factory=CoreScale)
 
     @classmethod
-    def from_data(cls, data: Any) -> "Scale":
-        return cls(
-            {
-                metric: {
-                    host: [SpeedPeriod(*period) for period in periods] for host, periods in hosts.items()
-                }
-                for metric, hosts in (data or {}).items()
-            }
-        )
+    def from_data(cls, data: Mapping[str, Any] | None) -> "Scale":
+        return cls(data["base"], data["hosts"], CoreScale.from_data(data["cores"])) if data else cls()
 
-    def factor(self, metric: str, host: str, when: float | None) -> float | None:
-        """None for a run that was made while its host's speed was changing."""
-        periods = self.periods.get(metric, {}).get(host)
-        if not periods or when is None:
-            return 1.0
-        for first, last, factor in reversed(periods):
-            if first is None or when >= first:
-                return factor if last is None or when <= last else None
-        return None
+    @property
+    def corrects(self) -> bool:
+        return bool(self.hosts or self.cores.responses)
+
+    @property
+    def typical_speed(self) -> dict[str, float] | None:
+        """That of the base host, as `since` takes it."""
+        return {host: speed for host, speed in self.cores.typical.items() if host == self.base} or None
+
+    def without_cores(self) -> "Scale":
+        return Scale(self.base, self.hosts)
+
+    def factors(self, metric: str, runs: Sequence[Timing]) -> list[float]:
+        """Of the runs of one configuration, which all have this metric."""
+        hosts = self.hosts.get(metric, {})
+        factors = [hosts.get(run.host, 1.0) * (run.drift.get(metric, 1) if run.drift else 1) for run in runs]
+        if metric in self.cores.responses:
+            seen = {place: (run.host, run.cores) for place, run in enumerate(runs) if run.cores}
+            values = [runs[place].metrics[metric] / factors[place] for place in seen]
+            for place, factor in zip(
+                seen, self.cores.factors(metric, list(seen.values()), values), strict=True
+            ):
+                factors[place] *= factor
+        return factors
 
     def values(self, metric: str, runs: Sequence[Timing]) -> list[float]:
-        """Of the runs whose factor is known."""
-        if metric not in self.periods:
-            return [run.metrics[metric] for run in runs if metric in run.metrics]
-        factors = ((run, self.factor(metric, run.host, run.when)) for run in runs if metric in run.metrics)
+        """Of those of one configuration's runs that have this metric."""
+        runs = [run for run in runs if metric in run.metrics]
         return [
             run.metrics[metric] if factor == 1 else run.metrics[metric] / factor
-            for run, factor in factors
-            if factor
+            for run, factor in zip(runs, self.factors(metric, runs), strict=True)
         ]
 
-    def guesses(self, metric: str, runs: Sequence[Timing]) -> list[float]:
-        """Of runs that were made during a change, by the mean of the factors before and after it."""
-        found = []
-        for run in (run for run in runs if metric in run.metrics):
-            periods = self.periods[metric][run.host]
-            after = sum(period.first is None or period.first <= (run.when or 0) for period in periods)
-            around = [period.factor for period in periods[after - 1 : after + 1]]
-            found.append(run.metrics[metric] / statistics.geometric_mean(around))
-        return found
-
-    def is_like(self, other: "Scale") -> bool:
-        ours, theirs = self._flat(), other._flat()
-        return ours.keys() == theirs.keys() and all(abs(ours[key] / theirs[key] - 1) < _SAME for key in ours)
-
-    def _flat(self) -> dict[tuple[str, str, float | None], float]:
-        return {
-            (metric, host, period.first): period.factor
-            for metric, hosts in self.periods.items()
-            for host, periods in hosts.items()
-            for period in periods
+    def corrected_runs(self, runs: Sequence[Timing]) -> list[dict[str, float]]:
+        """The metrics of each of one configuration's runs."""
+        values = {
+            name: iter(self.values(name, runs)) for name in {name for run in runs for name in run.metrics}
         }
+        return [{name: next(values[name]) for name in run.metrics} for run in runs]
+
+    def since(self, metric: str, typical_speed: Mapping[str, float] | None) -> float:
+        """The factor by which values have grown since that was the typical speed, for a program at work."""
+        response, now = self.cores.responses.get(metric), self.typical_speed or {}
+        for host, then in (typical_speed or {}).items():
+            if response and host in now:
+                return math.exp(response.slowness * self.cores.working * (now[host] - then))
+        return 1.0

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Protocol
 
 from perfcamp.orchestrator.clusters.spec import Opener
@@ -136,7 +136,8 @@ def _open_runner(campaign: Loop[Aim], opener: Opener | None, wait: float | None)
         yield ReplayRunner(definition)
         return
     if opener is None:
-        yield FunctionRunner(definition)
+        with closing(FunctionRunner(definition)) as calling:
+            yield calling
         return
     # This import is late, since a replay needs no Dask.
     from perfcamp.orchestrator.dispatch.cluster_runner import cluster_runner

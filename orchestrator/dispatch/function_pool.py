@@ -31,7 +31,8 @@ class FunctionPool(HostPool):
     async def _prepare(self, agent: AgentClient) -> tuple[protocol.HostDescription, dict[str, float]]:
         await agent.load()
         try:
-            return await agent.call(protocol.LoadFunction(self._pickled, SECRET_RULE)), {}
+            request = protocol.LoadFunction(self._pickled, SECRET_RULE, self._definition.calibrates)
+            return await agent.call(request), {}
         except AgentError as error:
             remedy = "Install the modules that the function imports on the workers."
             raise InputError(agent.host.name, f"cannot load the function: {error}", remedy) from None

@@ -38,7 +38,7 @@ class CallReader:
     ) -> Result:
         arguments = ", ".join(f"{name}={self._shown(name, value)}" for name, value in values.items())
         details: dict[str, Any] = {"host": host, "command": f"{self._function.name}({arguments})"}
-        details |= {"started": call.started, "seconds": call.seconds}
+        details |= {"started": call.started, "seconds": call.seconds, "cores": call.cores}
         if call.error:
             return Result(RunStatus.FAILED, reason=f"raised {call.error}", stderr=call.traceback, **details)
         try:
@@ -90,7 +90,8 @@ class FunctionRunner:
 
     def __init__(self, definition: Definition) -> None:
         self._definition, self._readers = definition, list(map(CallReader, definition.versions))
-        self._callers = [calls.Caller(*reader.callable, SECRET_RULE) for reader in self._readers]
+        versions = [reader.callable for reader in self._readers]
+        self._caller = calls.Caller(versions, SECRET_RULE, definition.calibrates)
         self._name, self._facts = socket.gethostname(), machine.facts({})
         self.hosts = {self._name: HostStatus(HostState.READY, 1)}
         self._jobs: deque[Job] = deque()
@@ -103,8 +104,11 @@ class FunctionRunner:
             return None
         job = self._jobs.popleft()
         version, values = self._definition.locate(job.configuration)
-        call = self._callers[version].call(values)
+        call = self._caller.call(version, values)
         return job, self._readers[version].result(values, call, self._name, self._facts)
 
     def set_aside(self, host: str, reason: str) -> None:
         """Its only host never is."""
+
+    def close(self) -> None:
+        self._caller.close()

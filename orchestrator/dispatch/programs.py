@@ -31,7 +31,7 @@ class ProgramPool(HostPool):
         self, client: Client, definition: Definition, emit: Listener, pairs_hosts: bool, identity: Identity
     ) -> None:
         self._locate, self._emit, self._identity = definition.locate, emit, identity
-        self._programs = definition.programs
+        self._programs, self._probes = definition.programs, definition.calibrates
         for name in definition.system.printed_metrics() if len(self._programs) > 1 else ():
             if name in definition.units:  # which the version that declares none is converted to
                 identity.units.setdefault(name, definition.units[name])
@@ -78,6 +78,7 @@ class ProgramPool(HostPool):
     def _pending_job(self, job: Job) -> PendingJob:
         version, configuration = self._locate(job.configuration)
         spec = run_spec(self._programs[version], configuration, self._memory_matters)
+        spec = replace(spec, probes=self._probes)
         if job.cutoff:
             spec = replace(spec, run=replace(spec.run, timeout=job.cutoff))
         build = f"{version}/{build_name(spec.build)}" if spec.build.commands else None

@@ -71,6 +71,7 @@ class Aim(ABC):
     def save(self) -> None:
         """Brings `status` up to date, and stores it with the rest of the aim's state."""
         if self.owns_the_folder:
+            self.ledger.save_calibration()
             self.ledger.store.save_status(self.status)
 
     def hosts_changed(self, withdrawn: Job | None) -> None:  # noqa: B027 - most aims can use any host

@@ -1,26 +1,49 @@
-"""How fast each host has been, by its reference runs, and the scale that follows from that."""
+"""Keeping the estimator's scale current, from a campaign's repeats and the state of their cores."""
 
 import math
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any
+import statistics
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 
 from perfcamp.inventory.campaigns.definition import Definition
+from perfcamp.inventory.spaces.space import Key
+from perfcamp.learners.timings.cores import CoreScale, CoreState
+from perfcamp.learners.timings.responses import contrasts_of, learn_own_effect, learn_response
 from perfcamp.learners.timings.scale import Scale, Timing
-from perfcamp.learners.timings.speeds import HostSpeeds, Observation, UnevenChange
+from perfcamp.learners.timings.speeds import HostLevel, host_levels
+from perfcamp.orchestrator.loop.calls import reports_its_time
 from perfcamp.orchestrator.loop.history import History
 from perfcamp.orchestrator.loop.hosts import HostHistory
+from perfcamp.orchestrator.records import Purpose, Result
 from perfcamp.orchestrator.store.schema import CalibrationState
 
-_BASE_IS_FIXED = 40  # reference runs, after which a first host that is late cannot set the scale
+_GROWTH = 1.05  # of the runs, after which the scale is learned anew
+_MOST_CONFIGURATIONS, _MOST_RUNS = 300, 100  # that it is learned from, and the runs of each
+_BASE_IS_FIXED = 100  # runs, after which a first host that is late cannot set the scale
+_STEADY = 0.04  # the deviation of the probe from run to run, below which a host keeps its speed
+_REPEATS_FOR_SLOPE = 8  # that differ in speed as much as the campaign's runs do
+
+
+@dataclass
+class _CoreTotals:
+    """Sums over the runs of a host whose cores have been seen."""
+
+    runs: int = 0
+    probe: float = 0.0  # of its logarithms
+    probe_squared: float = 0.0
+    taken: float = 0.0
+    working: float = 0.0
+
+    def add(self, state: CoreState) -> None:
+        self.runs += 1
+        self.probe += math.log(state.probe)
+        self.probe_squared += math.log(state.probe) ** 2
+        self.taken += state.taken
+        self.working += state.working
 
 
 class Calibration:
-    """Keeps the scale of the history's estimator current. `references.py` decides which runs it gets.
-
-    `state` is a new object whenever there is something new to save.
-    """
+    """Learns the scale of the history's estimator. `references.py` asks for the runs that it lacks."""
 
     def __init__(
         self,
@@ -30,91 +53,146 @@ class Calibration:
         saved: CalibrationState | None,
         is_on: bool,
     ) -> None:
-        self._history, self._hosts = history, hosts
-        self._corrected = {name for name in definition.metrics if definition.metric(name).follows_speed}
-        self.is_on = is_on
-        self.state = replace(saved, scale={}) if saved and saved.scale and not is_on else saved
-        state = self.state or CalibrationState()
+        self._definition, self._history, self._hosts, self.is_on = definition, history, hosts, is_on
+        state = saved or CalibrationState()
         self.references = list(state.reference_ids)  # by their ids in the store
-        self.base, self._base_is_new = state.base, state.base is None
-        self.speeds = {metric: HostSpeeds(state.breaks.get(metric, {})) for metric in definition.metrics}
-        self._runs: Counter[str] = Counter()  # of references, by host
-        self._use(Scale.from_data(state.scale))
+        # How often values have been corrected. A model that was fitted before the last time is out of date.
+        self.rescalings = state.rescalings
+        self.has_cold_references = definition.settings.measure.warmup > 0  # unlike all other runs
+        self.levels: dict[str, HostLevel] = {}  # in the first learned metric that follows a host's speed
+        self.lacks_slope = False  # the cores' speed varies, and no repeats show what that does
+        self._use(Scale.from_data(state.scale if is_on else None))
+        self._base_is_new = self.scale.base is None
+        self._totals: dict[str, _CoreTotals] = {}  # for each host on which a run has worked
+        self._metrics: dict[str, None] = {}
+        self._is_timed = True  # perfcamp has measured the wall time, and a function has not returned it
+        self._others: dict[tuple[Key, Purpose], list[Timing]] = {}  # repeats that the history does not hold
+        self._learned_at, self._has_new_reference = -1, False
 
     @property
     def scale(self) -> Scale:
         return self._history.estimator.scale
 
     @property
-    def rescalings(self) -> int:
-        """How often values have been corrected. A model that was fitted before the last is out of date."""
-        return self.state.rescalings if self.state else 0
+    def state(self) -> CalibrationState:
+        return CalibrationState(list(self.references), asdict(self.scale), self.rescalings)
 
-    def count_rescaling(self) -> None:
-        self.state = replace(self.state or CalibrationState(), rescalings=self.rescalings + 1)
+    @property
+    def learned(self) -> list[str]:
+        """The learned metrics that may follow a host's speed."""
+        return [name for name in self._definition.learned if self._definition.metric(name).follows_speed]
 
-    def note_references(self) -> None:
-        """Has them saved, even if no factor has been found yet."""
-        self.state = replace(self.state or CalibrationState(), reference_ids=list(self.references))
+    @property
+    def working_hosts(self) -> Collection[str]:
+        """Those on which a run has worked."""
+        return self._totals.keys()
 
-    def factors(self, metric: str) -> dict[str, float]:
-        """Each host's latest, where that is not 1."""
-        return {name: periods[-1].factor for name, periods in self.scale.periods.get(metric, {}).items()}
+    def knows(self, host: str) -> bool:
+        """Whether its runs are on the scale."""
+        has_factor = any(host in self.scale.hosts.get(metric, ()) for metric in self.learned)
+        return host in self.levels or host == self.scale.base or has_factor
 
-    def units(self) -> dict[str, float]:
-        """By metric, the factor of the base host's first runs. It moves as its typical speed does."""
-        hosts = self.scale.periods
-        return {
-            metric: own[self.base][0].factor
-            for metric, own in hosts.items()
-            if self.base and self.base in own
-        }
+    def observe(self, key: Key, purpose: Purpose, result: Result) -> None:
+        if not (self.is_on and result.worked) or purpose == Purpose.WARMUP:
+            return
+        timing, totals = result.timing, self._totals.setdefault(result.host, _CoreTotals())
+        if timing.cores:
+            totals.add(timing.cores)
+        self._metrics |= dict.fromkeys(result.metrics)
+        self._is_timed = not reports_its_time(result)
+        self._has_new_reference |= purpose == Purpose.REFERENCE
+        if purpose == Purpose.CONFIRM or (purpose == Purpose.REFERENCE and self.has_cold_references):
+            self._others.setdefault((key, purpose), []).append(timing)
 
-    def uneven_changes(self, metric: str) -> dict[str, list[UnevenChange]]:
-        speeds = self.speeds[metric]
-        return {host: changes for host in speeds.hosts if (changes := speeds.uneven_changes(host))}
-
-    def add(self, reference: int, run: Timing) -> bool:
-        """Takes a new run of a reference. Returns whether the scale needs an `update`."""
-        self._runs[run.host] += 1
-        changes = [
-            speeds.add(run.host, observation) for speeds, observation in self._observed(reference, run)
+    def repeats(self) -> list[list[Timing]]:
+        """The runs of each repeated configuration. Of a long campaign, of its references and a selection."""
+        history = self._history
+        references = {history.keys[number] for number in self.references if number in history.keys}
+        repeated = history.repeats()
+        chosen = [key for key in repeated if key not in references]
+        return [
+            *(repeated[key] for key in repeated if key in references),
+            *(repeated[key][-_MOST_RUNS:] for key in chosen[:: 1 + len(chosen) // _MOST_CONFIGURATIONS]),
+            *(runs for runs in self._others.values() if len(runs) > 1),
         ]
-        return any(changes)
-
-    def restore(self, reference: int, run: Timing) -> None:
-        """Takes a stored run of a reference, which has been judged before."""
-        self._runs[run.host] += 1
-        for speeds, observation in self._observed(reference, run):
-            speeds.restore(run.host, observation)
-
-    def add_reference(self, reference: int, earlier_runs: list[Timing]) -> None:
-        self.references.append(reference)
-        for run in earlier_runs:
-            for speeds, observation in self._observed(reference, run):
-                speeds.insert(run.host, observation)
 
     def update(self) -> None:
-        first = next(iter(self._hosts.statuses), None)
-        may_move = self._base_is_new and self._runs.total() < _BASE_IS_FIXED
-        if self.base is None or (first in self._runs and may_move):
-            self.base = first if first in self._runs else next(iter(self._runs))
-        periods: dict[str, Any] = {}
-        for metric, speeds in self.speeds.items():
-            factors = speeds.factors(self.base) if self.base in speeds.hosts else {}
-            if unlike := {host: own for host, own in factors.items() if len(own) > 1 or own[0].factor != 1}:
-                periods[metric] = unlike
-        if not self.scale.is_like(Scale(periods)):
-            self._use(Scale(periods))
-        breaks = {metric: speeds.breaks for metric, speeds in self.speeds.items()}
-        self.state = CalibrationState(
-            list(self.references), self.base, breaks, dict(self.scale.periods), self.rescalings
+        """Learns the scale anew, if there is a new reference run or enough other runs."""
+        step = int(math.log(self._history.runs + 1, _GROWTH))
+        if step == self._learned_at and not self._has_new_reference:
+            return
+        self._learned_at, self._has_new_reference = step, False
+        if len(self._totals) > 1 or any(totals.runs for totals in self._totals.values()):
+            self._use(self._learn())
+
+    def restored(self) -> None:
+        """All stored runs have been observed. The stored scale stays, since the stored values are on it."""
+        if self._totals:
+            self._learn()
+        self._learned_at, self._has_new_reference = int(math.log(self._history.runs + 1, _GROWTH)), False
+
+    def _learn(self) -> Scale:
+        repeats, base = self.repeats(), self._base()
+        metrics = [name for name in self._metrics if self._definition.metric(name).follows_speed]
+        scale, factors = Scale(base, cores=self._core_scale(repeats, metrics)), {}
+        for metric in metrics if len(self._totals) > 1 else ():
+            levels = host_levels([_logarithms(scale, metric, runs) for runs in repeats], base)
+            if metric in self.learned[:1]:
+                self.levels = levels
+            # A host whose runs are no longer held keeps its factor.
+            earlier = self.scale.hosts.get(metric, {}) if base == self.scale.base else {}
+            found = {**earlier, **{host: level.factor for host, level in levels.items()}}
+            if unlike := {host: round(factor, 3) for host, factor in found.items() if factor != 1}:
+                factors[metric] = unlike
+        return replace(scale, hosts=factors)
+
+    def _base(self) -> str:
+        """The first host listed, if it begins in time."""
+        first = next(iter(self._hosts.statuses), "")
+        may_move = self._base_is_new and self._history.runs < _BASE_IS_FIXED
+        if first in self._totals and (may_move or self.scale.base is None):
+            return first
+        return next(iter(self._totals)) if self.scale.base is None else self.scale.base
+
+    def _core_scale(self, repeats: list[list[Timing]], metrics: Sequence[str]) -> CoreScale:
+        seen = {host: totals for host, totals in self._totals.items() if totals.runs}
+        if not (count := sum(totals.runs for totals in seen.values())):
+            return CoreScale()
+        timings = self._history.timings
+        singles = [runs for runs in timings.values() if len(runs) == 1][-_MOST_CONFIGURATIONS:]
+        states = ([run.cores for run in runs if run.cores] for runs in (*repeats, *singles))
+        typical = {host: round(totals.probe / totals.runs, 3) for host, totals in seen.items()}
+        scale = CoreScale(
+            {**self.scale.cores.typical, **typical},
+            own_effect=learn_own_effect(list(filter(None, states))),
+            working=round(sum(totals.working for totals in seen.values()) / count, 2),
         )
+        self.lacks_slope = self._lacks_slope(scale, repeats, seen)
+        taken, responses = sum(totals.taken for totals in seen.values()) / count, {}
+        for metric in map(self._definition.metric, metrics):
+            kind = metric.is_wall_time and self._is_timed, metric.is_cpu_time
+            if response := learn_response(scale, metric.name, repeats, *kind, taken):
+                responses[metric.name] = response
+        return replace(scale, responses=responses)
+
+    def _lacks_slope(
+        self, scale: CoreScale, repeats: list[list[Timing]], seen: Mapping[str, _CoreTotals]
+    ) -> bool:
+        variances = (
+            totals.probe_squared / totals.runs - (totals.probe / totals.runs) ** 2 for totals in seen.values()
+        )
+        variance = statistics.fmean(variances, [totals.runs for totals in seen.values()])
+        if variance < _STEADY**2 or not self.learned:
+            return False
+        slowness = contrasts_of(scale, self.learned[0], repeats, is_cpu_time=True)[:, 2]
+        return bool(slowness @ slowness < _REPEATS_FOR_SLOPE * variance)
 
     def _use(self, scale: Scale) -> None:
-        self._history.estimator = replace(self._history.estimator, scale=scale)
+        if scale != self.scale:
+            self._history.estimator = replace(self._history.estimator, scale=scale)
 
-    def _observed(self, reference: int, run: Timing) -> Iterator[tuple[HostSpeeds, Observation]]:
-        for metric, value in run.metrics.items():
-            if value > 0 and metric in self._corrected:
-                yield self.speeds[metric], Observation(run.when or 0.0, reference, math.log(value))
+
+def _logarithms(scale: Scale, metric: str, runs: Sequence[Timing]) -> list[tuple[str, float]]:
+    """Each run's host, and the logarithm of its value on that host's own scale."""
+    runs = [run for run in runs if run.metrics.get(metric, 0) > 0]
+    return [(run.host, math.log(value)) for run, value in zip(runs, scale.values(metric, runs), strict=True)]

@@ -19,6 +19,10 @@ def is_call(result: Result) -> bool:
     return _CLOCK in result.machine
 
 
+def reports_its_time(result: Result) -> bool:
+    return bool(result.machine.get(_CLOCK, _TIMED) != _TIMED)
+
+
 class CallHistory:
     """Collects the metrics that a function returns, and their units."""
 

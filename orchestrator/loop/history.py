@@ -22,7 +22,6 @@ class History(RunTable[Key]):
     def __init__(self, space: Space) -> None:
         super().__init__()
         self.space = space
-        self.units: dict[str, float] = {}  # of the scale that the values are on. See `Prediction`.
         self.last_runs: dict[Key, int] = {}  # the count of `runs` after each configuration's latest
         self.rounds = self.runs = 0
         self.drawn: dict[Key, Draw] = {}  # in the order drawn, which does not depend on which run ended first
@@ -110,7 +109,7 @@ class History(RunTable[Key]):
     def sum_up(self, key: Key) -> None:
         """Its value takes the place of its runs, and is not corrected any further."""
         if key in self.values:
-            self.timings[key] = [Timing("", None, self.values[key])]
+            self.timings[key] = [Timing("", self.values[key])]
 
     def forget(self, key: Key) -> None:
         del self.drawn[key], self.keys[self.ids.pop(key)]

@@ -1,7 +1,7 @@
 """What a campaign has seen of its hosts: their work, their faults, and what disturbed their timings."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,6 +16,7 @@ BUSY_CORES = 0.5  # of other work, from which a host counts as busy
 _BUSY_SECONDS = 3  # of timed runs, before that is judged
 _LEAST_RUNS = 10  # before a running campaign warns of short ones
 _MOST_AGENT_WARNINGS = 3
+_MOST_COMPARED = 1000  # configurations whose repeats show whether a metric varies
 _MOST_OPINIONS = 4  # hosts that one configuration may fail on
 
 
@@ -129,6 +130,7 @@ class _RunConditions:
 
     seconds: float = 0.0
     others: float = 0.0  # CPU seconds that went elsewhere meanwhile
+    is_seen: bool = False  # by the probe
     machine: dict[str, Any] = field(default_factory=dict)
     changes: dict[str, str] = field(default_factory=dict)
 
@@ -136,18 +138,27 @@ class _RunConditions:
 class TimingWarnings:
     """Looks for reasons to trust measurements less: a busy host, short or small runs, a tool that changed."""
 
-    def __init__(self, learned: Sequence[str], limited: Collection[str]) -> None:
+    def __init__(self, learned: Sequence[str], limited: Collection[str], corrects: bool) -> None:
         self._is_timed = any(metric_named(name).is_duration for name in learned)
+        self._learned, self._corrects = learned, corrects
+        self._varies = self._is_timed  # from run to run. Otherwise it does not matter how busy a host is.
+        self._first_values: dict[Hashable, list[float | None]] = {}
         self._uses_memory = any(metric_named(name).is_sampled for name in (*learned, *limited))
         self._hosts: dict[str, _RunConditions] = {}
         self._runs = self._short = self._small = 0
         self._agent_warnings: Counter[str] = Counter()  # what hosts said of runs that worked
 
-    def observe(self, result: Result) -> None:
+    def observe(self, configuration: Hashable, result: Result) -> None:
         if (seconds := result.wall_time) is None or not result.machine:
             return
         host = self._hosts.setdefault(result.host, _RunConditions())
         self._runs += 1
+        if not self._varies and (
+            configuration in self._first_values or len(self._first_values) < _MOST_COMPARED
+        ):
+            values = list(map(result.metrics.get, self._learned))
+            self._varies = self._first_values.setdefault(configuration, values) != values
+        host.is_seen |= result.cores is not None
         if result.reason:
             self._agent_warnings[result.reason] += 1
         if seconds < SHORTEST and not is_call(result):
@@ -196,13 +207,14 @@ class TimingWarnings:
             for text, runs in self._agent_warnings.most_common(_MOST_AGENT_WARNINGS):
                 yield text, f"In {runs:,} of {self._runs:,} runs: {text}"
         for name, host in self._hosts.items():
-            if host.seconds >= _BUSY_SECONDS and host.others > BUSY_CORES * host.seconds:
-                yield (
-                    f"busy {name}",
-                    (
-                        f"{name} was busy: other processes took {host.others / host.seconds:.1f} cores' "
-                        f"worth of time where runs were timed. Stop those processes, or leave them a core."
-                    ),
-                )
+            if self._varies and host.seconds >= _BUSY_SECONDS and host.others > BUSY_CORES * host.seconds:
+                yield f"busy {name}", self._on_busy(name, host)
             for thing, change in host.changes.items():
                 yield f"{thing} {name}", f"On {name}, {thing} changed during the campaign, from {change}."
+
+    def _on_busy(self, name: str, host: _RunConditions) -> str:
+        taken = f"{name} was busy: other processes took {host.others / host.seconds:.1f} cores' worth of time"
+        if host.is_seen:
+            return f"{taken} where runs were timed. Runs are corrected for the time that they had to wait."
+        remedy = "More repeats will help." if self._corrects else "They would be with `calibrate = true`."
+        return f"{taken} where runs were timed. Runs are not corrected for that. {remedy}"

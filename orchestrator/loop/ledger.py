@@ -40,26 +40,35 @@ class Ledger:
             HostHistory(),
             CostHistory(definition),
         )
-        self.warnings = TimingWarnings(metrics, definition.requirements.metrics)
+        self.warnings = TimingWarnings(metrics, definition.requirements.metrics, definition.calibrates)
         self.marks = FailureMarks(definition)
         self.store, self._log = Store(directory), EventLog(directory)
         self.listeners: list[Listener] = [self._log]
         self._saved_experiment: Experiment | None = None
+        self._saved_calibration: object = None
 
     def begin(
         self,
         policy: RunPolicy,
         saved: CalibrationState | None = None,
-        calibrates: bool = False,
+        has_references: bool = False,
         queue: type[RunQueue] = RunQueue,
     ) -> None:
         """In the transaction that opens the store, once that has its tables."""
         self.identity = identity_in(self.store, self.definition)
         self.save_identity()
         self.history.estimator = replace(self.history.estimator, is_spread=policy.spreads_runs)
+        calibrates = self.definition.calibrates and not self.definition.system.is_exact
         self.calibration = Calibration(self.definition, self.history, self.hosts, saved, calibrates)
-        self.references = ReferenceRuns(self.definition, self.history, self.hosts, self.calibration)
+        self.references = ReferenceRuns(self.hosts, self.calibration, calibrates and has_references)
         self.queue = queue(self.history, self.hosts, self.references, policy)
+
+    def save_calibration(self) -> None:
+        calibration = self.calibration
+        now = calibration.scale, len(calibration.references), calibration.rescalings
+        if now != self._saved_calibration:
+            self.store.save(calibration.state)
+            self._saved_calibration = now
 
     def save_identity(self) -> None:
         experiment = Experiment(self.identity.id, self.identity.hosts, dict(self.identity.units))
@@ -82,7 +91,8 @@ class Ledger:
             history.stops[key] = result.timing._replace(metrics={WALL_TIME.name: result.at_least})
         self.hosts.count(result)
         self.marks.observe(result.metrics)
-        self.warnings.observe(result)
+        self.warnings.observe(key, result)
+        self.calibration.observe(key, purpose, result)
         self.references.observe(history.ids[key], purpose, result, is_new)
 
     def settle(self, key: Key, status: str, runs: list[Timing]) -> None:
@@ -90,7 +100,7 @@ class Ledger:
         values = self.history.estimator.values(runs) if status == RunStatus.OK else {}
         self.store.settle_configuration(self.history.ids[key], status, values)
         if key in self.history.values:
-            self.calibration.count_rescaling()
+            self.calibration.rescalings += 1
         self.history.settle(key, status, values, runs)
 
     def emit(self, event: Event) -> None:

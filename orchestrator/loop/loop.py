@@ -93,7 +93,7 @@ class Loop(Generic[A]):
             measurement = aim.next_measurement() if self.is_running else None
         if not measurement:
             return None
-        purpose = measurement.next_purpose(ledger.calibration.scale)
+        purpose = measurement.next_purpose
         with ledger.store.transaction(durable=False):
             number = ledger.store.add_job(ledger.history.ids[measurement.key], purpose)
             job = ledger.queue.send(measurement, number, purpose, aim.cutoff(measurement, purpose))
@@ -142,6 +142,7 @@ class Loop(Generic[A]):
             self.aim.observe(measurement.key, job.purpose, result, is_new=True)
             if settled := self._ledger.queue.receive(job, result):
                 self.aim.settle(measurement, settled)
+            self._ledger.calibration.update()
             self._save()
         self.emit(RunEnded(job, result))
 

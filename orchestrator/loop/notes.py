@@ -1,11 +1,11 @@
 """What a reader must be told of the hosts, and of what was done to their timings."""
 
-from collections.abc import Iterator
-from datetime import datetime
-from itertools import pairwise
+from collections.abc import Iterable, Iterator
 
 from perfcamp.inventory.errors import listing
 from perfcamp.learners.timings.agreement import disagreement
+from perfcamp.learners.timings.scale import Scale
+from perfcamp.learners.timings.typical import RunNoise
 from perfcamp.orchestrator.loop.calibration import Calibration
 from perfcamp.orchestrator.loop.history import History
 from perfcamp.orchestrator.loop.ledger import Ledger
@@ -13,7 +13,6 @@ from perfcamp.orchestrator.records import RunStatus
 
 _LEAST_DISAGREEMENT = 0.1  # between hosts on one configuration, unless the target is more
 _DISAGREEING_SHARE = 0.1  # of the configurations that hosts share, from which it is worth a note
-_MOST_CHANGES = 3
 
 
 def host_notes(ledger: Ledger) -> Iterator[str]:
@@ -33,11 +32,12 @@ def host_notes(ledger: Ledger) -> Iterator[str]:
         )
     yield from ledger.warnings.final_notes()
     if names := ledger.references.uncalibrated:
-        yield f"{listing(names)} could not be calibrated. Runs made there are used without correction."
+        yield f"{listing(names)} could not be compared with other hosts. Runs made there get no factor."
     if not definition.settings.measure.calibrate and len(hosts.names) > 1:
         yield "The hosts were not calibrated, so a difference between them counts as noise."
+    yield from noise_notes(calibration, definition.learned)
     for metric in definition.learned:
-        yield from _on_scale(calibration, metric)
+        yield from _on_factors(calibration.scale, metric)
         yield from _on_disagreement(
             history, calibration, metric, max(_LEAST_DISAGREEMENT, definition.settings.stop.error)
         )
@@ -48,41 +48,29 @@ def host_notes(ledger: Ledger) -> Iterator[str]:
             )
 
 
-def _on_scale(calibration: Calibration, metric: str) -> Iterator[str]:
-    hosts, base = calibration.scale.periods.get(metric, {}), calibration.base
-    unit = calibration.units().get(metric, 1)
+def noise_notes(calibration: Calibration, metrics: Iterable[str]) -> Iterator[str]:
+    """For each metric that is corrected for the state of the cores, how much noise that has taken away."""
+    scale, repeats = calibration.scale, calibration.repeats()
+    for metric in filter(scale.cores.responses.__contains__, metrics):
+        before, after = (
+            RunNoise.of(some.values(metric, runs) for runs in repeats)
+            for some in (scale.without_cores(), scale)
+        )
+        causes = "the cores' speed and for " if scale.cores.responses[metric].slowness else ""
+        note = f"{metric} is corrected for {causes}other processes"
+        if after.error < before.error:
+            note += f", which cuts the noise of a run from {before.error:.1%} to {after.error:.1%}"
+        yield f"The metric {note}."
+
+
+def _on_factors(scale: Scale, metric: str) -> Iterator[str]:
     if unequal := [
-        f"{own[0].factor / unit:.2f} times as much on {name}"
-        for name, own in hosts.items()
-        if own[0].factor != unit
+        f"{factor:.2f} times as much on {name}" for name, factor in scale.hosts.get(metric, {}).items()
     ]:
         yield (
             f"The hosts differ: {metric} is {listing(unequal)}. The model and `export` are on the scale of "
-            f"{base}, and `export --runs` has the raw values."
+            f"{scale.base}, and `export --runs` has the raw values."
         )
-    for name, periods in hosts.items():
-        changes = [
-            f"{after.factor / before.factor - 1:+.0%} at {_clock_time(after.first or 0)}"
-            for before, after in pairwise(periods)
-            if after.factor != before.factor
-        ]
-        if changes:
-            yield (
-                f"The speed of {name} drifted: {metric} changed by {listing(changes, _MOST_CHANGES)}. Its "
-                f"runs are corrected to the typical speed of {base} over the campaign. Runs during a change "
-                "were repeated, as far as time allowed."
-            )
-    for name, (first, *_) in calibration.uneven_changes(metric).items():
-        yield (
-            f"On {name}, {metric} drifted in only some configurations, by {_clock_time(first.when)}: in "
-            f"{first.compared} that were run again, the change was from {first.lowest - 1:+.0%} to "
-            f"{first.highest - 1:+.0%}. No single factor corrects that, so no run is rescaled. The values "
-            "and the model mix both conditions. Find the cause, and measure anew."
-        )
-
-
-def _clock_time(seconds: float) -> str:
-    return f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M:%S}"
 
 
 def _on_disagreement(history: History, calibration: Calibration, metric: str, least: float) -> Iterator[str]:
@@ -96,7 +84,7 @@ def _on_disagreement(history: History, calibration: Calibration, metric: str, le
     found = {name: disagreement(pairs, least) for name, pairs in shared.items()}
     odd = {name: counts for name, counts in found.items() if counts[0] > _DISAGREEING_SHARE * counts[1]}
     if odd:
-        name = max(odd, key=lambda name: (odd[name][0] / odd[name][1], name != calibration.base))
+        name = max(odd, key=lambda name: (odd[name][0] / odd[name][1], name != scale.base))
         count, total, ratio = odd[name]
         yield (
             f"The hosts differ by more than a factor can explain: after scaling, {count} of {total} "

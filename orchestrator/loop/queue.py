@@ -4,6 +4,7 @@ import random
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 from perfcamp.inventory.campaigns.definition import Definition
 from perfcamp.inventory.spaces.options import Configuration
@@ -75,16 +76,9 @@ class Measurement:
         failures = (row for row in self.failed_on.values() if row and row.status != RunStatus.BUILD_FAILED)
         return [name for failure in failures for name in failure.other_hosts.split(",") if name]
 
-    def next_purpose(self, scale: Scale) -> Purpose:
-        if self._is_cold:
-            return Purpose.WARMUP
-        if self.is_extra:
-            return self.purpose
-        in_doubt = len(scale.values(self.policy.metrics[0], self.runs)) < len(self.runs)
-        replaces = (
-            self.purpose == Purpose.MEASURE and in_doubt and len(self.runs) >= self.policy.repeats.least
-        )
-        return Purpose.REMEASURE if replaces else self.purpose
+    @property
+    def next_purpose(self) -> Purpose:
+        return Purpose.WARMUP if self._is_cold else self.purpose
 
     def add(self, result: Result, hosts: HostHistory) -> None:
         """A lost run is made again. Any other failure is final, unless another host passes the run."""
@@ -116,10 +110,10 @@ class Measurement:
             return self.failure.status
         if len(self.runs) < repeats.least:
             return None
-        if self.is_extra and self.policy.spreads_runs:
+        if len(self.runs) >= repeats.most:
             return RunStatus.OK
-        values = sorted((scale.values(metric, self.runs) for metric in self.policy.metrics), key=len)
-        return RunStatus.OK if repeats.suffice(values) or len(self.runs) >= 3 * repeats.most else None
+        values = [scale.values(metric, self.runs) for metric in self.policy.metrics]
+        return RunStatus.OK if repeats.suffice(values) else None
 
     def _add_success(self, result: Result, hosts: HostHistory) -> None:
         self.has_worked = True
@@ -228,18 +222,6 @@ class RunQueue:
         self.extending.add(key)
         self.waiting.append(Measurement(key, policy, purpose, runs, is_extra=True))
 
-    def remeasure_doubtful(self) -> None:
-        """Queues the configurations that lack runs, now that some are known to be of a change in speed."""
-        scale = self._history.estimator.scale
-        for key, runs in self._history.timings.items():
-            is_doubtful = any(len(scale.values(name, runs)) < len(runs) for name in self.policy.metrics)
-            if is_doubtful and key not in self.extending:
-                policy = replace(self.policy, spreads_runs=False)  # it needs a run whose factor is known
-                again = Measurement(key, policy, Purpose.REMEASURE, [*runs], is_extra=True)
-                if again.status(scale) is None:
-                    self.extending.add(key)
-                    self.waiting.appendleft(again)
-
     @property
     def busy(self) -> list[Key]:
         """The configurations that have a run out or coming, other than a reference run."""
@@ -264,24 +246,30 @@ class RunQueue:
 
     def confirmations(self, metric: str, metrics: Sequence[str] = ()) -> list[Entrant]:
         """One for each run, in the order in which they were asked for."""
-        estimator = self._history.estimator
-        return [
-            Entrant(
+        estimator, runs = self._history.estimator, dict[Key, list[Timing]]()
+        for measurement in self._confirmations:
+            runs.setdefault(measurement.key, []).extend(measurement.runs)
+        corrected = {key: iter(estimator.scale.corrected_runs(runs[key])) for key in runs}
+        entrants = []
+        for measurement in self._confirmations:
+            rows = list(islice(corrected[measurement.key], len(measurement.runs)))
+            own = {name: [row[name] for row in rows if name in row] for name in (metric, *metrics)}
+            entrant = Entrant(
                 self._configuration(measurement),
-                estimator.corrected(metric, measurement.runs),
+                own[metric],
                 failure=measurement.failure.reason or str(RunStatus.FAILED) if measurement.failure else "",
                 is_done=measurement.status(estimator.scale) is not None,
-                metrics={name: estimator.corrected(name, measurement.runs) for name in metrics},
+                metrics={name: own[name] for name in metrics},
             )
-            for measurement in self._confirmations
-        ]
+            entrants.append(entrant)
+        return entrants
 
     def _end_extra(self, measurement: Measurement, status: str) -> str | None:
         """A repeat that fails makes its configuration a failure, as any of its first runs would have.
 
-        Otherwise the configuration keeps its value, and stays in `extending` so that it is not tried again.
+        If it is lost, the configuration keeps its value, and stays in `extending` to get no further run.
         """
-        if status != RunStatus.OK and (status == RunStatus.LOST or not measurement.policy.spreads_runs):
+        if status == RunStatus.LOST:
             return None
         self.extending.discard(measurement.key)
         return status

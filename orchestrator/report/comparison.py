@@ -12,7 +12,7 @@ from perfcamp.inventory.spaces.regions import Regions
 from perfcamp.inventory.tables.cells import printable
 from perfcamp.learners.changes.differences import difference
 from perfcamp.learners.direction import cost_sign
-from perfcamp.orchestrator.changes import EVERYWHERE, Change, Findings
+from perfcamp.orchestrator.changes import EVERYWHERE, Change, Findings, corrected
 from perfcamp.orchestrator.plotting import as_svg, plain_style
 from perfcamp.orchestrator.records import State
 from perfcamp.orchestrator.report import plots
@@ -73,7 +73,7 @@ def _pairs(store: StoreReader, outcome: Outcome, metric: str, limit: float) -> F
     numbers = {region.where: n for n, region in enumerate(findings.regions, 1) if region.metric == metric}
     regions = Regions(space, numbers)
     groups: dict[int, list[tuple[float, float]]] = {n: [] for n in (0, *numbers.values())}
-    for _, (configuration, _, _, old, new) in store.pairs():
+    for configuration, _, _, old, new in corrected((pair for _, pair in store.pairs()), store.scale()):
         if old and new and not (old.failure or new.failure):
             change = float(np.expm1(difference(old.metrics[metric], new.metrics[metric])))
             groups[numbers.get(regions.holding(configuration) or "", 0)].append((old.metrics[metric], change))

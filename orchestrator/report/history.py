@@ -35,6 +35,7 @@ class ReportHistory:
         """`runs` are the store's `outcomes`. Outliers and deviations are those of `metric`."""
         self.status, self.origin = store.status(), store.origin()
         self.fits = {name: store.fits(name) for name in store.layout().metrics}
+        self._scale = store.scale()
         self.outliers = len(StoredRuns(store, runs).outliers(metric))
         self.machines = {result.host: result.machine for _, _, result in runs if result.machine}
         self.configurations = [row for row in store.configurations() if row.status]
@@ -50,7 +51,7 @@ class ReportHistory:
         """The values of uniform draws: measured, and predicted beforehand."""
         draws = (row for row in self.configurations if row.role == Role.UNIFORM and metric in row.metrics)
         return [
-            (row.metrics[metric], row.prediction.metrics[metric])
+            (row.metrics[metric], row.prediction.value(metric, self._scale))
             for row in draws
             if row.prediction and metric in row.prediction.metrics
         ]

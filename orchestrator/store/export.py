@@ -12,12 +12,13 @@ from perfcamp.inventory.errors import InputError
 from perfcamp.inventory.saving import replacing
 from perfcamp.inventory.tables.cells import EMPTY_TEXT
 from perfcamp.inventory.tables.writing import write_csv, write_workbook
+from perfcamp.learners.timings.scale import Scale
 from perfcamp.orchestrator.output import writing_to
 from perfcamp.orchestrator.records import Purpose, Result, RunStatus
 from perfcamp.orchestrator.store.damage import salvage
 from perfcamp.orchestrator.store.reader import StoreReader
 from perfcamp.orchestrator.store.schema import StoredRun
-from perfcamp.orchestrator.store.stored_runs import StoredRuns
+from perfcamp.orchestrator.store.stored_runs import StoredRuns, run_factors
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 Rows = tuple[list[str], Iterator[Sequence[object]]]
 
 _OUTPUT = ("reason", "command", "exit_code", "stdout", "stderr")
+_CORES = ("probe", "taken")
 _FACTS = ("cpu", "kernel", "governor")
 
 
@@ -85,15 +87,20 @@ def salvaged(folder: Path) -> Rows:
 
 
 def _configuration_rows(store: StoreReader) -> Rows:
-    """A row for each configuration whose runs have ended."""
-    layout = store.layout()
+    """A row for each configuration whose runs have ended. If any is corrected, a last column says which."""
+    layout, corrected = store.layout(), store.corrected_ids()
     options, metrics = layout.options, layout.metrics
     rows = (
-        [*map(stored.options.get, options), *map(stored.metrics.get, metrics), stored.status]
+        [
+            *map(stored.options.get, options),
+            *map(stored.metrics.get, metrics),
+            stored.status,
+            *([stored.id in corrected] if corrected else []),
+        ]
         for stored in store.configurations()
         if stored.status
     )
-    return [*options, *metrics, "status"], rows
+    return [*options, *metrics, "status", *(["_corrected"] if corrected else [])], rows
 
 
 def _run_rows(store: StoreReader, output: bool) -> Rows:
@@ -101,10 +108,12 @@ def _run_rows(store: StoreReader, output: bool) -> Rows:
     layout = store.layout()
     options, metrics = layout.options, layout.metrics
     scale, learned = store.scale(), layout.learned or metrics[:1]
-    marked, spans = (
-        StoredRuns(store, store.outcomes()).outlier_places(learned),
-        store.has_runs_on_several_hosts(),
-    )
+    marked = StoredRuns(store, store.outcomes()).outlier_places(learned)
+    spans, probed = store.has_runs_on_several_hosts(), store.has_probed_runs()
+    confirming, scales = list(store.confirmation_runs()), store.confirmation_scales()
+    outcomes = chain(store.outcomes(), ((run.configuration, run.purpose, run.result) for run in confirming))
+    scales = dict.fromkeys((run.configuration for run in confirming), Scale()) | scales
+    factors = run_factors(outcomes, learned[0], lambda number: scales.get(number, scale))
     imported = (
         StoredRun(0, row.options, Purpose.IMPORT, Result(RunStatus.OK, row.metrics, row.source))
         for row in store.imported()
@@ -115,12 +124,13 @@ def _run_rows(store: StoreReader, output: bool) -> Rows:
             *map(run.result.metrics.get, metrics),
             *(str(run.result.status), run.result.host, str(run.purpose)),
             *(getattr(run.result, name) for name in (_OUTPUT if output else ())),
-            scale.factor(learned[0], run.result.host, run.result.started) if run.result.metrics else None,
+            factors.get(place, 1.0) if run.result.metrics else None,
             place in marked,
             *_provenance(run.result),
             *([run.result.other_hosts] if spans else []),
+            *(map((run.result.cores or {}).get, _CORES) if probed else []),
         ]
-        for place, run in enumerate(chain(store.runs(), store.confirmation_runs(), imported))
+        for place, run in enumerate(chain(store.runs(), confirming, imported))
     )
     extra = (
         *(_OUTPUT if output else ()),
@@ -132,6 +142,7 @@ def _run_rows(store: StoreReader, output: bool) -> Rows:
         *_FACTS,
         "tools",
         *(["other_hosts"] if spans else []),
+        *(_CORES if probed else []),
     )
     return [*options, *metrics, "status", "host", "purpose", *(f"_{name}" for name in extra)], rows
 

@@ -13,6 +13,7 @@ from typing import Any
 
 from perfcamp.inventory.campaigns.secrets import WrittenSecrets
 from perfcamp.orchestrator.store.old_rankings import upgrade_rankings
+from perfcamp.orchestrator.store.old_scales import upgrade_scale
 from perfcamp.orchestrator.store.schema import VERSION
 
 # How format 3 named the parts of a fingerprint: a pattern, and the kind if the pattern has no group for it.
@@ -217,6 +218,13 @@ def _to_format_9(database: sqlite3.Connection) -> None:
             _hide(database, secrets)
 
 
+def _to_format_10(database: sqlite3.Connection) -> None:
+    database.execute("ALTER TABLE runs ADD cores TEXT")
+    database.execute("ALTER TABLE runs ADD drift TEXT")
+    database.execute("ALTER TABLE confirmations ADD scale TEXT")
+    upgrade_scale(database)
+
+
 def _hide(database: sqlite3.Connection, secrets: WrittenSecrets) -> None:
     def hidden(data: Any, key: str = "") -> Any:
         if isinstance(data, dict):
@@ -248,6 +256,7 @@ _STEPS: list[Callable[[sqlite3.Connection], None]] = [
     _to_format_7,
     _to_format_8,
     _to_format_9,
+    _to_format_10,
 ]
 
 

@@ -6,9 +6,8 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from perfcamp.inventory.spaces.options import sorted_values
-from perfcamp.learners.timings.estimator import Estimator
-from perfcamp.learners.timings.scale import Scale, Timing
 from perfcamp.orchestrator.records import Entrant, Ranking
+from perfcamp.orchestrator.store.old_scales import factor_at, old_scale
 
 if TYPE_CHECKING:
     from perfcamp.orchestrator.limits import Limits
@@ -107,7 +106,7 @@ def _limits(database: sqlite3.Connection, status: dict[str, Any]) -> "Limits":
 
 
 def _confirming_runs(database: sqlite3.Connection, first: str, metrics: list[str]) -> list[Entrant]:
-    estimator, found = Estimator(Scale.from_data(_cell(database, "scale", "calibration"))), []
+    scale, found = old_scale(database), []
     query = """SELECT options, host, started, runs.metrics FROM runs JOIN configurations
                ON configuration = configurations.id
                WHERE confirmation = 0 AND purpose = 'confirm' AND runs.status = 'ok'
@@ -116,8 +115,10 @@ def _confirming_runs(database: sqlite3.Connection, first: str, metrics: list[str
                AND runs.id > (SELECT coalesce(max(id), 0) FROM runs WHERE purpose = 'measure')
                ORDER BY runs.id"""
     for options, host, started, measured in database.execute(query):
-        run = Timing(host, started, json.loads(measured))
-        values = {name: estimator.corrected(name, [run]) for name in metrics}
+        raw = json.loads(measured)
+        values = {
+            name: [raw[name] / factor_at(scale.get(name, {}).get(host, ()), started)] for name in metrics
+        }
         found.append(Entrant(json.loads(options), values[first], metrics=values))
     return found
 

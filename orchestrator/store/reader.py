@@ -128,6 +128,12 @@ class StoreReader:
     def scale(self) -> Scale:
         return Scale.from_data((self.read(CalibrationState) or CalibrationState()).scale)
 
+    def confirmation_scales(self) -> dict[int, Scale]:
+        """By the id of each configuration of `best --confirm`, the scale that its runs were ranked on."""
+        query = """SELECT configurations.id, scale FROM configurations JOIN confirmations
+                   ON confirmation = confirmations.id WHERE scale IS NOT NULL"""
+        return {number: Scale.from_data(json.loads(data)) for number, data in self._database.execute(query)}
+
     def model(self) -> str | None:
         """As JSON."""
         row = self._database.execute("SELECT data FROM model").fetchone()
@@ -173,21 +179,45 @@ class StoreReader:
     def has_runs_on_several_hosts(self) -> bool:
         return bool(self._database.execute("SELECT 1 FROM runs WHERE other_hosts != '' LIMIT 1").fetchone())
 
+    def has_probed_runs(self) -> bool:
+        return bool(self._database.execute("SELECT 1 FROM runs WHERE cores IS NOT NULL LIMIT 1").fetchone())
+
+    def corrected_ids(self) -> set[int]:
+        """The configurations whose value rests on a run that is corrected in some metric."""
+        scale = self.scale()
+        query = f"""SELECT DISTINCT configuration
+                    FROM runs CROSS JOIN configurations ON configuration = configurations.id
+                    WHERE confirmation = {OWN} AND configurations.status = 'ok' AND runs.status = 'ok'
+                    AND purpose IN ('{Purpose.MEASURE}', '{Purpose.REMEASURE}', '{Purpose.COMPARE}')
+                    AND (drift IS NOT NULL OR (? AND cores IS NOT NULL)
+                         OR host IN (SELECT value FROM json_each(?)))"""
+        hosts = json.dumps([host for factors in scale.hosts.values() for host in factors])
+        return {number for (number,) in self._database.execute(query, (bool(scale.cores.responses), hosts))}
+
     def findings(self) -> Findings | None:
         """None unless the store is that of a comparison."""
         row = self._database.execute("SELECT data FROM findings").fetchone()
         return Findings.from_data(json.loads(row[0])) if row else None
 
     def pairs(self) -> Iterator[tuple[int, Pair]]:
-        """A comparison's pairs with their ids, in the order planned."""
-        side = "{0}.status, {0}.metrics, {0}.reason, {0}.stderr"
+        """A comparison's pairs with their ids, in the order planned. Their values are raw."""
+        side = "{0}.status, {0}.metrics, {0}.reason, {0}.stderr, {0}.host, {0}.cores"
         query = f"""SELECT pairs.id, options, draw, suspect, {side.format("old")}, {side.format("new")}
                     FROM pairs LEFT JOIN runs old ON old.id = old_run LEFT JOIN runs new ON new.id = new_run
                     ORDER BY pairs.id"""
         for number, options, draw, suspect, *cells in self._database.execute(query):
             sides = [
-                Side.of(Result(status, json.loads(metrics), reason=reason, stderr=stderr))
-                for status, metrics, reason, stderr in (cells[:4], cells[4:])
+                Side.of(
+                    Result(
+                        status,
+                        json.loads(metrics),
+                        host,
+                        reason,
+                        stderr=stderr,
+                        cores=json.loads(cores or "null"),
+                    )
+                )
+                for status, metrics, reason, stderr, host, cores in (cells[:6], cells[6:])
                 if status
             ]
             yield number, Pair(json.loads(options), draw, suspect and Suspect(*json.loads(suspect)), *sides)
@@ -268,6 +298,8 @@ class StoreReader:
             cells = dict(zip(names, values, strict=True))
             cells["status"] = _STATUSES.get(cells["status"], cells["status"])
             cells["metrics"] = json.loads(cells["metrics"])
+            for name in ("cores", "drift"):
+                cells[name] = cells[name] and json.loads(cells[name])
             cells["machine"] = machines.get(cells["machine"], {})
             yield number, options, Purpose(purpose), Result(**cells)
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 MODEL_NAME = "model.json"
 APPLICATION_ID = 0x70657266  # "perf"
-VERSION = 9
+VERSION = 10
 
 # The number of the confirmation that a configuration belongs to, for the campaign's own.
 OWN = 0
@@ -49,7 +49,9 @@ TABLES = {
         busy          REAL,
         machine       INTEGER REFERENCES machines,
         at_least      REAL,                      -- the seconds after which it was stopped
-        other_hosts   TEXT NOT NULL DEFAULT ''   -- of its service or further nodes, with commas between""",
+        other_hosts   TEXT NOT NULL DEFAULT '',  -- of its service or further nodes, with commas between
+        cores         TEXT,                      -- JSON: their state while it ran
+        drift         TEXT                       -- JSON by metric, only from a store up to format 9""",
     "machines": """
         id    INTEGER PRIMARY KEY,
         facts TEXT NOT NULL UNIQUE               -- JSON: the processor, kernel, governor and tools""",
@@ -66,7 +68,8 @@ TABLES = {
     "confirmations": """
         id       INTEGER PRIMARY KEY,            -- 0 for a search's finals, and one for each `best --confirm`
         ranking  TEXT,                           -- JSON of a `Ranking`. NULL unless it came to its end
-        last_run INTEGER                         -- the campaign's own at that time""",
+        last_run INTEGER,                        -- the campaign's own at that time
+        scale    TEXT                            -- JSON of the `Scale` of a `best --confirm`""",
     "pairs": """
         id      INTEGER PRIMARY KEY,             -- a comparison's runs of both versions on one configuration
         options TEXT NOT NULL,                   -- JSON, by name
@@ -204,12 +207,10 @@ class LastFit(SingleRow):
 
 @dataclass(frozen=True)
 class CalibrationState(SingleRow):
-    """What reference runs have shown of the hosts' speeds."""
+    """What a campaign has learned of its hosts and their cores."""
 
     table = "calibration"
     reference_ids: list[int] = field(default_factory=list)
-    base: str | None = None  # the host that sets the scale
-    breaks: dict[str, dict[str, list[float]]] = field(default_factory=dict)  # by metric and host
     scale: dict[str, Any] = field(default_factory=dict)  # as `Scale.from_data` takes it
     rescalings: int = 0  # how often values have been corrected
 

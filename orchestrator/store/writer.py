@@ -11,6 +11,7 @@ from pathlib import Path
 from perfcamp.inventory.campaigns.copies import foreign_copies
 from perfcamp.inventory.names import STORE_NAME
 from perfcamp.inventory.saving import replacing
+from perfcamp.learners.timings.scale import Scale
 from perfcamp.orchestrator.changes import Findings, Pair
 from perfcamp.orchestrator.errors import StoreError
 from perfcamp.orchestrator.records import Draw, Purpose, Ranking, Result
@@ -151,9 +152,15 @@ class Store(StoreReader):
     def add_confirmation(self) -> int:
         return self._database.execute("INSERT INTO confirmations DEFAULT VALUES").lastrowid or 0
 
-    def save_ranking(self, confirmation: int, ranking: Ranking) -> None:
-        row = (confirmation, json.dumps(asdict(ranking)), self._last_own_run())
-        self._database.execute("INSERT OR REPLACE INTO confirmations VALUES (?, ?, ?)", row)
+    def save_ranking(self, confirmation: int, ranking: Ranking, scale: Scale | None = None) -> None:
+        """`scale` is that of its runs, unless they are the campaign's own."""
+        row = (
+            confirmation,
+            json.dumps(asdict(ranking)),
+            self._last_own_run(),
+            scale and json.dumps(asdict(scale)),
+        )
+        self._database.execute("INSERT OR REPLACE INTO confirmations VALUES (?, ?, ?, ?)", row)
 
     def delete_ranking(self, confirmation: int) -> None:
         self._database.execute("DELETE FROM confirmations WHERE id = ?", (confirmation,))

@@ -1,6 +1,5 @@
 """`best --confirm` as ask and tell, with hosts that the test plays."""
 
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -9,12 +8,9 @@ from perfcamp.inventory.campaigns.definition import load_campaign
 from perfcamp.orchestrator.aims.confirm.aim import ConfirmAim
 from perfcamp.orchestrator.aims.confirm.confirmation import Contest
 from perfcamp.orchestrator.aims.confirm.turns import Turns
-from perfcamp.orchestrator.analysis.results import Results
 from perfcamp.orchestrator.errors import HostError
 from perfcamp.orchestrator.loop.loop import Loop
 from perfcamp.orchestrator.records import HostState, HostStatus
-from perfcamp.orchestrator.store.schema import CalibrationState
-from perfcamp.orchestrator.store.writer import Store
 from tests.orchestrator.campaigns import FOLDER, cost, finish, start, stored
 from tests.support import answer, table
 
@@ -131,16 +127,3 @@ def test_status_best_and_the_report_name_the_winner_of_the_latest_confirmation()
 
     later = finish(start("max_configurations = 14", learn="mode = 'search'"))[0].best["configuration"]
     assert winners() == (later, later) != (other, other)
-
-
-def test_finalists_that_ran_while_their_host_changed_speed_still_have_figures():
-    with start("max_configurations = 12", learn="mode = 'search'") as campaign:
-        while job := campaign.ask():
-            campaign.tell(
-                job, cost(job.configuration), host="a", started=15 if job.purpose == "confirm" else 5
-            )
-    with closing(Store(FOLDER)) as store, store.transaction():
-        store.save(CalibrationState(scale={"time": {"a": [(None, 10, 1), (20, None, 4)]}}))
-    best = campaign.status.best
-    results = Results.load(FOLDER)
-    assert results.values[results.model.space.key(best["configuration"])]["time"] == best["value"] / 2

@@ -1,16 +1,12 @@
-"""Unequal, drifting and faulty hosts, played by the test itself."""
+"""Unequal and faulty hosts, played by the test itself."""
 
 import itertools
 import random
-import shutil
 import statistics
 from collections import Counter
 
 import pytest
 
-from perfcamp.learners.timings.estimator import Estimator
-from perfcamp.learners.timings.scale import Scale, Timing
-from perfcamp.learners.timings.speeds import SpeedPeriod
 from perfcamp.orchestrator.loop.hosts import TimingWarnings
 from perfcamp.orchestrator.records import HostStatus, Result
 from tests.orchestrator.campaigns import FOLDER, cost, start, stored
@@ -44,12 +40,6 @@ def worst(scale=1):
     return max(abs(ratio / scale - 1) for ratio in ratios())
 
 
-def typical_speed(host):
-    """The geometric mean of the factors that its runs were made at."""
-    runs = [run for run in stored("runs") if run.result.host == host]
-    return statistics.geometric_mean(run.result.metrics["time"] / cost(run.options) for run in runs)
-
-
 def said(status, words):
     return any(words in note for note in status.notes)
 
@@ -69,29 +59,42 @@ def test_a_slow_host_is_put_on_the_first_hosts_scale_and_raw_values_are_kept(see
     assert float(raw[0]["_factor"]) == pytest.approx(1.5, rel=0.03)
 
 
-@pytest.mark.parametrize(("repeats", "when"), [(1, 30), (1, 60), (3, 100), (3, 175)])
-def test_a_host_that_slows_down_is_corrected_and_doubtful_runs_are_made_again(repeats, when):
-    status = play("a", lambda _, made, __: 1.3 if made > when else 1, measure=f"repeats = {repeats}")
-    assert worst(scale := statistics.median(ratios())) < 0.08
-    assert scale == pytest.approx(typical_speed("a"), rel=0.07)
-    assert said(status, "drifted")
-    assert set(Counter(run.configuration for run in stored("runs") if run.purpose == "measure").values()) == {
-        repeats
-    }
-
-
-def test_a_change_between_two_openings_is_seen_and_the_first_host_still_sets_the_scale():
+def test_the_first_host_still_sets_the_scale_after_a_resume_in_another_order():
     play("ab", lambda host, *_: 2 if host == "b" else 1, most=70)
-    status = play("ba", lambda host, *_: 2 if host == "b" else 1.4)
-    assert worst(scale := statistics.median(ratios())) < 0.08
-    assert 1 < scale < 1.4
-    assert said(status, "The speed of a drifted")
+    play("ba", lambda host, *_: 2 if host == "b" else 1)
+    assert worst() < 0.08
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_hosts_are_compared_though_no_configuration_is_repeated(seed):
+    play("abc", lambda host, *_: 1.5 if host == "b" else 1, measure="repeats = 1", seed=seed)
+    assert worst() < 0.1
+    assert sum(run.purpose == "reference" for run in stored("runs")) <= 12
+
+
+def test_a_single_steady_host_makes_no_reference_runs():
+    assert play("a", lambda *_: 1, measure="repeats = 1").runs == 60
+
+
+def test_reference_runs_take_a_twentieth_of_the_time_however_many_hosts_come_and_go():
+    rng, runs = random.Random(0), 0
+    with start(BUDGET.format(500), "repeats = 1", n="{ min = 1, max = 999 }", learn=PLAIN) as campaign:
+        while True:
+            hosts = [f"node{runs // 25 + place}" for place in range(3)]
+            campaign.see_hosts(dict.fromkeys(hosts, HostStatus("ready", 1)))
+            if not (job := campaign.ask()):
+                break
+            host, runs = job.host or rng.choice(hosts), runs + 1
+            campaign.tell(job, cost(job.configuration) * rng.lognormvariate(0, 0.02), host=host)
+    spent = Counter()
+    for run in stored("runs"):
+        spent[run.purpose] += run.result.metrics["time"]
+    assert 0.02 < spent["reference"] / spent.total() <= 0.05
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_steady_equal_hosts_are_left_alone(seed):
     status = play("ab", lambda *_: 1, 100, noise=0.05, seed=seed)
-    assert not said(status, "drifted")
     assert not said(status, "more than a factor")
     assert status.hosts["b"]["factor"] == pytest.approx(1, abs=0.06)
     assert sum(run.purpose == "reference" for run in stored("runs")) < 50
@@ -140,29 +143,6 @@ def test_auto_gives_noisy_configurations_more_runs_shuffled_and_marks_outliers()
     assert said(campaign.status, "Outliers")
 
 
-@pytest.mark.parametrize(
-    "is_touched", [lambda one: one["a"], lambda one: one["n"] > 15], ids=["half", "most"]
-)
-def test_drift_in_only_some_configurations_is_said_and_rescales_no_run(is_touched):
-    """It cannot be told where, by chance, it touches all references or none."""
-
-    def speed(_, made, configuration):
-        return 2 if made > 70 and is_touched(configuration) else 1
-
-    told = 0
-    for seed in range(8):
-        shutil.rmtree(FOLDER, ignore_errors=True)
-        status = play("a", speed, 70, "repeats = 3", noise=0.005, seed=seed)
-        references = [run.options for run in stored("runs") if run.purpose == "reference"]
-        if len({bool(is_touched(one)) for one in references}) == 2:
-            told += 1
-            assert said(status, "drifted in only some configurations")
-            untouched = [one for one in stored("configurations") if not is_touched(one.options)]
-            found = [one.metrics["time"] / cost(one.options) for one in untouched]
-            assert found == pytest.approx([1] * len(untouched), rel=0.03)
-    assert told >= 7
-
-
 def test_reference_runs_take_a_few_percent_of_the_time_though_one_reference_is_very_slow():
     first = []
 
@@ -170,28 +150,22 @@ def test_reference_runs_take_a_few_percent_of_the_time_though_one_reference_is_v
         first[:] = first or [configuration]
         return 100 if configuration == first[0] else 1
 
-    play("a", speed, 190, "repeats = 3")
+    play("ab", speed, 190, "repeats = 3")
     spent = Counter()
     for run in stored("runs"):
         spent[run.purpose] += run.result.metrics["time"]
     assert 0 < spent["reference"] < 0.04 * spent.total()
 
 
-def test_cold_reference_runs_are_not_taken_for_drift_among_warm_ones():
-    before = []
+def test_cold_reference_runs_are_compared_only_with_each_other():
+    latest = {}
 
-    def speed(host, count, configuration):
-        before.append(configuration)
-        return 1 if before[-2:-1] == [configuration] else 1.3
+    def speed(host, _, configuration):
+        is_warm, latest[host] = latest.get(host) == configuration, configuration
+        return (1 if is_warm else 1.3) * (2 if host == "b" else 1)
 
-    status = play("a", speed, measure="repeats = 3\nwarmup = 1", noise=0.005)
-    assert not said(status, "drifted")
+    play("ab", speed, measure="repeats = 1\nwarmup = 1", noise=0.005)
     assert worst() < 0.05
-
-
-def test_a_value_with_no_known_factor_is_on_the_scale_between_its_neighbours():
-    scale = Scale({"time": {"a": [SpeedPeriod(None, 10, 1.5), SpeedPeriod(20, None, 6)]}})
-    assert Estimator(scale).corrected("time", [Timing("a", 15, {"time": 12})]) == [pytest.approx(4)]
 
 
 def test_runs_may_say_when_and_where_they_were_made_though_they_have_no_time():
@@ -224,8 +198,8 @@ def test_runs_of_under_five_milliseconds_get_a_warning(seconds, is_warned):
 def test_memory_that_is_too_small_to_measure_gets_a_warning_if_it_is_used(
     learned, limited, memory, is_warned
 ):
-    warnings = TimingWarnings([learned], limited)
-    warnings.observe(Result("ok", {"time": 1.0, "memory": memory}, "a", machine={"cpu": "any"}))
+    warnings = TimingWarnings([learned], limited, corrects=True)
+    warnings.observe((), Result("ok", {"time": 1.0, "memory": memory}, "a", machine={"cpu": "any"}))
     assert any("cannot measure below" in note for note in warnings.final_notes()) == is_warned
 
 

@@ -19,14 +19,16 @@ from perfcamp.orchestrator.aims.compare.evidence import Scope
 from perfcamp.orchestrator.aims.compare.pairs import OpenPair, PairQueue
 from perfcamp.orchestrator.aims.compare.planning import PairPlanner
 from perfcamp.orchestrator.aims.compare.verdict import PairSummary
-from perfcamp.orchestrator.changes import Pair, Region, Side
+from perfcamp.orchestrator.changes import Pair, Region, Side, corrected
 from perfcamp.orchestrator.events import Assessed, Notice
 from perfcamp.orchestrator.loop.aim import Aim
 from perfcamp.orchestrator.loop.ledger import Ledger
+from perfcamp.orchestrator.loop.notes import noise_notes
 from perfcamp.orchestrator.loop.queue import Measurement, RunPolicy
 from perfcamp.orchestrator.loop.resuming import changes_since, layout_of
 from perfcamp.orchestrator.records import Draw, Purpose, Result, Role, RunStatus, State
 from perfcamp.orchestrator.status import Status
+from perfcamp.orchestrator.store.schema import CalibrationState
 from perfcamp.orchestrator.wording import try_line
 
 MOST_RUNS = 2000  # of a comparison that has no other limit
@@ -108,7 +110,8 @@ class CompareAim(Aim):
         if store.is_new:
             store.create_tables()
         warmups = 0 if versions.system.is_exact else versions.settings.measure.warmup
-        self.ledger.begin(RunPolicy(versions.learned, Repeats(1, 1), warmups), queue=PairQueue)
+        policy = RunPolicy(versions.learned, Repeats(1, 1), warmups)
+        self.ledger.begin(policy, store.read(CalibrationState), queue=PairQueue)
         store.save(layout_of(versions, None))
         store.save_fingerprint(fingerprint(versions))
         store.drop_unanswered_jobs()
@@ -117,6 +120,7 @@ class CompareAim(Aim):
             history.add(stored.id, Draw(stored.options, stored.role), stored.round)
         for number, purpose, result in store.outcomes():
             self.observe(history.keys[number], purpose, result, False)
+        self.ledger.calibration.restored()
         self._pairs = dict(store.pairs())
         self._planner = PairPlanner(self._scope(question, seed), self.status.seed, self._most_configurations)
         for number, pair in self._pairs.items():
@@ -124,7 +128,12 @@ class CompareAim(Aim):
                 self._count(pair)
             else:
                 self._enqueue(number, pair)
-        self._save_findings(PairSummary(self._planner.scope, list(self._pairs.values())))
+        self._save_findings(self._summary())
+
+    def _summary(self) -> PairSummary:
+        return PairSummary(
+            self._planner.scope, corrected(self._pairs.values(), self.ledger.calibration.scale)
+        )
 
     def _scope(self, question: Question, seed: int | None) -> Scope:
         versions = self._versions
@@ -151,7 +160,7 @@ class CompareAim(Aim):
 
     def _next_round(self) -> list[Pair]:
         """Stores and queues its pairs. If there are none, the comparison ends."""
-        summary = PairSummary(self._planner.scope, list(self._pairs.values()))
+        summary = self._summary()
         wanted = self._planner.wanted(summary, self.ledger.slots)
         room = max(self._most_runs - self.ledger.history.runs, 0) / (2 + 2 * self._queue.policy.warmups)
         limit = "max_time" if self.time_left <= 0 else "max_runs" if room < 1 else None
@@ -166,8 +175,17 @@ class CompareAim(Aim):
                 is_cut_short = wanted or len(summary.ended) < len(self._pairs)
                 limit = (limit or "max_configurations") if is_cut_short else None
                 self.status = replace(self.status, state=summary.verdict, limit=limit)
+                self._settle_again()
             self._save_findings(summary)
         return pairs
+
+    def _settle_again(self) -> None:
+        """Brings the values for `export` to the last scale."""
+        history = self.ledger.history
+        for key, runs in history.timings.items():
+            self.ledger.store.settle_configuration(
+                history.ids[key], RunStatus.OK, history.estimator.values(runs)
+            )
 
     def _enter(self, pair: Pair, round_: int) -> None:
         for configuration in _both(pair.configuration):
@@ -222,7 +240,11 @@ class CompareAim(Aim):
 
     def _save_findings(self, summary: PairSummary) -> None:
         versions, findings = self._versions, summary.findings()
-        notes = [*self._notes, *self.ledger.warnings.final_notes()]
+        notes = [
+            *self._notes,
+            *self.ledger.warnings.final_notes(),
+            *noise_notes(self.ledger.calibration, versions.learned),
+        ]
         old, new = versions.labels
         regions = list(map(self._described, findings.regions))
         self.ledger.store.save_findings(

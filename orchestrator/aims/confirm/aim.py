@@ -12,6 +12,7 @@ from perfcamp.orchestrator.aims.confirm.turns import Turns
 from perfcamp.orchestrator.errors import HostError
 from perfcamp.orchestrator.loop.aim import Aim
 from perfcamp.orchestrator.loop.ledger import Ledger
+from perfcamp.orchestrator.loop.notes import noise_notes
 from perfcamp.orchestrator.loop.queue import Measurement, RunPolicy
 from perfcamp.orchestrator.records import Draw, HostState, Job, Ranking, Role, State
 from perfcamp.orchestrator.status import Status
@@ -51,9 +52,13 @@ class ConfirmAim(Aim):
                 ledger.queue.confirm(list(map(self._enter, turn)))
                 return
             ranking = self._turns.ranking(runs)
-            notes = [*ranking.notes, *ledger.warnings.final_notes()]
+            notes = [
+                *ranking.notes,
+                *ledger.warnings.final_notes(),
+                *noise_notes(ledger.calibration, self.metrics),
+            ]
             self.ranking = replace(ranking, notes=notes, where=self._where)
-            ledger.store.save_ranking(self._number, self.ranking)
+            ledger.store.save_ranking(self._number, self.ranking, ledger.calibration.scale)
             self._update_the_search()
         self.status = replace(self.status, state=State.FOUND)
 

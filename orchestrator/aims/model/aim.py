@@ -78,14 +78,10 @@ class ModelAim(RoundsAim[Snapshot]):
             )
         ):
             return
-        self._archive = replace(archive, is_scaled=archive.is_scaled or bool(calibration.scale.periods))
+        self._archive = replace(archive, is_scaled=archive.is_scaled or calibration.scale.corrects)
         self._scope = archiving.shifted(self._scope, archive, history, references)
         summed = archiving.evict(archive, history, references)
         queue.extending = {key for key in queue.extending if key in history.drawn}.union(summed)
         self.ledger.costs.keep_only(history.drawn)
-        self.ledger.references.keep_only(
-            {*references, *(number for number in history.keys if number >= archive.summed_before)}
-        )
-        calibration.note_references()
         self.ledger.store.save(self._archive)
         self.ledger.store.save(self._scope)

@@ -65,7 +65,10 @@ class Auditor:
             measured = np.array([history.values[key][metric] for key in audited], dtype=float)
             scales = error_scales(np.concatenate([measured, values]))[: len(measured)]
             errors = (
-                np.abs([prediction.value(metric, history.units) for prediction in predictions] - measured)
+                np.abs(
+                    [prediction.value(metric, history.estimator.scale) for prediction in predictions]
+                    - measured
+                )
                 / scales
             )
             own_errors = [history.estimator.own_error(metric, history.timings[key]) for key in audited]

@@ -189,10 +189,10 @@ class RoundsAim(Aim, Generic[S]):
     def _restore_results(self) -> None:
         """Fills the history and the queue from the store. A job that was never answered is asked again."""
         definition, store, history = self.definition, self.ledger.store, self.ledger.history
-        self._saved_calibration = store.read(CalibrationState)
+        saved = store.read(CalibrationState)
         policy = RunPolicy.of(definition, self._goal.chooses_repeats)
-        self.ledger.begin(policy, self._saved_calibration, definition.calibrates)
-        self._applied_scale: Scale | None = None if self._saved_calibration else self.ledger.calibration.scale
+        self.ledger.begin(policy, saved, has_references=True)
+        self._applied_scale: Scale | None = None if saved else self.ledger.calibration.scale
         queue = self.ledger.queue
         store.drop_unanswered_jobs()
         self._archive, references = store.read(Archive) or Archive(), self.ledger.calibration.references
@@ -200,7 +200,7 @@ class RoundsAim(Aim, Generic[S]):
         for host, other_hosts, status, runs, seconds in self._archive.work:
             history.runs += runs
             self.ledger.hosts.add_work(host, other_hosts, status, runs, seconds)
-            self.ledger.references.add_work(host, runs, seconds)
+            self.ledger.references.add_work(runs, seconds)
         unfinished = restore(store, definition, history, queue, self.observe, self._archive, references)
         queue.extending.update(archiving.evict(self._archive, history, references))
         for measurement in unfinished:
@@ -210,6 +210,7 @@ class RoundsAim(Aim, Generic[S]):
             else:
                 queue.waiting.append(measurement)
         self._apply_marks(list(history.marked))
+        self.ledger.calibration.restored()
 
     def _stored_model(self) -> "Model":
         from perfcamp.orchestrator.model import Model
@@ -246,7 +247,7 @@ class RoundsAim(Aim, Generic[S]):
             if is_marked != (key in history.marked):
                 status = RunStatus.MARKED if is_marked else RunStatus.OK
                 self.ledger.settle(key, status, runs)
-                self.ledger.calibration.count_rescaling()
+                self.ledger.calibration.rescalings += 1
 
     def _counts(self) -> Counts:
         history, queue = self.ledger.history, self.ledger.queue
@@ -282,9 +283,8 @@ class RoundsAim(Aim, Generic[S]):
             self._carry_out(decision, snapshot, left, rows)
 
     def _rescale(self) -> None:
-        """Brings the values to the latest scale, and has what was measured during a change measured again."""
+        """Brings the values to the latest scale and noise."""
         history, scale = self.ledger.history, self.ledger.calibration.scale
-        history.units = self.ledger.calibration.units()
         if scale is self._applied_scale and not history.estimator.is_spread:
             return
         with self.ledger.store.transaction():
@@ -296,8 +296,7 @@ class RoundsAim(Aim, Generic[S]):
                 for key, old in before.items()
                 for name in self.definition.learned
             ):
-                self.ledger.calibration.count_rescaling()
-            self.ledger.queue.remeasure_doubtful()
+                self.ledger.calibration.rescalings += 1
             self.save()
         self._applied_scale = scale
 
@@ -424,7 +423,7 @@ class RoundsAim(Aim, Generic[S]):
                 "to `perfcamp learn`."
             )
         with self.ledger.store.transaction():
-            if self._archive.is_scaled or self.ledger.calibration.scale.periods:
+            if self._archive.is_scaled or self.ledger.calibration.scale.corrects:
                 stale = archiving.rescaled(self._archive, self.ledger.history, self.ledger.store)
                 for number, values in stale:
                     self.ledger.store.settle_configuration(number, RunStatus.OK, values)
@@ -445,9 +444,6 @@ class RoundsAim(Aim, Generic[S]):
     def save(self) -> None:
         history, calibration = self.ledger.history, self.ledger.calibration
         self._units.update(self.ledger.identity.units)
-        if calibration.state and calibration.state is not self._saved_calibration:
-            self.ledger.store.save(calibration.state)
-            self._saved_calibration = calibration.state
         if self._calls and (
             new := [name for name in self._calls.metrics if name not in self._layout.metrics]
         ):
@@ -458,7 +454,7 @@ class RoundsAim(Aim, Generic[S]):
             if self._priors.imported
             else 0
         )
-        hosts = self.ledger.hosts.summary(calibration.factors(self.definition.learned[0]))
+        hosts = self.ledger.hosts.summary(calibration.scale.hosts.get(self.definition.learned[0], {}))
         self.status = replace(
             self.status,
             measured=history.measured,

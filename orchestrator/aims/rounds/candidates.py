@@ -226,13 +226,13 @@ class RoundBuilder:
         drawn = self._left.draws(count, "", self._keys(beside)) if count else []
         if not (model := self._model) or not drawn or len(model.measured) < FIRST_ROUND:
             return [Draw(configuration, Role.UNIFORM) for configuration in drawn]
-        units = self._left.history.units or None
+        speed = self._left.history.estimator.scale.typical_speed
         predicted = {metric: model.predict(drawn, metric).tolist() for metric in model.learners}
         return [
             Draw(
                 configuration,
                 Role.UNIFORM,
-                Prediction(len(model.measured), dict(zip(predicted, values, strict=True)), units),
+                Prediction(len(model.measured), dict(zip(predicted, values, strict=True)), speed),
             )
             for configuration, *values in zip(drawn, *predicted.values(), strict=True)
         ]

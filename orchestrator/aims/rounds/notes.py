@@ -59,7 +59,7 @@ def noise_notes(status: Status, noise: NoiseFloor | None, has_target: bool) -> I
     if status.spreads_runs and status.state == State.BUDGET and (status.noise or 0) > status.target:
         yield (
             f"This machine is too noisy to meet the target with few runs: a single run is off by "
-            f"{status.noise:.1%}. More time, a larger target or closing other programs will help."
+            f"{status.noise:.1%}. More time or a larger target will help."
         )
     if noise is None or not has_target:
         return
@@ -69,7 +69,7 @@ def noise_notes(status: Status, noise: NoiseFloor | None, has_target: bool) -> I
             f"This machine is too noisy for the target: a measurement is uncertain by {noise.floor:.1%}. "
             f"A target of about {max(NOISE_HEADROOM * noise.floor, 0.001):.1%} can be met"
             + (f", and the present target with `repeats = {repeats}` under [measure]." if repeats else ".")
-            + " Closing other programs may help too, and so may `warmup`."
+            + " `warmup` may help too."
         )
     elif NOISE_HEADROOM * noise.floor > status.target and status.state == State.BUDGET:
         yield f"This machine may be too noisy for the target: a measurement is off by {noise.floor:.1%}."

@@ -110,7 +110,7 @@ class Snapshot:
     has_unsettled: bool = False  # a configuration that was drawn has no outcome yet
     is_queued: bool = False  # something has been drawn, and waits to be sent
     has_design_left: bool = False  # a fixed design is not all drawn yet
-    is_reference_due: bool = False  # before the end, since some host's speed may have changed unseen
+    is_reference_due: bool = False  # before the end, since some host has not been compared with the others
     is_before_first_error: bool = False  # no error is known, and no round was drawn ahead for so many slots
     last_forecast: float | None = None  # infinite if the target was not in sight
     assessment: Assessment | None = None  # None until the planner asks for it

@@ -20,12 +20,10 @@ def cutoff(definition: Definition, history: History) -> float | None:
     times += [max(runs) for key in leaders[:1] if len(runs := history.corrected(metric, key)) > 1]
     if not times or min(times) <= 0:
         return None
-    slowest = max(
-        [1.0, *(periods[-1].factor for periods in history.estimator.scale.periods.get(metric, {}).values())]
-    )
-    factor = max(
-        _FACTOR, math.exp(_DEVIATIONS * DEVIATIONS_PER_ERROR * history.estimator.noise(metric).error)
-    )
+    slowest = max([1.0, *history.estimator.scale.hosts.get(metric, {}).values()])
+    # A run is stopped by its raw time, so the noise that would be corrected afterwards counts too.
+    noise = history.raw_noise(metric).error
+    factor = max(_FACTOR, math.exp(_DEVIATIONS * DEVIATIONS_PER_ERROR * noise))
     seconds = slowest * max(factor * min(times), min(times) + _LEAST_LEAD)
     return seconds if seconds < (definition.settings.system.timeout or math.inf) else None
 

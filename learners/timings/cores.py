@@ -1,0 +1,125 @@
+"""Correcting runs to their host's typical speed, with their cores to themselves."""
+
+import math
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+_OWN_SLOPES_FROM = 10  # runs, from which a configuration may follow its cores in a way of its own
+_OWN_SLOPE = 0.25  # how far such a slope usually is from the campaign's
+_WILD = 4  # deviations
+_MOST_TAKEN = 0.98
+
+
+class CoreState(NamedTuple):
+    """What the probe has seen of a run's cores while it ran."""
+
+    probe: float  # the seconds that its loop took
+    taken: float = 0.0  # the share of the run's wall time that it waited for other processes
+    working: float = 1.0  # the share of the remaining time that it was on a core, and not asleep
+    threads: float = 1.0  # how many cores it wanted at once, on average
+    own_effect: float = 0.0  # the logarithm of the loop's time at the run's end, over that just afterwards
+
+
+class Disturbance(NamedTuple):
+    """The logarithms of the factors by which a run's cores would slow the simplest program."""
+
+    waiting: float
+    parallel_waiting: float  # the part of `waiting` in which other threads may have gone on, or been held up
+    slowness: float
+
+
+class Response(NamedTuple):
+    """How a metric follows each part of a `Disturbance`, as slopes in the logarithms."""
+
+    waiting: float
+    parallel_waiting: float = 0.0
+    slowness: float = 0.0
+    noise: float | None = None  # the deviation of a run that is left, if the slopes were fitted
+    is_cpu_time: bool = False  # so that sleep is no part of it
+
+
+class OwnEffect(NamedTuple):
+    """How much programs slow the probe themselves, as by a thread on the same core, or by vector units.
+
+    That is a cost of the program, and must not be corrected away.
+    """
+
+    mean: float = 0.0
+    mean_threads: float = 0.0  # of their logarithms
+    by_threads: float = 0.0  # a slope in that logarithm
+    trust: float = 0.0  # the variance between configurations, over that between the runs of one
+
+    def of(self, states: Sequence[CoreState]) -> float:
+        """That of one configuration, beyond the campaign's mean."""
+        if not (states and (self.by_threads or self.trust)):
+            return 0.0
+        threads = statistics.fmean(math.log(state.threads) for state in states)
+        expected, weight = self.by_threads * (threads - self.mean_threads), self.trust * len(states)
+        seen = statistics.fmean(state.own_effect for state in states) - self.mean
+        return (expected + weight * seen) / (1 + weight)
+
+
+Seen = tuple[str, CoreState]  # a run's host, and its state
+
+
+@dataclass(frozen=True)
+class CoreScale:
+    """The factors by which the state of their cores has changed a campaign's runs."""
+
+    typical: Mapping[str, float] = field(default_factory=dict)  # by host, the probe's mean logarithm
+    responses: Mapping[str, Response] = field(default_factory=dict)  # of the metrics that are corrected
+    own_effect: OwnEffect = field(default_factory=OwnEffect)
+    working: float = 1.0  # the mean of the runs
+
+    @classmethod
+    def from_data(cls, data: Mapping[str, Any]) -> "CoreScale":
+        responses = {metric: Response(*fields) for metric, fields in data["responses"].items()}
+        return cls(data["typical"], responses, OwnEffect(*data["own_effect"]), data["working"])
+
+    def disturbances(self, runs: Sequence[Seen], is_cpu_time: bool) -> list[Disturbance]:
+        """Of the runs of one configuration."""
+        own, found = self.own_effect.of([state for _, state in runs]), []
+        for host, state in runs:
+            waiting = -math.log1p(-min(state.taken, _MOST_TAKEN))
+            slower = math.log(state.probe) - self.typical[host] - own if host in self.typical else 0.0
+            working = 1.0 if is_cpu_time else state.working
+            slowness = -math.log(1 - working + working * math.exp(-slower))
+            found.append(Disturbance(waiting, waiting * (1 - 1 / state.threads), slowness))
+        return found
+
+    def factors(self, metric: str, runs: Sequence[Seen], values: Sequence[float]) -> list[float]:
+        """Of the runs of one configuration. `values` are theirs, on one scale for all hosts."""
+        response = self.responses[metric]
+        disturbances = self.disturbances(runs, response.is_cpu_time)
+        shifts = [
+            response.waiting * waiting + response.parallel_waiting * parallel + response.slowness * slowness
+            for waiting, parallel, slowness in disturbances
+        ]
+        if len(runs) >= _OWN_SLOPES_FROM and response.noise and min(values) > 0:
+            left = [math.log(value) - shift for value, shift in zip(values, shifts, strict=True)]
+            for_waiting, for_slowness = _own_slopes(disturbances, left, response.noise)
+            shifts = [
+                shift + for_waiting * disturbance.waiting + for_slowness * disturbance.slowness
+                for shift, disturbance in zip(shifts, disturbances, strict=True)
+            ]
+        return list(map(math.exp, shifts))
+
+
+def _own_slopes(
+    disturbances: Sequence[Disturbance], left: Sequence[float], noise: float
+) -> tuple[float, float]:
+    """A ridge regression of what the campaign's slopes have left, on the waiting and the slowness."""
+    middle = statistics.median(left)
+    noise = max(noise, 1.48 * statistics.median(abs(value - middle) for value in left))
+    left = [min(max(value - middle, -_WILD * noise), _WILD * noise) for value in left]
+    waiting, _, slowness = zip(*disturbances, strict=True)
+    ridge = (noise / _OWN_SLOPE) ** 2 / (len(left) - 1)
+    first, second = (statistics.covariance(column, column) + ridge for column in (waiting, slowness))
+    both = statistics.covariance(waiting, slowness)
+    by_first, by_second = (statistics.covariance(column, left) for column in (waiting, slowness))
+    determinant = first * second - both**2
+    return (by_first * second - by_second * both) / determinant, (
+        by_second * first - by_first * both
+    ) / determinant
