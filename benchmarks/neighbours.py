@@ -3,8 +3,9 @@
 import multiprocessing
 import os
 import random
+import signal
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 BUSY, IDLE = 0.4, 0.6  # mean seconds
@@ -20,13 +21,20 @@ def _come_and_go(cpu: int, parent: int) -> None:
 
 
 @contextmanager
-def neighbours(are_there: bool = True) -> Iterator[None]:
+def neighbours(are_there: bool = True) -> Iterator[Callable[[bool], None]]:
+    """Gives a function that lets them run, or suspends them."""
     cpus = os.sched_getaffinity(0) if are_there else ()
     processes = [multiprocessing.Process(target=_come_and_go, args=(cpu, os.getpid())) for cpu in cpus]
     for process in processes:
         process.start()
+
+    def allow(may_run: bool) -> None:
+        for process in processes:
+            assert process.pid
+            os.kill(process.pid, signal.SIGCONT if may_run else signal.SIGSTOP)
+
     try:
-        yield
+        yield allow
     finally:
         for process in processes:
             process.kill()

@@ -10,8 +10,9 @@ from perfcamp.learners.timings.cores import CoreScale, CoreState, OwnEffect, Res
 from perfcamp.learners.timings.scale import Timing
 from perfcamp.learners.timings.typical import DEVIATIONS_PER_ERROR
 
-# The slopes that are expected before any repeat, and their deviations. Wall time is known to include waiting.
-_OF_WALL_TIME = np.array([1.0, 0, 0]), np.array([0.1, 0.4, 0.8])
+# The slopes that are expected before any repeat, and their deviations. Of a printed metric nothing is known.
+_OF_WALL_TIME = np.array([1.0, 0, 0.6]), np.array([0.1, 0.4, 0.4])
+_OF_CPU_TIME = np.array([0, 0, 0.6]), np.array([0.1, 0.4, 0.4])
 _OF_OTHERS = np.zeros(3), np.array([0.8, 0.4, 0.8])
 _LEAST_NOISE = 0.01  # of a run. Less is not worth correcting.
 _LEAST_REPEATS = 3
@@ -42,9 +43,8 @@ def learn_response(
             response, error = Response(1.0), min(error, without)
     if count < _LEAST_REPEATS or error < _LEAST_NOISE:
         return response
-    slopes, held_out = _regression(
-        disturbances, differences, *(_OF_WALL_TIME if is_wall_time else _OF_OTHERS)
-    )
+    expected = _OF_WALL_TIME if is_wall_time else _OF_CPU_TIME if is_cpu_time else _OF_OTHERS
+    slopes, held_out = _regression(disturbances, differences, *expected)
     if held_out > error * math.exp(-_LEAST_EVIDENCE / count):
         return response
     waiting, parallel_waiting, slowness = slopes.round(3).tolist()
@@ -92,9 +92,11 @@ def learn_own_effect(configurations: Sequence[Sequence[CoreState]]) -> OwnEffect
         by_threads = slope - variance / slope if slope**2 > _SURE**2 * variance else 0.0
     effects -= by_threads * threads
     means, repeats, trust = np.bincount(places, effects) / sizes, len(effects) - len(sizes), 0.0
-    if repeats >= 2 * _LEAST_REPEATS:
+    # A single run that ended just as its core changed speed would look like a configuration apart.
+    if (is_repeated := sizes > 1).sum() > 1 and repeats >= 2 * _LEAST_REPEATS:
         within = max(float(((effects - means[places]) ** 2).sum()) / repeats, _LEAST_NOISE**2)
-        ratio = float(sizes @ means**2) / (len(sizes) - 1) / within
+        sizes, means = sizes[is_repeated], means[is_repeated]
+        ratio = float(sizes @ (means - np.average(means, weights=sizes)) ** 2) / (len(sizes) - 1) / within
         if ratio > math.exp(_SURE * math.sqrt(2 / (len(sizes) - 1) + 2 / repeats)):
             trust = (ratio - 1) / float(sizes.mean())
     return OwnEffect(mean, mean_threads, by_threads, trust) if by_threads or trust else OwnEffect()

@@ -33,8 +33,7 @@ class RunNoise:
         tolerance = max(_TOLERANCE * gaps[round(0.8 * (len(gaps) - 1))], _LEAST_TOLERANCE)
         screen = cls(tolerance=tolerance)
         kept = [screen.inliers(runs) for runs in repeated if not screen.is_split(runs)]
-        errors = [statistics.fmean(gap(*pair) for pair in pairwise(runs)) for runs in kept]
-        return cls(statistics.fmean(errors or gaps) / math.sqrt(2), tolerance, len(repeated))
+        return cls(_error(kept or repeated), tolerance, len(repeated))
 
     def inliers(self, runs: Sequence[float]) -> list[float]:
         """All of them, unless most agree and the rest are far from those."""
@@ -65,6 +64,23 @@ class RunNoise:
         """The standard deviation of `typical`, as a share of it, by the campaign's noise."""
         pooled = DEVIATIONS_PER_ERROR * self.error / math.sqrt(len(self.inliers(runs)))
         return gap(*runs) / 2 if self.is_split(runs) else pooled
+
+
+def noise_before_and_after(
+    raw: Sequence[Sequence[float]], corrected: Sequence[Sequence[float]]
+) -> tuple[float, float]:
+    """The `error` of the same runs without a correction and with it. Outliers are judged with it."""
+    noise, kept = RunNoise.of(corrected), []
+    for before, after in zip(raw, corrected, strict=True):
+        if len(after) > 1 and not noise.is_split(after):
+            inliers = set(noise.inliers(after))
+            kept.append([value for value, other in zip(before, after, strict=True) if other in inliers])
+    return _error(kept) if kept else noise.error, noise.error
+
+
+def _error(configurations: Sequence[Sequence[float]]) -> float:
+    gaps = (statistics.fmean(gap(*pair) for pair in pairwise(runs)) for runs in configurations)
+    return statistics.fmean(gaps) / math.sqrt(2)
 
 
 def gap(first: float, other: float) -> float:

@@ -1,8 +1,7 @@
 """Keeping the estimator's scale current, from a campaign's repeats and the state of their cores."""
 
 import math
-import statistics
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, replace
 
 from perfcamp.inventory.campaigns.definition import Definition
@@ -20,8 +19,8 @@ from perfcamp.orchestrator.store.schema import CalibrationState
 _GROWTH = 1.05  # of the runs, after which the scale is learned anew
 _MOST_CONFIGURATIONS, _MOST_RUNS = 300, 100  # that it is learned from, and the runs of each
 _BASE_IS_FIXED = 100  # runs, after which a first host that is late cannot set the scale
-_STEADY = 0.04  # the deviation of the probe from run to run, below which a host keeps its speed
-_REPEATS_FOR_SLOPE = 8  # that differ in speed as much as the campaign's runs do
+OTHER_SPEED = 0.15  # the logarithm of the ratio of two probes, from which their runs show what speed does
+_REPEATS_FOR_SLOPE = 3  # at other speeds. If those show no effect, the program does not follow the speed.
 
 
 @dataclass
@@ -30,14 +29,12 @@ class _CoreTotals:
 
     runs: int = 0
     probe: float = 0.0  # of its logarithms
-    probe_squared: float = 0.0
     taken: float = 0.0
     working: float = 0.0
 
     def add(self, state: CoreState) -> None:
         self.runs += 1
         self.probe += math.log(state.probe)
-        self.probe_squared += math.log(state.probe) ** 2
         self.taken += state.taken
         self.working += state.working
 
@@ -60,14 +57,14 @@ class Calibration:
         self.rescalings = state.rescalings
         self.has_cold_references = definition.settings.measure.warmup > 0  # unlike all other runs
         self.levels: dict[str, HostLevel] = {}  # in the first learned metric that follows a host's speed
-        self.lacks_slope = False  # the cores' speed varies, and no repeats show what that does
+        self.lacks_slope = False  # no repeats show yet what a change in the cores' speed does
         self._use(Scale.from_data(state.scale if is_on else None))
         self._base_is_new = self.scale.base is None
         self._totals: dict[str, _CoreTotals] = {}  # for each host on which a run has worked
         self._metrics: dict[str, None] = {}
         self._is_timed = True  # perfcamp has measured the wall time, and a function has not returned it
         self._others: dict[tuple[Key, Purpose], list[Timing]] = {}  # repeats that the history does not hold
-        self._learned_at, self._has_new_reference = -1, False
+        self._learned_at, self._has_news = -1, False
 
     @property
     def scale(self) -> Scale:
@@ -100,7 +97,10 @@ class Calibration:
             totals.add(timing.cores)
         self._metrics |= dict.fromkeys(result.metrics)
         self._is_timed = not reports_its_time(result)
-        self._has_new_reference |= purpose == Purpose.REFERENCE
+        is_repeat = key in self._history.timings
+        self._has_news |= purpose == Purpose.REFERENCE or (
+            self.lacks_slope and is_repeat and self._is_unusual(timing)
+        )
         if purpose == Purpose.CONFIRM or (purpose == Purpose.REFERENCE and self.has_cold_references):
             self._others.setdefault((key, purpose), []).append(timing)
 
@@ -117,11 +117,11 @@ class Calibration:
         ]
 
     def update(self) -> None:
-        """Learns the scale anew, if there is a new reference run or enough other runs."""
+        """Learns the scale anew, after a run that was made for that, or after enough others."""
         step = int(math.log(self._history.runs + 1, _GROWTH))
-        if step == self._learned_at and not self._has_new_reference:
+        if step == self._learned_at and not self._has_news:
             return
-        self._learned_at, self._has_new_reference = step, False
+        self._learned_at, self._has_news = step, False
         if len(self._totals) > 1 or any(totals.runs for totals in self._totals.values()):
             self._use(self._learn())
 
@@ -129,7 +129,11 @@ class Calibration:
         """All stored runs have been observed. The stored scale stays, since the stored values are on it."""
         if self._totals:
             self._learn()
-        self._learned_at, self._has_new_reference = int(math.log(self._history.runs + 1, _GROWTH)), False
+        self._learned_at, self._has_news = int(math.log(self._history.runs + 1, _GROWTH)), False
+
+    def _is_unusual(self, run: Timing) -> bool:
+        typical = self.scale.cores.typical.get(run.host)
+        return bool(run.cores and typical and abs(math.log(run.cores.probe) - typical) > OTHER_SPEED)
 
     def _learn(self) -> Scale:
         repeats, base = self.repeats(), self._base()
@@ -167,25 +171,20 @@ class Calibration:
             own_effect=learn_own_effect(list(filter(None, states))),
             working=round(sum(totals.working for totals in seen.values()) / count, 2),
         )
-        self.lacks_slope = self._lacks_slope(scale, repeats, seen)
         taken, responses = sum(totals.taken for totals in seen.values()) / count, {}
         for metric in map(self._definition.metric, metrics):
             kind = metric.is_wall_time and self._is_timed, metric.is_cpu_time
             if response := learn_response(scale, metric.name, repeats, *kind, taken):
                 responses[metric.name] = response
-        return replace(scale, responses=responses)
+        scale = replace(scale, responses=responses)
+        self.lacks_slope = self._lacks_slope(scale, repeats)
+        return scale
 
-    def _lacks_slope(
-        self, scale: CoreScale, repeats: list[list[Timing]], seen: Mapping[str, _CoreTotals]
-    ) -> bool:
-        variances = (
-            totals.probe_squared / totals.runs - (totals.probe / totals.runs) ** 2 for totals in seen.values()
-        )
-        variance = statistics.fmean(variances, [totals.runs for totals in seen.values()])
-        if variance < _STEADY**2 or not self.learned:
+    def _lacks_slope(self, scale: CoreScale, repeats: list[list[Timing]]) -> bool:
+        if not self.learned or ((response := scale.responses.get(self.learned[0])) and response.noise):
             return False
         slowness = contrasts_of(scale, self.learned[0], repeats, is_cpu_time=True)[:, 2]
-        return bool(slowness @ slowness < _REPEATS_FOR_SLOPE * variance)
+        return int((slowness**2 > OTHER_SPEED**2 / 2).sum()) < _REPEATS_FOR_SLOPE
 
     def _use(self, scale: Scale) -> None:
         if scale != self.scale:

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator
 from perfcamp.inventory.errors import listing
 from perfcamp.learners.timings.agreement import disagreement
 from perfcamp.learners.timings.scale import Scale
-from perfcamp.learners.timings.typical import RunNoise
+from perfcamp.learners.timings.typical import noise_before_and_after
 from perfcamp.orchestrator.loop.calibration import Calibration
 from perfcamp.orchestrator.loop.history import History
 from perfcamp.orchestrator.loop.ledger import Ledger
 from perfcamp.orchestrator.records import RunStatus
 
+_WORTH_SAYING = 1.1  # the noise of raw runs, over that of corrected ones
 _LEAST_DISAGREEMENT = 0.1  # between hosts on one configuration, unless the target is more
 _DISAGREEING_SHARE = 0.1  # of the configurations that hosts share, from which it is worth a note
 
@@ -52,15 +53,13 @@ def noise_notes(calibration: Calibration, metrics: Iterable[str]) -> Iterator[st
     """For each metric that is corrected for the state of the cores, how much noise that has taken away."""
     scale, repeats = calibration.scale, calibration.repeats()
     for metric in filter(scale.cores.responses.__contains__, metrics):
-        before, after = (
-            RunNoise.of(some.values(metric, runs) for runs in repeats)
-            for some in (scale.without_cores(), scale)
-        )
+        raw = [scale.without_cores().values(metric, runs) for runs in repeats]
+        before, after = noise_before_and_after(raw, [scale.values(metric, runs) for runs in repeats])
         causes = "the cores' speed and for " if scale.cores.responses[metric].slowness else ""
-        note = f"{metric} is corrected for {causes}other processes"
-        if after.error < before.error:
-            note += f", which cuts the noise of a run from {before.error:.1%} to {after.error:.1%}"
-        yield f"The metric {note}."
+        note = f"The metric {metric} is corrected for {causes}other processes"
+        if before > _WORTH_SAYING * after:
+            note += f", which cuts the noise of a run from {before:.1%} to {after:.1%}"
+        yield f"{note}."
 
 
 def _on_factors(scale: Scale, metric: str) -> Iterator[str]:

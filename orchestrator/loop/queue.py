@@ -150,6 +150,7 @@ class RunQueue:
         self._last_confirmation: dict[Key, Measurement] = {}
         self.extending: set[Key] = set()  # that have a value, and more runs coming
         self.exempt: list[Key] = []  # a search's baseline, which is measured even past a limit
+        self._telling: Key | None = None  # the latest that was repeated to see what the cores' speed does
         self.only_host: str | None = None  # once a policy with `on_one_host` has had a run
 
     def next(self, may_begin: bool = True, closing: bool = False) -> Measurement | None:
@@ -159,6 +160,7 @@ class RunQueue:
         """
         if self._history.all_fail:
             return next((measurement for measurement in self.waiting if measurement.has_worked), None)
+        self._add_telling_repeat()
         for measurement in self.waiting:
             if (
                 may_begin
@@ -284,6 +286,19 @@ class RunQueue:
             self._last_confirmation[key] = last = Measurement(key, self._one_run, Purpose.CONFIRM)
             self._confirmations.append(last)
         return last
+
+    def _add_telling_repeat(self) -> None:
+        """Where repeats are chosen one by one, this one comes next, before the cores change speed again."""
+        if not (self.policy.spreads_runs and self.waiting) or self._telling in self.extending:
+            return
+        if self.waiting[0].host or not (found := self._references.telling_repeat()):
+            return
+        host, key = found[0], self._history.keys[found[1]]
+        if key in self._history.timings and key not in self.extending:
+            self._telling = key
+            self.repeat(key, Purpose.MEASURE)
+            self.waiting.rotate(1)
+            self.waiting[0].host = host
 
     def _reference(self, closing: bool) -> Measurement | None:
         if not (due := self._references.due(closing)):

@@ -1,10 +1,12 @@
 """Reference runs: which configurations serve as references, and when a host is due to run one."""
 
+import math
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from perfcamp.learners.timings.floor import EXPENSIVE
-from perfcamp.orchestrator.loop.calibration import Calibration
+from perfcamp.orchestrator.loop.calibration import OTHER_SPEED, Calibration
 from perfcamp.orchestrator.loop.hosts import HostHistory
 from perfcamp.orchestrator.records import HostState, Purpose, Result
 
@@ -14,6 +16,7 @@ _FIRST_RUNS = 12  # that may be made ahead of that share, so that a short campai
 # The reference runs of one host: in any case, if it may differ from the others, and at most.
 _LEAST, _IF_SUSPECT, _MOST = 2, 4, 24
 _PRECISE = 0.01  # the standard error of a host's level
+_MOST_SPEEDS = 4  # at which one host runs one reference
 
 
 @dataclass
@@ -24,6 +27,8 @@ class _Record:
     is_in_flight: bool = False
     made: Counter[int] = field(default_factory=Counter)  # the runs that compare with those, by configuration
     failed: Counter[int] = field(default_factory=Counter)
+    probes: dict[int, list[float]] = field(default_factory=dict)  # of the first runs of each
+    latest: float | None = None  # the probe of the host's latest run
 
 
 class ReferenceRuns:
@@ -36,7 +41,7 @@ class ReferenceRuns:
         self._hosts, self._calibration, self._is_on = hosts, calibration, is_on and bool(calibration.learned)
         self._records: dict[str, _Record] = {}
         self._costs: dict[int, float] = {}  # the seconds of each reference's quickest run
-        self._runs = self._reference_runs = 0  # the second with those that are on their way
+        self._runs = self._reference_runs = 0
         self._seconds = self._reference_seconds = 0.0
 
     @property
@@ -55,26 +60,35 @@ class ReferenceRuns:
 
     def due(self, closing: bool) -> tuple[str, int] | None:
         """A host, and the reference that it should run. When `closing`, only what cannot be done without."""
-        if not (self._is_on and self._costs) or (
-            len(self._calibration.references) < _REFERENCES and not closing
-        ):
+        if not self._is_ready(closing):
             return None
         costs = self._affordable()
-        on_the_way = self._reference_runs - sum(record.runs for record in self._records.values())
+        on_the_way = sum(record.is_in_flight for record in self._records.values())
         spent = self._reference_seconds + (on_the_way + 1) * max(costs.values())
         is_within_share = spent <= _SHARE_OF_TIME * self._seconds
-        if not is_within_share and self._reference_runs >= _FIRST_RUNS:
+        if not is_within_share and self._reference_runs + on_the_way >= _FIRST_RUNS:
             return None
-        ready = {name: self._records.get(name, _Record()) for name in self._hosts.usable(HostState.READY)}
-        several = len({*ready, *self._calibration.working_hosts}) > 1
-        for name, record in sorted(ready.items(), key=lambda entry: entry[1].runs):
-            if record.is_in_flight or (closing and name not in self._calibration.working_hosts):
+        ready, working_hosts = self._hosts.usable(HostState.READY), self._calibration.working_hosts
+        several = len({*ready, *working_hosts}) > 1
+        for name, record in sorted(self._idle(), key=lambda entry: entry[1].runs):
+            if closing and name not in working_hosts:
                 continue
             is_due = several and self._is_urgent(name, record)
-            is_due = is_due or (is_within_share and not closing and self._is_wanted(name, record, several))
+            if is_within_share and not closing and record.runs < _MOST:
+                if (number := self._at_another_speed(record, costs)) is not None:
+                    return name, number
+                is_due = is_due or (several and self._is_vague(name, record))
             if is_due and (working := [number for number in costs if record.failed[number] < 2]):
                 return name, min(working, key=record.made.__getitem__)
         return None
+
+    def telling_repeat(self) -> tuple[str, int] | None:
+        """A host, and a reference whose repeat would now show how the program follows the cores' speed."""
+        if not (self._is_ready(closing=False) and self._calibration.lacks_slope):
+            return None
+        costs = self._affordable()
+        found = ((name, self._at_another_speed(record, costs)) for name, record in self._idle())
+        return next(((name, number) for name, number in found if number is not None), None)
 
     def add_work(self, runs: int, seconds: float) -> None:
         """Counts runs that `observe` is not shown. Reference runs may take a share of their time too."""
@@ -82,9 +96,7 @@ class ReferenceRuns:
 
     def set_in_flight(self, host: str, is_in_flight: bool) -> None:
         """Whether a reference run is on its way on this host."""
-        record = self._records.setdefault(host, _Record())
-        self._reference_runs += is_in_flight - record.is_in_flight
-        record.is_in_flight = is_in_flight
+        self._records.setdefault(host, _Record()).is_in_flight = is_in_flight
 
     def observe(self, configuration: int, purpose: Purpose, result: Result, is_new: bool) -> None:
         """Takes every run. One that is not new was stored."""
@@ -94,7 +106,7 @@ class ReferenceRuns:
         seconds = result.seconds or result.wall_time or 1.0
         self.add_work(1, seconds)
         if purpose == Purpose.REFERENCE:
-            self.set_in_flight(result.host, False)
+            record.is_in_flight = False
             record.runs += 1
             self._reference_runs += 1
             self._reference_seconds += seconds
@@ -102,11 +114,17 @@ class ReferenceRuns:
                 record.failed[configuration] += 1
         if not result.worked or purpose == Purpose.WARMUP:
             return
+        record.latest = result.cores["probe"] if result.cores else None
         if len(references) < _REFERENCES and configuration not in references:
             references.append(configuration)
         if configuration in references:
             if purpose == Purpose.REFERENCE or not self._calibration.has_cold_references:
                 record.made[configuration] += 1
+                if (
+                    record.latest
+                    and len(probes := record.probes.setdefault(configuration, [])) < _MOST_SPEEDS
+                ):
+                    probes.append(record.latest)
             self._costs[configuration] = min(seconds, self._costs.get(configuration, seconds))
 
     def _is_urgent(self, name: str, record: _Record) -> bool:
@@ -119,10 +137,35 @@ class ReferenceRuns:
             return False
         return record.runs < (_IF_SUSPECT if any(level.is_suspect for level in compared) else _LEAST)
 
-    def _is_wanted(self, name: str, record: _Record, several: bool) -> bool:
+    def _is_vague(self, name: str, record: _Record) -> bool:
         level = self._calibration.levels.get(name)
-        is_vague = several and (level is None or level.error > _PRECISE or record.runs < _LEAST)
-        return record.runs < _MOST and (is_vague or self._calibration.lacks_slope)
+        return level is None or level.error > _PRECISE or record.runs < _LEAST
+
+    def _at_another_speed(self, record: _Record, references: Iterable[int]) -> int | None:
+        """A reference that has only run at speeds unlike the latest, while a slope is lacking."""
+        if not self._calibration.lacks_slope or record.latest is None:
+            return None
+        latest = record.latest
+        distances = {
+            number: min(abs(math.log(probe / latest)) for probe in probes)
+            for number in references
+            if (probes := record.probes.get(number))
+            and not record.failed[number]
+            and len(probes) < _MOST_SPEEDS
+        }
+        return next((number for number, distance in distances.items() if distance > OTHER_SPEED), None)
+
+    def _is_ready(self, closing: bool) -> bool:
+        return (
+            self._is_on
+            and bool(self._costs)
+            and (closing or len(self._calibration.references) >= _REFERENCES)
+        )
+
+    def _idle(self) -> list[tuple[str, _Record]]:
+        """The hosts that are ready, and have no reference run on its way."""
+        ready = ((name, self._records.get(name) or _Record()) for name in self._hosts.usable(HostState.READY))
+        return [(name, record) for name, record in ready if not record.is_in_flight]
 
     def _affordable(self) -> dict[int, float]:
         """The references that do not take much longer than the average run, or else the cheapest."""

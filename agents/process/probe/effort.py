@@ -2,8 +2,9 @@
 
 import math
 
-_CLOSE, _QUIET = 0.05, 0.004  # shares of a core
-_FIRST_LOOK = 0.3  # seconds of runs that are sampled closely in any case
+_CLOSE, _QUIET = 0.05, 0.007  # shares of a core
+_FIRST_LOOK = 1  # seconds of runs that are sampled closely in any case
+_SHORT = 0.01  # seconds. On a noisy host, every longer run is watched.
 _MEMORY = 30  # seconds of runs
 _QUIET_DEVIATION = 0.04  # of a run's speed and waiting together
 
@@ -26,8 +27,10 @@ class Effort:
         return self._debt <= 0
 
     def spend(self, seconds: float, cost: float) -> None:
-        """For a run of so many seconds, the probe has taken `cost`. It may save up for a few short runs."""
-        self._debt = max(self._debt + cost - self.share * seconds, -self.share * _FIRST_LOOK)
+        """For a run of so many seconds, the probe has taken `cost`. Call this before `observe`."""
+        self._debt = max(self._debt + cost - self.share * seconds, 0)
+        if self.share == _CLOSE and seconds >= _SHORT:
+            self._debt = 0
 
     def observe(self, seconds: float, probe: float, taken: float) -> None:
         """`taken` is the share of the run that others took, besides the probe itself."""

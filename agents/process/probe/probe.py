@@ -57,10 +57,10 @@ class Probe:
         """
         run, cost = self._watched(began, seconds, cpu)
         state = core_state(run) if run else None
+        self._effort.spend(seconds, cost)
         if state:
             self._latest = state["probe"]
             self._effort.observe(seconds, state["probe"], max(state["taken"] - cost / seconds, 0))
-        self._effort.spend(seconds, cost)
         return state or (unseen_state(self._latest, seconds, cpu) if self._latest and seconds else None)
 
     def close(self) -> None:
