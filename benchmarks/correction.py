@@ -69,7 +69,8 @@ def repeated(command: str, folder: Path, calibrate: bool) -> list[dict[str, str]
     """The runs of a campaign that repeats one command."""
     campaign = folder / "c.toml"
     campaign.write_text(
-        f"[options]\nn = [1]\n[system]\nrun = '{command.replace('@', str(folder))}'\nenv = {{ N = '{{n}}' }}\n"
+        f"[options]\nn = [1]\n[system]\nrun = '{command.replace('@', str(folder))}'\n"
+        "env = { N = '{n}' }\n"
         f"[measure]\nrepeats = {RUNS}\ncalibrate = {str(calibrate).lower()}"
     )
     answer("run", campaign, "--dir", results := tempfile.mkdtemp(dir=folder))
@@ -111,10 +112,11 @@ def bias_rows(folder: Path) -> Iterator[list[object]]:
             (raw if is_shared else alone)[name].append(math.log(outcome.metrics["time"]))
             return outcome
 
-        while job := campaign.ask():
-            name = str(job.configuration["kind"])
-            shared = {is_shared: run(name, is_shared) for is_shared in rng.sample([False, True], 2)}[True]
-            campaign.tell(job, shared.metrics["time"], host="host", cores=shared.cores)
+        while turn := list(iter(campaign.ask, None)):  # a job of each program
+            for job in rng.sample(turn, len(turn)):
+                name = str(job.configuration["kind"])
+                shared = {is_shared: run(name, is_shared) for is_shared in rng.sample([False, True], 2)}[True]
+                campaign.tell(job, shared.metrics["time"], host="host", cores=shared.cores)
     values = {row["kind"]: math.log(float(row["time"])) for row in rows("export", folder / "kinds")}
     truth = {name: statistics.fmean(alone[name]) for name in names}
     shifts = [

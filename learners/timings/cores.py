@@ -1,13 +1,14 @@
 """Correcting runs to their host's typical speed, with their cores to themselves."""
 
 import math
+import operator
 import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 _OWN_SLOPES_FROM = 10  # runs, from which a configuration may follow its cores in a way of its own
-_OWN_SLOPE = 0.25  # how far such a slope usually is from the campaign's
+_OWN_SLOPES = (0.15, 0.5, 0.3)  # how far such slopes usually are from the campaign's
 _WILD = 4  # deviations
 _MOST_TAKEN = 0.98
 
@@ -17,6 +18,7 @@ class CoreState(NamedTuple):
 
     probe: float  # the seconds that its loop took
     taken: float = 0.0  # the share of the run's wall time that it waited for other processes
+    uneven: float = 0.0  # the share that its unluckiest thread waited beyond that
     working: float = 1.0  # the share of the remaining time that it was on a core, and not asleep
     threads: float = 1.0  # how many cores it wanted at once, on average
     own_effect: float = 0.0  # the logarithm of the loop's time at the run's end, over that just afterwards
@@ -26,7 +28,7 @@ class Disturbance(NamedTuple):
     """The logarithms of the factors by which a run's cores would slow the simplest program."""
 
     waiting: float
-    parallel_waiting: float  # the part of `waiting` in which other threads may have gone on, or been held up
+    uneven_waiting: float  # which holds up threads that have fixed shares of the work, and no others
     slowness: float
 
 
@@ -34,7 +36,7 @@ class Response(NamedTuple):
     """How a metric follows each part of a `Disturbance`, as slopes in the logarithms."""
 
     waiting: float
-    parallel_waiting: float = 0.0
+    uneven_waiting: float = 0.0
     slowness: float = 0.0
     noise: float | None = None  # the deviation of a run that is left, if the slopes were fitted
     is_cpu_time: bool = False  # so that sleep is no part of it
@@ -86,40 +88,33 @@ class CoreScale:
             slower = math.log(state.probe) - self.typical[host] - own if host in self.typical else 0.0
             working = 1.0 if is_cpu_time else state.working
             slowness = -math.log(1 - working + working * math.exp(-slower))
-            found.append(Disturbance(waiting, waiting * (1 - 1 / state.threads), slowness))
+            uneven = -math.log1p(-min(state.taken + state.uneven, _MOST_TAKEN)) - waiting
+            found.append(Disturbance(waiting, uneven, slowness))
         return found
 
     def factors(self, metric: str, runs: Sequence[Seen], values: Sequence[float]) -> list[float]:
         """Of the runs of one configuration. `values` are theirs, on one scale for all hosts."""
         response = self.responses[metric]
         disturbances = self.disturbances(runs, response.is_cpu_time)
-        shifts = [
-            response.waiting * waiting + response.parallel_waiting * parallel + response.slowness * slowness
-            for waiting, parallel, slowness in disturbances
-        ]
+        slopes = [response.waiting, response.uneven_waiting, response.slowness]
         if len(runs) >= _OWN_SLOPES_FROM and response.noise and min(values) > 0:
-            left = [math.log(value) - shift for value, shift in zip(values, shifts, strict=True)]
-            for_waiting, for_slowness = _own_slopes(disturbances, left, response.noise)
-            shifts = [
-                shift + for_waiting * disturbance.waiting + for_slowness * disturbance.slowness
-                for shift, disturbance in zip(shifts, disturbances, strict=True)
-            ]
-        return list(map(math.exp, shifts))
+            slopes = _own_slopes(disturbances, values, slopes, response.noise)
+        return [math.exp(sum(map(operator.mul, slopes, disturbance))) for disturbance in disturbances]
 
 
 def _own_slopes(
-    disturbances: Sequence[Disturbance], left: Sequence[float], noise: float
-) -> tuple[float, float]:
-    """A ridge regression of what the campaign's slopes have left, on the waiting and the slowness."""
-    middle = statistics.median(left)
-    noise = max(noise, 1.48 * statistics.median(abs(value - middle) for value in left))
-    left = [min(max(value - middle, -_WILD * noise), _WILD * noise) for value in left]
-    waiting, _, slowness = zip(*disturbances, strict=True)
-    ridge = (noise / _OWN_SLOPE) ** 2 / (len(left) - 1)
-    first, second = (statistics.covariance(column, column) + ridge for column in (waiting, slowness))
-    both = statistics.covariance(waiting, slowness)
-    by_first, by_second = (statistics.covariance(column, left) for column in (waiting, slowness))
-    determinant = first * second - both**2
-    return (by_first * second - by_second * both) / determinant, (
-        by_second * first - by_first * both
-    ) / determinant
+    disturbances: Sequence[Disturbance], values: Sequence[float], usual: Sequence[float], noise: float
+) -> list[float]:
+    """A ridge regression, which draws a configuration's slopes towards the campaign's."""
+    import numpy as np  # late, for `perfcamp status`
+
+    columns = np.array(disturbances)
+    left = np.log(values) - columns @ usual
+    left -= np.median(left)
+    noise = max(noise, 1.48 * float(np.median(np.abs(left))))
+    columns -= columns.mean(axis=0)
+    ridge = np.diag((noise / np.array(_OWN_SLOPES)) ** 2)
+    changes = np.linalg.solve(
+        columns.T @ columns + ridge, columns.T @ left.clip(-_WILD * noise, _WILD * noise)
+    )
+    return list((usual + changes).tolist())

@@ -11,7 +11,7 @@ from perfcamp.learners.timings.scale import Timing
 from perfcamp.learners.timings.typical import DEVIATIONS_PER_ERROR
 
 # The slopes that are expected before any repeat, and their deviations. Of a printed metric nothing is known.
-_OF_WALL_TIME = np.array([1.0, 0, 0.6]), np.array([0.1, 0.4, 0.4])
+_OF_WALL_TIME = np.array([1.0, 0.5, 0.6]), np.array([0.1, 0.4, 0.4])
 _OF_CPU_TIME = np.array([0, 0, 0.6]), np.array([0.1, 0.4, 0.4])
 _OF_OTHERS = np.zeros(3), np.array([0.8, 0.4, 0.8])
 _LEAST_NOISE = 0.01  # of a run. Less is not worth correcting.
@@ -47,8 +47,8 @@ def learn_response(
     slopes, held_out = _regression(disturbances, differences, *expected)
     if held_out > error * math.exp(-_LEAST_EVIDENCE / count):
         return response
-    waiting, parallel_waiting, slowness = slopes.round(3).tolist()
-    return Response(waiting, parallel_waiting, slowness, round(_deviation(held_out), 3), is_cpu_time)
+    waiting, uneven_waiting, slowness = slopes.round(3).tolist()
+    return Response(waiting, uneven_waiting, slowness, round(_deviation(held_out), 3), is_cpu_time)
 
 
 def contrasts_of(

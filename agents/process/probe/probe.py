@@ -76,10 +76,14 @@ class Probe:
         before, after, self._before = self._before, cores.busy_time(self._cpus), None
         try:
             os.write(self._process.stdin.fileno(), b"\0")
-            rows, ran, waited, loop_after, cost = marshal.load(self._process.stdout)
+            rows, ran, waits, loop_after, cost = marshal.load(self._process.stdout)
         except (BrokenPipeError, EOFError):
             self.close()
             return None, 0.0
         samples, cpu = [Sample(*row) for row in rows], max(cpu, ran[0]) + sum(ran[1:])
         others, stolen = after.total - before.total - cpu, after.stolen - before.stolen
-        return Watched(began, seconds, samples, cpu, sum(ran), waited, others, stolen, loop_after), cost
+        waited, longest_wait = waits
+        run = Watched(
+            began, seconds, samples, cpu, sum(ran), waited, longest_wait, others, stolen, loop_after
+        )
+        return run, cost

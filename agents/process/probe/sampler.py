@@ -13,6 +13,7 @@ import time
 _ADDITIONS, _PASSES = 1000, 3  # of the loop. A pass takes about 20 microseconds.
 _SHORTEST_PAUSE = 0.002  # seconds
 _SAMPLES_PER_AGE = 500  # a long run needs few samples a second
+_WAKING = 5000  # nanoseconds that a thread waits for each turn, even on an idle core
 _STATE, _THREADS, _PROCESSOR = 0, 17, 36  # fields of /proc/PID/stat, after the name
 
 Thread = tuple[int, int]  # the ids of its process and of itself
@@ -29,9 +30,9 @@ class Threads:
         self._counters: dict[Thread, bytes] = {}
         self._files: dict[tuple[Thread, str], int] = {}
         self.runnable: dict[Thread, int] = {}  # the core of each, at the latest look
-        self.ran, self.waited = [0] * len(roots), 0  # nanoseconds. `ran` is by root.
+        self.ran, self.waited = [0] * len(roots), dict[Thread, int]()  # nanoseconds, by root and by thread
         self.look()
-        self.ran, self.waited = [0] * len(roots), 0
+        self.ran, self.waited = [0] * len(roots), {}
 
     @property
     def processes(self) -> set[int]:
@@ -78,13 +79,15 @@ class Threads:
 
     def _count(self, thread: Thread) -> bool:
         """Adds what it has run and waited since the last look. Returns whether its counters have moved."""
-        before, counters = self._counters.get(thread, b"0 0"), self._read(thread, "schedstat")
+        before, counters = self._counters.get(thread, b"0 0 0"), self._read(thread, "schedstat")
         if counters == before:
             return False
-        now, then = counters.split(), before.split()
+        ran, waited, turns = (
+            int(now) - int(then) for now, then in zip(counters.split(), before.split(), strict=True)
+        )
         if thread[0] not in self._supervisors:
-            self.ran[self._known[thread]] += int(now[0]) - int(then[0])
-        self.waited += int(now[1]) - int(then[1])
+            self.ran[self._known[thread]] += ran
+        self.waited[thread] = self.waited.get(thread, 0) + max(waited - _WAKING * turns, 0)
         self._counters[thread] = counters
         return True
 
@@ -162,7 +165,8 @@ def serve() -> None:
         threads.close()
         before, used = used, time.thread_time()
         ran = [nanoseconds / 1e9 for nanoseconds in threads.ran]
-        marshal.dump((samples, ran, threads.waited / 1e9, after, used - before), replies)
+        waited = sum(threads.waited.values()) / 1e9, max(threads.waited.values(), default=0) / 1e9
+        marshal.dump((samples, ran, waited, after, used - before), replies)
         replies.flush()
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 # The parts of a run that no sample has seen may have waited so many times as much as the rest.
 _UNSEEN_WAITING = 3
-_ROUNDING = 0.02  # seconds, by which the kernel's count of stolen time may be off
+_ROUNDING = 0.02  # seconds, by which the kernel's counts of a core's time may be off
 
 
 class Sample(NamedTuple):
@@ -29,6 +29,7 @@ class Watched(NamedTuple):
     cpu: float  # of all its threads
     ran: float  # by each thread's counter when it was last seen, as is the next
     waited: float
+    longest_wait: float  # of one thread, in all
     others: float  # the CPU time that went elsewhere on its cores, by the kernel's coarse count
     stolen: float  # the part of that which a hypervisor took. No thread's counter has it.
     loop_after: float = 0.0
@@ -45,12 +46,15 @@ def core_state(run: Watched) -> dict[str, float] | None:
     active = sum(span for sample, span in weighted if sample.loop)
     wanted = sum(sample.wanted * span for sample, span in weighted)
     threads = max(wanted / active, 1)
-    delay = _taken(run, weighted) / threads
-    delay = min(delay, max(run.seconds - run.cpu / max(sample.wanted for sample in samples), 0))
+    taken = _taken(run, weighted)
+    average_wait = run.waited * active / sum(sample.runnable * span for sample, span in weighted)
+    uneven = max(run.longest_wait - average_wait, 0) * min(taken / max(run.waited, 1e-9), 1)
+    delay = min(taken / threads, max(run.seconds - run.cpu / max(sample.wanted for sample in samples), 0))
     return {
         # The work that a core does is the integral of its speed, so this is a harmonic mean.
         "probe": round(active / sum(span / sample.loop for sample, span in weighted if sample.loop), 9),
         "taken": round(delay / run.seconds, 4),
+        "uneven": round(min(uneven, (run.seconds - delay) / 2) / run.seconds, 4),
         "working": round(min(run.cpu / threads / (run.seconds - delay), 1), 3),
         "threads": round(threads, 2),
         "own_effect": round(math.log(timed[-1].loop / (run.loop_after or timed[-1].loop)), 3),
@@ -79,7 +83,7 @@ def _taken(run: Watched, weighted: list[tuple[Sample, float]]) -> float:
     unseen = run.cpu - run.ran + last.wanted * last_span
     stolen = run.stolen + _ROUNDING if run.stolen else 0
     most = least + _UNSEEN_WAITING * unseen * run.waited / max(run.ran, 1e-9) + stolen
-    taken = min(max(estimate, least), most)
+    taken = min(max(estimate, least), most, max(run.others, 0) + _ROUNDING)
     # Threads that share a core may have left the next one idle, or may have been pushed together by others.
     in_doubt = sum((sample.wanted - sample.placed) * span for sample, span in weighted)
     return max(min(max(run.others, taken - in_doubt), taken), 0)
