@@ -92,13 +92,21 @@ def _replay(table: str) -> Definition:
         return load_campaign(Path(folder, "c.toml"))
 
 
+@cache
+def _told() -> Definition:
+    """A campaign whose caller makes the runs."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "c.toml").write_text("[options]\nn = [1, 2]")
+        return load_campaign(Path(folder, "c.toml"))
+
+
 def simulate(case: Case, folder: Path) -> Ending:
     replay: Any = _replay(case.table)
     space, metric = replay.space, replay.learned[0]
     truth = {key: row[metric] for key, row in replay.system.values.items()}
     stop = StopSection.model_validate({"error": case.target, "max_configurations": case.limit})
     settings = replay.settings.model_copy(update={"stop": stop})
-    definition = replace(replay, system=None, metrics=[metric], settings=settings)
+    definition = replace(replay, system=_told().system, metrics=[metric], settings=settings)
     if case.imported:
         Campaign(definition, folder, case.seed).close()
         _import(folder, case.imported)
@@ -132,7 +140,7 @@ def search(case: Case, folder: Path) -> Ending:
     stop = StopSection.model_validate({"max_configurations": case.limit, "max_time": case.max_time})
     learn = LearnSection(mode="search")
     settings = replay.settings.model_copy(update={"stop": stop, "learn": learn})
-    definition = replace(replay, system=None, metrics=["time"], learned=["time"], settings=settings)
+    definition = replace(replay, system=_told().system, metrics=["time"], learned=["time"], settings=settings)
     noise, clock = factors(case.machine, f"{Path(case.table).stem}/{case.seed}"), 0.0
     with Campaign(definition, folder, case.seed) as campaign:
         campaign.see_hosts({"host": HostStatus(HostState.READY, 1)})

@@ -124,7 +124,10 @@ class Auditor:
             return as_good_as_uniform(frame, len(keys), self._left.numpy_rng("coverage"))
 
     def _expectation(self, metric: str) -> tuple[float, float]:
-        """The error that a Gaussian process expects of the model, and the gross errors that it knows of."""
+        """The error that a Gaussian process expects of the model, and the gross errors that it knows of.
+
+        The first includes what a small fast region may still hide.
+        """
         from perfcamp.learners.frames import to_frame
         from perfcamp.learners.models.gaussian.learner import Blend, GaussianProcess
         from perfcamp.learners.stopping.expectation import expected_error
@@ -143,7 +146,9 @@ class Auditor:
         assert interval  # an audited model has two rows or more
         self.surprises.update(keys[row] for row in process.surprises_)
         gross = process.gross_errors(lambda row: not self._stands_alone(keys[row]))
-        return expected_error(predicted, *interval, values), gross
+        doubts = self._left.doubts(self._model, metric)
+        hidden = float(doubts.errors.mean()) if doubts else 0.0
+        return expected_error(predicted, *interval, values) + hidden, gross
 
     def _stands_alone(self, key: Key) -> bool:
         """Whether no other configuration has one of its values. An error there says nothing of the rest."""

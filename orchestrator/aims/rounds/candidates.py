@@ -30,6 +30,7 @@ from perfcamp.orchestrator.records import Draw, Prediction, Role
 
 if TYPE_CHECKING:
     from perfcamp.learners.acquisition.active import Costs
+    from perfcamp.learners.stopping.fast_regions import Doubts
     from perfcamp.orchestrator.model import Model
 
 _MAX_ROUND = 10_000  # a larger design is stored in parts, one after another
@@ -40,6 +41,8 @@ _WORTH_TRYING = 10  # so few configurations are measured even though they will p
 _DRAWS_FOR_A_PROBE = 25
 _MOST_TAKEN = 200  # configurations without a value that the surrogate is told of
 _DRAWS_FOR_USUAL_VALUES, _MOST_RARE = 18, 3  # the second in a round
+_DOUBT_OF_TARGET = 0.2  # from which the edges of a fast region are explored
+_MOST_EDGES = 2  # configurations a round, for that
 _MOSTLY_TESTING = 0.5  # the chosen share of a round, once the model seems good enough
 _FAR_ABOVE = math.log(3)
 _LEAST_SOURCE_WEIGHT = 0.25  # the weight of an older model from which its high values shape the predictions
@@ -99,6 +102,17 @@ class UnmeasuredSpace:
     seed: int
     since: int  # the space has been as it is since this draw
     avoids_failing: bool
+
+    def doubts(self, model: "Model", metric: str) -> "Doubts | None":
+        """About each configuration of the pool, if the model's rows have a small fast region."""
+        from perfcamp.learners.frames import to_frame
+        from perfcamp.learners.stopping.fast_regions import doubts, fast_rows
+
+        values = metric_column(model.measured, metric)
+        if (fast := fast_rows(values)) is None or not self.pool:
+            return None
+        frame = to_frame(model.space, [*model.measured, *map(model.space.key, self.pool)])
+        return doubts(frame, values, fast, model.learners[metric].predict)
 
     def rng(self, purpose: str = "") -> random.Random:
         return random.Random(f"{self.seed}/{self.history.rounds}{purpose}")
@@ -199,6 +213,9 @@ class RoundBuilder:
             planned = sampler.planned(left.seed, left.history, to_choose)
             return [*chosen(planned), *self._uniform(size - len(planned), planned)]
         probes = self._probes(size)
+        if sampler.sampling.is_active and (edges := self._near_fast_regions(probes)):
+            probes = [*probes, *edges][:most]
+            size = min(size + len(edges), most)
         may_end_soon = self._model is not None and plan.chosen_share <= _MOSTLY_TESTING
         if may_end_soon and (sampler.sampling.is_active or any(self._priors.sources.values())):
             checks = [
@@ -241,6 +258,20 @@ class RoundBuilder:
         """Now and then a region that counts as failing is tried again, in case it was drawn too wide."""
         due = (len(self._drawn) + size) // _DRAWS_FOR_A_PROBE - len(self._drawn) // _DRAWS_FOR_A_PROBE
         return self._left.within_avoided(due) if due and self._left.avoided.texts else []
+
+    def _near_fast_regions(self, beside: list[Configuration]) -> list[Configuration]:
+        """Those that show where a small fast region ends, if that could matter to the target."""
+        least, pool = _DOUBT_OF_TARGET * self._definition.settings.stop.error, self._left.pool
+        for metric in self._definition.learned if self._model else ():
+            if (
+                self._model
+                and (doubts := self._left.doubts(self._model, metric))
+                and doubts.errors.mean() > least
+            ):
+                return [
+                    pool[place] for place in doubts.most_telling(_MOST_EDGES) if pool[place] not in beside
+                ]
+        return []
 
     def _slowest_before(self) -> list[Configuration]:
         """One whose value was far above any that is drawn. If it is no more, its error would be gross."""
