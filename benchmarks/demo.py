@@ -1,31 +1,48 @@
-"""Ten tries of what `make demo` does, on the seed that it uses."""
+"""Ten tries of the demo's campaign, with neighbours and without, and with the correction and without."""
 
+import statistics
+import sys
 import tempfile
-import time
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-from benchmarks.common import answer, perfcamp, print_table
+from benchmarks.common import answer, print_table
+from benchmarks.neighbours import neighbours
 
-TRIES = 10
-
-
-def attempt(number: int, folder: Path) -> list[object]:
-    started = time.perf_counter()
-    status = answer("run", "demo", "--dir", folder)
-    perfcamp("report", folder, "-o", folder / "demo.html")
-    return [
-        number,
-        *(status[field] for field in ("state", "measured", "runs")),
-        *("none" if status[field] is None else f"{status[field]:.1%}" for field in ("noise", "error_bound")),
-        f"{time.perf_counter() - started:.0f} s",
-    ]
+SEEDS = range(100, 110)
+HEADER = ["Neighbours", "`calibrate`", "`met`", "Runs", "Machine time, s", "Noise"]
 
 
-def main() -> None:
-    header = ["Try", "State", "Measured", "Runs", "Noise", "Bound", "Time, with the report"]
+def attempt(seed: int, calibrate: str) -> Any:
     with tempfile.TemporaryDirectory() as folder:
-        print_table(header, (attempt(number, Path(folder, str(number))) for number in range(1, TRIES + 1)))
+        (file := Path(folder, "c.toml")).write_text(
+            f"[system]\nuse = 'demo'\n[measure]\ncalibrate = {calibrate}"
+        )
+        status = answer("run", file, "--dir", Path(folder, "results"), "--seed", seed)
+    status["seconds"] = sum(host["seconds"] for host in status["hosts"].values())
+    print(seed, calibrate, status["state"], status["runs"], file=sys.stderr)
+    return status
+
+
+def rows() -> Iterator[list[object]]:
+    """The figures are medians, with the lowest and the highest."""
+    for are_there in (False, True):
+        with neighbours(are_there):
+            tries = [
+                {calibrate: attempt(seed, calibrate) for calibrate in ("true", "false")} for seed in SEEDS
+            ]
+        for calibrate in ("true", "false"):
+            ended = [both[calibrate] for both in tries]
+            cells = []
+            for field, form in {"runs": ".0f", "seconds": ".1f", "noise": ".1%"}.items():
+                figures = [status[field] for status in ended]
+                cells.append(
+                    f"{statistics.median(figures):{form}} ({min(figures):{form}} to {max(figures):{form}})"
+                )
+            met = sum(status["state"] == "met" for status in ended)
+            yield ["With" if are_there else "Without", f"`{calibrate}`", met, *cells]
 
 
 if __name__ == "__main__":
-    main()
+    print_table(HEADER, rows())

@@ -31,6 +31,7 @@ MACHINES = {  # each with its target
 SLOW = ("1/16 is 200 times slower", "1/16, at one middle value, is 50 times slower", "1/16 is 4 times slower")
 FAST = {
     "1/16 is 10 times faster": ("a == 1 and b == 1 and c == 1 and d == 1", 0.1),
+    "1/32 is 30 times faster": ("a + b + c + d + e == 5", 1 / 30),
     "1/32 is 50 times faster": ("a == 1 and b == 1 and c == 1 and n <= 2", 0.02),
 }
 HEADER = [

@@ -1,15 +1,20 @@
 """The agent's timings beside hyperfine's, its memory beside GNU time's, and the end of a run that hides."""
 
 import json
+import math
+import operator
+import random
 import statistics
 import subprocess
 import tempfile
 import time
 from contextlib import closing
 from pathlib import Path
+from unittest.mock import patch
 
 from benchmarks.common import print_table, processes_with
 from perfcamp.agents.agent import Agent
+from perfcamp.agents.process.probe import effort
 from perfcamp.agents.protocol import AgentSettings, Outcome, RunSpec, SetUp, Step
 
 TURNS, RUNS, OUTPUT_TURNS = 20, 3, 7
@@ -39,16 +44,26 @@ def hyperfine(command: list[str], runs: int, folder: Path) -> list[float]:
 
 
 def timed(agent: Agent, command: list[str], folder: Path) -> list[object]:
-    ours, theirs = [], []
+    """Without the probe, and with it at the rate of a quiet host. Each turn has all three, in a new order."""
+    rng, times = random.Random(0), {name: list[float]() for name in ("hyperfine", "off", "on")}
+    spent = {name: list[float]() for name in ("off", "on")}
     for _ in range(TURNS):
-        ours += [run(agent, command).metrics["time"] * 1000 for _ in range(RUNS)]
-        theirs += [seconds * 1000 for seconds in hyperfine(command, RUNS, folder)]
-    one, other = statistics.median(ours), statistics.median(theirs)
+        for name in rng.sample(list(times), len(times)):
+            if name == "hyperfine":
+                times[name].append(statistics.median(hyperfine(command, RUNS, folder)))
+                continue
+            outcomes = [agent.run(RunSpec(Step([command]), probes=name == "on")) for _ in range(RUNS)]
+            times[name].append(statistics.median(outcome.metrics["time"] for outcome in outcomes))
+            spent[name].append(sum(outcome.seconds or 0 for outcome in outcomes))
+
+    def excess(ours: list[float], theirs: list[float]) -> str:
+        return f"{statistics.median(map(operator.truediv, ours, theirs)) - 1:+.1%}"
+
     return [
         Path(command[0]).name,
-        f"{other:.2f}",
-        f"{one:.2f}",
-        f"{one - other:+.2f} ms, {one / other - 1:+.1%}",
+        f"{1000 * statistics.median(times['hyperfine']):.2f}",
+        *(excess(times[name], times["hyperfine"]) for name in spent),
+        excess(spent["on"], spent["off"]),
     ]
 
 
@@ -74,8 +89,9 @@ def main() -> None:
         each = 10**8 / min(hyperfine([work, str(10**8), "0"], 3, folder))
         commands = [[work, str(int(each * seconds)), "0"] for seconds in (0.005, 0.05, 0.5)]
         commands += [["sleep", seconds] for seconds in ("0.005", "0.05", "0.5")]
-        header = ["Command", "hyperfine, ms", "perfcamp, ms", "Difference"]
-        print_table(header, (timed(agent, command, folder) for command in commands))
+        header = ["Command", "hyperfine, ms", "`calibrate = false`", "With the probe", "Its machine time"]
+        with patch.object(effort, "_QUIET_DEVIATION", math.inf):  # this host need not be quiet
+            print_table(header, (timed(agent, command, folder) for command in commands))
         header = ["Command", "Without a pattern, ms", "With a slow one, ms"]
         print_table(header, (with_output(agent, command) for command in PRINTING))
         sizes = (memory(agent, [work, "1", str(megabytes)]) for megabytes in (0, 20, 200, 2000))

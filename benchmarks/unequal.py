@@ -1,14 +1,12 @@
-"""A model's true error on unequal and drifting SSH hosts, with the correction and without.
+"""A model's true error on unequal SSH hosts, with the correction and without.
 
 The program sleeps for a time that depends on its options, with 3% noise, so that three hosts on one machine
 do not disturb each other. The truth is 100 fresh configurations, measured without noise on a steady host.
-For the host that slows, it is multiplied by that host's typical factor over the campaign's time.
-For one seed, every case measures the same configurations. `hosts` or `drift` runs only that part.
+For one seed, every case measures the same configurations.
 """
 
 import random
 import statistics
-import sys
 import tempfile
 from itertools import product
 from pathlib import Path
@@ -18,22 +16,14 @@ from benchmarks.testbed import Testbed
 from perfcamp.inventory.tables.writing import write_csv
 
 SEEDS, CONFIGURATIONS = 4, 60
-HALFWAY, SLOWDOWN = 3 * CONFIGURATIONS // 2, 1.3  # runs, and the factor after them
 PROGRAM = """
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 int main(int count, char **words) {
     double a = atof(words[1]), b = atof(words[2]), c = atof(words[3]), d = atof(words[4]);
     double noise = atof(words[5]);
-    struct stat made;
-    FILE *log = fopen(words[6], "a");
-    fputc('.', log);
-    fclose(log);
-    stat(words[6], &made);
-    double factor = made.st_size > atol(getenv("FROM")) ? atof(getenv("SLOWER")) : 1, normal = -6;
+    double factor = atof(getenv("SLOWER")), normal = -6;
     srand48(getpid());
     for (int n = 0; n < 12; n++) normal += drand48();
     usleep(1000 * (14 + a * (1 + c) + 20 / b + 6 * d * (a > 4)) * factor * exp(noise * normal));
@@ -48,7 +38,7 @@ d = [0, 1, 2]
 [system]
 files = ["app.c"]
 build = "cc -o app app.c -lm"
-run = "./app {{a}} {{b}} {{c}} {{d}} {noise} {log}"
+run = "./app {{a}} {{b}} {{c}} {{d}} {noise}"
 [measure]
 repeats = 3
 pin = false
@@ -63,16 +53,12 @@ CASES = {
     "Three equal hosts": ("one,two,three", True),
     "One of three 1.5 times slower": ("one,slow,three", True),
     "The same, uncorrected": ("one,slow,three", False),
-    "One steady host": ("one", True),
-    "It slows by 30% halfway": ("drifting", True),
-    "That, uncorrected": ("drifting", False),
 }
-PARTS = {"hosts": slice(3), "drift": slice(3, None)}
 
 
 def campaign(bed: Testbed, name: str, hosts: str, seed: int, **settings: object) -> Path:
     folder = bed.folder / f"{name}-{seed}"
-    (bed.folder / "c.toml").write_text(CAMPAIGN.format(log=f"{folder}.log", **settings))
+    (bed.folder / "c.toml").write_text(CAMPAIGN.format(**settings))
     drawn = product(range(1, 13), range(1, 13), range(2), range(3))
     with (bed.folder / "sample.csv").open("w") as file:
         write_csv(file, "abcd", random.Random(seed).sample(list(drawn), 100))
@@ -80,26 +66,18 @@ def campaign(bed: Testbed, name: str, hosts: str, seed: int, **settings: object)
     return folder
 
 
-def typical_factor(folder: Path) -> float:
-    """Of the host that slows: the geometric mean of its two speeds, by the time spent at each."""
-    times = [float(row["time"]) for row in rows("export", folder, "--runs")]
-    return float(SLOWDOWN ** (sum(times[HALFWAY:]) / sum(times)))
-
-
-def true_error(model: Path, truth: Path, has_slowed: bool) -> float:
-    factor = typical_factor(model) if has_slowed else 1
+def true_error(model: Path, truth: Path) -> float:
     seen = {tuple(map(row.get, "abcd")) for row in rows("export", model)}
     fresh = (row for row in rows("predict", model, truth) if tuple(map(row.get, "abcd")) not in seen)
-    return statistics.fmean(abs(float(row["predicted"]) / (factor * float(row["time"])) - 1) for row in fresh)
+    return statistics.fmean(abs(float(row["predicted"]) / float(row["time"]) - 1) for row in fresh)
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as name, Testbed(Path(name)) as bed:
         (bed.folder / "app.c").write_text(PROGRAM)
         for host in ("one", "two", "three"):
-            bed.add(host, FROM="0", SLOWER="1")
-        bed.add("slow", FROM="0", SLOWER="1.5")
-        bed.add("drifting", FROM=str(HALFWAY), SLOWER=str(SLOWDOWN))
+            bed.add(host, SLOWER="1")
+        bed.add("slow", SLOWER="1.5")
         truth = bed.folder / "truth.csv"
         truth.write_text(
             perfcamp("export", campaign(bed, "truth", "one", 99, noise=0, calibrate="false", count=100))
@@ -109,13 +87,12 @@ def main() -> None:
             hosts, calibrate = CASES[case]
             settings = {"noise": 0.03, "calibrate": str(calibrate).lower(), "count": CONFIGURATIONS}
             errors = [
-                true_error(campaign(bed, str(number), hosts, seed, **settings), truth, hosts == "drifting")
+                true_error(campaign(bed, str(number), hosts, seed, **settings), truth)
                 for seed in range(SEEDS)
             ]
             return [case, f"{statistics.fmean(errors):.2%}", ", ".join(f"{error:.1%}" for error in errors)]
 
-        cases = list(enumerate(CASES))[PARTS[sys.argv[1]] if sys.argv[1:] else slice(None)]
-        print_table(["Hosts", "True error", "By seed"], (row(*pair) for pair in cases))
+        print_table(["Hosts", "True error", "By seed"], (row(*pair) for pair in enumerate(CASES)))
 
 
 if __name__ == "__main__":

@@ -29,6 +29,7 @@ class Status:
     imported: int = 0
     forecast: int | None = None  # about how many more configurations
     forecast_seconds: float | None = None
+    forecast_is_rest: bool = False  # the target would take more than is left of the space
     failing: list[str] = field(default_factory=list)  # conditions under which every configuration has failed
     failing_share: float = 0.0
     best: dict[str, Any] | None = None  # of a search

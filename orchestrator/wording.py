@@ -50,6 +50,8 @@ def forecast(status: Status) -> str | None:
         return "the target is not in sight" if lost else None
     rounded = int(float(f"{status.forecast:.2g}"))
     seconds = f", in {duration(status.forecast_seconds)}" if status.forecast_seconds else ""
+    if status.forecast_is_rest:
+        return f"likely to measure all {status.forecast:,} that are left{seconds}"
     return f"about {rounded:,} more to measure{seconds}"
 
 

@@ -11,6 +11,8 @@ from perfcamp.inventory.spaces.expressions import names
 from perfcamp.inventory.spaces.parser import parse
 from perfcamp.inventory.systems import built_ins
 
+_LIMITS = {"max_time", "max_configurations"}
+
 
 class CampaignSource:
     """A campaign file's settings, with the file and line that each came from."""
@@ -58,7 +60,11 @@ def _overlay(own: Document, built_in: Document) -> dict[str, Any]:
             return over
         return base | {key: merge(base.get(key), value, (*place, key)) for key, value in over.items()}
 
-    return dict(merge(built_in.data, own.data, ()))
+    base = dict(built_in.data)
+    # A built-in's limit guards its own target. It must not cut a longer campaign or draw out a search.
+    if _LIMITS & own.data.get("stop", {}).keys() or own.data.get("learn", {}).get("mode") == "search":
+        base["stop"] = {key: value for key, value in base.get("stop", {}).items() if key not in _LIMITS}
+    return dict(merge(base, own.data, ()))
 
 
 def _where_it_belongs(key: str) -> str | None:

@@ -1,5 +1,6 @@
 """What is waiting to be run and what is out: which run is next, and when a configuration has had enough."""
 
+import math
 import random
 from collections import deque
 from collections.abc import Sequence
@@ -18,6 +19,7 @@ from perfcamp.orchestrator.records import Entrant, Job, Purpose, Result, RunStat
 
 _MOST_LOSSES = 3  # in a row, after which a configuration counts as `lost`
 _SHARE_OF_TARGET, _FINEST = 1 / 3, 0.002  # of the precision that `repeats = "auto"` aims at
+_DETERMINISTIC = 4  # configurations whose repeats agree exactly, which shows that the metrics are so
 _MOST_INTERLEAVED = 8  # configurations whose repeats are shuffled together
 
 
@@ -30,6 +32,7 @@ class RunPolicy:
     warmups: int = 0
     on_one_host: bool = False  # all runs are made on the host of the first, so they need no calibration
     spreads_runs: bool = False  # a configuration gets one run, and the goal asks for any others later
+    is_automatic: bool = False  # the file asks for no repeats, so deterministic metrics get none
 
     @classmethod
     def of(cls, definition: Definition, may_spread: bool = False) -> "RunPolicy":
@@ -43,10 +46,13 @@ class RunPolicy:
         elif "max_repeats" in measure.model_fields_set:
             least = min(least, most)
         is_explicit = {"precision", "min_repeats", "max_repeats"} & measure.model_fields_set
-        if may_spread and measure.repeats == "auto" and not is_explicit:
+        is_automatic = measure.repeats == "auto" and not is_explicit
+        if may_spread and is_automatic:
             return cls(learned, Repeats(1, 1), measure.warmup, spreads_runs=True)
         precision = measure.precision or max(_SHARE_OF_TARGET * definition.settings.stop.error, _FINEST)
-        return cls(learned, Repeats(least, max(least, most), precision), measure.warmup)
+        return cls(
+            learned, Repeats(least, max(least, most), precision), measure.warmup, is_automatic=is_automatic
+        )
 
 
 @dataclass(eq=False, slots=True)
@@ -150,6 +156,7 @@ class RunQueue:
         self._last_confirmation: dict[Key, Measurement] = {}
         self.extending: set[Key] = set()  # that have a value, and more runs coming
         self.exempt: list[Key] = []  # a search's baseline, which is measured even past a limit
+        self._agreeing = 0.0  # configurations whose repeats have agreed exactly, while none have differed
         self._telling: Key | None = None  # the latest that was repeated to see what the cores' speed does
         self.only_host: str | None = None  # once a policy with `on_one_host` has had a run
 
@@ -208,7 +215,10 @@ class RunQueue:
         if measurement.policy.on_one_host:
             self.only_host = result.host
         measurement.add(result, self._hosts)
-        if (status := measurement.status(self._history.estimator.scale)) is None:
+        status = measurement.status(self._history.estimator.scale)
+        if measurement.policy.is_automatic and not measurement.is_extra:
+            status = self._unless_deterministic(measurement, status)
+        if status is None:
             self.waiting.insert(self._place(measurement, result), measurement)
         elif measurement.is_extra:
             return self._end_extra(measurement, status)
@@ -265,6 +275,15 @@ class RunQueue:
             )
             entrants.append(entrant)
         return entrants
+
+    def _unless_deterministic(self, measurement: Measurement, status: str | None) -> str | None:
+        """Once all repeats so far have given the very same values, a single run is enough."""
+        values = {tuple(map(run.metrics.get, self.policy.metrics)) for run in measurement.runs}
+        if len(values) > 1:
+            self._agreeing = -math.inf
+        elif len(measurement.runs) == 2:
+            self._agreeing += 1
+        return status or (RunStatus.OK if values and self._agreeing >= _DETERMINISTIC else None)
 
     def _end_extra(self, measurement: Measurement, status: str) -> str | None:
         """A repeat that fails makes its configuration a failure, as any of its first runs would have.

@@ -222,6 +222,7 @@ def _to_format_10(database: sqlite3.Connection) -> None:
     database.execute("ALTER TABLE runs ADD cores TEXT")
     database.execute("ALTER TABLE runs ADD drift TEXT")
     database.execute("ALTER TABLE confirmations ADD scale TEXT")
+    database.execute("UPDATE status SET fields = json_insert(fields, '$.forecast_is_rest', json('false'))")
     upgrade_scale(database)
 
 

@@ -98,7 +98,16 @@ STATUS_FIELDS = (
     *("name", "state", "target", "rule", "seed", "elapsed", "limit", "notes", "units", "require"),
     *("measured", "failed", "cut_short", "imported", "runs", "hosts", "host_flags"),
     *("error", "errors", "error_bound", "bounds", "audited", "noise", "spreads_runs", "weights"),
-    *("forecast", "forecast_seconds", "failing", "failing_share", "best", "front", "nearest"),
+    *(
+        "forecast",
+        "forecast_seconds",
+        "forecast_is_rest",
+        "failing",
+        "failing_share",
+        "best",
+        "front",
+        "nearest",
+    ),
 )
 
 # The table `runs` has a column for each field of a result.

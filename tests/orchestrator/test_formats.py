@@ -46,7 +46,8 @@ def test_a_store_of_each_version_opens_whole_and_resumes(version):
     )
     status = answer("run", write("c.toml", campaign), "--dir", "old")
     assert status["measured"] + status["failed"] == 14
-    assert table("export", "old", "--runs")[:23] == before[:23]
+    after = table("export", "old", "--runs")[:23]
+    assert [{name: row[name] for name in before[0]} for row in after] == before[:23]
 
 
 def tables(path):
@@ -156,3 +157,26 @@ def test_a_campaign_keeps_the_reading_of_its_feature_model_that_it_was_begun_wit
     assert (json.loads(done.stdout)["measured"], "misread its feature model" in done.stderr) == (12, True)
     assert answer("best", "c.perfcamp", "--confirm", "-n", 1, "--turns", 2)["confirmed"]
     assert answer("run", "c.toml", "--dir", "new")["measured"] == 8
+
+
+def test_the_factors_that_an_old_store_had_for_a_drift_stay_with_its_runs():
+    path = stored_campaign(9)
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute("UPDATE runs SET started = id, host = iif(id % 2, 'a', 'b')")
+        periods = {"a": [[None, 6, 0.8], [10, None, 1.25]], "b": [[None, None, 2]]}
+        metric = json.loads(database.execute("SELECT learned FROM layout").fetchone()[0])[0]
+        database.execute("DELETE FROM calibration")
+        database.execute(
+            """INSERT INTO calibration VALUES ('[]', '"a"', '{}', ?, '0')""", (json.dumps({metric: periods}),)
+        )
+        numbers = [number for (number,) in database.execute("SELECT id FROM runs ORDER BY id")]
+    runs = zip(numbers, table("export", "old", "--runs"), strict=False)
+    found = {
+        number: float(run["_factor"])
+        for number, run in runs
+        if run["_factor"] and run["purpose"] == "measure"
+    }
+    assert len(found) > 15
+    assert found == pytest.approx(
+        {n: 2 if n % 2 == 0 else 0.8 if n <= 6 else 1 if n < 10 else 1.25 for n in found}
+    )

@@ -3,11 +3,14 @@
 import random
 import re
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
 from sklearn.ensemble import ExtraTreesRegressor
 
+from benchmarks.simulation import Case, simulate
+from benchmarks.systems import generate
 from perfcamp.inventory.errors import InputError
 from perfcamp.learners.errors import mean_error
 from perfcamp.orchestrator.campaign import Campaign
@@ -252,3 +255,17 @@ def test_a_fast_configuration_that_alone_has_some_value_does_not_hold_up_the_end
     status, asked = finish(campaign, lambda one: 1 if one["skip"] else 100 + one["n"] + 2 * one["m"])
     assert any(one["skip"] for one in asked)
     assert (status.state, status.measured < 45) == ("met", True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("region", "seed"), [("a + b + c + d + e == 5", 7), ("a + b + c == 3 and n <= 2", 8)]
+)
+def test_a_small_fast_region_that_has_been_run_is_known_to_its_edges_at_the_stop(region, seed, tmp_path):
+    generate(lambda rows: rows.eval(region), 1 / 30, 0.01).to_csv("fast.csv", index=False)
+    machine = "quiet" if seed % 2 == 0 else "none"
+    ending = simulate(
+        Case(str(Path("fast.csv").absolute()), machine, 0.1, seed, 110, region=region), tmp_path
+    )
+    assert not ending.missed_region
+    assert ending.state != "met" or ending.error <= 0.1

@@ -78,3 +78,15 @@ def test_a_system_that_cannot_be_obtained_is_replayed(file, metric):
     stop = "[stop]\nrule = 'budget'\nmax_configurations = 20"
     status = answer("run", write("c.toml", f"[system]\nreplay = '{shared(f'measurements/{file}')}'\n{stop}"))
     assert (status["measured"], list(status["errors"])) == (20, [metric])
+
+
+@pytest.mark.parametrize(
+    ("own", "seconds"),
+    [
+        ("[stop]\nerror = 0.03", 900),
+        ("[stop]\nmax_configurations = 999", None),
+        ("[learn]\nmode = 'search'", None),
+    ],
+)
+def test_a_built_ins_limit_gives_way_to_any_of_the_users_and_to_a_search(own, seconds):
+    assert load_campaign(write("c.toml", f"[system]\nuse = 'x264'\n{own}")).settings.stop.max_time == seconds

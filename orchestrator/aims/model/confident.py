@@ -67,7 +67,7 @@ class ConfidentGoal(Goal[Snapshot]):
         audits, floor = assessment.audits, assessment.noise.floor if assessment.noise else 0
         if assessment.runs:
             audits = [plan.audit for plan in self._allocations(snapshot, assessment)]
-        if not audits:
+        if not audits or audits[0].estimate is None:  # the model's own view of its error is too wild a guess
             return None
         more, counts = self._more_needed(audits, assessment.rows, floor) or math.inf, snapshot.counts
         if not assessment.accuracy.failing:  # regions that fail are kept out of from now on

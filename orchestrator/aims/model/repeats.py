@@ -41,6 +41,10 @@ def at_limit(so_far: RunsSoFar, wanted: Sequence[int]) -> list[Repeat]:
 def for_whole_space(so_far: RunsSoFar, target: float) -> list[Repeat]:
     """When every configuration is measured, the values are the answers, so each must meet the target."""
     needs = [place for place, runs in enumerate(lacking_in_whole_space(so_far, target)) if runs]
+    if (
+        not max(so_far.noises) and so_far.repeated < _LEAST_PROBES
+    ):  # a few repeats may show that none is needed
+        needs = []
     places = _oldest_first(so_far, {*needs, *_for_noise(so_far, target)})
     return [Repeat(so_far.configurations[place].configuration) for place in places]
 
@@ -52,6 +56,8 @@ def lacking_in_whole_space(so_far: RunsSoFar, target: float) -> list[int]:
     rows, noise = so_far.configurations, max(so_far.noises)
     # Raised while it rests on few configurations.
     least = runs_for(noise * (1 + 1 / math.sqrt(max(so_far.repeated, 1))), target / NOISE_HEADROOM)
+    if not noise and so_far.repeated >= _LEAST_PROBES:  # the metrics are deterministic
+        return [0] * len(rows)
     least = max(least, 2 if len(rows) <= _SMALL_SPACE else 1)
     of_a_leader = max(least, _LEADER_RUNS if noise else 2)
     return [max((of_a_leader if row.is_leader else least) - row.runs, 0) for row in rows]

@@ -173,7 +173,7 @@ class RoundsAim(Aim, Generic[S]):
         if self._scope == scope and before.rule == definition.rule and not is_wider:  # its figures still hold
             names = [column.name for column in fields(Accuracy)]
             if before.error_bound is not None:
-                names += ["forecast", "forecast_seconds"]
+                names += ["forecast", "forecast_seconds", "forecast_is_rest"]
             kept = {name: getattr(before, name) for name in (*names, "weights")}
         self.status = replace(
             blank,
@@ -382,6 +382,7 @@ class RoundsAim(Aim, Generic[S]):
             state=state,
             forecast=more,
             forecast_seconds=more * status.elapsed / settled if more and status.elapsed and settled else None,
+            forecast_is_rest=more == snapshot.space_size - settled,
             limit=self._goal.limit_reached(snapshot.counts)
             if state in (State.BUDGET, State.INFEASIBLE)
             else None,
