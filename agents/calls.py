@@ -7,8 +7,8 @@ import resource
 import threading
 import time
 import traceback
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -23,10 +23,12 @@ _IDLE_SECONDS = 3  # after which a task that a call has left is taken for a daem
 Objects = Mapping[str, Mapping[Any, Any]]
 
 _own = threading.local()
+_is_alone: dict[object, bool] = {}  # for each call that is under way
+_calls_lock = threading.Lock()
 
 
 class Caller:
-    """Calls the versions of a function, one call at a time.
+    """Calls the versions of a function.
 
     Each version comes with what to pass in place of an option's value, by option and value.
     """
@@ -41,12 +43,14 @@ class Caller:
         """Only an interrupt is raised. All that comes back is plain data."""
         function, objects = self._versions[version]
         given = {name: objects.get(name, {}).get(value, value) for name, value in options.items()}
-        if not self._probe:
-            return self._call(function, given)
-        self._probe.begin([os.getpid()], sorted(cores.allowed()))
-        cpu, began = _cpu_seconds(), time.monotonic()
-        call = self._call(function, given)
-        return replace(call, cores=self._probe.end(began, call.seconds, _cpu_seconds() - cpu))
+        with _alone() as is_alone:
+            if not (self._probe and is_alone()):
+                return self._call(function, given)
+            self._probe.begin([os.getpid()], sorted(cores.allowed()))
+            cpu, began = _cpu_seconds(), time.monotonic()
+            call = self._call(function, given)
+            state = self._probe.end(began, call.seconds, _cpu_seconds() - cpu)
+            return replace(call, cores=state) if is_alone() else call
 
     def close(self) -> None:
         if self._probe:
@@ -74,6 +78,20 @@ class Caller:
         text = secrets.masked("".join(traceback.format_exception(type(error), error, frames)))
         name = " ".join(secrets.masked(f"{type(error).__name__}: {error}").removesuffix(": ").split())
         return Call(started, seconds, error=name[:300], traceback=text[-_MOST_CHARACTERS:])
+
+
+@contextmanager
+def _alone() -> Iterator[Callable[[], bool]]:
+    """Tells whether no other call has run in this process meanwhile. The probe cannot tell calls apart."""
+    call = object()
+    with _calls_lock:
+        _is_alone.update(dict.fromkeys(_is_alone, False))
+        _is_alone[call] = not _is_alone
+    try:
+        yield lambda: _is_alone[call]
+    finally:
+        with _calls_lock:
+            del _is_alone[call]
 
 
 def _cpu_seconds() -> float:

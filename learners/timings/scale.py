@@ -24,7 +24,7 @@ class Scale:
     That is at its typical speed, and with their cores to themselves.
     """
 
-    base: str | None = None
+    base: str | None = None  # None if nothing is corrected
     hosts: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # by metric, where it is not 1
     cores: CoreScale = field(default_factory=CoreScale)
 
@@ -47,7 +47,10 @@ class Scale:
     def factors(self, metric: str, runs: Sequence[Timing]) -> list[float]:
         """Of the runs of one configuration, which all have this metric."""
         hosts = self.hosts.get(metric, {})
-        factors = [hosts.get(run.host, 1.0) * (run.drift.get(metric, 1) if run.drift else 1) for run in runs]
+        factors = [hosts.get(run.host, 1.0) for run in runs]
+        for place, run in enumerate(runs):
+            if run.drift and self.base is not None:
+                factors[place] *= run.drift.get(metric, 1)
         if metric in self.cores.responses:
             seen = {place: (run.host, run.cores) for place, run in enumerate(runs) if run.cores}
             values = [runs[place].metrics[metric] / factors[place] for place in seen]

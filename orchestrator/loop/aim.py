@@ -18,7 +18,8 @@ class Aim(ABC):
 
     The loop calls `open` once. For each job it calls `next_measurement`. If that gives none while a slot is
     free, it calls `plan`, unless the aim `must_wait`. For each result it calls `observe`, then `settle` if
-    that measurement needs no more runs, and then `save`, all in the transaction that stores the result.
+    that measurement needs no more runs, `rescale` if the scale has changed, and then `save`, all in the
+    transaction that stores the result.
     """
 
     # If not, it adds runs to the folder of another aim, whose status stays as it is.
@@ -67,6 +68,9 @@ class Aim(ABC):
 
     def settle(self, measurement: Measurement, status: str) -> None:
         self.ledger.settle(measurement.key, status, measurement.runs)
+
+    def rescale(self) -> None:  # noqa: B027 - an aim may store no values
+        """Brings the stored values to the estimator's new scale."""
 
     def save(self) -> None:
         """Brings `status` up to date, and stores it with the rest of the aim's state."""

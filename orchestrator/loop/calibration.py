@@ -1,6 +1,8 @@
 """Keeping the estimator's scale current, from a campaign's repeats and the state of their cores."""
 
 import math
+import statistics
+from collections import deque
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, replace
 
@@ -18,6 +20,8 @@ from perfcamp.orchestrator.store.schema import CalibrationState
 
 _GROWTH = 1.05  # of the runs, after which the scale is learned anew
 _MOST_CONFIGURATIONS, _MOST_RUNS = 300, 100  # that it is learned from, and the runs of each
+_LEAST_GROWTH = 1.005  # for that, even after a run that was made for the scale
+_LATEST = 9  # runs
 _BASE_IS_FIXED = 100  # runs, after which a first host that is late cannot set the scale
 OTHER_SPEED = 0.15  # the logarithm of the ratio of two probes, from which their runs show what speed does
 _REPEATS_FOR_SLOPE = 3  # at other speeds. If those show no effect, the program does not follow the speed.
@@ -64,7 +68,8 @@ class Calibration:
         self._metrics: dict[str, None] = {}
         self._is_timed = True  # perfcamp has measured the wall time, and a function has not returned it
         self._others: dict[tuple[Key, Purpose], list[Timing]] = {}  # repeats that the history does not hold
-        self._learned_at, self._has_news = -1, False
+        self._latest: deque[Timing] = deque(maxlen=_LATEST)
+        self._learned_at, self._has_news = 0, False  # the first is a count of runs
 
     @property
     def scale(self) -> Scale:
@@ -89,7 +94,15 @@ class Calibration:
         has_factor = any(host in self.scale.hosts.get(metric, ()) for metric in self.learned)
         return host in self.levels or host == self.scale.base or has_factor
 
+    def slowdown(self, metric: str) -> float:
+        """The usual factor by which the latest runs are corrected for their cores."""
+        scale = replace(self.scale, hosts={})
+        runs = [run._replace(metrics={metric: 1}) for run in self._latest]
+        return statistics.median([scale.factors(metric, [run])[0] for run in runs] or [1.0])
+
     def observe(self, key: Key, purpose: Purpose, result: Result) -> None:
+        if result.cores:
+            self._latest.append(result.timing)
         if not (self.is_on and result.worked) or purpose == Purpose.WARMUP:
             return
         timing, totals = result.timing, self._totals.setdefault(result.host, _CoreTotals())
@@ -116,20 +129,24 @@ class Calibration:
             *(runs for runs in self._others.values() if len(runs) > 1),
         ]
 
-    def update(self) -> None:
-        """Learns the scale anew, after a run that was made for that, or after enough others."""
-        step = int(math.log(self._history.runs + 1, _GROWTH))
-        if step == self._learned_at and not self._has_news:
-            return
-        self._learned_at, self._has_news = step, False
+    def update(self) -> bool:
+        """Learns the scale anew if that is due. Returns whether it has changed."""
+        runs, before = self._history.runs, self.scale
+        has_grown = int(math.log(runs + 1, _GROWTH)) > int(math.log(self._learned_at + 1, _GROWTH))
+        if not (has_grown or (self._has_news and runs >= _LEAST_GROWTH * self._learned_at)):
+            return False
+        self._learned_at, self._has_news = runs, False
         if len(self._totals) > 1 or any(totals.runs for totals in self._totals.values()):
             self._use(self._learn())
+        return self.scale is not before
 
     def restored(self) -> None:
-        """All stored runs have been observed. The stored scale stays, since the stored values are on it."""
+        """All stored runs have been observed. A stored scale stays, since the stored values are on it."""
         if self._totals:
-            self._learn()
-        self._learned_at, self._has_news = int(math.log(self._history.runs + 1, _GROWTH)), False
+            scale = self._learn()
+            if self.scale.base is None:
+                self._use(scale)
+        self._learned_at, self._has_news = self._history.runs, False
 
     def _is_unusual(self, run: Timing) -> bool:
         typical = self.scale.cores.typical.get(run.host)

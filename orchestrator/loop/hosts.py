@@ -1,7 +1,7 @@
 """What a campaign has seen of its hosts: their work, their faults, and what disturbed their timings."""
 
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -130,7 +130,6 @@ class _RunConditions:
 
     seconds: float = 0.0
     others: float = 0.0  # CPU seconds that went elsewhere meanwhile
-    is_seen: bool = False  # by the probe
     machine: dict[str, Any] = field(default_factory=dict)
     changes: dict[str, str] = field(default_factory=dict)
 
@@ -138,9 +137,15 @@ class _RunConditions:
 class TimingWarnings:
     """Looks for reasons to trust measurements less: a busy host, short or small runs, a tool that changed."""
 
-    def __init__(self, learned: Sequence[str], limited: Collection[str], corrects: bool) -> None:
+    def __init__(
+        self,
+        learned: Sequence[str],
+        limited: Collection[str],
+        corrected: Callable[[], Collection[str] | None],
+    ) -> None:
+        """`corrected` gives the metrics that are corrected for their cores, or None if that is turned off."""
         self._is_timed = any(metric_named(name).is_duration for name in learned)
-        self._learned, self._corrects = learned, corrects
+        self._learned, self._corrected = learned, corrected
         self._varies = self._is_timed  # from run to run. Otherwise it does not matter how busy a host is.
         self._first_values: dict[Hashable, list[float | None]] = {}
         self._uses_memory = any(metric_named(name).is_sampled for name in (*learned, *limited))
@@ -158,7 +163,6 @@ class TimingWarnings:
         ):
             values = list(map(result.metrics.get, self._learned))
             self._varies = self._first_values.setdefault(configuration, values) != values
-        host.is_seen |= result.cores is not None
         if result.reason:
             self._agent_warnings[result.reason] += 1
         if seconds < SHORTEST and not is_call(result):
@@ -214,7 +218,8 @@ class TimingWarnings:
 
     def _on_busy(self, name: str, host: _RunConditions) -> str:
         taken = f"{name} was busy: other processes took {host.others / host.seconds:.1f} cores' worth of time"
-        if host.is_seen:
-            return f"{taken} where runs were timed. Runs are corrected for the time that they had to wait."
-        remedy = "More repeats will help." if self._corrects else "They would be with `calibrate = true`."
-        return f"{taken} where runs were timed. Runs are not corrected for that. {remedy}"
+        if (corrected := self._corrected()) is None:
+            return f"{taken} where runs were timed. With `calibrate = true`, runs can be corrected for that."
+        if all(metric in corrected for metric in self._learned):
+            return f"{taken} where runs were timed. Runs are corrected for that."
+        return f"{taken} where runs were timed. No correction for that has been found to help so far."

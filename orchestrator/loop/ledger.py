@@ -1,6 +1,6 @@
 """All that a campaign has measured: in its store, and in memory for its aim to decide from."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -40,7 +40,7 @@ class Ledger:
             HostHistory(),
             CostHistory(definition),
         )
-        self.warnings = TimingWarnings(metrics, definition.requirements.metrics, definition.calibrates)
+        self.warnings = TimingWarnings(metrics, definition.requirements.metrics, self._corrected)
         self.marks = FailureMarks(definition)
         self.store, self._log = Store(directory), EventLog(directory)
         self.listeners: list[Listener] = [self._log]
@@ -106,6 +106,9 @@ class Ledger:
     def emit(self, event: Event) -> None:
         for listener in self.listeners:
             listener(event)
+
+    def _corrected(self) -> Collection[str] | None:
+        return self.calibration.scale.cores.responses if self.definition.settings.measure.calibrate else None
 
     def close(self) -> None:
         self._log.close()

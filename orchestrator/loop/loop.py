@@ -142,7 +142,8 @@ class Loop(Generic[A]):
             self.aim.observe(measurement.key, job.purpose, result, is_new=True)
             if settled := self._ledger.queue.receive(job, result):
                 self.aim.settle(measurement, settled)
-            self._ledger.calibration.update()
+            if self._ledger.calibration.update():
+                self.aim.rescale()
             self._save()
         self.emit(RunEnded(job, result))
 

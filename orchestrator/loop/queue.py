@@ -310,7 +310,7 @@ class RunQueue:
         """Where repeats are chosen one by one, this one comes next, before the cores change speed again."""
         if not (self.policy.spreads_runs and self.waiting) or self._telling in self.extending:
             return
-        if self.waiting[0].host or not (found := self._references.telling_repeat()):
+        if self.is_confirming or self.waiting[0].host or not (found := self._references.telling_repeat()):
             return
         host, key = found[0], self._history.keys[found[1]]
         if key in self._history.timings and key not in self.extending:

@@ -120,11 +120,9 @@ class ReferenceRuns:
         if configuration in references:
             if purpose == Purpose.REFERENCE or not self._calibration.has_cold_references:
                 record.made[configuration] += 1
-                if (
-                    record.latest
-                    and len(probes := record.probes.setdefault(configuration, [])) < _MOST_SPEEDS
-                ):
-                    probes.append(record.latest)
+            probes = record.probes.setdefault(configuration, [])
+            if record.latest and len(probes) < _MOST_SPEEDS:
+                probes.append(record.latest)
             self._costs[configuration] = min(seconds, self._costs.get(configuration, seconds))
 
     def _is_urgent(self, name: str, record: _Record) -> bool:

@@ -9,6 +9,7 @@ from perfcamp.inventory.campaigns.definition import Definition
 from perfcamp.inventory.campaigns.formulas import NoValueError
 from perfcamp.inventory.errors import InputError, listing, shorten
 from perfcamp.inventory.spaces.options import Configuration
+from perfcamp.learners.timings.cores import CoreState
 from perfcamp.orchestrator.records import Job, Result, RunStatus
 
 
@@ -21,6 +22,8 @@ def told_result(
 ) -> Result:
     """Refuses metrics that do not suit the status or the campaign."""
     where = f"The result of job {job.id}"
+    if details.get("drift") or not _is_core_state(details.get("cores")):
+        raise InputError(where, "has `cores` or `drift` that no probe would give", "Leave those out.")
     if status != RunStatus.OK:
         if metrics:
             raise InputError(where, f"a run with status '{status}' has no metrics", "Leave the metrics out.")
@@ -37,6 +40,16 @@ def told_result(
         remedy = f"Tell {definition.needed} and no metric but {definition.metrics}."
         raise InputError(where, f"has {listing(metrics) or 'no metric'}", remedy)
     return result
+
+
+def _is_core_state(cores: Any) -> bool:
+    try:
+        state = CoreState(1) if cores is None else CoreState(**cores)
+        shares = state.taken, state.uneven, state.working
+        is_in_range = state.probe > 0 and state.threads >= 1 and 0 <= min(shares) <= max(shares) <= 1
+        return all(map(math.isfinite, state)) and is_in_range
+    except TypeError:
+        return False
 
 
 def with_formulas(definition: Definition, configuration: Configuration, result: Result) -> Result:

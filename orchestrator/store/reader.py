@@ -189,10 +189,11 @@ class StoreReader:
                     FROM runs CROSS JOIN configurations ON configuration = configurations.id
                     WHERE confirmation = {OWN} AND configurations.status = 'ok' AND runs.status = 'ok'
                     AND purpose IN ('{Purpose.MEASURE}', '{Purpose.REMEASURE}', '{Purpose.COMPARE}')
-                    AND (drift IS NOT NULL OR (? AND cores IS NOT NULL)
+                    AND ((? AND drift IS NOT NULL) OR (? AND cores IS NOT NULL)
                          OR host IN (SELECT value FROM json_each(?)))"""
         hosts = json.dumps([host for factors in scale.hosts.values() for host in factors])
-        return {number for (number,) in self._database.execute(query, (bool(scale.cores.responses), hosts))}
+        cells = scale.base is not None, bool(scale.cores.responses), hosts
+        return {number for (number,) in self._database.execute(query, cells)}
 
     def findings(self) -> Findings | None:
         """None unless the store is that of a comparison."""

@@ -3,9 +3,10 @@
 import os
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
-import psutil
 import pytest
 
 from perfcamp.agents.calls import Caller
@@ -13,6 +14,7 @@ from perfcamp.agents.process.probe.effort import Effort
 from perfcamp.agents.process.probe.state import Sample, Watched, core_state
 from perfcamp.agents.protocol import RunSpec, Step
 from tests.agents.jobs import python, step
+from tests.support import marked_processes
 
 CPU = max(os.sched_getaffinity(0))
 WORK = "import time\nwhile time.process_time() < 0.15: sum(range(999))"
@@ -42,8 +44,9 @@ def neighbours():
 
 
 def samplers():
-    children = psutil.Process().children()
-    return [child for child in children if child.status() != "zombie" and "sampler.py" in child.cmdline()[-1]]
+    return [
+        process for process in marked_processes() if any("sampler.py" in word for word in process.cmdline())
+    ]
 
 
 @pytest.mark.parametrize(
@@ -79,6 +82,22 @@ def test_the_time_that_neighbours_take_from_a_function_is_seen_though_they_are_i
             assert caller.call(0, {}).cores["taken"] > 0.5
     finally:
         os.sched_setaffinity(0, allowed)
+
+
+def test_calls_that_overlap_have_no_state_and_all_work():
+    barrier = threading.Barrier(3)
+    with (
+        closing(Caller([(lambda: barrier.wait(60), {})], "(?!)", probes=True)) as caller,
+        ThreadPoolExecutor(3) as pool,
+    ):
+        calls = list(pool.map(caller.call, [0] * 30, [{}] * 30))
+    assert {(call.error, call.cores) for call in calls} == {("", None)}
+
+
+def test_a_function_may_wait_for_all_its_children():
+    script = """from perfcamp.agents.calls import *
+print(Caller([(os.wait, {})], "(?!)", probes=True).call(0, {}).error)"""
+    assert b"ChildProcessError" in subprocess.check_output([sys.executable, "-c", script], timeout=60)
 
 
 def test_no_sampler_starts_unasked_and_one_that_is_killed_costs_no_run(agent):

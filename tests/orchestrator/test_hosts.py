@@ -72,6 +72,12 @@ def test_hosts_are_compared_though_no_configuration_is_repeated(seed):
     assert sum(run.purpose == "reference" for run in stored("runs")) <= 12
 
 
+def test_calibration_that_is_turned_off_and_on_again_is_back():
+    for calibrate in ("true", "false", "true"):
+        play("ab", lambda host, *_: 2 if host == "b" else 1, measure=f"repeats = 2\ncalibrate = {calibrate}")
+        assert (worst(statistics.median(ratios())) < 0.08) == (calibrate == "true")
+
+
 def test_a_single_steady_host_makes_no_reference_runs():
     assert play("a", lambda *_: 1, measure="repeats = 1").runs == 60
 
@@ -198,7 +204,7 @@ def test_runs_of_under_five_milliseconds_get_a_warning(seconds, is_warned):
 def test_memory_that_is_too_small_to_measure_gets_a_warning_if_it_is_used(
     learned, limited, memory, is_warned
 ):
-    warnings = TimingWarnings([learned], limited, corrects=True)
+    warnings = TimingWarnings([learned], limited, corrected=lambda: ())
     warnings.observe((), Result("ok", {"time": 1.0, "memory": memory}, "a", machine={"cpu": "any"}))
     assert any("cannot measure below" in note for note in warnings.final_notes()) == is_warned
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from perfcamp.inventory.campaigns.definition import load_campaign
+from perfcamp.inventory.errors import InputError
 from perfcamp.learners.timings.cores import CoreScale, CoreState
 from perfcamp.learners.timings.responses import learn_response
 from perfcamp.learners.timings.scale import Scale, Timing
@@ -140,6 +141,61 @@ def test_a_search_and_a_later_confirmation_rank_by_corrected_runs():
     runs = table("export", FOLDER, "--runs")[-12:]
     exported = [float(run["time"]) / float(run["_factor"]) for run in runs if run["a"] == "0"]
     assert exported == pytest.approx(first.runs)
+
+
+def test_a_search_on_cores_that_are_always_shared_cuts_short_only_what_has_lost():
+    with start("max_configurations = 20", "", learn="mode = 'search'") as campaign:
+        for _ in range(100):
+            if job := campaign.ask():
+                seconds, details = (
+                    3 * cost(job.configuration),
+                    {"host": "a", "cores": {"probe": 2e-5, "taken": 2 / 3}},
+                )
+                if seconds > (job.cutoff or math.inf):
+                    assert cost(job.configuration) > 10
+                    campaign.tell(job, status="cut-short", **details)
+                else:
+                    campaign.tell(job, seconds, **details)
+    assert campaign.status.state == "found"
+
+
+def test_a_change_of_speed_in_a_searchs_finals_does_not_make_them_start_over():
+    def run(configuration):
+        has_begun = any(run.purpose == "confirm" for run in stored("runs"))
+        return cost(configuration), {"probe": 3e-5 if has_begun else 2e-5}
+
+    play(start("max_configurations = 12", "", learn="mode = 'search'"), run)
+    assert sum(run.purpose == "confirm" for run in stored("runs")) == 15
+
+
+def test_a_lasting_change_of_speed_calls_for_few_repeats_though_runs_have_warm_ups():
+    with start("max_configurations = 30", "warmup = 1", learn=PLAIN) as campaign:
+        campaign.see_hosts(dict.fromkeys("ab", HostStatus("ready", 1)))
+        for made in range(200):
+            if job := campaign.ask():
+                host = job.host or "ab"[made // 2 % 2]
+                cores = {"probe": 3e-5 if host == "b" and made > 25 else 2e-5}
+                campaign.tell(job, cost(job.configuration), host=host, cores=cores)
+    assert campaign.status.state != "interrupted"
+
+
+def test_the_values_of_an_interrupted_campaign_are_on_its_stored_scale():
+    play(start(BUDGET.format(40), "repeats = 2", learn=PLAIN), machine(0), most=18)
+    corrected = {}
+    for run in table("export", FOLDER, "--runs"):
+        corrected.setdefault((run["n"], run["a"], run["c"]), []).append(
+            float(run["time"]) / float(run["_factor"])
+        )
+    for row in table("export", FOLDER):
+        assert float(row["time"]) == pytest.approx(statistics.median(corrected[row["n"], row["a"], row["c"]]))
+
+
+@pytest.mark.parametrize(
+    "cores", [4, {"probe": 0}, {"probe": math.nan}, {"probe": 1, "threads": 0}, {"speed": 1}]
+)
+def test_cores_that_no_probe_would_give_are_refused(cores):
+    with start() as campaign, pytest.raises(InputError, match="no probe would give"):
+        campaign.tell(campaign.ask(), 1, cores=cores)
 
 
 @pytest.mark.parametrize("stop", ["error = 0.1", BUDGET.format(99)])

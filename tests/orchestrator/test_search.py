@@ -55,7 +55,9 @@ def test_it_finds_the_best_of_a_large_space_and_confirms_it_in_turns():
     assert (status.state, status.measured, status.best["confirmed"]) == ("found", 35, True)
     assert status.best["value"] == valley(status.best["configuration"]) < 10.1
     confirming = [run.configuration for run in stored("runs") if run.purpose == "confirm"]
-    assert confirming == 5 * confirming[:3]
+    assert [set(confirming[first : first + 3]) for first in range(0, len(confirming), 3)] == 5 * [
+        set(confirming)
+    ]
     assert len(set(confirming)) == 3
     shown = perfcamp("status", FOLDER).stdout
     assert "in 5 new runs" in shown

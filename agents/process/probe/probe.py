@@ -1,16 +1,20 @@
-"""The agent's handle on a sampler."""
+"""The agent's handle on a sampler. Whatever goes wrong with that costs a run its state, and nothing more."""
 
 import marshal
 import os
+import socket
 import subprocess
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 from .. import cores
 from . import sampler
 from .effort import Effort
 from .state import Sample, Watched, core_state, unseen_state
+
+_PATIENCE = 10  # seconds, for the sampler to answer
 
 
 def is_possible() -> bool:
@@ -22,7 +26,7 @@ class Probe:
     """Watches one run at a time: call `begin` just before it, and `end` just after."""
 
     def __init__(self) -> None:
-        self._process: subprocess.Popen[bytes] | None = None
+        self._channel: socket.socket | None = None
         self._effort, self._latest = Effort(), 0.0
         self._cpus: Sequence[int] = ()
         self._before: cores.BusyTime | None = None  # set while a run is watched
@@ -31,24 +35,8 @@ class Probe:
         """`roots` are the processes under which the run works, and `cpus` its cores, or empty for all."""
         if self._before:  # the last run was lost
             self.close()
-        if not (self._effort.can_afford_a_run and is_possible()):
-            return
-        self._process = self._process or subprocess.Popen(
-            [sys.executable, "-I", "-S", sampler.__file__],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            cwd="/",
-            start_new_session=True,
-        )
-        assert self._process.stdin
-        assert self._process.stdout
-        with suppress(BrokenPipeError):
-            os.write(self._process.stdin.fileno(), marshal.dumps((list(roots), self._effort.share)))
-        if self._process.stdout.read(1):
+        if self._effort.can_afford_a_run and is_possible() and self._ask((list(roots), self._effort.share)):
             self._cpus, self._before = cpus, cores.busy_time(cpus)
-        else:  # it was killed. The next run gets a new one.
-            self.close()
 
     def end(self, began: float, seconds: float, cpu: float) -> dict[str, float] | None:
         """The state of the run's cores. `cpu` is the time used under the first root.
@@ -64,26 +52,55 @@ class Probe:
         return state or (unseen_state(self._latest, seconds, cpu) if self._latest and seconds else None)
 
     def close(self) -> None:
-        if self._process:
-            with self._process:
-                self._process.kill()
-        self._process = self._before = None
+        if self._channel:
+            with self._channel, suppress(OSError):
+                self._channel.shutdown(socket.SHUT_WR)  # which a fork of this process cannot hold open
+                while self._channel.recv(1 << 16):
+                    pass
+        self._channel = self._before = None
 
     def _watched(self, began: float, seconds: float, cpu: float) -> tuple[Watched | None, float]:
         """Also gives the sampler's own CPU time."""
-        if not (self._before and self._process and self._process.stdin and self._process.stdout):
+        if not self._before:
             return None, 0.0
         before, after, self._before = self._before, cores.busy_time(self._cpus), None
-        try:
-            os.write(self._process.stdin.fileno(), b"\0")
-            rows, ran, waits, loop_after, cost = marshal.load(self._process.stdout)
-        except (BrokenPipeError, EOFError):
-            self.close()
+        if not (reply := self._ask(None)):
             return None, 0.0
+        rows, ran, waits, loop_after, cost = reply
+        waited, longest_wait = waits
         samples, cpu = [Sample(*row) for row in rows], max(cpu, ran[0]) + sum(ran[1:])
         others, stolen = after.total - before.total - cpu, after.stolen - before.stolen
-        waited, longest_wait = waits
         run = Watched(
             began, seconds, samples, cpu, sum(ran), waited, longest_wait, others, stolen, loop_after
         )
         return run, cost
+
+    def _ask(self, request: tuple[list[int], float] | None) -> Any:
+        """None if the sampler has gone, or cannot be started. The next run then gets a new one."""
+        try:
+            self._channel = self._channel or _start_sampler()
+            self._channel.sendall(marshal.dumps(request))
+            with self._channel.makefile("rb") as replies:
+                return marshal.load(replies)
+        except (OSError, EOFError):
+            self.close()
+            return None
+        except BaseException:  # after an interrupt, the reply would answer the next request
+            self.close()
+            raise
+
+
+def _start_sampler() -> socket.socket:
+    ours, theirs = socket.socketpair()
+    with theirs:
+        command = [sys.executable, "-I", "-S", sampler.__file__, str(os.getpid())]
+        subprocess.run(
+            command,
+            stdin=theirs.fileno(),
+            stdout=theirs.fileno(),
+            stderr=subprocess.DEVNULL,
+            cwd="/",
+            start_new_session=True,
+        )
+    ours.settimeout(_PATIENCE)
+    return ours

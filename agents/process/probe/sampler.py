@@ -22,10 +22,10 @@ Thread = tuple[int, int]  # the ids of its process and of itself
 class Threads:
     """The threads under some processes, the roots, with the time that they have run and waited for a core."""
 
-    def __init__(self, roots: list[int], strangers: set[int]) -> None:
-        """The processes in `strangers` are left out."""
+    def __init__(self, roots: list[int], strangers: set[int], agent: int) -> None:
+        """The processes in `strangers` are left out. A root is a supervisor, or the process `agent`."""
         self._strangers = strangers
-        self._supervisors = set(roots) - {os.getppid()}  # only what they start is part of the program
+        self._supervisors = set(roots) - {agent}  # only what they start is part of the program
         self._known = {(pid, pid): root for root, pid in enumerate(roots)}  # with the place of its root
         self._counters: dict[Thread, bytes] = {}
         self._files: dict[tuple[Thread, str], int] = {}
@@ -75,7 +75,7 @@ class Threads:
                 allowed |= os.sched_getaffinity(tid)
             except OSError:
                 continue
-        return min(len(self.runnable), len(allowed))
+        return min(len(self.runnable), len(allowed) or len(self.runnable))
 
     def _count(self, thread: Thread) -> bool:
         """Adds what it has run and waited since the last look. Returns whether its counters have moved."""
@@ -141,25 +141,25 @@ def watch(threads: Threads, effort: float) -> tuple[list[tuple[float, ...]], flo
     return samples, 0.0 if core is None else time_loop(core)
 
 
-def serve() -> None:
-    """For each run it reads a request, writes a byte, waits for a byte, and writes what it has seen."""
+def serve(agent: int) -> None:
+    """For each run it reads a request and says that it is ready. When asked again, it writes what it saw."""
     most_files = min(resource.getrlimit(resource.RLIMIT_NOFILE)[1], 1 << 20)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     requests, replies = sys.stdin.buffer, sys.stdout.buffer
-    strangers, adopted, used = {os.getpid()}, set[int](), time.thread_time()
+    strangers, adopted, used = set[int](), set[int](), time.thread_time()
     while True:
         roots, effort = marshal.load(requests)
-        threads = Threads(roots, strangers)
+        threads = Threads(roots, strangers, agent)
         # A function runs in the agent's own process. Children that work between its calls are none of its.
-        if roots[0] == os.getppid() and (busy := {pid for pid, _ in threads.runnable} - adopted - {*roots}):
+        if roots[0] == agent and (busy := {pid for pid, _ in threads.runnable} - adopted - {*roots}):
             strangers |= busy
             threads.close()
-            threads = Threads(roots, strangers)
+            threads = Threads(roots, strangers, agent)
         earlier = threads.processes
-        replies.write(b"\0")
+        marshal.dump(True, replies)
         replies.flush()
         samples, after = watch(threads, effort)
-        requests.read(1)
+        marshal.load(requests)
         threads.look()
         adopted = (adopted & threads.processes) | (threads.processes - earlier)
         threads.close()
@@ -171,7 +171,9 @@ def serve() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        serve()
-    except (EOFError, BrokenPipeError):  # the agent has gone
-        os._exit(0)
+    # It leaves its parent, in which a user's function may wait for all its children.
+    if not os.fork():
+        try:
+            serve(int(sys.argv[1]))
+        finally:  # the agent has gone
+            os._exit(0)

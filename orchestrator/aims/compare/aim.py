@@ -121,6 +121,7 @@ class CompareAim(Aim):
         for number, purpose, result in store.outcomes():
             self.observe(history.keys[number], purpose, result, False)
         self.ledger.calibration.restored()
+        self.rescale()
         self._pairs = dict(store.pairs())
         self._planner = PairPlanner(self._scope(question, seed), self.status.seed, self._most_configurations)
         for number, pair in self._pairs.items():
@@ -175,12 +176,10 @@ class CompareAim(Aim):
                 is_cut_short = wanted or len(summary.ended) < len(self._pairs)
                 limit = (limit or "max_configurations") if is_cut_short else None
                 self.status = replace(self.status, state=summary.verdict, limit=limit)
-                self._settle_again()
             self._save_findings(summary)
         return pairs
 
-    def _settle_again(self) -> None:
-        """Brings the values for `export` to the last scale."""
+    def rescale(self) -> None:
         history = self.ledger.history
         for key, runs in history.timings.items():
             self.ledger.store.settle_configuration(

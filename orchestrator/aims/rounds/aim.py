@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any, Generic
 from perfcamp.inventory.campaigns.definition import Definition
 from perfcamp.inventory.campaigns.fingerprint import fingerprint
 from perfcamp.inventory.spaces.space import Key
-from perfcamp.learners.timings.scale import Scale
 from perfcamp.orchestrator.aims.rounds import planner
 from perfcamp.orchestrator.aims.rounds.candidates import RoundBuilder, Sampler, UnmeasuredSpace
 from perfcamp.orchestrator.aims.rounds.fitting import Fitter, LearnerSpec, Sample
@@ -189,10 +188,8 @@ class RoundsAim(Aim, Generic[S]):
     def _restore_results(self) -> None:
         """Fills the history and the queue from the store. A job that was never answered is asked again."""
         definition, store, history = self.definition, self.ledger.store, self.ledger.history
-        saved = store.read(CalibrationState)
         policy = RunPolicy.of(definition, self._goal.chooses_repeats)
-        self.ledger.begin(policy, saved, has_references=True)
-        self._applied_scale: Scale | None = None if saved else self.ledger.calibration.scale
+        self.ledger.begin(policy, store.read(CalibrationState), has_references=True)
         queue = self.ledger.queue
         store.drop_unanswered_jobs()
         self._archive, references = store.read(Archive) or Archive(), self.ledger.calibration.references
@@ -211,6 +208,7 @@ class RoundsAim(Aim, Generic[S]):
                 queue.waiting.append(measurement)
         self._apply_marks(list(history.marked))
         self.ledger.calibration.restored()
+        self.rescale()
 
     def _stored_model(self) -> "Model":
         from perfcamp.orchestrator.model import Model
@@ -265,7 +263,10 @@ class RoundsAim(Aim, Generic[S]):
     # Between two rounds
 
     def plan(self) -> None:
-        self._rescale()
+        if self.ledger.history.estimator.is_spread:
+            with self.ledger.store.transaction():
+                self.rescale()
+                self.save()
         self._queue_missing()
         if self.next_measurement():  # of a configuration that has to be measured again
             return
@@ -282,23 +283,14 @@ class RoundsAim(Aim, Generic[S]):
                 decision = planner.decide(snapshot, self._goal)
             self._carry_out(decision, snapshot, left, rows)
 
-    def _rescale(self) -> None:
-        """Brings the values to the latest scale and noise."""
-        history, scale = self.ledger.history, self.ledger.calibration.scale
-        if scale is self._applied_scale and not history.estimator.is_spread:
-            return
-        with self.ledger.store.transaction():
-            before = history.estimate_anew()
-            for key in before:
-                self.ledger.store.settle_configuration(history.ids[key], RunStatus.OK, history.values[key])
-            if any(
-                old[name] != history.values[key][name]
-                for key, old in before.items()
-                for name in self.definition.learned
-            ):
-                self.ledger.calibration.rescalings += 1
-            self.save()
-        self._applied_scale = scale
+    def rescale(self) -> None:
+        """It brings them to the latest noise too."""
+        history, learned = self.ledger.history, self.definition.learned
+        before = history.estimate_anew()
+        for key in before:
+            self.ledger.store.settle_configuration(history.ids[key], RunStatus.OK, history.values[key])
+        if any(old[name] != history.values[key][name] for key, old in before.items() for name in learned):
+            self.ledger.calibration.rescalings += 1
 
     def _snapshot(self, left: UnmeasuredSpace) -> S:
         ledger, sampler, status = self.ledger, self._sampler, self.status

@@ -56,7 +56,9 @@ class SearchAim(RoundsAim[SearchSnapshot]):
             return None
         if history.drawn[measurement.key].configuration in self._starts or not references.knows_all_hosts:
             return None
-        return cutoff(self.definition, history)
+        if measurement.key in history.stops:  # it was stopped, and may win after all
+            return None
+        return cutoff(self.definition, history, self.ledger.calibration.slowdown(self.definition.learned[0]))
 
     def observe(self, key: Key, purpose: Purpose, result: Result, is_new: bool) -> None:
         super().observe(key, purpose, result, is_new)

@@ -13,8 +13,11 @@ _FACTOR, _DEVIATIONS = 2, 5  # over the leader: at least so many times, and so m
 _LEAST_LEAD = 0.05  # seconds, by which a host may briefly stall
 
 
-def cutoff(definition: Definition, history: History) -> float | None:
-    """In seconds on the slowest host. It rests on two runs, since one may have been lucky."""
+def cutoff(definition: Definition, history: History, slowdown: float) -> float | None:
+    """In seconds on the slowest host. It rests on two runs, since one may have been lucky.
+
+    `slowdown` is the factor by which the state of the cores has slowed the latest runs.
+    """
     values, leaders, metric = history.values, _leaders(definition, history), definition.learned[0]
     times = [values[key][metric] for key in leaders[1:]]
     times += [max(runs) for key in leaders[:1] if len(runs := history.corrected(metric, key)) > 1]
@@ -24,7 +27,7 @@ def cutoff(definition: Definition, history: History) -> float | None:
     # A run is stopped by its raw time, so the noise that would be corrected afterwards counts too.
     noise = history.raw_noise(metric).error
     factor = max(_FACTOR, math.exp(_DEVIATIONS * DEVIATIONS_PER_ERROR * noise))
-    seconds = slowest * max(factor * min(times), min(times) + _LEAST_LEAD)
+    seconds = max(slowdown, 1) * slowest * max(factor * min(times), min(times) + _LEAST_LEAD)
     return seconds if seconds < (definition.settings.system.timeout or math.inf) else None
 
 
