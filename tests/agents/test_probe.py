@@ -145,6 +145,11 @@ def test_only_what_others_have_used_counts_as_taken(run, taken, working):
     assert state["uneven"] == pytest.approx(0, abs=0.01)
 
 
+def test_what_an_older_thread_has_waited_before_the_run_is_not_taken_from_its_sleep():
+    samples = [Sample(0.01, 1, 1, 1, 2e-5, 0.3), *(Sample(n / 10, 0, 0, 0, 0, 0.3) for n in range(1, 10))]
+    assert core_state(Watched(0, 1, samples, 0.02, 0.02, 0, 0.3, 1, 0))["taken"] == 0
+
+
 def test_a_thread_that_is_held_up_alone_has_all_its_wait_in_taken_and_uneven():
     state = watched([(2, 2, 2)] * 67 + [(1, 1, 1)] * 33, 4 / 3, 1 / 3, others=1 / 3)
     assert state["taken"] + state["uneven"] == pytest.approx(1 / 3, abs=0.01)

@@ -65,7 +65,8 @@ def test_a_compiled_program_from_campaign_file_to_predictions():
     assert sorted(Path("builds").read_text().split()) == ["1", "2", "3"]
 
     rows = table("export", "c.perfcamp")
-    assert list(rows[0]) == ["scale", "level", "threads", "base", "time", "cpu", "memory", "cost", "status"]
+    columns = [name for name in rows[0] if name != "_corrected"]  # which depends on the machine's noise
+    assert columns == ["scale", "level", "threads", "base", "time", "cpu", "memory", "cost", "status"]
     for row in rows:
         scale, level, threads, base = map(int, list(row.values())[:4])
         expected = "build-failed" if scale == 3 else {3: "failed", 4: "timeout"}.get(level, "ok")

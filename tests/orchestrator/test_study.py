@@ -16,7 +16,15 @@ from perfcamp.inventory.errors import InputError
 from perfcamp.inventory.tables.formulas import read_formula
 from perfcamp.orchestrator.study.design import read_sizes
 from perfcamp.orchestrator.study.population import PopulationSource
-from tests.support import PERFCAMP, answer, eventually, perfcamp, perfcamp_process, shared, write
+from tests.support import (
+    PERFCAMP,
+    answer,
+    eventually,
+    perfcamp,
+    perfcamp_process,
+    shared,
+    write,
+)
 
 pytestmark = pytest.mark.slow
 
@@ -84,7 +92,7 @@ def test_a_stopped_study_goes_on_where_it_was(sign):
         process.send_signal(sign)
         assert "Traceback" not in process.stderr.read()
     before = ended()
-    assert f" {50 - len(before)} to make" in perfcamp(*arguments).stderr
+    assert f" {50 - len(before)} to make" in perfcamp_process(*arguments).stderr
     assert 0 < len(before) < 50 == len(ended())
     assert ended()[: len(before)] == before
     Path("p.csv").write_text(Path("p.csv").read_text().replace(",6\n", ",7\n"))

@@ -31,8 +31,11 @@ class Threads:
         self._files: dict[tuple[Thread, str], int] = {}
         self.runnable: dict[Thread, int] = {}  # the core of each, at the latest look
         self.ran, self.waited = [0] * len(roots), dict[Thread, int]()  # nanoseconds, by root and by thread
+        self._older: set[Thread] = set()
         self.look()
         self.ran, self.waited = [0] * len(roots), {}
+        self._older = set(self._known)
+        self.older_waited = 0  # the threads that were there before the run. They also wait outside it.
 
     @property
     def processes(self) -> set[int]:
@@ -87,7 +90,10 @@ class Threads:
         )
         if thread[0] not in self._supervisors:
             self.ran[self._known[thread]] += ran
-        self.waited[thread] = self.waited.get(thread, 0) + max(waited - _WAKING * turns, 0)
+        waited = max(waited - _WAKING * turns, 0)
+        self.waited[thread] = self.waited.get(thread, 0) + waited
+        if thread in self._older:
+            self.older_waited += waited
         self._counters[thread] = counters
         return True
 
@@ -135,7 +141,9 @@ def watch(threads: Threads, effort: float) -> tuple[list[tuple[float, ...]], flo
         threads.look()
         if cores := list(threads.runnable.values()):
             seconds = time_loop(core := cores[len(samples) % len(cores)])
-        samples.append((now, len(cores), threads.wanted_cores(), len(set(cores)), seconds))
+        samples.append(
+            (now, len(cores), threads.wanted_cores(), len(set(cores)), seconds, threads.older_waited / 1e9)
+        )
         cost = (time.thread_time() - used) / len(samples)
         pause = max(_SHORTEST_PAUSE, cost / effort, (now - began) / _SAMPLES_PER_AGE)
     return samples, 0.0 if core is None else time_loop(core)
@@ -165,7 +173,10 @@ def serve(agent: int) -> None:
         threads.close()
         before, used = used, time.thread_time()
         ran = [nanoseconds / 1e9 for nanoseconds in threads.ran]
-        waited = sum(threads.waited.values()) / 1e9, max(threads.waited.values(), default=0) / 1e9
+        waited = (
+            (sum(threads.waited.values()) - threads.older_waited) / 1e9,
+            max(threads.waited.values(), default=0) / 1e9,
+        )
         marshal.dump((samples, ran, waited, after, used - before), replies)
         replies.flush()
 

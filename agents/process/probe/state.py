@@ -18,6 +18,7 @@ class Sample(NamedTuple):
     wanted: int  # cores that they could have used
     placed: int  # cores that they were on
     loop: float  # the seconds that the probe's loop took on one of their cores, or 0
+    older_waited: float = 0.0  # so far, by the threads that are older than the run, as a service's are
 
 
 class Watched(NamedTuple):
@@ -28,7 +29,7 @@ class Watched(NamedTuple):
     samples: Sequence[Sample]
     cpu: float  # of all its threads
     ran: float  # by each thread's counter when it was last seen, as is the next
-    waited: float
+    waited: float  # by the threads that the run has started
     longest_wait: float  # of one thread, in all
     others: float  # the CPU time that went elsewhere on its cores, by the kernel's coarse count
     stolen: float  # the part of that which a hypervisor took. No thread's counter has it.
@@ -40,6 +41,8 @@ def core_state(run: Watched) -> dict[str, float] | None:
     samples = [sample for sample in run.samples if run.began <= sample.when <= run.began + run.seconds]
     if not (timed := [sample for sample in samples if sample.loop]) or run.cpu <= 0:
         return None
+    # Older threads also wait before and after the run, so only their waits between its samples count.
+    run = run._replace(waited=run.waited + samples[-1].older_waited - samples[0].older_waited)
     middles = [(first.when + second.when) / 2 for first, second in pairwise(samples)]
     spans = [end - start for start, end in pairwise([run.began, *middles, run.began + run.seconds])]
     weighted = list(zip(samples, spans, strict=True))
@@ -48,7 +51,7 @@ def core_state(run: Watched) -> dict[str, float] | None:
     threads = max(wanted / active, 1)
     taken = _taken(run, weighted)
     average_wait = run.waited * active / sum(sample.runnable * span for sample, span in weighted)
-    uneven = max(run.longest_wait - average_wait, 0) * min(taken / max(run.waited, 1e-9), 1)
+    uneven = max(min(run.longest_wait, run.waited) - average_wait, 0) * min(taken / max(run.waited, 1e-9), 1)
     delay = min(taken / threads, max(run.seconds - run.cpu / max(sample.wanted for sample in samples), 0))
     return {
         # The work that a core does is the integral of its speed, so this is a harmonic mean.
