@@ -27,7 +27,7 @@ def attempt(seed: int, calibrate: str) -> Any:
 
 def rows() -> Iterator[list[object]]:
     """The figures are medians, with the lowest and the highest."""
-    for are_there in (False, True):
+    for are_there in (True, False):
         with neighbours(are_there):
             tries = [
                 {calibrate: attempt(seed, calibrate) for calibrate in ("true", "false")} for seed in SEEDS

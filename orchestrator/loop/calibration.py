@@ -68,6 +68,7 @@ class Calibration:
         self._metrics: dict[str, None] = {}
         self._is_timed = True  # perfcamp has measured the wall time, and a function has not returned it
         self._others: dict[tuple[Key, Purpose], list[Timing]] = {}  # repeats that the history does not hold
+        self._unsettled: dict[Key, list[Timing]] = {}  # the runs of those that have no value yet
         self._latest: deque[Timing] = deque(maxlen=_LATEST)
         self._learned_at, self._has_news = 0, False  # the first is a count of runs
 
@@ -110,7 +111,8 @@ class Calibration:
             totals.add(timing.cores)
         self._metrics |= dict.fromkeys(result.metrics)
         self._is_timed = not reports_its_time(result)
-        is_repeat = key in self._history.timings
+        if not (is_repeat := key in self._history.timings) and purpose.counts:
+            self._unsettled.setdefault(key, []).append(timing)
         self._has_news |= purpose == Purpose.REFERENCE or (
             self.lacks_slope and is_repeat and self._is_unusual(timing)
         )
@@ -121,7 +123,7 @@ class Calibration:
         """The runs of each repeated configuration. Of a long campaign, of its references and a selection."""
         history = self._history
         references = {history.keys[number] for number in self.references if number in history.keys}
-        repeated = history.repeats()
+        repeated = {key: runs for key, runs in self._unsettled.items() if len(runs) > 1} | history.repeats()
         chosen = [key for key in repeated if key not in references]
         return [
             *(repeated[key] for key in repeated if key in references),
@@ -136,17 +138,27 @@ class Calibration:
         if not (has_grown or (self._has_news and runs >= _LEAST_GROWTH * self._learned_at)):
             return False
         self._learned_at, self._has_news = runs, False
+        self._forget_settled()
         if len(self._totals) > 1 or any(totals.runs for totals in self._totals.values()):
             self._use(self._learn())
         return self.scale is not before
 
     def restored(self) -> None:
         """All stored runs have been observed. A stored scale stays, since the stored values are on it."""
+        self._forget_settled()
         if self._totals:
             scale = self._learn()
             if self.scale.base is None:
                 self._use(scale)
         self._learned_at, self._has_news = self._history.runs, False
+
+    def _forget_settled(self) -> None:
+        history = self._history
+        self._unsettled = {
+            key: runs
+            for key, runs in self._unsettled.items()
+            if key in history.drawn and key not in history.timings and key not in history.failures
+        }
 
     def _is_unusual(self, run: Timing) -> bool:
         typical = self.scale.cores.typical.get(run.host)

@@ -121,6 +121,13 @@ def test_a_configuration_with_many_runs_follows_the_speed_in_its_own_way():
     assert statistics.stdev(map(math.log, errors)) < 0.05
 
 
+@pytest.mark.parametrize("repeats", [57, 58, 59])
+def test_it_learns_from_runs_whose_configuration_has_no_value_yet(repeats):
+    play(start(BUDGET.format(1), f"repeats = {repeats}", learn=PLAIN), machine(0))
+    corrected = [float(run["time"]) / float(run["_factor"]) for run in table("export", FOLDER, "--runs")]
+    assert statistics.stdev(map(math.log, corrected)) < 0.02
+
+
 def test_a_resume_goes_on_with_what_it_had_learned_though_the_machine_is_slower():
     def slower(configuration):
         return cost(configuration) * 2**0.8, {"probe": 4e-5}

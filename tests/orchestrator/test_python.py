@@ -107,7 +107,7 @@ def test_a_call_is_timed_unless_it_returns_a_time():
         time.sleep(0.001)
 
     timed = run(measure=sleeping)
-    assert (timed.status.units, timed.measurements().time.min() >= 0.001) == ({"time": "s"}, True)
+    assert (timed.status.units, timed.runs().time.min() >= 0.001) == ({"time": "s"}, True)
     assert not [note for note in timed.status.notes if "too short" in note]
     several = perfcamp.run(
         SMALL, measure=lambda **one: {"time": cost(**one), "size": np.float32(99 - one["n"])}

@@ -4,13 +4,18 @@ It is a script of its own, since it moves from core to core, and must not wait f
 """
 
 import marshal
+import operator
 import os
 import resource
 import select
 import sys
 import time
 
-_ADDITIONS, _PASSES = 1000, 3  # of the loop. A pass takes about 20 microseconds.
+# The loop adds numbers, and reads bytes from more cache lines than the first cache holds. So it feels another
+# thread on its core as programs do, in the core's units and in its caches. A pass takes some 25 microseconds.
+_ADDITIONS, _PASSES = 300, 3
+_BLOCK = os.urandom(400_000)
+_READ_SCATTERED = operator.itemgetter(*(place * 2654435761 % len(_BLOCK) for place in range(1400)))
 _SHORTEST_PAUSE = 0.002  # seconds
 _SAMPLES_PER_AGE = 500  # a long run needs few samples a second
 _WAKING = 5000  # nanoseconds that a thread waits for each turn, even on an idle core
@@ -125,6 +130,7 @@ def time_loop(core: int) -> float:
     for _ in range(_PASSES):
         started = time.perf_counter()
         sum(range(_ADDITIONS))
+        _READ_SCATTERED(_BLOCK)
         passes.append(time.perf_counter() - started)
     return min(passes)
 
