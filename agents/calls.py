@@ -49,7 +49,12 @@ class Caller:
             self._probe.begin([os.getpid()], sorted(cores.allowed()))
             cpu, began = _cpu_seconds(), time.monotonic()
             call = self._call(function, given)
-            state = self._probe.end(began, call.seconds, _cpu_seconds() - cpu)
+            watched = time.monotonic() - began
+            state = self._probe.end(began, watched, _cpu_seconds() - cpu)
+            if state and state.get("taken") and call.seconds:
+                # Handing a coroutine to its loop and back is not timed, and may be where the waiting was.
+                delay = state["taken"] * watched - (watched - call.seconds)
+                state["taken"] = round(max(delay, 0) / call.seconds, 4)
             return replace(call, cores=state) if is_alone() else call
 
     def close(self) -> None:

@@ -103,8 +103,8 @@ def test_an_async_function_is_awaited_also_inside_a_running_loop():
         return run([1, 2], wait)
 
     for result in (run([1, 2], wait), asyncio.run(notebook())):
-        measured = result.measurements().set_index("x")
-        assert (measured["time"][1] >= 0.019, measured["status"][2]) == (True, "failed")
+        runs = result.runs().set_index("x")
+        assert (runs["time"].min() >= 0.019, set(runs["status"][[2]])) == (True, {"failed"})
 
 
 def test_async_calls_share_a_loop_and_the_tasks_that_they_leave_are_timed():
@@ -117,7 +117,7 @@ def test_async_calls_share_a_loop_and_the_tasks_that_they_leave_are_timed():
     async def start_two(x):
         tasks.extend(asyncio.create_task(nap()) for _ in range(2))
 
-    assert list(run([1, 2], start_two).measurements()["time"] >= 0.039) == [True, True]
+    assert set(run([1, 2], start_two).runs()["time"] >= 0.039) == {True}
     assert [task.exception() for task in tasks] == [None] * 4
 
 
