@@ -54,12 +54,14 @@ class Calibration:
         saved: CalibrationState | None,
         is_on: bool,
     ) -> None:
-        self._definition, self._history, self._hosts, self.is_on = definition, history, hosts, is_on
+        self._definition, self._history, self._hosts, self._is_on = definition, history, hosts, is_on
         state = saved or CalibrationState()
         self.references = list(state.reference_ids)  # by their ids in the store
         # How often values have been corrected. A model that was fitted before the last time is out of date.
         self.rescalings = state.rescalings
         self.has_cold_references = definition.settings.measure.warmup > 0  # unlike all other runs
+        # The learned metrics that may follow a host's speed.
+        self.learned = [name for name in definition.learned if definition.metric(name).follows_speed]
         self.levels: dict[str, HostLevel] = {}  # in the first learned metric that follows a host's speed
         self.lacks_slope = False  # no repeats show yet what a change in the cores' speed does
         self._use(Scale.from_data(state.scale if is_on else None))
@@ -81,11 +83,6 @@ class Calibration:
         return CalibrationState(list(self.references), asdict(self.scale), self.rescalings)
 
     @property
-    def learned(self) -> list[str]:
-        """The learned metrics that may follow a host's speed."""
-        return [name for name in self._definition.learned if self._definition.metric(name).follows_speed]
-
-    @property
     def working_hosts(self) -> Collection[str]:
         """Those on which a run has worked."""
         return self._totals.keys()
@@ -104,7 +101,7 @@ class Calibration:
     def observe(self, key: Key, purpose: Purpose, result: Result) -> None:
         if result.cores:
             self._latest.append(result.timing)
-        if not (self.is_on and result.worked) or purpose == Purpose.WARMUP:
+        if not (self._is_on and result.worked) or purpose == Purpose.WARMUP:
             return
         timing, totals = result.timing, self._totals.setdefault(result.host, _CoreTotals())
         if timing.cores:

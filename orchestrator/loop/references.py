@@ -41,7 +41,7 @@ class ReferenceRuns:
         self._hosts, self._calibration, self._is_on = hosts, calibration, is_on and bool(calibration.learned)
         self._records: dict[str, _Record] = {}
         self._costs: dict[int, float] = {}  # the seconds of each reference's quickest run
-        self._runs = self._reference_runs = 0
+        self._runs = 0
         self._seconds = self._reference_seconds = 0.0
 
     @property
@@ -66,7 +66,8 @@ class ReferenceRuns:
         on_the_way = sum(record.is_in_flight for record in self._records.values())
         spent = self._reference_seconds + (on_the_way + 1) * max(costs.values())
         is_within_share = spent <= _SHARE_OF_TIME * self._seconds
-        if not is_within_share and self._reference_runs + on_the_way >= _FIRST_RUNS:
+        made = sum(record.runs for record in self._records.values())
+        if not is_within_share and made + on_the_way >= _FIRST_RUNS:
             return None
         ready, working_hosts = self._hosts.usable(HostState.READY), self._calibration.working_hosts
         several = len({*ready, *working_hosts}) > 1
@@ -108,7 +109,6 @@ class ReferenceRuns:
         if purpose == Purpose.REFERENCE:
             record.is_in_flight = False
             record.runs += 1
-            self._reference_runs += 1
             self._reference_seconds += seconds
             if is_new and not result.worked:
                 record.failed[configuration] += 1

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from .. import cores
@@ -17,6 +18,7 @@ from .state import Sample, Watched, core_state, unseen_state
 _PATIENCE = 10  # seconds, for the sampler to answer
 
 
+@cache
 def is_possible() -> bool:
     """It needs Linux, with the scheduler's counters."""
     return all(os.path.exists(f"/proc/thread-self/{name}") for name in ("schedstat", "children"))

@@ -36,11 +36,14 @@ class Threads:
         self._files: dict[tuple[Thread, str], int] = {}
         self.runnable: dict[Thread, int] = {}  # the core of each, at the latest look
         self.ran, self.waited = [0] * len(roots), dict[Thread, int]()  # nanoseconds, by root and by thread
-        self._older: set[Thread] = set()
         self.look()
         self.ran, self.waited = [0] * len(roots), {}
         self._older = set(self._known)
-        self.older_waited = 0  # the threads that were there before the run. They also wait outside it.
+
+    @property
+    def older_waited(self) -> int:
+        """Of the threads that were there before the run. They also wait outside it."""
+        return sum(self.waited.get(thread, 0) for thread in self._older)
 
     @property
     def processes(self) -> set[int]:
@@ -95,10 +98,7 @@ class Threads:
         )
         if thread[0] not in self._supervisors:
             self.ran[self._known[thread]] += ran
-        waited = max(waited - _WAKING * turns, 0)
-        self.waited[thread] = self.waited.get(thread, 0) + waited
-        if thread in self._older:
-            self.older_waited += waited
+        self.waited[thread] = self.waited.get(thread, 0) + max(waited - _WAKING * turns, 0)
         self._counters[thread] = counters
         return True
 

@@ -261,16 +261,13 @@ class RoundBuilder:
 
     def _near_fast_regions(self, beside: list[Configuration]) -> list[Configuration]:
         """Those that show where a small fast region ends, if that could matter to the target."""
-        least, pool = _DOUBT_OF_TARGET * self._definition.settings.stop.error, self._left.pool
-        for metric in self._definition.learned if self._model else ():
-            if (
-                self._model
-                and (doubts := self._left.doubts(self._model, metric))
-                and doubts.errors.mean() > least
-            ):
-                return [
-                    pool[place] for place in doubts.most_telling(_MOST_EDGES) if pool[place] not in beside
-                ]
+        if not self._model:
+            return []
+        least = _DOUBT_OF_TARGET * self._definition.settings.stop.error
+        for metric in self._definition.learned:
+            if (doubts := self._left.doubts(self._model, metric)) and doubts.errors.mean() > least:
+                edges = (self._left.pool[place] for place in doubts.most_telling(_MOST_EDGES))
+                return [edge for edge in edges if edge not in beside]
         return []
 
     def _slowest_before(self) -> list[Configuration]:
