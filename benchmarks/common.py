@@ -13,7 +13,6 @@ from typing import Any, TypeVar
 import psutil
 
 from perfcamp.inventory.errors import InputError
-from perfcamp.inventory.spaces.space import Key
 from perfcamp.orchestrator.store.reader import StoreReader
 
 _T = TypeVar("_T")
@@ -72,25 +71,3 @@ def print_table(header: Sequence[str], body: Iterable[Sequence[object]]) -> None
     print(f"\n| {' | '.join(header)} |\n|{' --- |' * len(header)}", flush=True)
     for row in body:
         print(f"| {' | '.join(map(str, row))} |", flush=True)
-
-
-def measure_listed(
-    system: str, keys: Sequence[Key], folder: Path, settings: str = "", flags: Sequence[object] = ()
-) -> dict[Key, dict[str, float]]:
-    """These configurations of a built-in, in a campaign of their own.
-
-    `settings` are further tables of its file.
-    """
-    from perfcamp.inventory.campaigns.definition import load_space
-    from perfcamp.inventory.tables.writing import write_csv
-    from perfcamp.orchestrator.analysis.results import Results
-
-    with folder.with_suffix(".csv").open("w") as file:
-        write_csv(file, list(load_space(system).options), keys)
-    folder.with_suffix(".toml").write_text(
-        f"[system]\nuse = '{system}'\n{settings}\n"
-        f"[learn]\nlearner = 'cart'\nsampling = 'list:{folder.name}.csv'\n"
-        f"[stop]\nrule = 'budget'\nmax_configurations = {len(keys)}\nmax_time = '1d'"
-    )
-    answer("run", folder.with_suffix(".toml"), "--dir", folder, *flags)
-    return Results.load(folder).values

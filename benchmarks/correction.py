@@ -96,7 +96,7 @@ def bias_rows(folder: Path) -> Iterator[list[object]]:
     names, rng = list(KINDS), random.Random(0)
     file = folder / "kinds.toml"
     file.write_text(f"[options]\nkind = {names}\n[measure]\nrepeats = {BIAS_RUNS}")
-    raw, alone = ({name: list[float]() for name in names} for _ in range(2))
+    raw, corrected, alone = ({name: list[float]() for name in names} for _ in range(3))
     with (
         closing(Agent(AgentSettings(workdir=str(folder)))) as agent,
         Campaign(file, folder / "kinds") as campaign,
@@ -117,11 +117,11 @@ def bias_rows(folder: Path) -> Iterator[list[object]]:
                 name = str(job.configuration["kind"])
                 shared = {is_shared: run(name, is_shared) for is_shared in rng.sample([False, True], 2)}[True]
                 campaign.tell(job, shared.metrics["time"], host="host", cores=shared.cores)
-    values = {row["kind"]: math.log(float(row["time"])) for row in rows("export", folder / "kinds")}
+    for row in rows("export", folder / "kinds", "--runs"):
+        corrected[row["kind"]].append(math.log(float(row["time"]) / float(row["_factor"])))
     truth = {name: statistics.fmean(alone[name]) for name in names}
     shifts = [
-        {name: figures[name] - truth[name] for name in names}
-        for figures in ({name: statistics.fmean(raw[name]) for name in names}, values)
+        {name: statistics.fmean(runs[name]) - truth[name] for name in names} for runs in (raw, corrected)
     ]
     for name in names:
         biases = (shift[name] - statistics.median(shift.values()) for shift in shifts)

@@ -1,23 +1,21 @@
-"""The multigrid paper's Table I on our solver, and its hypotheses.
+"""The multigrid paper's Table I on our solver, its hypotheses, and the default campaign on five seeds.
 
-Everything is measured once in each of a few shuffled passes, without calibration. A configuration's runs
-are then minutes apart, and their median leaves out a slow spell of the machine.
-A folder may be named to keep the measurements in.
+Everything is measured in shuffled passes, and corrected as the last campaign before them has learned to.
+The same runs without the correction are the peer.
 """
 
-import random
 import statistics
-import sys
 import tempfile
 import warnings
-from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from benchmarks.common import measure_listed, print_table
+from benchmarks.common import answer, print_table
 from benchmarks.hypotheses import hypotheses
+from benchmarks.passes import SLOTS, Passes, scale_of
 from perfcamp.inventory.campaigns.definition import load_space
 from perfcamp.inventory.spaces.space import Key
 from perfcamp.learners.errors import mean_error
@@ -25,10 +23,12 @@ from perfcamp.learners.frames import to_frame
 from perfcamp.learners.models.influence import Influence
 from perfcamp.learners.sampling.plan import sample
 from perfcamp.learners.search.improvement import pareto_front
+from perfcamp.learners.timings.scale import Scale
+from perfcamp.orchestrator.analysis.results import Results
 
 SPACE, METRIC = load_space("multigrid"), "iteration"
-TESTS, REPEATED, SEEDS = 2000, 300, 2  # the seeds are those of the random designs
-PASSES = 3
+TESTS, SEEDS = 2000, 2  # the seeds are those of the random designs
+PASSES, DEFAULT_SEEDS = 6, range(100, 105)
 PAPERS_BEST = ("d-optimal:125", "pair-wise")  # the cell whose formula it discusses
 STRATEGIES = ("option-wise", "pair-wise", "negative-option-wise")
 PAPER = {  # its errors in percent, by strategy
@@ -42,32 +42,14 @@ PAPER = {  # its errors in percent, by strategy
     "d-optimal:125": (5.6, 4.1, 6.9),
 }
 
+Samples = dict[tuple[str, str], list[list[Key]]]  # by design and strategy, one for each seed
+
 
 def drawn(strategy: str, design: str | None, seed: int, count: int | None = None) -> list[Key]:
     return list(map(SPACE.key, sample(SPACE, strategy, design, count, seed)))
 
 
-def measured(sets: dict[str, list[Key]], folder: Path) -> Iterator[dict[Key, float]]:
-    """The sets take turns within each pass."""
-    runs: dict[str, list[dict[Key, dict[str, float]]]] = {name: [] for name in sets}
-    for turn, (name, keys) in product(range(PASSES), sets.items()):
-        shuffled = random.Random(turn).sample(keys, len(keys))
-        settings = "[measure]\nrepeats = 1\ncalibrate = false"
-        runs[name].append(measure_listed("multigrid", shuffled, folder / f"{name}-{turn}", settings))
-    for name, keys in sets.items():
-        yield {key: statistics.median(one[key][METRIC] for one in runs[name]) for key in keys}
-
-
-def report(folder: Path) -> None:
-    samples = {
-        (design, strategy): [
-            drawn(strategy, design, seed) for seed in range(SEEDS if "random" in design else 1)
-        ]
-        for design, strategy in product(PAPER, STRATEGIES)
-    }
-    trained = dict.fromkeys(key for seeds in samples.values() for keys in seeds for key in keys)
-    tests = [key for key in drawn("random", None, 99, 2 * TESTS) if key not in trained][:TESTS]
-    values, again = measured({"all": [*trained, *tests], "again": tests[:REPEATED]}, folder)
+def table(samples: Samples, tests: list[Key], values: dict[Key, float]) -> None:
     frame, truth = to_frame(SPACE, tests), np.array([values[key] for key in tests])
 
     def fitted(keys: list[Key]) -> Influence:
@@ -97,10 +79,6 @@ def report(folder: Path) -> None:
         ["Pareto front", "Configurations", "Error"],
         ([" + ".join(one[::-1]), sizes[one], f"{errors[one]:.2%}"] for one in front),
     )
-    floor = statistics.fmean(abs(again[key] / values[key] - 1) for key in again) / 2**0.5
-    print(
-        f"\n{len(values):,} measured. Noise floor: {floor:.2%}, from {len(again)} that were measured again."
-    )
 
     best = models[PAPERS_BEST][0]
     print(f"\nThe formula of {PAPERS_BEST}:\n{best.describe()}")
@@ -109,12 +87,47 @@ def report(folder: Path) -> None:
     print(f"\n{clean} of {len(models)} formulas have none of the options that should not matter.")
 
 
+def default_row(status: dict[str, Any], folder: Path, passes: Passes, tests: list[Key]) -> list[object]:
+    """The truth is corrected to that campaign's typical speed."""
+    model = Results.load(folder).model
+    tests = [key for key in tests if key not in model.measured]
+    truth, predicted = (
+        passes.values(tests, METRIC, scale_of(folder)),
+        model.predict(list(map(SPACE.configuration, tests))),
+    )
+    return [
+        *(status[field] for field in ("seed", "state", "measured", "runs")),
+        f"{status['elapsed']:.0f} s",
+        f"{status['error_bound']:.1%}",
+        f"{mean_error(truth, predicted):.1%}",
+    ]
+
+
+def report(folder: Path) -> None:
+    samples = {
+        (design, strategy): [
+            drawn(strategy, design, seed) for seed in range(SEEDS if "random" in design else 1)
+        ]
+        for design, strategy in product(PAPER, STRATEGIES)
+    }
+    trained = dict.fromkeys(key for seeds in samples.values() for keys in seeds for key in keys)
+    tests = [key for key in drawn("random", None, 99, 2 * TESTS) if key not in trained][:TESTS]
+    statuses = {
+        seed: answer("run", "multigrid", "--dir", folder / str(seed), "--slots", SLOTS, "--seed", seed)
+        for seed in DEFAULT_SEEDS
+    }
+    passes = Passes("multigrid", keys := [*trained, *tests], PASSES, folder)
+    rows = (default_row(status, folder / str(seed), passes, tests) for seed, status in statuses.items())
+    print_table(["Seed", "State", "Configurations", "Runs", "Time", "Bound", "True error"], rows)
+    for name, scale in {"Corrected": scale_of(folder / str(DEFAULT_SEEDS[-1])), "Raw": Scale()}.items():
+        print(f"\n{name}: {len(keys):,} measured. Noise floor: {passes.noise(tests, METRIC, scale):.2%}")
+        table(samples, tests, dict(zip(keys, passes.values(keys, METRIC, scale).tolist(), strict=True)))
+
+
 def main() -> None:
     warnings.simplefilter("ignore", UserWarning)
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(sys.argv[1] if sys.argv[1:] else scratch)
-        folder.mkdir(exist_ok=True)
-        report(folder)
+    with tempfile.TemporaryDirectory() as folder:
+        report(Path(folder))
 
 
 if __name__ == "__main__":

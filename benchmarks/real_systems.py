@@ -1,75 +1,72 @@
 """A default campaign on each built-in named, and its model's true error on 30 fresh configurations.
 
-The truth is the geometric mean of shuffled passes, so that a configuration's runs are spread over time.
-Some of the campaign's own configurations are among them, which shows how far the machine has drifted since.
-The peer is the simplest model there is: the median of the campaign's own measurements.
+The truth comes from later passes. The peers are the same campaign with `calibrate = false` in the same
+time, and the simplest model there is: the median of the campaign's own measurements.
 """
 
+import math
 import random
 import statistics
 import sys
 import tempfile
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from benchmarks.common import answer, measure_listed, print_table
+from benchmarks.common import answer, print_table
+from benchmarks.passes import SLOTS, Passes, scale_of
 from perfcamp.inventory.spaces.solving.population import Population
-from perfcamp.inventory.spaces.space import Key
 from perfcamp.inventory.systems import built_ins
-from perfcamp.learners.errors import Floats, mean_error
+from perfcamp.learners.errors import mean_error
+from perfcamp.learners.timings.scale import Scale
 from perfcamp.orchestrator.analysis.results import Results
 
-FRESH, AGAIN, PASSES, SLOTS, SEED = 30, 8, 4, 2, 100
-MAX_TIME = "15m"
+FRESH, SEED = 30, 100
+LEAST_PASSES, MOST_PASSES = 4, 16
 HEADER = [
     *("System", "Space", "State", "Measured", "Runs", "Time", "Noise", "Bound"),
-    *("True error", "Its noise", "Drift", "Without drift", "A constant's"),
+    *("True error", "Its noise", "Against raw passes", "A constant's", "`calibrate = false`"),
 ]
 
 
-def in_passes(name: str, keys: list[Key], metric: str, folder: Path) -> Floats:
-    """A row for each pass, and a column for each configuration."""
-    settings, passes = "[measure]\nrepeats = 1\ncalibrate = false", []
-    for turn in range(PASSES):
-        shuffled = random.Random(turn).sample(keys, len(keys))
-        found = measure_listed(name, shuffled, folder / f"pass-{turn}", settings, ("--slots", SLOTS))
-        passes.append([found[key][metric] for key in keys])
-    return np.array(passes)
+def campaign(name: str, folder: Path, settings: str = "") -> Any:
+    folder.with_suffix(".toml").write_text(f"[system]\nuse = '{name}'\n{settings}")
+    return answer("run", folder.with_suffix(".toml"), "--dir", folder, "--slots", SLOTS, "--seed", SEED)
 
 
-def typical(passes: Floats) -> Floats:
-    return np.asarray(np.exp(np.log(passes).mean(axis=0)))
+def percent(share: float | None) -> str:
+    return "none" if share is None else f"{share:.1%}"
 
 
 def trial(name: str, folder: Path) -> list[object]:
-    file, rng = folder.with_suffix(".toml"), random.Random(SEED)
-    file.write_text(f"[system]\nuse = '{name}'\n[stop]\nmax_time = '{MAX_TIME}'")
-    status = answer("run", file, "--dir", folder / "model", "--slots", SLOTS, "--seed", SEED)
-    known = Results.load(folder / "model")
-    space, metric = known.model.space, known.metric(None)
-    before, population = {key: one[metric] for key, one in known.values.items()}, Population(space)
-    fresh = list(islice(population.fresh(rng, {*before, *known.failed}), FRESH))
-    again = rng.sample(list(before), min(AGAIN, len(before)))
-    passes = in_passes(name, [*map(space.key, fresh), *again], metric, folder)
-    passes, repeated = passes[:, : len(fresh)], passes[:, len(fresh) :]
+    folder.mkdir()
+    status, known, rng = campaign(name, folder / "model"), Results.load(folder / "model"), random.Random(SEED)
+    space, metric, scale = known.model.space, known.metric(None), scale_of(folder / "model")
+    population = Population(space)
+    keys = list(map(space.key, islice(population.fresh(rng, {*known.values, *known.failed}), FRESH)))
+    keys += rng.sample(list(known.values), FRESH - len(keys))  # if too little of the space is left
+    # So many that the truth's own noise is at most half the target, and an even number.
+    wanted = 2 * math.ceil(2 * (status["noise"] / status["target"]) ** 2)
+    passes = Passes(name, keys, min(max(wanted, LEAST_PASSES), MOST_PASSES), folder)
+    limit = f"[stop]\nmax_time = '{math.ceil(status['elapsed'])}s'"
+    peer = campaign(name, folder / "peer", f"[measure]\ncalibrate = false\n{limit}")
 
-    truth, predicted = typical(passes), known.model.predict(fresh)
-    # Two halves differ by twice the error of the whole.
-    noise = mean_error(typical(passes[::2]), typical(passes[1::2])) / 2
-    drift = float(np.median(typical(repeated) / [before[key] for key in again]))
-    constant = np.full(len(fresh), statistics.median(before.values()))
+    truth, raw = passes.values(keys, metric, scale), passes.values(keys, metric, Scale())
+    predicted = known.model.predict(list(map(space.configuration, keys)))
+    constant = np.full(FRESH, statistics.median(values[metric] for values in known.values.values()))
     return [
         f"`{name}`",
         f"{population.size:,}",
         *(status[field] for field in ("state", "measured", "runs")),
         f"{status['elapsed']:.0f} s",
-        *("none" if status[field] is None else f"{status[field]:.1%}" for field in ("noise", "error_bound")),
-        f"{mean_error(truth, predicted):.1%}",
-        f"{noise:.1%}",
-        f"{drift - 1:+.0%}",
-        *(f"{mean_error(truth, guesses * drift):.1%}" for guesses in (predicted, constant)),
+        *map(percent, (status["noise"], status["error_bound"], mean_error(truth, predicted))),
+        *map(
+            percent,
+            (passes.noise(keys, metric, scale), mean_error(raw, predicted), mean_error(truth, constant)),
+        ),
+        f"{peer['state']}, {percent(peer['error_bound'])}",
     ]
 
 

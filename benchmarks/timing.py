@@ -91,6 +91,8 @@ def main() -> None:
         commands += [["sleep", seconds] for seconds in ("0.005", "0.05", "0.5")]
         header = ["Command", "hyperfine, ms", "`calibrate = false`", "With the probe", "Its machine time"]
         with patch.object(effort, "_QUIET_DEVIATION", math.inf):  # this host need not be quiet
+            # A slot's first second is sampled at the full rate, which costs 0.05 s once.
+            agent.run(RunSpec(Step([[work, str(int(each * 1.1)), "0"]]), probes=True))
             print_table(header, (timed(agent, command, folder) for command in commands))
         header = ["Command", "Without a pattern, ms", "With a slow one, ms"]
         print_table(header, (with_output(agent, command) for command in PRINTING))
