@@ -42,7 +42,8 @@ def errors_of_cleaning(flags):
 
 
 def test_each_worker_makes_one_run_at_a_time_in_a_clean_environment(address):
-    script = "date +%s.%N; sleep 0.1; date +%s.%N; echo {n} $OMP_NUM_THREADS $MALLOC_TRIM_THRESHOLD_"
+    script = "date +%s.%N; {_python} -ISc 'sum(range(10**6))'; sleep 0.1; date +%s.%N; "
+    script += "echo {n} $OMP_NUM_THREADS $MALLOC_TRIM_THRESHOLD_"
     with (
         dask("worker", address, "--nthreads", 4, "--name", "nannied"),
         dask("worker", address, "--nthreads", 4, "--no-nanny") as plain,
@@ -60,6 +61,7 @@ def test_each_worker_makes_one_run_at_a_time_in_a_clean_environment(address):
     done = [row for row in runs() if row["status"] == "ok"]
     assert (len(done), {row["host"] for row in done}) == (30, names)
     assert all(row["_stdout"].split()[2:] == [row["n"]] for row in done)
+    assert {row["host"] for row in done if row["_probe"]} == names
     spans = sorted(row["_stdout"].split()[:2] for row in done if row["host"] == "nannied")
     assert all(before[1] <= after[0] for before, after in pairwise(spans))
 

@@ -45,7 +45,8 @@ def wrapped(name, script, monkeypatch):
 def test_slurm_runs_a_campaign_and_a_job_that_ends_is_replaced():
     settings = "walltime = '5m'\nmemory = '1MB'\nprologue = ['export MODULE=loaded']\npartition = "
     second_hangs = f"mkdir {Path.cwd()}/first || ! mkdir {Path.cwd()}/second || sleep 100"
-    path = campaign(second_hangs + "; echo $SLURM_JOB_ID $MODULE {n}", 25, "build = 'touch built'")
+    works = "; awk 'BEGIN {{ while (n < 10^6) n++ }}'"
+    path = campaign(second_hangs + works + "; echo $SLURM_JOB_ID $MODULE {n}", 25, "build = 'touch built'")
     assert "invalid partition" in perfcamp("run", path, *hosts(settings + "'none'"), code=2).stderr
     with running(path, *hosts(settings + "'main'")) as process:
         assert eventually(sleepers, 60)
@@ -55,6 +56,7 @@ def test_slurm_runs_a_campaign_and_a_job_that_ends_is_replaced():
     printed = [row["_stdout"].split() for row in runs() if row["status"] == "ok"]
     assert (len(printed), len({words[0] for words in printed})) == (25, 2)
     assert {words[1] for words in printed} == {"loaded"}
+    assert any(row["_probe"] for row in runs())
     assert not list(Path("c.perfcamp").rglob("*.pem"))
 
 

@@ -59,7 +59,7 @@ def test_a_build_on_three_bare_hosts_one_behind_a_jump_and_one_on_another_python
     write("app.c", '#include <stdio.h>\nint main(void) { printf("built %d\\n", LEVEL); }')
     system = "files = ['app.c']\nbuild = 'cc -DLEVEL={level} -o app app.c'"
     path = campaign(
-        "./app; sleep 0.1; {_python} -V; echo $NODE {n}",
+        "./app; sleep 0.1; {_python} -ISc 'sum(range(10**6))'; {_python} -V; echo $NODE {n}",
         40,
         system,
         n="{ min = 1, max = 99 }\nlevel = [1, 2]",
@@ -72,7 +72,7 @@ def test_a_build_on_three_bare_hosts_one_behind_a_jump_and_one_on_another_python
     for row in runs():
         version = checked[row["host"]]["python"]
         assert row["_stdout"] == f"built {row['level']}\nPython {version}\n{row['host']} {row['n']}\n"
-    assert {row["host"] for row in runs()} == {"near", "far", "other"}
+    assert {row["host"] for row in runs() if row["_probe"]} == {"near", "far", "other"}
     assert "far " in perfcamp("status", "c.perfcamp").stdout
     assert all(host["bytes"] for host in answer("clean", *bed.flags)["hosts"].values())
     assert not [path for host in bed.hosts.values() for path in host.disk.rglob("*") if path.name != ".cache"]
