@@ -145,6 +145,7 @@ class Result:
     other_hosts: str = ""  # of its service or its further nodes, with commas between
     cores: dict[str, float] | None = None  # their state while it ran, as the fields of a `CoreState`
     drift: dict[str, float] | None = None  # by metric, a factor that a store up to format 9 had for the run
+    options: Configuration | None = field(default=None, compare=False)  # of its job, if it has `cores`
 
     @property
     def worked(self) -> bool:
@@ -161,7 +162,8 @@ class Result:
 
     @property
     def timing(self) -> Timing:
-        return Timing(self.host, self.metrics, CoreState(**self.cores) if self.cores else None, self.drift)
+        cores = CoreState(**self.cores) if self.cores else None
+        return Timing(self.host, self.metrics, cores, self.drift, self.options)
 
 
 RunsByMetric = dict[str, list[float]]

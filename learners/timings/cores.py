@@ -32,6 +32,9 @@ class Disturbance(NamedTuple):
     slowness: float
 
 
+OptionSlopes = Mapping[str, Mapping[str, float]]  # by option, and by the text of its value
+
+
 class Response(NamedTuple):
     """How a metric follows each part of a `Disturbance`, as slopes in the logarithms."""
 
@@ -40,6 +43,15 @@ class Response(NamedTuple):
     slowness: float = 0.0
     noise: float | None = None  # the deviation of a run that is left, if the slopes were fitted
     is_cpu_time: bool = False  # so that sleep is no part of it
+    # Where a run's waiting is too inexact to go by, it counts as the usual one, as far as this slack allows.
+    slack: float = 0.0
+    usual_waiting: float = 0.0  # of a run that never sleeps
+    by_option: OptionSlopes | None = None  # what a configuration's values add to `slowness`
+
+    def slopes(self, options: Mapping[str, object]) -> list[float]:
+        """Those of one configuration."""
+        shifts = (shifts.get(str(options.get(name)), 0) for name, shifts in (self.by_option or {}).items())
+        return [self.waiting, self.uneven_waiting, self.slowness + sum(shifts)]
 
 
 class OwnEffect(NamedTuple):
@@ -92,11 +104,21 @@ class CoreScale:
             found.append(Disturbance(waiting, uneven, slowness))
         return found
 
-    def factors(self, metric: str, runs: Sequence[Seen], values: Sequence[float]) -> list[float]:
+    def factors(
+        self, metric: str, runs: Sequence[Seen], values: Sequence[float], options: Mapping[str, object]
+    ) -> list[float]:
         """Of the runs of one configuration. `values` are theirs, on one scale for all hosts."""
         response = self.responses[metric]
         disturbances = self.disturbances(runs, response.is_cpu_time)
-        slopes = [response.waiting, response.uneven_waiting, response.slowness]
+        if response.slack and runs:
+            usual = response.usual_waiting * statistics.fmean(state.working for _, state in runs)
+            disturbances = [
+                each._replace(
+                    waiting=min(max(usual, each.waiting - response.slack), each.waiting + response.slack)
+                )
+                for each in disturbances
+            ]
+        slopes = response.slopes(options)
         if len(runs) >= _OWN_SLOPES_FROM and response.noise and min(values) > 0:
             slopes = _own_slopes(disturbances, values, slopes, response.noise)
         return [math.exp(sum(map(operator.mul, slopes, disturbance))) for disturbance in disturbances]

@@ -1,13 +1,15 @@
 """Learning from a campaign's repeats how its metrics follow the state of the cores."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from perfcamp.learners.errors import Floats
-from perfcamp.learners.timings.cores import CoreScale, CoreState, OwnEffect, Response
-from perfcamp.learners.timings.scale import Timing
+from perfcamp.learners.timings.cores import CoreScale, CoreState, OwnEffect, Response, Seen
+from perfcamp.learners.timings.option_slopes import learn_option_slopes
+from perfcamp.learners.timings.scale import Timing, options_of
 from perfcamp.learners.timings.typical import DEVIATIONS_PER_ERROR
 
 # The slopes that are expected before any repeat, and their deviations. Of a printed metric nothing is known.
@@ -15,7 +17,8 @@ _OF_WALL_TIME = np.array([1.0, 0.5, 0.6]), np.array([0.1, 0.4, 0.4])
 _OF_CPU_TIME = np.array([0, 0, 0.6]), np.array([0.1, 0.4, 0.4])
 _OF_OTHERS = np.zeros(3), np.array([0.8, 0.4, 0.8])
 _LEAST_NOISE = 0.01  # of a run. Less is not worth correcting.
-_LEAST_REPEATS = 3
+_LEAST_REPEATS, _MANY_REPEATS = 3, 20
+_SLACKS = (0.05, 0.1)
 _LEAST_EVIDENCE = 2.5  # for learned slopes: the logarithm of the likelihood ratio on held-out repeats
 _HUBER, _ROUNDS = 1.5, 6
 _SURE = 2  # standard errors
@@ -34,44 +37,90 @@ def learn_response(
     Slopes are judged on repeats that they were not fitted to. Without such evidence, wall time still loses
     the time that it has waited for other processes, unless the repeats speak against that.
     """
-    contrasts = contrasts_of(scale, metric, configurations, is_cpu_time)
-    disturbances, differences, count = contrasts[:, :3], contrasts[:, 3], len(contrasts)
-    response, error = None, float(np.abs(differences).mean()) if count else math.inf
+    parts = [contrasts_of(scale, metric, [runs], is_cpu_time) for runs in configurations]
+    contrasts = np.concatenate([np.empty((0, 4)), *parts])
+    disturbances, raw, count = contrasts[:, :3], contrasts[:, 3], len(contrasts)
+    response, left = None, raw
     if is_wall_time and mean_taken >= _LEAST_NOISE:
-        without = float(np.abs(differences - disturbances[:, 0]).mean()) if count else 0.0
-        if count < _LEAST_REPEATS or without <= error * (1 + 0.5 / math.sqrt(count)):
-            response, error = Response(1.0), min(error, without)
-    if count < _LEAST_REPEATS or error < _LEAST_NOISE:
+        response, left = _without_waiting(scale, metric, configurations, raw, mean_taken)
+    if count < _LEAST_REPEATS or (error := min(_sizes(raw)[0], _sizes(left)[0])) < _LEAST_NOISE:
         return response
     expected = _OF_WALL_TIME if is_wall_time else _OF_CPU_TIME if is_cpu_time else _OF_OTHERS
-    slopes, held_out = _regression(disturbances, differences, *expected)
-    if held_out > error * math.exp(-_LEAST_EVIDENCE / count):
+    slopes, held_out = _regression(disturbances, raw, *expected)
+    owners = np.repeat(np.arange(len(parts)), list(map(len, parts)))
+    options = list(map(options_of, configurations))
+    by_option, held_out = learn_option_slopes(disturbances[:, 2], held_out, owners, options)
+    mean, root_mean_square = _sizes(held_out)
+    if mean > error * math.exp(-_LEAST_EVIDENCE / count) or root_mean_square > _sizes(raw)[1]:
         return response
     waiting, uneven_waiting, slowness = slopes.round(3).tolist()
-    return Response(waiting, uneven_waiting, slowness, round(_deviation(held_out), 3), is_cpu_time)
+    noise = round(_deviation(mean), 3)
+    return Response(waiting, uneven_waiting, slowness, noise, is_cpu_time, by_option=by_option or None)
+
+
+def _without_waiting(
+    scale: CoreScale, metric: str, configurations: Sequence[Sequence[Timing]], raw: Floats, mean_taken: float
+) -> tuple[Response | None, Floats]:
+    """The response with the least slack that adds no noise, and the contrasts that it leaves.
+
+    One with slack still takes off the probe's own share of the core, and a burst of other work.
+    """
+    if len(raw) < _LEAST_REPEATS:
+        return Response(1.0), raw
+    tolerance = 0.5 / math.sqrt(len(raw)) if len(raw) < _MANY_REPEATS else 1e-9
+    usual = round(min(mean_taken / max(scale.working, mean_taken), _SLACKS[-1]), 3)
+    for response in (Response(1.0), *(Response(1.0, slack=slack, usual_waiting=usual) for slack in _SLACKS)):
+        left = _contrasts_left(replace(scale, responses={metric: response}), metric, configurations)
+        if (_sizes(left) <= _sizes(raw) * (1 + tolerance)).all():
+            return response, left
+    return None, raw
+
+
+def _contrasts_left(scale: CoreScale, metric: str, configurations: Sequence[Sequence[Timing]]) -> Floats:
+    """Those of the logarithms, once this scale has corrected the runs."""
+
+    def log_factors(runs: Sequence[Seen], values: Sequence[float]) -> list[list[float]]:
+        return [[math.log(factor)] for factor in scale.factors(metric, runs, values, {})]
+
+    corrections, raw = _contrasts(metric, configurations, log_factors).T
+    return np.asarray(raw - corrections)
 
 
 def contrasts_of(
     scale: CoreScale, metric: str, configurations: Sequence[Sequence[Timing]], is_cpu_time: bool
 ) -> Floats:
-    """For each repeat, how its disturbance and its logarithm differ from those of the earlier runs.
+    """For each repeat, how its disturbance and its logarithm differ from those of the earlier runs."""
+    return _contrasts(metric, configurations, lambda runs, _: scale.disturbances(runs, is_cpu_time)).reshape(
+        -1, 4
+    )
+
+
+def _contrasts(
+    metric: str,
+    configurations: Sequence[Sequence[Timing]],
+    columns: Callable[[Sequence[Seen], Sequence[float]], Sequence[Sequence[float]]],
+) -> Floats:
+    """Of the `columns` of one configuration's runs and values, and last of the values' logarithms.
 
     These are Helmert's contrasts, which are independent and have the variance of a single run. Only runs
     of one configuration on one host are compared.
     """
     found = []
     for runs in configurations:
-        seen = [(run, run.cores) for run in runs if run.cores and run.metrics.get(metric, 0) > 0]
-        disturbances = scale.disturbances([(run.host, state) for run, state in seen], is_cpu_time)
+        runs = [run for run in runs if run.cores and run.metrics.get(metric, 0) > 0]
+        seen, values = (
+            [(run.host, run.cores) for run in runs if run.cores],
+            [run.metrics[metric] for run in runs],
+        )
         earlier: dict[str, tuple[int, list[float]]] = {}  # by host, the count and the sums
-        for (run, _), disturbance in zip(seen, disturbances, strict=True):
-            row = [*disturbance, math.log(run.metrics[metric])]
-            count, sums = earlier.get(run.host, (0, [0.0] * len(row)))
+        for (host, _), cells, value in zip(seen, columns(seen, values), values, strict=True):
+            row = [*cells, math.log(value)]
+            count, sums = earlier.get(host, (0, [0.0] * len(row)))
             if count:
                 weight = math.sqrt(count / (count + 1))
                 found.append([weight * (cell - total / count) for cell, total in zip(row, sums, strict=True)])
-            earlier[run.host] = count + 1, [cell + total for cell, total in zip(row, sums, strict=True)]
-    return np.array(found, dtype=float).reshape(-1, 4)
+            earlier[host] = count + 1, [cell + total for cell, total in zip(row, sums, strict=True)]
+    return np.array(found, dtype=float)
 
 
 def learn_own_effect(configurations: Sequence[Sequence[CoreState]]) -> OwnEffect:
@@ -104,8 +153,8 @@ def learn_own_effect(configurations: Sequence[Sequence[CoreState]]) -> OwnEffect
 
 def _regression(
     columns: Floats, targets: Floats, expected: Floats, deviations: Floats
-) -> tuple[Floats, float]:
-    """A Bayesian one with Huber's weights. Also gives the mean error of each target when it is left out."""
+) -> tuple[Floats, Floats]:
+    """A Bayesian one with Huber's weights. Also gives the error of each target when it is left out."""
     targets = targets - columns @ expected
     weights, error = np.ones(len(targets)), float(np.abs(targets).mean())
     for _ in range(_ROUNDS):
@@ -113,9 +162,15 @@ def _regression(
         covariance = np.linalg.inv(weighted.T @ columns + np.diag(deviations**-2))
         slopes = covariance @ (weighted.T @ targets)
         residuals, leverages = targets - columns @ slopes, (weighted @ covariance * columns).sum(axis=1)
-        error = float(np.abs(residuals / (1 - leverages)).mean())
+        held_out = residuals / (1 - leverages)
+        error = float(np.abs(held_out).mean())
         weights = _HUBER / np.maximum(np.abs(residuals) / _deviation(error), _HUBER)
-    return expected + slopes, error
+    return expected + slopes, held_out
+
+
+def _sizes(errors: Floats) -> Floats:
+    """Their mean size, which a few wild runs hardly move, and their root mean square, which they do."""
+    return np.array([np.abs(errors).mean(), np.sqrt((errors**2).mean())])
 
 
 def _deviation(error: float) -> float:

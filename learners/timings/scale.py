@@ -15,6 +15,12 @@ class Timing(NamedTuple):
     metrics: dict[str, float]
     cores: CoreState | None = None
     drift: Mapping[str, float] | None = None  # see `Result`
+    options: Mapping[str, object] | None = None  # of its configuration, if it has `cores`
+
+
+def options_of(runs: Sequence[Timing]) -> Mapping[str, object]:
+    """Of one configuration's runs."""
+    return next((run.options for run in runs if run.options), {})
 
 
 @dataclass(frozen=True)
@@ -54,9 +60,8 @@ class Scale:
         if metric in self.cores.responses:
             seen = {place: (run.host, run.cores) for place, run in enumerate(runs) if run.cores}
             values = [runs[place].metrics[metric] / factors[place] for place in seen]
-            for place, factor in zip(
-                seen, self.cores.factors(metric, list(seen.values()), values), strict=True
-            ):
+            found = self.cores.factors(metric, list(seen.values()), values, options_of(runs))
+            for place, factor in zip(seen, found, strict=True):
                 factors[place] *= factor
         return factors
 

@@ -136,6 +136,8 @@ class Loop(Generic[A]):
             )
         if status == RunStatus.CUT_SHORT and result.at_least is None:
             result = replace(result, at_least=job.cutoff)
+        if result.cores:
+            result = replace(result, options=job.configuration)
         with self._ledger.store.transaction():
             self._ledger.store.add_result(job.id, result)
             self._ledger.save_identity()

@@ -7,6 +7,7 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import fields, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -52,6 +53,7 @@ _Row = TypeVar("_Row", bound=SingleRow)
 _BUSY_SECONDS = 60
 _STATUSES = {status.value: status for status in RunStatus}
 _FAILED = f"confirmation = {OWN} AND runs.status NOT IN ('{RunStatus.OK}', '{RunStatus.CUT_SHORT}')"
+_RECENT = 1000  # configurations
 _OUTPUT = ("command", "exit_code", "stdout", "stderr")
 
 
@@ -202,7 +204,8 @@ class StoreReader:
 
     def pairs(self) -> Iterator[tuple[int, Pair]]:
         """A comparison's pairs with their ids, in the order planned. Their values are raw."""
-        side = "{0}.status, {0}.metrics, {0}.reason, {0}.stderr, {0}.host, {0}.cores"
+        side = "{0}.status, {0}.metrics, {0}.reason, {0}.stderr, {0}.host, {0}.cores, "
+        side += "(SELECT options FROM configurations WHERE id = {0}.configuration)"
         query = f"""SELECT pairs.id, options, draw, suspect, {side.format("old")}, {side.format("new")}
                     FROM pairs LEFT JOIN runs old ON old.id = old_run LEFT JOIN runs new ON new.id = new_run
                     ORDER BY pairs.id"""
@@ -216,9 +219,10 @@ class StoreReader:
                         reason,
                         stderr=stderr,
                         cores=json.loads(cores or "null"),
+                        options=json.loads(own) if cores else None,
                     )
                 )
-                for status, metrics, reason, stderr, host, cores in (cells[:6], cells[6:])
+                for status, metrics, reason, stderr, host, cores, own in (cells[:7], cells[7:])
                 if status
             ]
             yield number, Pair(json.loads(options), draw, suspect and Suspect(*json.loads(suspect)), *sides)
@@ -286,11 +290,12 @@ class StoreReader:
             yield StoredRun(number, json.loads(options), purpose, result)
 
     def _results(self, condition: str, is_whole: bool) -> Iterator[tuple[int, Any, Purpose, Result]]:
-        """Unless each `is_whole`, it has no options and no output."""
+        """Unless each `is_whole`, it has no output. The options are JSON."""
         rows = self._database.execute("SELECT id, facts FROM machines")
         machines = {number: json.loads(facts) for number, facts in rows}
         names = [name for name in RESULT_COLUMNS if is_whole or name not in _OUTPUT]
-        columns = ", ".join(["options" if is_whole else "NULL", *(f"runs.{name}" for name in names)])
+        columns = ", ".join(["options", *(f"runs.{name}" for name in names)])
+        parsed = lru_cache(_RECENT)(json.loads)  # a configuration's runs share one dictionary
         # CROSS JOIN makes SQLite go through the runs in their own order, and so not sort them.
         query = f"""SELECT configuration, purpose, {columns}
                     FROM runs CROSS JOIN configurations ON configuration = configurations.id
@@ -302,6 +307,7 @@ class StoreReader:
             for name in ("cores", "drift"):
                 cells[name] = cells[name] and json.loads(cells[name])
             cells["machine"] = machines.get(cells["machine"], {})
+            cells["options"] = parsed(options) if cells["cores"] else None
             yield number, options, Purpose(purpose), Result(**cells)
 
     def _connect(self, address: str) -> None:

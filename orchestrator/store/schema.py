@@ -110,8 +110,8 @@ STATUS_FIELDS = (
     ),
 )
 
-# The table `runs` has a column for each field of a result.
-RESULT_COLUMNS = [column.name for column in fields(Result)]
+# The table `runs` has a column for each field of a result, but for the options.
+RESULT_COLUMNS = [column.name for column in fields(Result) if column.name != "options"]
 
 
 def create_table(name: str) -> str:

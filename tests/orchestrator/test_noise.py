@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.passes import scale_of
 from perfcamp.inventory.campaigns.definition import load_campaign
 from perfcamp.inventory.errors import InputError
 from perfcamp.learners.timings.cores import CoreScale, CoreState
@@ -51,6 +52,10 @@ def play(campaign, run, most=None):
             time, cores = run(job.configuration)
             campaign.tell(job, time, host="a", cores=cores, seconds=1)
     return campaign.status
+
+
+def option_slopes():
+    return scale_of(Path(FOLDER)).cores.responses["time"].by_option
 
 
 def spread():
@@ -121,6 +126,29 @@ def test_a_configuration_with_many_runs_follows_the_speed_in_its_own_way():
     assert statistics.stdev(map(math.log, errors)) < 0.05
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_an_option_that_changes_how_much_the_speed_matters_is_found_and_read_back_from_the_store(seed):
+    runs = {False: machine(seed, slope=0.1), True: machine(seed + 9, slope=1.1)}
+
+    def run(values):
+        return runs[values["a"]](values)
+
+    for most in (60, None):
+        play(start(BUDGET.format(60), "repeats = 2", learn=PLAIN, seed=seed), run, most)
+    assert list(option_slopes()) == ["a"]
+    ratios = [float(row["time"]) / float(row["_factor"]) for row in table("export", FOLDER, "--runs")]
+    for value in (False, True):
+        pairs = zip(ratios, stored("runs"), strict=True)
+        errors = [math.log(ratio / cost(row.options)) for ratio, row in pairs if row.options["a"] == value]
+        assert statistics.stdev(errors) < 0.03
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_no_option_is_blamed_if_all_configurations_follow_the_speed_alike(seed):
+    play(start(BUDGET.format(30), "repeats = 2", learn=PLAIN, seed=seed), machine(seed))
+    assert option_slopes() is None
+
+
 @pytest.mark.parametrize("repeats", [57, 58, 59])
 def test_it_learns_from_runs_whose_configuration_has_no_value_yet(repeats):
     play(start(BUDGET.format(1), f"repeats = {repeats}", learn=PLAIN), machine(0))
@@ -169,8 +197,9 @@ def test_a_search_on_cores_that_are_always_shared_cuts_short_only_what_has_lost(
 def test_a_change_of_speed_in_a_searchs_finals_does_not_make_them_start_over():
     def run(configuration):
         has_begun = any(run.purpose == "confirm" for run in stored("runs"))
-        return cost(configuration), {"probe": 3e-5 if has_begun else 2e-5}
+        return cost(configuration) * rng.uniform(1, 1.001), {"probe": 3e-5 if has_begun else 2e-5}
 
+    rng = random.Random(0)
     play(start("max_configurations = 12", "", learn="mode = 'search'"), run)
     assert sum(run.purpose == "confirm" for run in stored("runs")) == 15
 
@@ -213,6 +242,29 @@ def test_a_deterministic_metric_gets_no_more_repeats_and_no_word_of_a_busy_host(
             campaign.tell(job, metrics, host="a", busy=1.0, machine={"cpu": "any"})
     repeated = [runs for runs in Counter(run.configuration for run in stored("runs")).values() if runs > 1]
     assert (campaign.status.measured, len(repeated) <= 9, campaign.status.notes) == (24, True, [])
+
+
+@pytest.mark.parametrize(("require", "turns"), [("", 1), ("require = ['time < 9']", 5)])
+def test_the_finals_of_a_deterministic_metric_take_one_turn_unless_a_limit_is_on_a_noisy_one(require, turns):
+    rng, learn = random.Random(0), f"mode = 'search'\nmetric = 'size'\n{require}\n[metrics.time]"
+    with start("max_configurations = 20", "", learn=learn) as campaign:
+        while job := campaign.ask():
+            campaign.tell(job, {"size": cost(job.configuration), "time": rng.uniform(1, 2)})
+    confirming = Counter(run.configuration for run in stored("runs") if run.purpose == "confirm")
+    assert (list(confirming.values()), campaign.status.best["confirmed"]) == ([turns] * 3, True)
+
+
+def test_waiting_that_is_too_inexact_to_go_by_adds_no_noise_but_its_usual_share_and_a_burst_are_taken_off():
+    rng = random.Random(0)
+    times = [rng.lognormvariate(0, 0.008) / 0.96 for _ in range(60)]
+    runs = [Timing("a", {"time": time}, CoreState(2e-5, rng.uniform(0.01, 0.07))) for time in times]
+    scale = CoreScale({"a": math.log(2e-5)})
+    response = learn_response(scale, "time", [runs], True, False, mean_taken=0.04)
+    scale = Scale("a", cores=CoreScale(scale.typical, {"time": response}))
+    assert scale.values("time", runs) == pytest.approx([0.96 * time for time in times], rel=0.002)
+    assert scale.values("time", [Timing("a", {"time": 2}, CoreState(2e-5, 0.5))]) == [
+        pytest.approx(1, abs=0.06)
+    ]
 
 
 def test_recorded_runs_of_ten_programs_lose_most_of_their_noise_on_runs_that_were_not_learned_from():

@@ -4,7 +4,7 @@ import math
 
 _CLOSE, _QUIET = 0.05, 0.007  # shares of a core
 _FIRST_LOOK = 1  # seconds of runs that are sampled closely in any case
-_SHORT = 0.01  # seconds. On a noisy host, every longer run is watched.
+_SHORT = 0.003  # seconds. On a noisy host, every longer run is watched.
 _MEMORY = 30  # seconds of runs
 _QUIET_DEVIATION = 0.04  # of a run's speed and waiting together
 

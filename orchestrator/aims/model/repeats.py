@@ -9,7 +9,9 @@ from perfcamp.orchestrator.aims.rounds.snapshot import RunsSoFar
 
 _LEAST_GAP = 6  # runs of others between two runs of a configuration, while there are others to run
 _PROBE_GAP = 20  # the same, for a repeat that is to show the noise that lingers too
-_LEAST_PROBES, _MOST_PROBES = 4, 24  # configurations that are repeated in any case, to find the noise
+# Configurations that are repeated in any case, to find the noise. A noisy machine gets more beyond the
+# second count, since its noise changes by the hour.
+_LEAST_PROBES, _MANY_PROBES = 4, 24
 _ROWS_PER_PROBE, _ROWS_PER_PROBE_IF_QUIET = 6, 16
 _QUIET = 1 / 3  # a run's noise over the target. A few probes may show half of the true noise.
 _SMALL_SPACE = 30  # configurations, up to which each gets a second run if all are measured
@@ -78,8 +80,11 @@ def _for_noise(so_far: RunsSoFar, target: float) -> list[int]:
     single = [place for place, row in enumerate(rows) if row.runs == 1]
     wanted, repeated = _LEAST_PROBES, len(rows) - len(single)
     if repeated >= wanted and (noise := max(so_far.noises)):
-        each = _ROWS_PER_PROBE if noise > _QUIET * target else _ROWS_PER_PROBE_IF_QUIET
-        wanted = min(len(rows) // each, _MOST_PROBES)
+        wanted = len(rows) // _ROWS_PER_PROBE_IF_QUIET
+        if noise > _QUIET * target:
+            wanted = min(len(rows) // _ROWS_PER_PROBE, _MANY_PROBES + wanted)
+        else:
+            wanted = min(wanted, _MANY_PROBES)
         single = [place for place in reversed(so_far.audited) if rows[place].runs == 1]
         single = [place for place in single if rows[place].age >= _PROBE_GAP]
     probes = sorted(single, key=lambda place: rows[place].cost > EXPENSIVE)[: max(wanted - repeated, 0)]

@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import islice
 from typing import Any
 
@@ -52,6 +52,8 @@ class Finals(Confirmation):
             settings.turns,
             runs if candidates else (),
         )
+        if progress.repeated and progress.noise == 0 and self._repeats_the_search_exactly():
+            self._turns = 1  # the metrics are deterministic
 
     def ranking(self) -> Ranking:
         """Until the finals are decided, it starts with the leader."""
@@ -172,6 +174,16 @@ class Finals(Confirmation):
             for entrant in map(self._entrant, eligible)
         ]
         return [eligible[place] for place in pareto_front(np.array(costs))]
+
+    def _repeats_the_search_exactly(self) -> bool:
+        """In every metric that counts, the limited ones too."""
+        return all(
+            len({*values, *self._contenders[key].entrant.metrics.get(metric, ())}) == 1
+            for key, turns in self._fresh.items()
+            if key in self._contenders
+            for metric, values in reduce(Entrant.plus, turns).metrics.items()
+            if values
+        )
 
     def _contender(self, configuration: Configuration) -> Contender:
         return self._contenders[sorted_values(configuration)]
