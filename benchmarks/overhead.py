@@ -33,7 +33,7 @@ def campaign(tree: Path, rule: str, learn: str) -> tuple[float, float]:
         seconds = time.perf_counter() - started
         with StoreReader(Path(folder, "c.perfcamp")) as store:
             runs = sorted((run.result.started or 0, run.result.metrics["time"]) for run in store.runs())
-    assert len(runs) == RUNS
+            assert store.status().measured == RUNS  # a noisy machine adds a few reference runs
     between = statistics.median(later - start - own for (start, own), (later, _) in pairwise(runs))
     return 1000 * between, 1000 * seconds / RUNS
 
