@@ -7,9 +7,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+WILD = 4  # deviations, at which a fit clips the error of a run
+LEAST_EVIDENCE = 2.5  # for learned slopes: the logarithm of the likelihood ratio on held-out repeats
+
 _OWN_SLOPES_FROM = 10  # runs, from which a configuration may follow its cores in a way of its own
 _OWN_SLOPES = (0.15, 0.5, 0.3)  # how far such slopes usually are from the campaign's
-_WILD = 4  # deviations
 _MOST_TAKEN = 0.98
 
 
@@ -136,7 +138,5 @@ def _own_slopes(
     noise = max(noise, 1.48 * float(np.median(np.abs(left))))
     columns -= columns.mean(axis=0)
     ridge = np.diag((noise / np.array(_OWN_SLOPES)) ** 2)
-    changes = np.linalg.solve(
-        columns.T @ columns + ridge, columns.T @ left.clip(-_WILD * noise, _WILD * noise)
-    )
+    changes = np.linalg.solve(columns.T @ columns + ridge, columns.T @ left.clip(-WILD * noise, WILD * noise))
     return list((usual + changes).tolist())

@@ -9,14 +9,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from perfcamp.learners.errors import Floats, Indices
-from perfcamp.learners.timings.cores import OptionSlopes
+from perfcamp.learners.timings.cores import LEAST_EVIDENCE, WILD, OptionSlopes
 from perfcamp.learners.timings.typical import DEVIATIONS_PER_ERROR
 
 _MOST_OPTIONS = 3
 _LEAST_CONFIGURATIONS = 6
-_LEAST_EVIDENCE = 2.5  # the logarithm of a likelihood ratio, beyond that of the number of options tried
 _USUAL_SHIFT = 0.3  # the deviation of a value's slope from the campaign's
-_WILD = 4  # deviations
 
 
 def learn_option_slopes(
@@ -38,7 +36,7 @@ def learn_option_slopes(
     found, weights = dict[str, dict[str, float]](), 1 / counts[owners]
     while options and len(found) < _MOST_OPTIONS and errors.any():
         deviation = DEVIATIONS_PER_ERROR * float(np.abs(errors).mean())
-        clipped, ridge = errors.clip(-_WILD * deviation, _WILD * deviation), (deviation / _USUAL_SHIFT) ** 2
+        clipped, ridge = errors.clip(-WILD * deviation, WILD * deviation), (deviation / _USUAL_SHIFT) ** 2
         products, squares = (
             np.bincount(owners, slowness * each, len(counts)) for each in (clipped, slowness)
         )
@@ -48,7 +46,7 @@ def learn_option_slopes(
             held_out = (above[codes] - products) / (below[codes] - squares)
             shifts[name], left[name] = above / below, errors - slowness * held_out[owners]
         best = min(left, key=lambda name: np.abs(left[name]) @ weights)
-        needed = (_LEAST_EVIDENCE + math.log(len(options))) / repeated
+        needed = (LEAST_EVIDENCE + math.log(len(options))) / repeated  # more, for each option tried
         if np.abs(left[best]) @ weights >= np.abs(errors) @ weights * math.exp(-needed):
             break
         values, _ = options.pop(best)

@@ -1,13 +1,13 @@
 """Learning from a campaign's repeats how its metrics follow the state of the cores."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from perfcamp.learners.errors import Floats
-from perfcamp.learners.timings.cores import CoreScale, CoreState, OwnEffect, Response, Seen
+from perfcamp.learners.timings.cores import LEAST_EVIDENCE, CoreScale, CoreState, OwnEffect, Response, Seen
 from perfcamp.learners.timings.option_slopes import learn_option_slopes
 from perfcamp.learners.timings.scale import Timing, options_of
 from perfcamp.learners.timings.typical import DEVIATIONS_PER_ERROR
@@ -19,7 +19,6 @@ _OF_OTHERS = np.zeros(3), np.array([0.8, 0.4, 0.8])
 _LEAST_NOISE = 0.01  # of a run. Less is not worth correcting.
 _LEAST_REPEATS, _MANY_REPEATS = 3, 20
 _SLACKS = (0.05, 0.1)
-_LEAST_EVIDENCE = 2.5  # for learned slopes: the logarithm of the likelihood ratio on held-out repeats
 _HUBER, _ROUNDS = 1.5, 6
 _SURE = 2  # standard errors
 
@@ -51,7 +50,7 @@ def learn_response(
     options = list(map(options_of, configurations))
     by_option, held_out = learn_option_slopes(disturbances[:, 2], held_out, owners, options)
     mean, root_mean_square = _sizes(held_out)
-    if mean > error * math.exp(-_LEAST_EVIDENCE / count) or root_mean_square > _sizes(raw)[1]:
+    if mean > error * math.exp(-LEAST_EVIDENCE / count) or root_mean_square > _sizes(raw)[1]:
         return response
     waiting, uneven_waiting, slowness = slopes.round(3).tolist()
     noise = round(_deviation(mean), 3)
@@ -78,49 +77,47 @@ def _without_waiting(
 
 def _contrasts_left(scale: CoreScale, metric: str, configurations: Sequence[Sequence[Timing]]) -> Floats:
     """Those of the logarithms, once this scale has corrected the runs."""
-
-    def log_factors(runs: Sequence[Seen], values: Sequence[float]) -> list[list[float]]:
-        return [[math.log(factor)] for factor in scale.factors(metric, runs, values, {})]
-
-    corrections, raw = _contrasts(metric, configurations, log_factors).T
-    return np.asarray(raw - corrections)
+    found = []
+    for runs in configurations:
+        seen, values = _probed(metric, runs)
+        corrected = np.divide(values, scale.factors(metric, seen, values, options_of(runs)))
+        found += _contrasts(seen, [[math.log(value)] for value in corrected])
+    return np.ravel(found)
 
 
 def contrasts_of(
     scale: CoreScale, metric: str, configurations: Sequence[Sequence[Timing]], is_cpu_time: bool
 ) -> Floats:
     """For each repeat, how its disturbance and its logarithm differ from those of the earlier runs."""
-    return _contrasts(metric, configurations, lambda runs, _: scale.disturbances(runs, is_cpu_time)).reshape(
-        -1, 4
-    )
-
-
-def _contrasts(
-    metric: str,
-    configurations: Sequence[Sequence[Timing]],
-    columns: Callable[[Sequence[Seen], Sequence[float]], Sequence[Sequence[float]]],
-) -> Floats:
-    """Of the `columns` of one configuration's runs and values, and last of the values' logarithms.
-
-    These are Helmert's contrasts, which are independent and have the variance of a single run. Only runs
-    of one configuration on one host are compared.
-    """
     found = []
     for runs in configurations:
-        runs = [run for run in runs if run.cores and run.metrics.get(metric, 0) > 0]
-        seen, values = (
-            [(run.host, run.cores) for run in runs if run.cores],
-            [run.metrics[metric] for run in runs],
-        )
-        earlier: dict[str, tuple[int, list[float]]] = {}  # by host, the count and the sums
-        for (host, _), cells, value in zip(seen, columns(seen, values), values, strict=True):
-            row = [*cells, math.log(value)]
-            count, sums = earlier.get(host, (0, [0.0] * len(row)))
-            if count:
-                weight = math.sqrt(count / (count + 1))
-                found.append([weight * (cell - total / count) for cell, total in zip(row, sums, strict=True)])
-            earlier[host] = count + 1, [cell + total for cell, total in zip(row, sums, strict=True)]
-    return np.array(found, dtype=float)
+        seen, values = _probed(metric, runs)
+        pairs = zip(scale.disturbances(seen, is_cpu_time), values, strict=True)
+        found += _contrasts(seen, [[*disturbance, math.log(value)] for disturbance, value in pairs])
+    return np.array(found, dtype=float).reshape(-1, 4)
+
+
+def _probed(metric: str, runs: Sequence[Timing]) -> tuple[list[Seen], list[float]]:
+    """The states and the values of the runs that have a state and a positive value."""
+    usable = [(run, run.cores) for run in runs if run.cores and run.metrics.get(metric, 0) > 0]
+    return [(run.host, state) for run, state in usable], [run.metrics[metric] for run, _ in usable]
+
+
+def _contrasts(runs: Sequence[Seen], rows: Sequence[Sequence[float]]) -> list[list[float]]:
+    """Of the figures in `rows`, which has a row for each of one configuration's runs.
+
+    These are Helmert's contrasts, which are independent and have the variance of a single run. Only runs
+    on one host are compared.
+    """
+    found = []
+    earlier: dict[str, tuple[int, list[float]]] = {}  # by host, the count and the sums
+    for (host, _), row in zip(runs, rows, strict=True):
+        count, sums = earlier.get(host, (0, [0.0] * len(row)))
+        if count:
+            weight = math.sqrt(count / (count + 1))
+            found.append([weight * (cell - total / count) for cell, total in zip(row, sums, strict=True)])
+        earlier[host] = count + 1, [cell + total for cell, total in zip(row, sums, strict=True)]
+    return found
 
 
 def learn_own_effect(configurations: Sequence[Sequence[CoreState]]) -> OwnEffect:

@@ -287,7 +287,7 @@ class StoreReader:
 
     def _runs(self, condition: str) -> Iterator[StoredRun]:
         for number, options, purpose, result in self._results(condition, is_whole=True):
-            yield StoredRun(number, json.loads(options), purpose, result)
+            yield StoredRun(number, result.options or json.loads(options), purpose, result)
 
     def _results(self, condition: str, is_whole: bool) -> Iterator[tuple[int, Any, Purpose, Result]]:
         """Unless each `is_whole`, it has no output. The options are JSON."""
