@@ -5,8 +5,9 @@ import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
@@ -32,6 +33,7 @@ from .protocol import (
     SetUp,
     SetUpOutcome,
     Step,
+    WorkTree,
 )
 from .run import Phases, Run
 from .slots import Slots
@@ -44,9 +46,11 @@ from .workspace.dependencies import Dependencies, Survey, Watch, environment_dig
 from .workspace.locks import locked
 from .workspace.records import digest
 from .workspace.shipped import FileCache
+from .workspace.strays import Strays
 from .workspace.work_folder import LOCK_NAME, make_private, work_folder
 
 _FILES_PER_SLOT = 12
+_GIT = ".git"  # it is shipped only for `setup` and `build` to ask for their version
 _NOTHING_BUILT = (
     "produced no file in its folder, so the options of the build change nothing. If a shipped binary is up "
     "to date for `make`, leave it out of `files` or use `make -B`"
@@ -61,6 +65,7 @@ class _Version:
     host: HostEnvironment
     entries: Sequence[FileEntry] = ()
     setup: Step = field(default_factory=Step)
+    strays: Strays = field(default_factory=Strays)
     # The rest is there once it is set up.
     builds: BuildCache = field(init=False)
     watch: Watch = field(init=False)
@@ -94,6 +99,7 @@ class Agent:
         self.transcript, self._inherit = self._host.transcript, settings.inherit
         self._versions: dict[int, _Version] = {}
         self._buffers = Buffers()
+        self._strays: Strays | None = None
         self._keeps_files = settings.keep_files
         with ExitStack() as stack:
             stack.enter_context(scratch.owning(self._scratch))
@@ -153,10 +159,13 @@ class Agent:
     def set_up(self, request: SetUp) -> SetUpOutcome:
         """Fills `{_data}`, unless this or another campaign has, and opens the build cache."""
         own = self._version(request.version)
-        survey = Survey(
-            own.host, {entry.name: own.files / entry.name for entry in own.entries if entry.digest}
-        )
-        files = [(entry.name, entry.digest, bool(entry.mode & 0o100)) for entry in own.entries]
+        entries = [entry for entry in own.entries if not entry.name.startswith(f"{_GIT}/")]
+        survey = Survey(own.host, {entry.name: own.files / entry.name for entry in entries if entry.digest})
+        files = [(entry.name, entry.digest, bool(entry.mode & 0o100)) for entry in entries]
+        if request.work_tree:
+            run = next((step for step in request.steps if step.name == "run"), request.step)
+            own.strays = self._strays_of(request.work_tree, own.host.variables(run.env))
+            own.strays.refresh(Watch(survey, request.steps).programs)
         data = self._work / "data" / digest([socket.gethostname(), asdict(request.step), files])
         if request.step.commands:
             environment = environment_digest(own.host.variables(request.step.env))
@@ -204,8 +213,14 @@ class Agent:
             self._versions[number] = _Version(files, self._host)
         return self._versions[number]
 
+    def _strays_of(self, tree: WorkTree, env: Mapping[str, str]) -> Strays:
+        """The versions share it, since a user may have only a few of inotify's queues."""
+        if not self._strays:
+            self._strays = self._closing.enter_context(closing(Strays(tree, env)))
+        return self._strays
+
     def _finds(self, lookup: ProgramLookup, own: _Version) -> bool:
-        program, env, files = lookup.program, own.host.variables(lookup.env), own.files
+        program, env, files = lookup.program, own.host.variables(lookup.env), Path(lookup.folder or own.files)
         if lookup.is_file:
             return os.path.exists(program)
         if os.sep not in program and lookup.shell:
@@ -215,18 +230,38 @@ class Agent:
         return any(path.is_file() and os.access(path, os.X_OK) for path in paths)
 
     def _fill(self, own: _Version, request: SetUp, data: Path) -> Outcome:
-        host, options = own.host.with_values(data=str(data)), RunOptions(request.cpus, awaits_work=True)
-        with self._slots.take() as (supervisor, folder):
-            folders.copy(own.files, folder)
-            return run_step(request.step, folder, host, supervisor, options)
+        def fill(data: Path) -> Outcome:
+            host, options = own.host.with_values(data=str(data)), RunOptions(request.cpus, awaits_work=True)
+            with self._slots.take() as (supervisor, folder):
+                folders.copy(own.files, folder)
+                return run_step(request.step, folder, host, supervisor, options)
+
+        outcome = own.strays.checked(partial(fill, data), partial(self._in_spare_folder, fill))
+        own.strays.refresh()
+        return outcome
+
+    def _in_spare_folder(self, step: Callable[[Path], object]) -> None:
+        folder = Path(tempfile.mkdtemp(dir=self._scratch))
+        try:
+            step(folder)
+        finally:
+            folders.remove(folder)
 
     def _build_and_run(self, own: _Version, spec: RunSpec, cpus: Sequence[int], retries: int = 0) -> Outcome:
+        def run(folder: Path) -> Outcome:
+            return Run(spec, folder, own.host, supervisor, cpus).make(self._buffers)
+
+        def run_again(folder: Path) -> None:
+            self._built(own, spec, folder, supervisor, cpus)
+            run(folder)
+
         with self._slots.take() as (supervisor, folder):
             outcome = built = self._built(own, spec, folder, supervisor, cpus)
             if spec.keep:
                 folders.copy(folder, before := folder.with_suffix(".built"))
             if built.worked:
-                outcome = Run(spec, folder, own.host, supervisor, cpus).make(self._buffers).after_build(built)
+                ran = own.strays.checked(partial(run, folder), partial(self._in_spare_folder, run_again))
+                outcome = ran.after_build(built)
             if spec.keep and not outcome.needs_repeating:
                 script = keeping.keep(folder, before, spec, own.setup, own.host, self._inherit)
                 outcome = replace(outcome, script=script)
@@ -272,11 +307,22 @@ class Agent:
     def _build(
         self, own: _Version, spec: RunSpec, supervisor: Supervisor, cpus: Sequence[int], folder: Path
     ) -> Outcome:
+        def build(folder: Path) -> Outcome:
+            return run_step(spec.build, folder, own.host, supervisor, RunOptions(cpus, awaits_work=True))
+
+        def build_again(folder: Path) -> None:
+            folders.copy(own.files, folder)
+            own.host.write_files(spec.build, folder)
+            build(folder)
+
         own.host.write_files(spec.build, folder)
         if spec.build_has_options:
             _age_object_files(folder)
         before = _products(folder)
-        outcome = run_step(spec.build, folder, own.host, supervisor, RunOptions(cpus, awaits_work=True))
+        outcome = own.strays.checked(partial(build, folder), partial(self._in_spare_folder, build_again))
+        if (own.files / _GIT).exists() and not spec.keep:
+            folders.remove(folder / _GIT)
+        own.strays.refresh()
         own.watch.look(has_built=True)
         if scratch.is_full(folder, probe=not outcome.worked):  # it may have written half a product
             raise OSError(f"its build filled the disk of {self._work}")
@@ -303,7 +349,9 @@ def _age_object_files(folder: Path) -> None:
 def _products(folder: Path) -> dict[str, list[int]]:
     """A log of the build is none."""
     return {
-        path: stamp for path, stamp in folders.contents(folder).items() if not path.endswith((".log", "/log"))
+        path: stamp
+        for path, stamp in folders.contents(folder).items()
+        if not (path.endswith((".log", "/log")) or path.startswith(f"{folder / _GIT}/"))
     }
 
 

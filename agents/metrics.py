@@ -1,5 +1,6 @@
 """Finding the text of the metrics that a program prints or writes."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +11,8 @@ from .process.recording import Buffers, Recording
 from .protocol import PatternMatch, RunSpec
 from .steps import STREAMS
 
-_MOST_DOCUMENT_BYTES = 16 << 20
+_MOST_DOCUMENT_BYTES, _MOST_SUITE_BYTES = 16 << 20, 1 << 30
+_SINGLE_ROUNDS = re.compile(rb'"data":\s*\[[-+\d\s.,eE]*\]')  # pytest-benchmark lists millions
 _EXPECTED = "_expected"  # no metric can have this name
 
 
@@ -27,11 +29,13 @@ class MetricReader:
     def __init__(self, folder: Path, buffers: Buffers, spec: RunSpec) -> None:
         patterns, expect = spec.patterns, spec.expect
         self._folder, self._patterns, self._expect, self._documents = folder, patterns, expect, spec.documents
+        self._suite = spec.suite
         self._sought = {**patterns, **({_EXPECTED: (expect, "stdout")} if expect else {})}
         self._found: dict[str, dict[str, PatternMatch | None]] = {}
         kept = {
             *(source for _, source in self._sought.values()),
             *spec.documents,
+            spec.suite,
             *(["stdout"] if spec.check else []),
         }
         self.recordings = {name: Recording(buffers, folder.parent) for name in STREAMS if name in kept}
@@ -65,16 +69,22 @@ class MetricReader:
 
     def documents(self) -> dict[str, str]:
         """The streams and files in which the orchestrator seeks JSON or CSV."""
-        found = {}
-        for source in self._documents:
-            data = bytearray()
-            for piece in self._pieces(source):
-                data += piece
-                if len(data) > _MOST_DOCUMENT_BYTES:
-                    limit = _MOST_DOCUMENT_BYTES >> 20
-                    raise NoMetricError(f"wrote over {limit} MB to {source}, too much for `json` or `column`")
-            found[source] = data.decode("utf-8-sig", "replace")
-        return found
+        found = {
+            source: self._whole(source, _MOST_DOCUMENT_BYTES, "`json` or `column`")
+            for source in self._documents
+        }
+        if self._suite:
+            whole = self._whole(self._suite, _MOST_SUITE_BYTES, "`suite`")
+            found[self._suite] = _SINGLE_ROUNDS.sub(b'"data": []', whole)
+        return {source: data.decode("utf-8-sig", "replace") for source, data in found.items()}
+
+    def _whole(self, source: str, limit: int, key: str) -> bytes:
+        data = bytearray()
+        for piece in self._pieces(source):
+            data += piece
+            if len(data) > limit:
+                raise NoMetricError(f"wrote over {limit >> 20:,} MB to {source}, too much for {key}")
+        return bytes(data)
 
     def _pieces(self, source: str) -> Iterator[bytes]:
         return self.output(source) if source in STREAMS else self._file(source)

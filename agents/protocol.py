@@ -26,6 +26,7 @@ class Step:
     files: Mapping[str, str] = field(default_factory=dict)  # texts to write first, by name
     timeout: float | None = None
     name: str = ""  # its key in the campaign file
+    folder: str = ""  # where it runs, if not in its scratch folder
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ class RunSpec:
     probes: bool = False  # the state of its cores is recorded
     uses_port: bool = False
     documents: Sequence[str] = ()  # the streams and files to send back whole, since they hold JSON or CSV
+    suite: str = ""  # the stream or file in which it reports many benchmarks. That is sent back too.
     service_metrics: Sequence[str] = ()
     service_cpus: Sequence[int] = ()  # if the service has cores of its own
     build_has_options: bool = False  # so it must produce something
@@ -109,6 +111,7 @@ class Outcome:
     dependencies: Mapping[str, str] | None = None  # of its host, if they are not as they were at `SetUp`
     needs_repeating: bool = False  # its output had too little room, and will have enough next time
     script: str = ""  # that repeats a trial whose folder was kept
+    strayed: str = ""  # a file that it has opened, and that belongs to neither revision. See `WorkTree`.
 
     @property
     def worked(self) -> bool:
@@ -197,6 +200,19 @@ class ProgramLookup:
     env: Mapping[str, str | None]
     shell: Sequence[str]  # the one that starts it, with its flags, if any does
     is_file: bool = False  # it need only exist
+    folder: str = ""  # as in `Step`
+
+
+@dataclass(frozen=True)
+class WorkTree:
+    """What the steps of a git revision must not use: the user's checkout, and what is installed from it."""
+
+    root: str
+    files: Sequence[str]  # below the root: those that differ between the revisions, and build products
+    modules: Sequence[str]  # patterns of their installed copies, in the folders that Python imports from
+    names: Sequence[str]  # that an installed program or library may have
+    ships_code: bool  # if not, the program under test is one of the host's
+    allowed: Sequence[str] = ()  # patterns of what the user vouches for
 
 
 @dataclass(frozen=True)
@@ -317,6 +333,7 @@ class SetUp(Request[SetUpOutcome]):
     campaign: str = ""  # its id
     shares_builds: bool = False  # with other campaigns
     steps: Sequence[Step] = ()  # all, filled with enough configurations to show what they depend on
+    work_tree: WorkTree | None = None
 
 
 @dataclass(frozen=True)

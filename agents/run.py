@@ -19,7 +19,7 @@ from .process.recording import MOST_BYTES, Buffers
 from .protocol import Outcome, Pause, RunSpec, Step
 from .service import Service
 from .statuses import RunStatus
-from .steps import HostEnvironment, run_step
+from .steps import STREAMS, HostEnvironment, run_step
 
 _HARMLESS_SHARE, _HARMLESS_SECONDS = 0.01, 0.001  # of a run, that keeping its output may take
 _SLOWED = (
@@ -112,6 +112,8 @@ class Run:
         """Writes the templates and starts the service, if there is one. Also gives its failure."""
         spec = self._spec
         self._host.write_files(spec.run, self._folder)
+        if spec.suite and spec.suite not in STREAMS and (results := self._folder / spec.suite).is_file():
+            results.unlink()  # it was shipped or built, and is no result of this run
         if not spec.service:
             return None, None
         options, scratch = RunOptions(spec.service_cpus or self._cpus), self._supervisor.scratch

@@ -103,6 +103,7 @@ def run_step(
     showing = host.with_values(secret="SECRET")
     lines = [" ".join(map(showing.shown, command)) for command in step.commands]
     stdout, stderr = outputs or [OutputCapture() for _ in STREAMS]
+    folder = Path(step.folder or folder)
     env = {**host.variables(step.env), "PWD": str(folder)}
     if host.transcript.is_on:
         _transcribe(step, lines, showing, [stdout, stderr])

@@ -19,13 +19,15 @@ from typing import NamedTuple
 from benchmarks.common import SHARED, print_table
 from benchmarks.simulation import factors
 from perfcamp.inventory.campaigns.definition import load_campaign
-from perfcamp.inventory.campaigns.versions import VERSION, Versions
+from perfcamp.inventory.campaigns.versions import Versions
+from perfcamp.inventory.names import VERSION
 from perfcamp.inventory.spaces.options import Configuration
 from perfcamp.inventory.spaces.regions import Regions
 from perfcamp.inventory.spaces.solving.population import Population
 from perfcamp.learners.changes.differences import Mean
 from perfcamp.learners.threads import one_thread
-from perfcamp.orchestrator.aims.compare.aim import CompareAim, Question
+from perfcamp.orchestrator.aims.compare.aim import CompareAim
+from perfcamp.orchestrator.aims.compare.scope import Question
 from perfcamp.orchestrator.changes import Findings
 from perfcamp.orchestrator.loop.loop import Loop
 from perfcamp.orchestrator.status import Status

@@ -11,6 +11,7 @@ from typing import Any
 
 from benchmarks.common import PERFCAMP, print_table
 from benchmarks.release import ROOT
+from benchmarks.repositories import commit
 
 PLANTED_SEEDS, EQUAL_SEEDS = range(100, 105), range(100, 120)
 _LINE = "            if (sync) memcpy(copy + start, data + start, block);\n"
@@ -20,17 +21,10 @@ _SLOWER = _LINE + "            if (sync && dedup) total += hash(copy + start, bl
 def repository(folder: Path) -> Path:
     """Its last commit hashes each block once more under `dedup and sync`. Returns the campaign file."""
 
-    def git(*arguments: str) -> None:
-        author = ("-c", "user.name=perfcamp", "-c", "user.email=", "-c", "commit.gpgsign=false")
-        subprocess.run(["git", *author, *arguments], cwd=folder, check=True, capture_output=True)
-
     shutil.copytree(ROOT / "examples" / "checksum", folder)
-    git("init")
-    git("add", ".")
-    git("commit", "-m", "Sum up blocks")
-    source = folder / "checksum.c"
-    source.write_text(source.read_text().replace(_LINE, _SLOWER))
-    git("commit", "-am", "Check what was copied")
+    commit(folder, {}, "Sum up blocks")
+    slower = (folder / "checksum.c").read_text().replace(_LINE, _SLOWER)
+    commit(folder, {"checksum.c": slower}, "Check what was copied")
     return folder / "checksum.toml"
 
 
@@ -54,9 +48,11 @@ def row(name: str, found: list[Any]) -> list[object]:
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         campaign = repository(Path(folder, "checksum"))
+        source = campaign.with_name("checksum.c")
+        commit(campaign.parent, {source.name: source.read_text() + "/* A comment. */\n"})
         cases = {
-            "The planted regression": ("HEAD~", PLANTED_SEEDS),
-            "A revision with itself": ("HEAD", EQUAL_SEEDS),
+            "The planted regression": ("HEAD~2", PLANTED_SEEDS),
+            "A change to a comment": ("HEAD~", EQUAL_SEEDS),
         }
         print_table(
             [

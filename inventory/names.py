@@ -13,6 +13,9 @@ UNCOUNTED = ("warmup", "reference", "confirm")
 Aggregation = Literal["mean", "worst"]
 AGGREGATIONS: tuple[str, ...] = get_args(Aggregation)
 
+BENCHMARK = "benchmark"  # the option that names a suite's benchmarks
+VERSION, SIDES = "_version", ("old", "new")  # the option that says which version runs, and its values
+
 # The files that mark a campaign's folder.
 STORE_NAME, LOCK_NAME = "store.sqlite", "lock"
 

@@ -7,7 +7,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from perfcamp.inventory.campaigns.definition import Definition, load_campaign
-from perfcamp.inventory.errors import known
+from perfcamp.inventory.errors import InputError, known
 from perfcamp.orchestrator.aims.model import STOP_RULES
 from perfcamp.orchestrator.aims.rounds.aim import RoundsAim
 from perfcamp.orchestrator.loop.loop import Loop
@@ -46,6 +46,9 @@ class Campaign(Loop[RoundsAim[Any]]):
         folder = Path(directory or usual_folder(definition))
         definition = as_begun(definition, folder)
         check_rule(definition)
+        if definition.is_suite and not definition.benchmarks:
+            remedy = "Use perfcamp.run, which first runs the suite to learn them."
+            raise InputError(definition.path, "is a suite whose benchmarks are not known yet", remedy)
         aim = resolve_name(_AIMS[definition.settings.learn.mode])(
             definition, folder, seed, learner, start_from
         )

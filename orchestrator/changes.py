@@ -1,12 +1,13 @@
 """The records of a comparison: its pairs of runs, and what it has found. They are stored."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from perfcamp.inventory.spaces.options import Configuration, sorted_values
 from perfcamp.learners.timings.scale import Scale, Timing
-from perfcamp.orchestrator.records import Result, RunStatus
+from perfcamp.orchestrator.records import Result, RunStatus, TextEnum
 
 EVERYWHERE = "true"  # the condition that all configurations meet
 
@@ -17,6 +18,7 @@ class Suspect(NamedTuple):
     where: str  # in the language of constraints
     metric: str | None  # None for whether a run fails
     is_worse: bool
+    benchmark: str | None = None  # of a suite
 
 
 class Side(NamedTuple):
@@ -26,6 +28,7 @@ class Side(NamedTuple):
     failure: str = ""
     is_lost: bool = False  # with its host, which says nothing of the version
     timing: Timing | None = None  # as it was measured, if it worked
+    benchmarks: "Mapping[str, Side]" = MappingProxyType({})  # of a suite that has worked
 
     @classmethod
     def of(cls, result: Result) -> "Side":
@@ -45,6 +48,18 @@ class Pair(NamedTuple):
     suspect: Suspect | None = None  # that it is to confirm
     old: Side | None = None  # None until both runs have ended
     new: Side | None = None
+    is_new_first: bool = False
+
+    @property
+    def benchmarks(self) -> list[str]:
+        """Those that either version has reported."""
+        return list({name: None for side in (self.new, self.old) if side for name in side.benchmarks})
+
+    def of_benchmark(self, name: str | None) -> "Pair":
+        """A side is None if it has no result of the benchmark. For None, the pair is as it is."""
+        if name is None or not (self.old and self.new):
+            return self
+        return self._replace(old=self.old.benchmarks.get(name), new=self.new.benchmarks.get(name))
 
 
 def corrected(pairs: Iterable[Pair], scale: Scale) -> list[Pair]:
@@ -52,19 +67,32 @@ def corrected(pairs: Iterable[Pair], scale: Scale) -> list[Pair]:
     pairs, scale = list(pairs), replace(scale, hosts={})
     if not scale.corrects:
         return pairs
-    groups: dict[object, dict[tuple[int, int], Timing]] = {}  # by configuration and version
-    sides = [[pair.old, pair.new] for pair in pairs]
+    groups: dict[object, list[int]] = {}
     for number, pair in enumerate(pairs):
-        for version, side in enumerate(sides[number]):
-            if side and side.timing:
-                groups.setdefault((sorted_values(pair.configuration), version), {})[number, version] = (
-                    side.timing
-                )
-    for group in groups.values():
-        found = zip(group.items(), scale.corrected_runs(list(group.values())), strict=True)
-        for ((number, version), timing), metrics in found:
-            sides[number][version] = Side(metrics, timing=timing)
-    return [pair._replace(old=old, new=new) for pair, (old, new) in zip(pairs, sides, strict=True)]
+        groups.setdefault(sorted_values(pair.configuration), []).append(number)
+    for numbers in groups.values():
+        olds = _corrected([pairs[number].old for number in numbers], scale)
+        news = _corrected([pairs[number].new for number in numbers], scale)
+        for number, old, new in zip(numbers, olds, news, strict=True):
+            pairs[number] = pairs[number]._replace(old=old, new=new)
+    return pairs
+
+
+def _corrected(sides: list[Side | None], scale: Scale) -> list[Side | None]:
+    """The runs of one version on one configuration are corrected together."""
+    metrics = iter(scale.corrected_runs([side.timing for side in sides if side and side.timing]))
+    names = {name for side in sides if side for name in side.benchmarks}
+    parts = {
+        name: _corrected([side and side.benchmarks.get(name) for side in sides], scale) for name in names
+    }
+    return [
+        side
+        and side._replace(
+            metrics=next(metrics) if side.timing else side.metrics,
+            benchmarks={name: parts[name][place] or part for name, part in side.benchmarks.items()},
+        )
+        for place, side in enumerate(sides)
+    ]
 
 
 @dataclass(frozen=True)
@@ -75,6 +103,9 @@ class Change:
     low: float
     high: float
     pairs: int
+    # The typical values. A store of format 10 or earlier lacks them, as does a change in failures.
+    old: float | None = field(default=None, kw_only=True)
+    new: float | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -88,6 +119,36 @@ class Region(Change):
     example: Configuration
     failure: str = ""  # of the example
     commands: dict[str, dict[str, str]] = field(default_factory=dict)  # of the example, by version and step
+    is_single: bool = False  # it is one configuration, the example
+
+
+class Standing(TextEnum):
+    """What is known of one configuration."""
+
+    WORSE = "worse"  # confirmed, by itself or with its region
+    BETTER = "better"
+    CLEARED = "cleared"  # a change for the worse by the threshold is ruled out
+    OPEN = "open"
+
+
+@dataclass(frozen=True)
+class Row(Change):
+    """What was measured of one configuration, in one metric."""
+
+    configuration: Configuration
+    metric: str
+    standing: str
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Configurations that could not be compared."""
+
+    cause: str  # "fails" in both versions, or is "only old" or "only new"
+    where: str  # a condition that they meet. Empty if there is none that others do not meet too.
+    share: float  # of all that either version has
+    examples: list[Configuration]
+    failure: str = ""  # of the first
 
 
 @dataclass(frozen=True)
@@ -107,6 +168,22 @@ class Findings:
     new: str = ""
     held: dict[str, Configuration] = field(default_factory=dict)  # by version, the options that only it has
     notes: list[str] = field(default_factory=list)
+    table: list[Row] = field(default_factory=list)  # the worst first
+    uncompared: list[Gap] = field(default_factory=list)
+    method: str = "sample"  # or "each" configuration is judged, or the revisions are the "same"
+    unmeasured: int = 0  # configurations that a limit kept "each" from running
+    is_paired: bool = True  # or the results were stored ones
+    is_suite: bool = False
+    where: list[str] = field(default_factory=list)  # the conditions on what is compared
+
+    @property
+    def uncompared_share(self) -> float:
+        return sum(gap.share for gap in self.uncompared)
+
+    @property
+    def is_incomplete(self) -> bool:
+        """Whether too much could not be compared for the verdict to be `clean`."""
+        return self.uncompared_share > self.share + 1e-9
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "Findings":
@@ -114,5 +191,7 @@ class Findings:
             "changes": {metric: Change(**change) for metric, change in data["changes"].items()},
             "regions": [Region(**region) for region in data["regions"]],
             "suspects": [Suspect(*suspect) for suspect in data["suspects"]],
+            "table": [Row(**row) for row in data.get("table", ())],
+            "uncompared": [Gap(**gap) for gap in data.get("uncompared", ())],
         }
         return cls(**data | records)

@@ -96,6 +96,26 @@ class JobSent:
 
 
 @dataclass(frozen=True)
+class BuildBegan:
+    """A job has gone to a host that has to build for it first."""
+
+    job: Job
+
+    def __str__(self) -> str:
+        return f"job {self.job.id} builds"
+
+
+@dataclass(frozen=True)
+class BuildEnded:
+    """That job has ended, or its host has gone."""
+
+    job: Job
+
+    def __str__(self) -> str:
+        return f"job {self.job.id} has built"
+
+
+@dataclass(frozen=True)
 class JobWithdrawn:
     """A job was not run, and goes back into the queue."""
 
@@ -147,6 +167,8 @@ Event = (
     | HostPrepared
     | RoundDrawn
     | JobSent
+    | BuildBegan
+    | BuildEnded
     | JobWithdrawn
     | RunEnded
     | Assessed

@@ -10,7 +10,7 @@ from itertools import starmap, zip_longest
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from perfcamp.agents.statuses import RunStatus as RunStatus
-from perfcamp.agents.statuses import TextEnum
+from perfcamp.agents.statuses import TextEnum as TextEnum
 from perfcamp.inventory.metrics import WALL_TIME
 from perfcamp.inventory.spaces.options import Configuration
 from perfcamp.learners.timings.cores import CoreState
@@ -145,7 +145,11 @@ class Result:
     other_hosts: str = ""  # of its service or its further nodes, with commas between
     cores: dict[str, float] | None = None  # their state while it ran, as the fields of a `CoreState`
     drift: dict[str, float] | None = None  # by metric, a factor that a store up to format 9 had for the run
+    part_of: int | None = None  # for a further benchmark of a suite, the job whose run has measured it
     options: Configuration | None = field(default=None, compare=False)  # of its job, if it has `cores`
+    benchmarks: Mapping[str, float | None] | None = (
+        None  # of a suite: the seconds of each, or None if it failed
+    )
 
     @property
     def worked(self) -> bool:

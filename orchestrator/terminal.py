@@ -9,10 +9,13 @@ from contextlib import contextmanager, suppress
 from typing import Protocol
 
 from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.names import VERSION
 from perfcamp.inventory.spaces.options import Configuration
 from perfcamp.inventory.tables.cells import printable
 from perfcamp.orchestrator.aims import describe_aim
 from perfcamp.orchestrator.events import (
+    BuildBegan,
+    BuildEnded,
     Event,
     ForeignCommands,
     HostChanged,
@@ -54,8 +57,16 @@ class Terminal:
         self._warned: set[str] = set()
         self._failures = 0
         self._is_mid_line = False
+        self._building: dict[int, str] = {}  # what each job builds
 
     def __call__(self, event: Event) -> None:
+        if isinstance(event, BuildBegan):
+            side = event.job.configuration.get(VERSION)
+            self._building = self._building | {
+                event.job.id: f"building the {side} version" if side else "building"
+            }
+        elif isinstance(event, BuildEnded):
+            self._building = {job: doing for job, doing in self._building.items() if job != event.job.id}
         match event:
             case Progress(status):
                 self._update(status)
@@ -149,6 +160,8 @@ class Terminal:
             error += f" (target {percent(status.target)})"
         if ahead := forecast(status):
             error += f"  {ahead}"
+        if building := next(iter(self._building.values()), ""):
+            error += f"  {building}"
         counts = f"measured {status.measured}  failed {status.failed}"
         if status.cut_short:
             counts += f"  cut short {status.cut_short}"
@@ -157,7 +170,9 @@ class Terminal:
     def _is_due(self, status: Status) -> bool:
         if self._shown is None or status.error != self._shown.error:
             return True
-        pause = _LINE_SECONDS if status.runs != self._shown.runs else _QUIET_SECONDS
+        pause: float = _LINE_SECONDS if status.runs != self._shown.runs else _QUIET_SECONDS
+        if self._building:  # the lines of a long build come ever more seldom
+            pause = min(pause, _LINE_SECONDS + status.elapsed / 4)
         return time.monotonic() - self._shown_at >= (_REDRAW_SECONDS if self._screen else pause)
 
 

@@ -59,6 +59,10 @@ def metrics_text(metrics: Mapping[str, float], units: Mapping[str, str]) -> str:
     return ", ".join(f"{name} {quantity(value, units.get(name, ''))}" for name, value in metrics.items())
 
 
+def short_hash(commit: str) -> str:
+    return commit[:10]
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
 

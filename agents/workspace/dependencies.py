@@ -185,6 +185,11 @@ class Watch:
         self._states = {name: state_of(path) for name, path in self._paths.items()}
         self.dependencies = variables | survey.stamped(self._paths)
 
+    @property
+    def programs(self) -> list[str]:
+        """The paths of the host's programs that the steps mention."""
+        return [path for name, path in self._paths.items() if name.startswith("program ")]
+
     def look(self, has_built: bool = False) -> None:
         """A program that has changed gets a new stamp. Any other file that has changed is a run's output."""
         if (started := time.monotonic()) < self._due and not has_built:

@@ -78,14 +78,16 @@ def in_step(step: Step, fill: Callable[[str], str], shipped: Mapping[str, Path])
         paths=frozenset(path for text in map(fill, texts) for path in _ABSOLUTE.findall(text))
         | frozenset(filter(os.path.isabs, filled)),
     )
+    if step.folder:  # there, a relative path is a file of the host's too
+        paths = (os.path.normpath(os.path.join(step.folder, word)) for word in _words_of(filled))
+        found |= Mentions(paths=frozenset(filter(os.path.isfile, paths)))
     for command in step.commands:
         if (place := script_position(command)) is not None:
             found |= _in_text(fill(command[place]), is_shell=True)
     for name, text in step.files.items():
         if text.startswith("#!") or _SCRIPT_NAME.fullmatch(os.path.basename(name)):
             found |= _in_text(fill(text), _is_shell(name, text))
-    named = {os.path.normpath(word) for text in filled for word in re.split(r"[\s;|&<>()'\"]+", text)}
-    for name in named & shipped.keys():
+    for name in set(map(os.path.normpath, _words_of(filled))) & shipped.keys():
         found |= Mentions(variables=_in_text(_text_of(shipped[name]), is_shell=False).variables)
     return found
 
@@ -117,6 +119,10 @@ def toolchain(programs: Collection[str], env: Mapping[str, str]) -> list[str]:
     if BUILD_TOOLS.intersection(programs):
         found += ["cc", "c++", "rustc"] if "cargo" in programs else ["cc", "c++"]
     return [*found, "as", "ld"] if found or set(COMPILERS).intersection(programs) else []
+
+
+def _words_of(texts: list[str]) -> set[str]:
+    return {word for text in texts for word in re.split(r"[\s;|&<>()'\"]+", text)}
 
 
 def _in_text(text: str, is_shell: bool) -> Mentions:

@@ -3,12 +3,13 @@
 import re
 import shlex
 from collections.abc import Mapping
-from typing import TypedDict, cast
+from typing import NotRequired, TypedDict, cast
 
 from perfcamp.inventory.campaigns.commands import Command
 from perfcamp.inventory.campaigns.placeholders import fill, scan, words_of
 from perfcamp.inventory.campaigns.program import build_variables
 from perfcamp.inventory.campaigns.schema import SystemSection
+from perfcamp.inventory.names import BENCHMARK
 from perfcamp.inventory.spaces.options import Configuration, Option
 
 _PLACE = "the stored campaign"
@@ -33,6 +34,7 @@ class Commands(TypedDict):
     run: list[str]
     env: dict[str, str]
     stdin: str | None
+    suite: NotRequired[str | None]
 
 
 def commands_of(system: SystemSection) -> Commands | None:
@@ -45,6 +47,9 @@ def command_lines(commands: Commands, options: Mapping[str, Option], values: Con
 
     An option that is not among the values, as a workload may not be, stays a placeholder.
     """
+    if commands.get("suite"):  # one command runs all of its benchmarks
+        options = {name: option for name, option in options.items() if name != BENCHMARK}
+        values = {name: value for name, value in values.items() if name != BENCHMARK}
     words = {name: f"{{{name}}}" for name in options} | words_of(options, values) | _HOST_WORDS
     lines = {}
     env, build_env = (

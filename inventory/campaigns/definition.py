@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -25,9 +25,9 @@ from perfcamp.inventory.errors import InputError, listing, shorten, suggest
 from perfcamp.inventory.feature_models import read_feature_model, try_feature_model
 from perfcamp.inventory.marks import is_always_positive, is_negative_mark
 from perfcamp.inventory.metrics import BUILT_IN_METRICS, WALL_TIME, Metric, metric_named
-from perfcamp.inventory.names import check_name
+from perfcamp.inventory.names import BENCHMARK, check_name
 from perfcamp.inventory.spaces.expressions import Condition, names
-from perfcamp.inventory.spaces.options import Configuration, Option
+from perfcamp.inventory.spaces.options import Configuration, Option, Value
 from perfcamp.inventory.spaces.parser import parse
 from perfcamp.inventory.spaces.requirements import Requirements
 from perfcamp.inventory.spaces.space import Space
@@ -37,6 +37,7 @@ from perfcamp.inventory.systems import built_ins
 from perfcamp.inventory.tables.lists import resolve_strategy
 from perfcamp.inventory.tables.measurements import Measurements
 from perfcamp.inventory.tables.settings import read_settings
+from perfcamp.inventory.tables.suites import benchmark_option
 
 _MOST_GOALS = 4
 
@@ -110,6 +111,33 @@ class Definition:
         if self.baseline and self.space.rows is None and not self.space.holds(self.baseline):
             return self.space.configuration(self.space.key(self.baseline))
         return baselines.valid(self.space, self.workloads, self.baseline)
+
+    @property
+    def is_suite(self) -> bool:
+        return bool(self.settings.system.suite)
+
+    @property
+    def benchmarks(self) -> Sequence[Value]:
+        """Of a suite, once they are known."""
+        return (
+            self.space.options[BENCHMARK].values if self.is_suite and BENCHMARK in self.space.options else ()
+        )
+
+    def with_benchmarks(self, names: Sequence[str]) -> "Definition":
+        """A suite whose benchmarks are its workloads. Its limit still counts the file's configurations."""
+        stop, first = self.settings.stop, {BENCHMARK: names[0]}
+        limit = stop.max_configurations and stop.max_configurations * len(names)
+        return replace(
+            self,
+            space=Space([*self.space.options.values(), benchmark_option(names)], self.space.constraints),
+            settings=self.settings.model_copy(
+                update={"stop": stop.model_copy(update={"max_configurations": limit})}
+            ),
+            strategy=self.strategy
+            if isinstance(self.strategy, str)
+            else [row | first for row in self.strategy],
+            written_baseline=self.written_baseline and self.written_baseline | first,
+        )
 
     def on_each_workload(self, configuration: Configuration) -> list[Configuration]:
         return self.workloads.on_each(configuration) if self.workloads else [configuration]
@@ -272,7 +300,7 @@ def _define(
                 raise source.error(
                     ("system", key), f"{purpose}, but there is no `replay`", f"Remove `{key}`."
                 )
-        if not options:
+        if not (options or function or settings.system.model_fields_set):
             remedy = (
                 'List the options, such as level = [1, 5, 9], or name a feature model: space = "model.xml".'
             )
@@ -288,13 +316,14 @@ def _define(
         elif settings.system.model_fields_set:
             system = read_program(source, space.options)
             metrics = list(dict.fromkeys([*BUILT_IN_METRICS, *system.service_metrics, *settings.metrics]))
+            metrics = [WALL_TIME.name] if settings.system.suite else metrics
             notices = [*_check_mentions(source, space, system), *_unexpanded(settings.system)]
             notices += _dangling_flags(system)
         formulas.check(space.options, metrics)
         learned = _learned(source, metrics)
     notices += range_hints(source)
     check_workloads(space)
-    if "across" in settings.learn.model_fields_set and not space.workload_names:
+    if "across" in settings.learn.model_fields_set and not (space.workload_names or settings.system.suite):
         remedy = "Add workload = true to an option that you cannot choose, such as the input."
         raise source.error(("learn", "across"), "is for workloads, and no option is a workload", remedy)
     _check_search(source, space, metrics, learned)

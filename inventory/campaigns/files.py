@@ -23,6 +23,7 @@ class ShippedFile:
     digest: str  # empty for a folder
     mode: int  # its permissions
     modified: int = 0  # nanoseconds
+    data: bytes | None = None  # if it is not on disk
 
 
 def shipped_files(source: CampaignSource) -> dict[str, ShippedFile]:

@@ -10,8 +10,9 @@ from dataclasses import replace
 
 from perfcamp.inventory.campaigns.definition import Definition
 from perfcamp.inventory.campaigns.formulas import Formulas
-from perfcamp.inventory.campaigns.versions import SIDES, Versions
+from perfcamp.inventory.campaigns.versions import Versions
 from perfcamp.inventory.errors import shorten
+from perfcamp.inventory.names import BENCHMARK, SIDES
 from perfcamp.inventory.spaces.expressions import unparse
 from perfcamp.inventory.spaces.options import NumberRange, Option
 from perfcamp.inventory.spaces.parser import parse
@@ -34,6 +35,8 @@ _PHRASES = {
     "file": "the shipped file {name}",
     "replay": "the replay table",
     "function": "the {step} function",
+    "where": "--where",
+    "unshipped": "a file of the revisions that is not shipped",
 }
 
 
@@ -43,6 +46,8 @@ def fingerprint(definition: Definition) -> Fingerprint:
         return _of_both(definition)
     space, system = definition.space, definition.system
     parts = {("option", "", name): _option(option) for name, option in space.options.items()}
+    if definition.benchmarks:  # they follow from the rest
+        del parts["option", "", BENCHMARK]
     parts |= {("constraint", "", unparse(constraint.expression)): "" for constraint in space.constraints}
     if not system.names_its_metrics:
         parts |= {("metric", "", name): "" for name in definition.metrics}
@@ -55,7 +60,11 @@ def fingerprint(definition: Definition) -> Fingerprint:
 
 def are_alike(versions: Versions) -> bool:
     """Whether the files of both say the same. They may still call different programs on a host."""
-    return versions.system.is_in_file and fingerprint(versions.old) == fingerprint(versions.new)
+    runnable = [
+        {name for name, file in program.files.items() if file.mode & 0o100} for program in versions.programs
+    ]
+    is_same_text = versions.system.is_in_file and fingerprint(versions.old) == fingerprint(versions.new)
+    return is_same_text and runnable[:1] == runnable[1:] and not versions.conversions
 
 
 def formulas_in(parts: Fingerprint) -> Formulas:
@@ -82,10 +91,11 @@ def narrowed(definition: Definition, old: Space) -> Fingerprint | None:
 
 
 def changes(before: Fingerprint, now: Fingerprint, ignored: Collection[str] = ()) -> list[str]:
-    """What differs, in words. A function counts if both have one, and "measure" is not ignored."""
-    compared = before.keys() & now.keys() if {"measure", "*"}.isdisjoint(ignored) else set()
+    """What differs, in words. A function or unshipped files count only if both have such a part."""
+    optional = {"function": {"measure", "*"}.isdisjoint(ignored), "unshipped": "*" not in ignored}
+    compared = {part for part in before.keys() & now.keys() if optional.get(part[0])}
     before, now = (
-        {part: text for part, text in parts.items() if part[0] != "function" or part in compared}
+        {part: text for part, text in parts.items() if part[0] not in optional or part in compared}
         for parts in (before, now)
     )
     found = [f"{_phrase(*part)} was removed" for part in before if part not in now]
@@ -107,6 +117,10 @@ def _of_both(versions: Versions) -> Fingerprint:
         for side, version in zip(SIDES, versions.versions, strict=True)
         for (kind, step, name), text in fingerprint(version).items()
     }
+    if versions.where:
+        parts["where", "", ""] = " and ".join(versions.where)
+    if versions.unshipped is not None:
+        parts["unshipped", "", ""] = versions.unshipped
     return parts | {("unit", "", name): " to ".join(units) for name, units in versions.conversions.items()}
 
 

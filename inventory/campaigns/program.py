@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 from perfcamp.inventory.campaigns.commands import Command
@@ -19,6 +20,7 @@ from perfcamp.inventory.campaigns.placeholders import (
     words_of,
 )
 from perfcamp.inventory.campaigns.schema import MetricSection, SystemSection
+from perfcamp.inventory.git.checkout import Checkout
 from perfcamp.inventory.metrics import BUILT_IN_METRICS, UNITS
 from perfcamp.inventory.spaces.options import Configuration, Option
 from perfcamp.inventory.spaces.space import Space
@@ -99,6 +101,9 @@ class Program(System):
     documents: Sequence[DocumentMetric] = ()  # the metrics that are in JSON or CSV
     service_metrics: Sequence[str] = ()
     nodes: int | str | None = None  # the hosts of one run, or the option that says how many
+    home: Path = Path()  # the folder of its campaign file
+    folder: str = ""  # where its commands run, if not in a scratch folder
+    checkout: Checkout | None = None  # the git revision that it is, if it is one
 
     @property
     def mentions(self) -> set[str]:
@@ -125,9 +130,11 @@ class Program(System):
                 parts[kind, step_name, name] = digest(text) if kind == "template" else text
         if self.settings.stdin:
             parts["stdin", "", ""] = self.settings.stdin
-        for key in ("exit_codes", "expect", "inherit_env", "service_apart", "nodes"):
+        for key in ("exit_codes", "expect", "inherit_env", "service_apart", "nodes", "suite"):
             if (value := getattr(self.settings, key)) != SystemSection.model_fields[key].default:
                 parts["setting", "", key] = json.dumps(value)
+        if self.folder:
+            parts["setting", "", "folder"] = self.folder
         parts |= {("file", "", name): DIGEST + file.digest for name, file in self.files.items()}
         parts |= {("metric", "", name): " from ".join(sought) for name, sought in self.patterns.items()}
         parts |= {("metric", "", metric.name): str(metric) for metric in self.documents}
@@ -144,7 +151,7 @@ class Program(System):
 
     def filled(self, configuration: Configuration) -> tuple[dict[str, FilledStep], str]:
         """The steps of one run by name, and the file for its standard input, if it has one."""
-        words = words_of(self.options, configuration)
+        words = words_of(self.options, {name: configuration[name] for name in self.options})
         steps = {name: step.filled(words) for name, step in self.steps.items() if name != "setup"}
         return steps, self.stdin_of(words)
 

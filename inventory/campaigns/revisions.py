@@ -1,105 +1,183 @@
-"""A campaign as it was at a git revision. The work tree and the index are only read."""
+"""A campaign as it was at a git revision. Only the files that it names are read."""
 
+import filecmp
 import glob
 import os
+import re
 import shutil
-import subprocess
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from perfcamp.inventory.campaigns.definition import Definition, load_campaign
 from perfcamp.inventory.campaigns.document import Document
+from perfcamp.inventory.campaigns.program import Program
+from perfcamp.inventory.campaigns.schema import CampaignSection
 from perfcamp.inventory.campaigns.source import CampaignSource
-from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.errors import InputError, listing
+from perfcamp.inventory.git.checkout import Checkout, Outside
+from perfcamp.inventory.git.products import is_code, is_tooling, products_in
+from perfcamp.inventory.git.repository import Repository
+from perfcamp.inventory.git.selection import Selection, borrow, mirrored
+from perfcamp.inventory.tables.lists import list_file
 
-_SUBMODULE = "160000"  # its mode in a tree
 
+class Revisions:
+    """The revisions of a campaign file. `flag` is where the user has named them."""
 
-class Repository:
-    """The git repository that holds a campaign file."""
-
-    def __init__(self, campaign: Path) -> None:
+    def __init__(self, campaign: Path, flag: str) -> None:
         if not campaign.is_file():
-            raise InputError(
-                campaign, "is not a campaign file", "With --revisions, name a file that is in git."
-            )
-        if not shutil.which("git"):
-            remedy = "Install it. On Debian: apt install git"
-            raise InputError("--revisions", "the program 'git' was not found", remedy)
-        self._campaign = campaign.parent.resolve() / campaign.name
+            raise InputError(campaign, "is not a campaign file", f"With {flag}, name a file that is in git.")
+        self._campaign, self._flag = campaign.parent.resolve() / campaign.name, flag
         try:
-            self._root = Path(_git(self._campaign.parent, "rev-parse", "--show-toplevel").rstrip("\n"))
+            self.repository = Repository.around(self._campaign.parent)
         except InputError as error:
-            remedy = (
-                "Commit the file and its program to a repository, or name two campaign files in place of "
-                "--revisions."
-            )
+            if "git says" not in error.why:
+                raise
+            remedy = "Commit the file and its program to a repository, or compare two campaign files."
             raise InputError(campaign, f"is not in a git repository ({error.why})", remedy) from None
 
     def commit(self, revision: str) -> str:
-        try:
-            arguments = ("--verify", "--end-of-options", f"{revision}^{{commit}}")
-            return _git(self._root, "rev-parse", *arguments).strip()
-        except InputError:
-            remedy = "Name a commit, a branch or a tag. A shallow clone must fetch it first."
-            raise InputError("--revisions", f"{self._root} has no revision '{revision}'", remedy) from None
+        if commit := self.repository.commit(revision):
+            return commit
+        remedy = "Name a commit, a branch or a tag. A shallow clone must fetch it first."
+        raise InputError(self._flag, f"{self.repository.root} has no revision '{revision}'", remedy)
 
-    def load(self, revision: str, folder: Path) -> Definition:
-        """Writes the revision's files into a new folder, which must last while they are being shipped."""
+    def load(self, commit: str, label: str, folder: Path, differing: Collection[str]) -> Definition:
+        """Writes its files into a new folder, which must last while they are being shipped.
+
+        `differing` are the paths in which it differs from the revisions that it is compared with.
+        """
         folder.mkdir()
-        tree = folder / self._root.name
-        _write_out(self._root, self.commit(revision), tree, folder / ".index")
-        path = tree / self._campaign.relative_to(self._root)
         try:
-            notices = list(self._complete(path, revision))
-            found = load_campaign(path)
+            return self._load(commit, label, folder, differing)
         except InputError as error:
-            raise InputError(
-                error.where.replace(f"{tree}/", f"{revision}:"), error.why, error.remedy
-            ) from None
-        return replace(found, notices=[*found.notices, *notices])
+            where = error.where.replace(f"{mirrored(self.repository.root, folder)}/", f"{label}:")
+            raise InputError(where, error.why, error.remedy) from None
 
-    def _complete(self, path: Path, revision: str) -> Iterator[str]:
-        """Adds from the work tree what the revision lacks: the campaign file, and untracked inputs."""
-        here = self._campaign
+    def _load(self, commit: str, label: str, folder: Path, differing: Collection[str]) -> Definition:
+        here, path, notices = self._campaign, mirrored(self._campaign, folder), []
+        selection = Selection(self.repository, commit, label)
+        selection.add(here.parent, here.name)
+        selection.write_to(folder)
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(here, path)
-            yield f"{revision} has no {here.name}, so the work tree's copy is used."
-        for entry in CampaignSource(Document.read(path)).settings.system.files:
-            if "\0" in entry or glob.glob(os.path.expanduser(entry), root_dir=path.parent, recursive=True):
-                continue
-            for name in glob.glob(entry, root_dir=here.parent, recursive=True):
-                source, target = (Path(os.path.normpath(file.parent / name)) for file in (here, path))
-                if source.is_relative_to(self._root.parent) and not self._is_tracked(source):
-                    target.parent.mkdir(parents=True, exist_ok=True)
-                    target.symlink_to(source)
-                    yield f"{entry} is not in git, so both versions get it from the work tree."
-
-    def _is_tracked(self, path: Path) -> bool:
-        return path.is_relative_to(self._root) and bool(
-            _git(self._root, "ls-files", "--", f":(literal){path}")
+            notices.append(f"{label} has no {here.name}, so the work tree's copy is used.")
+        settings = CampaignSource(Document.read(path)).settings
+        for pattern in _named_files(settings):
+            selection.add(here.parent, pattern)
+        selection.write_to(folder)
+        untracked = _Untracked(
+            selection, settings, folder, {self.repository.root / name for name in differing}
         )
+        for pattern in _named_files(settings):
+            untracked.add(here.parent, pattern)
+        found = load_campaign(path)
+        notices += untracked.notices()
+        if program := found.program:
+            untracked.refuse_differing(program)
+            ships_code = bool(settings.system.build or settings.system.setup or _has_code(program))
+            outside = Outside.of(self.repository, differing, ships_code, settings.measure.ignore_changes)
+            checkout = Checkout(self.repository.root, commit, untracked.left_out, notices, outside)
+            found = replace(found, system=replace(program, checkout=checkout))
+        return replace(found, notices=[*found.notices, *notices])
 
 
-def _write_out(root: Path, commit: str, target: Path, index: Path) -> None:
-    """Checks a commit out through a separate index. `git archive` would skip `export-ignore` files."""
-    target.mkdir(exist_ok=True)
-    index.unlink(missing_ok=True)
-    _git(root, "read-tree", commit, index=index)
-    _git(root, "checkout-index", "--all", f"--prefix={target}/", index=index)
-    for entry in filter(None, _git(root, "ls-tree", "-rz", commit).split("\0")):
-        details, _, name = entry.partition("\t")
-        mode, _, inner = details.split()
-        if mode == _SUBMODULE and (root / name / ".git").exists():
-            _write_out(root / name, inner, target / name, index)
+class _Untracked:
+    """Decides on the files that a campaign names, and that only the work tree has.
+
+    Data goes to every revision. A product of the work tree's build would make them all one program.
+    """
+
+    def __init__(
+        self, selection: Selection, settings: CampaignSection, folder: Path, differing: set[Path]
+    ) -> None:
+        self._selection, self._settings, self._folder, self._differing = (
+            selection,
+            settings,
+            folder,
+            differing,
+        )
+        self._root = next(iter(selection.commits)).root
+        self._borrowed: list[str] = []
+        self.left_out: list[str] = []
+
+    def add(self, home: Path, pattern: str) -> None:
+        names = (
+            [pattern] if os.path.exists(home / pattern) else glob.glob(pattern, root_dir=home, recursive=True)
+        )
+        matches = {Path(os.path.realpath(home / name)) for name in names}
+        links = {Path(os.path.realpath(path)) for path in self._selection.files if path.is_symlink()}
+        matches |= links | {Path(os.path.normpath(home / name)) for name in names}
+        for repository in self._selection.commits:
+            for top in repository.untracked:
+                named = [path for path in matches if path.is_relative_to(top)]
+                for path in sorted(named):
+                    self._decide(path, repository, is_named=True)
+                if not named and not matches.isdisjoint(top.parents):
+                    self._decide(top, repository, is_named=False)
+
+    def notices(self) -> Iterator[str]:
+        if names := self._borrowed:
+            verb, pronoun = ("is", "it") if len(names) == 1 else ("are", "them")
+            yield f"{listing(names, 5)} {verb} not in git, so each version gets {pronoun} from the work tree."
+        if self.left_out:
+            yield f"Left out, since only the work tree has that: {listing(self.left_out, 5)}."
+
+    def refuse_differing(self, program: Program) -> None:
+        """An absolute path or link may lead into the work tree."""
+        for name, file in program.files.items():
+            if (path := Path(os.path.realpath(file.path))) in self._differing and not self._is_allowed(path):
+                why = f"is the work tree's {os.path.relpath(path, self._root)} in every revision"
+                raise InputError(name, why, "Name it by a relative path, and make any link to it relative.")
+
+    def _decide(self, path: Path, repository: Repository, is_named: bool) -> None:
+        name = os.path.relpath(path, self._root)
+        if os.path.lexists(mirrored(path, self._folder)) or name in self.left_out:
+            return
+        if not self._is_allowed(path):
+            if is_tooling(path) and not is_named:
+                return
+            is_uncommitted = not (is_named or repository.ignored([path]))
+            is_product = not is_uncommitted and bool(products_in(path, repository) or self._is_copy(path))
+            if is_product and not (self._settings.system.build or self._settings.system.setup):
+                raise InputError(
+                    name,
+                    "is a product of the work tree, and not in git. Every revision would run that one copy",
+                    "List its sources in `files`, and add a `build` that makes it. If it is the same for all "
+                    f'revisions, add ignore_changes = ["{name}"] under [measure].',
+                )
+            if is_uncommitted or is_product:
+                self.left_out.append(name)
+                return
+        borrow(path, self._folder)
+        self._borrowed.append(name)
+
+    def _is_copy(self, path: Path) -> bool:
+        """Of a file that differs between the revisions."""
+        others = filter(os.path.isfile, self._differing)
+        return path.is_file() and any(filecmp.cmp(path, other, shallow=False) for other in others)
+
+    def _is_allowed(self, path: Path) -> bool:
+        names, patterns = (
+            (os.path.relpath(path, self._root), path.name),
+            self._settings.measure.ignore_changes,
+        )
+        return any(name == pattern or fnmatchcase(name, pattern) for name in names for pattern in patterns)
 
 
-def _git(folder: Path, *arguments: str, index: Path | None = None) -> str:
-    env = os.environ | ({"GIT_INDEX_FILE": str(index)} if index else {})
-    done = subprocess.run(["git", *arguments], cwd=folder, env=env, input=b"", capture_output=True)
-    if done.returncode:
-        said = os.fsdecode(done.stderr).strip().partition("\n")[0]
-        raise InputError(folder, f"git says: {said}", "Fetch the revision, and its submodules if it has any.")
-    return os.fsdecode(done.stdout)
+def _named_files(settings: CampaignSection) -> list[str]:
+    """The paths and patterns that a campaign file has."""
+    system, listed = settings.system, list_file(settings.learn.sampling)
+    templates = [*system.templates.values(), *system.build_templates.values()]
+    named = [*system.files, *templates, settings.space, system.replay, listed and str(listed)]
+    return [
+        os.path.expanduser(re.sub(r"(?<=\.xlsx)#.*", "", name)) for name in named if name and "\0" not in name
+    ]
+
+
+def _has_code(program: Program) -> bool:
+    files = (file for file in program.files.values() if file.digest)
+    return any(is_code(file.path.name) or file.mode & 0o100 for file in files)

@@ -120,6 +120,7 @@ class SystemSection(Section):
     ready_timeout: Seconds = 30
     before: Texts = []
     run: Texts = []
+    suite: str | None = Field(default=None, min_length=1)
     nodes: Text | None = None
     stdin: str | None = None
     exit_codes: Annotated[list[int], BeforeValidator(_codes)] = [0]

@@ -10,6 +10,8 @@ from perfcamp.inventory.campaigns.placeholders import Text, constants, describe,
 from perfcamp.inventory.campaigns.program import Program, StepTemplate, build_variables
 from perfcamp.inventory.campaigns.source import CampaignSource
 from perfcamp.inventory.errors import InputError, shorten
+from perfcamp.inventory.metrics import WALL_TIME
+from perfcamp.inventory.names import BENCHMARK
 from perfcamp.inventory.spaces.options import Option
 from perfcamp.inventory.text import read_text
 
@@ -46,6 +48,8 @@ def read_program(source: CampaignSource, options: Mapping[str, Option]) -> Progr
     _check_steps(source, steps, stdin)
     if system.expect is not None:
         compiled(source, ("system", "expect"), system.expect, "Put a backslash before ( [ + and the like.")
+    if system.suite:
+        _check_suite(source, options)
     files = shipped_files(source)
     for name in (*system.templates, *system.build_templates):
         if name in files and not files[name].digest:
@@ -57,7 +61,9 @@ def read_program(source: CampaignSource, options: Mapping[str, Option]) -> Progr
     patterns, documents = printed_metrics(source, options)
     hosts = service_metrics(source), _nodes(source, options)
     given = system, source.settings.metrics, source.secrets
-    return Program(options, files, system.needs, steps, patterns, stdin, *given, documents, *hosts)
+    return Program(
+        options, files, system.needs, steps, patterns, stdin, *given, documents, *hosts, source.path.parent
+    )
 
 
 class _StepReader:
@@ -122,6 +128,18 @@ def _check_steps(source: CampaignSource, steps: dict[str, StepTemplate], stdin: 
         if name in commands.split():
             why = f"`build` uses {name}, which is written only before `run`"
             raise source.error(("system", "templates"), why, "List it in `build_templates`.")
+
+
+def _check_suite(source: CampaignSource, options: Mapping[str, Option]) -> None:
+    settings, time = source.settings, WALL_TIME.name
+    check_inside(source, ("system", "suite"), str(settings.system.suite))
+    if BENCHMARK in options:
+        remedy = "Remove it. To run only some benchmarks, use the suite's own filter in `run`."
+        raise source.error(("options", BENCHMARK), "is the option that `suite` fills by itself", remedy)
+    for name in (*settings.metrics, *settings.learn.metric):
+        if name != time:
+            place = ("metrics", name) if name in settings.metrics else ("learn", "metric")
+            raise source.error(place, f"a suite's only metric is `{time}`", f"Remove '{name}', or `suite`.")
 
 
 def _needs_step(source: CampaignSource, key: str, step: str) -> InputError:

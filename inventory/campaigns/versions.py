@@ -1,26 +1,18 @@
 """Two versions of a campaign, as one definition that a comparison measures."""
 
-import random
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from itertools import islice
 from typing import Any
 
 from perfcamp.inventory.campaigns.definition import Definition
 from perfcamp.inventory.errors import InputError, listing
+from perfcamp.inventory.names import BENCHMARK, SIDES, VERSION
 from perfcamp.inventory.quantities import Quantity, unit_of
-from perfcamp.inventory.spaces.expressions import names
 from perfcamp.inventory.spaces.options import Configuration, Option
-from perfcamp.inventory.spaces.parser import parse
-from perfcamp.inventory.spaces.solving.population import Population
 from perfcamp.inventory.spaces.space import Space
-from perfcamp.inventory.spaces.translation import Translation, holding_fixed
-
-VERSION, SIDES = "_version", ("old", "new")  # the option that says which version runs, and its values
-POOL = 4000  # uniform draws that stand for the space
-
-_MOST_DRAWS = 100_000
+from perfcamp.inventory.spaces.translation import Translation
+from perfcamp.inventory.tables.suites import benchmark_option
 
 
 @dataclass(frozen=True)
@@ -34,14 +26,20 @@ class Versions(Definition):
     held: dict[str, Configuration]  # by side, the options that only it has
     new_campaign: str = ""  # as the user has named it, for `perfcamp try`
     commits: tuple[str, ...] = ()  # of both, if they are git revisions
+    unshipped: str | None = None  # of git revisions, a digest of the other files in which they differ
+    are_the_same: bool = False  # they are known to be one program, so nothing needs to be measured
+    where: Sequence[str] = ()  # conditions on the part of the space that is compared
 
     @classmethod
     def of(cls, old: Definition, new: Definition, labels: tuple[str, str]) -> "Versions":
+        old, new = _without_benchmarks(old), _without_benchmarks(new)
         _check_alike(old, new, labels)
         to_old = Translation(new.space, old.space, old.baseline)
         held = {"old": to_old.held, "new": Translation(old.space, new.space, new.baseline).held}
         learned = [name for name in new.learned if name in old.metrics]
         options = [*new.space.options.values(), Option(VERSION, "choice", SIDES)]
+        if new.is_suite:  # its values are whatever the runs report
+            options.append(benchmark_option(()))
         own: dict[str, Any] = {
             "name": " against ".join(reversed(labels)),
             "space": Space(options),
@@ -90,41 +88,11 @@ class Versions(Definition):
         return values
 
 
-class CommonSpace:
-    """The configurations that both versions have. `pool` holds uniform draws, or all in random order."""
-
-    def __init__(self, versions: Versions, seed: int) -> None:
-        self._versions = versions
-        self.space = holding_fixed(versions.new.space, versions.held["new"])
-        self._population, self._drawn = Population(self.space), 0
-        self.pool = list(islice(self._common(seed), POOL))
-        self.is_whole = self._drawn == self._population.size
-        self.kept = len(self.pool) / max(self._drawn, 1)  # the share of the new version's space
-        if not self.pool:
-            remedy = (
-                "Give the shared options some values in common, and the other options a `default` that is "
-                "valid."
-            )
-            raise InputError(
-                versions.labels[1], f"has no configuration that {versions.labels[0]} has", remedy
-            )
-
-    def exact_share(self, where: str) -> float | None:
-        """The share of the configurations that meet the condition, if they can be counted."""
-        space, condition = self.space, parse(where, "a region")
-        is_conditional = any(space.options[name].conditional for name in names(condition.expression))
-        if is_conditional or self.kept < 1 or space.rows is not None or not self._population.size:
-            return None
-        size = Population(Space(space.options.values(), [*space.constraints, condition])).size
-        return None if size is None else size / self._population.size
-
-    def _common(self, seed: int) -> Iterator[Configuration]:
-        old = self._versions.old.space
-        for configuration in islice(self._population.fresh(random.Random(seed)), _MOST_DRAWS):
-            self._drawn += 1
-            values = self._versions.to_old(configuration)
-            if old.holds(values) and old.fits_rows(old.key(values)):
-                yield configuration
+def _without_benchmarks(definition: Definition) -> Definition:
+    if not definition.benchmarks:
+        return definition
+    options = (option for name, option in definition.space.options.items() if name != BENCHMARK)
+    return replace(definition, space=Space(options, definition.space.constraints))
 
 
 def _is_convertible(old: str, new: str) -> bool:
@@ -137,7 +105,11 @@ def _check_alike(old: Definition, new: Definition, labels: tuple[str, str]) -> N
     if type(old.runnable().system) is not type(new.runnable().system):
         remedy = "Compare two programs, or two replayed tables."
         raise InputError(now, f"cannot be compared with {before}: only one of them is a replay", remedy)
-    if not old.space.options.keys() & new.space.options.keys():
+    if old.is_suite != new.is_suite:
+        raise InputError(
+            now, f"cannot be compared with {before}: only one of them has `suite`", "Give both the key."
+        )
+    if old.space.options and new.space.options and not old.space.options.keys() & new.space.options.keys():
         remedy = f"Options are matched by name. {before} has {listing(old.space.options)}."
         raise InputError(now, f"shares no option with {before}", remedy)
     if not set(new.learned) & set(old.metrics):

@@ -12,6 +12,7 @@ from perfcamp.inventory.tables import tools
 from perfcamp.inventory.tables.cells import is_number, meaning
 from perfcamp.inventory.tables.layout import parse_table, table_of
 from perfcamp.inventory.tables.table import Reading, Role, Table
+from perfcamp.inventory.tables.tools import go_benchmark
 from perfcamp.inventory.tables.tools.conqueror import read_results
 from perfcamp.inventory.tables.workbook import locate_sheet, read_sheet
 from perfcamp.inventory.text import read_text
@@ -23,11 +24,17 @@ def read_table(path: Path, expected: Collection[str] = ()) -> Table:
     """The kind is told by the content. `expected` are names that mark the header."""
     if sheet := locate_sheet(path):
         return _recognized(lambda strips: table_of(path, ",", read_sheet(*sheet, strips), expected))
-    text = read_text(path, _MAX_MEGABYTES)
+    return table_in(read_text(path, _MAX_MEGABYTES), path, expected)
+
+
+def table_in(text: str, path: Path, expected: Collection[str] = ()) -> Table:
+    """`path` names the text in messages."""
     if re.match(r"\s*<[?!\w]", text):
         return read_results(path, text)
     if re.match(r'\s*(\[\s*)?\{\s*"', text):
         return tools.read_json(path, text)
+    if go_benchmark.has_written(text):
+        return go_benchmark.from_text(path, text)
     return _recognized(lambda strips: parse_table(path, text, expected, strips))
 
 

@@ -34,6 +34,13 @@ class Reading(NamedTuple):
     name: str | None = None
 
 
+class Timed(NamedTuple):
+    """One result of a suite's benchmark, under the full name that its tool gives it."""
+
+    name: str
+    seconds: float | None  # None if it has failed
+
+
 FURTHER_RESULT = Reading(Role.RESULT, "a further result")
 
 
@@ -53,6 +60,7 @@ class Table:
     units: Callable[["Table"], Mapping[str, str]] = lambda _: {}  # by column
     uniform: tuple[str, ...] = ()  # columns in which rows must agree, or their results cannot be compared
     is_exact: bool = False  # perfcamp wrote it, so each value has one spelling
+    timings: Sequence["Timed"] = ()  # if it holds the results of a benchmark suite
     _numbers: dict[str, list[int | float | None]] = field(default_factory=dict, init=False, compare=False)
 
     def name(self, column: str) -> str:

@@ -1,7 +1,8 @@
 """The simple conditions on one option that a region is made of, and who meets each."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,6 +43,9 @@ class Conditions:
             codes: dict[Value | None, int] = {}
             places = [codes.setdefault(row[name], len(codes)) for row in pool]
             self._columns[name] = list(codes), np.array(places)
+        self.varying = [space.options[name] for name, (values, _) in self._columns.items() if len(values) > 1]
+        # The names of a list have no order, and so nothing in common.
+        self.is_list = not self.varying or [option.kind for option in self.varying] == ["choice"]
 
     @property
     def meets(self) -> Marks:
@@ -64,6 +68,7 @@ class Conditions:
         every = [
             simple
             for name, option in self._options.items()
+            if not self.is_list
             for simple in _simple(option, self._columns[name][0])
         ]
         kept: dict[bytes, Expression] = {}
@@ -87,6 +92,39 @@ def pinned(configuration: Configuration) -> str:
     return unparse(
         joined("and", [_equal(name, value) for name, value in configuration.items() if value is not None])
     )
+
+
+def enclosing(marked: Sequence[Configuration], others: Sequence[Configuration]) -> str:
+    """A short condition that the marked configurations meet, and none of the others. Empty if none does."""
+    bounds: list[tuple[Expression, set[int]]] = []  # each with the others that it keeps out
+    for name in marked[0]:
+        for condition, holds in _bounds(name, [row[name] for row in marked]):
+            bounds.append(
+                (condition, {place for place, row in enumerate(others) if not holds(row.get(name))})
+            )
+    left, parts = set(range(len(others))), []
+    while left and bounds:
+        condition, kept_out = max(bounds, key=lambda bound: len(bound[1] & left))
+        if not kept_out & left:
+            break
+        left -= kept_out
+        parts.append(condition)
+    return "" if left else unparse(joined("and", parts))
+
+
+def _bounds(name: str, seen: Sequence[Value | None]) -> Iterator[tuple[Expression, Callable[[Any], bool]]]:
+    """The tightest conditions on one option that all these values meet, each with its test."""
+    if None in seen:
+        return
+    values = sorted(
+        {value for value in seen if value is not None}, key=lambda value: (isinstance(value, str), value)
+    )
+    if len(values) > 1 and not any(isinstance(value, str | bool) for value in values):
+        low, high = values[0], values[-1]
+        yield call(">=", Name(name), as_constant(low)), lambda value: value is not None and value >= low
+        yield call("<=", Name(name), as_constant(high)), lambda value: value is not None and value <= high
+    if len(values) <= _MOST_VALUES:
+        yield joined("or", [_equal(name, value) for value in values]), values.__contains__
 
 
 def _simple(option: Option, seen: Sequence[Value | None]) -> Iterator[Expression]:

@@ -34,6 +34,7 @@ class Mean(NamedTuple):
     value: float
     error: float  # its standard error
     size: int
+    freedom: float | None = None  # of the error, if that is not one less than the size
 
     @classmethod
     def of(cls, differences: Floats | Sequence[float]) -> "Mean":
@@ -43,4 +44,4 @@ class Mean(NamedTuple):
 
     def margin(self, confidence: float = 0.95) -> float:
         """Half the width of Student's interval."""
-        return float(stdtrit(max(self.size - 1, 1), (1 + confidence) / 2)) * self.error
+        return float(stdtrit(self.freedom or max(self.size - 1, 1), (1 + confidence) / 2)) * self.error

@@ -16,22 +16,24 @@ _SPREAD = 0.2  # of a change within its region, over its size
 _LEAST_NOISE = 0.25  # in thresholds. A configuration differs by so much for reasons of its own.
 _FREEDOM = 4  # of the Student-t noise of one pair
 _MOST_EVIDENCE = 5.0  # from one configuration, as a logarithm. So one alone makes no region.
+_MOST_IF_SURE = 12.0
 _MOST_CONDITIONS = 5
 _DAMPING = 0.25  # of the evidence against a conjunction, while further conditions may yet remove it
 _BEAM_CELLS, _KEPT = 12_000, 150
 _LEAST_GAIN = 0.02  # of a pair that is worth making, in nats
 
 
-def evidence(values: Floats, counts: Indices, noise: float, threshold: float) -> Floats:
+def evidence(values: Floats, counts: Indices, noise: float, threshold: float, is_sure: Marks) -> Floats:
     """For each size of change, the log-likelihood ratio of each configuration's having changed by it.
 
-    `values` are the configurations' typical differences, over `counts` pairs with this noise each.
+    `values` are the configurations' typical differences, over `counts` pairs with this noise each. A
+    configuration `is_sure` if its own pairs have confirmed its change.
     """
     sizes, scales = threshold * _SIZES[:, None], np.hypot(noise / np.sqrt(counts), _LEAST_NOISE * threshold)
     values, freedom = np.clip(values, -scales, sizes[-1]), _FREEDOM * counts
     changed = student.logpdf(values, freedom, sizes, np.hypot(scales, _SPREAD * sizes))
     ratios = changed - student.logpdf(values, freedom, 0, scales)
-    return np.asarray(np.clip(ratios, -_MOST_EVIDENCE, _MOST_EVIDENCE))
+    return np.asarray(np.clip(ratios, -_MOST_EVIDENCE, np.where(is_sure, _MOST_IF_SURE, _MOST_EVIDENCE)))
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from perfcamp.inventory.errors import InputError
 from perfcamp.orchestrator.api.arguments import PathName, checked, page_path, path_of
-from perfcamp.orchestrator.changes import Region
+from perfcamp.orchestrator.changes import Gap, Region, Row
 from perfcamp.orchestrator.report.changes import Outcome, as_text
 from perfcamp.orchestrator.report.files import report_path, write_comparison
 from perfcamp.orchestrator.report.template import filled
@@ -51,6 +51,20 @@ class ComparisonResult:
     def failing(self) -> pd.DataFrame:
         """Where configurations newly fail, or without `is_worse` newly work."""
         return _frame([region for region in self._outcome.findings.regions if not region.metric])
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row for each configuration and metric that was measured, the worst first."""
+        columns = dict.fromkeys(
+            ["configuration", "metric", "old", "new", *(field.name for field in fields(Row))]
+        )
+        return pd.DataFrame(list(map(asdict, self._outcome.findings.table)), columns=list(columns))
+
+    @property
+    def uncompared(self) -> pd.DataFrame:
+        """What fails in both versions, and what only one version has."""
+        gaps = self._outcome.findings.uncompared
+        return pd.DataFrame(list(map(asdict, gaps)), columns=[field.name for field in fields(Gap)])
 
     @checked
     def runs(self, output: bool = False) -> pd.DataFrame:

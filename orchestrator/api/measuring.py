@@ -12,7 +12,7 @@ from perfcamp.inventory.campaigns.definition import objects_of
 from perfcamp.inventory.campaigns.function import Function
 from perfcamp.inventory.campaigns.schema import CampaignSection
 from perfcamp.inventory.errors import InputError
-from perfcamp.orchestrator.aims.compare.aim import Question
+from perfcamp.orchestrator.aims.compare.scope import Question
 from perfcamp.orchestrator.api.arguments import (
     Hosts,
     PathName,
@@ -26,9 +26,10 @@ from perfcamp.orchestrator.api.arguments import (
 )
 from perfcamp.orchestrator.api.comparison import ComparisonResult
 from perfcamp.orchestrator.api.result import CampaignResult
-from perfcamp.orchestrator.operations.compare import compare_versions, two_versions
+from perfcamp.orchestrator.operations.compare import compare_versions
 from perfcamp.orchestrator.operations.folders import CampaignName, load_to_run
 from perfcamp.orchestrator.operations.run import Stopped, run_campaign
+from perfcamp.orchestrator.operations.versions import two_versions
 from perfcamp.orchestrator.records import Result, State
 from perfcamp.orchestrator.terminal import Terminal
 
@@ -76,10 +77,12 @@ def run(
 
 @checked
 def compare(
-    old: CampaignName,
+    old: CampaignName | None = None,
     new: CampaignName | None = None,
     *,
     revisions: tuple[str, str] | None = None,
+    commands: tuple[str, str] | None = None,
+    where: str | Sequence[str] = (),
     measure: tuple[Callable[..., Any], Callable[..., Any]] | None = None,
     threshold: str | float = "10%",
     share: str | float = "10%",
@@ -93,8 +96,11 @@ def compare(
     """Measures two versions of a program, and finds whether and where the new one is worse.
 
     Args:
-        old, new: Each is a campaign file, a campaign's folder, a built-in's name or a dictionary.
+        old, new: Each is a campaign file, a campaign's folder, a built-in's name, a dictionary, or a
+            file of results.
         revisions: Two git revisions of the campaign file `old`, in place of `new`.
+        commands: Two shell commands to run in the current folder, in place of `old` and `new`.
+        where: Conditions on options. Only the part of the space that meets them is compared.
         measure: The old and the new version of a function. `new` is needed only if their options differ.
         threshold: The smallest change that matters.
         share: The smallest part of the space to rule such a change out in.
@@ -102,9 +108,13 @@ def compare(
 
     `directory`, `seed`, `progress`, the hosts and the errors are as for `run`.
     """
-    question, spec = Question.of(threshold, share, max_runs, max_time), cluster_of(cluster)
+    conditions = [where] if isinstance(where, str) else where
+    question, spec = Question.of(threshold, share, max_runs, max_time, conditions), cluster_of(cluster)
     functions = (Function(measure[0]), Function(measure[1])) if measure else None
-    with showing(progress) as listener, two_versions(old, new, revisions, listener, functions) as versions:
+    with (
+        showing(progress) as listener,
+        two_versions(old, new, listener, revisions, commands, functions) as versions,
+    ):
         stopped = compare_versions(versions, question, path_of(directory), seed, spec, listener)
     return ComparisonResult(_ended(stopped))
 

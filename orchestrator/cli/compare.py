@@ -17,7 +17,10 @@ _EXIT_CODES = {State.CLEAN: 0, State.FAILED: 1, State.UNDECIDED: 3, State.REGRES
 
 @with_cluster_flags
 def compare(
-    old: Annotated[str, typer.Argument(metavar="OLD", help="A campaign file, or a campaign's folder.")],
+    old: Annotated[
+        str | None,
+        typer.Argument(metavar="[OLD]", help="A campaign file, a campaign's folder, or a file of results."),
+    ] = None,
     new: Annotated[
         str | None, typer.Argument(metavar="[NEW]", help="The new version, given like OLD.")
     ] = None,
@@ -27,6 +30,13 @@ def compare(
             metavar="A B", help="Compare two git revisions of one campaign file, the old one first."
         ),
     ] = None,
+    commands: Annotated[
+        tuple[str, str] | None,
+        typer.Option(metavar="A B", help="Compare two shell commands in this folder, the old one first."),
+    ] = None,
+    where: Annotated[
+        list[str] | None, typer.Option(metavar="CONDITION", help='Compare only a part, such as "level >= 5".')
+    ] = None,
     threshold: Annotated[
         str, typer.Option(metavar="PERCENT", help="The smallest change that matters.")
     ] = "10%",
@@ -35,7 +45,10 @@ def compare(
         typer.Option(metavar="PERCENT", help="The smallest part of the space to rule a regression out in."),
     ] = "10%",
     max_runs: Annotated[
-        int | None, typer.Option(min=2, metavar="N", help="[default: 2000, and the limits under [stop]]")
+        int | None,
+        typer.Option(
+            min=2, metavar="N", help="[default: 2000 or 30 for each of a list, and the limits under [stop]]"
+        ),
     ] = None,
     max_time: Annotated[str | None, typer.Option(metavar="TIME", help="A time limit, such as 30m.")] = None,
     markdown: Annotated[
@@ -55,24 +68,27 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Measure two versions, and say whether and where the new one is worse."""
-    from perfcamp.orchestrator.aims.compare.aim import Question
-    from perfcamp.orchestrator.operations.compare import compare_versions, two_versions
-    from perfcamp.orchestrator.report.files import write_comparison
+    from perfcamp.orchestrator.aims.compare.scope import Question
+    from perfcamp.orchestrator.operations.compare import compare_versions
+    from perfcamp.orchestrator.operations.versions import two_versions
+    from perfcamp.orchestrator.report.files import errors_written_to, write_comparison, write_error
     from perfcamp.orchestrator.terminal import live_terminal
 
-    question = Question.of(threshold, share, max_runs, max_time)
     named = {"--markdown": markdown, "--junit": junit, "--html": html}
     files = {flag: path for flag, path in named.items() if path}
-    for flag, path in files.items():
-        check_writable(path, flag)
     stop_on_signals()
-    with live_terminal(verbose) as terminal:
-        terminal.asks = True
-        with two_versions(old, new, revisions, terminal) as versions:
+    with errors_written_to(files, "compare"), live_terminal(verbose) as terminal:
+        for flag, path in files.items():
+            check_writable(path, flag)
+        question, terminal.asks = Question.of(threshold, share, max_runs, max_time, where or ()), True
+        with two_versions(old, new, terminal, revisions, commands) as versions:
             cluster = on_slots(cluster, slots, wait)
             directory, status, host_error = compare_versions(
                 versions, question, folder, seed, cluster, terminal
             )
     print_status(directory, as_json)
+    if host_error:
+        write_error(host_error, files, "compare")
+        raise typer.Exit(1)
     write_comparison(directory, files)
-    raise typer.Exit(1 if host_error else _EXIT_CODES.get(status.state, INTERRUPTED))
+    raise typer.Exit(_EXIT_CODES.get(status.state, INTERRUPTED))

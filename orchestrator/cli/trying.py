@@ -12,7 +12,7 @@ from perfcamp.orchestrator.cli.flags import CampaignFile, Json, Verbose, Wait, o
 from perfcamp.orchestrator.cli.printing import print_json
 from perfcamp.orchestrator.cli.signals import stop_on_signals
 from perfcamp.orchestrator.clusters.spec import ClusterSpec
-from perfcamp.orchestrator.wording import metrics_text, value_text
+from perfcamp.orchestrator.wording import aligned, counted, metrics_text, quantity, value_text
 
 _MOST_COMPLETIONS = 50  # of one option's values
 
@@ -74,6 +74,15 @@ def try_(
     else:
         outcome = metrics_text(run.metrics, tried.units) if run.worked else f"it {run.reason}"
         lines = [f"\n{run.status}: {outcome}"]
+        if run.worked and run.benchmarks:
+            times = (
+                [name, "failed" if time is None else quantity(time, "s")]
+                for name, time in run.benchmarks.items()
+            )
+            lines = [
+                f"\n{run.status}: {counted(len(run.benchmarks), 'benchmark')}",
+                aligned(["benchmark", "time"], times),
+            ]
         if run.worked and run.reason:
             lines.append(f"warning: {run.reason}")
         if tried.script:

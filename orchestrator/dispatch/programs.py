@@ -13,13 +13,14 @@ from perfcamp.inventory.errors import InputError
 from perfcamp.inventory.metrics import metric_named
 from perfcamp.orchestrator.clusters.cluster import Host
 from perfcamp.orchestrator.clusters.threads import in_thread
-from perfcamp.orchestrator.dispatch.agent_client import AgentClient, AgentError, result_of
+from perfcamp.orchestrator.dispatch.agent_client import AgentClient, AgentError
 from perfcamp.orchestrator.dispatch.pinning import CorePinner
 from perfcamp.orchestrator.dispatch.placement import PendingJob
 from perfcamp.orchestrator.dispatch.pool import HostPool, ReadyHost
-from perfcamp.orchestrator.dispatch.provisioning import provision, run_spec, set_up, with_printed_metrics
+from perfcamp.orchestrator.dispatch.provisioning import provision, refuse_if_strayed, run_spec, set_up
+from perfcamp.orchestrator.dispatch.reading import read_result
 from perfcamp.orchestrator.dispatch.spanning import Member, SpanningRun
-from perfcamp.orchestrator.events import Listener
+from perfcamp.orchestrator.events import BuildBegan, BuildEnded, Listener
 from perfcamp.orchestrator.identity import Identity, of_versions
 from perfcamp.orchestrator.records import HostState, Job, Result, RunStatus
 
@@ -85,8 +86,15 @@ class ProgramPool(HostPool):
         return PendingJob(job, spec, build, version, nodes=self._programs[version].nodes_of(configuration))
 
     async def _make(self, hosts: list[ReadyHost], slot: int, pending: PendingJob) -> Result:
-        outcome, name = await self._outcome(hosts, slot, pending)
         program, lead = self._programs[pending.version], hosts[0]
+        if is_building := bool(pending.build and not lead.load.builds.get(pending.build)):
+            self._emit(BuildBegan(pending.job))
+        try:
+            outcome, name = await self._outcome(hosts, slot, pending)
+        finally:
+            if is_building:
+                self._emit(BuildEnded(pending.job))
+        refuse_if_strayed(program, outcome)
         if outcome.dependencies is not None and name == lead.load.name:
             self._check_unchanged(lead.agent.host, pending.version, outcome.dependencies)
         if outcome.needs_restart:
@@ -96,15 +104,12 @@ class ProgramPool(HostPool):
         if pending.job.cutoff and outcome.at_least:
             why = f"was stopped after {pending.job.cutoff:.3g} s, being far slower than the best"
             outcome = outcome.as_failure(why, RunStatus.CUT_SHORT)
-        read = partial(with_printed_metrics, program, outcome, self._identity.units)
-        outcome = (
-            await in_thread(read) if program.documents else read()
-        )  # megabytes would hold up other slots
-        if outcome.worked or outcome.dependencies is not None:
-            self._remember([host.load.name for host in hosts], outcome.worked)
-        others = [ready.load.name for ready in hosts if ready.load.name != name]
         facts = next(ready.description.facts for ready in hosts if ready.load.name == name)
-        result = result_of(outcome, name, facts)
+        read = partial(read_result, program, outcome, self._identity.units, name, facts)
+        result = await in_thread(read) if outcome.documents else read()  # megabytes would hold up other slots
+        if result.worked or outcome.dependencies is not None:
+            self._remember([host.load.name for host in hosts], result.worked)
+        others = [ready.load.name for ready in hosts if ready.load.name != name]
         return replace(result, other_hosts=",".join(others)) if others else result
 
     def _remember(self, hosts: list[str], has_worked: bool) -> None:

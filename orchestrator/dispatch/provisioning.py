@@ -1,21 +1,20 @@
 """Making a host ready to run a program: its agent, the shipped files, the needed programs, and `setup`."""
 
 import hashlib
+import io
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from perfcamp.agents import protocol
 from perfcamp.agents.steps import NOEXEC_REMEDY
 from perfcamp.inventory.campaigns.files import ShippedFile
-from perfcamp.inventory.campaigns.formulas import NoValueError
-from perfcamp.inventory.campaigns.matches import Match
+from perfcamp.inventory.campaigns.git_files import git_files
 from perfcamp.inventory.campaigns.placeholders import HOST_VALUES
-from perfcamp.inventory.campaigns.program import Program, StepTemplate
-from perfcamp.inventory.campaigns.readings import read_metrics
+from perfcamp.inventory.campaigns.program import FilledStep, Program, StepTemplate
 from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.git.repository import HOOK_VARIABLES
 from perfcamp.inventory.spaces.options import Configuration
 from perfcamp.orchestrator.clusters.cluster import HostDownError
 from perfcamp.orchestrator.clusters.threads import in_thread
@@ -63,17 +62,17 @@ async def set_up(
     version: int = 0,
 ) -> protocol.SetUpOutcome:
     """Runs `setup`. Without the id of a `campaign`, builds last only until the agent stops."""
-    step, settings = (
-        protocol.Step(*program.steps["setup"].filled(HOST_VALUES), name="setup"),
-        program.settings,
-    )
+    step, settings = _step(program, "setup", program.steps["setup"].filled(HOST_VALUES)), program.settings
     if step.commands:
         emit(Notice("Setting up, unless the data is there already."))
     cache_bytes = settings.build_cache if campaign or settings.share_builds else 0
     steps = await in_thread(partial(sample_steps, program))
+    outside = program.checkout and program.checkout.outside
+    work_tree = protocol.WorkTree(**vars(outside)) if outside else None
     answer = await agent.call(
-        protocol.SetUp(step, cache_bytes, cpus, version, campaign, settings.share_builds, steps)
+        protocol.SetUp(step, cache_bytes, cpus, version, campaign, settings.share_builds, steps, work_tree)
     )
+    refuse_if_strayed(program, answer.outcome)
     if answer.outcome.status == RunStatus.LOST:
         raise HostDownError(f"`setup` {answer.outcome.reason}")
     if not answer.outcome.worked:
@@ -82,14 +81,20 @@ async def set_up(
     return answer
 
 
+def refuse_if_strayed(program: Program, outcome: protocol.Outcome) -> None:
+    if outcome.strayed and program.checkout:
+        raise program.checkout.refusal(outcome.strayed, outcome.command)
+
+
 def run_spec(
     program: Program, configuration: Configuration, memory_matters: bool = False
 ) -> protocol.RunSpec:
     """What a ready host is sent to make one run."""
     steps, stdin = program.filled(configuration)
-    named: dict[str, Any] = {name: protocol.Step(*step, name=name) for name, step in steps.items()}
+    named: dict[str, Any] = {name: _step(program, name, step) for name, step in steps.items()}
     return protocol.RunSpec(
         **named,
+        suite=program.settings.suite or "",
         patterns=program.patterns,
         exit_codes=program.settings.exit_codes,
         stdin=stdin,
@@ -103,26 +108,10 @@ def run_spec(
     )
 
 
-def with_printed_metrics(
-    program: Program, outcome: protocol.Outcome, units: dict[str, str]
-) -> protocol.Outcome:
-    """With those in the text that the agent has sent back. `units` is as for `read_metrics`."""
-    if not outcome.worked:
-        return outcome
-    matches = {name: Match(**vars(match)) for name, match in outcome.matches.items()}
-    try:
-        return replace(
-            outcome,
-            metrics=outcome.metrics | read_metrics(program, matches, outcome.documents, units),
-        )
-    except NoValueError as error:
-        if not outcome.masked_documents:
-            return outcome.as_failure(str(error))
-    # The message may quote a document, so it comes from the copy that has no secrets.
-    masked = replace(
-        outcome, documents={**outcome.documents, **outcome.masked_documents}, masked_documents={}
-    )
-    return outcome.as_failure(with_printed_metrics(program, masked, dict(units)).reason)
+def _step(program: Program, name: str, filled: FilledStep) -> protocol.Step:
+    """In a git hook, variables would lead a revision's commands to the user's own repository."""
+    env = dict.fromkeys(HOOK_VARIABLES if program.checkout else ()) | filled.env
+    return protocol.Step(filled.commands, env, filled.files, filled.timeout, name, program.folder)
 
 
 async def _check_syntax(agent: AgentClient, program: Program) -> None:
@@ -136,7 +125,7 @@ async def _check_syntax(agent: AgentClient, program: Program) -> None:
 
 async def _ship(agent: AgentClient, program: Program, version: int) -> int:
     """Returns how many files had to be sent."""
-    files = program.files
+    files = program.files | await in_thread(lambda: git_files(program))
     by_content = {file.digest: file for file in files.values() if file.digest}
     missing = await agent.call(protocol.FindMissingFiles(list(by_content)))
     batches = _batches(by_content[digest] for digest in missing)
@@ -166,7 +155,7 @@ def _batches(files: Iterable[ShippedFile]) -> Iterator[list[protocol.FilePiece]]
 def _pieces(file: ShippedFile) -> Iterator[protocol.FilePiece]:
     digest = hashlib.sha256()
     try:
-        with file.path.open("rb") as opened:
+        with file.path.open("rb") if file.data is None else io.BytesIO(file.data) as opened:
             while data := opened.read(_MESSAGE_BYTES):
                 digest.update(data)
                 yield protocol.FilePiece(file.digest, data, is_last=False)
@@ -199,7 +188,9 @@ def _needed_programs(program: Program) -> Iterator[tuple[protocol.ProgramLookup,
         for position, command in enumerate(step.commands):
             for word in command.programs(program.options, HOST_VALUES):
                 if _must_exist_now(word, step, made_by_then=made or position > 0):
-                    lookup = protocol.ProgramLookup(word, step.constant_env(), command.shell, word in files)
+                    lookup = protocol.ProgramLookup(
+                        word, step.constant_env(), command.shell, word in files, program.folder
+                    )
                     yield lookup, InputError(command.where, *_why_missing(word, program))
 
 
@@ -219,7 +210,7 @@ def _why_missing(word: str, program: Program) -> tuple[str, str]:
     why = f"the program '{word}' was not found"
     if shipped:
         return why, f"Write ./{word} for a shipped file."
-    if os.sep in word and not os.path.isabs(word):
+    if os.sep in word and not (os.path.isabs(word) or program.folder):
         return why, f'Commands run in a scratch folder. Ship it with files = ["{os.path.normpath(word)}"].'
     if "build" in program.steps and word in program.steps["build"].command_text.split()[1:]:
         return why, f"Write ./{word} for a file that the build makes."

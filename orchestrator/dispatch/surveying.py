@@ -21,13 +21,14 @@ def sample_steps(program: Program) -> list[protocol.Step]:
         for name, option in program.options.items()
     }
     steps: dict[str, protocol.Step] = {}
-    for turn in range(max(map(len, values.values()))):
+    for turn in range(max(map(len, values.values()), default=1)):
         words = words_of(program.options, {name: own[turn % len(own)] for name, own in values.items()})
         for name, template in program.steps.items():
             commands, env, files, _ = template.filled(words)
             if name == "run" and (stdin := program.stdin_of(words)):
                 commands.append(["<", stdin])
-            step = protocol.Step(commands, env, files if turn < _MOST_NUMBERS else {}, name=name)
+            texts = files if turn < _MOST_NUMBERS else {}
+            step = protocol.Step(commands, env, texts, name=name, folder=program.folder)
             steps[repr(step)] = step
     return list(steps.values())
 

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from perfcamp.inventory.campaigns.definition import Definition
+from perfcamp.inventory.names import BENCHMARK
 from perfcamp.inventory.spaces.space import Key
 from perfcamp.orchestrator.loop.ledger import Ledger
 from perfcamp.orchestrator.loop.queue import Measurement
+from perfcamp.orchestrator.loop.suites import by_benchmark
 from perfcamp.orchestrator.records import Job, Purpose, Result
 from perfcamp.orchestrator.status import Status
 
@@ -17,9 +19,8 @@ class Aim(ABC):
     """Decides what is measured and when that is enough, and keeps its own state in the store.
 
     The loop calls `open` once. For each job it calls `next_measurement`. If that gives none while a slot is
-    free, it calls `plan`, unless the aim `must_wait`. For each result it calls `observe`, then `settle` if
-    that measurement needs no more runs, `rescale` if the scale has changed, and then `save`, all in the
-    transaction that stores the result.
+    free, it calls `plan`, unless the aim `must_wait`. For each result it calls `take` or `take_suite`, then
+    `rescale` if the scale has changed, and then `save`, all in one transaction.
     """
 
     # If not, it adds runs to the folder of another aim, whose status stays as it is.
@@ -61,6 +62,39 @@ class Aim(ABC):
 
     def cutoff(self, measurement: Measurement, purpose: Purpose) -> float | None:
         """The seconds after which this run may be cut short."""
+        return None
+
+    def take(self, job: Job, result: Result) -> None:
+        """Stores a job's result, and settles its measurement if that needs no more runs."""
+        measurement = self.ledger.queue.out[job.id]
+        self.ledger.store.add_result(job.id, result)
+        self.observe(measurement.key, job.purpose, result, is_new=True)
+        if settled := self.ledger.queue.receive(job, result):
+            self.settle(measurement, settled)
+
+    def take_suite(self, job: Job, result: Result) -> None:
+        """As `take`. The other benchmarks' results go to measurements that wait for the same run."""
+        ledger, lead = self.ledger, self.ledger.queue.out[job.id]
+        (_, own), *others = by_benchmark(job, result).items()
+        self.take(job, own)
+        waiting = {
+            measurement.key: measurement
+            for measurement in reversed(ledger.queue.waiting)
+            if measurement.next_purpose == job.purpose
+            or (measurement.next_purpose.counts and job.purpose.counts)
+        }
+        for name, part in others:
+            key = ledger.history.space.key(job.configuration | {BENCHMARK: name})
+            measurement = waiting.get(key)
+            if not measurement and lead.purpose.counts and name in self.definition.benchmarks:
+                measurement = self.adopt(key, job.purpose)
+            if measurement:
+                purpose = measurement.next_purpose
+                number = ledger.store.add_job(ledger.history.ids[key], purpose)
+                self.take(ledger.queue.send(measurement, number, purpose, None), part)
+
+    def adopt(self, key: Key, purpose: Purpose) -> Measurement | None:
+        """Queues a measurement for a benchmark that was run without being asked for, if it can use that."""
         return None
 
     def observe(self, key: Key, purpose: Purpose, result: Result, is_new: bool) -> None:

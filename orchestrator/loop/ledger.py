@@ -62,6 +62,7 @@ class Ledger:
         self.calibration = Calibration(self.definition, self.history, self.hosts, saved, calibrates)
         self.references = ReferenceRuns(self.hosts, self.calibration, calibrates and has_references)
         self.queue = queue(self.history, self.hosts, self.references, policy)
+        self.queue.shares_runs = bool(self.definition.benchmarks)
 
     def save_calibration(self) -> None:
         calibration = self.calibration
@@ -83,17 +84,19 @@ class Ledger:
     def observe(self, key: Key, purpose: Purpose, result: Result, is_new: bool) -> None:
         """Takes every run: new ones, and on a resume the stored ones."""
         history = self.history
-        history.runs += 1
+        if result.part_of is None:
+            history.runs += 1
+            self.hosts.count(result)
+            self.warnings.observe(key, result)
         history.last_runs[key] = history.runs
         self.costs.observe(key, result)
         history.observe(key, purpose, result)
         if result.at_least is not None and purpose in (Purpose.MEASURE, Purpose.WARMUP):
             history.stops[key] = result.timing._replace(metrics={WALL_TIME.name: result.at_least})
-        self.hosts.count(result)
         self.marks.observe(result.metrics)
-        self.warnings.observe(key, result)
         self.calibration.observe(key, purpose, result)
-        self.references.observe(history.ids[key], purpose, result, is_new)
+        if result.part_of is None:
+            self.references.observe(history.ids[key], purpose, result, is_new)
 
     def settle(self, key: Key, status: str, runs: list[Timing]) -> None:
         """Stores a configuration's value, or its failure."""

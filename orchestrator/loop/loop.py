@@ -139,11 +139,11 @@ class Loop(Generic[A]):
         if result.cores:
             result = replace(result, options=job.configuration)
         with self._ledger.store.transaction():
-            self._ledger.store.add_result(job.id, result)
             self._ledger.save_identity()
-            self.aim.observe(measurement.key, job.purpose, result, is_new=True)
-            if settled := self._ledger.queue.receive(job, result):
-                self.aim.settle(measurement, settled)
+            if result.worked and result.benchmarks:
+                self.aim.take_suite(job, result)
+            else:
+                self.aim.take(job, result)
             if self._ledger.calibration.update():
                 self.aim.rescale()
             self._save()

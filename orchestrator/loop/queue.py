@@ -159,6 +159,8 @@ class RunQueue:
         self._agreeing = 0.0  # configurations whose repeats have agreed exactly, while none have differed
         self._telling: Key | None = None  # the latest that was repeated to see what the cores' speed does
         self.only_host: str | None = None  # once a policy with `on_one_host` has had a run
+        # Of a suite: keys that differ only in their last value, the benchmark, are measured by one run.
+        self.shares_runs = False
 
     def next(self, may_begin: bool = True, closing: bool = False) -> Measurement | None:
         """What to send a job of. A reference run that is due goes first, unless a warm-up would be wasted.
@@ -168,7 +170,10 @@ class RunQueue:
         if self._history.all_fail:
             return next((measurement for measurement in self.waiting if measurement.has_worked), None)
         self._add_telling_repeat()
+        running = {row.key[:-1] for row in self.out.values()} if self.shares_runs else ()
         for measurement in self.waiting:
+            if running and measurement.key[:-1] in running:
+                continue
             if (
                 may_begin
                 or measurement.is_begun

@@ -20,7 +20,7 @@ from perfcamp.inventory.campaigns.function import Function
 from perfcamp.inventory.campaigns.matches import last_match
 from perfcamp.inventory.campaigns.readings import read_metrics
 from perfcamp.inventory.errors import InputError, listing
-from perfcamp.inventory.names import STORE_NAME
+from perfcamp.inventory.names import BENCHMARK, STORE_NAME
 from perfcamp.inventory.quantities import read_number
 from perfcamp.inventory.spaces.serial import space_to_data
 from perfcamp.inventory.spaces.space import Key
@@ -52,12 +52,13 @@ class Match(Enum):
 def usual_folder(definition: Definition, seed: int | None = None) -> Path:
     """A file names its folder. A dictionary or a comparison has a digest in the name.
 
-    What Python code measures depends on data that cannot be digested, so it gets a new, empty folder.
+    Python code and commands in the current folder depend on data that cannot be digested, so they get a new,
+    empty folder.
     """
     if definition.names_its_folder:
         return Path(f"{definition.name}.perfcamp")
     name = "-".join(dict.fromkeys(version.name for version in definition.versions))
-    if not definition.system.is_in_file:
+    if not definition.system.is_in_file or any(program.folder for program in definition.programs):
         return _new_folder(name)
     # A search in a model's folder would end the model's bound.
     mode = "search" if definition.rule == "search" else ""
@@ -138,7 +139,11 @@ def match(store: StoreReader, definition: Definition) -> Match:
 
 
 def as_begun(definition: Definition, folder: Path) -> Definition:
-    """A campaign keeps the reading of its feature model that it was begun with."""
+    """A campaign keeps the benchmarks of its suite, and the reading of its feature model."""
+    if definition.is_suite and not definition.benchmarks and os.path.isfile(folder / STORE_NAME):
+        with suppress(InputError), StoreReader(folder, is_brief=True) as store:
+            if store.has_working_run() and (space := store.space()) and BENCHMARK in space.options:
+                return definition.with_benchmarks(list(map(str, space.options[BENCHMARK].values)))
     if not (definition.settings.space and definition.reference and os.path.isfile(folder / STORE_NAME)):
         return definition
     with suppress(InputError), StoreReader(folder) as store:

@@ -24,9 +24,13 @@ def told_result(
     where = f"The result of job {job.id}"
     if details.get("drift") or not _is_core_state(details.get("cores")):
         raise InputError(where, "has `cores` or `drift` that no probe would give", "Leave those out.")
+    if details.get("part_of") or (details.get("benchmarks") and not definition.is_suite):
+        raise InputError(where, "has `benchmarks` or `part_of`, which are for a suite", "Leave those out.")
     if status != RunStatus.OK:
         if metrics:
             raise InputError(where, f"a run with status '{status}' has no metrics", "Leave the metrics out.")
+        return Result(status, **details)
+    if details.get("benchmarks") and definition.is_suite:
         return Result(status, **details)
     if not isinstance(metrics, Mapping):
         metrics = {} if metrics is None else {definition.learned[0]: metrics}

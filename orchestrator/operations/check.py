@@ -13,9 +13,10 @@ from perfcamp.inventory.spaces.solving.population import Population
 from perfcamp.orchestrator.aims.rounds.fitting import LearnerSpec
 from perfcamp.orchestrator.campaign import check_rule
 from perfcamp.orchestrator.clusters.spec import ClusterSpec
-from perfcamp.orchestrator.dispatch.agent_client import AgentClient, result_of
-from perfcamp.orchestrator.dispatch.provisioning import provision, run_spec, set_up, with_printed_metrics
-from perfcamp.orchestrator.dispatch.single import run_once
+from perfcamp.orchestrator.dispatch.agent_client import AgentClient
+from perfcamp.orchestrator.dispatch.provisioning import provision, run_spec, set_up
+from perfcamp.orchestrator.dispatch.reading import read_result
+from perfcamp.orchestrator.dispatch.single import single_runs
 from perfcamp.orchestrator.dispatch.visiting import visit
 from perfcamp.orchestrator.events import Listener, Notice, ignore
 from perfcamp.orchestrator.loop.hosts import BUSY_CORES, SHORTEST
@@ -85,7 +86,8 @@ def check_hosts(
         )
         if not spans or not all(isinstance(check, HostCheck) for check in found.values()):
             return configuration, found
-        run, _ = run_once(opened, definition, configuration, cluster.wait, listener)
+        with single_runs(opened, definition, cluster.wait, listener) as runs:
+            run = runs.run(configuration)
         return configuration, {
             name: replace(check, run=run) for name, check in found.items() if isinstance(check, HostCheck)
         }
@@ -103,5 +105,5 @@ async def _try(
     if configuration is None:
         return HostCheck(description, busy, None, Result(RunStatus.OK))
     outcome = await agent.call(protocol.MakeRun(run_spec(program, configuration)))
-    result = with_formulas(definition, configuration, result_of(with_printed_metrics(program, outcome, {})))
+    result = with_formulas(definition, configuration, read_result(program, outcome, {}))
     return HostCheck(description, busy, outcome.build_seconds, result)

@@ -13,8 +13,10 @@ from perfcamp.orchestrator.errors import HostError
 from perfcamp.orchestrator.events import Listener, Notice, ignore
 from perfcamp.orchestrator.loop.aim import Aim
 from perfcamp.orchestrator.loop.loop import Loop
+from perfcamp.orchestrator.loop.resuming import as_begun
 from perfcamp.orchestrator.operations.experiments import folder_for
 from perfcamp.orchestrator.operations.folders import CampaignName, folder_of, load_to_run, make_self_contained
+from perfcamp.orchestrator.operations.previewing import list_benchmarks
 from perfcamp.orchestrator.status import Status
 from perfcamp.orchestrator.wording import counted, error_text
 
@@ -41,6 +43,8 @@ def run_campaign(
     cluster, definition = cluster or ClusterSpec(), load_to_run(name, listener, function)
     opener, directory = cluster.opener_for(definition), directory or folder_of(name)
     directory = folder_for(definition, directory, cluster)
+    if definition.is_suite and not (definition := as_begun(definition, directory)).benchmarks:
+        definition = definition.with_benchmarks(list_benchmarks(definition, cluster, listener))
     with Campaign(definition, directory, seed, learner=learner, start_from=start_from) as campaign:
         notices = [*campaign.notices, *make_self_contained(campaign.definition, campaign.directory)]
         host_error = run_to_end(campaign, notices, cluster, opener, listener)

@@ -2,12 +2,10 @@
 
 import os
 import random
-import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
 
 from perfcamp.inventory.campaigns.definition import Definition
 from perfcamp.inventory.errors import InputError
@@ -15,9 +13,9 @@ from perfcamp.inventory.spaces.options import Configuration, Value
 from perfcamp.inventory.spaces.solving.population import Population
 from perfcamp.inventory.tables.settings import read_settings
 from perfcamp.orchestrator.clusters.spec import ClusterSpec
-from perfcamp.orchestrator.dispatch.single import run_once
 from perfcamp.orchestrator.dispatch.trials import Trial
 from perfcamp.orchestrator.events import Listener, Notice
+from perfcamp.orchestrator.operations.previewing import previewing
 from perfcamp.orchestrator.records import Result
 from perfcamp.orchestrator.wording import settings
 
@@ -51,13 +49,8 @@ def try_configuration(
     if assumed := settings({name: value for name, value in configuration.items() if name not in given}):
         listener(Notice(f"Assuming {assumed}"))
     trial = Trial(os.path.abspath(os.path.expanduser(keep)) if keep and cluster.is_local else keep or "")
-    # Slurm's nodes must see the folder, and they do not see this machine's temporary files.
-    with (
-        tempfile.TemporaryDirectory(prefix=".perfcamp-", dir="." if cluster.hosts else None) as folder,
-        cluster.opener()(Path(folder)) as opened,
-    ):
-        run, units = run_once(opened, definition, configuration, cluster.wait, listener, trial)
-    return Tried(configuration, run, units, trial.script or None)
+    with previewing(definition, cluster, listener, trial) as runs:
+        return Tried(configuration, runs.run(configuration), runs.units, trial.script or None)
 
 
 def _completed(definition: Definition, given: Mapping[str, Value]) -> Configuration:

@@ -1,6 +1,7 @@
 """Gathering the parts of a comparison's page."""
 
 import warnings
+from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
@@ -8,15 +9,18 @@ from markupsafe import Markup, escape
 from matplotlib.figure import Figure
 
 from perfcamp.inventory.metrics import metric_named
+from perfcamp.inventory.names import BENCHMARK
+from perfcamp.inventory.spaces.options import Configuration
 from perfcamp.inventory.spaces.regions import Regions
 from perfcamp.inventory.tables.cells import printable
 from perfcamp.learners.changes.differences import difference
 from perfcamp.learners.direction import cost_sign
-from perfcamp.orchestrator.changes import EVERYWHERE, Change, Findings, corrected
+from perfcamp.orchestrator.changes import EVERYWHERE, Change, Findings, Pair, Side, corrected
 from perfcamp.orchestrator.plotting import as_svg, plain_style
 from perfcamp.orchestrator.records import State
 from perfcamp.orchestrator.report import plots
-from perfcamp.orchestrator.report.changes import Outcome, Wording, example_lines
+from perfcamp.orchestrator.report.change_table import ChangeTable
+from perfcamp.orchestrator.report.changes import Outcome, Wording, described_regions, example_lines
 from perfcamp.orchestrator.report.template import Page, filled_page
 from perfcamp.orchestrator.store.reader import StoreReader
 
@@ -25,18 +29,21 @@ _OPEN, _CLOSE = "\x01", "\x02"
 
 
 def comparison_page(store: StoreReader, outcome: Outcome, reloads: bool = False) -> Page:
-    wording, findings = Wording(outcome, lambda text: _OPEN + printable(text) + _CLOSE), outcome.findings
+    wording, findings = Wording(outcome, as_code, printable), outcome.findings
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # of letters that a font lacks
         svgs = {name: as_svg(figure) for name, figure in comparison_figures(store, outcome).items()}
     parts = {
         "findings": findings,
         "is_clean": outcome.status.state == State.CLEAN,
-        "headline": wording.headline,
-        "summary": list(map(_marked_up, wording.summary())),
-        "notes": [_marked_up(note) if note not in findings.notes else note for note in wording.notes()],
+        "headline": marked_up(wording.headline[0].upper() + wording.headline[1:]),
+        "summary": list(map(marked_up, wording.summary())),
+        "notes": list(map(marked_up, wording.notes())),
         "regions": [
-            (region, _marked_up(wording.region(region)), example_lines(region)) for region in findings.regions
+            (region, marked_up(wording.region(region)), example_lines(region))
+            for region in described_regions(findings)
         ],
+        "further": wording.further_regions,
+        "table": ChangeTable(findings, outcome.status.units),
     }
     return filled_page("comparison.html", parts, svgs, reloads)
 
@@ -55,25 +62,42 @@ def comparison_figures(store: StoreReader, outcome: Outcome) -> dict[str, Figure
 def _regions(findings: Findings, metric: str, limit: float) -> Figure | None:
     rows: dict[str, Change] = {
         f"{n}. {region.where}": region
-        for n, region in enumerate(findings.regions, 1)
+        for n, region in enumerate(described_regions(findings), 1)
         if region.metric == metric and region.where != EVERYWHERE
     }
     whole = {"The whole space": findings.changes[metric]} if metric in findings.changes else {}
     return plots.change_intervals(rows | whole, limit, metric) if rows else None
 
 
-def _marked_up(sentence: str) -> Markup:
+def as_code(text: str) -> str:
+    """For `marked_up`."""
+    return _OPEN + printable(text) + _CLOSE
+
+
+def marked_up(sentence: str) -> Markup:
     return Markup(str(escape(sentence)).replace(_OPEN, "<code>").replace(_CLOSE, "</code>"))
+
+
+def _sides(pairs: list[Pair]) -> Iterator[tuple[Configuration, Side | None, Side | None]]:
+    """Of each pair, and in a suite of each of its benchmarks."""
+    for pair in pairs:
+        for name in pair.benchmarks:
+            own = pair.of_benchmark(name)
+            yield pair.configuration | {BENCHMARK: name}, own.old, own.new
+        if not pair.benchmarks:
+            yield pair.configuration, pair.old, pair.new
 
 
 def _pairs(store: StoreReader, outcome: Outcome, metric: str, limit: float) -> Figure | None:
     """Each pair's change against the old value, in the colour of the first region that holds it."""
     space, findings = store.space(), outcome.findings
     assert space  # only a store of format 1 has none
-    numbers = {region.where: n for n, region in enumerate(findings.regions, 1) if region.metric == metric}
+    numbers = {
+        region.where: n for n, region in enumerate(described_regions(findings), 1) if region.metric == metric
+    }
     regions = Regions(space, numbers)
     groups: dict[int, list[tuple[float, float]]] = {n: [] for n in (0, *numbers.values())}
-    for configuration, _, _, old, new in corrected((pair for _, pair in store.pairs()), store.scale()):
+    for configuration, old, new in _sides(corrected((pair for _, pair in store.pairs()), store.scale())):
         if old and new and not (old.failure or new.failure):
             change = float(np.expm1(difference(old.metrics[metric], new.metrics[metric])))
             groups[numbers.get(regions.holding(configuration) or "", 0)].append((old.metrics[metric], change))

@@ -1,18 +1,22 @@
 """Writing reports to the files that a user has named."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from perfcamp.inventory.errors import InputError
 from perfcamp.inventory.names import LOCK_NAME, STORE_NAME
+from perfcamp.orchestrator.errors import HostError, StoreError
 from perfcamp.orchestrator.output import refuse_unless_ours, write_file, writing_to
 from perfcamp.orchestrator.report.changes import Outcome
-from perfcamp.orchestrator.report.ci import as_junit, as_markdown
+from perfcamp.orchestrator.report.junit import as_junit, error_as_junit
+from perfcamp.orchestrator.report.markdown import as_markdown, error_as_markdown
 from perfcamp.orchestrator.report.watching import while_running
 from perfcamp.orchestrator.store.reader import StoreReader
 from perfcamp.orchestrator.store.schema import MODEL_NAME
+from perfcamp.orchestrator.wording import error_text
 
 if TYPE_CHECKING:
     from perfcamp.orchestrator.report.template import Page
@@ -56,6 +60,30 @@ def keep_current(folder: Path, output: Path, metric: str | None, where: Sequence
             # The first report is slow only because it loads the libraries.
             rest = 0 if shown is None else _REST * (time.monotonic() - began)
             shown, due = status.runs, time.monotonic() + max(rest, _LEAST_PAUSE)
+
+
+@contextmanager
+def errors_written_to(files: Mapping[str, Path], command: str) -> Iterator[None]:
+    """So that a CI job has a summary to show, and not that of an earlier run. The files are by their flag."""
+    try:
+        yield
+    except (InputError, StoreError, HostError) as error:
+        write_error(error, files, command)
+        raise
+
+
+def write_error(error: Exception, files: Mapping[str, Path], command: str) -> None:
+    from perfcamp.orchestrator.report.template import filled_page
+
+    message = error_text(error)
+    texts = {
+        "--markdown": error_as_markdown(message),
+        "--junit": error_as_junit(command, message),
+        "--html": filled_page("error.html", {"message": message}, {}, reloads=False).html,
+    }
+    for flag, path in files.items():
+        with suppress(InputError):
+            write_file(path, flag, texts[flag])
 
 
 def write_comparison(folder: Path, files: Mapping[str, Path]) -> None:

@@ -226,6 +226,10 @@ def _to_format_10(database: sqlite3.Connection) -> None:
     upgrade_scale(database)
 
 
+def _to_format_11(database: sqlite3.Connection) -> None:
+    database.execute("ALTER TABLE runs ADD part_of INTEGER REFERENCES runs")
+
+
 def _hide(database: sqlite3.Connection, secrets: WrittenSecrets) -> None:
     def hidden(data: Any, key: str = "") -> Any:
         if isinstance(data, dict):
@@ -258,6 +262,7 @@ _STEPS: list[Callable[[sqlite3.Connection], None]] = [
     _to_format_8,
     _to_format_9,
     _to_format_10,
+    _to_format_11,
 ]
 
 

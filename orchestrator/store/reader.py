@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from perfcamp.inventory.errors import InputError, too_new
-from perfcamp.inventory.names import STORE_NAME
+from perfcamp.inventory.names import BENCHMARK, STORE_NAME
 from perfcamp.inventory.spaces.options import Configuration
 from perfcamp.learners.timings.scale import Scale
 from perfcamp.orchestrator.changes import Findings, Pair, Side, Suspect
@@ -204,28 +204,28 @@ class StoreReader:
 
     def pairs(self) -> Iterator[tuple[int, Pair]]:
         """A comparison's pairs with their ids, in the order planned. Their values are raw."""
-        side = "{0}.status, {0}.metrics, {0}.reason, {0}.stderr, {0}.host, {0}.cores, "
-        side += "(SELECT options FROM configurations WHERE id = {0}.configuration)"
-        query = f"""SELECT pairs.id, options, draw, suspect, {side.format("old")}, {side.format("new")}
-                    FROM pairs LEFT JOIN runs old ON old.id = old_run LEFT JOIN runs new ON new.id = new_run
-                    ORDER BY pairs.id"""
-        for number, options, draw, suspect, *cells in self._database.execute(query):
-            sides = [
-                Side.of(
-                    Result(
-                        status,
-                        json.loads(metrics),
-                        host,
-                        reason,
-                        stderr=stderr,
-                        cores=json.loads(cores or "null"),
-                        options=json.loads(own) if cores else None,
-                    )
-                )
-                for status, metrics, reason, stderr, host, cores, own in (cells[:7], cells[7:])
-                if status
-            ]
-            yield number, Pair(json.loads(options), draw, suspect and Suspect(*json.loads(suspect)), *sides)
+        sides, is_suite = dict[int, Side](), ("setting", "new", "suite") in self.fingerprint()
+        suites: dict[int, dict[str, Side]] = {}
+        query = f"""SELECT runs.id, part_of, options, runs.status, runs.metrics, host, reason, stderr, cores
+                    FROM runs CROSS JOIN configurations ON configuration = configurations.id
+                    WHERE runs.status IS NOT NULL AND purpose = '{Purpose.COMPARE}' ORDER BY runs.id"""
+        for number, lead, own, status, metrics, host, reason, stderr, cores in self._database.execute(query):
+            options, state = json.loads(own), json.loads(cores or "null")
+            side = Side.of(
+                Result(status, json.loads(metrics), host, reason, stderr=stderr, cores=state, options=options)
+            )
+            if is_suite and options[BENCHMARK] is not None:
+                suites.setdefault(lead or number, {})[options[BENCHMARK]] = side
+            else:
+                sides[number] = side
+        sides |= {number: Side({}, benchmarks=benchmarks) for number, benchmarks in suites.items()}
+        query = "SELECT id, options, draw, suspect, old_run, new_run FROM pairs ORDER BY id"
+        for number, options, draw, suspect, old, new in self._database.execute(query):
+            pair = Pair(json.loads(options), draw, suspect and Suspect(*json.loads(suspect)))
+            yield (
+                number,
+                pair._replace(old=sides[old], new=sides[new], is_new_first=new < old) if old else pair,
+            )
 
     def runs(self) -> Iterator[StoredRun]:
         """The campaign's own runs that have ended, in the order in which they were sent."""
@@ -270,7 +270,7 @@ class StoreReader:
                     FROM runs CROSS JOIN configurations ON configuration = configurations.id
                     WHERE confirmation = {OWN} AND configuration >= {first} AND configuration < {end}
                     AND configuration NOT IN ({", ".join(map(str, without))}) AND runs.status IS NOT NULL
-                    GROUP BY 1, 2, 3"""
+                    AND part_of IS NULL GROUP BY 1, 2, 3"""
         return list(map(list, self._database.execute(query)))
 
     def _last_own_run(self) -> int:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 MODEL_NAME = "model.json"
 APPLICATION_ID = 0x70657266  # "perf"
-VERSION = 10
+VERSION = 11
 
 # The number of the confirmation that a configuration belongs to, for the campaign's own.
 OWN = 0
@@ -51,7 +51,8 @@ TABLES = {
         at_least      REAL,                      -- the seconds after which it was stopped
         other_hosts   TEXT NOT NULL DEFAULT '',  -- of its service or further nodes, with commas between
         cores         TEXT,                      -- JSON: their state while it ran
-        drift         TEXT                       -- JSON by metric, only from a store up to format 9""",
+        drift         TEXT,                      -- JSON by metric, only from a store up to format 9
+        part_of       INTEGER REFERENCES runs    -- for a suite's further benchmark, its run""",
     "machines": """
         id    INTEGER PRIMARY KEY,
         facts TEXT NOT NULL UNIQUE               -- JSON: the processor, kernel, governor and tools""",
@@ -110,8 +111,8 @@ STATUS_FIELDS = (
     ),
 )
 
-# The table `runs` has a column for each field of a result, but for the options.
-RESULT_COLUMNS = [column.name for column in fields(Result) if column.name != "options"]
+# The table `runs` has a column for each field of a result, but for the options. Each benchmark has a row.
+RESULT_COLUMNS = [column.name for column in fields(Result) if column.name not in ("options", "benchmarks")]
 
 
 def create_table(name: str) -> str:

@@ -134,8 +134,14 @@ class Store(StoreReader):
         machine = json.dumps(result.machine, sort_keys=True)
         if result.machine:
             self._database.execute("INSERT OR IGNORE INTO machines (facts) VALUES (?)", (machine,))
-        cells = {**vars(result), "job": job, "machine": machine}
+        cells = {name: getattr(result, name) for name in schema.RESULT_COLUMNS} | {
+            "job": job,
+            "machine": machine,
+        }
         self._database.execute(_ADD_RESULT, {name: _storable(value) for name, value in cells.items()})
+
+    def move_job(self, job: int, configuration: int) -> None:
+        self._database.execute("UPDATE runs SET configuration = ? WHERE id = ?", (configuration, job))
 
     def drop_job(self, job: int) -> None:
         self._database.execute("DELETE FROM runs WHERE id = ? AND status IS NULL", (job,))
@@ -175,7 +181,7 @@ class Store(StoreReader):
         self._database.execute(query, (old_run, new_run, number))
 
     def save_findings(self, findings: Findings) -> None:
-        self._replace_row("findings", {"data": json.dumps(asdict(findings))})
+        self._replace_row("findings", {"data": json.dumps(findings, default=vars)})
 
     def _replace_row(self, table: str, cells: Mapping[str, str]) -> None:
         query = f"INSERT OR REPLACE INTO {table} (rowid, {', '.join(cells)}) VALUES (1, :{', :'.join(cells)})"

@@ -8,10 +8,12 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from perfcamp.inventory.campaigns.definition import load_campaign
-from perfcamp.inventory.campaigns.versions import VERSION, Versions
+from perfcamp.inventory.campaigns.versions import Versions
 from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.names import VERSION
 from perfcamp.learners.changes.locating import RegionPosterior
-from perfcamp.orchestrator.aims.compare.aim import CompareAim, Question
+from perfcamp.orchestrator.aims.compare.aim import CompareAim
+from perfcamp.orchestrator.aims.compare.scope import Question
 from perfcamp.orchestrator.loop.loop import Loop
 from perfcamp.orchestrator.records import HostStatus
 from perfcamp.orchestrator.store.reader import StoreReader

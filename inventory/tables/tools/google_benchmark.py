@@ -8,7 +8,7 @@ from typing import Any
 
 from perfcamp.inventory.errors import InputError
 from perfcamp.inventory.quantities import Quantity, read_number
-from perfcamp.inventory.tables.table import Reading, Role, Table, left_out
+from perfcamp.inventory.tables.table import Reading, Role, Table, Timed, left_out
 from perfcamp.inventory.tables.tools.building import CONTEXT, LABEL, Record, parameters, table_of_records
 
 _HEADER = ["name", "iterations", "real_time", "cpu_time", "time_unit"]
@@ -56,18 +56,20 @@ def _table(path: Path, runs: Sequence[Run], unit: str) -> Table:
     for _, run in runs:
         kinds.setdefault(_identity(run)[0], set()).add(_identity(run)[1])
     records: list[Record] = []
-    statistics, skipped = [], []
+    statistics, skipped, timings = [], [], []
     for place, run in runs:
         name, kind = _identity(run)
         if run.get("skipped"):
             skipped.append(place)
         elif kind == next((wanted for wanted in ("", "median", "mean") if wanted in kinds[name]), None):
-            records.append((place, {**_options(name), **_results(run)}))
+            results = _results(run)
+            records.append((place, {**_options(name), **results}))
+            timings.append(Timed(name, results["real_time"]))
         else:
             statistics.append(place)
     table = table_of_records(path, records, _STATED)
     notes = (*left_out(statistics, "statistics of other rows", unit), *left_out(skipped, "skipped", unit))
-    return replace(table, unit=unit, notes=notes, maximized=_rates, units=lambda _: _UNITS)
+    return replace(table, unit=unit, notes=notes, maximized=_rates, units=lambda _: _UNITS, timings=timings)
 
 
 def _identity(run: Mapping[str, Any]) -> tuple[str, str]:
@@ -90,7 +92,7 @@ def _options(name: str) -> dict[str, object]:
     return {"benchmark": "/".join(family), **parameters(values)}
 
 
-def _results(run: Mapping[str, Any]) -> dict[str, object]:
+def _results(run: Mapping[str, Any]) -> dict[str, Any]:
     if run.get("error_occurred") in (True, "true"):
         return {"real_time": None, "cpu_time": None, "status": "failed"}
     scale = Quantity(1, run.get("time_unit", "ns")).to("s")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from perfcamp.inventory.metrics import BUILT_IN_METRICS, UNITS
-from perfcamp.inventory.tables.table import Table
+from perfcamp.inventory.tables.table import Table, Timed
 from perfcamp.inventory.tables.tools.building import METRIC, parameters, table_of_records
 
 _SUMMARY = ["command", "mean", "stddev", "median", "user", "system", "min", "max"]
@@ -36,7 +36,12 @@ def from_json(path: Path, data: Any) -> Table:
         for run in _runs(result)
     ]
     known = {name: METRIC for name in _METRICS if all(run.get(name) is not None for _, run in records)}
-    return replace(table_of_records(path, records, known), units=_units)
+    timings = [
+        Timed(result["command"], run["time"] if run["status"] == "ok" else None)
+        for result in results
+        for run in _runs(result)
+    ]
+    return replace(table_of_records(path, records, known), units=_units, timings=timings)
 
 
 def from_csv(table: Table) -> Table | None:
@@ -97,7 +102,7 @@ def filled(template: str, values: dict[str, str]) -> str:
     return re.sub(r"\{([^{}]*)\}", lambda found: values.get(found[1], found[0]), template)
 
 
-def _runs(result: dict[str, Any]) -> list[dict[str, object]]:
+def _runs(result: dict[str, Any]) -> list[dict[str, Any]]:
     if "measurements" in result:  # since hyperfine 2
         return [
             {

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from perfcamp.inventory.tables.table import Reading, Role, Table
+from perfcamp.inventory.tables.table import Reading, Role, Table, Timed
 from perfcamp.inventory.tables.tools.building import CONTEXT, Record, parameters, table_of_records
 
 _STATED = {"test": CONTEXT, "median": Reading(Role.METRIC, name="time")}
@@ -25,7 +25,9 @@ def from_json(path: Path, data: Any) -> Table:
             (place, {"test": result["fullname"].partition("[")[0], **parameters(given), **figures})
         )
     table = table_of_records(path, records, _STATED)
-    return replace(table, maximized=lambda _: ["ops"], units=lambda _: dict.fromkeys(_STATISTICS[:-1], "s"))
+    timings = [Timed(result["fullname"], float(result["stats"]["median"])) for result in data["benchmarks"]]
+    units = dict.fromkeys(_STATISTICS[:-1], "s")
+    return replace(table, maximized=lambda _: ["ops"], units=lambda _: units, timings=timings)
 
 
 def _without_address(value: object) -> object:

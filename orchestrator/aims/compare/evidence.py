@@ -2,63 +2,30 @@
 
 import math
 import statistics
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from perfcamp.learners.changes.conditions import Conditions
-from perfcamp.learners.changes.differences import Mean, deviation, difference
+from perfcamp.learners.changes.differences import Mean, deviation
 from perfcamp.learners.changes.locating import RegionPosterior, evidence
-from perfcamp.learners.changes.ruling_out import Clearing, RegionBounds
-from perfcamp.learners.direction import cost_sign
+from perfcamp.learners.changes.ruling_out import Clearing
+from perfcamp.learners.changes.singles import BORDERLINE_PAIRS, FEWEST_PAIRS, MOST_PAIRS
 from perfcamp.learners.errors import Floats
 from perfcamp.learners.regions import Marks
-from perfcamp.orchestrator.changes import Change, Pair, Suspect
+from perfcamp.orchestrator.aims.compare.series import Known, Series
+from perfcamp.orchestrator.aims.compare.singles import Singles
+from perfcamp.orchestrator.changes import Suspect
 
-FEWEST_PAIRS, _BORDERLINE_PAIRS, _PRECISE_PAIRS, _MOST_PAIRS = 8, 24, 32, 96  # that confirm a region
-
-# Draws that are made in any case. They miss a region of a twentieth of the space once in twenty times.
-_LEAST_DRAWS, _DRAWS_OF_A_FEW = 60, 12
-_FAILING = 0.5  # the threshold for the share of runs that newly fail
+_PRECISE_PAIRS = 32  # after which a confirmed region gets no more
 _FAILING_PAIRS = 6  # in a row, before a single configuration counts as newly failing
+_PAIRS_IF_FLAKY = 48  # of one whose new version has failed more often than its old, but not always
 _LEAST_ODDS = math.log(20)  # of a change, from which its region is sought
 _LEAST_SHARE = 0.2  # of a region that is looked for, over the share that is to be ruled out
 _MOST_REFUTED, _MOST_SUSPECTS = 3, 8  # for each metric and direction
 _MOST_FAILED_RETESTS = 3  # retests of a draw that say nothing, since a run failed
-
-
-@dataclass(frozen=True)
-class Scope:
-    """What a comparison is about."""
-
-    conditions: Conditions  # on the pool that stands for the space
-    goals: Mapping[str, str]  # by metric
-    threshold: float
-    share: float
-    is_whole: bool = False  # the pool is the whole space
-    is_exact: bool = False  # a repeat would give the same values
-
-    @property
-    def size(self) -> int:
-        return len(self.conditions.pool)
-
-    @property
-    def least_draws(self) -> int:
-        return min(_LEAST_DRAWS, self.size if self.is_exact else max(3 * self.size, _DRAWS_OF_A_FEW))
-
-    @cached_property
-    def least_share(self) -> float:
-        """In a small space, a region of the share holds a whole number of configurations."""
-        return math.ceil(self.share * self.size - 1e-9) / self.size if self.is_whole else self.share
-
-    @cached_property
-    def bounds(self) -> RegionBounds:
-        # A pool shows a region's share only to about two standard errors.
-        slack = 0 if self.is_whole else 2 * math.sqrt(self.share / self.size)
-        return RegionBounds(self.conditions.meets, self.share - slack - 1e-9)
 
 
 class Test(NamedTuple):
@@ -74,7 +41,7 @@ class Test(NamedTuple):
     @property
     def is_confirmed(self) -> bool:
         mean, margin = self.excess.value, self.excess.margin()
-        is_clear = mean - margin >= self.threshold or self.excess.size >= _BORDERLINE_PAIRS
+        is_clear = mean - margin >= self.threshold or self.excess.size >= BORDERLINE_PAIRS
         is_sure = mean >= self.threshold and mean - self.excess.margin(0.99) >= self.threshold / 2
         return self.excess.size >= FEWEST_PAIRS and is_clear and is_sure
 
@@ -83,7 +50,7 @@ class Test(NamedTuple):
         size, margin = self.excess.size, self.excess.margin()
         if self.is_confirmed:
             return size >= _PRECISE_PAIRS or margin <= max(self.threshold / 2, self.excess.value / 5)
-        return self.sent >= _MOST_PAIRS or (
+        return self.sent >= MOST_PAIRS or (
             size >= FEWEST_PAIRS and self.excess.value + margin < self.threshold
         )
 
@@ -102,20 +69,26 @@ class Tested(NamedTuple):
 
 
 class Evidence:
-    """Weighs the pairs that have ended, which come with their places in the pool.
+    """Weighs the differences of one series."""
 
-    For the metric None, a pair's difference is 1 if only the new version failed, and -1 if only the old did.
-    """
-
-    def __init__(self, scope: Scope, metric: str | None, pairs: Sequence[tuple[Pair, int]]) -> None:
-        self._scope, self.metric, self._pairs = scope, metric, pairs
-        self._worse = cost_sign(scope.goals[metric]) if metric else 1
-        found = ((pair, place, self._difference(pair)) for pair, place in pairs)
-        self._known = [(pair, place, value) for pair, place, value in found if value is not None]
+    def __init__(self, series: Series, tests: int) -> None:
+        """`tests` is as for `Singles`."""
+        self.series, self.metric, self.singles = series, series.metric, Singles(series, tests)
+        self._scope, self._pairs, self._known = series.scope, series.pairs, series.known
+        self._threshold = series.threshold
         self.tests: list[Test] = []
-        for suspect in dict.fromkeys(pair.suspect for pair, _ in pairs):
-            if suspect and suspect.metric == metric:
-                self.tests.append(self._test(suspect))
+        self._levels = dict.fromkeys((True, False), np.zeros(self._scope.size))
+        for suspect in dict.fromkeys(pair.suspect for pair, _ in series.pairs):
+            if not suspect or suspect.metric != series.metric:
+                continue
+            # A suite's pairs measure every benchmark, so those of another's region may confirm it here too.
+            test = self._test(suspect)
+            if suspect.benchmark == series.benchmark or (series.benchmark and test.is_confirmed):
+                self.tests.append(test)
+                if test.is_confirmed:
+                    self._levels[suspect.is_worse] = np.maximum(
+                        self.levels(suspect.is_worse), test.inside * test.mean.value
+                    )
 
     @cached_property
     def draws(self) -> list[Tested]:
@@ -143,7 +116,7 @@ class Evidence:
     @cached_property
     def unexplained(self) -> list[Tested]:
         """The draws whose retests are worse by the threshold, and that lie in no confirmed region."""
-        levels, threshold = self._levels(True), self._threshold(True)
+        levels, threshold = self.levels(True), self._threshold(True)
         least = 1 if self._scope.is_exact else self._clearing.least_pairs
         typical = statistics.median if self.metric else min
         return [
@@ -168,22 +141,86 @@ class Evidence:
         )
         return len(self.unexplained), int((self._residuals <= 2 * max(centre, 0) - threshold).sum())
 
+    def alone(self, is_worse: bool) -> list[int]:
+        """The configurations that have changed, and that no confirmed region accounts for."""
+        if self.metric is None:
+            return list(dict.fromkeys(test.place for test in self.unexplained)) if is_worse else []
+        levels, places = self.levels(is_worse), self.singles.worse if is_worse else self.singles.better
+        return [place for place in places if abs(self.singles.mean(place).value) >= 2 * levels[place]]
+
+    def to_retest(self, has_regressed: bool) -> dict[int, int]:
+        """The places of the draws that need another pair, by their numbers."""
+        scope, singles, levels = self._scope, self.singles, self.levels(True)
+        if self.metric is None:
+            return {test.number: test.place for test in (*self._undecided, *self._flaky)}
+        if not scope.is_census:
+            draws = [test for test in self.uncleared if test in self.persistent or has_regressed]
+            found = [
+                test for test in draws if singles.can_go_on(test.place) and self._looks_alone(test.place)
+            ]
+            found += () if has_regressed or self.is_ruled_out else self._undecided
+            return {test.number: test.place for test in found}
+        drawn = dict.fromkeys(place for pair, place in self._pairs if pair.draw is not None)
+        return {
+            place: place
+            for place in drawn
+            if singles.needs_pairs(place, has_regressed) and (not levels[place] or self._looks_alone(place))
+        }
+
     @property
-    def to_retest(self) -> list[Tested]:
-        levels = self._levels(True)
+    def open_singles(self) -> list[int]:
+        """The configurations that look worse, and that more pairs would have decided on."""
+        places = self.series.by_place if self._scope.is_census else (test.place for test in self.persistent)
+        singles = self.singles
+        return [
+            place
+            for place in (places if self.metric else ())
+            if self._looks_alone(place)
+            and place not in singles.worse
+            and (self._scope.is_census or singles.can_go_on(place))
+            if self._scope.is_list or not self._scope.is_exact
+        ]
+
+    @cached_property
+    def is_each_cleared(self) -> bool:
+        """Of the configurations that could be compared."""
+        if not self._scope.is_census or len(self.series.sent) < self._scope.size:
+            return False
+        if self.metric is None:
+            return not self.to_retest(False)
+        return all(map(self.singles.is_cleared, self.series.by_place)) and not any(
+            map(self.singles.can_go_on, self.series.sent.keys() - self.series.by_place.keys())
+        )
+
+    def _looks_alone(self, place: int) -> bool:
+        return self.singles.looks_worse(place, 2 * self.levels(True)[place])
+
+    @property
+    def _undecided(self) -> list[Tested]:
+        levels = self.levels(True)
         return [test for test in self.uncleared if test not in self.persistent and not levels[test.place]]
+
+    @property
+    def _flaky(self) -> list[Tested]:
+        """A few configurations have too few pairs to show that the new version fails now and then."""
+        draws = self.draws if self._scope.is_census and not self._scope.is_exact else []
+        if sum(value for _, _, value in self._known) <= 0 or len(self._known) >= _PAIRS_IF_FLAKY:
+            return []
+        return [test for test in draws if sum(test.differences) > 0 and min(test.differences) < 1]
 
     def draws_needed(self, uncleared: int) -> float:
         return self._clearing.draws_needed(uncleared, self._scope.least_share) if self.draws else math.inf
 
     @property
     def is_ruled_out(self) -> bool:
+        if self._scope.is_list or self.is_each_cleared:
+            return self.is_each_cleared
         return self.is_ruled_out_anywhere or self._is_ruled_out_in_regions
 
     @property
     def is_ruled_out_anywhere(self) -> bool:
         """A regression, in any part of the space that has the share."""
-        if self._is_census:
+        if self._has_every_row:
             worse = sum(test.differences[0] >= self._threshold(True) for test in self.draws)
             return worse < self._scope.share * len(self.draws)
         return len(self.draws) >= self.draws_needed(len(self.uncleared))
@@ -194,28 +231,24 @@ class Evidence:
         worse, better = self.scattered
         if self.metric is None or not self._scope.is_exact or not self.persistent or len(self.draws) < 2:
             return False
-        if worse - better >= self._scope.share * len(self.draws) / (1 if self._is_census else 2):
+        if worse - better >= self._scope.share * len(self.draws) / (1 if self._has_every_row else 2):
             return False
         places, firsts = np.array([test.place for test in self.draws]), self._firsts
         noise = float(self._residuals.std())
-        return self._scope.bounds.are_below(self._threshold(True), places, firsts, noise, self._is_census)
+        return self._scope.bounds.are_below(self._threshold(True), places, firsts, noise, self._has_every_row)
 
-    def overall(self) -> Change | None:
-        return self.as_change(Mean.of(self._firsts), True) if len(self.draws) > 1 else None
-
-    def as_change(self, mean: Mean, is_worse: bool) -> Change:
-        value, margin = self._sign(is_worse) * mean.value, mean.margin() if mean.size > 1 else 0
-        ends = np.array([value, value - margin, value + margin])
-        change, low, high = (
-            np.expm1(np.minimum(ends, 700)) if self.metric else np.clip(ends, -1, 1)
-        ).tolist()
-        return Change(change, low, high, mean.size)
-
-    def example(self, test: Test) -> Pair:
-        """The confirming pair whose difference is nearest to the region's."""
-        own = [(pair, value) for pair, _, value in self._known if pair.suspect == test.suspect]
+    def confirming(self, test: Test) -> list[Known]:
+        """The region's fresh pairs. The first is the one whose difference is nearest to the region's."""
+        own = [known for known in self._known if known.pair.suspect == test.suspect]
         sign = 1 if test.suspect.is_worse else -1
-        return min(own, key=lambda trial: abs(sign * trial[1] - test.mean.value))[0]
+        return sorted(own, key=lambda known: abs(sign * known.value - test.mean.value))
+
+    def suspect(self, posterior: RegionPosterior, is_worse: bool) -> Suspect | None:
+        """Its likeliest region, unless that is a single configuration, which is judged by itself."""
+        if self._scope.is_whole and posterior.inside[0].sum() == 1:
+            return None
+        where = self._scope.conditions.text(posterior.regions[0])
+        return Suspect(where, self.metric, is_worse, self.series.benchmark)
 
     @cached_property
     def regression_posterior(self) -> RegionPosterior | None:
@@ -229,14 +262,17 @@ class Evidence:
         """The regions that may have changed in this direction, beyond what the tests so far explain."""
         tests = [test for test in self.tests if test.suspect.is_worse == is_worse]
         refuted = [test for test in tests if not test.is_confirmed]
+        if self._scope.size == 1 or (self._scope.is_list and self.metric):
+            return None
         if not self._known or len(refuted) >= _MOST_REFUTED or len(tests) >= _MOST_SUSPECTS:
             return None
         places, values, counts = (np.array(column) for column in zip(*self._by_configuration(), strict=True))
         # Within a confirmed region, only a part that has changed twice as much is named on its own.
-        levels = self._levels(is_worse)[places]
+        levels = self.levels(is_worse)[places]
         explained = np.max([2 * levels, *(test.inside[places] * test.mean.value for test in refuted)], axis=0)
         values = (values if is_worse else -values) - explained
-        ratios = evidence(values, counts, deviation(self._residuals), self._threshold(is_worse))
+        is_sure = np.isin(places, self.alone(is_worse) if not self._scope.is_exact else [])
+        ratios = evidence(values, counts, deviation(self._residuals), self._threshold(is_worse), is_sure)
         # First as if nothing were known within confirmed regions, since another may overlap them.
         for some in (ratios * (levels == 0), ratios) if levels.any() else (ratios,):
             if np.maximum(some, 0).sum(axis=1).max() >= _LEAST_ODDS:
@@ -247,25 +283,8 @@ class Evidence:
                     return posterior
         return None
 
-    def _difference(self, pair: Pair) -> float | None:
-        old, new = pair.old, pair.new
-        if old is None or new is None or old.is_lost or new.is_lost or (old.failure and new.failure):
-            return None
-        if self.metric is None:
-            return float(bool(new.failure) - bool(old.failure))
-        if old.failure or new.failure:
-            return None
-        return self._worse * difference(old.metrics[self.metric], new.metrics[self.metric])
-
-    def _sign(self, is_worse: bool) -> int:
-        """Of the change in the metric itself."""
-        return self._worse if is_worse else -self._worse
-
-    def _threshold(self, is_worse: bool) -> float:
-        return abs(math.log1p(self._sign(is_worse) * self._scope.threshold)) if self.metric else _FAILING
-
     def _test(self, suspect: Suspect) -> Test:
-        sign, levels = 1 if suspect.is_worse else -1, self._levels(suspect.is_worse)
+        sign, levels = 1 if suspect.is_worse else -1, self.levels(suspect.is_worse)
         own = [(place, sign * value) for pair, place, value in self._known if pair.suspect == suspect]
         return Test(
             suspect,
@@ -276,20 +295,20 @@ class Evidence:
             sum(pair.suspect == suspect for pair, _ in self._pairs),
         )
 
-    def _levels(self, is_worse: bool) -> Floats:
+    def levels(self, is_worse: bool) -> Floats:
         """For each configuration of the pool, the change that confirmed regions account for."""
-        own = (test for test in self.tests if test.suspect.is_worse == is_worse and test.is_confirmed)
-        return reduce(np.maximum, (test.inside * test.mean.value for test in own), np.zeros(self._scope.size))
+        return self._levels[is_worse]
 
     def _by_configuration(self) -> Iterator[tuple[int, float, int]]:
-        values: dict[int, list[float]] = {}
-        for _, place, value in self._known:
-            values.setdefault(place, []).append(value)
-        for place, own in values.items():
-            yield place, statistics.median(own), 1 if self._scope.is_exact else len(own)
+        for place, own in self.series.by_place.items():
+            yield (
+                place,
+                statistics.median(known.value for known in own),
+                1 if self._scope.is_exact else len(own),
+            )
 
     @property
-    def _is_census(self) -> bool:
+    def _has_every_row(self) -> bool:
         drawn = {place for pair, place in self._pairs if pair.draw is not None}
         return self._scope.is_exact and self._scope.is_whole and len(drawn) == self._scope.size
 
@@ -300,7 +319,7 @@ class Evidence:
     @cached_property
     def _residuals(self) -> Floats:
         places = [test.place for test in self.draws]
-        return self._firsts - (self._levels(True) - self._levels(False))[places]
+        return self._firsts - (self.levels(True) - self.levels(False))[places]
 
     @cached_property
     def _clearing(self) -> Clearing:

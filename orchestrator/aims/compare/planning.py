@@ -8,7 +8,9 @@ from itertools import takewhile
 import numpy as np
 
 from perfcamp.learners.changes.locating import RegionPosterior
-from perfcamp.orchestrator.aims.compare.evidence import FEWEST_PAIRS, Evidence, Scope
+from perfcamp.learners.changes.singles import FEWEST_PAIRS
+from perfcamp.orchestrator.aims.compare.evidence import Evidence
+from perfcamp.orchestrator.aims.compare.scope import Scope
 from perfcamp.orchestrator.aims.compare.verdict import PairSummary
 from perfcamp.orchestrator.changes import EVERYWHERE, Pair, Suspect
 
@@ -46,7 +48,8 @@ class PairPlanner:
         """The pairs that confirm a suspect, or else those that narrow down a changed region."""
         for evidence in summary.evidence:
             for test in evidence.tests:
-                if test.suspect.is_worse == is_worse and not test.is_done:
+                is_own = test.suspect.benchmark == evidence.series.benchmark
+                if is_own and test.suspect.is_worse == is_worse and not test.is_done:
                     return self._fresh(test.suspect, test.sent, max(_SMALL_ROUND, test.sent // 4, slots))
         for evidence in summary.evidence:
             if not (
@@ -55,8 +58,8 @@ class PairPlanner:
                 continue
             if pairs := self._locating(summary, posterior, slots):
                 return pairs
-            suspect = Suspect(self.scope.conditions.text(posterior.regions[0]), evidence.metric, is_worse)
-            if suspect not in (test.suspect for test in evidence.tests):
+            suspect = evidence.suspect(posterior, is_worse)
+            if suspect and suspect not in (test.suspect for test in evidence.tests):
                 return self._fresh(suspect, 0, max(FEWEST_PAIRS, slots))
         return []
 
@@ -88,22 +91,25 @@ class PairPlanner:
             for region in summary.regions
         ):
             return []  # the new version works nowhere
-        # After a regression, nothing is left to rule out. Only single failures still need their retests.
-        unsettled = (
-            []
-            if summary.has_regressed
-            else [evidence for evidence in summary.evidence if not evidence.is_ruled_out]
-        )
-        retests = {test.number: test.place for own in (summary.failing, *unsettled) for test in own.to_retest}
-        missing = max([self.scope.least_draws - summary.drawn, *map(_draws_missing, unsettled)])
-        if unsettled and not retests:
-            missing = max(missing, _SMALL_ROUND)
-        if self.scope.is_exact:
-            missing = min(missing, self.scope.size - summary.drawn)
-        most = max(_ROUND, summary.drawn // 8, slots)
+        scope, has_regressed = self.scope, summary.has_regressed
+        retests = {
+            number: place
+            for own in summary.evidence
+            for number, place in own.to_retest(has_regressed).items()
+        }
+        missing: float = scope.least_draws - summary.drawn
+        if not (scope.is_census or has_regressed):
+            unsettled = [evidence for evidence in summary.evidence if not evidence.is_ruled_out]
+            missing = max([missing, *map(_draws_missing, unsettled)])
+            if unsettled and not retests:
+                missing = max(missing, _SMALL_ROUND)
+        if scope.is_exact:
+            missing = min(missing, scope.size - summary.drawn)
+        most = max(_ROUND, summary.drawn // (2 if scope.is_list else 8), slots)
         numbers = range(summary.drawn, summary.drawn + int(max(min(missing, most), 0)))
-        draws = retests | {number: number % self.scope.size for number in numbers}
-        return [Pair(self._pool[place], number) for number, place in draws.items()]
+        draws = retests | {number: number % scope.size for number in numbers}
+        times = max(slots // len(draws), 1) if draws and scope.is_census and not scope.is_exact else 1
+        return [Pair(self._pool[place], number) for number, place in draws.items()] * min(times, FEWEST_PAIRS)
 
 
 def _draws_missing(evidence: Evidence) -> float:

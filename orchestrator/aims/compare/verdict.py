@@ -3,87 +3,119 @@
 import math
 import operator
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
-from itertools import islice
 
 from scipy.stats import binomtest
 
+from perfcamp.inventory.names import BENCHMARK
+from perfcamp.inventory.spaces.options import Configuration
 from perfcamp.learners.changes.conditions import pinned
 from perfcamp.learners.changes.differences import Mean
 from perfcamp.learners.changes.ruling_out import CONDITIONS
-from perfcamp.orchestrator.aims.compare.evidence import Evidence, Scope, Test
-from perfcamp.orchestrator.changes import EVERYWHERE, Findings, Pair, Region, Suspect
+from perfcamp.orchestrator.aims.compare.evidence import Evidence, Test
+from perfcamp.orchestrator.aims.compare.gaps import gaps_of_runs
+from perfcamp.orchestrator.aims.compare.scope import Scope
+from perfcamp.orchestrator.aims.compare.series import Series
+from perfcamp.orchestrator.aims.compare.table import change_of, configuration_of, overall, table
+from perfcamp.orchestrator.changes import EVERYWHERE, Change, Findings, Gap, Pair, Region, Suspect
 from perfcamp.orchestrator.records import State
 
 _GIVE_UP_AFTER = 20  # pairs, after which a comparison gives up if the old version has never worked
-_MOST_ALONE = 5  # single configurations that are listed
+_MOST_UNEXPLAINED = 5  # configurations that are listed
 _SIGN_CHANCE = 0.002
 
 
 class PairSummary:
     """Puts the evidence on failures and on each metric together. `pairs` are all that were planned."""
 
-    def __init__(self, scope: Scope, pairs: Sequence[Pair]) -> None:
-        self._scope, self._pool = scope, scope.conditions.pool
+    def __init__(self, scope: Scope, pairs: Sequence[Pair], one_sided: Sequence[Gap] = ()) -> None:
+        """`one_sided` is what only one version's space has."""
+        self._scope, self._one_sided = scope, one_sided
         self.ended = [(pair, scope.conditions.place(pair.configuration)) for pair in pairs if pair.old]
         self.drawn = max((pair.draw + 1 for pair in pairs if pair.draw is not None), default=0)
-        self.failing = Evidence(scope, None, self.ended)
-        self._metrics = [Evidence(scope, metric, self.ended) for metric in scope.goals]
-        self.evidence = [self.failing, *self._metrics]
+        self.reported = list({name: None for pair, _ in self.ended for name in pair.benchmarks})
+        self.benchmarks = list(filter(scope.has_benchmark, self.reported))
+        # Until a suite has worked, its benchmarks are not known.
+        contexts: Sequence[str | None] = self.benchmarks or ([] if self.reported else [None])
+        tests = max(len({place for _, place in self.ended}) * len(contexts) * len(scope.goals), 1)
+        self._failing = Evidence(Series(scope, None, None, self.ended), tests)
+        self._metrics = [
+            Evidence(Series(scope, metric, name, self.ended), tests)
+            for metric in scope.goals
+            for name in contexts
+        ]
+        sides = (side for pair, _ in self.ended for side in (pair.old, pair.new) if side)
+        failed = {name for side in sides for name, part in side.benchmarks.items() if part.failure}
+        errors = (
+            Evidence(Series(scope, None, name, self.ended), tests)
+            for name in self.benchmarks
+            if name in failed
+        )
+        self.evidence = [
+            self._failing,
+            *errors,
+            *(own for own in self._metrics if own.series.known or not self.reported),
+        ]
 
     @cached_property
     def verdict(self) -> State:
         if self.has_regressed:
             return State.REGRESSED
-        if (self.ended and not self.failing.draws) or self.old_never_works:
+        if (self.ended and not self._failing.draws) or self.old_never_works:
             return State.FAILED
-        is_clean = (
-            self._drawn_enough
-            and all(evidence.is_ruled_out for evidence in self.evidence)
-            and not self._suspects
-        )
-        return State.CLEAN if is_clean else State.UNDECIDED
+        is_ruled_out = self._drawn_enough and all(evidence.is_ruled_out for evidence in self.evidence)
+        is_complete = not Findings(0, self._scope.share, {}, uncompared=self._gaps).is_incomplete
+        return State.CLEAN if is_ruled_out and is_complete and not self._suspects else State.UNDECIDED
 
     def findings(self) -> Findings:
-        scope, worse = self._scope, (test.place for own in self._metrics for test in own.unexplained)
+        scope = self._scope
+        by_metric = {metric: [own for own in self._metrics if own.metric == metric] for metric in scope.goals}
+        unexplained = [
+            configuration_of(own.series, test.place) for own in self._metrics for test in own.unexplained
+        ]
+        is_each = scope.is_census and (self.verdict != State.CLEAN or self._is_each_cleared)
         return Findings(
             scope.threshold,
             scope.share,
             dict(scope.goals),
             changes={
-                evidence.metric: change
-                for evidence in self._metrics
-                if evidence.metric and (change := evidence.overall())
+                metric: change for metric, own in by_metric.items() if (change := self._overall(metric, own))
             },
             regions=self.regions,
             ruled_out={
-                evidence.metric: None if evidence.is_ruled_out_anywhere else CONDITIONS
-                for evidence in self._metrics
-                if evidence.metric and self.verdict == State.CLEAN
+                metric: None
+                if all(own.is_each_cleared or own.is_ruled_out_anywhere for own in evidence if own.draws)
+                else CONDITIONS
+                for metric, evidence in by_metric.items()
+                if self.verdict == State.CLEAN
             },
             suspects=self._suspects,
-            unexplained=[self._pool[place] for place in dict.fromkeys(worse)][:_MOST_ALONE],
-            scattered={
-                evidence.metric: share
-                for evidence in self._metrics
-                if evidence.metric
-                and (share := max(operator.sub(*evidence.scattered), 0) / max(len(evidence.draws), 1))
-            },
+            unexplained=unexplained[:_MOST_UNEXPLAINED],
+            scattered={metric: share for metric, own in by_metric.items() if (share := _scattered(own))},
+            table=table(self._metrics),
+            uncompared=self._gaps,
+            method="each" if is_each else "sample",
+            unmeasured=scope.size - len(self._failing.series.sent) if is_each else 0,
+            is_paired=not scope.is_exact,
         )
 
     @cached_property
     def regions(self) -> list[Region]:
         """Those that newly fail, the others that are worse, and then the gains with the largest last."""
-        found = [
-            self._region(evidence, test)
-            for evidence in self.evidence
-            for test in evidence.tests
-            if test.is_confirmed
-        ]
-        found += self._failing_alone()
-        if not any(region.metric is None and region.is_worse for region in found):
-            found += self._failing_at_times()
-        found += (region for evidence in self._metrics for region in self._worse_alone(evidence))
+        found = [self._region(own, test) for own in self.evidence for test in own.tests if test.is_confirmed]
+        for evidence in self.evidence:
+            own = [
+                self._single(evidence, place, is_worse)
+                for is_worse in (True, False)
+                for place in evidence.alone(is_worse)
+            ]
+            if evidence.metric:
+                found += [*own, *self._many_rows(evidence)]
+            elif own or any(test.is_confirmed and test.suspect.is_worse for test in evidence.tests):
+                found += own
+            else:
+                found += self._failing_at_times(evidence)
         return sorted(found, key=_badness, reverse=True)
 
     @property
@@ -93,67 +125,115 @@ class PairSummary:
     @property
     def old_never_works(self) -> bool:
         has_worked = any(pair.old and not pair.old.failure for pair, _ in self.ended)
-        return not has_worked and len(self.ended) >= min(_GIVE_UP_AFTER, self._scope.least_draws)
+        return not has_worked and len(self.ended) >= min(_GIVE_UP_AFTER, self._scope.least_sample)
+
+    @property
+    def _is_each_cleared(self) -> bool:
+        return all(evidence.is_each_cleared for evidence in self.evidence)
 
     @property
     def _drawn_enough(self) -> bool:
-        return len({pair.draw for pair, _ in self.ended} - {None}) >= self._scope.least_draws
+        drawn = len({pair.draw for pair, _ in self.ended} - {None})
+        return drawn >= self._scope.least_sample or self._is_each_cleared
+
+    @cached_property
+    def _gaps(self) -> list[Gap]:
+        common = 1 - sum(gap.share for gap in self._one_sided)
+        return [*self._one_sided, *gaps_of_runs(self._scope, self.ended, common)]
 
     @cached_property
     def _suspects(self) -> list[Suspect]:
-        """Regions that may be worse, and are neither confirmed nor refuted."""
-        found = []
-        for evidence in self.evidence:
-            opened = [test.suspect for test in evidence.tests if _is_open(test) and test.suspect.is_worse]
-            found += opened
-            if not opened and (posterior := evidence.regression_posterior):
-                found.append(
-                    Suspect(self._scope.conditions.text(posterior.regions[0]), evidence.metric, True)
+        """What may be worse, and is neither confirmed nor refuted."""
+        found: list[Suspect] = []
+        for own in self.evidence:
+            opened = [test.suspect for test in own.tests if _is_open(test) and test.suspect.is_worse]
+            posterior = None if opened else own.regression_posterior
+            suspect = posterior and own.suspect(posterior, True)
+            if suspect and suspect not in (test.suspect for test in own.tests):
+                opened = [suspect]
+            found += (suspect._replace(where=_within(suspect.where, own)) for suspect in opened)
+            for place in () if opened else own.open_singles:
+                where = pinned(self._varying(configuration_of(own.series, place)))
+                found.append(Suspect(where, own.metric, True, own.series.benchmark))
+        return found
+
+    def _overall(self, metric: str, evidence: Sequence[Evidence]) -> Change | None:
+        """A region that is the whole space has this figure already."""
+        for region in self.regions:
+            if region.where == EVERYWHERE and region.metric == metric:
+                return Change(
+                    region.change, region.low, region.high, region.pairs, old=region.old, new=region.new
                 )
-        tested = [test.suspect for evidence in self.evidence for test in evidence.tests if not _is_open(test)]
-        return [region for region in found if region not in tested]
+        return overall(evidence)
 
     def _region(self, evidence: Evidence, test: Test) -> Region:
-        change, example = evidence.as_change(test.mean, test.suspect.is_worse), evidence.example(test)
+        series, confirming = evidence.series, evidence.confirming(test)
         return Region(
-            **vars(change),
-            **test.suspect._asdict(),
-            share=float(test.inside.mean()),
-            example=example.configuration,
-            failure=_failure(example),
+            **vars(series.as_change(test.mean, test.suspect.is_worse, confirming)),
+            where=_within(test.suspect.where, evidence),
+            metric=series.metric,
+            is_worse=test.suspect.is_worse,
+            share=float(test.inside.mean()) * self._weight(evidence),
+            example=configuration_of(series, confirming[0].place),
+            failure=_failure(confirming[0].pair),
         )
 
-    def _failing_alone(self) -> Iterator[Region]:
-        """Configurations that newly fail, and for which no condition was found."""
-        counts = {test.place: len(test.differences) for test in self.failing.unexplained}
-        for place, pairs in islice(counts.items(), _MOST_ALONE):
-            pair = next(pair for pair, at in self.ended if at == place and _newly_fails(pair))
-            where, share = pinned(pair.configuration), 1 / self._scope.size
-            yield Region(1, 1, 1, pairs, where, None, True, share, pair.configuration, _failure(pair))
+    def _single(self, evidence: Evidence, place: int, is_worse: bool) -> Region:
+        series, configuration = evidence.series, configuration_of(evidence.series, place)
+        failed = [row.pair for row in series.by_place[place] if row.value == 1 and not series.metric]
+        return Region(
+            **vars(Change(1, 1, 1, len(failed)) if failed else change_of(evidence, place)),
+            where=pinned(self._varying(configuration)),
+            metric=series.metric,
+            is_worse=is_worse,
+            share=self._weight(evidence) / self._scope.size,
+            example=configuration,
+            failure=_failure(failed[0]) if failed else "",
+            is_single=True,
+        )
 
-    def _worse_alone(self, evidence: Evidence) -> Iterator[Region]:
-        """The worst single configurations, if the share of the space is worse with no condition in common."""
+    def _many_rows(self, evidence: Evidence) -> Iterator[Region]:
+        """A table's worst rows, if the share of its rows is worse with no condition in common."""
         worse, better = evidence.scattered
         is_many = worse - better >= self._scope.share * len(evidence.draws) and self._drawn_enough
-        if not (is_many and _is_more(worse, better)):
-            return
-        means = {test.place: Mean.of(test.retests) for test in evidence.unexplained}
-        for place in sorted(means, key=means.__getitem__, reverse=True)[:_MOST_ALONE]:
-            suspect = Suspect(pinned(self._pool[place]), evidence.metric, True)
-            change = evidence.as_change(means[place], True)
-            yield Region(
-                **vars(change), **suspect._asdict(), share=1 / self._scope.size, example=self._pool[place]
+        if self._scope.is_exact and is_many and _is_more(worse, better):
+            tests = sorted(evidence.unexplained, key=lambda test: test.differences[0], reverse=True)
+            places = [test.place for test in tests[: None if self._scope.is_list else _MOST_UNEXPLAINED]]
+            yield from (
+                self._single(evidence, place, True) for place in places if place not in evidence.singles.worse
             )
 
-    def _failing_at_times(self) -> Iterator[Region]:
-        """By the first pair of each draw."""
-        firsts = [test.differences[0] for test in self.failing.draws]
-        more, fewer = firsts.count(1), firsts.count(-1)
-        if _is_more(more, fewer):
-            pair = next(pair for pair, _ in self.ended if _newly_fails(pair))
-            change = self.failing.as_change(Mean.of(firsts), True)
-            place = Suspect(EVERYWHERE, None, True)._asdict()
-            yield Region(**vars(change), **place, share=1, example=pair.configuration, failure=_failure(pair))
+    def _failing_at_times(self, evidence: Evidence) -> Iterator[Region]:
+        """By the first pair of each draw, or by all pairs if every configuration is run."""
+        series = evidence.series
+        firsts = [test.differences[0] for test in evidence.draws]
+        values = [row.value for row in series.known] if self._scope.is_census else firsts
+        if _is_more(values.count(1), values.count(-1)):
+            pair, place, _ = next(row for row in series.known if row.value == 1)
+            region = self._single(evidence, place, True)
+            change = vars(series.as_change(Mean.of(values), True, ()))
+            share, where = self._weight(evidence), _within(EVERYWHERE, evidence)
+            yield replace(region, **change, where=where, share=share, failure=_failure(pair), is_single=False)
+
+    def _weight(self, evidence: Evidence) -> float:
+        """The share of a suite that one benchmark is."""
+        return 1 if evidence.series.benchmark is None else 1 / len(self.benchmarks)
+
+    def _varying(self, configuration: Configuration) -> Configuration:
+        names = {BENCHMARK, *(option.name for option in self._scope.conditions.varying)}
+        return {name: value for name, value in configuration.items() if name in names}
+
+
+def _within(where: str, evidence: Evidence) -> str:
+    """The condition, with the benchmark that the evidence is of."""
+    if (name := evidence.series.benchmark) is None:
+        return where
+    return pinned({BENCHMARK: name}) + ("" if where == EVERYWHERE else f" and {where}")
+
+
+def _scattered(evidence: Sequence[Evidence]) -> float:
+    draws = sum(len(own.draws) for own in evidence)
+    return float(sum(max(operator.sub(*own.scattered), 0) for own in evidence) / max(draws, 1))
 
 
 def _is_open(test: Test) -> bool:
@@ -163,10 +243,6 @@ def _is_open(test: Test) -> bool:
 def _is_more(count: int, other: int) -> bool:
     """By a sign test."""
     return count > other and binomtest(count, count + other, alternative="greater").pvalue <= _SIGN_CHANCE
-
-
-def _newly_fails(pair: Pair) -> bool:
-    return bool(pair.old and pair.new and pair.new.failure and not (pair.old.failure or pair.new.is_lost))
 
 
 def _failure(pair: Pair) -> str:

@@ -230,6 +230,17 @@ class RoundsAim(Aim, Generic[S]):
         if self._calls:
             self._calls.observe(result)
 
+    def adopt(self, key: Key, purpose: Purpose) -> Measurement | None:
+        history, queue = self.ledger.history, self.ledger.queue
+        if key not in history:
+            self.ledger.enter(Draw(history.space.configuration(key), Role.CHOSEN), history.rounds)
+            queue.waiting.append(Measurement(key, queue.policy))
+        elif purpose.counts and key in history.timings and key not in queue.extending:
+            queue.repeat(key, Purpose.MEASURE)
+        else:
+            return None
+        return queue.waiting[-1]
+
     def settle(self, measurement: Measurement, status: str) -> None:
         super().settle(measurement, status)
         self._apply_marks([measurement.key])
