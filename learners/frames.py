@@ -9,6 +9,9 @@ from perfcamp.inventory.spaces.space import Key, Space
 
 
 def to_frame(space: Space, keys: Sequence[Key]) -> pd.DataFrame:
+    """A learner needs a column, so a space without options gets a constant one."""
+    if not space.options:
+        return pd.DataFrame({"_constant": np.zeros(len(keys))})
     columns = zip(space.options.values(), zip(*keys, strict=True), strict=True)
     return pd.DataFrame(
         {

@@ -75,7 +75,7 @@ class Command:
             raise InputError(
                 where, f'a quote is not closed in "{shorten(text)}"', f"Add the closing {lexer.quote}."
             )
-        if not str(self).strip():
+        if not (text.strip() and str(self).strip()):
             raise InputError(where, "is empty", "Write a command, or remove it.")
         for position, word in enumerate(self._words):
             self._check(word, first=position == 0)

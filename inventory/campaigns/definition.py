@@ -376,6 +376,8 @@ def _check_search(source: CampaignSource, space: Space, metrics: list[str], lear
             "is Pareto-optimal"
         )
         raise source.error(("learn", "metric"), why, "Limit the other metrics with `require`.")
+    if learn.mode == "search" and not space.options:
+        raise source.error(("learn", "mode"), "has no options to search", "Add [options], or remove `mode`.")
     if learn.require and learn.mode != "search":
         remedy = 'Add mode = "search". For a model, give the limit later: perfcamp best --where.'
         raise source.error(("learn", "require"), "applies only to a search", remedy)

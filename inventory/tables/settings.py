@@ -25,6 +25,8 @@ def read_settings(
     for name in given:
         if name not in space.options:
             raise InputError(where, f"there is no option '{name}'", suggest(name, space.options))
+    if not space.options:
+        return {}
     known = {name: value for name, value in (rest or {}).items() if value is not None} | dict(given)
     values = {name: known.get(name, _usual(option)) for name, option in space.options.items()}
     cells = {name: [value if isinstance(value, str) else write_cell(value)] for name, value in values.items()}

@@ -39,7 +39,9 @@ def cheapest(domain: Domain, objective: Objective, known: Iterable[Key], count: 
     """
     space, rng = domain.space, random.Random(0)
     seen: dict[Key, Floats] = {}
-    batch, kept = (max(cells // len(space.options), 2 * count) for cells in (_BATCH_CELLS, _KEPT_CELLS))
+    batch, kept = (
+        max(cells // max(len(space.options), 1), 2 * count) for cells in (_BATCH_CELLS, _KEPT_CELLS)
+    )
     looked_at = 0
 
     def look(configurations: Iterable[Configuration], is_known: bool = False) -> None:

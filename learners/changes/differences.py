@@ -42,6 +42,13 @@ class Mean(NamedTuple):
             return cls(float(np.sum(differences)), math.inf, size)
         return cls(float(np.mean(differences)), float(np.std(differences, ddof=1)) / math.sqrt(size), size)
 
+    def lower(self, confidence: float) -> float:
+        """A one-sided bound."""
+        return self.value - self.margin(2 * confidence - 1)
+
+    def upper(self, confidence: float) -> float:
+        return self.value + self.margin(2 * confidence - 1)
+
     def margin(self, confidence: float = 0.95) -> float:
         """Half the width of Student's interval."""
         return float(stdtrit(self.freedom or max(self.size - 1, 1), (1 + confidence) / 2)) * self.error

@@ -3,39 +3,92 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
 
+from perfcamp.learners.changes.alignment import Alignment, align
 from perfcamp.learners.changes.differences import Mean
 
 FEWEST_PAIRS, BORDERLINE_PAIRS, MOST_PAIRS = 8, 24, 96  # that confirm a change
 LEAST_TO_CLEAR = 2  # pairs, so that each version has run first
 
-_FALSE_ALARMS = 0.005  # of a whole comparison, if nothing has changed by over half the threshold
+_FALSE_ALARMS = 0.002  # of one look at all configurations, if none has changed by over half the threshold
+_LOOKS = (
+    *range(LEAST_TO_CLEAR, 24),
+    *range(24, MOST_PAIRS, 4),
+)  # the numbers of pairs at which one may be cleared
 _CLEARING = 0.99  # the confidence of one look. Over all looks, it comes to 95%.
 _POOLED_FREEDOM = 8  # the most that other configurations' noise counts for
 _TRIMMED = 0.2  # of the differences, at each end
+_LEAST_TO_ALIGN = 4  # pairs
+_ROUGH = 0.25  # the margin of a mean, in thresholds, from which runs are aligned
+_NARROWER = 0.8  # of an alignment's interval over the mean's, from which it is preferred
+
+Estimate = Mean | Alignment
+
+
+class Pairs(NamedTuple):
+    """One configuration's pairs, in the order made. All is positive for the worse."""
+
+    differences: Sequence[float]
+    # The logarithms of its runs as they were measured, if those have any.
+    old: tuple[float, ...] = ()
+    new: tuple[float, ...] = ()
+
+    def first(self, count: int) -> "Pairs":
+        return Pairs(self.differences[:count], self.old[:count], self.new[:count])
 
 
 @dataclass(frozen=True)
 class SingleTest:
     """Student's test, on a trimmed mean. A few pairs show their noise badly, so that of others counts too."""
 
+    threshold: float
     variance: float = 0.0  # of a difference within a configuration, pooled over all
     freedom: float = 0.0
     tests: int = 1  # that the comparison makes, and that share the chance of a false alarm
 
     @classmethod
-    def among(cls, groups: Iterable[Sequence[float]], tests: int) -> "SingleTest":
+    def among(cls, groups: Iterable[Sequence[float]], threshold: float, tests: int) -> "SingleTest":
         """`groups` has the differences of each configuration."""
         repeated = [group for group in groups if len(group) > 1]
         if len(repeated) < 2:
-            return cls(tests=tests)
+            return cls(threshold, tests=tests)
         variances = [float(np.var(group, ddof=1)) for group in repeated]
-        return cls(float(np.mean(variances)), min(_POOLED_FREEDOM, len(repeated) - 1), tests)
+        return cls(threshold, float(np.mean(variances)), min(_POOLED_FREEDOM, len(repeated) - 1), tests)
 
-    def mean(self, differences: Sequence[float]) -> Mean:
+    def estimate(self, pairs: Pairs) -> Estimate:
+        """The mean difference, or the alignment of the runs if that agrees with it and is more precise."""
+        mean = self._mean(pairs.differences)
+        if len(pairs.old) < _LEAST_TO_ALIGN or mean.margin() <= _ROUGH * self.threshold:
+            return mean
+        if not (aligned := align(pairs.old, pairs.new)):
+            return mean
+        is_narrower = aligned.upper(0.99) - aligned.lower(0.99) < _NARROWER * 2 * mean.margin(0.98)
+        return aligned if is_narrower and abs(aligned.value - mean.value) <= mean.margin(0.99) else mean
+
+    def is_cleared(self, pairs: Pairs) -> bool:
+        """Whether a change by the threshold was ruled out at some point, and has not come to be likely."""
+        size = len(pairs.differences)
+        if size < LEAST_TO_CLEAR or self.estimate(pairs).value >= self.threshold:
+            return False
+        sizes = {size, *(earlier for earlier in _LOOKS if earlier < size)}
+        earlier = (self.estimate(pairs.first(count)) for count in sorted(sizes, reverse=True))
+        return any(estimate.upper(_CLEARING) < self.threshold for estimate in earlier)
+
+    def is_confirmed(self, estimate: Estimate, sign: int, threshold: float) -> bool:
+        """`sign` is 1 for a change for the worse, and -1 for a gain, which has its own threshold."""
+
+        def least(confidence: float) -> float:
+            return estimate.lower(confidence) if sign > 0 else -estimate.upper(confidence)
+
+        if estimate.size < FEWEST_PAIRS or sign * estimate.value < threshold:
+            return False
+        is_clear = least(0.975) >= threshold or estimate.size >= BORDERLINE_PAIRS
+        return is_clear and least(1 - _FALSE_ALARMS / self.tests) >= threshold / 2
+
+    def _mean(self, differences: Sequence[float]) -> Mean:
         size, ordered = len(differences), sorted(differences)
         cut = int(_TRIMMED * size)
         kept = ordered[cut : size - cut]
@@ -47,21 +100,3 @@ class SingleTest:
         variance = sum((other - centre) ** 2 for other in winsorized) * size / max(len(kept) * own, 1)
         pooled = (own * variance + self.freedom * self.variance) / (own + self.freedom)
         return Mean(value, math.sqrt(max(variance, pooled) / size), size, own + self.freedom)
-
-    def is_cleared(self, differences: Sequence[float], threshold: float) -> bool:
-        """Whether a change by the threshold was ruled out at some point, and has not come to be likely."""
-        if len(differences) < LEAST_TO_CLEAR or self.mean(differences).value >= threshold:
-            return False
-        means = (self.mean(differences[:size]) for size in range(len(differences), LEAST_TO_CLEAR - 1, -1))
-        return any(mean.value + _bound(mean, _CLEARING) < threshold for mean in means)
-
-    def is_confirmed(self, mean: Mean, threshold: float) -> bool:
-        if mean.size < FEWEST_PAIRS or mean.value < threshold:
-            return False
-        is_clear = mean.value - mean.margin() >= threshold or mean.size >= BORDERLINE_PAIRS
-        return is_clear and mean.value - _bound(mean, 1 - _FALSE_ALARMS / self.tests / 4) >= threshold / 2
-
-
-def _bound(mean: Mean, confidence: float) -> float:
-    """How far a one-sided bound is from the mean."""
-    return float(stdtrit(mean.freedom or 1, confidence)) * mean.error

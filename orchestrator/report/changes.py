@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +15,11 @@ from perfcamp.orchestrator.status import Status
 from perfcamp.orchestrator.store.reader import StoreReader
 from perfcamp.orchestrator.wording import aligned, counted, duration, percent, quantity, settings
 
-MOST_DESCRIBED = 10  # regions that get a paragraph, and that the headline names
+MOST_DESCRIBED = 10  # regions that get a paragraph
 
 _WIDE = 1.25  # the ratio of an interval's halves from which it is too lopsided to be written with ±
 _SAMPLE_ROWS, _LIST_ROWS = 10, 30  # of the table in a terminal
+_LONGEST_HEADLINE = 400  # characters of the conditions that it names
 _MOST_NAMED = 5  # configurations in a sentence
 _GAPS = {
     "fails": "fails in both versions",
@@ -97,7 +99,8 @@ class Wording:
         places = list(dict.fromkeys(region.where for region in findings.regions if region.is_worse))
         if state == State.REGRESSED and places != [EVERYWHERE]:
             named = ["everywhere" if where == EVERYWHERE else self._code(where) for where in places]
-            meaning += f": {listing(named, MOST_DESCRIBED)}"
+            fitting = sum(length <= _LONGEST_HEADLINE for length in accumulate(map(len, places)))
+            meaning += f": {listing(named, max(fitting, 1))}"
         elif state == State.UNDECIDED and findings.is_incomplete:
             meaning = f"{_share(findings.uncompared_share)} of the space could not be compared"
         elif findings.method == "same":
@@ -152,7 +155,9 @@ class Wording:
             if metric not in whole and count > 1:
                 yield f"Over the whole space, the new version {self._change(metric, change)}."
         if findings.is_paired:
-            counts = f"{counted(status.runs, 'run')} of {counted(count, 'configuration')}"
+            is_plain_suite = findings.is_suite and all(len(row.configuration) == 1 for row in findings.table)
+            kind = "benchmark" if is_plain_suite and findings.table else "configuration"
+            counts = f"{counted(status.runs, 'run')} of {counted(count, kind)}"
             took = duration(status.elapsed)
             yield f"This rests on {counts}, which took {took}. Intervals have 95% confidence."
         else:
@@ -220,7 +225,7 @@ class Wording:
             return f"goes from {old} to {new} in {self._code(metric)}"
         below, above = change.change - change.low, change.high - change.change
         amount = rounded(abs(change.change), change)
-        if above > _WIDE * below > 0:
+        if max(above, below) > _WIDE * min(above, below) > 0:
             amount += f" ({interval(change)})"
         elif self._findings.is_paired or above:
             amount += f" ± {rounded((below + above) / 2, change)}"

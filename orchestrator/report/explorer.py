@@ -130,7 +130,7 @@ def _measurements(contents: Contents) -> dict[str, Any]:
     others = dict.fromkeys(results.failed, "failed") | dict.fromkeys(results.cut_short, "cut short")
     tried: list[Key] = [*worked, *sorted(others.keys() - results.values.keys(), key=repr)]
     kept = list(filter(contents.keeps_limits, tried)) if contents.is_narrowed else tried
-    keys = kept[: min(_MOST_ROWS, _MOST_CELLS // len(space.options))]
+    keys = kept[: min(_MOST_ROWS, _MOST_CELLS // max(len(space.options), 1))]
     places = {name: place for place, name in enumerate(space.options)}
     columns = [
         _column(name, [results.values.get(key, {}).get(name) for key in keys], partial(results.text, name))

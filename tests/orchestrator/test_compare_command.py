@@ -1,19 +1,24 @@
 """`perfcamp compare` on real processes, git repositories and replays."""
 
 import itertools
+import json
 import os
 import random
 import re
 import shutil
 import subprocess
 import sys
+import sysconfig
+from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+import yaml
 
-from benchmarks.compare_real import repository
-from tests.support import ROOT, answer, perfcamp, require_tools, write
+from benchmarks import repositories
+from perfcamp.orchestrator import terminal
+from tests.support import ROOT, answer, perfcamp, require_tools, table, write
 
 CAMPAIGN = """
 [options]
@@ -68,10 +73,11 @@ def test_two_campaigns_with_every_output():
     assert sentence in Path("s.md").read_text()
     assert re.search(r"run: sh cost.sh 1 1 \d", done.stdout)
     cases = ElementTree.parse("j.xml").findall("*/testcase")
-    assert [(one.get("name"), one[0].tag) for one in cases] == [
-        ("cost is not worse", "failure"),
-        ("no configuration newly fails", "skipped"),
-    ]
+    failed = [one.get("name") for one in cases if one.find("failure") is not None]
+    assert (len(cases), failed) == (8, ["dedup=on sync=on level=1", "dedup=on sync=on level=2"])
+    assert re.search(r"dedup=on sync=on level=2 +200 +280 +\+40% ", done.stdout)
+    assert "| `dedup=on sync=on level=2` | 200 | 280 | +40% |" in Path("s.md").read_text()
+    assert '<td class="number">280</td>' in Path("r.html").read_text()
     (folder,) = Path().glob("c-*.perfcamp")
     perfcamp("report", folder, "-o", "again.html")
     assert "<code>dedup and sync</code>" in Path("r.html").read_text() == Path("again.html").read_text()
@@ -148,6 +154,10 @@ def test_a_submodule_is_taken_at_each_revisions_commit():
         (["repo/c.toml", "--revisions", "HEAD~", "HEAD"], "HEAD~:c.toml, line"),
         (["plain/c.toml", "--revisions", "A", "B"], "is not in a git repository"),
         (["plain/c.toml"], "needs either two campaigns"),
+        (["plain/c.toml", "--commands", "true", "true"], "or two commands"),
+        (["--commands", "true", " "], "--commands, the new one: is empty"),
+        (["plain/c.toml", "repo/c.toml", "--where", "levl > 1"], "Did you mean 'level'"),
+        (["plain/c.toml", "repo/c.toml", "--where", "level > 2"], "is met by no configuration"),
         (["plain/c.toml", "repo/c.toml", "--threshold", "10"], "Write a percentage"),
         (["plain/c.toml", "repo/c.toml", "--junit", "no/j.xml"], "cannot be written"),
         (["plain/c.toml", "table.toml"], "only one of them is a replay"),
@@ -184,7 +194,73 @@ def test_rows_that_are_worse_with_no_condition_in_common_are_no_noise():
         replay("old", lambda *_: 1),
         replay("new", lambda *row: 1.15 if random.Random(str(row)).random() < 0.25 else 1),
     )
-    assert "with no condition in common" in perfcamp("compare", old, new, code=4).stdout
+    assert answer("compare", old, new, code=4)["scattered"]["time"] > 0.1
+
+
+def results(name, medians):
+    benchmarks = [
+        {"fullname": f"t.py::test[{number}]", "stats": {"median": own}} for number, own in enumerate(medians)
+    ]
+    return write(name, json.dumps({"machine_info": {}, "benchmarks": benchmarks}))
+
+
+@pytest.mark.parametrize(("factor", "code"), [(1, 0), (1.13, 3), (2, 4)])
+def test_two_files_of_results_compare_with_a_word_on_noise(factor, code):
+    noise = [1 + (number % 5 - 2) / 50 for number in range(19)]
+    old, new = results("old.json", [1] * 20), results("new.json", [factor, *noise])
+    said = perfcamp("compare", old, new, code=code).stdout
+    assert "unpaired results. They cannot tell noise from change" in said
+    assert ("worse: `benchmark == 't.py::test[0]'`)" in said) == (code == 4)
+
+
+def test_two_tables_compare_without_a_campaign_file():
+    replay("old", lambda *_: 1, names="abc"), replay("new", lambda a, b, c: 1 + a * b * c, names="abc")
+    assert [one["where"] for one in answer("compare", "old.csv", "new.csv", code=4)["regions"]] == [
+        "a and b and c"
+    ]
+
+
+@pytest.mark.slow
+def test_two_commands_run_in_the_current_folder_and_each_call_measures_anew():
+    write("app", "#!/bin/sh\necho $1 >> calls").chmod(0o755)
+    arguments = "compare", "--commands", "./app {old}", "API_TOKEN=abcd1234x ./app new | cat", "--max-runs", 4
+    for _ in range(2):
+        found = answer(*arguments, code=None)
+    assert Counter(Path("calls").read_text().split()) == {"{old}": 4, "new": 4}
+    assert (found["old"], found["table"][0]["pairs"], "abcd1234x" in str(found)) == ("./app {old}", 2, False)
+    assert (
+        answer("compare", "--commands", "true", "exit 3", code=4)["failing"][0]["failure"]
+        == "exited with code 3"
+    )
+    assert "'./gone' was not found" in perfcamp("compare", "--commands", "true", "./gone", code=2).stderr
+
+
+@pytest.mark.slow
+def test_a_campaign_needs_no_options():
+    file = write("c.toml", "[system]\nrun = 'echo 7'\n[metrics.n]\npattern = '(7)'\n[learn]\nmetric = 'n'")
+    assert (answer("run", file)["state"], table("export", "c.perfcamp")[0]["n"]) == ("exhausted", "7.0")
+    for command in ("best", "explain", "report"):
+        perfcamp(command, "c.perfcamp")
+    for command in ("check", "space"):
+        perfcamp(command, file)
+
+
+@pytest.mark.slow
+def test_a_long_build_shows_in_the_progress(monkeypatch):
+    monkeypatch.setattr(terminal, "_LINE_SECONDS", 0)
+    campaign = CAMPAIGN.replace('run = "', 'build = "sleep 1.2"\nrun = "')
+    said = perfcamp(
+        "compare", version("v1", OLD, campaign), version("v2", NEW, campaign), "--max-runs", 2, code=3
+    )
+    assert re.search("building the (old|new) version", said.stderr)
+
+
+def test_an_error_is_written_to_each_summary():
+    files = ("--markdown", "s.md", "--junit", "j.xml", "--html", "r.html")
+    perfcamp("compare", "gone<b>.toml", "new.toml", *files, code=2)
+    assert all("is neither a file nor a built-in" in Path(name).read_text() for name in files[1::2])
+    assert ElementTree.parse("j.xml").find("*/*/error") is not None
+    assert "<b>" not in Path("r.html").read_text()
 
 
 def test_names_stay_text_in_every_output():
@@ -198,24 +274,59 @@ def test_names_stay_text_in_every_output():
 
 
 @pytest.mark.slow
-def test_the_job_in_the_manual_runs_on_the_example():
-    """Time is replaced by the length of the source, so that the verdict does not depend on the machine."""
-    require_tools("git", "cc")
-    campaign = repository(Path("repo").absolute())
-    metric = "[metrics.size]\npattern = '(\\d+) checksum.c'\n[learn]\nmetric = 'size'\n"
-    metric += "[stop]\nmax_configurations = 6\n"
-    text = (
-        campaign.read_text()
-        .replace('run   = "', 'run   = ["wc -c checksum.c", "')
-        .replace('{count}"', '{count}"]')
+def test_the_workflow_in_the_manual_runs_on_a_shallow_clone_with_a_submodule():
+    """The actions are done here as they would do it, and `gh` only notes its arguments."""
+    require_tools("git")
+    job = yaml.safe_load((ROOT / "examples" / "github-workflow.yml").read_text())["jobs"]["compare"]
+    library, origin = Path("library").absolute(), Path("origin").absolute()
+    repositories.commit(library, {"cost.sh": OLD})
+    repositories.commit(origin, {"bench.toml": CAMPAIGN.replace("cost.sh", "library/cost.sh")})
+    git("submodule", "add", library.as_uri(), folder=origin)
+    commit(origin)
+    git("switch", "-c", "change", folder=origin)
+    repositories.commit(library, {"cost.sh": NEW})
+    git("pull", folder=origin / "library")
+    commit(origin)
+    git("switch", "main", folder=origin)
+    git("merge", "--no-ff", "change", folder=origin)
+    git(
+        "clone",
+        "--depth=2",
+        "--recurse-submodules",
+        "--shallow-submodules",
+        origin.as_uri(),
+        "repo",
+        folder=".",
     )
-    campaign.write_text(text + metric)
-    commit()
-    git("commit", "--allow-empty", "-m", "Nothing")
-    job = re.search(r"```yaml\n(.*?)```", (ROOT / "docs" / "guides" / "ci.md").read_text(), re.DOTALL)[1]
-    script = re.search(r"run: \|\n((?: {10}.*\n)+)", job)[1]
-    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-    env = os.environ | {"PATH": path, "BASE": "HEAD~", "GITHUB_STEP_SUMMARY": "summary.md"}
-    assert subprocess.run(["bash", "-ec", script], cwd="repo", env=env, capture_output=True).returncode == 3
-    assert "perfcamp: undecided" in Path("repo/summary.md").read_text()
-    assert all(Path("repo", name).exists() for name in re.findall(r"perfcamp\.\w+ml", job))
+    write("bin/gh", '#!/bin/sh\necho "$@" >> ../comments').chmod(0o755)
+    files = {name: str(write(name, "").absolute()) for name in ("GITHUB_STEP_SUMMARY", "GITHUB_OUTPUT")}
+    env = os.environ | job["env"] | files | {"HOME": os.getcwd(), "PERFCAMP": str(ROOT), "NUMBER": "7"}
+    env |= {"PATH": f"{Path('bin').absolute()}:{Path(sys.executable).parent}:{env['PATH']}"}
+    # The libraries and the build backend are those of this environment, which spares installing them.
+    env |= {"PIP_NO_DEPS": "1", "PIP_NO_BUILD_ISOLATION": "0", "PYTHONPATH": sysconfig.get_path("purelib")}
+    env |= {"PIP_IGNORE_INSTALLED": "1", "GIT_ALLOW_PROTOCOL": "file"}
+    *steps, verdict = (step["run"] for step in job["steps"] if "run" in step)
+
+    def ending(script, **more):
+        done = subprocess.run(
+            ["bash", "-ec", script], cwd="repo", env=env | more, capture_output=True, text=True
+        )
+        return done.returncode and (done.returncode, done.stderr)
+
+    assert list(map(ending, steps)) == [0] * len(steps)
+    assert "regressed (the new version is worse: `dedup and sync`)" in Path("GITHUB_STEP_SUMMARY").read_text()
+    assert (Path("GITHUB_OUTPUT").read_text(), Path("comments").read_text()[:13]) == (
+        "code=4\n",
+        "pr comment 7 ",
+    )
+    passes = {
+        (code, label): not ending(verdict, CODE=code, ACCEPTED=label)
+        for code in "0234"
+        for label in ("true", "false")
+    }
+    assert [case for case in passes if passes[case]] == [
+        ("0", "true"),
+        ("0", "false"),
+        ("3", "true"),
+        ("4", "true"),
+    ]

@@ -1,12 +1,15 @@
 """Comparisons in which the test itself measures, with seeded noise."""
 
 import random
+import shutil
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from benchmarks import compare_lists
 from perfcamp.inventory.campaigns.definition import load_campaign
 from perfcamp.inventory.campaigns.versions import Versions
 from perfcamp.inventory.errors import InputError
@@ -16,6 +19,7 @@ from perfcamp.orchestrator.aims.compare.aim import CompareAim
 from perfcamp.orchestrator.aims.compare.scope import Question
 from perfcamp.orchestrator.loop.loop import Loop
 from perfcamp.orchestrator.records import HostStatus
+from perfcamp.orchestrator.report.files import write_comparison
 from perfcamp.orchestrator.store.reader import StoreReader
 from tests.support import answer, perfcamp, table, write
 
@@ -32,6 +36,7 @@ def campaign(name, options=OPTIONS, rest="", top=""):
 
 def start(old=None, new=None, seed=0, **question):
     versions = Versions.of(old or campaign("old"), new or campaign("new"), ("v1", "v2"))
+    versions = replace(versions, where=question.get("where", ()))
     return Loop(CompareAim(versions, Question(**question), seed), FOLDER)
 
 
@@ -138,15 +143,123 @@ def test_a_change_of_just_the_threshold_in_scattered_configurations_is_seldom_cl
     assert clean <= 1
 
 
-@pytest.mark.parametrize(("share", "verdict"), [(0.25, "regressed"), (0.04, "clean")])
-def test_a_slowdown_that_no_condition_describes_counts_by_its_share(share, verdict):
+@pytest.mark.parametrize("share", [0.25, 0.04])
+def test_a_confirmed_slowdown_that_no_condition_describes_counts_however_small_its_share(share):
     def measure(values):
         is_hit = random.Random(str([values[name] for name in values if name != VERSION])).random() < share
         return 1.3 if is_hit and values[VERSION] == "new" else 1
 
     found = finish(start(), measure)
-    assert (found["verdict"], 0 < found["scattered"]["time"] < 2 * share) == (verdict, True)
-    assert measure({**found["unexplained"][0], VERSION: "new"}) == 1.3
+    singles = [one for one in found["regions"] if one["is_single"]]
+    assert (found["verdict"], 0 < found["scattered"]["time"] < 2 * share) == ("regressed", True)
+    assert {measure({**one["example"], VERSION: "new"}) for one in singles} == {1.3}
+
+
+def listed(size):
+    options = f"bench = {[f'b{number}' for number in range(size)]}\n"
+    return campaign("old", options), campaign("new", options)
+
+
+@pytest.mark.parametrize("size", [1, 2, 8, 20, pytest.param(300, marks=pytest.mark.slow)])
+def test_one_slower_benchmark_of_a_list_is_named_and_has_one_figure(size):
+    found = finish(start(*listed(size)), planted(("bench == 'b0'", 1.3), noise=0.05))
+    (region,), worst = found["regions"], found["table"][0]
+    assert (found["verdict"], region["where"], len(found["table"])) == ("regressed", "bench == 'b0'", size)
+    assert (worst["configuration"], worst["change"]) == ({"bench": "b0"}, region["change"])
+    assert worst["new"] / worst["old"] - 1 == pytest.approx(worst["change"])
+    assert found["runs"] <= 16 + 14 * size
+
+
+@pytest.mark.parametrize("size", [1, 4, 70])
+def test_a_list_is_clean_only_once_each_benchmark_is_cleared(size):
+    found = finish(start(*listed(size), max_runs=4 * size - 2), planted(noise=0))
+    assert (found["verdict"], len(found["table"])) == ("undecided", size)
+    found = finish(start(*listed(size)), planted(noise=0))
+    assert (found["verdict"], found["runs"]) == ("clean", 4 * size)
+
+
+def test_every_regression_is_in_the_headline():
+    finish(start(*listed(8)), planted(("bench == 'b2'", 1.5), ("bench == 'b5'", 2)))
+    assert "worse: `bench == 'b5'`, `bench == 'b2'`)" in perfcamp("status", FOLDER).stdout.splitlines()[0]
+
+
+def test_a_region_of_two_configurations_is_confirmed_among_gains():
+    options = "quality = { min = 0, max = 4 }\nwindow = [10, 12, 16, 22]\n"
+    changes = ("quality == 0 and window == 10", 1.4), ("quality == 1 and window == 10", 1.15)
+    measure = planted(*changes, ("quality <= 1 and window > 10", 0.5), noise=0.05)
+    found = finish(start(campaign("old", options), campaign("new", options)), measure)
+    worse = [row["configuration"] for row in found["table"] if row["standing"] == "worse"]
+    assert (found["verdict"], worse) == (
+        "regressed",
+        [{"quality": 0, "window": 10}, {"quality": 1, "window": 10}],
+    )
+
+
+@pytest.mark.parametrize("noise", ["Two speeds", "A warm cache"])
+@pytest.mark.parametrize("size", [1, 8])
+def test_noise_that_is_not_normal_gives_no_false_alarm_and_hides_no_slowdown(noise, size):
+    for seed in range(3):
+        verdict, runs, _ = compare_lists.trial(noise, size, 0, seed)
+        assert (verdict, runs <= 20 + 25 * size) == ("clean", True)
+        assert compare_lists.trial(noise, size, 0.3, seed)[2]
+
+
+def test_a_warm_cache_gives_no_false_alarm_in_a_large_space():
+    factor = compare_lists.machine("A warm cache", random.Random(0))
+    found = finish(start(), lambda values: factor([values[name] for name in values if name != VERSION]))
+    assert (found["verdict"], found["runs"] <= 200) == ("clean", True)
+
+
+def test_a_single_benchmark_that_now_fails_at_times_is_a_regression():
+    runs = iter(range(1000))
+    found = finish(
+        start(*listed(1)), lambda values: None if values[VERSION] == "new" and next(runs) % 3 == 1 else 1
+    )
+    assert (found["verdict"], found["failing"][0]["change"]) == ("regressed", pytest.approx(1 / 3, abs=0.05))
+
+
+@pytest.mark.parametrize(("working", "verdict"), [(10, "undecided"), (95, "clean")])
+def test_what_fails_in_both_versions_is_named_and_not_ruled_out(working, verdict):
+    options = "n = { min = 1, max = 100 }\n"
+    comparison = start(campaign("old", options), campaign("new", options))
+    found = finish(comparison, lambda values: 1 if values["n"] <= working else None)
+    (gap,) = found["uncompared"]
+    assert (found["verdict"], gap["where"], gap["failure"]) == (verdict, f"n >= {working + 1}", "crashed")
+    assert gap["share"] == pytest.approx(1 - working / 100)
+    write_comparison(FOLDER, files := {flag: Path(flag[2:]) for flag in ("--markdown", "--junit", "--html")})
+    assert all("fails in both versions" in file.read_text() for file in files.values())
+
+
+def test_values_that_only_one_version_has_are_named_and_can_be_left_out():
+    old, new = (
+        campaign(name, f"kind = ['{first}', 'dump', 'walk']\n")
+        for name, first in (("old", "a"), ("new", "b"))
+    )
+    found = finish(start(old, new), planted(noise=0))
+    gaps = [(gap["cause"], gap["where"], gap["share"]) for gap in found["uncompared"]]
+    assert (found["verdict"], gaps) == (
+        "undecided",
+        [("only old", "kind == 'a'", 0.25), ("only new", "kind == 'b'", 0.25)],
+    )
+    assert "50% of the space could not be compared" in perfcamp("status", FOLDER).stdout
+    shutil.rmtree(FOLDER)
+    assert finish(start(old, new, where=["kind in ['dump', 'walk']"]), planted(noise=0))["verdict"] == "clean"
+
+
+def test_where_keeps_the_runs_and_the_verdict_to_a_part_of_the_space():
+    found = finish(start(where=["not a", "n > 10"]), planted(("a or n <= 10", 2)))
+    assert found["verdict"] == "clean"
+    assert {(row["configuration"]["a"], row["configuration"]["n"] > 10) for row in found["table"]} == {
+        (False, True)
+    }
+
+
+@pytest.mark.parametrize(("old", "new"), [(0, 12), (12, 0)])
+def test_a_change_from_or_to_zero_is_no_percentage(old, new):
+    finish(start(*listed(1)), lambda values: new if values[VERSION] == "new" else old)
+    said = perfcamp("status", FOLDER).stdout
+    assert f"goes from {old} s to {new} s" in said
+    assert "00%" not in said
 
 
 def test_drift_cancels_since_the_order_within_a_pair_is_random():
@@ -209,7 +322,7 @@ def test_runs_that_fail_at_random_count_only_if_the_new_version_does_so_more(old
 
 def test_what_failed_before_is_no_regression_and_what_works_now_is_a_gain():
     found = finish(
-        start(), lambda values: None if values["a"] and (values["b"] or values[VERSION] == "old") else 1
+        start(), lambda values: None if values["a"] and (values["n"] == 1 or values[VERSION] == "old") else 1
     )
     assert (found["verdict"], [one["is_worse"] for one in found["failing"]]) == ("clean", [False])
 
@@ -298,7 +411,7 @@ def test_options_that_only_one_version_has_are_held_at_their_default_and_named()
         for n in (2, 3)
         for place, own in enumerate(({"gone": 6}, {"added": "q"}))
     }
-    assert (found["verdict"], found["held"]) == ("clean", {"old": {"gone": 6}, "new": {"added": "q"}})
+    assert (found["verdict"], found["held"]) == ("undecided", {"old": {"gone": 6}, "new": {"added": "q"}})
     assert "only the old version has were held at `gone=6`" in perfcamp("status", FOLDER).stdout
 
 

@@ -22,7 +22,7 @@ from perfcamp.orchestrator.aims.compare.pairs import OpenPair, PairQueue
 from perfcamp.orchestrator.aims.compare.planning import PairPlanner
 from perfcamp.orchestrator.aims.compare.scope import Question, Scope
 from perfcamp.orchestrator.aims.compare.verdict import PairSummary
-from perfcamp.orchestrator.changes import Pair, Region, Side, corrected
+from perfcamp.orchestrator.changes import EVERYWHERE, Pair, Region, Side, corrected
 from perfcamp.orchestrator.events import Assessed, Notice
 from perfcamp.orchestrator.loop.aim import Aim
 from perfcamp.orchestrator.loop.ledger import Ledger
@@ -160,7 +160,8 @@ class CompareAim(Aim):
             pairs = self._next_round()
         self.ledger.emit(Assessed(self.status))
         if pairs and (suspect := pairs[0].suspect) and suspect not in earlier:
-            self.ledger.emit(Notice(f"Confirming a difference where: {suspect.where}"))
+            place = "in the whole space" if suspect.where == EVERYWHERE else f"where: {suspect.where}"
+            self.ledger.emit(Notice(f"Confirming a difference {place}"))
 
     def _next_round(self) -> list[Pair]:
         """Stores and queues its pairs. If there are none, the comparison ends."""

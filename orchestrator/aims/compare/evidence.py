@@ -146,7 +146,7 @@ class Evidence:
         if self.metric is None:
             return list(dict.fromkeys(test.place for test in self.unexplained)) if is_worse else []
         levels, places = self.levels(is_worse), self.singles.worse if is_worse else self.singles.better
-        return [place for place in places if abs(self.singles.mean(place).value) >= 2 * levels[place]]
+        return [place for place in places if abs(self.singles.estimate(place).value) >= 2 * levels[place]]
 
     def to_retest(self, has_regressed: bool) -> dict[int, int]:
         """The places of the draws that need another pair, by their numbers."""

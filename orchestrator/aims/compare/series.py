@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from perfcamp.learners.changes.differences import Mean, difference
+from perfcamp.learners.changes.differences import difference
 from perfcamp.learners.changes.order import without_order_effect
+from perfcamp.learners.changes.singles import Estimate, Pairs
 from perfcamp.learners.direction import cost_sign
 from perfcamp.orchestrator.aims.compare.scope import Scope
 from perfcamp.orchestrator.changes import Change, Pair
@@ -55,10 +56,19 @@ class Series:
     def threshold(self, is_worse: bool) -> float:
         return abs(math.log1p(self._sign(is_worse) * self.scope.threshold)) if self.metric else _FAILING
 
-    def as_change(self, mean: Mean, is_worse: bool, pairs: Sequence[Known]) -> Change:
+    def pairs_at(self, place: int) -> Pairs:
+        """Runs are given as measured, since a whole run's correction would blur a benchmark's clusters."""
+        own = self.by_place[place]
+        sides = (side for pair, _, _ in own for side in (pair.old, pair.new) if side and side.timing)
+        values = [side.timing.metrics[self.metric] for side in sides if self.metric and side.timing]
+        logarithms = [self._worse * math.log(value) for value in values] if values and min(values) > 0 else []
+        return Pairs([row.value for row in own], tuple(logarithms[::2]), tuple(logarithms[1::2]))
+
+    def as_change(self, mean: Estimate, is_worse: bool, pairs: Sequence[Known]) -> Change:
         """`mean` is of these pairs, and positive in that direction."""
-        value, margin = self._sign(is_worse) * mean.value, mean.margin() if math.isfinite(mean.error) else 0
-        ends = (value, value - margin, value + margin)
+        sign, value = self._sign(is_worse), self._sign(is_worse) * mean.value
+        bounds = (mean.lower(0.975), mean.upper(0.975)) if math.isfinite(mean.error) else (mean.value,) * 2
+        ends = (value, *sorted(sign * bound for bound in bounds))
         change, low, high = (
             math.expm1(min(end, 700)) if self.metric else min(max(end, -1.0), 1.0) for end in ends
         )

@@ -1,12 +1,12 @@
 """What each configuration's own pairs say of it, and which configurations need more pairs."""
 
 import math
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
 from perfcamp.learners.changes.differences import Mean, deviation
-from perfcamp.learners.changes.singles import FEWEST_PAIRS, MOST_PAIRS, SingleTest
+from perfcamp.learners.changes.singles import FEWEST_PAIRS, MOST_PAIRS, Estimate, SingleTest
 from perfcamp.orchestrator.aims.compare.series import Series
 
 _MOST_FAILED = 2  # pairs in which a run fails, beyond as many as have worked
@@ -21,18 +21,18 @@ class Singles:
         """`tests` are all configurations, metrics and benchmarks that the comparison judges."""
         self._series, self._is_exact = series, series.scope.is_exact
         self._values = {place: [row.value for row in own] for place, own in series.by_place.items()}
-        self._test = SingleTest.among(() if self._is_exact else self._values.values(), tests)
-        self._means: dict[int, Mean] = {}
+        groups = () if self._is_exact else self._values.values()
+        self._test = SingleTest.among(groups, series.threshold(True), tests)
+        self.estimate, self.is_cleared = cache(self._estimate), cache(self._is_cleared)
 
-    def mean(self, place: int) -> Mean:
+    def _estimate(self, place: int) -> Estimate:
         """Until some configurations have been repeated, their spread stands for the noise."""
-        if place not in self._means:
-            values = self._values[place]
-            mean = Mean(values[0], 0, 1) if self._is_exact else self._test.mean(values)
-            if mean.error == math.inf and len(self._values) > 1:
-                mean = Mean(mean.value, self._spread, 1, len(self._values) - 1)
-            self._means[place] = mean
-        return self._means[place]
+        if self._is_exact:
+            return Mean(self._values[place][0], 0, 1)
+        found = self._test.estimate(self._series.pairs_at(place))
+        if found.size == 1 and found.error == math.inf and len(self._values) > 1:
+            return Mean(found.value, self._spread, 1, len(self._values) - 1)
+        return found
 
     @cached_property
     def worse(self) -> list[int]:
@@ -42,14 +42,16 @@ class Singles:
     def better(self) -> list[int]:
         return self._confirmed(False)
 
-    def is_cleared(self, place: int) -> bool:
+    def _is_cleared(self, place: int) -> bool:
         if (values := self._values.get(place)) is None:
             return False
         threshold = self._series.threshold(True)
-        return values[0] < threshold if self._is_exact else self._test.is_cleared(values, threshold)
+        return (
+            values[0] < threshold if self._is_exact else self._test.is_cleared(self._series.pairs_at(place))
+        )
 
     def looks_worse(self, place: int, beyond: float = 0) -> bool:
-        return place in self._values and self.mean(place).value >= beyond + self._series.threshold(True)
+        return place in self._values and self.estimate(place).value >= beyond + self._series.threshold(True)
 
     def can_go_on(self, place: int) -> bool:
         """Whether another pair may decide what is still open."""
@@ -62,7 +64,7 @@ class Singles:
         if not self.can_go_on(place):
             return False
         if self.is_cleared(place):
-            mean = self.mean(place)
+            mean = self.estimate(place)
             return mean.size < FEWEST_PAIRS and mean.value + mean.error <= -self._series.threshold(False)
         return not has_regressed or self._series.sent[place] < _AFTER_A_REGRESSION or self.looks_worse(place)
 
@@ -77,13 +79,9 @@ class Singles:
     def _confirmed(self, is_worse: bool) -> list[int]:
         sign, threshold = 1 if is_worse else -1, self._series.threshold(is_worse)
         if not self._is_exact:
-            means = (
-                (place, self.mean(place)) for place, own in self._values.items() if len(own) >= FEWEST_PAIRS
-            )
+            repeated = (place for place, own in self._values.items() if len(own) >= FEWEST_PAIRS)
             return [
-                place
-                for place, mean in means
-                if self._test.is_confirmed(mean._replace(value=sign * mean.value), threshold)
+                place for place in repeated if self._test.is_confirmed(self.estimate(place), sign, threshold)
             ]
         if not self._series.scope.is_census or len(self._series.sent) < self._series.scope.size:
             return []

@@ -14,10 +14,9 @@ from perfcamp.orchestrator.changes import Change, Row, Standing
 
 def table(evidence: Sequence[Evidence]) -> list[Row]:
     """The worst first."""
-    return [
-        row
-        for _, row in sorted((entry for own in evidence for entry in _rows(own)), key=lambda entry: -entry[0])
-    ]
+    rows = [entry for own in evidence for entry in _rows(own)]
+    rows.sort(key=lambda entry: [(value is None, value) for value in entry[1].configuration.values()])
+    return [row for _, row in sorted(rows, key=lambda entry: -round(entry[0], 9))]
 
 
 def configuration_of(series: Series, place: int) -> Configuration:
@@ -26,7 +25,7 @@ def configuration_of(series: Series, place: int) -> Configuration:
 
 
 def change_of(evidence: Evidence, place: int) -> Change:
-    return evidence.series.as_change(evidence.singles.mean(place), True, evidence.series.by_place[place])
+    return evidence.series.as_change(evidence.singles.estimate(place), True, evidence.series.by_place[place])
 
 
 def overall(evidence: Sequence[Evidence]) -> Change | None:
@@ -35,7 +34,7 @@ def overall(evidence: Sequence[Evidence]) -> Change | None:
         return None
     series, known = evidence[0].series, [row for own in evidence for row in own.series.known]
     if series.scope.is_census and len(evidence) == 1:
-        means = list(map(evidence[0].singles.mean, series.by_place))
+        means = list(map(evidence[0].singles.estimate, series.by_place))
         if len(means) == 1:
             return change_of(evidence[0], known[0].place)
         error = math.hypot(*(mean.error for mean in means)) / len(means)
@@ -75,4 +74,4 @@ def _rows(evidence: Evidence) -> Iterator[tuple[float, Row]]:
         row = Row(
             **figures, configuration=configuration_of(series, place), metric=series.metric, standing=standing
         )
-        yield singles.mean(place).value, row
+        yield singles.estimate(place).value, row

@@ -168,8 +168,13 @@ class PairSummary:
 
     def _region(self, evidence: Evidence, test: Test) -> Region:
         series, confirming = evidence.series, evidence.confirming(test)
+        change = series.as_change(test.mean, test.suspect.is_worse, confirming)
+        # The uniform draws are no less fresh for the whole space, and there are more of them.
+        if test.suspect.where == EVERYWHERE and series.metric and (drawn := overall([evidence])):
+            is_alike = drawn.change * change.change > 0 and abs(drawn.change) >= self._scope.threshold
+            change = drawn if is_alike and drawn.pairs > change.pairs else change
         return Region(
-            **vars(series.as_change(test.mean, test.suspect.is_worse, confirming)),
+            **vars(change),
             where=_within(test.suspect.where, evidence),
             metric=series.metric,
             is_worse=test.suspect.is_worse,
@@ -220,7 +225,8 @@ class PairSummary:
         return 1 if evidence.series.benchmark is None else 1 / len(self.benchmarks)
 
     def _varying(self, configuration: Configuration) -> Configuration:
-        names = {BENCHMARK, *(option.name for option in self._scope.conditions.varying)}
+        """Without the options that have one value, unless all have."""
+        names = {BENCHMARK, *([option.name for option in self._scope.conditions.varying] or configuration)}
         return {name: value for name, value in configuration.items() if name in names}
 
 
