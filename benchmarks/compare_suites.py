@@ -68,7 +68,8 @@ GOOGLE = Suite(
 [system]
 files = ["speed.cc"]
 build = "c++ -O2 -o speed speed.cc -lbenchmark -lpthread"
-run = "./speed --benchmark_min_time=0.03 --benchmark_format=json"
+run = '''./speed --benchmark_min_time=0.002 --benchmark_repetitions=9
+    --benchmark_enable_random_interleaving=true --benchmark_format=json'''
 suite = "stdout"
 """
     },

@@ -69,9 +69,9 @@ class SingleTest:
         return aligned if is_narrower and abs(aligned.value - mean.value) <= mean.margin(0.99) else mean
 
     def is_cleared(self, pairs: Pairs) -> bool:
-        """Whether a change by the threshold was ruled out at some point, and has not come to be likely."""
+        """Whether a change by the threshold was ruled out at some look, and all pairs together agree."""
         size = len(pairs.differences)
-        if size < LEAST_TO_CLEAR or self.estimate(pairs).value >= self.threshold:
+        if size < LEAST_TO_CLEAR or self.estimate(pairs).upper(0.95) >= self.threshold:
             return False
         sizes = {size, *(earlier for earlier in _LOOKS if earlier < size)}
         earlier = (self.estimate(pairs.first(count)) for count in sorted(sizes, reverse=True))
