@@ -7,14 +7,17 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from . import keeping, machine
+from .instruments.counters import COUNTERS, usable_counters
+from .instruments.instrument import Instrument
+from .instruments.profilers import profiled
 from .parts import HeldParts, part_phases
 from .process import cgroups, cores
 from .process.limits import allow_open_files
@@ -140,6 +143,9 @@ class Agent:
         env, files = self._host.env, self._version(0).files
         return next((script for script in scripts if not _succeeds([*shell, "-c", script], env, files)), None)
 
+    def counters(self) -> list[str]:
+        return usable_counters(self._host.env)
+
     def describe(self, tools: list[str], programs: list[str]) -> HostDescription:
         """`tools` are those that the campaign names, and `programs` the first words of its commands."""
         compilers = [name for name in programs if name in (*mentions.COMPILERS, *mentions.BUILD_TOOLS)] + (
@@ -236,36 +242,59 @@ class Agent:
                 folders.copy(own.files, folder)
                 return run_step(request.step, folder, host, supervisor, options)
 
-        outcome = own.strays.checked(partial(fill, data), partial(self._in_spare_folder, fill))
+        def fill_again() -> None:
+            with self._spare_folder() as spare:
+                fill(spare)
+
+        outcome = own.strays.checked(partial(fill, data), fill_again)
         own.strays.refresh()
         return outcome
 
-    def _in_spare_folder(self, step: Callable[[Path], object]) -> None:
+    @contextmanager
+    def _spare_folder(self) -> Iterator[Path]:
         folder = Path(tempfile.mkdtemp(dir=self._scratch))
         try:
-            step(folder)
+            yield folder
         finally:
             folders.remove(folder)
 
     def _build_and_run(self, own: _Version, spec: RunSpec, cpus: Sequence[int], retries: int = 0) -> Outcome:
-        def run(folder: Path) -> Outcome:
-            return Run(spec, folder, own.host, supervisor, cpus).make(self._buffers)
-
-        def run_again(folder: Path) -> None:
-            self._built(own, spec, folder, supervisor, cpus)
-            run(folder)
-
         with self._slots.take() as (supervisor, folder):
             outcome = built = self._built(own, spec, folder, supervisor, cpus)
             if spec.keep:
                 folders.copy(folder, before := folder.with_suffix(".built"))
             if built.worked:
-                ran = own.strays.checked(partial(run, folder), partial(self._in_spare_folder, run_again))
-                outcome = ran.after_build(built)
+                outcome = self._measured(own, spec, folder, supervisor, cpus).after_build(built)
             if spec.keep and not outcome.needs_repeating:
                 script = keeping.keep(folder, before, spec, own.setup, own.host, self._inherit)
                 outcome = replace(outcome, script=script)
         return self._build_and_run(own, spec, cpus, retries + 1) if outcome.is_retried(retries) else outcome
+
+    def _measured(
+        self, own: _Version, spec: RunSpec, folder: Path, supervisor: Supervisor, cpus: Sequence[int]
+    ) -> Outcome:
+        """The run in its built folder, and any further runs that it needs."""
+
+        def run_again(instrument: Instrument[Any] | None = None) -> tuple[Outcome, Any]:
+            with self._spare_folder() as spare, self._spare_folder() as output:
+                step = instrument.around(spec.run, output) if instrument else spec.run
+                untimed = replace(spec, run=step, probes=False, memory_limit=None, keep="")
+                if (outcome := self._built(own, spec, spare, supervisor, cpus)).worked:
+                    outcome = Run(untimed, spare, own.host, supervisor, cpus).make(self._buffers)
+                return outcome, instrument.read(output) if instrument and outcome.worked else None
+
+        env = own.host.variables(spec.run.env)
+        if spec.is_profile:
+            return profiled(env, run_again)
+        run = partial(Run(spec, folder, own.host, supervisor, cpus).make, self._buffers)
+        outcome = own.strays.checked(run, run_again)
+        if not (outcome.worked and spec.counter):
+            return outcome
+        counted, count = run_again(COUNTERS[spec.counter](env))
+        if not count:
+            why = counted.reason if not counted.worked else "gave no count"
+            return counted.as_failure(f"{why} under {spec.counter}, which counts its instructions")
+        return replace(outcome, metrics=outcome.metrics | {"instructions": count})
 
     def _part(
         self, own: _Version, part: Part, spec: RunSpec, supervisor: Supervisor, cpus: Sequence[int]
@@ -310,16 +339,17 @@ class Agent:
         def build(folder: Path) -> Outcome:
             return run_step(spec.build, folder, own.host, supervisor, RunOptions(cpus, awaits_work=True))
 
-        def build_again(folder: Path) -> None:
-            folders.copy(own.files, folder)
-            own.host.write_files(spec.build, folder)
-            build(folder)
+        def build_again() -> None:
+            with self._spare_folder() as spare:
+                folders.copy(own.files, spare)
+                own.host.write_files(spec.build, spare)
+                build(spare)
 
         own.host.write_files(spec.build, folder)
         if spec.build_has_options:
             _age_object_files(folder)
         before = _products(folder)
-        outcome = own.strays.checked(partial(build, folder), partial(self._in_spare_folder, build_again))
+        outcome = own.strays.checked(partial(build, folder), build_again)
         if (own.files / _GIT).exists() and not spec.keep:
             folders.remove(folder / _GIT)
         own.strays.refresh()

@@ -64,6 +64,8 @@ class RunSpec:
     service_metrics: Sequence[str] = ()
     service_cpus: Sequence[int] = ()  # if the service has cores of its own
     build_has_options: bool = False  # so it must produce something
+    counter: str = ""  # of instructions, if a further run is to count those
+    is_profile: bool = False  # it is made under a profiler, and not timed
     is_trial: bool = False  # it is built anew, so that the build's output can be seen
     keep: str = ""  # where to leave the folder of a trial
 
@@ -111,6 +113,7 @@ class Outcome:
     dependencies: Mapping[str, str] | None = None  # of its host, if they are not as they were at `SetUp`
     needs_repeating: bool = False  # its output had too little room, and will have enough next time
     script: str = ""  # that repeats a trial whose folder was kept
+    profile: dict[str, Any] | None = None  # as in a `Result`
     strayed: str = ""  # a file that it has opened, and that belongs to neither revision. See `WorkTree`.
 
     @property
@@ -315,6 +318,11 @@ class Describe(Request[HostDescription]):
 
     tools: list[str]
     programs: list[str]
+
+
+@dataclass(frozen=True)
+class FindCounters(Request[list[str]]):
+    """Asks in which ways the host can count instructions, the best first."""
 
 
 @dataclass(frozen=True)

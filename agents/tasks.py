@@ -57,6 +57,8 @@ def _answer(name: str, request: protocol.Request[Any]) -> Any:
             return _agent(name).unknown_syntax(shell, scripts)
         case protocol.Describe(tools, programs):
             return _agent(name).describe(tools, programs)
+        case protocol.FindCounters():
+            return _agent(name).counters()
         case protocol.MeasureLoad():
             return machine.busy_cores()
         case protocol.SetUp():

@@ -16,12 +16,14 @@ class Metric:
     is_cpu_time: bool = False  # sleep and waiting are no part of it
     is_sampled: bool = False  # it is looked at while the program runs, and small values are missed
     is_of_service: bool = False  # it is recorded only where a campaign asks for it
+    is_counted: bool = False  # by a further run, and only where a campaign asks for it
 
 
 WALL_TIME = Metric("time", "s", is_duration=True, is_wall_time=True)
 CPU_TIME = Metric("cpu", "s", is_duration=True, is_cpu_time=True)
 # Memory differs between hosts by a floor, and not by a factor.
 MEMORY = Metric("memory", "B", follows_speed=False, is_sampled=True)
+INSTRUCTIONS = Metric("instructions", follows_speed=False, is_counted=True)
 
 _MEASURED = {
     metric.name: metric
@@ -29,14 +31,17 @@ _MEASURED = {
         WALL_TIME,
         CPU_TIME,
         MEMORY,
+        INSTRUCTIONS,
         Metric("service_cpu", "s", is_cpu_time=True, is_of_service=True),
         Metric("service_memory", "B", follows_speed=False, is_of_service=True),
     )
 }
 
-BUILT_IN_METRICS = tuple(name for name, metric in _MEASURED.items() if not metric.is_of_service)
+BUILT_IN_METRICS = tuple(
+    name for name, metric in _MEASURED.items() if not (metric.is_of_service or metric.is_counted)
+)
 SERVICE_METRICS = tuple(name for name, metric in _MEASURED.items() if metric.is_of_service)
-UNITS = {name: metric.unit for name, metric in _MEASURED.items()}
+UNITS = {name: metric.unit for name, metric in _MEASURED.items() if metric.unit}
 
 
 def metric_named(name: str) -> Metric:

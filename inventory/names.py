@@ -7,7 +7,7 @@ from perfcamp.inventory.errors import InputError
 from perfcamp.inventory.metrics import BUILT_IN_METRICS
 
 # The purposes of runs, in an export, that are no part of a configuration's value.
-UNCOUNTED = ("warmup", "reference", "confirm")
+UNCOUNTED = ("warmup", "reference", "confirm", "profile")
 
 # How the losses on several workloads are combined into one figure.
 Aggregation = Literal["mean", "worst"]

@@ -40,6 +40,15 @@ class Side(NamedTuple):
         )
 
 
+class PairRole(TextEnum):
+    """What a history makes a pair for."""
+
+    PLAIN = ""  # as in a comparison of its two versions, which are neighbours among those measured
+    PROBE = "probe"  # to find the commit at which its suspect has changed
+    SPAN = "span"  # to find a change that is too gradual to show between neighbours
+    RANGE = "range"  # to confirm such a change, between the commits that it was narrowed down to
+
+
 class Pair(NamedTuple):
     """A run of each version on one configuration. Without `draw` or `suspect`, it narrows a region down."""
 
@@ -49,6 +58,8 @@ class Pair(NamedTuple):
     old: Side | None = None  # None until both runs have ended
     new: Side | None = None
     is_new_first: bool = False
+    versions: tuple[str, str] | None = None  # in a history
+    role: PairRole = PairRole.PLAIN
 
     @property
     def benchmarks(self) -> list[str]:
@@ -69,7 +80,7 @@ def corrected(pairs: Iterable[Pair], scale: Scale) -> list[Pair]:
         return pairs
     groups: dict[object, list[int]] = {}
     for number, pair in enumerate(pairs):
-        groups.setdefault(sorted_values(pair.configuration), []).append(number)
+        groups.setdefault((pair.versions, sorted_values(pair.configuration)), []).append(number)
     for numbers in groups.values():
         olds = _corrected([pairs[number].old for number in numbers], scale)
         news = _corrected([pairs[number].new for number in numbers], scale)
@@ -120,6 +131,67 @@ class Region(Change):
     failure: str = ""  # of the example
     commands: dict[str, dict[str, str]] = field(default_factory=dict)  # of the example, by version and step
     is_single: bool = False  # it is one configuration, the example
+    # If it was profiled: each function's `name` and `file`, its `old` and `new` cost, and their `unit`.
+    functions: list[dict[str, Any]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Commit:
+    """A commit, as a history names it."""
+
+    hash: str
+    number: int  # in the range, whose start is 0
+    version: str  # the value of `_version` in its runs
+    subject: str
+    author: str
+    date: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Culprit(Region):
+    """A change in a history. It lies after `since`, up to and including `commit`."""
+
+    commit: str
+    since: str
+    commits: int  # in between, with the last. It is 1 if `since` is the parent.
+    subject: str
+    author: str
+    date: str
+    is_gradual: bool = False
+    is_accepted: bool = False
+    numbers: tuple[int, int] = (0, 0)  # of `since` and `commit` in the range
+
+
+@dataclass(frozen=True)
+class Curve:
+    """How a metric has moved in one region since the first commit: a number, the change, and its interval."""
+
+    metric: str
+    where: str
+    points: list[tuple[int, float, float, float]]
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """What a history has found."""
+
+    total: int  # commits in the range
+    measured: list[Commit]
+    changes: list[Culprit]  # the oldest first
+    curves: list[Curve]
+    unsettled: list[
+        dict[str, str]
+    ]  # the stretches in which a regression is not ruled out: since, commit, why
+    settled: int  # the stretches in which it is
+    skipped: list[dict[str, str]]  # the commits that do not work: commit, why
+    longest: int  # the most commits that lie unmeasured between two that were
+    new_runs: int  # since the range was given its present end
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> "Timeline":
+        kinds = {"measured": Commit, "changes": Culprit, "curves": Curve}
+        rows: dict[str, Any] = {name: [kind(**row) for row in data[name]] for name, kind in kinds.items()}
+        return cls(**data | rows)
 
 
 class Standing(TextEnum):
@@ -175,6 +247,7 @@ class Findings:
     is_paired: bool = True  # or the results were stored ones
     is_suite: bool = False
     where: list[str] = field(default_factory=list)  # the conditions on what is compared
+    timeline: Timeline | None = None  # of a history, which has it in place of regions and a table
 
     @property
     def uncompared_share(self) -> float:
@@ -193,5 +266,6 @@ class Findings:
             "suspects": [Suspect(*suspect) for suspect in data["suspects"]],
             "table": [Row(**row) for row in data.get("table", ())],
             "uncompared": [Gap(**gap) for gap in data.get("uncompared", ())],
+            "timeline": data.get("timeline") and Timeline.from_data(data["timeline"]),
         }
         return cls(**data | records)

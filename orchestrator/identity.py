@@ -25,6 +25,7 @@ class Identity:
     hosts: dict[str, Dependencies] = field(default_factory=dict)  # those on which a run has worked
     units: dict[str, str] = field(default_factory=dict)  # by metric
     ignored: Sequence[str] = ()  # patterns of what may change
+    counter: str | None = None  # of instructions. Two kinds count differently, so all hosts use one.
 
     def __post_init__(self) -> None:
         self._earlier = list(self.hosts)
@@ -51,6 +52,19 @@ class Identity:
             "Undo the change to go on, or start a new campaign with --dir. If it cannot affect the "
             f"results, add ignore_changes = {listed} under [measure].",
         )
+
+    def choose_counter(self, host: str, usable: Sequence[str]) -> None:
+        """The first host decides."""
+        if not usable:
+            remedy = "Install valgrind. On Debian: apt install valgrind"
+            raise InputError(
+                host, "has no hardware counters and no valgrind to count instructions with", remedy
+            )
+        self.counter = self.counter or usable[0]
+        if self.counter not in usable:
+            remedy = "Install valgrind." if self.counter == "valgrind" else "Start a new campaign with --dir."
+            why = f"cannot count instructions with {self.counter}, as the other runs did"
+            raise InputError(host, why, remedy)
 
     def remember(self, host: str, now: Mapping[str, str]) -> None:
         """A file that has once been seen to be an output stays one."""

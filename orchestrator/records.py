@@ -52,6 +52,7 @@ class Purpose(TextEnum):
     REFERENCE = "reference"  # shows how fast a host is
     CONFIRM = "confirm"  # measures one of the best afresh
     COMPARE = "compare"  # is one of a pair, with the same configuration of another version
+    PROFILE = "profile"  # shows which functions take the time
     IMPORT = "import"  # was made elsewhere
 
     @property
@@ -145,6 +146,8 @@ class Result:
     other_hosts: str = ""  # of its service or its further nodes, with commas between
     cores: dict[str, float] | None = None  # their state while it ran, as the fields of a `CoreState`
     drift: dict[str, float] | None = None  # by metric, a factor that a store up to format 9 had for the run
+    # Under a profiler: `functions`, each with name, file and cost, and their `unit`. Or why it is `missing`.
+    profile: dict[str, Any] | None = None
     part_of: int | None = None  # for a further benchmark of a suite, the job whose run has measured it
     options: Configuration | None = field(default=None, compare=False)  # of its job, if it has `cores`
     benchmarks: Mapping[str, float | None] | None = (

@@ -18,14 +18,15 @@ from perfcamp.orchestrator.clusters import environment as _environment  # noqa: 
 if TYPE_CHECKING:
     from perfcamp.inventory.campaigns.definition import load_space
     from perfcamp.learners.models import create
-    from perfcamp.orchestrator.api.comparison import ComparisonResult
-    from perfcamp.orchestrator.api.measuring import check, clean, compare, run, try_configuration
+    from perfcamp.orchestrator.api.comparison import ComparisonResult, HistoryResult
+    from perfcamp.orchestrator.api.measuring import check, clean, compare, history, run, try_configuration
     from perfcamp.orchestrator.api.reading import (
         import_measurements,
         init,
         learn,
         load,
         load_comparison,
+        load_history,
         salvage,
         sample,
         space,
@@ -43,6 +44,7 @@ __all__ = [
     "Campaign",
     "CampaignResult",
     "ComparisonResult",
+    "HistoryResult",
     "HostError",
     "InputError",
     "Job",
@@ -52,11 +54,13 @@ __all__ = [
     "clean",
     "compare",
     "create",
+    "history",
     "import_measurements",
     "init",
     "learn",
     "load",
     "load_comparison",
+    "load_history",
     "load_space",
     "results",
     "run",
@@ -70,13 +74,21 @@ __all__ = [
 
 # Imported on first use, so that `python -m perfcamp status` does not wait for pandas.
 _MODULES = {
-    "perfcamp.orchestrator.api.measuring": ["check", "clean", "compare", "run", "try_configuration"],
+    "perfcamp.orchestrator.api.measuring": [
+        "check",
+        "clean",
+        "compare",
+        "history",
+        "run",
+        "try_configuration",
+    ],
     "perfcamp.orchestrator.api.reading": [
         "import_measurements",
         "init",
         "learn",
         "load",
         "load_comparison",
+        "load_history",
         "salvage",
         "sample",
         "space",
@@ -84,7 +96,7 @@ _MODULES = {
         "systems",
     ],
     "perfcamp.orchestrator.api.result": ["CampaignResult"],
-    "perfcamp.orchestrator.api.comparison": ["ComparisonResult"],
+    "perfcamp.orchestrator.api.comparison": ["ComparisonResult", "HistoryResult"],
     "perfcamp.orchestrator.campaign": ["Campaign"],
     "perfcamp.orchestrator.records": ["Job"],
     "perfcamp.orchestrator.status": ["Status"],

@@ -30,7 +30,7 @@ class CommonSpace:
     """The part that is to be compared. `pool` holds uniform draws, or all of it in random order."""
 
     def __init__(self, versions: Versions, seed: int) -> None:
-        self._versions, self._seed = versions, seed
+        self.versions, self.seed = versions, seed
         on_options, self._on_benchmarks = _split(versions.where, versions.is_suite)
         self._wanted = Requirements(on_options, versions.new.space, [], _FLAG)
         self.space = self._wanted.narrowed(holding_fixed(versions.new.space, versions.held["new"]))
@@ -61,13 +61,13 @@ class CommonSpace:
     @cached_property
     def of_old(self) -> tuple[list[Configuration], list[Configuration]]:
         """Draws from the old space: those that the new version has too, and the others."""
-        old, new = self._versions.versions
+        old, new = self.versions.versions
         shared, others = list[Configuration](), list[Configuration]()
         if old.space.rows is None and space_to_data(old.space) == space_to_data(new.space):
             return shared, others
         to_new = Translation(old.space, new.space, new.baseline)
-        draws = Population(holding_fixed(old.space, self._versions.held["old"])).fresh(
-            random.Random(self._seed)
+        draws = Population(holding_fixed(old.space, self.versions.held["old"])).fresh(
+            random.Random(self.seed)
         )
         for configuration in islice(draws, POOL):
             if self._is_wanted(values := to_new(configuration)):
@@ -90,9 +90,9 @@ class CommonSpace:
             return False
 
     def _common(self) -> Iterator[Configuration]:
-        for configuration in islice(self._population.fresh(random.Random(self._seed)), _MOST_DRAWS):
+        for configuration in islice(self._population.fresh(random.Random(self.seed)), _MOST_DRAWS):
             self._drawn += 1
-            if _has(self._versions.old, self._versions.to_old(configuration)):
+            if _has(self.versions.old, self.versions.to_old(configuration)):
                 yield configuration
             elif len(self.only_new) < POOL:
                 self.only_new.append(configuration)

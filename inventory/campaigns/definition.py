@@ -217,6 +217,11 @@ class Definition:
         """What a runner must be able to run. Only a comparison has more than one."""
         return [self]
 
+    @property
+    def first_versions(self) -> "list[Definition]":
+        """Those of them that a host is prepared for at once. It gets any later one with its first job."""
+        return self.versions
+
     def locate(self, configuration: Configuration) -> tuple[int, Configuration]:
         """The place in `versions` of the one that runs this configuration, and the values that it gets."""
         return 0, configuration
@@ -315,7 +320,11 @@ def _define(
             metrics = list(dict.fromkeys([*metrics, *returned_metrics(source, space.options, formulas)]))
         elif settings.system.model_fields_set:
             system = read_program(source, space.options)
-            metrics = list(dict.fromkeys([*BUILT_IN_METRICS, *system.service_metrics, *settings.metrics]))
+            metrics = list(
+                dict.fromkeys(
+                    [*BUILT_IN_METRICS, *system.service_metrics, *system.counted_metrics, *settings.metrics]
+                )
+            )
             metrics = [WALL_TIME.name] if settings.system.suite else metrics
             notices = [*_check_mentions(source, space, system), *_unexpanded(settings.system)]
             notices += _dangling_flags(system)

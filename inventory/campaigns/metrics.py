@@ -10,7 +10,7 @@ from perfcamp.inventory.campaigns.formulas import Formulas
 from perfcamp.inventory.campaigns.schema import MetricSection
 from perfcamp.inventory.campaigns.source import CampaignSource
 from perfcamp.inventory.errors import shorten
-from perfcamp.inventory.metrics import BUILT_IN_METRICS, SERVICE_METRICS, UNITS
+from perfcamp.inventory.metrics import BUILT_IN_METRICS, INSTRUCTIONS, SERVICE_METRICS, UNITS
 from perfcamp.inventory.names import check_name
 from perfcamp.inventory.spaces.options import Option
 from perfcamp.inventory.spaces.parser import parse
@@ -36,12 +36,36 @@ def read_formulas(source: CampaignSource) -> Formulas:
 
 def service_metrics(source: CampaignSource) -> list[str]:
     """A service's metrics are recorded if it is apart, or if the file mentions one of them."""
+    system, (mentioned, own) = source.settings.system, _mentioned_and_own(source)
+    is_wanted = system.service_apart or mentioned & set(SERVICE_METRICS) - own
+    return [name for name in SERVICE_METRICS if name not in own and system.service and is_wanted]
+
+
+def counted_metrics(source: CampaignSource) -> list[str]:
+    """Instructions are counted if the file mentions them, and gives that name no meaning of its own."""
+    mentioned, own = _mentioned_and_own(source)
+    if INSTRUCTIONS.name not in mentioned - own:
+        return []
+    for key in ("service", "nodes"):
+        if getattr(source.settings.system, key):
+            why = "has processes outside `run`, whose instructions cannot be counted"
+            raise source.error(("system", key), why, "Learn another metric.")
+    return [INSTRUCTIONS.name]
+
+
+def _mentioned_and_own(source: CampaignSource) -> tuple[set[str], set[str]]:
+    """The names that the file uses as metrics, and those that it defines."""
     settings = source.settings
-    mentioned = set(read_formulas(source).inputs)
-    mentioned |= {*source.names_in_require(), *settings.learn.metric, *settings.metrics}
-    own = {*settings.options, *(name for name, metric in settings.metrics.items() if _ways(metric))}
-    is_wanted = settings.system.service_apart or mentioned & set(SERVICE_METRICS) - own
-    return [name for name in SERVICE_METRICS if name not in own and settings.system.service and is_wanted]
+    mentioned = {
+        *read_formulas(source).inputs,
+        *source.names_in_require(),
+        *settings.learn.metric,
+        *settings.metrics,
+    }
+    return mentioned, {
+        *settings.options,
+        *(name for name, metric in settings.metrics.items() if _ways(metric)),
+    }
 
 
 def printed_metrics(
@@ -52,6 +76,8 @@ def printed_metrics(
     documents: list[DocumentMetric] = []
     for name, metric in source.settings.metrics.items():
         place = ("metrics", name)
+        if name in counted_metrics(source):
+            continue
         if name in (*BUILT_IN_METRICS, *service_metrics(source)) and not _ways(metric):
             if metric.unit not in ("", UNITS[name]):
                 remedy = f'For another unit, add a metric such as formula = "{name} * 1000".'

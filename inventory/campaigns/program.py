@@ -101,6 +101,7 @@ class Program(System):
     documents: Sequence[DocumentMetric] = ()  # the metrics that are in JSON or CSV
     service_metrics: Sequence[str] = ()
     nodes: int | str | None = None  # the hosts of one run, or the option that says how many
+    counted_metrics: Sequence[str] = ()
     home: Path = Path()  # the folder of its campaign file
     folder: str = ""  # where its commands run, if not in a scratch folder
     checkout: Checkout | None = None  # the git revision that it is, if it is one

@@ -5,7 +5,9 @@ import glob
 import os
 import re
 import shutil
+import tempfile
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -18,7 +20,7 @@ from perfcamp.inventory.campaigns.source import CampaignSource
 from perfcamp.inventory.errors import InputError, listing
 from perfcamp.inventory.git.checkout import Checkout, Outside
 from perfcamp.inventory.git.products import is_code, is_tooling, products_in
-from perfcamp.inventory.git.repository import Repository
+from perfcamp.inventory.git.repository import LINK, Entry, Repository
 from perfcamp.inventory.git.selection import Selection, borrow, mirrored
 from perfcamp.inventory.tables.lists import list_file
 
@@ -29,9 +31,11 @@ class Revisions:
     def __init__(self, campaign: Path, flag: str) -> None:
         if not campaign.is_file():
             raise InputError(campaign, "is not a campaign file", f"With {flag}, name a file that is in git.")
-        self._campaign, self._flag = campaign.parent.resolve() / campaign.name, flag
+        self.campaign, self._flag = campaign.parent.resolve() / campaign.name, flag
+        self._settings: dict[Entry | None, CampaignSection] = {}  # by the campaign file's entry
+        self._outside: dict[tuple[object, ...], Outside | None] = {}
         try:
-            self.repository = Repository.around(self._campaign.parent)
+            self.repository = Repository.around(self.campaign.parent)
         except InputError as error:
             if "git says" not in error.why:
                 raise
@@ -50,25 +54,32 @@ class Revisions:
         `differing` are the paths in which it differs from the revisions that it is compared with.
         """
         folder.mkdir()
-        try:
+        with _named_after(label, mirrored(self.repository.root, folder)):
             return self._load(commit, label, folder, differing)
-        except InputError as error:
-            where = error.where.replace(f"{mirrored(self.repository.root, folder)}/", f"{label}:")
-            raise InputError(where, error.why, error.remedy) from None
+
+    def select(self, commit: str, label: str) -> tuple[Selection, CampaignSection]:
+        """The campaign file and all that it names. Nothing else is read."""
+        here, selection = self.campaign, Selection(self.repository, commit, label)
+        selection.add(here.parent, here.name)
+        entry = selection.files.get(here)
+        if entry not in self._settings or (entry and entry.mode == LINK):
+            with tempfile.TemporaryDirectory(prefix="perfcamp-") as folder:
+                selection.write_to(Path(folder))
+                path = mirrored(here, Path(folder)) if entry else here
+                with _named_after(label, mirrored(self.repository.root, Path(folder))):
+                    self._settings[entry] = CampaignSource(Document.read(path)).settings
+        for pattern in _named_files(self._settings[entry]):
+            selection.add(here.parent, pattern)
+        return selection, self._settings[entry]
 
     def _load(self, commit: str, label: str, folder: Path, differing: Collection[str]) -> Definition:
-        here, path, notices = self._campaign, mirrored(self._campaign, folder), []
-        selection = Selection(self.repository, commit, label)
-        selection.add(here.parent, here.name)
+        here, path, notices = self.campaign, mirrored(self.campaign, folder), []
+        selection, settings = self.select(commit, label)
         selection.write_to(folder)
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(here, path)
             notices.append(f"{label} has no {here.name}, so the work tree's copy is used.")
-        settings = CampaignSource(Document.read(path)).settings
-        for pattern in _named_files(settings):
-            selection.add(here.parent, pattern)
-        selection.write_to(folder)
         untracked = _Untracked(
             selection, settings, folder, {self.repository.root / name for name in differing}
         )
@@ -79,8 +90,10 @@ class Revisions:
         if program := found.program:
             untracked.refuse_differing(program)
             ships_code = bool(settings.system.build or settings.system.setup or _has_code(program))
-            outside = Outside.of(self.repository, differing, ships_code, settings.measure.ignore_changes)
-            checkout = Checkout(self.repository.root, commit, untracked.left_out, notices, outside)
+            allowed = tuple(settings.measure.ignore_changes)
+            if (key := (frozenset(differing), ships_code, allowed)) not in self._outside:
+                self._outside[key] = Outside.of(self.repository, differing, ships_code, allowed)
+            checkout = Checkout(self.repository.root, commit, untracked.left_out, notices, self._outside[key])
             found = replace(found, system=replace(program, checkout=checkout))
         return replace(found, notices=[*found.notices, *notices])
 
@@ -166,6 +179,15 @@ class _Untracked:
             self._settings.measure.ignore_changes,
         )
         return any(name == pattern or fnmatchcase(name, pattern) for name in names for pattern in patterns)
+
+
+@contextmanager
+def _named_after(label: str, tree: Path) -> Iterator[None]:
+    """An error in a file that was written out names the revision, as git would."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(error.where.replace(f"{tree}/", f"{label}:"), error.why, error.remedy) from None
 
 
 def _named_files(settings: CampaignSection) -> list[str]:

@@ -5,7 +5,13 @@ from collections.abc import Mapping
 
 from perfcamp.inventory.campaigns.commands import Command
 from perfcamp.inventory.campaigns.files import shipped_files
-from perfcamp.inventory.campaigns.metrics import check_inside, compiled, printed_metrics, service_metrics
+from perfcamp.inventory.campaigns.metrics import (
+    check_inside,
+    compiled,
+    counted_metrics,
+    printed_metrics,
+    service_metrics,
+)
 from perfcamp.inventory.campaigns.placeholders import Text, constants, describe, scan
 from perfcamp.inventory.campaigns.program import Program, StepTemplate, build_variables
 from perfcamp.inventory.campaigns.source import CampaignSource
@@ -62,7 +68,17 @@ def read_program(source: CampaignSource, options: Mapping[str, Option]) -> Progr
     hosts = service_metrics(source), _nodes(source, options)
     given = system, source.settings.metrics, source.secrets
     return Program(
-        options, files, system.needs, steps, patterns, stdin, *given, documents, *hosts, source.path.parent
+        options,
+        files,
+        system.needs,
+        steps,
+        patterns,
+        stdin,
+        *given,
+        documents,
+        *hosts,
+        counted_metrics(source),
+        source.path.parent,
     )
 
 

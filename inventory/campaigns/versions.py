@@ -33,7 +33,7 @@ class Versions(Definition):
     @classmethod
     def of(cls, old: Definition, new: Definition, labels: tuple[str, str]) -> "Versions":
         old, new = _without_benchmarks(old), _without_benchmarks(new)
-        _check_alike(old, new, labels)
+        check_alike(old, new, labels)
         to_old = Translation(new.space, old.space, old.baseline)
         held = {"old": to_old.held, "new": Translation(old.space, new.space, new.baseline).held}
         learned = [name for name in new.learned if name in old.metrics]
@@ -100,7 +100,7 @@ def _is_convertible(old: str, new: str) -> bool:
     return old == new or bool(before and now and before.base == now.base)
 
 
-def _check_alike(old: Definition, new: Definition, labels: tuple[str, str]) -> None:
+def check_alike(old: Definition, new: Definition, labels: tuple[str, str]) -> None:
     before, now = labels
     if type(old.runnable().system) is not type(new.runnable().system):
         remedy = "Compare two programs, or two replayed tables."

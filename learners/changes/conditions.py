@@ -54,6 +54,9 @@ class Conditions:
     def place(self, configuration: Configuration) -> int:
         return self._places[self._key(configuration)]
 
+    def has(self, configuration: Configuration) -> bool:
+        return configuration.keys() == self._options.keys() and self._key(configuration) in self._places
+
     def text(self, conditions: Sequence[int]) -> str:
         """That all of these hold, in the language of constraints."""
         return unparse(joined("and", [self._distinct[0][place] for place in sorted(conditions)]))

@@ -70,10 +70,11 @@ class SingleTest:
 
     def is_cleared(self, pairs: Pairs) -> bool:
         """Whether a change by the threshold was ruled out at some look, and all pairs together agree."""
-        size = len(pairs.differences)
-        if size < LEAST_TO_CLEAR or self.estimate(pairs).upper(0.95) >= self.threshold:
+        # Without other configurations to show the noise, a few pairs may all have been in one quiet spell.
+        size, least = len(pairs.differences), max(LEAST_TO_CLEAR, FEWEST_PAIRS - 2 * self.freedom)
+        if size < least or self.estimate(pairs).upper(0.95) >= self.threshold:
             return False
-        sizes = {size, *(earlier for earlier in _LOOKS if earlier < size)}
+        sizes = {size, *(earlier for earlier in _LOOKS if least <= earlier < size)}
         earlier = (self.estimate(pairs.first(count)) for count in sorted(sizes, reverse=True))
         return any(estimate.upper(_CLEARING) < self.threshold for estimate in earlier)
 

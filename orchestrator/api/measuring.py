@@ -24,10 +24,11 @@ from perfcamp.orchestrator.api.arguments import (
     plain_values,
     showing,
 )
-from perfcamp.orchestrator.api.comparison import ComparisonResult
+from perfcamp.orchestrator.api.comparison import ComparisonResult, HistoryResult
 from perfcamp.orchestrator.api.result import CampaignResult
 from perfcamp.orchestrator.operations.compare import compare_versions
 from perfcamp.orchestrator.operations.folders import CampaignName, load_to_run
+from perfcamp.orchestrator.operations.history import search_history
 from perfcamp.orchestrator.operations.run import Stopped, run_campaign
 from perfcamp.orchestrator.operations.versions import two_versions
 from perfcamp.orchestrator.records import Result, State
@@ -88,6 +89,7 @@ def compare(
     share: str | float = "10%",
     max_runs: Annotated[int, Field(ge=2)] | None = None,
     max_time: str | float | None = None,
+    profile: bool = False,
     directory: PathName | None = None,
     seed: Seed | None = None,
     progress: bool = True,
@@ -105,11 +107,15 @@ def compare(
         threshold: The smallest change that matters.
         share: The smallest part of the space to rule such a change out in.
         max_runs, max_time: Limits, after which the verdict is "undecided".
+        profile: Whether to name the functions whose time has changed.
 
     `directory`, `seed`, `progress`, the hosts and the errors are as for `run`.
     """
     conditions = [where] if isinstance(where, str) else where
-    question, spec = Question.of(threshold, share, max_runs, max_time, conditions), cluster_of(cluster)
+    question, spec = (
+        Question.of(threshold, share, max_runs, max_time, conditions, profile),
+        cluster_of(cluster),
+    )
     functions = (Function(measure[0]), Function(measure[1])) if measure else None
     with (
         showing(progress) as listener,
@@ -117,6 +123,43 @@ def compare(
     ):
         stopped = compare_versions(versions, question, path_of(directory), seed, spec, listener)
     return ComparisonResult(_ended(stopped))
+
+
+@checked
+def history(
+    campaign: PathName,
+    commits: str,
+    *,
+    accept: str | Sequence[str] = (),
+    where: str | Sequence[str] = (),
+    threshold: str | float = "10%",
+    share: str | float = "10%",
+    max_runs: Annotated[int, Field(ge=2)] | None = None,
+    max_time: str | float | None = None,
+    profile: bool = False,
+    directory: PathName | None = None,
+    seed: Seed | None = None,
+    progress: bool = True,
+    **cluster: Unpack[Hosts],
+) -> HistoryResult:
+    """Finds the commits that changed a program's performance, and under which options.
+
+    Args:
+        campaign: A campaign file in a git repository.
+        commits: A range such as "v1.0..HEAD". In the same `directory`, only what is new is measured.
+        accept: Commits whose regressions are known, or "earlier" for all that earlier calls have covered.
+
+    The other arguments and the errors are as for `compare`.
+    """
+    conditions, accepted = ([texts] if isinstance(texts, str) else texts for texts in (where, accept))
+    question, spec = (
+        Question.of(threshold, share, max_runs, max_time, conditions, profile),
+        cluster_of(cluster),
+    )
+    with showing(progress) as listener:
+        file = Path(campaign).expanduser()
+        stopped = search_history(file, commits, question, accepted, path_of(directory), seed, spec, listener)
+    return HistoryResult(_ended(stopped))
 
 
 @checked

@@ -25,7 +25,7 @@ from perfcamp.orchestrator.api.arguments import (
     showing,
     table_or_path,
 )
-from perfcamp.orchestrator.api.comparison import ComparisonResult
+from perfcamp.orchestrator.api.comparison import ComparisonResult, HistoryResult
 from perfcamp.orchestrator.api.result import CampaignResult
 from perfcamp.orchestrator.events import Notice, ignore
 from perfcamp.orchestrator.operations import importing
@@ -47,6 +47,12 @@ def load(path: PathName) -> CampaignResult:
 def load_comparison(directory: PathName) -> ComparisonResult:
     """Opens the folder of a comparison."""
     return ComparisonResult(Path(directory).expanduser().absolute())
+
+
+@checked
+def load_history(directory: PathName) -> HistoryResult:
+    """Opens the folder of a history."""
+    return HistoryResult(Path(directory).expanduser().absolute())
 
 
 @checked

@@ -15,6 +15,7 @@ from perfcamp.orchestrator.cli.clean import clean
 from perfcamp.orchestrator.cli.compare import compare
 from perfcamp.orchestrator.cli.explain import explain
 from perfcamp.orchestrator.cli.export import export
+from perfcamp.orchestrator.cli.history import history
 from perfcamp.orchestrator.cli.importing import import_
 from perfcamp.orchestrator.cli.init import init
 from perfcamp.orchestrator.cli.learn import learn
@@ -33,7 +34,7 @@ from perfcamp.orchestrator.wording import error_text
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
-    *(init, systems, check, try_, run, report, best, explain, predict, compare),
+    *(init, systems, check, try_, run, report, best, explain, predict, compare, history),
     *(status, import_, export, learn, study, space, sample, clean),
 ):
     app.command(command.__name__.rstrip("_"))(command)

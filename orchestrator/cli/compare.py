@@ -1,18 +1,17 @@
 """`perfcamp compare`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from perfcamp.orchestrator.cli.flags import MAX_SEED, Json, Slots, Verbose, Wait, on_slots, with_cluster_flags
-from perfcamp.orchestrator.cli.signals import INTERRUPTED, stop_on_signals
-from perfcamp.orchestrator.cli.status import print_status
+from perfcamp.orchestrator.cli import gate
+from perfcamp.orchestrator.cli.flags import Json, Slots, Verbose, Wait, on_slots, with_cluster_flags
 from perfcamp.orchestrator.clusters.spec import ClusterSpec
-from perfcamp.orchestrator.output import check_writable
-from perfcamp.orchestrator.records import State
 
-_EXIT_CODES = {State.CLEAN: 0, State.FAILED: 1, State.UNDECIDED: 3, State.REGRESSED: 4}
+if TYPE_CHECKING:
+    from perfcamp.orchestrator.events import Listener
+    from perfcamp.orchestrator.operations.run import Stopped
 
 
 @with_cluster_flags
@@ -34,32 +33,19 @@ def compare(
         tuple[str, str] | None,
         typer.Option(metavar="A B", help="Compare two shell commands in this folder, the old one first."),
     ] = None,
-    where: Annotated[
-        list[str] | None, typer.Option(metavar="CONDITION", help='Compare only a part, such as "level >= 5".')
-    ] = None,
-    threshold: Annotated[
-        str, typer.Option(metavar="PERCENT", help="The smallest change that matters.")
-    ] = "10%",
-    share: Annotated[
-        str,
-        typer.Option(metavar="PERCENT", help="The smallest part of the space to rule a regression out in."),
-    ] = "10%",
-    max_runs: Annotated[
-        int | None,
-        typer.Option(
-            min=2, metavar="N", help="[default: 2000 or 30 for each of a list, and the limits under [stop]]"
-        ),
-    ] = None,
-    max_time: Annotated[str | None, typer.Option(metavar="TIME", help="A time limit, such as 30m.")] = None,
-    markdown: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write a summary for a pull request.")
-    ] = None,
-    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML.")] = None,
-    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a report.")] = None,
+    where: gate.Where = None,
+    threshold: gate.Threshold = "10%",
+    share: gate.Share = "10%",
+    max_runs: gate.MaxRuns = None,
+    max_time: gate.MaxTime = None,
+    profile: gate.Profile = False,
+    markdown: gate.Markdown = None,
+    junit: gate.Junit = None,
+    html: gate.Html = None,
     folder: Annotated[
         Path | None, typer.Option("--dir", metavar="DIR", help="Where runs are kept. [default: a new folder]")
     ] = None,
-    seed: Annotated[int | None, typer.Option(min=0, max=MAX_SEED, metavar="N", help="[default: 0]")] = None,
+    seed: gate.Seed = None,
     *,
     cluster: ClusterSpec,
     slots: Slots = 1,
@@ -71,24 +57,12 @@ def compare(
     from perfcamp.orchestrator.aims.compare.scope import Question
     from perfcamp.orchestrator.operations.compare import compare_versions
     from perfcamp.orchestrator.operations.versions import two_versions
-    from perfcamp.orchestrator.report.files import errors_written_to, write_comparison, write_error
-    from perfcamp.orchestrator.terminal import live_terminal
 
-    named = {"--markdown": markdown, "--junit": junit, "--html": html}
-    files = {flag: path for flag, path in named.items() if path}
-    stop_on_signals()
-    with errors_written_to(files, "compare"), live_terminal(verbose) as terminal:
-        for flag, path in files.items():
-            check_writable(path, flag)
-        question, terminal.asks = Question.of(threshold, share, max_runs, max_time, where or ()), True
-        with two_versions(old, new, terminal, revisions, commands) as versions:
-            cluster = on_slots(cluster, slots, wait)
-            directory, status, host_error = compare_versions(
-                versions, question, folder, seed, cluster, terminal
+    def measure(listener: "Listener") -> "Stopped":
+        question = Question.of(threshold, share, max_runs, max_time, where or (), profile)
+        with two_versions(old, new, listener, revisions, commands) as versions:
+            return compare_versions(
+                versions, question, folder, seed, on_slots(cluster, slots, wait), listener
             )
-    print_status(directory, as_json)
-    if host_error:
-        write_error(host_error, files, "compare")
-        raise typer.Exit(1)
-    write_comparison(directory, files)
-    raise typer.Exit(_EXIT_CODES.get(status.state, INTERRUPTED))
+
+    gate.run_gate("compare", measure, (markdown, junit, html), verbose, as_json)

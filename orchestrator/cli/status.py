@@ -12,6 +12,7 @@ from perfcamp.orchestrator.cli.flags import Folder, Json, Verbose
 from perfcamp.orchestrator.cli.printing import print_json
 from perfcamp.orchestrator.output import say
 from perfcamp.orchestrator.report.changes import Outcome
+from perfcamp.orchestrator.report.outcomes import as_data
 from perfcamp.orchestrator.report.summary import summary
 from perfcamp.orchestrator.report.watching import while_running
 from perfcamp.orchestrator.store.reader import StoreReader
@@ -41,7 +42,7 @@ def print_status(folder: Path, as_json: bool) -> None:
         if not as_json:
             text = summary(store)
         elif comparison := Outcome.of(store):
-            data = comparison.to_data()
+            data = as_data(comparison)
         else:
             data = {**asdict(store.status()), "directory": str(folder)}
     print_json(data) if as_json else print(text)

@@ -1,8 +1,10 @@
 """The pool that builds and runs a program."""
 
+import asyncio
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from weakref import WeakKeyDictionary
 
 from distributed import Client
 
@@ -17,22 +19,35 @@ from perfcamp.orchestrator.dispatch.agent_client import AgentClient, AgentError
 from perfcamp.orchestrator.dispatch.pinning import CorePinner
 from perfcamp.orchestrator.dispatch.placement import PendingJob
 from perfcamp.orchestrator.dispatch.pool import HostPool, ReadyHost
-from perfcamp.orchestrator.dispatch.provisioning import provision, refuse_if_strayed, run_spec, set_up
+from perfcamp.orchestrator.dispatch.provisioning import (
+    choose_counter,
+    provision,
+    refuse_if_strayed,
+    run_spec,
+    set_up,
+    ship,
+)
 from perfcamp.orchestrator.dispatch.reading import read_result
 from perfcamp.orchestrator.dispatch.spanning import Member, SpanningRun
+from perfcamp.orchestrator.errors import HostError
 from perfcamp.orchestrator.events import BuildBegan, BuildEnded, Listener
 from perfcamp.orchestrator.identity import Identity, of_versions
-from perfcamp.orchestrator.records import HostState, Job, Result, RunStatus
+from perfcamp.orchestrator.records import HostState, Job, Purpose, Result, RunStatus
 
 
 class ProgramPool(HostPool):
-    """Ships a campaign's program to each host, or both versions of it, and has the agents run it."""
+    """Ships a campaign's program to each host, or each version of it, and has the agents run it."""
 
     def __init__(
         self, client: Client, definition: Definition, emit: Listener, pairs_hosts: bool, identity: Identity
     ) -> None:
         self._locate, self._emit, self._identity = definition.locate, emit, identity
-        self._programs, self._probes = definition.programs, definition.calibrates
+        self._definition, self._probes = definition, definition.calibrates
+        self._programs = definition.programs[: len(definition.first_versions)]
+        # For each later version on each agent: how preparing it has failed, or None.
+        self._later: WeakKeyDictionary[AgentClient, dict[int, asyncio.Task[Result | None]]] = (
+            WeakKeyDictionary()
+        )
         for name in definition.system.printed_metrics() if len(self._programs) > 1 else ():
             if name in definition.units:  # which the version that declares none is converted to
                 identity.units.setdefault(name, definition.units[name])
@@ -45,6 +60,7 @@ class ProgramPool(HostPool):
 
     async def _prepare(self, agent: AgentClient) -> tuple[protocol.HostDescription, dict[str, float]]:
         description = await provision(agent, self._programs, self._emit)
+        await choose_counter(agent, self._programs[-1], self._identity)
         self.report(agent.host.name, HostState.STARTING)  # if it was down, since `setup` may outlast `--wait`
         self.cores.join(agent.host, description)
         return description, await self._set_up(agent)
@@ -60,6 +76,30 @@ class ProgramPool(HostPool):
             self._dependencies[name].append(found.dependencies)
         self._identity.refuse_if_changed(name, self._dependencies_of(name))
         return builds
+
+    async def _failure_of_version(self, hosts: list[ReadyHost], version: int) -> Result | None:
+        """Prepares the hosts for a later version, once. If that fails, it counts as a failed build."""
+        for agent in (ready.agent for ready in hosts if version >= len(self._programs)):
+            tasks = self._later.setdefault(agent, {})
+            if version not in tasks:
+                tasks[version] = asyncio.create_task(self._prepare_later(agent, version))
+            if failure := await tasks[version]:
+                return failure
+        return None
+
+    async def _prepare_later(self, agent: AgentClient, version: int) -> Result | None:
+        name, program = agent.host.name, self._definition.programs[version]
+        try:
+            await ship(agent, program, version, self._emit)
+        except InputError as error:
+            return Result(RunStatus.BUILD_FAILED, host=name, reason=f"cannot start, since {error.why}")
+        try:
+            await set_up(agent, program, self.cores.of(name, 0), self._emit, self._identity.id, version)
+        except HostError as error:
+            failed = error.result or Result(RunStatus.FAILED)
+            reason = f"has a step `setup` that {failed.reason}"
+            return replace(failed, status=RunStatus.BUILD_FAILED, host=name, reason=reason)
+        return None
 
     def _dependencies_of(self, host: str) -> dict[str, str]:
         found = of_versions(self._dependencies[host])
@@ -78,15 +118,18 @@ class ProgramPool(HostPool):
 
     def _pending_job(self, job: Job) -> PendingJob:
         version, configuration = self._locate(job.configuration)
-        spec = run_spec(self._programs[version], configuration, self._memory_matters)
-        spec = replace(spec, probes=self._probes)
+        program = self._definition.programs[version]
+        spec = run_spec(program, configuration, self._memory_matters)
+        spec = replace(spec, probes=self._probes, is_profile=job.purpose == Purpose.PROFILE)
         if job.cutoff:
             spec = replace(spec, run=replace(spec.run, timeout=job.cutoff))
         build = f"{version}/{build_name(spec.build)}" if spec.build.commands else None
-        return PendingJob(job, spec, build, version, nodes=self._programs[version].nodes_of(configuration))
+        return PendingJob(job, spec, build, version, nodes=program.nodes_of(configuration))
 
     async def _make(self, hosts: list[ReadyHost], slot: int, pending: PendingJob) -> Result:
-        program, lead = self._programs[pending.version], hosts[0]
+        program, lead = self._definition.programs[pending.version], hosts[0]
+        if failure := await self._failure_of_version(hosts, pending.version):
+            return failure
         if is_building := bool(pending.build and not lead.load.builds.get(pending.build)):
             self._emit(BuildBegan(pending.job))
         try:
@@ -95,7 +138,11 @@ class ProgramPool(HostPool):
             if is_building:
                 self._emit(BuildEnded(pending.job))
         refuse_if_strayed(program, outcome)
-        if outcome.dependencies is not None and name == lead.load.name:
+        if (
+            outcome.dependencies is not None
+            and name == lead.load.name
+            and pending.version < len(self._programs)
+        ):
             self._check_unchanged(lead.agent.host, pending.version, outcome.dependencies)
         if outcome.needs_restart:
             lead.agent.host.lose(f"a run {outcome.reason}")
@@ -123,7 +170,10 @@ class ProgramPool(HostPool):
         """Also the host that the run counts for: the first, or the node on which it has failed."""
         agent, spec = hosts[0].agent, pending.spec
         assert spec
-        is_apart = self._programs[pending.version].settings.service_apart
+        program = self._definition.programs[pending.version]
+        if program.counted_metrics:
+            spec = replace(spec, counter=self._identity.counter or "")
+        is_apart = program.settings.service_apart
         if pending.nodes or (is_apart and len(hosts) > 1):
             members = [
                 Member(ready.agent, ready.description, self.cores.of_all(ready.agent.host)) for ready in hosts

@@ -22,6 +22,7 @@ from perfcamp.orchestrator.dispatch.agent_client import AgentClient, result_of
 from perfcamp.orchestrator.dispatch.surveying import sample_steps
 from perfcamp.orchestrator.errors import HostError
 from perfcamp.orchestrator.events import HostPrepared, Listener, Notice
+from perfcamp.orchestrator.identity import Identity
 from perfcamp.orchestrator.records import RunStatus
 from perfcamp.orchestrator.wording import counted
 
@@ -34,23 +35,31 @@ async def provision(
     """Starts the agent, ships the files of each version, and refuses a host that lacks a program."""
     await agent.start(programs[0].settings.inherit_env)
     emit(HostPrepared(agent.host.name, "agent started"))
-    started: list[str] = []
-    for version, program in enumerate(programs):
-        sent = await _ship(agent, program, version)
-        emit(HostPrepared(agent.host.name, f"{counted(sent, 'file')} sent"))
-        needed = list(_needed_programs(program))
-        lookups = [lookup for lookup, _ in needed]
-        if missing := await agent.call(protocol.FindMissingProgram(lookups, version)):
-            if os.path.normpath(missing) in program.files and (
-                folder := await agent.call(protocol.FindNoexec())
-            ):
-                why = f"'{missing}' cannot start, since {folder} is mounted noexec"
-                raise InputError(agent.host.name, why, f"{NOEXEC_REMEDY}.")
-            raise next(error for lookup, error in needed if lookup.program == missing)
-        await _check_syntax(agent, program)
-        started += (lookup.program for lookup in lookups)
+    started = [
+        name for version, program in enumerate(programs) for name in await ship(agent, program, version, emit)
+    ]
     tools = dict.fromkeys(tool for program in programs for tool in program.needs)
     return await agent.call(protocol.Describe(list(tools), list(dict.fromkeys(started))))
+
+
+async def ship(agent: AgentClient, program: Program, version: int, emit: Listener) -> list[str]:
+    """Sends one version's files, and checks its commands. Returns the programs that those start."""
+    sent = await _send_files(agent, program, version)
+    emit(HostPrepared(agent.host.name, f"{counted(sent, 'file')} sent"))
+    needed = list(_needed_programs(program))
+    lookups = [lookup for lookup, _ in needed]
+    if missing := await agent.call(protocol.FindMissingProgram(lookups, version)):
+        if os.path.normpath(missing) in program.files and (folder := await agent.call(protocol.FindNoexec())):
+            why = f"'{missing}' cannot start, since {folder} is mounted noexec"
+            raise InputError(agent.host.name, why, f"{NOEXEC_REMEDY}.")
+        raise next(error for lookup, error in needed if lookup.program == missing)
+    await _check_syntax(agent, program)
+    return [lookup.program for lookup in lookups]
+
+
+async def choose_counter(agent: AgentClient, program: Program, identity: Identity) -> None:
+    if program.counted_metrics:
+        identity.choose_counter(agent.host.name, await agent.call(protocol.FindCounters()))
 
 
 async def set_up(
@@ -123,7 +132,7 @@ async def _check_syntax(agent: AgentClient, program: Program) -> None:
             raise InputError(command.where, why, 'Write shell = "bash" under [system].')
 
 
-async def _ship(agent: AgentClient, program: Program, version: int) -> int:
+async def _send_files(agent: AgentClient, program: Program, version: int) -> int:
     """Returns how many files had to be sent."""
     files = program.files | await in_thread(lambda: git_files(program))
     by_content = {file.digest: file for file in files.values() if file.digest}

@@ -13,8 +13,7 @@ class ReplayRunner:
     shares_cores = False
 
     def __init__(self, definition: Definition) -> None:
-        self._locate = definition.locate
-        self._tables = [version.table for version in definition.versions if version.table]
+        self._definition = definition
         self.hosts: dict[str, HostStatus] = {}
         self._jobs: deque[Job] = deque()
 
@@ -23,12 +22,13 @@ class ReplayRunner:
 
     def collect(self, timeout: float) -> tuple[Job, Result]:
         job = self._jobs.popleft()
-        version, configuration = self._locate(job.configuration)
-        table = self._tables[version]
+        version, configuration = self._definition.locate(job.configuration)
+        table = self._definition.versions[version].table
+        assert table
         key = table.space.key(configuration)
-        if key in table.failures:
+        if key not in table.values:
             reason = f"has no measurement in {table.path}"
-            return job, Result(table.failures[key], host="replay", reason=reason)
+            return job, Result(table.failures.get(key, RunStatus.FAILED), host="replay", reason=reason)
         return job, Result(RunStatus.OK, table.values[key], host="replay")
 
     def set_aside(self, host: str, reason: str) -> None:

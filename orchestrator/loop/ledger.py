@@ -72,7 +72,8 @@ class Ledger:
             self._saved_calibration = now
 
     def save_identity(self) -> None:
-        experiment = Experiment(self.identity.id, self.identity.hosts, dict(self.identity.units))
+        identity = self.identity
+        experiment = Experiment(identity.id, identity.hosts, dict(identity.units), identity.counter)
         if experiment != self._saved_experiment:
             self.store.save(experiment)
             self._saved_experiment = experiment

@@ -94,7 +94,7 @@ def identity_in(store: StoreReader, definition: Definition) -> Identity:
             raise InputError(
                 definition.path, why, "Undo the change to go on, or start a new campaign with --dir."
             )
-    return Identity(store.folder, saved.id, saved.hosts, saved.units, ignored)
+    return Identity(store.folder, saved.id, saved.hosts, saved.units, ignored, saved.counter)
 
 
 def _units_of_old_runs(store: StoreReader, definition: Definition) -> dict[str, str]:

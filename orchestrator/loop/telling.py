@@ -10,7 +10,7 @@ from perfcamp.inventory.campaigns.formulas import NoValueError
 from perfcamp.inventory.errors import InputError, listing, shorten
 from perfcamp.inventory.spaces.options import Configuration
 from perfcamp.learners.timings.cores import CoreState
-from perfcamp.orchestrator.records import Job, Result, RunStatus
+from perfcamp.orchestrator.records import Job, Purpose, Result, RunStatus
 
 
 def told_result(
@@ -30,6 +30,8 @@ def told_result(
         if metrics:
             raise InputError(where, f"a run with status '{status}' has no metrics", "Leave the metrics out.")
         return Result(status, **details)
+    if job.purpose == Purpose.PROFILE:  # a profiler spoils every metric
+        return replace(Result(status, **details), benchmarks=None)
     if details.get("benchmarks") and definition.is_suite:
         return Result(status, **details)
     if not isinstance(metrics, Mapping):

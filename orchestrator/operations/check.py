@@ -14,11 +14,12 @@ from perfcamp.orchestrator.aims.rounds.fitting import LearnerSpec
 from perfcamp.orchestrator.campaign import check_rule
 from perfcamp.orchestrator.clusters.spec import ClusterSpec
 from perfcamp.orchestrator.dispatch.agent_client import AgentClient
-from perfcamp.orchestrator.dispatch.provisioning import provision, run_spec, set_up
+from perfcamp.orchestrator.dispatch.provisioning import choose_counter, provision, run_spec, set_up
 from perfcamp.orchestrator.dispatch.reading import read_result
 from perfcamp.orchestrator.dispatch.single import single_runs
 from perfcamp.orchestrator.dispatch.visiting import visit
 from perfcamp.orchestrator.events import Listener, Notice, ignore
+from perfcamp.orchestrator.identity import Identity
 from perfcamp.orchestrator.loop.hosts import BUSY_CORES, SHORTEST
 from perfcamp.orchestrator.loop.telling import with_formulas
 from perfcamp.orchestrator.records import Result, RunStatus
@@ -104,6 +105,8 @@ async def _try(
     await set_up(agent, program, [], emit)
     if configuration is None:
         return HostCheck(description, busy, None, Result(RunStatus.OK))
-    outcome = await agent.call(protocol.MakeRun(run_spec(program, configuration)))
+    await choose_counter(agent, program, identity := Identity())
+    spec = replace(run_spec(program, configuration), counter=identity.counter or "")
+    outcome = await agent.call(protocol.MakeRun(spec))
     result = with_formulas(definition, configuration, read_result(program, outcome, {}))
     return HostCheck(description, busy, outcome.build_seconds, result)

@@ -20,13 +20,14 @@ MOST_DESCRIBED = 10  # regions that get a paragraph
 _WIDE = 1.25  # the ratio of an interval's halves from which it is too lopsided to be written with ±
 _SAMPLE_ROWS, _LIST_ROWS = 10, 30  # of the table in a terminal
 _LONGEST_HEADLINE = 400  # characters of the conditions that it names
+_MOST_FUNCTIONS = 3
 _MOST_NAMED = 5  # configurations in a sentence
 _GAPS = {
     "fails": "fails in both versions",
     "only old": "is only in the old version",
     "only new": "is only in the new version",
 }
-_HEADLINES = {
+HEADLINES = {
     State.CLEAN: "no regression",
     State.REGRESSED: "the new version is worse",
     State.UNDECIDED: "a regression is neither confirmed nor ruled out",
@@ -34,7 +35,7 @@ _HEADLINES = {
     State.RUNNING: "it is measuring",
     State.INTERRUPTED: "it was stopped, and the same command resumes it",
 }
-_LIMITS = {
+LIMITS = {
     "max_runs": "It reached its limit of runs. To go on, run it again with a higher --max-runs.",
     "max_time": "It reached its time limit. To go on, run it again with a higher --max-time.",
     "max_configurations": "It reached `max_configurations`. To go on, run it again with --max-runs.",
@@ -65,7 +66,7 @@ class Outcome:
             "verdict": status.state,
             "runs": status.runs,
             "change": first and first.change,
-            **asdict(findings),
+            **{name: value for name, value in asdict(findings).items() if name != "timeline"},
             "regions": [asdict(region) for region in findings.regions if region.metric],
             "failing": [asdict(region) for region in findings.regions if not region.metric],
             "uncompared_share": findings.uncompared_share,
@@ -95,7 +96,7 @@ class Wording:
     @property
     def headline(self) -> str:
         findings, state = self._findings, self._status.state
-        meaning = _HEADLINES[state]
+        meaning = HEADLINES[state]
         places = list(dict.fromkeys(region.where for region in findings.regions if region.is_worse))
         if state == State.REGRESSED and places != [EVERYWHERE]:
             named = ["everywhere" if where == EVERYWHERE else self._code(where) for where in places]
@@ -190,7 +191,7 @@ class Wording:
     @property
     def _next_step(self) -> str:
         if self._status.limit:
-            return _LIMITS[self._status.limit]
+            return LIMITS[self._status.limit]
         if self._status.state != State.UNDECIDED:
             return ""
         if self._findings.is_incomplete:
@@ -249,6 +250,9 @@ def example_lines(region: Region) -> list[str]:
     old, new = (region.commands.get(side, {}) for side in ("old", "new"))
     example = settings(region.example)
     lines = [f"for example: {example}"] if example and not region.is_single else []
+    for function in region.functions[:_MOST_FUNCTIONS]:
+        before, after = (quantity(function[side], function["unit"]) for side in ("old", "new"))
+        lines.append(f"in {function['name']} ({function['file']}): from {before} to {after}")
     for step in ("build", "run"):
         both = {f"{side} {step}": own[step] for side, own in (("old", old), ("new", new)) if step in own}
         same = len(both) == 2 and old[step] == new[step]

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
-from markupsafe import Markup, escape
 from matplotlib.figure import Figure
 
 from perfcamp.inventory.metrics import metric_named
@@ -21,14 +20,14 @@ from perfcamp.orchestrator.records import State
 from perfcamp.orchestrator.report import plots
 from perfcamp.orchestrator.report.change_table import ChangeTable
 from perfcamp.orchestrator.report.changes import Outcome, Wording, described_regions, example_lines
-from perfcamp.orchestrator.report.template import Page, filled_page
+from perfcamp.orchestrator.report.template import Page, as_code, filled_page, marked_up
+from perfcamp.orchestrator.report.timeline import timeline_figures, timeline_page
 from perfcamp.orchestrator.store.reader import StoreReader
-
-# They enclose users' text while a sentence is put together. `printable` leaves neither in that text.
-_OPEN, _CLOSE = "\x01", "\x02"
 
 
 def comparison_page(store: StoreReader, outcome: Outcome, reloads: bool = False) -> Page:
+    if timeline := outcome.findings.timeline:
+        return timeline_page(outcome, timeline, reloads)
     wording, findings = Wording(outcome, as_code, printable), outcome.findings
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # of letters that a font lacks
         svgs = {name: as_svg(figure) for name, figure in comparison_figures(store, outcome).items()}
@@ -50,6 +49,8 @@ def comparison_page(store: StoreReader, outcome: Outcome, reloads: bool = False)
 
 def comparison_figures(store: StoreReader, outcome: Outcome) -> dict[str, Figure]:
     """A figure's name ends in the number of its metric."""
+    if timeline := outcome.findings.timeline:
+        return timeline_figures(timeline)
     found = {}
     with plain_style():
         for number, (metric, goal) in enumerate(outcome.findings.goals.items(), 1):
@@ -67,15 +68,6 @@ def _regions(findings: Findings, metric: str, limit: float) -> Figure | None:
     }
     whole = {"The whole space": findings.changes[metric]} if metric in findings.changes else {}
     return plots.change_intervals(rows | whole, limit, metric) if rows else None
-
-
-def as_code(text: str) -> str:
-    """For `marked_up`."""
-    return _OPEN + printable(text) + _CLOSE
-
-
-def marked_up(sentence: str) -> Markup:
-    return Markup(str(escape(sentence)).replace(_OPEN, "<code>").replace(_CLOSE, "</code>"))
 
 
 def _sides(pairs: list[Pair]) -> Iterator[tuple[Configuration, Side | None, Side | None]]:

@@ -11,8 +11,9 @@ from perfcamp.inventory.names import LOCK_NAME, STORE_NAME
 from perfcamp.orchestrator.errors import HostError, StoreError
 from perfcamp.orchestrator.output import refuse_unless_ours, write_file, writing_to
 from perfcamp.orchestrator.report.changes import Outcome
-from perfcamp.orchestrator.report.junit import as_junit, error_as_junit
-from perfcamp.orchestrator.report.markdown import as_markdown, error_as_markdown
+from perfcamp.orchestrator.report.junit import error_as_junit
+from perfcamp.orchestrator.report.markdown import error_as_markdown
+from perfcamp.orchestrator.report.outcomes import as_junit, as_markdown
 from perfcamp.orchestrator.report.watching import while_running
 from perfcamp.orchestrator.store.reader import StoreReader
 from perfcamp.orchestrator.store.schema import MODEL_NAME

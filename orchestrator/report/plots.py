@@ -17,14 +17,14 @@ from perfcamp.inventory.spaces.options import Configuration, Option, Value
 from perfcamp.inventory.tables.cells import printable
 from perfcamp.learners.analysis.effects import Effect, Interaction, WorkloadEffect
 from perfcamp.learners.errors import Floats
-from perfcamp.orchestrator.changes import Change
+from perfcamp.orchestrator.changes import Change, Culprit
 from perfcamp.orchestrator.plotting import Plot, logarithmic_if_wide
 from perfcamp.orchestrator.report.history import Deviation
 from perfcamp.orchestrator.wording import quantity, settings, value_text
 
 _T = TypeVar("_T")
 
-_BLUE, _ORANGE, _GREY = "#2563a8", "#c8581b", "#6b7280"
+_BLUE, _ORANGE, _GREEN, _GREY = "#2563a8", "#c8581b", "#1c6b3f", "#6b7280"
 _WIDTH, _HEIGHT = 4.6, 3.4
 _LABEL_BOX = {"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 0.5}
 _POINTS, _BARS, _HOSTS = 1200, 15, 6
@@ -247,6 +247,35 @@ def change_intervals(rows: Mapping[str, Change], threshold: float, metric: str) 
     axes.grid(False, axis="y")
     _scale(axes.xaxis, "%")
     return _finished(axes, legend=True)
+
+
+def timeline(
+    points: Sequence[tuple[int, float, float, float]],
+    marked: Mapping[int, Culprit],
+    commits: int,
+    metric: str,
+) -> Figure:
+    """Each point has a commit's number, the change since the first, and its interval. Marks are links."""
+    axes, (numbers, values, lows, highs) = _axes(height=2.8), np.array(points, dtype=float).T
+    axes.axhline(0, color=_GREY, lw=1)
+    axes.fill_between(numbers, lows, highs, color=_BLUE, alpha=0.18, lw=0)
+    axes.plot(numbers, values, "o-", color=_BLUE, ms=3, lw=1.2)
+    for number, change in marked.items():
+        colour, (since, commit) = _ORANGE if change.is_worse else _GREEN, change.numbers
+        if change.commits > 1:
+            axes.axvspan(since, commit, color=colour, alpha=0.15, lw=0)
+        axes.axvline(commit, color=colour, ls="--", lw=1)
+        place = {"xycoords": ("data", "axes fraction"), "ha": "center", "va": "bottom"}
+        label = axes.annotate(str(number), (commit, 1.01), color=colour, weight="bold", **place)  # type: ignore[arg-type]
+        label.set_url(f"#change-{number}")
+    axes.set(
+        xlim=(-0.02 * commits, 1.02 * commits),
+        xlabel="Commits since the start",
+        ylabel=f"Change in {_label(metric, 16)}",
+    )
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    _scale(axes.yaxis, "%")
+    return _finished(axes)
 
 
 def drift(deviations: Sequence[Deviation]) -> Figure | None:

@@ -12,7 +12,8 @@ from typing import Any
 from perfcamp.inventory.tables.cells import printable
 from perfcamp.orchestrator.aims import describe_aim
 from perfcamp.orchestrator.records import HostState, State
-from perfcamp.orchestrator.report.changes import Outcome, as_text
+from perfcamp.orchestrator.report.changes import Outcome
+from perfcamp.orchestrator.report.outcomes import as_text
 from perfcamp.orchestrator.status import Status
 from perfcamp.orchestrator.store.reader import StoreReader
 from perfcamp.orchestrator.store.schema import StoredRun

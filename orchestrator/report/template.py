@@ -11,13 +11,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from perfcamp.inventory.errors import shorten
 from perfcamp.inventory.tables.cells import printable
 from perfcamp.orchestrator import wording
 
 _BOKEH_SCRIPTS = ("bokeh.min.js", "bokeh-api.min.js")
+# They enclose users' text while a sentence is put together. `printable` leaves neither in that text.
+_OPEN, _CLOSE = "\x01", "\x02"
 
 
 class Page(NamedTuple):
@@ -65,6 +67,15 @@ def filled(template: str, values: Mapping[str, object]) -> str:
     environment.filters |= dict(getmembers(wording, isfunction))
     environment.filters |= {"shorten": shorten, "quote": shlex.quote, "with_code": _with_code}
     return environment.get_template(template).render(values)
+
+
+def as_code(text: str) -> str:
+    """For `marked_up`."""
+    return _OPEN + printable(text) + _CLOSE
+
+
+def marked_up(sentence: str) -> Markup:
+    return Markup(str(escape(sentence)).replace(_OPEN, "<code>").replace(_CLOSE, "</code>"))
 
 
 def _with_code(text: str) -> Markup:

@@ -227,7 +227,15 @@ def _to_format_10(database: sqlite3.Connection) -> None:
 
 
 def _to_format_11(database: sqlite3.Connection) -> None:
+    database.execute("ALTER TABLE runs ADD profile TEXT")
     database.execute("ALTER TABLE runs ADD part_of INTEGER REFERENCES runs")
+    database.execute("ALTER TABLE pairs ADD versions TEXT")
+    database.execute("ALTER TABLE pairs ADD role TEXT NOT NULL DEFAULT ''")
+    database.execute("ALTER TABLE experiment ADD counter TEXT")
+    database.execute("UPDATE experiment SET counter = 'null'")
+    database.execute(
+        "CREATE TABLE nights (newest TEXT, runs TEXT, elapsed TEXT, earlier_ends TEXT, regressed_ends TEXT)"
+    )
 
 
 def _hide(database: sqlite3.Connection, secrets: WrittenSecrets) -> None:

@@ -15,7 +15,7 @@ from perfcamp.inventory.errors import InputError, too_new
 from perfcamp.inventory.names import BENCHMARK, STORE_NAME
 from perfcamp.inventory.spaces.options import Configuration
 from perfcamp.learners.timings.scale import Scale
-from perfcamp.orchestrator.changes import Findings, Pair, Side, Suspect
+from perfcamp.orchestrator.changes import Findings, Pair, PairRole, Side, Suspect
 from perfcamp.orchestrator.records import (
     Entrant,
     Prediction,
@@ -219,9 +219,10 @@ class StoreReader:
             else:
                 sides[number] = side
         sides |= {number: Side({}, benchmarks=benchmarks) for number, benchmarks in suites.items()}
-        query = "SELECT id, options, draw, suspect, old_run, new_run FROM pairs ORDER BY id"
-        for number, options, draw, suspect, old, new in self._database.execute(query):
+        query = "SELECT id, options, draw, suspect, versions, role, old_run, new_run FROM pairs ORDER BY id"
+        for number, options, draw, suspect, versions, role, old, new in self._database.execute(query):
             pair = Pair(json.loads(options), draw, suspect and Suspect(*json.loads(suspect)))
+            pair = pair._replace(versions=versions and tuple(json.loads(versions)), role=PairRole(role))
             yield (
                 number,
                 pair._replace(old=sides[old], new=sides[new], is_new_first=new < old) if old else pair,
@@ -304,7 +305,7 @@ class StoreReader:
             cells = dict(zip(names, values, strict=True))
             cells["status"] = _STATUSES.get(cells["status"], cells["status"])
             cells["metrics"] = json.loads(cells["metrics"])
-            for name in ("cores", "drift"):
+            for name in ("cores", "drift", "profile"):
                 cells[name] = cells[name] and json.loads(cells[name])
             cells["machine"] = machines.get(cells["machine"], {})
             cells["options"] = parsed(options) if cells["cores"] else None

@@ -52,6 +52,7 @@ TABLES = {
         other_hosts   TEXT NOT NULL DEFAULT '',  -- of its service or further nodes, with commas between
         cores         TEXT,                      -- JSON: their state while it ran
         drift         TEXT,                      -- JSON by metric, only from a store up to format 9
+        profile       TEXT,                      -- JSON
         part_of       INTEGER REFERENCES runs    -- for a suite's further benchmark, its run""",
     "machines": """
         id    INTEGER PRIMARY KEY,
@@ -77,7 +78,9 @@ TABLES = {
         draw    INTEGER,                         -- the number of the uniform draw that it tests, if any
         suspect TEXT,                            -- JSON of the `Suspect` that it is to confirm, if any
         old_run INTEGER REFERENCES runs,         -- NULL until both runs have ended
-        new_run INTEGER REFERENCES runs""",
+        new_run INTEGER REFERENCES runs,
+        versions TEXT,                           -- JSON: in a history, the old and the new one
+        role    TEXT NOT NULL DEFAULT ''         -- in a history, a `PairRole`""",
     "priors": """
         name TEXT NOT NULL UNIQUE,               -- of the model that `--from` named
         data TEXT NOT NULL                       -- JSON of a `Prior`""",
@@ -192,6 +195,19 @@ class Experiment(SingleRow):
     id: str
     hosts: dict[str, dict[str, str]]  # see `agents.workspace.dependencies`
     units: dict[str, str]
+    counter: str | None
+
+
+@dataclass(frozen=True)
+class Nights(SingleRow):
+    """What a history remembers from one call to the next. Its versions go by the digests of their files."""
+
+    table = "nights"
+    newest: str  # the last version of the latest call
+    runs: int = 0  # and the seconds, before the first call that had this end
+    elapsed: float = 0
+    earlier_ends: list[str] = field(default_factory=list)  # of the calls before that, which had a verdict
+    regressed_ends: list[str] = field(default_factory=list)  # those of them that found a regression
 
 
 @dataclass(frozen=True)

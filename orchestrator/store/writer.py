@@ -172,8 +172,9 @@ class Store(StoreReader):
         self._database.execute("DELETE FROM confirmations WHERE id = ?", (confirmation,))
 
     def add_pair(self, pair: Pair) -> int:
-        query = "INSERT INTO pairs (options, draw, suspect) VALUES (?, ?, ?)"
-        row = (json.dumps(pair.configuration), pair.draw, pair.suspect and json.dumps(pair.suspect))
+        query = "INSERT INTO pairs (options, draw, suspect, versions, role) VALUES (?, ?, ?, ?, ?)"
+        suspect, versions = (value and json.dumps(value) for value in (pair.suspect, pair.versions))
+        row = (json.dumps(pair.configuration), pair.draw, suspect, versions, pair.role)
         return self._database.execute(query, row).lastrowid or 0
 
     def settle_pair(self, number: int, old_run: int, new_run: int) -> None:

@@ -9,7 +9,8 @@ from perfcamp import Campaign, InputError
 from perfcamp.inventory.campaigns.definition import load_campaign
 from perfcamp.inventory.campaigns.function import Function
 from perfcamp.inventory.campaigns.versions import Versions
-from perfcamp.orchestrator.aims.compare.aim import CompareAim, Question
+from perfcamp.orchestrator.aims.compare.aim import CompareAim
+from perfcamp.orchestrator.aims.compare.scope import Question
 from perfcamp.orchestrator.aims.confirm.aim import ConfirmAim
 from perfcamp.orchestrator.aims.confirm.confirmation import Contest
 from perfcamp.orchestrator.aims.confirm.turns import Turns

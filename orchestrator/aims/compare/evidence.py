@@ -92,10 +92,10 @@ class Evidence:
 
     @cached_property
     def draws(self) -> list[Tested]:
-        draws: dict[int, Tested] = {}
+        draws: dict[tuple[int, int], Tested] = {}
         for pair, place, value in self._known:
             if pair.draw is not None:
-                draws.setdefault(pair.draw, Tested(pair.draw, place, [])).differences.append(value)
+                draws.setdefault((pair.draw, place), Tested(pair.draw, place, [])).differences.append(value)
         return list(draws.values())
 
     @cached_property
@@ -311,6 +311,11 @@ class Evidence:
     def _has_every_row(self) -> bool:
         drawn = {place for pair, place in self._pairs if pair.draw is not None}
         return self._scope.is_exact and self._scope.is_whole and len(drawn) == self._scope.size
+
+    @cached_property
+    def noise(self) -> float:
+        """Of one pair's difference."""
+        return deviation(self._residuals) if len(self.draws) > 3 else self.singles.noise
 
     @cached_property
     def _firsts(self) -> Floats:

@@ -30,10 +30,10 @@ class PairPlanner:
         """Empty at the end. Gains are looked into only after the first draws, since a limit may come soon."""
         if summary.old_never_works:
             return []
-        pairs = self._follow_up(summary, True, slots)
+        pairs = self.follow_up(summary, True, slots)
         if not pairs and summary.drawn >= self.scope.least_draws:
-            pairs = self._follow_up(summary, False, slots)
-        return pairs or self._draws_and_retests(summary, slots)
+            pairs = self.follow_up(summary, False, slots)
+        return pairs or self.draws_and_retests(summary, summary.has_regressed, slots)
 
     def within_limit(self, summary: PairSummary, pairs: list[Pair]) -> Iterator[Pair]:
         """Up to the first that is one configuration too many. To skip it would bias those after it."""
@@ -44,13 +44,13 @@ class PairPlanner:
                 return
             yield pair
 
-    def _follow_up(self, summary: PairSummary, is_worse: bool, slots: int) -> list[Pair]:
+    def follow_up(self, summary: PairSummary, is_worse: bool, slots: int) -> list[Pair]:
         """The pairs that confirm a suspect, or else those that narrow down a changed region."""
         for evidence in summary.evidence:
             for test in evidence.tests:
                 is_own = test.suspect.benchmark == evidence.series.benchmark
                 if is_own and test.suspect.is_worse == is_worse and not test.is_done:
-                    return self._fresh(test.suspect, test.sent, max(_SMALL_ROUND, test.sent // 4, slots))
+                    return self.fresh(test.suspect, test.sent, max(_SMALL_ROUND, test.sent // 4, slots))
         for evidence in summary.evidence:
             if not (
                 posterior := evidence.regression_posterior if is_worse else evidence.improvement_posterior
@@ -60,7 +60,7 @@ class PairPlanner:
                 return pairs
             suspect = evidence.suspect(posterior, is_worse)
             if suspect and suspect not in (test.suspect for test in evidence.tests):
-                return self._fresh(suspect, 0, max(FEWEST_PAIRS, slots))
+                return self.fresh(suspect, 0, max(FEWEST_PAIRS, slots))
         return []
 
     def _locating(self, summary: PairSummary, posterior: RegionPosterior, slots: int) -> list[Pair]:
@@ -77,21 +77,21 @@ class PairPlanner:
         )
         return [Pair(self._pool[place]) for place in places]
 
-    def _fresh(self, suspect: Suspect, start: int, count: int) -> list[Pair]:
+    def fresh(self, suspect: Suspect, start: int, count: int) -> list[Pair]:
         """Uniform draws from the region, whatever has been measured there."""
         places = np.flatnonzero(self.scope.conditions.inside(suspect.where)).tolist()
         random.Random(f"{self._seed}/{suspect.where}").shuffle(places)
         numbers = range(start, start + min(count, _MOST_FRESH))
         return [Pair(self._pool[places[number % len(places)]], suspect=suspect) for number in numbers]
 
-    def _draws_and_retests(self, summary: PairSummary, slots: int) -> list[Pair]:
-        """Retests of the draws that are not cleared, and new draws."""
+    def draws_and_retests(self, summary: PairSummary, has_regressed: bool, slots: int) -> list[Pair]:
+        """Retests of the draws that are not cleared, and new draws. After a regression, far fewer."""
         if any(
             region.where == EVERYWHERE and region.metric is None and region.change == 1
             for region in summary.regions
         ):
             return []  # the new version works nowhere
-        scope, has_regressed = self.scope, summary.has_regressed
+        scope = self.scope
         retests = {
             number: place
             for own in summary.evidence
@@ -108,6 +108,11 @@ class PairPlanner:
         most = max(_ROUND, summary.drawn // (2 if scope.is_list else 8), slots)
         numbers = range(summary.drawn, summary.drawn + int(max(min(missing, most), 0)))
         draws = retests | {number: number % scope.size for number in numbers}
+        if scope.is_census and not draws:  # a new seed has put the pool in another order
+            lacking = set(range(scope.size)) - {
+                place for pair, place in summary.ended if pair.draw is not None
+            }
+            draws = {place: place for place in lacking}
         times = max(slots // len(draws), 1) if draws and scope.is_census and not scope.is_exact else 1
         return [Pair(self._pool[place], number) for number, place in draws.items()] * min(times, FEWEST_PAIRS)
 

@@ -1,13 +1,15 @@
 """What a comparison is about, and whether it runs every configuration or a sample."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 from perfcamp.inventory.campaigns.amounts import fraction_of, seconds_of
+from perfcamp.inventory.campaigns.common_space import CommonSpace
 from perfcamp.learners.changes.conditions import Conditions
 from perfcamp.learners.changes.ruling_out import RegionBounds
+from perfcamp.orchestrator.changes import Pair
 
 # Draws that are made in any case. They miss a region of a twentieth of the space once in twenty times.
 _LEAST_DRAWS, _DRAWS_OF_A_FEW = 60, 12
@@ -24,6 +26,7 @@ class Question:
     max_runs: int | None = None
     max_time: float | None = None
     where: Sequence[str] = ()
+    profile: bool = False
 
     @classmethod
     def of(
@@ -33,11 +36,12 @@ class Question:
         max_runs: int | None,
         max_time: str | float | None,
         where: Sequence[str] = (),
+        profile: bool = False,
     ) -> "Question":
         """From amounts as people write them."""
         limit = None if max_time is None else seconds_of(max_time, "--max-time")
         fractions = fraction_of(threshold, "--threshold", 0.001), fraction_of(share, "--share", 0.001)
-        return cls(*fractions, max_runs, limit, tuple(where))
+        return cls(*fractions, max_runs, limit, tuple(where), profile)
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,25 @@ class Scope:
     is_exact: bool = False  # a repeat would give the same values
     most_configurations: float = math.inf  # that the limits let it run
     has_benchmark: Callable[[str], bool] = lambda _: True  # of a suite's, whether it is to be compared
+
+    @classmethod
+    def of(
+        cls, common: CommonSpace, question: Question, stored: Iterable[Pair], most_configurations: float
+    ) -> "Scope":
+        """The pool also gets the configurations of stored pairs, which another seed may have drawn."""
+        versions, space = common.versions, common.space
+        listed = (*common.pool, *(pair.configuration for pair in stored))
+        pool = {space.key(configuration): configuration for configuration in listed}
+        return cls(
+            Conditions(space, list(pool.values())),
+            {metric: versions.new.goal(metric) for metric in versions.learned},
+            question.threshold,
+            question.share,
+            common.is_whole,
+            versions.system.is_exact,
+            most_configurations,
+            cache(common.has_benchmark),
+        )
 
     @property
     def size(self) -> int:

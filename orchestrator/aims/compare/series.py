@@ -61,7 +61,11 @@ class Series:
         own = self.by_place[place]
         sides = (side for pair, _, _ in own for side in (pair.old, pair.new) if side and side.timing)
         values = [side.timing.metrics[self.metric] for side in sides if self.metric and side.timing]
-        logarithms = [self._worse * math.log(value) for value in values] if values and min(values) > 0 else []
+        logarithms = (
+            [self._worse * math.log(value) for value in values]
+            if len(values) == 2 * len(own) and min(values) > 0
+            else []
+        )
         return Pairs([row.value for row in own], tuple(logarithms[::2]), tuple(logarithms[1::2]))
 
     def as_change(self, mean: Estimate, is_worse: bool, pairs: Sequence[Known]) -> Change:

@@ -1,6 +1,7 @@
 """What each configuration's own pairs say of it, and which configurations need more pairs."""
 
 import math
+import statistics
 from functools import cache, cached_property
 
 import numpy as np
@@ -67,6 +68,15 @@ class Singles:
             mean = self.estimate(place)
             return mean.size < FEWEST_PAIRS and mean.value + mean.error <= -self._series.threshold(False)
         return not has_regressed or self._series.sent[place] < _AFTER_A_REGRESSION or self.looks_worse(place)
+
+    @property
+    def noise(self) -> float:
+        """Of one pair's difference, by the repeats."""
+        return math.sqrt(
+            statistics.fmean(
+                [statistics.variance(own) for own in self._values.values() if len(own) > 1] or [0]
+            )
+        )
 
     @cached_property
     def _decided(self) -> set[int]:

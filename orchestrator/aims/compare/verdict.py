@@ -8,6 +8,7 @@ from functools import cached_property
 
 from scipy.stats import binomtest
 
+from perfcamp.inventory.errors import InputError, suggest
 from perfcamp.inventory.names import BENCHMARK
 from perfcamp.inventory.spaces.options import Configuration
 from perfcamp.learners.changes.conditions import pinned
@@ -31,7 +32,7 @@ class PairSummary:
 
     def __init__(self, scope: Scope, pairs: Sequence[Pair], one_sided: Sequence[Gap] = ()) -> None:
         """`one_sided` is what only one version's space has."""
-        self._scope, self._one_sided = scope, one_sided
+        self.scope, self._one_sided = scope, one_sided
         self.ended = [(pair, scope.conditions.place(pair.configuration)) for pair in pairs if pair.old]
         self.drawn = max((pair.draw + 1 for pair in pairs if pair.draw is not None), default=0)
         self.reported = list({name: None for pair, _ in self.ended for name in pair.benchmarks})
@@ -58,6 +59,13 @@ class PairSummary:
             *(own for own in self._metrics if own.series.known or not self.reported),
         ]
 
+    def refuse_if_nothing_is_wanted(self, where: Sequence[str]) -> None:
+        """The names of a suite's benchmarks are known only once it has run."""
+        if self.reported and not self.benchmarks:
+            raise InputError(
+                "--where", "is met by none of the suite's benchmarks", suggest(" ".join(where), self.reported)
+            )
+
     @cached_property
     def verdict(self) -> State:
         if self.has_regressed:
@@ -65,11 +73,11 @@ class PairSummary:
         if (self.ended and not self._failing.draws) or self.old_never_works:
             return State.FAILED
         is_ruled_out = self._drawn_enough and all(evidence.is_ruled_out for evidence in self.evidence)
-        is_complete = not Findings(0, self._scope.share, {}, uncompared=self._gaps).is_incomplete
+        is_complete = not Findings(0, self.scope.share, {}, uncompared=self.gaps).is_incomplete
         return State.CLEAN if is_ruled_out and is_complete and not self._suspects else State.UNDECIDED
 
     def findings(self) -> Findings:
-        scope = self._scope
+        scope = self.scope
         by_metric = {metric: [own for own in self._metrics if own.metric == metric] for metric in scope.goals}
         unexplained = [
             configuration_of(own.series, test.place) for own in self._metrics for test in own.unexplained
@@ -94,7 +102,7 @@ class PairSummary:
             unexplained=unexplained[:_MOST_UNEXPLAINED],
             scattered={metric: share for metric, own in by_metric.items() if (share := _scattered(own))},
             table=table(self._metrics),
-            uncompared=self._gaps,
+            uncompared=self.gaps,
             method="each" if is_each else "sample",
             unmeasured=scope.size - len(self._failing.series.sent) if is_each else 0,
             is_paired=not scope.is_exact,
@@ -125,7 +133,7 @@ class PairSummary:
     @property
     def old_never_works(self) -> bool:
         has_worked = any(pair.old and not pair.old.failure for pair, _ in self.ended)
-        return not has_worked and len(self.ended) >= min(_GIVE_UP_AFTER, self._scope.least_sample)
+        return not has_worked and len(self.ended) >= min(_GIVE_UP_AFTER, self.scope.least_sample)
 
     @property
     def _is_each_cleared(self) -> bool:
@@ -134,12 +142,12 @@ class PairSummary:
     @property
     def _drawn_enough(self) -> bool:
         drawn = len({pair.draw for pair, _ in self.ended} - {None})
-        return drawn >= self._scope.least_sample or self._is_each_cleared
+        return drawn >= self.scope.least_sample or self._is_each_cleared
 
     @cached_property
-    def _gaps(self) -> list[Gap]:
+    def gaps(self) -> list[Gap]:
         common = 1 - sum(gap.share for gap in self._one_sided)
-        return [*self._one_sided, *gaps_of_runs(self._scope, self.ended, common)]
+        return [*self._one_sided, *gaps_of_runs(self.scope, self.ended, common)]
 
     @cached_property
     def _suspects(self) -> list[Suspect]:
@@ -171,7 +179,7 @@ class PairSummary:
         change = series.as_change(test.mean, test.suspect.is_worse, confirming)
         # The uniform draws are no less fresh for the whole space, and there are more of them.
         if test.suspect.where == EVERYWHERE and series.metric and (drawn := overall([evidence])):
-            is_alike = drawn.change * change.change > 0 and abs(drawn.change) >= self._scope.threshold
+            is_alike = drawn.change * change.change > 0 and abs(drawn.change) >= self.scope.threshold
             change = drawn if is_alike and drawn.pairs > change.pairs else change
         return Region(
             **vars(change),
@@ -191,7 +199,7 @@ class PairSummary:
             where=pinned(self._varying(configuration)),
             metric=series.metric,
             is_worse=is_worse,
-            share=self._weight(evidence) / self._scope.size,
+            share=self._weight(evidence) / self.scope.size,
             example=configuration,
             failure=_failure(failed[0]) if failed else "",
             is_single=True,
@@ -200,10 +208,10 @@ class PairSummary:
     def _many_rows(self, evidence: Evidence) -> Iterator[Region]:
         """A table's worst rows, if the share of its rows is worse with no condition in common."""
         worse, better = evidence.scattered
-        is_many = worse - better >= self._scope.share * len(evidence.draws) and self._drawn_enough
-        if self._scope.is_exact and is_many and _is_more(worse, better):
+        is_many = worse - better >= self.scope.share * len(evidence.draws) and self._drawn_enough
+        if self.scope.is_exact and is_many and _is_more(worse, better):
             tests = sorted(evidence.unexplained, key=lambda test: test.differences[0], reverse=True)
-            places = [test.place for test in tests[: None if self._scope.is_list else _MOST_UNEXPLAINED]]
+            places = [test.place for test in tests[: None if self.scope.is_list else _MOST_UNEXPLAINED]]
             yield from (
                 self._single(evidence, place, True) for place in places if place not in evidence.singles.worse
             )
@@ -212,7 +220,7 @@ class PairSummary:
         """By the first pair of each draw, or by all pairs if every configuration is run."""
         series = evidence.series
         firsts = [test.differences[0] for test in evidence.draws]
-        values = [row.value for row in series.known] if self._scope.is_census else firsts
+        values = [row.value for row in series.known] if self.scope.is_census else firsts
         if _is_more(values.count(1), values.count(-1)):
             pair, place, _ = next(row for row in series.known if row.value == 1)
             region = self._single(evidence, place, True)
@@ -226,7 +234,7 @@ class PairSummary:
 
     def _varying(self, configuration: Configuration) -> Configuration:
         """Without the options that have one value, unless all have."""
-        names = {BENCHMARK, *([option.name for option in self._scope.conditions.varying] or configuration)}
+        names = {BENCHMARK, *([option.name for option in self.scope.conditions.varying] or configuration)}
         return {name: value for name, value in configuration.items() if name in names}
 
 
