@@ -32,12 +32,13 @@ from perfcamp.orchestrator.store.reader import StoreReader
 SWITCHES = "abcdefghijkl"
 CAMPAIGN = "[options]\n" + "".join(f"{name} = [false, true]\n" for name in SWITCHES)
 CAMPAIGN += "[system]\nfiles = ['step']\nrun = 'true {*}'\n"
-CASES = {  # with the commits and the trials
-    "No change": (200, 100),
-    "Three changes": (200, 40),
-    "Three changes, long": (2000, 10),
-    "Mended": (200, 20),
-    "Creep": (200, 20),
+CASES = {  # with the commits, the trials, and a limit on the runs in place of the usual one
+    "No change": (200, 100, None),
+    "Three changes": (200, 30, None),
+    "Three changes, no limit": (200, 10, 10**6),
+    "Three changes, no limit, long": (2000, 10, 10**6),
+    "Mended": (200, 20, None),
+    "Creep": (200, 20, None),
 }
 NIGHT, NIGHT_TRIALS = 5, 20  # new commits
 
@@ -142,11 +143,17 @@ def plan(case: str, commits: int, rng: random.Random) -> list[Planted]:
 
 
 def trial(case: str, seed: int) -> Trial:
-    commits, rng = CASES[case][0], random.Random(f"{case}/{seed}")
+    (commits, _, limit), rng = CASES[case], random.Random(f"{case}/{seed}")
     planted = plan(case, commits, rng)
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
         repository(Path(folder), commits)
-        status, found = searched(Path(folder, "c.toml"), f"HEAD~{commits}..HEAD", noisy(planted, rng), seed)
+        status, found = searched(
+            Path(folder, "c.toml"),
+            f"HEAD~{commits}..HEAD",
+            noisy(planted, rng),
+            seed,
+            Question(max_runs=limit),
+        )
     named = sum(any(map(own.is_named_by, found.changes)) for own in planted)
     false = sum(
         not any(
@@ -171,7 +178,7 @@ def night(seed: int) -> tuple[int, int]:
 
 
 def rows(first: int, pool: ProcessPoolExecutor) -> Iterator[list[object]]:
-    for case, (commits, count) in CASES.items():
+    for case, (commits, count, _) in CASES.items():
         trials = list(pool.map(partial(trial, case), range(first, first + count)))
         planted, named, false = (
             sum(getattr(one, name) for one in trials) for name in ("planted", "named", "false")

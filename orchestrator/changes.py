@@ -161,6 +161,11 @@ class Culprit(Region):
     is_accepted: bool = False
     numbers: tuple[int, int] = (0, 0)  # of `since` and `commit` in the range
 
+    @property
+    def urgency(self) -> tuple[bool, int]:
+        """Regressions that are not accepted come before the rest, and later changes before earlier ones."""
+        return self.is_worse and not self.is_accepted, self.numbers[1]
+
 
 @dataclass(frozen=True)
 class Curve:

@@ -150,9 +150,7 @@ class Result:
     profile: dict[str, Any] | None = None
     part_of: int | None = None  # for a further benchmark of a suite, the job whose run has measured it
     options: Configuration | None = field(default=None, compare=False)  # of its job, if it has `cores`
-    benchmarks: Mapping[str, float | None] | None = (
-        None  # of a suite: the seconds of each, or None if it failed
-    )
+    benchmarks: Mapping[str, float | None] | None = None  # a suite's, in seconds. None for one that failed
 
     @property
     def worked(self) -> bool:

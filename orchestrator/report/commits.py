@@ -71,7 +71,7 @@ class HistoryWording:
     def described(self) -> list[Culprit]:
         """Of very many changes, the regressions that count and the latest of the others."""
         changes = self._timeline.changes
-        ranked = sorted(changes[::-1], key=lambda change: not change.is_worse or change.is_accepted)
+        ranked = sorted(changes, key=lambda change: change.urgency, reverse=True)
         return [change for change in changes if change in ranked[:_MOST_DESCRIBED]]
 
     def commits(self, change: Culprit) -> str:

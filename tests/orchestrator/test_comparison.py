@@ -170,12 +170,12 @@ def test_one_slower_benchmark_of_a_list_is_named_and_has_one_figure(size):
     assert found["runs"] <= 16 + 14 * size
 
 
-@pytest.mark.parametrize("size", [1, 4, 70])
-def test_a_list_is_clean_only_once_each_benchmark_is_cleared(size):
-    found = finish(start(*listed(size), max_runs=4 * size - 2), planted(noise=0))
+@pytest.mark.parametrize(("size", "runs"), [(1, 16), (8, 32), (70, 280)])
+def test_a_list_is_clean_only_once_each_benchmark_is_cleared(size, runs):
+    found = finish(start(*listed(size), max_runs=runs - 2), planted(noise=0))
     assert (found["verdict"], len(found["table"])) == ("undecided", size)
     found = finish(start(*listed(size)), planted(noise=0))
-    assert (found["verdict"], found["runs"]) == ("clean", 4 * size)
+    assert (found["verdict"], found["runs"]) == ("clean", runs)
 
 
 def test_every_regression_is_in_the_headline():

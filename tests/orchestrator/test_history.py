@@ -110,7 +110,7 @@ def test_a_last_commit_that_does_not_work_leaves_it_undecided():
 
 def test_a_region_that_begins_to_fail_is_a_change():
     status, found = search(SMALL, 30, lambda values, at: None if at >= 14 and values["a"] else 1)
-    assert (status.state, {(change.numbers, change.metric) for change in found.changes}) == (
+    assert (status.state, {(tuple(change.numbers), change.metric) for change in found.changes}) == (
         "regressed",
         {((13, 14), None)},
     )

@@ -106,9 +106,7 @@ class HistoryAim(PairedAim):
         room = self.room(self._usual_limit, self.ledger.history.runs - self._nights.runs)
         self.add_round(pairs := self.fitting(wanted, room) if self.time_left > 0 else [])
         summary = HistorySummary(survey, self._closed, self._accepted)
-        latest = sorted(
-            summary.changes[::-1], key=lambda found: not found[0].is_worse or found[0].is_accepted
-        )
+        latest = sorted(summary.changes, key=lambda found: found[0].urgency, reverse=True)
         if not (pairs or self.add_profiles([example for change, example in latest if change.metric])):
             is_cut_short = bool(wanted) or not all(pair.old for pair in self.pairs.values())
             limit = ("max_time" if self.time_left <= 0 else "max_runs") if is_cut_short else None

@@ -9,7 +9,7 @@ from perfcamp.orchestrator.aims.compare.evidence import Evidence
 from perfcamp.orchestrator.aims.history.narrowing import Narrowed, Narrowing
 from perfcamp.orchestrator.aims.history.stretches import Stretch
 from perfcamp.orchestrator.aims.history.survey import Survey
-from perfcamp.orchestrator.changes import PairRole, Suspect
+from perfcamp.orchestrator.changes import Pair, PairRole, Suspect
 
 _MOST_HUNCHES, _MOST_LEADS = 3, 10  # in one stretch: of draws that merely stand out, and in all
 _STANDS_OUT, _LEAST_DRAWS = 3, 10  # standard errors, and the draws that show how large one is
@@ -31,6 +31,19 @@ def follow_leads(survey: Survey, stretch: Stretch) -> Narrowed:
         if suspect not in tried and (evidence := evidence_on(stretch, suspect)):
             return Narrowing(survey, stretch, evidence, suspect).if_real()
     return Narrowed([], [], [])
+
+
+def retests(stretch: Stretch) -> list[Pair]:
+    """In a narrow stretch, of the gains that stand out. A comparison would retest only what looks worse."""
+    places = [
+        (weight, place)
+        for evidence in stretch.summary.evidence
+        if evidence.metric
+        for weight, place in _hunches(evidence, False)
+        if evidence.singles.can_go_on(place) and not evidence.levels(False)[place]
+    ]
+    pool = stretch.summary.scope.conditions.pool
+    return [Pair(pool[place]) for _, place in sorted(places, reverse=True)[:_MOST_HUNCHES]]
 
 
 def evidence_on(stretch: Stretch, suspect: Suspect) -> Evidence | None:
@@ -57,7 +70,11 @@ def _leads(stretch: Stretch, with_hunches: bool) -> Iterator[Suspect]:
     each = [(evidence, is_worse) for is_worse in (True, False) for evidence in stretch.summary.evidence]
     for evidence, is_worse in each:
         yield from (single(evidence, place, is_worse) for place in evidence.alone(is_worse))
-    hunches = [hunch for own in each for hunch in _hunches(*own)] if with_hunches else []
+    hunches = [
+        (weight, single(evidence, place, is_worse))
+        for evidence, is_worse in (each if with_hunches else ())
+        for weight, place in _hunches(evidence, is_worse)
+    ]
     yield from (suspect for _, suspect in sorted(hunches, key=lambda hunch: -hunch[0]))
     for evidence, is_worse in each:
         posterior = evidence.regression_posterior if is_worse else evidence.improvement_posterior
@@ -65,8 +82,8 @@ def _leads(stretch: Stretch, with_hunches: bool) -> Iterator[Suspect]:
             yield suspect
 
 
-def _hunches(evidence: Evidence, is_worse: bool) -> Iterator[tuple[float, Suspect]]:
-    """The configurations that stand out from the noise, each with by how much."""
+def _hunches(evidence: Evidence, is_worse: bool) -> Iterator[tuple[float, int]]:
+    """By how much each configuration stands out from the noise, if it does, with its place."""
     series, sign = evidence.series, 1 if is_worse else -1
     if series.scope.is_exact or len(evidence.draws) < _LEAST_DRAWS:
         return
@@ -76,4 +93,4 @@ def _hunches(evidence: Evidence, is_worse: bool) -> Iterator[tuple[float, Suspec
             value >= series.threshold(is_worse)
             and (weight := value * math.sqrt(len(own))) >= _STANDS_OUT * evidence.noise
         ):
-            yield weight, single(evidence, place, is_worse)
+            yield weight, place

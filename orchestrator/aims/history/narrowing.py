@@ -9,7 +9,7 @@ from perfcamp.orchestrator.aims.compare.evidence import Evidence
 from perfcamp.orchestrator.aims.compare.series import Series
 from perfcamp.orchestrator.aims.history.stretches import Interval, Stretch
 from perfcamp.orchestrator.aims.history.survey import FIRST_DRAWS, Survey
-from perfcamp.orchestrator.changes import Pair, PairRole, Suspect
+from perfcamp.orchestrator.changes import Pair, PairRole, Side, Suspect
 
 _LEAST_PAIRS, _LEAST_ROWS, _MOST_PAIRS = 3, 8, 24  # of each half. A table's rows have noise of their own.
 _MOST_FAILED = 2  # pairs, after which a version that fails on the suspect is passed over
@@ -42,7 +42,8 @@ class Narrowing:
     """Its state is the probes that are stored, so it is made anew in each round."""
 
     def __init__(self, survey: Survey, stretch: Stretch, evidence: Evidence, suspect: Suspect) -> None:
-        self._survey, self._stretch, self._suspect, self._noise = survey, stretch, suspect, evidence.noise
+        self._survey, self._stretch, self._suspect = survey, stretch, suspect
+        self._noise = evidence.noise if suspect.metric else 0
         self._threshold = evidence.series.threshold(suspect.is_worse)
         self._least = _LEAST_ROWS if stretch.summary.scope.is_exact else _LEAST_PAIRS
 
@@ -151,9 +152,16 @@ class Narrowing:
         series = Series(
             self._stretch.summary.scope, suspect.metric, suspect.benchmark, [(pair, 0) for pair in pairs]
         )
-        if not (values := [known.value if suspect.is_worse else -known.value for known in series.known]):
+        values = [known.value if suspect.is_worse else -known.value for known in series.known]
+        if suspect.metric is None:  # to fail on both sides is no change
+            values += [0.0 for pair, _ in series.pairs if _fails(pair.old) and _fails(pair.new)]
+        if not values:
             return _Level(0, math.inf, 0, len(pairs))
         middle = statistics.median(values)
         spread = max(self._noise, _PER_DEVIATION * statistics.median(abs(value - middle) for value in values))
         kept = [min(max(value, middle - 2 * spread), middle + 2 * spread) for value in values]
         return _Level(statistics.fmean(kept), spread / math.sqrt(len(values)), len(values), len(pairs))
+
+
+def _fails(side: Side | None) -> bool:
+    return bool(side and side.failure and not side.is_lost)

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from functools import cached_property
 
-from perfcamp.orchestrator.aims.history.leads import follow_leads
+from perfcamp.orchestrator.aims.history.leads import follow_leads, retests
 from perfcamp.orchestrator.aims.history.narrowing import Narrowed
 from perfcamp.orchestrator.aims.history.spans import cutting, gradual_pairs, ranges
 from perfcamp.orchestrator.aims.history.stretches import Interval, Stretch
@@ -82,6 +82,7 @@ class HistoryPlanner:
                 pairs += stretch.own(
                     planner.follow_up(summary, True, self._slots)
                     or planner.follow_up(summary, False, self._slots)
+                    or retests(stretch)
                 )
         return pairs
 
