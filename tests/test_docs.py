@@ -88,19 +88,30 @@ def test_the_guide_to_clusters_runs_as_written(tmp_path):
     assert (set(status["hosts"]), status["host_flags"][0]) == ({"node1", "node2"}, "--hosts=node1,node2")
 
 
-@pytest.mark.slow
-def test_the_guide_to_ci_runs_as_written(monkeypatch):
-    """Its verdict depends on the machine, so the comparison gets only a few runs."""
+def in_trial(page, monkeypatch):
+    """Makes a guide's repository, and gives its command a few runs, since a verdict needs a quiet machine."""
     require_tools("git", "cc")
     shutil.copytree(ROOT / "examples", "examples")
     for role in ("AUTHOR", "COMMITTER"):
         monkeypatch.setenv(f"GIT_{role}_NAME", "test")
         monkeypatch.setenv(f"GIT_{role}_EMAIL", "test@example.org")
-    *preparing, comparing = shell_lines("docs/guides/ci.md").splitlines()
-    subprocess.run(["sh", "-ec", "\n".join(preparing)], check=True)
+    preparing, command, *_ = shell_lines(page).split("\nperfcamp ")
+    subprocess.run(["sh", "-ec", preparing], check=True)
     monkeypatch.chdir("trial")
-    found = answer(*comparing.split()[1:], "--max-runs", 8, code=3)
-    assert (found["runs"], found["failing"], found["notes"].count(SAME)) == (8, [], 0)
+    return answer(*command.split(), "--max-runs", 13, code=3)
+
+
+@pytest.mark.slow
+def test_the_guide_to_histories_runs_as_written(monkeypatch):
+    found = in_trial("docs/guides/history.md", monkeypatch)
+    assert (found["total"], found["commits"], found["skipped"]) == (12, 13, [])
+    assert "Timeline" in Path("history.html").read_text()
+
+
+@pytest.mark.slow
+def test_the_guide_to_ci_runs_as_written(monkeypatch):
+    found = in_trial("docs/guides/ci.md", monkeypatch)
+    assert (found["runs"], found["failing"], found["notes"].count(SAME)) == (12, [], 0)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
