@@ -28,11 +28,23 @@ def examples(language):
 
 @pytest.mark.parametrize("code", examples("toml"))
 def test_a_campaign_file_loads(code):
-    for name in ("app.c", "checksum.c", "corpus/text"):
+    for name in [
+        "app.c",
+        "checksum.c",
+        "corpus/text",
+        "go.mod",
+        "a.go",
+        "pyproject.toml",
+        "README.md",
+        "src/a",
+        "benchmarks/a",
+    ]:
         write(name, "")
     shutil.copy(ROOT / "tests" / "data" / "models" / "packer.uvl", "model.uvl")
     write("measurements.csv", "level,seconds\n1,2\n")
-    assert load_campaign(write("c.toml", code)).space.options
+    assert bool(load_campaign(write("c.toml", code)).program) == bool(
+        re.search(r"^run +=", code, re.MULTILINE)
+    )
 
 
 @pytest.mark.parametrize("code", examples("python"))

@@ -39,6 +39,7 @@ class AgentClient:
         if host.is_foreign:
             self._package = f"{SENT_PACKAGE}_{agent_alone().name}"
         self._renewing: asyncio.Task[None] | None = None
+        self.shipping = asyncio.Lock()  # the agent takes the files of one version at a time
 
     async def load(self) -> None:
         """Puts the agent's code on a worker that lacks it."""

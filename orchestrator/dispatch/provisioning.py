@@ -44,7 +44,8 @@ async def provision(
 
 async def ship(agent: AgentClient, program: Program, version: int, emit: Listener) -> list[str]:
     """Sends one version's files, and checks its commands. Returns the programs that those start."""
-    sent = await _send_files(agent, program, version)
+    async with agent.shipping:
+        sent = await _send_files(agent, program, version)
     emit(HostPrepared(agent.host.name, f"{counted(sent, 'file')} sent"))
     needed = list(_needed_programs(program))
     lookups = [lookup for lookup, _ in needed]

@@ -221,5 +221,5 @@ def test_a_syntax_error_in_require_names_its_line():
 def test_revisions_say_when_git_is_missing(monkeypatch):
     path = Path(write("c.toml", FULL))
     monkeypatch.setenv("PATH", str(Path("empty").absolute()))
-    with pytest.raises(InputError, match="--revisions: the program 'git' was not found"):
-        Repository(path)
+    with pytest.raises(InputError, match="the program 'git' was not found"):
+        Repository.around(path.parent)

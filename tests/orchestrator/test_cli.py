@@ -200,6 +200,6 @@ def test_make_sees_the_times_of_shipped_files_and_a_build_that_does_nothing_fail
     assert "produced no file" in perfcamp("run", "c.toml", "--dir", "again", code=1).stderr
 
 
-@pytest.mark.parametrize("command", ["run", "best", "predict", "compare"])
+@pytest.mark.parametrize("command", ["run", "best", "predict", "history"])
 def test_a_command_without_its_arguments_says_what_is_missing(command):
     assert "Missing argument" in perfcamp(command, code=2).stderr

@@ -14,6 +14,7 @@ from perfcamp.inventory.spaces.options import Configuration
 from perfcamp.learners.changes.conditions import pinned
 from perfcamp.learners.changes.differences import Mean
 from perfcamp.learners.changes.ruling_out import CONDITIONS
+from perfcamp.learners.changes.singles import FEWEST_PAIRS
 from perfcamp.orchestrator.aims.compare.evidence import Evidence, Test
 from perfcamp.orchestrator.aims.compare.gaps import gaps_of_runs
 from perfcamp.orchestrator.aims.compare.scope import Scope
@@ -133,7 +134,8 @@ class PairSummary:
     @property
     def old_never_works(self) -> bool:
         has_worked = any(pair.old and not pair.old.failure for pair, _ in self.ended)
-        return not has_worked and len(self.ended) >= min(_GIVE_UP_AFTER, self.scope.least_sample)
+        enough = min(_GIVE_UP_AFTER, self.scope.least_sample, max(self.scope.size, FEWEST_PAIRS))
+        return not has_worked and len(self.ended) >= enough
 
     @property
     def _is_each_cleared(self) -> bool:
