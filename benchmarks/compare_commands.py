@@ -41,20 +41,16 @@ def command(factor: float) -> str:
 def trial(factor: float, seed: int) -> Trial:
     commands = command(1), command(factor)
     with tempfile.TemporaryDirectory() as folder:
-        began, arguments = (
-            time.monotonic(),
-            ["compare", "--commands", *commands, *FLAGS, "--seed", str(seed), "--json"],
-        )
+        began = time.monotonic()
+        arguments = ["compare", "--commands", *commands, *FLAGS, "--seed", str(seed), "--json"]
         ours = json.loads(subprocess.run([*PERFCAMP, *arguments], cwd=folder, capture_output=True).stdout)
         seconds, row = time.monotonic() - began, ours["table"][0]
         runs = max(round(seconds / (row["old"] + row["new"])), 2)
         peer = ["hyperfine", "--runs", str(runs), "--export-json", "out.json", *commands]
         subprocess.run(peer, cwd=folder, capture_output=True, check=True)
         old, new = json.loads(Path(folder, "out.json").read_text())["results"]
-    sign, ratio = (
-        1 if new["mean"] > old["mean"] else -1,
-        max(new["mean"] / old["mean"], old["mean"] / new["mean"]),
-    )
+    sign = 1 if new["mean"] > old["mean"] else -1
+    ratio = max(new["mean"] / old["mean"], old["mean"] / new["mean"])
     spread = ratio * math.hypot(*(result["stddev"] / result["mean"] for result in (old, new)))
     is_significant = ttest_ind(old["times"], new["times"], equal_var=False).pvalue < 0.05
     readings = (sign if holds else 0 for holds in (ratio - spread > 1, is_significant))

@@ -122,10 +122,8 @@ def compared(campaign: Path, new: str, seed: int) -> Any:
 def rows(tools: list[str]) -> Iterator[list[object]]:
     for tool in tools:
         with tempfile.TemporaryDirectory() as folder:
-            campaign, planted = (
-                repository(SUITES[tool], Path(folder)),
-                f"benchmark == '{SUITES[tool].slower}'",
-            )
+            campaign = repository(SUITES[tool], Path(folder))
+            planted = f"benchmark == '{SUITES[tool].slower}'"
             for new in ("equal", "slower"):
                 found = [compared(campaign, new, seed) for seed in SEEDS]
                 named = [

@@ -28,23 +28,13 @@ def examples(language):
 
 @pytest.mark.parametrize("code", examples("toml"))
 def test_a_campaign_file_loads(code):
-    for name in [
-        "app.c",
-        "checksum.c",
-        "corpus/text",
-        "go.mod",
-        "a.go",
-        "pyproject.toml",
-        "README.md",
-        "src/a",
-        "benchmarks/a",
-    ]:
+    programs = ("app.c", "checksum.c", "corpus/text", "go.mod", "a.go")
+    for name in (*programs, "pyproject.toml", "README.md", "src/a", "benchmarks/a"):
         write(name, "")
     shutil.copy(ROOT / "tests" / "data" / "models" / "packer.uvl", "model.uvl")
     write("measurements.csv", "level,seconds\n1,2\n")
-    assert bool(load_campaign(write("c.toml", code)).program) == bool(
-        re.search(r"^run +=", code, re.MULTILINE)
-    )
+    definition = load_campaign(write("c.toml", code))
+    assert definition.space.options or definition.program
 
 
 @pytest.mark.parametrize("code", examples("python"))

@@ -107,12 +107,10 @@ class _Untracked:
     def __init__(
         self, selection: Selection, settings: CampaignSection, folder: Path, differing: set[Path]
     ) -> None:
-        self._selection, self._settings, self._folder, self._differing = (
-            selection,
-            settings,
-            folder,
-            differing,
-        )
+        self._selection = selection
+        self._settings = settings
+        self._folder = folder
+        self._differing = differing
         self._root = next(iter(selection.commits)).root
         self._borrowed: list[str] = []
         self.left_out: list[str] = []
@@ -174,10 +172,8 @@ class _Untracked:
         return path.is_file() and any(filecmp.cmp(path, other, shallow=False) for other in others)
 
     def _is_allowed(self, path: Path) -> bool:
-        names, patterns = (
-            (os.path.relpath(path, self._root), path.name),
-            self._settings.measure.ignore_changes,
-        )
+        names = (os.path.relpath(path, self._root), path.name)
+        patterns = self._settings.measure.ignore_changes
         return any(name == pattern or fnmatchcase(name, pattern) for name in names for pattern in patterns)
 
 

@@ -30,10 +30,8 @@ def first_parent_line(repository: Repository, old: str, new: str) -> list[Logged
 def _log(repository: Repository, *arguments: str) -> list[Logged]:
     flags = ("--first-parent", "-m", "--raw", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules=none")
     settings = ("-c", "log.showSignature=false", "-c", "log.showRoot=false")
-    fields, found = (
-        iter(repository.listed(*settings, "log", *flags, _FORMAT, *arguments, "--")),
-        list[Logged](),
-    )
+    fields = iter(repository.listed(*settings, "log", *flags, _FORMAT, *arguments, "--"))
+    found = list[Logged]()
     for field in fields:
         if (field := field.lstrip("\n")).startswith("\x01"):
             parents, subject, author, date = (next(fields) for _ in range(4))

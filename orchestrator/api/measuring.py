@@ -112,10 +112,8 @@ def compare(
     `directory`, `seed`, `progress`, the hosts and the errors are as for `run`.
     """
     conditions = [where] if isinstance(where, str) else where
-    question, spec = (
-        Question.of(threshold, share, max_runs, max_time, conditions, profile),
-        cluster_of(cluster),
-    )
+    question = Question.of(threshold, share, max_runs, max_time, conditions, profile)
+    spec = cluster_of(cluster)
     functions = (Function(measure[0]), Function(measure[1])) if measure else None
     with (
         showing(progress) as listener,
@@ -152,10 +150,8 @@ def history(
     The other arguments and the errors are as for `compare`.
     """
     conditions, accepted = ([texts] if isinstance(texts, str) else texts for texts in (where, accept))
-    question, spec = (
-        Question.of(threshold, share, max_runs, max_time, conditions, profile),
-        cluster_of(cluster),
-    )
+    question = Question.of(threshold, share, max_runs, max_time, conditions, profile)
+    spec = cluster_of(cluster)
     with showing(progress) as listener:
         file = Path(campaign).expanduser()
         stopped = search_history(file, commits, question, accepted, path_of(directory), seed, spec, listener)

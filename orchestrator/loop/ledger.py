@@ -35,11 +35,9 @@ class Ledger:
     def __init__(self, definition: Definition, directory: Path, metrics: Sequence[str], slots: int) -> None:
         """`metrics` are those that the aim goes by."""
         self.definition, self.slots = definition, slots
-        self.history, self.hosts, self.costs = (
-            History(definition.space),
-            HostHistory(),
-            CostHistory(definition),
-        )
+        self.history = History(definition.space)
+        self.hosts = HostHistory()
+        self.costs = CostHistory(definition)
         self.warnings = TimingWarnings(metrics, definition.requirements.metrics, self._corrected)
         self.marks = FailureMarks(definition)
         self.store, self._log = Store(directory), EventLog(directory)

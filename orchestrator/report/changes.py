@@ -205,10 +205,8 @@ class Wording:
     def _ruled_out(self, metric: str) -> str:
         findings, conditions = self._findings, self._findings.ruled_out[metric]
         way = "more" if findings.goals[metric] == "min" else "less"
-        change, rest = (
-            f"{percent(findings.threshold)} {way} {self._code(metric)}",
-            " that was compared" if findings.uncompared else "",
-        )
+        change = f"{percent(findings.threshold)} {way} {self._code(metric)}"
+        rest = " that was compared" if findings.uncompared else ""
         if findings.method == "each" and not findings.is_paired:
             return f"No row{rest} has {change}."
         if findings.method == "each":
@@ -266,10 +264,8 @@ def as_text(outcome: Outcome) -> str:
         "\n  ".join([wording.region(region), *example_lines(region)])
         for region in described_regions(findings)
     ]
-    table, most = (
-        ChangeTable(findings, outcome.status.units),
-        _LIST_ROWS if findings.method == "each" else _SAMPLE_ROWS,
-    )
+    table = ChangeTable(findings, outcome.status.units)
+    most = _LIST_ROWS if findings.method == "each" else _SAMPLE_ROWS
     if rows := table.rows[:most]:
         lines = aligned(
             table.header, ([row.label, *row.figures] for row in rows), (row.remark for row in rows)

@@ -1,5 +1,6 @@
 """A history's result in words, as Markdown, as JUnit XML and as JSON."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from typing import Any
@@ -42,19 +43,13 @@ class HistoryWording:
         prose: Callable[[str], str] = str,
     ) -> None:
         self._outcome, self._timeline, self._code, self._prose = outcome, timeline, code, prose
-        self._findings, self._status, self._comparing = (
-            outcome.findings,
-            outcome.status,
-            Wording(outcome, code),
-        )
+        self._findings, self._status = outcome.findings, outcome.status
+        self._comparing = Wording(outcome, code)
 
     @property
     def title(self) -> str:
-        labels = (
-            short_hash(label) if len(label) >= 40 else label
-            for label in (self._findings.old, self._findings.new)
-        )
-        return self._code("..".join(labels))
+        commits = f"{self._findings.old}..{self._findings.new}"
+        return self._code(re.sub("[0-9a-f]{40,}", lambda found: short_hash(found[0]), commits))
 
     @property
     def headline(self) -> str:

@@ -190,10 +190,8 @@ def test_tables_that_differ_only_by_their_noise_are_clean_in_every_region():
 
 
 def test_rows_that_are_worse_with_no_condition_in_common_are_no_noise():
-    old, new = (
-        replay("old", lambda *_: 1),
-        replay("new", lambda *row: 1.15 if random.Random(str(row)).random() < 0.25 else 1),
-    )
+    old = replay("old", lambda *_: 1)
+    new = replay("new", lambda *row: 1.15 if random.Random(str(row)).random() < 0.25 else 1)
     assert answer("compare", old, new, code=4)["scattered"]["time"] > 0.1
 
 

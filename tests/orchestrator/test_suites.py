@@ -120,10 +120,8 @@ def test_a_benchmark_that_only_one_version_has_is_not_compared():
 @pytest.mark.slow
 def test_a_slowdown_of_one_benchmark_under_an_option_is_named_with_both():
     options = "a = [0, 1]\nn = { min = 1, max = 200 }"
-    old, new = (
-        suite("old", {"A": 100, "B": 100}, options),
-        suite("new", {"A": 100, "B": "100 + 50 * $1"}, options),
-    )
+    old = suite("old", {"A": 100, "B": 100}, options)
+    new = suite("new", {"A": 100, "B": "100 + 50 * $1"}, options)
     found = answer("compare", old, new, code=4)
     assert [(one["where"], one["share"]) for one in found["regions"]] == [
         ("benchmark == 'BenchmarkB' and a == 1", 0.25)

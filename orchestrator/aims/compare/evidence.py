@@ -135,10 +135,8 @@ class Evidence:
         """
         if not self._scope.is_exact or not self.draws:
             return len(self.unexplained), 0
-        centre, threshold = (
-            min(float(np.median(self._residuals)), self._threshold(True) / 2),
-            self._threshold(True),
-        )
+        centre = min(float(np.median(self._residuals)), self._threshold(True) / 2)
+        threshold = self._threshold(True)
         return len(self.unexplained), int((self._residuals <= 2 * max(centre, 0) - threshold).sum())
 
     def alone(self, is_worse: bool) -> list[int]:

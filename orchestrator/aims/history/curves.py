@@ -17,10 +17,8 @@ _DEVIATIONS = 1.96  # of a 95% interval
 def curve(survey: Survey, metric: str, where: str) -> Curve:
     """The changes of all stretches, added up for each configuration. So the noise of a shared run cancels."""
     line, region = survey.line, Regions(survey.lineage.space, [where])
-    sign, stretches = (
-        cost_sign(survey.lineage.goal(metric)),
-        {stretch.ends: stretch for stretch in survey.stretches},
-    )
+    sign = cost_sign(survey.lineage.goal(metric))
+    stretches = {stretch.ends: stretch for stretch in survey.stretches}
     points = [(line.versions[position].first, 0.0, 0.0, 0.0) for position in survey.anchors[:1]]
     levels: dict[object, float] = {}
     level = variance = 0.0

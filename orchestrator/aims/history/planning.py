@@ -64,10 +64,8 @@ class HistoryPlanner:
         end = (least + max(_ROUND, least // 2, self._slots)) // _ROUND * _ROUND
         pairs = []
         for stretch in behind:
-            pool, numbers = (
-                stretch.summary.scope.conditions.pool,
-                range(stretch.summary.drawn, min(end, needed(stretch))),
-            )
+            pool = stretch.summary.scope.conditions.pool
+            numbers = range(stretch.summary.drawn, min(end, needed(stretch)))
             pairs += stretch.own([Pair(pool[number % len(pool)], number) for number in numbers])
         return pairs
 
@@ -87,10 +85,8 @@ class HistoryPlanner:
         return pairs
 
     def _ruling_out(self) -> list[Pair]:
-        survey, gradual = (
-            self._survey,
-            [stretch for stretch in ranges(self._survey) if stretch.summary.regions],
-        )
+        survey = self._survey
+        gradual = [stretch for stretch in ranges(self._survey) if stretch.summary.regions]
         steps = [stretch for stretch in survey.stretches if survey.is_narrow(stretch.ends)]
         worse = [stretch.ends.new for stretch in (*steps, *gradual) if stretch.summary.has_regressed]
         has_regressed = any(position > self._counted and position not in self._accepted for position in worse)

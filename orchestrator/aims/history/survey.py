@@ -32,10 +32,8 @@ class Survey:
         for pair in pairs:
             if pair.versions and self._positions.keys() >= set(pair.versions):
                 self._pairs.setdefault(pair.versions, []).append(pair)
-        self.measured, self.working = (
-            set[str](),
-            set[str](),
-        )  # versions that have had a run, and one that worked
+        self.measured: set[str] = set()  # the versions that have had a run
+        self.working: set[str] = set()  # those with one that worked
         self.good: dict[object, Configuration] = {}  # the configurations that have worked in some version
         self._failures: dict[str, list[tuple[object, str]]] = {}
         self._count_runs()

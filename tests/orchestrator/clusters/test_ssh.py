@@ -8,7 +8,9 @@ import psutil
 import pytest
 from distributed import Client, Security
 
+from benchmarks.common import PERFCAMP
 from benchmarks.faults import COUNTS, Trial
+from benchmarks.repositories import commit_many
 from benchmarks.testbed import call, other_python
 from perfcamp.orchestrator.clusters.tls import new_credentials, tls_settings
 from tests.orchestrator.clusters.support import background, campaign, running, runs
@@ -47,6 +49,26 @@ def test_two_versions_are_compared_on_hosts_of_unequal_speed(bed):
         "a == 1 and b == 1",
         *[pytest.approx(0.5)] * 2,
     )
+
+
+def test_a_history_on_hosts_of_unequal_speed_goes_on_after_a_kill(bed):
+    require_tools("git")
+    bed.add("quick", SPEED="1")
+    bed.add("slow", SPEED="3")
+    log = Path("runs").absolute()
+    text = "[options]\na = [0, 1]\n[system]\nfiles = ['cost']\nrun = 'sh cost {a}'\n"
+    text += "[metrics.m]\npattern = '(\\d+)'\n[learn]\nmetric = 'm'"
+    scripts = [f"echo >> {log}; echo $((SPEED * (10 + {5 * (n >= 9)} * $1))) # {n}" for n in range(21)]
+    hashes = commit_many(Path("repo"), ({"c.toml": text, "cost": script} for script in scripts))
+    arguments = ["history", "repo/c.toml", f"{hashes[0]}..", "--hosts", "quick,slow", *bed.flags[2:]]
+    with subprocess.Popen([*PERFCAMP, *map(str, arguments)], stderr=subprocess.DEVNULL) as first:
+        eventually(lambda: log.exists() and log.stat().st_size >= 30, 120)
+        first.kill()
+    found = answer(*arguments, code=4)
+    (change,) = found["changes"]
+    assert (change["commit"], change["commits"], change["where"]) == (hashes[9], 1, "a == 1")
+    assert (change["change"], set(found["hosts"])) == (pytest.approx(0.5), {"quick", "slow"})
+    assert log.stat().st_size - found["runs"] <= 4
 
 
 @pytest.mark.usefixtures("_root")
