@@ -38,6 +38,13 @@ def owning(scratch: Path) -> Iterator[None]:
         folders.remove(scratch)
 
 
+@contextmanager
+def temporary() -> Iterator[Path]:
+    """A temporary folder. If this process is killed, the next one removes it."""
+    with owning(folder := create(None)):
+        yield folder
+
+
 def sweep(parent: Path) -> None:
     """Ends the commands and removes the folders of agents that were killed with their supervisors."""
     for owner in parent.glob(f"{_PREFIX}*/{_OWNER}"):

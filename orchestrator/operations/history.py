@@ -1,9 +1,9 @@
 """Searching a range of commits on a cluster, to a verdict or until it is interrupted."""
 
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from perfcamp.agents.workspace import scratch
 from perfcamp.inventory.campaigns.line import Line
 from perfcamp.inventory.campaigns.lineage import Lineage
 from perfcamp.orchestrator.aims.compare.scope import Question
@@ -27,8 +27,8 @@ def search_history(
     listener: Listener,
 ) -> Stopped:
     """Ctrl-C ends it as `interrupted`, and raises nothing."""
-    with tempfile.TemporaryDirectory(prefix="perfcamp-") as checkouts:
-        lineage = Lineage.of(line := Line(campaign, commits, Path(checkouts)))
+    with scratch.temporary() as checkouts:
+        lineage = Lineage.of(line := Line(campaign, commits, checkouts))
         aim, opener = HistoryAim(lineage, question, seed, accept), cluster.opener_for(lineage)
         folder = directory or Path(f"{lineage.name}-history.perfcamp")
         if (

@@ -3,12 +3,12 @@
 import json
 import os
 import re
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from perfcamp.agents.workspace import scratch
 from perfcamp.inventory.campaigns.definition import Definition, load_campaign
 from perfcamp.inventory.campaigns.function import Function
 from perfcamp.inventory.campaigns.revisions import Revisions
@@ -54,8 +54,8 @@ def two_versions(
         versions = Versions.of(_definition(old, listener), _definition(new, listener), names)
         yield replace(versions, new_campaign=_label(new, ""))
     elif revisions and old is not None and not isinstance(old, Mapping) and new is None and not commands:
-        with tempfile.TemporaryDirectory(prefix="perfcamp-") as folder:
-            yield _of_revisions(Path(old), revisions, Path(folder))
+        with scratch.temporary() as folder:
+            yield _of_revisions(Path(old), revisions, folder)
     else:
         why = "needs either two campaigns, or one file and two revisions, or two commands"
         raise InputError("compare", why, _USAGE)
