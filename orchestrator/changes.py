@@ -184,9 +184,7 @@ class Timeline:
     measured: list[Commit]
     changes: list[Culprit]  # the oldest first
     curves: list[Curve]
-    unsettled: list[
-        dict[str, str]
-    ]  # the stretches in which a regression is not ruled out: since, commit, why
+    unsettled: list[dict[str, str]]  # the stretches where a regression is not ruled out: since, commit, why
     settled: int  # the stretches in which it is
     skipped: list[dict[str, str]]  # the commits that do not work: commit, why
     longest: int  # the most commits that lie unmeasured between two that were
@@ -228,6 +226,11 @@ class Gap:
     failure: str = ""  # of the first
 
 
+def are_too_large(gaps: Iterable[Gap], share: float) -> bool:
+    """Whether too much could not be compared for the verdict to be `clean`."""
+    return sum(gap.share for gap in gaps) > share + 1e-9
+
+
 @dataclass(frozen=True)
 class Findings:
     """What a comparison knows so far. Its verdict is the state in its status."""
@@ -260,8 +263,7 @@ class Findings:
 
     @property
     def is_incomplete(self) -> bool:
-        """Whether too much could not be compared for the verdict to be `clean`."""
-        return self.uncompared_share > self.share + 1e-9
+        return are_too_large(self.uncompared, self.share)
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "Findings":

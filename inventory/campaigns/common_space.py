@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 
-from perfcamp.inventory.campaigns.definition import Definition
 from perfcamp.inventory.campaigns.versions import Versions
 from perfcamp.inventory.errors import InputError
 from perfcamp.inventory.names import BENCHMARK
@@ -71,7 +70,7 @@ class CommonSpace:
         )
         for configuration in islice(draws, POOL):
             if self._is_wanted(values := to_new(configuration)):
-                (shared if _has(new, values) else others).append(configuration)
+                (shared if new.has(values) else others).append(configuration)
         return shared, others
 
     def exact_share(self, where: str) -> float | None:
@@ -92,14 +91,10 @@ class CommonSpace:
     def _common(self) -> Iterator[Configuration]:
         for configuration in islice(self._population.fresh(random.Random(self.seed)), _MOST_DRAWS):
             self._drawn += 1
-            if _has(self.versions.old, self.versions.to_old(configuration)):
+            if self.versions.old.has(self.versions.to_old(configuration)):
                 yield configuration
             elif len(self.only_new) < POOL:
                 self.only_new.append(configuration)
-
-
-def _has(version: Definition, values: Configuration) -> bool:
-    return version.space.holds(values) and version.space.fits_rows(version.space.key(values))
 
 
 def _split(where: Sequence[str], is_suite: bool) -> tuple[list[str], list[Expression]]:

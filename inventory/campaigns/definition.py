@@ -139,6 +139,10 @@ class Definition:
             written_baseline=self.written_baseline and self.written_baseline | first,
         )
 
+    def has(self, values: Configuration) -> bool:
+        """Whether its space allows values that may come from another version."""
+        return self.space.holds(values) and self.space.fits_rows(self.space.key(values))
+
     def on_each_workload(self, configuration: Configuration) -> list[Configuration]:
         return self.workloads.on_each(configuration) if self.workloads else [configuration]
 

@@ -52,8 +52,7 @@ class Lineage(Definition):
         return blank | self._translated(configuration, name) | {VERSION: name}
 
     def allows(self, configuration: Configuration, name: str) -> bool:
-        space, values = self.line.loaded[self.line.place(name)].space, self._translated(configuration, name)
-        return space.holds(values) and space.fits_rows(space.key(values))
+        return self.line.loaded[self.line.place(name)].has(self._translated(configuration, name))
 
     def _translated(self, configuration: Configuration, name: str) -> Configuration:
         if (key := (name, *configuration)) not in self._translations:

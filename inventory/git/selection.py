@@ -38,9 +38,6 @@ class Selection:
         self._outside: set[Path] = set()
         self._graft(repository, commit)
 
-    def has(self, path: Path) -> bool:
-        return path in self._tracked or path in self._names
-
     def add(self, folder: Path, pattern: str) -> None:
         """What the commit lacks is passed over."""
         self._follow(folder, Path(pattern).parts)

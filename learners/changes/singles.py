@@ -14,10 +14,7 @@ FEWEST_PAIRS, BORDERLINE_PAIRS, MOST_PAIRS = 8, 24, 96  # that confirm a change
 LEAST_TO_CLEAR = 2  # pairs, so that each version has run first
 
 _FALSE_ALARMS = 0.002  # of one look at all configurations, if none has changed by over half the threshold
-_LOOKS = (
-    *range(LEAST_TO_CLEAR, 24),
-    *range(24, MOST_PAIRS, 4),
-)  # the numbers of pairs at which one may be cleared
+_LOOKS = (*range(LEAST_TO_CLEAR, 24), *range(24, MOST_PAIRS, 4))  # the pairs at which one may be cleared
 _CLEARING = 0.99  # the confidence of one look. Over all looks, it comes to 95%.
 _POOLED_FREEDOM = 8  # the most that other configurations' noise counts for
 _TRIMMED = 0.2  # of the differences, at each end

@@ -102,9 +102,7 @@ class PairedAim(Aim):
         for pair in (pair for pair in self.pairs.values() if pair.old):
             self._turns[_turn_key(pair)] += 1
             self._count(pair)
-        numbers = list(unfinished)
-        for chain in self._chained([self.pairs[number] for number in numbers]):
-            self._enqueue(Chain(chain.keys, [numbers[place] for place in chain.numbers]))
+        self._enqueue(list(unfinished))
 
     # Rounds
 
@@ -130,8 +128,7 @@ class PairedAim(Aim):
                 self._key(Draw(configuration, Role.CHOSEN if pair.draw is None else Role.UNIFORM), round_)
             numbers.append(self.ledger.store.add_pair(pair))
             self.pairs[numbers[-1]] = pair
-        for chain in self._chained(pairs):
-            self._enqueue(Chain(chain.keys, [numbers[place] for place in chain.numbers]))
+        self._enqueue(numbers)
 
     def _chained(self, pairs: Sequence[Pair]) -> list[Chain]:
         """A pair joins a chain that ends with its old side. The chains' numbers are places in `pairs`."""
@@ -149,7 +146,11 @@ class PairedAim(Aim):
             by_end.setdefault(new, []).append(chain)
         return chains
 
-    def _enqueue(self, chain: Chain) -> None:
+    def _enqueue(self, numbers: Sequence[int]) -> None:
+        for chain in self._chained([self.pairs[number] for number in numbers]):
+            self._enqueue_chain(Chain(chain.keys, [numbers[place] for place in chain.numbers]))
+
+    def _enqueue_chain(self, chain: Chain) -> None:
         """Of two pairs of a configuration, each version runs first in one. Which begins is left to chance."""
         first = _turn_key(self.pairs[chain.numbers[0]])
         block, turn = divmod(self._turns[first], 2)

@@ -32,9 +32,7 @@ class PairQueue(RunQueue):
     ) -> None:
         super().__init__(history, hosts, references, policy)
         self._chains: dict[Measurement, Chain] = {}
-        self.ended: dict[
-            Measurement, tuple[int, Ended, Ended]
-        ] = {}  # pairs, with their runs as they were made
+        self.ended: dict[Measurement, tuple[int, Ended, Ended]] = {}  # pairs, with their runs in order
 
     def add(self, chain: Chain) -> None:
         self.waiting.append(self._next_run(chain, None))

@@ -20,7 +20,16 @@ from perfcamp.orchestrator.aims.compare.gaps import gaps_of_runs
 from perfcamp.orchestrator.aims.compare.scope import Scope
 from perfcamp.orchestrator.aims.compare.series import Series
 from perfcamp.orchestrator.aims.compare.table import change_of, configuration_of, overall, table
-from perfcamp.orchestrator.changes import EVERYWHERE, Change, Findings, Gap, Pair, Region, Suspect
+from perfcamp.orchestrator.changes import (
+    EVERYWHERE,
+    Change,
+    Findings,
+    Gap,
+    Pair,
+    Region,
+    Suspect,
+    are_too_large,
+)
 from perfcamp.orchestrator.records import State
 
 _GIVE_UP_AFTER = 20  # pairs, after which a comparison gives up if the old version has never worked
@@ -74,7 +83,7 @@ class PairSummary:
         if (self.ended and not self._failing.draws) or self.old_never_works:
             return State.FAILED
         is_ruled_out = self._drawn_enough and all(evidence.is_ruled_out for evidence in self.evidence)
-        is_complete = not Findings(0, self.scope.share, {}, uncompared=self.gaps).is_incomplete
+        is_complete = not are_too_large(self.gaps, self.scope.share)
         return State.CLEAN if is_ruled_out and is_complete and not self._suspects else State.UNDECIDED
 
     def findings(self) -> Findings:

@@ -5,7 +5,6 @@ import shlex
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
 
 from perfcamp.inventory.campaigns.common_space import CommonSpace
 from perfcamp.inventory.campaigns.lineage import Lineage
@@ -43,8 +42,8 @@ class HistoryAim(PairedAim):
         self._lineage, self._line, self._accept = lineage, lineage.line, accept
         newest = self._line.loaded[0]
         common = CommonSpace(replace(Versions.of(newest, newest, SIDES), where=question.where), seed or 0)
-        self._has_benchmark = cache(common.has_benchmark)
         scope = Scope.of(common, question, (), math.inf)
+        self._has_benchmark = scope.has_benchmark
         self._usual_limit = max(MOST_RUNS, _RUNS_OF_EACH * scope.size if scope.is_census else 0)
         self._accepted = {position for revision in accept for position in self._positions_of(revision)}
         self._announced: set[tuple[str, str, str | None]] | None = None

@@ -8,7 +8,7 @@ from perfcamp.orchestrator.aims.history.curves import curve
 from perfcamp.orchestrator.aims.history.spans import ranges
 from perfcamp.orchestrator.aims.history.stretches import Interval, Stretch
 from perfcamp.orchestrator.aims.history.survey import Survey
-from perfcamp.orchestrator.changes import EVERYWHERE, Commit, Culprit, Findings, Pair, Region, Timeline
+from perfcamp.orchestrator.changes import EVERYWHERE, Commit, Culprit, Pair, Region, Timeline, are_too_large
 from perfcamp.orchestrator.records import State
 from perfcamp.orchestrator.wording import percent
 
@@ -125,8 +125,9 @@ class HistorySummary:
         summary = stretch.summary
         if summary.verdict == State.CLEAN or (summary.has_regressed and self._survey.is_narrow(stretch.ends)):
             return ""
-        if (gaps := Findings(0, summary.scope.share, {}, uncompared=summary.gaps)).is_incomplete:
-            return f"{percent(round(gaps.uncompared_share, 2))} of the space could not be compared"
+        if are_too_large(summary.gaps, summary.scope.share):
+            share = sum(gap.share for gap in summary.gaps)
+            return f"{percent(round(share, 2))} of the space could not be compared"
         if summary.has_regressed:
             return "a regression there has not been narrowed down"
         return "it has had too few runs"
