@@ -44,10 +44,12 @@ class Clearing:
         """Whether more pairs are of no use, for a draw that is not cleared."""
         if self.is_exact or len(differences) >= MOST_PAIRS:
             return True
+        return len(differences) >= self.least_pairs and self.stands_out(differences)
+
+    def stands_out(self, differences: Sequence[float]) -> bool:
+        """Whether a draw is beyond the threshold by more than the noise explains."""
         margin = _PERSISTS_ABOVE * self._noise / math.sqrt(len(differences))
-        return (
-            len(differences) >= self.least_pairs and float(np.median(differences)) - margin >= self.threshold
-        )
+        return float(np.median(differences)) - margin >= self.threshold
 
     def draws_needed(self, uncleared: int, share: float) -> float:
         """How many draws rule the share out, if so many of them are not cleared.

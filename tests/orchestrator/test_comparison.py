@@ -155,6 +155,15 @@ def test_a_confirmed_slowdown_that_no_condition_describes_counts_however_small_i
     assert {measure({**one["example"], VERSION: "new"}) for one in singles} == {1.3}
 
 
+def test_a_slowdown_near_the_threshold_is_named_by_its_region_and_not_by_its_configurations():
+    named = 0
+    for seed in range(5):
+        found = finish(start(seed=seed), planted(("a and not c and e", 1.12), noise=0.05))
+        named += places(found["regions"]) == [("a and not c and e", True)]
+        shutil.rmtree(FOLDER)
+    assert named >= 4
+
+
 def listed(size):
     options = f"bench = {[f'b{number}' for number in range(size)]}\n"
     return campaign("old", options), campaign("new", options)

@@ -152,17 +152,26 @@ class Evidence:
         if self.metric is None:
             return {test.number: test.place for test in (*self._undecided, *self._flaky)}
         if not scope.is_census:
-            draws = [test for test in self.uncleared if test in self.persistent or has_regressed]
-            found = [
-                test for test in draws if singles.can_go_on(test.place) and self._looks_alone(test.place)
-            ]
-            found += () if has_regressed or self.is_ruled_out else self._undecided
+            found = [] if has_regressed or self.is_ruled_out else self._undecided
             return {test.number: test.place for test in found}
         drawn = dict.fromkeys(place for pair, place in self._pairs if pair.draw is not None)
         return {
             place: place
             for place in drawn
             if singles.needs_pairs(place, has_regressed) and (not levels[place] or self._looks_alone(place))
+        }
+
+    @property
+    def standing_out(self) -> dict[int, int]:
+        """As `to_retest`, the draws of a sample that may be worse by themselves, in no region."""
+        if self.metric is None or self._scope.is_census:
+            return {}
+        return {
+            test.number: test.place
+            for test in self.uncleared
+            if (test in self.persistent or self._clearing.stands_out(test.differences))
+            and self.singles.can_go_on(test.place)
+            and self._looks_alone(test.place)
         }
 
     @property

@@ -33,7 +33,7 @@ class PairPlanner:
         pairs = self.follow_up(summary, True, slots)
         if not pairs and summary.drawn >= self.scope.least_draws:
             pairs = self.follow_up(summary, False, slots)
-        return pairs or self.draws_and_retests(summary, summary.has_regressed, slots)
+        return pairs or self.draws_and_retests(summary, summary.is_located, slots)
 
     def within_limit(self, summary: PairSummary, pairs: list[Pair]) -> Iterator[Pair]:
         """Up to the first that is one configuration too many. To skip it would bias those after it."""
@@ -113,6 +113,9 @@ class PairPlanner:
                 place for pair, place in summary.ended if pair.draw is not None
             }
             draws = {place: place for place in lacking}
+        # Single configurations of a sample come last, since a region that holds them would say more.
+        if not draws or summary.has_sought_regions:
+            draws |= {number: place for own in summary.evidence for number, place in own.standing_out.items()}
         times = max(slots // len(draws), 1) if draws and scope.is_census and not scope.is_exact else 1
         return [Pair(self._pool[place], number) for number, place in draws.items()] * min(times, FEWEST_PAIRS)
 

@@ -33,6 +33,7 @@ from perfcamp.orchestrator.changes import (
 from perfcamp.orchestrator.records import State
 
 _GIVE_UP_AFTER = 20  # pairs, after which a comparison gives up if the old version has never worked
+_DRAWS_FOR_REGIONS = 240
 _MOST_UNEXPLAINED = 5  # configurations that are listed
 _SIGN_CHANCE = 0.002
 
@@ -139,6 +140,20 @@ class PairSummary:
     @property
     def has_regressed(self) -> bool:
         return any(region.is_worse for region in self.regions)
+
+    @property
+    def is_located(self) -> bool:
+        """Whether the search may end. A slower configuration of a sample hints at a region around it."""
+        takes_singles = self.scope.is_census or self.has_sought_regions
+        return any(
+            region.is_worse and (takes_singles or not region.is_single or region.metric is None)
+            for region in self.regions
+        )
+
+    @property
+    def has_sought_regions(self) -> bool:
+        """Whether a region of a few conditions would have shown by now."""
+        return self.drawn >= _DRAWS_FOR_REGIONS
 
     @property
     def old_never_works(self) -> bool:
