@@ -1,6 +1,7 @@
 """The agent: one campaign's files, builds and slots on one host."""
 
 import os
+import shlex
 import shutil
 import socket
 import subprocess
@@ -9,6 +10,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
+from copy import copy
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -28,6 +30,7 @@ from .protocol import (
     FileEntry,
     FilePiece,
     HostDescription,
+    LoadSoftware,
     Outcome,
     Part,
     Pause,
@@ -39,14 +42,16 @@ from .protocol import (
     WorkTree,
 )
 from .run import Phases, Run
+from .site.job import NODE, NODES, BatchJob
 from .slots import Slots
+from .software import SoftwareError, with_software
 from .statuses import RunStatus
 from .steps import HostEnvironment, is_noexec, run_step
 from .workspace import folders, mentions, scratch
 from .workspace.builds import BuildCache
 from .workspace.data import SetUpData
 from .workspace.dependencies import Dependencies, Survey, Watch, environment_digest
-from .workspace.locks import locked
+from .workspace.locks import are_locks_local, locked
 from .workspace.records import digest
 from .workspace.shipped import FileCache
 from .workspace.strays import Strays
@@ -67,12 +72,18 @@ class _Version:
     files: Path
     host: HostEnvironment
     entries: Sequence[FileEntry] = ()
+    software: LoadSoftware | None = None
     setup: Step = field(default_factory=Step)
     strays: Strays = field(default_factory=Strays)
     # The rest is there once it is set up.
     builds: BuildCache = field(init=False)
     watch: Watch = field(init=False)
     reported: Dependencies = field(init=False)  # as they were then
+
+    def in_slot(self, slot: int) -> "_Version":
+        own = copy(self)
+        own.host = self.host.with_values(slot=str(slot))
+        return own
 
 
 class _Beginning(NamedTuple):
@@ -95,17 +106,21 @@ class Agent:
 
     def __init__(self, settings: AgentSettings) -> None:
         env = {**machine.own_environment(), **settings.workers_env} if settings.env is None else settings.env
+        env = {**env, **settings.variables}
         allow_open_files(_FILES_PER_SLOT * settings.slots)
         self._work = Path(work_folder(settings.workdir, env))
         self._scratch = Path(settings.folder) if settings.folder else scratch.create(settings.workdir)
-        self._host = HostEnvironment.of(env, settings.inherit, settings.secret_rule)
-        self.transcript, self._inherit = self._host.transcript, settings.inherit
+        self._inherit = None if settings.inherit is None else [*settings.inherit, *settings.variables]
+        self._env = {name: value for name, value in env.items() if name not in (NODE, NODES)}
+        self._host = HostEnvironment.of(self._env, self._inherit, settings.secret_rule)
+        self.transcript = self._host.transcript
         self._versions: dict[int, _Version] = {}
         self._buffers = Buffers()
         self._strays: Strays | None = None
         self._keeps_files = settings.keep_files
         with ExitStack() as stack:
             stack.enter_context(scratch.owning(self._scratch))
+            self._host = replace(self._host, job=BatchJob.of(env, self._scratch))
             self._slots = Slots(self._scratch, settings.slots)
             stack.callback(self._slots.close)
             self.parts = stack.enter_context(closing(HeldParts()))
@@ -132,6 +147,18 @@ class Agent:
         if not self._keeps_files:
             folders.remove(self._scratch / "contents")
 
+    def load_software(self, request: LoadSoftware) -> Outcome:
+        own = self._version(request.version)
+        with self._slots.take() as (supervisor, _), self._spare_folder() as spare:
+            try:
+                own.host = with_software(
+                    own.host, request, self._env, self._inherit, own.files, spare, supervisor
+                )
+            except SoftwareError as error:
+                return error.outcome
+        own.host, own.software = own.host.with_values(files=str(own.files)), request
+        return Outcome()
+
     def missing_program(self, lookups: list[ProgramLookup], version: int = 0) -> str | None:
         own = self._version(version)
         return next((lookup.program for lookup in lookups if not self._finds(lookup, own)), None)
@@ -139,20 +166,26 @@ class Agent:
     def noexec_folder(self) -> str | None:
         return str(self._scratch.parent) if is_noexec(self._scratch) else None
 
-    def unknown_syntax(self, shell: Sequence[str], scripts: list[str]) -> str | None:
-        env, files = self._host.env, self._version(0).files
-        return next((script for script in scripts if not _succeeds([*shell, "-c", script], env, files)), None)
+    def unknown_syntax(self, shell: Sequence[str], scripts: list[str], version: int = 0) -> str | None:
+        own = self._version(version)
+        failing = (text for text in scripts if not _succeeds([*shell, "-c", text], own.host, {}, own.files))
+        return next(failing, None)
 
     def counters(self) -> list[str]:
-        return usable_counters(self._host.env)
+        return usable_counters(self._newest.host.env)
 
     def describe(self, tools: list[str], programs: list[str]) -> HostDescription:
         """`tools` are those that the campaign names, and `programs` the first words of its commands."""
         compilers = [name for name in programs if name in (*mentions.COMPILERS, *mentions.BUILD_TOOLS)] + (
             ["cc"] if "make" in programs else []
         )
+        own, asked = self._newest, [*tools, *compilers]
+        if (inside := own.host.inside) and inside.has_own_files:
+            versions = inside.programs([*programs, *asked], own.host.env.get("PATH", os.defpath), own.files)
+        else:
+            versions = machine.versions(asked, programs, own.host.env)
         return HostDescription(
-            facts=machine.facts(machine.versions([*tools, *compilers], programs, self._host.env)),
+            facts=machine.facts(versions),
             machine=machine.identity(),
             cores=cores.physical(cores.allowed()),
             has_cgroups=cgroups.own_group() is not None,
@@ -172,7 +205,10 @@ class Agent:
             run = next((step for step in request.steps if step.name == "run"), request.step)
             own.strays = self._strays_of(request.work_tree, own.host.variables(run.env))
             own.strays.refresh(Watch(survey, request.steps).programs)
-        data = self._work / "data" / digest([socket.gethostname(), asdict(request.step), files])
+        # Like machines that share the work folder share its data and builds, if its locks hold among them.
+        machines = [machine.kind(), are_locks_local(self._work) and socket.gethostname()]
+        software = own.software and [own.software.prepare, own.software.inside]
+        data = self._work / "data" / digest([machines, software, asdict(request.step), files])
         if request.step.commands:
             environment = environment_digest(own.host.variables(request.step.env))
             stored = SetUpData(data, request.campaign, environment, partial(survey.of, [request.step]))
@@ -182,7 +218,7 @@ class Agent:
                 return SetUpOutcome(outcome)
         own.host, own.setup = own.host.with_values(data=str(data)), request.step
         owner = None if request.shares_builds else request.campaign
-        basis = digest([owner, data.name, machine.processor(), sys.executable])
+        basis = digest([owner, data.name, sys.executable])
         templates = (text for step in request.steps if step.name == "build" for text in step.files.values())
         keeps_builds = request.cache_bytes and not any(map(own.host.secret_variables, templates))
         root = (self._work if keeps_builds else self._scratch) / "builds"
@@ -191,11 +227,11 @@ class Agent:
         own.reported = own.watch.dependencies
         return SetUpOutcome(Outcome(), own.builds.held(), own.reported)
 
-    def run(self, spec: RunSpec, cpus: Sequence[int] = (), version: int = 0) -> Outcome:
+    def run(self, spec: RunSpec, cpus: Sequence[int] = (), version: int = 0, slot: int = 0) -> Outcome:
         """Builds if need be, then runs once in a fresh folder. Raises OSError if the host is at fault."""
         began, own = _Beginning.now(), self._versions[version]
         try:
-            outcome = self._build_and_run(own, spec, cpus)
+            outcome = self._build_and_run(own.in_slot(slot), spec, cpus)
         except (LostRunError, OSError) as error:
             outcome = _lost(error)
         return self._ended(own, outcome, began)
@@ -213,6 +249,10 @@ class Agent:
         """Ends whatever is running and removes the scratch folder."""
         self._closing.close()
 
+    @property
+    def _newest(self) -> _Version:
+        return self._version(max(self._versions, default=0))
+
     def _version(self, number: int) -> _Version:
         if number not in self._versions:
             (files := self._scratch / f"files-{number}").mkdir()
@@ -227,10 +267,16 @@ class Agent:
 
     def _finds(self, lookup: ProgramLookup, own: _Version) -> bool:
         program, env, files = lookup.program, own.host.variables(lookup.env), Path(lookup.folder or own.files)
+        is_in_container = bool(own.host.inside and own.host.inside.has_own_files)
         if lookup.is_file:
-            return os.path.exists(program)
-        if os.sep not in program and lookup.shell:
-            return _succeeds([*lookup.shell, "-c", 'command -v "$1"', "sh", program], env, files)
+            return (
+                _succeeds(["test", "-e", program], own.host, {}, files)
+                if is_in_container
+                else os.path.exists(program)
+            )
+        if (os.sep not in program and lookup.shell) or is_in_container:
+            words = [*(lookup.shell or ["/bin/sh"]), "-c", 'command -v "$1"', "sh", program]
+            return _succeeds(words, own.host, lookup.env, files)
         places = [""] if os.sep in program else env.get("PATH", os.defpath).split(os.pathsep)
         paths = (files / place / program for place in places)
         return any(path.is_file() and os.access(path, os.X_OK) for path in paths)
@@ -266,7 +312,7 @@ class Agent:
             if built.worked:
                 outcome = self._measured(own, spec, folder, supervisor, cpus).after_build(built)
             if spec.keep and not outcome.needs_repeating:
-                script = keeping.keep(folder, before, spec, own.setup, own.host, self._inherit)
+                script = keeping.keep(folder, before, spec, own.setup, own.host, self._inherit, own.software)
                 outcome = replace(outcome, script=script)
         return self._build_and_run(own, spec, cpus, retries + 1) if outcome.is_retried(retries) else outcome
 
@@ -391,7 +437,11 @@ def _lost(error: Exception) -> Outcome:
     return Outcome(RunStatus.LOST, reason=f"could not be made: {error}", needs_restart=True)
 
 
-def _succeeds(command: list[str], env: Mapping[str, str], folder: Path) -> bool:
+def _succeeds(command: list[str], host: HostEnvironment, own: Mapping[str, str | None], folder: Path) -> bool:
+    env = host.variables(own)
+    if host.inside and host.inside.has_own_files:
+        path = shlex.quote(env.get("PATH", os.defpath))
+        return bool(host.inside.output(f"PATH={path}; _=$({shlex.join(command)}) && echo yes", folder))
     with suppress(OSError):
         return not subprocess.run(command, input=b"", env=env, cwd=folder, capture_output=True).returncode
     return False

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .ports import unused_port
-from .protocol import RunSpec, Step
+from .protocol import LoadSoftware, RunSpec, Step
 from .script import ORIGINALS, SCRIPT, repeating_script
 from .steps import HostEnvironment
 from .workspace import folders
@@ -32,6 +32,7 @@ def keep(
     setup: Step,
     host: HostEnvironment,
     inherit: Sequence[str] | None,
+    software: LoadSoftware | None,
 ) -> str:
     """`built` is a copy of the folder from before the run. Returns the path of the script."""
     target = _target(spec.keep)
@@ -51,7 +52,7 @@ def keep(
         for name in set(before) - set(changed):
             folders.remove(target / ORIGINALS / name)
     script = target / (SCRIPT if SCRIPT not in after else f"perfcamp-{SCRIPT}")
-    text = repeating_script(spec, setup, host, inherit, made, changed)
+    text = repeating_script(spec, setup, host, inherit, software, made, changed)
     script.write_text(text, encoding="utf-8", errors="surrogateescape")
     script.chmod(0o755)
     return str(script)

@@ -40,6 +40,12 @@ def processor() -> str:
     return named[1] if named else platform.machine()
 
 
+def kind() -> list[str]:
+    """The same for machines on which a build would come out the same: the processor and the system."""
+    features = re.search(r"^(?:flags|Features)\s*: (.*)", _read("/proc/cpuinfo"), re.MULTILINE)
+    return [processor(), features[1] if features else "", _read("/etc/os-release")]
+
+
 def facts(tools: Mapping[str, str]) -> dict[str, object]:
     cpus = cores.allowed()
     return {

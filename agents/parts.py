@@ -85,6 +85,7 @@ def part_phases(
             "port": str(stack.enter_context(reserved_port())),
             "folder": str(folder),
             "data": host.values["data"],
+            "node": host.job.node if host.job else "",
         }
         launcher = None
         if part.key:
@@ -92,9 +93,10 @@ def part_phases(
             own["launcher"] = str(launcher.port)
         values = yield Pause(own)
         host = host.with_values(
-            **{name: values[name] for name in ("port", "service_host", "hosts", "secret")}
+            **{name: values[name] for name in ("port", "service_host", "hosts", "secret", "mark")}
         )
         if launcher:
+            host = host.with_values(nodes=values["nodes"])
             host = launcher.serve(host, spec.run, values["launchers"].split(","))
             for name in ("folder", "data"):
                 stack.enter_context(linked(Path(values[name]), Path(own[name])))

@@ -56,7 +56,7 @@ class RunSpec:
     stdin: str = ""
     expect: str | None = None
     memory_limit: int | None = None
-    memory_matters: bool = False
+    needed_usage: Sequence[str] = ()  # "cpu" and "memory", if the run is of no use without them
     probes: bool = False  # the state of its cores is recorded
     uses_port: bool = False
     documents: Sequence[str] = ()  # the streams and files to send back whole, since they hold JSON or CSV
@@ -114,6 +114,7 @@ class Outcome:
     needs_repeating: bool = False  # its output had too little room, and will have enough next time
     script: str = ""  # that repeats a trial whose folder was kept
     profile: dict[str, Any] | None = None  # as in a `Result`
+    hidden_by: str = ""  # a launcher or the like, because of which `cpu` and `memory` are not the program's
     strayed: str = ""  # a file that it has opened, and that belongs to neither revision. See `WorkTree`.
 
     @property
@@ -171,6 +172,7 @@ class AgentSettings:
     workdir: str | None = None  # where it keeps what lasts
     env: Mapping[str, str] | None = None  # by default, that of its own process
     workers_env: Mapping[str, str] = field(default_factory=dict)  # that the user has given to Dask
+    variables: Mapping[str, str] = field(default_factory=dict)  # of a hosts file. Every command gets them.
     inherit: Sequence[str] | None = None  # the variables that commands get; by default, all
     keep_files: bool = True
     secret_rule: str = "(?!)"  # a regular expression that the text NAME=VALUE of a secret variable matches
@@ -292,6 +294,16 @@ class LayOutFiles(Request[None]):
 
 
 @dataclass(frozen=True)
+class LoadSoftware(Request[Outcome]):
+    """Runs `prepare` and tries `inside`, for all later commands of a version."""
+
+    prepare: Sequence[str]
+    inside: Sequence[str]
+    version: int = 0
+    secrets: Mapping[str, str] = field(default_factory=dict)  # as for `LayOutFiles`
+
+
+@dataclass(frozen=True)
 class FindMissingProgram(Request[str | None]):
     """Asks for the first of these programs that cannot be started."""
 
@@ -310,6 +322,7 @@ class FindUnknownSyntax(Request[str | None]):
 
     shell: Sequence[str]
     scripts: list[str]
+    version: int = 0
 
 
 @dataclass(frozen=True)
@@ -351,6 +364,7 @@ class MakeRun(Request[Outcome]):
     spec: RunSpec
     cpus: Sequence[int] = ()
     version: int = 0
+    slot: int = 0  # for `{_slot}`
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,9 @@ from .process.processes import LostRunError, RunOptions, Supervisor, Usage
 from .process.recording import MOST_BYTES, Buffers
 from .protocol import Outcome, Pause, RunSpec, Step
 from .service import Service
+from .site.srun import SrunTasks
 from .statuses import RunStatus
-from .steps import STREAMS, HostEnvironment, run_step
+from .steps import STREAMS, HostEnvironment, past_memory_limit, run_step
 
 _HARMLESS_SHARE, _HARMLESS_SECONDS = 0.01, 0.001  # of a run, that keeping its output may take
 _SLOWED = (
@@ -51,11 +52,12 @@ class Run:
     ) -> None:
         self._spec, self._folder, self._host = spec, folder, host
         self._supervisor, self._cpus = supervisor, cpus
+        self._tasks: SrunTasks | None = None
 
     def make(self, buffers: Buffers) -> Outcome:
         """On this host alone."""
         with reserved_port() if self._spec.uses_port else nullcontext(0) as port:
-            self._host = self._host.with_values(port=str(port), secret=token_hex(16))
+            self._host = self._host.with_values(port=str(port), secret=token_hex(16), mark=token_hex(8))
             phases = self.phases(buffers)
             try:
                 while True:
@@ -101,16 +103,20 @@ class Run:
                 return failure
             yield Pause()
             meter = _Meter(service or launcher)
+            self._watch_tasks()
             yield Pause()
-            used = meter.read()
+            used, tasks = meter.read(), (self._tasks and self._tasks.stop_watching()) or Usage(0, 0)
+            used = Usage(used.cpu + tasks.cpu, max(used.memory, tasks.memory))
             yield Pause()
-            if service and (failure := service.failure()):
+            if failure := (service and service.failure()) or self._past_limit(Outcome(), tasks):
                 return failure
         return replace(service.output if service else Outcome(), metrics=used._asdict())
 
     def _prepare(self, stack: ExitStack) -> tuple[Service | None, Outcome | None]:
         """Writes the templates and starts the service, if there is one. Also gives its failure."""
-        spec = self._spec
+        spec, job = self._spec, self._host.job
+        if job and job.srun:
+            self._tasks = stack.enter_context(closing(SrunTasks(self._host.mark, job.node)))
         self._host.write_files(spec.run, self._folder)
         if spec.suite and spec.suite not in STREAMS and (results := self._folder / spec.suite).is_file():
             results.unlink()  # it was shipped or built, and is no result of this run
@@ -145,29 +151,70 @@ class Run:
         spec, cpus, stdin = self._spec, self._cpus, self._host.fill(self._spec.stdin)
         if stdin and not (self._folder / stdin).exists():
             return Outcome().as_failure(f"has no file {self._host.shown(spec.stdin)} for its standard input")
+        supervisor, marks = self._supervisor, []
+
+        def on_start() -> None:
+            if spec.probes:
+                roots = [supervisor.pid, service.pid] if service else [supervisor.pid]
+                supervisor.probe.begin(roots, [*cpus, *spec.service_cpus])
+            self._watch_tasks()
+            marks.extend([cores.busy_time(cpus).total, time.monotonic()])
+
         options = RunOptions(
             cpus,
             stdin,
             spec.memory_limit,
-            spec.memory_matters,
+            "memory" in spec.needed_usage,
             spec.exit_codes,
             is_timed=True,
             awaits_work=True,
+            on_start=on_start,
         )
-        supervisor = self._supervisor
-        if spec.probes:
-            roots = [supervisor.pid, service.pid] if service else [supervisor.pid]
-            supervisor.probe.begin(roots, [*cpus, *spec.service_cpus])
-        busy, started = cores.busy_time(cpus).total, time.monotonic()
         outcome = run_step(spec.run, self._folder, self._host, supervisor, options, reader.streams)
-        seconds, busy = time.monotonic() - started, cores.busy_time(cpus).total - busy
+        if not marks:
+            return outcome
+        seconds, busy = time.monotonic() - marks[1], cores.busy_time(cpus).total - marks[0]
         if spec.probes:
             used = outcome.metrics.get("time", seconds), outcome.metrics.get("cpu", 0)
             outcome = replace(outcome, cores=supervisor.probe.end(supervisor.began, *used))
+        if outcome.hidden_by:  # the program's own work would pass for that of other processes
+            return self._with_hidden_usage(replace(outcome, cores=None))
         if not outcome.worked or seconds <= _LONG_ENOUGH or spec.service or "hosts" in self._host.values:
             return outcome
         others = busy - outcome.metrics["cpu"]
         return replace(outcome, busy=round(max(others, 0) / seconds, 2))
+
+    @property
+    def _needed_usage(self) -> list[str]:
+        return sorted({*self._spec.needed_usage, *(["memory"] if self._spec.memory_limit else [])})
+
+    def _watch_tasks(self) -> None:
+        if self._tasks and self._needed_usage:
+            self._tasks.watch(self._spec.memory_limit)
+
+    def _past_limit(self, outcome: Outcome, tasks: Usage) -> Outcome | None:
+        return past_memory_limit(outcome, tasks.memory, self._spec.memory_limit)
+
+    def _with_hidden_usage(self, outcome: Outcome) -> Outcome:
+        """`cpu` and `memory` are those of the tasks that were sampled, or else they are left out."""
+        tasks = self._tasks.stop_watching() if self._tasks and outcome.hidden_by == "srun" else None
+        if tasks and (failure := self._past_limit(outcome, tasks)):
+            return failure
+        if not outcome.worked:
+            return outcome
+        metrics = outcome.metrics
+        if tasks:
+            used = {
+                "cpu": round(metrics["cpu"] + tasks.cpu, 6),
+                "memory": max(metrics["memory"], tasks.memory),
+            }
+            return replace(outcome, metrics=metrics | used)
+        if needed := self._needed_usage:
+            return outcome.as_failure(
+                f"has no {needed[0]} that perfcamp can see, since {outcome.hidden_by} hides the program's "
+                "processes. Have the program print that figure under another name, and use no `memory_limit`"
+            )
+        return replace(outcome, metrics={"time": metrics["time"]})
 
     def _undelayed(self, outcome: Outcome, reader: MetricReader, buffers: Buffers) -> Outcome:
         """The outcome, unless the command may have waited for its output to be kept."""
@@ -203,10 +250,10 @@ def with_usage(outcome: Outcome, spec: RunSpec, service: Usage, nodes: Sequence[
     """`cpu` is that of all nodes together, and `memory` that of the largest."""
     if not outcome.worked:
         return outcome
-    metrics = outcome.metrics | {
-        "cpu": outcome.metrics["cpu"] + sum(node.cpu for node in nodes),
-        "memory": max([outcome.metrics["memory"], *(node.memory for node in nodes)]),
-    }
+    metrics = dict(outcome.metrics)
+    if "cpu" in metrics:
+        metrics["cpu"] += sum(node.cpu for node in nodes)
+        metrics["memory"] = max([metrics["memory"], *(node.memory for node in nodes)])
     served = {"service_cpu": service.cpu, "service_memory": service.memory}
     return replace(outcome, metrics=metrics | {name: served[name] for name in spec.service_metrics})
 

@@ -1,11 +1,13 @@
 """A run written out as a shell script, which needs nothing of perfcamp."""
 
 import math
+import re
 import shlex
 from collections.abc import Iterator, Sequence
 
 from .pipelines import script_position
-from .protocol import RunSpec, Step
+from .protocol import LoadSoftware, RunSpec, Step
+from .site.lines import checked
 from .steps import HostEnvironment
 
 SCRIPT = "repeat.sh"
@@ -40,11 +42,23 @@ def repeating_script(
     setup: Step,
     host: HostEnvironment,
     inherit: Sequence[str] | None,
+    software: LoadSoftware | None,
     made: Sequence[str],
     changed: Sequence[str],
 ) -> str:
     """`made` are the files that the run has left, and `changed` those that it has changed or removed."""
-    return "\n\n".join([_START, *_Writer(host, inherit).sections(spec, setup, made, changed)]) + "\n"
+    sections = _Writer(host, inherit).sections(spec, setup, made, changed)
+    return "\n\n".join([_START, *([_entering(software, host)] if software else []), *sections]) + "\n"
+
+
+def _entering(software: LoadSoftware, host: HostEnvironment) -> str:
+    """The script starts itself again, after `prepare` and inside."""
+    again = " ".join(["exec", *map(host.shown, software.inside), '/bin/sh "$script" entered'])
+    if software.prepare:
+        lines = [re.sub(r"(?<!\$)\{\$(\w+)\}", r"${\1}", line) for line in software.prepare]
+        text = "\n".join(["script=$0", checked(lines), again])
+        again = f'exec bash --login -c {shlex.quote(text)} "$script"'
+    return f'# prepare and inside\nif [ "$1" != entered ]; then\n  script=$PWD/${{0##*/}}\n  {again}\nfi'
 
 
 class _Writer:

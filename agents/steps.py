@@ -11,9 +11,13 @@ from pathlib import Path
 from . import pipelines
 from .masking import Secrets
 from .ports import LOOPBACK
+from .process.memory import LAUNCHERS
 from .process.output import OutputCapture
-from .process.processes import ProcessExit, RunOptions, Supervisor
+from .process.processes import LostRunError, ProcessExit, RunOptions, Supervisor
+from .process.supervisor import NOT_ADOPTED, NOT_ENTERED
 from .protocol import Outcome, Step
+from .site.inside import Inside
+from .site.job import BatchJob
 from .statuses import RunStatus
 from .transcript import Transcript
 
@@ -22,6 +26,15 @@ NOEXEC_REMEDY = "Name another place: `workdir` in a hosts file, or on this machi
 
 _ALWAYS_INHERITED = ("PATH", "HOME", "USER", "LOGNAME", "TMPDIR")
 _CANNOT_EXECUTE = 126  # as a shell exits
+
+
+class NotEnteredError(LostRunError):
+    """A command never started, since `inside` has failed."""
+
+    def __init__(self, code: str, stderr: str) -> None:
+        self.why, self.stderr = code.removeprefix(NOT_ENTERED), stderr
+        said = stderr.strip().rpartition("\n")[2][:200]
+        super().__init__(f"could not start, since `inside` {self.why}" + (f": {said}" if said else ""))
 
 
 @dataclass(frozen=True)
@@ -33,14 +46,26 @@ class HostEnvironment:
     values: Mapping[str, str]
     transcript: Transcript = field(default_factory=Transcript)
     secrets: Secrets = field(default_factory=Secrets)
+    limits: Mapping[int, int] = field(default_factory=dict)  # that `prepare` has set
+    is_prepared: bool = False
+    inside: Inside | None = None  # `env` is then that which a command finds in there
+    job: BatchJob | None = None
 
     @classmethod
     def of(cls, env: Mapping[str, str], inherit: Sequence[str] | None, secret_rule: str) -> "HostEnvironment":
         """`inherit` names the variables that commands get, unless they get all."""
+        values = {"python": sys.executable, "data": "", "port": "0", "service_host": LOOPBACK, "slot": "0"}
+        return cls({}, values, secrets=Secrets(secret_rule)).with_env(env, inherit)
+
+    def with_env(self, env: Mapping[str, str], inherit: Sequence[str] | None) -> "HostEnvironment":
         kept = env.keys() if inherit is None else {*_ALWAYS_INHERITED, *inherit}
         inherited = {name: env[name] for name in sorted(env) if name in kept}
-        values = {"python": sys.executable, "data": "", "port": "0", "service_host": LOOPBACK}
-        return cls(inherited, values, secrets=Secrets(secret_rule)).with_variables(env)
+        return replace(self, env=inherited).with_variables(env)
+
+    @property
+    def mark(self) -> str:
+        """The same on all hosts of a run, and different for any other."""
+        return self.values.get("mark", "")
 
     def with_variables(self, variables: Mapping[str, str]) -> "HostEnvironment":
         """With these values for `{$NAME}`."""
@@ -99,15 +124,17 @@ def run_step(
         return Outcome().as_failure("has no command left once its empty words are dropped")
     notes, secrets = supervisor.scratch / f"pipelines-{os.urandom(6).hex()}", host.secrets_of(step)
     filled = [[host.fill(word) for word in command] for command in step.commands]
+    filled = list(map(host.job.command, filled)) if host.job else filled
     commands = [pipelines.guarded(command, notes) for command in filled]
     showing = host.with_values(secret="SECRET")
     lines = [" ".join(map(showing.shown, command)) for command in step.commands]
     stdout, stderr = outputs or [OutputCapture() for _ in STREAMS]
     folder = Path(step.folder or folder)
-    env = {**host.variables(step.env), "PWD": str(folder)}
     if host.transcript.is_on:
         _transcribe(step, lines, showing, [stdout, stderr])
-    ended = supervisor.run(commands, folder, env, step.timeout, [stdout, stderr], options)
+    ended = _run_commands(commands, step, folder, host, supervisor, options, [stdout, stderr])
+    if str(ended.code).startswith((NOT_ENTERED, NOT_ADOPTED)):
+        raise NotEnteredError(str(ended.code), stderr.tail(secrets))
     stages = pipelines.take_failures(notes, stderr.tail(secrets)) if commands != filled else []
     accepted = ended.command == len(commands) - 1 and ended.code in options.exit_codes
     outcome = Outcome(
@@ -116,10 +143,10 @@ def run_step(
         exit_code=ended.code if isinstance(ended.code, int) else None,
         stdout=stdout.tail(secrets),
         stderr=stderr.tail(secrets),
+        hidden_by=_what_hides_usage(filled, host, ended),
     )
-    if (limit := options.memory_limit) is not None and ended.memory > limit:
-        reason = f"took {ended.memory / 2**20:,.0f} MB, past the limit of {limit / 2**20:,.0f} MB"
-        return outcome.as_failure(reason, RunStatus.OUT_OF_MEMORY)
+    if failure := past_memory_limit(outcome, ended.memory, options.memory_limit):
+        return failure
     failed_stages = [code for code in stages if code not in options.exit_codes]
     if failed_stages and accepted:
         return outcome.as_failure(f"has a pipeline in which a stage exited with code {failed_stages[0]}")
@@ -136,6 +163,48 @@ def run_step(
         reason += f", since {folder.parent.parent} is mounted noexec. {NOEXEC_REMEDY}"
     at_least = step.timeout if options.is_timed and status == RunStatus.TIMEOUT else None
     return replace(outcome.as_failure(reason, status), at_least=at_least)
+
+
+def past_memory_limit(outcome: Outcome, memory: int, limit: int | None) -> Outcome | None:
+    if limit is None or memory <= limit:
+        return None
+    reason = f"took {memory / 2**20:,.0f} MB, past the limit of {limit / 2**20:,.0f} MB"
+    return outcome.as_failure(reason, RunStatus.OUT_OF_MEMORY)
+
+
+def _run_commands(
+    commands: list[list[str]],
+    step: Step,
+    folder: Path,
+    host: HostEnvironment,
+    supervisor: Supervisor,
+    options: RunOptions,
+    outputs: Sequence[OutputCapture],
+) -> ProcessExit:
+    env = {**host.variables(step.env), "PWD": str(folder)}
+    if job := host.job:
+        env |= job.confined(env, host.values.get("nodes", job.node).split(","), options.cpus, host.mark)
+    options = replace(options, limits=host.limits)
+    if not (inside := host.inside):
+        return supervisor.run(commands, folder, env, step.timeout, outputs, options)
+    # A runtime may drop or change any variable, so the step's own are set again inside.
+    own = {
+        name: env.get(name)
+        for name in {*env, *host.env}
+        if name in step.env or env.get(name) != host.env.get(name)
+    }
+    unspeakable = {name: value for name, value in own.items() if value and not name.isidentifier()}
+    with inside.entry(commands, folder, own, options.stdin) as (scripts, entry):
+        entering = [[*map(host.fill, inside.words), *script] for script in scripts]
+        outer = {**inside.env, **unspeakable, "PWD": str(folder)}
+        return supervisor.run(entering, folder, outer, step.timeout, outputs, options, entry)
+
+
+def _what_hides_usage(commands: list[list[str]], host: HostEnvironment, ended: ProcessExit) -> str:
+    if host.inside and not host.inside.adopts:
+        return "`inside`"
+    first_words = (os.path.basename(command[0]) for command in commands)
+    return ended.launcher or min(LAUNCHERS.intersection(first_words), default="")
 
 
 def _transcribe(

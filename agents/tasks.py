@@ -1,5 +1,6 @@
 """The entry point on a Dask worker: it takes a request for one of the worker's agents, and answers it."""
 
+import atexit
 import os
 import pickle
 import tempfile
@@ -49,12 +50,14 @@ def _answer(name: str, request: protocol.Request[Any]) -> Any:
             _agent(name).receive(pieces)
         case protocol.LayOutFiles(entries, version, secrets):
             _agent(name).lay_out(entries, version, secrets)
+        case protocol.LoadSoftware():
+            return _agent(name).load_software(request)
         case protocol.FindMissingProgram(lookups, version):
             return _agent(name).missing_program(lookups, version)
         case protocol.FindNoexec():
             return _agent(name).noexec_folder()
-        case protocol.FindUnknownSyntax(shell, scripts):
-            return _agent(name).unknown_syntax(shell, scripts)
+        case protocol.FindUnknownSyntax(shell, scripts, version):
+            return _agent(name).unknown_syntax(shell, scripts, version)
         case protocol.Describe(tools, programs):
             return _agent(name).describe(tools, programs)
         case protocol.FindCounters():
@@ -63,8 +66,8 @@ def _answer(name: str, request: protocol.Request[Any]) -> Any:
             return machine.busy_cores()
         case protocol.SetUp():
             return _agent(name).set_up(request)
-        case protocol.MakeRun(spec, cpus, version):
-            return _agent(name).run(spec, cpus, version)
+        case protocol.MakeRun(spec, cpus, version, slot):
+            return _agent(name).run(spec, cpus, version, slot)
         case protocol.BeginPart(run, part, spec, cpus, version):
             return _agent(name).begin_part(run, part, spec, cpus, version)
         case protocol.ContinuePart(run, values):
@@ -105,6 +108,13 @@ def _expire(name: str, lease: float) -> None:
         time.sleep(1)
     _stop(name)
     del _renewed[name]
+
+
+@atexit.register
+def _stop_leased() -> None:
+    """When a batch job is cancelled, the supervisors that would tidy up are ended with the worker."""
+    for name in list(_renewed):
+        _stop(name)
 
 
 def _stop(name: str) -> None:

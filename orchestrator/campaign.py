@@ -12,6 +12,7 @@ from perfcamp.orchestrator.aims.model import STOP_RULES
 from perfcamp.orchestrator.aims.rounds.aim import RoundsAim
 from perfcamp.orchestrator.loop.loop import Loop
 from perfcamp.orchestrator.loop.resuming import as_begun, usual_folder
+from perfcamp.orchestrator.loop.retrying import Retry
 
 # By `[learn] mode`. Each is imported only if it is needed, since a search loads SciPy.
 _AIMS = {
@@ -29,7 +30,8 @@ class Campaign(Loop[RoundsAim[Any]]):
     unless `overlaps` is set to False.
 
     `learner`, a scikit-learn regressor, takes the place of the file's. `start_from` names older models, as
-    `--from` does.
+    `--from` does. `retry` asks for failed configurations again. `walltime` is the seconds that a batch job
+    has: configurations that have outlasted a shorter one are asked for again.
     """
 
     def __init__(
@@ -41,6 +43,8 @@ class Campaign(Loop[RoundsAim[Any]]):
         slots: int = 1,
         learner: Any = None,
         start_from: Sequence[str | os.PathLike[str]] = (),
+        retry: bool = False,
+        walltime: float | None = None,
     ) -> None:
         definition = campaign if isinstance(campaign, Definition) else load_campaign(campaign)
         folder = Path(directory or usual_folder(definition))
@@ -52,6 +56,7 @@ class Campaign(Loop[RoundsAim[Any]]):
         aim = resolve_name(_AIMS[definition.settings.learn.mode])(
             definition, folder, seed, learner, start_from
         )
+        aim.retry = Retry(retry, walltime)
         super().__init__(aim, folder, slots)
 
 

@@ -30,15 +30,21 @@ class Identity:
     def __post_init__(self) -> None:
         self._earlier = list(self.hosts)
 
-    def changes(self, host: str, now: Dependencies) -> list[str]:
-        """A host must be as it was. One that is new since a resume must be like one of those before."""
+    def changes(self, host: str, now: Dependencies, is_node: bool = False) -> list[str]:
+        """A host must be as it was. One that is new since a resume must be like one of those before.
+
+        Nobody has chosen a node of a batch job, so that must always have the programs of those before.
+        """
         if host in self.hosts:
             return self._counted(changed(self.hosts[host], now))
-        unlike = (self._counted(changed(self.hosts[name], now, is_same_host=False)) for name in self._earlier)
+        if is_node and not self._earlier:
+            now = {name: stamp for name, stamp in now.items() if name.startswith("program ")}
+        others = self._earlier or (self.hosts if is_node else ())
+        unlike = (self._counted(changed(self.hosts[name], now, is_same_host=False)) for name in others)
         return min(unlike, key=len, default=[])
 
-    def refuse_if_changed(self, host: str, now: Dependencies) -> None:
-        if not (names := self.changes(host, now)):
+    def refuse_if_changed(self, host: str, now: Dependencies, is_node: bool = False) -> None:
+        if not (names := self.changes(host, now, is_node)):
             return
         lines = [f"the {name} {'has changed' if host in self.hosts else 'differs'}" for name in names]
         if len(lines) > _MOST_SHOWN:

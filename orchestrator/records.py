@@ -43,6 +43,9 @@ FIRST_FAILURES = 10  # a campaign gives up when so many configurations have fail
 NO_FAULT = (RunStatus.LOST, RunStatus.CUT_SHORT)
 
 
+PAST_WALLTIME = "did not end within the walltime of "  # begins a reason, which goes on with the seconds
+
+
 class Purpose(TextEnum):
     """Why a run is made."""
 
@@ -71,10 +74,12 @@ class Role(TextEnum):
 class HostState(TextEnum):
     """Whether a host can be given jobs."""
 
+    QUEUED = "queued"  # it stands for batch jobs that wait
     STARTING = "starting"
     READY = "ready"
     SERVING = "serving"  # it is kept for the service of another host's runs
     DOWN = "down"  # for now. It is tried again.
+    ENDED = "ended"  # its batch job has ended as planned
     REFUSED = "refused"  # until the user mends something
     SET_ASIDE = "set-aside"  # it fails runs that work elsewhere
     ABSENT = "absent"  # it made runs before a resume, and is not among the hosts now
@@ -123,6 +128,8 @@ class HostStatus:
     state: HostState
     slots: int = 0
     reason: str = ""
+    job: str | None = None  # the batch job that it is a node of
+    walltime: float | None = None  # of that job, in seconds
 
 
 @dataclass(frozen=True)
@@ -155,6 +162,10 @@ class Result:
     @property
     def worked(self) -> bool:
         return self.status == RunStatus.OK
+
+    @property
+    def has_outlasted_its_job(self) -> bool:
+        return self.reason.startswith(PAST_WALLTIME)
 
     @property
     def wall_time(self) -> float | None:

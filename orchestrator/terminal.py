@@ -32,6 +32,7 @@ from perfcamp.orchestrator.wording import duration, forecast, percent, quantity,
 
 _REDRAW_SECONDS = 0.4
 _LINE_SECONDS, _QUIET_SECONDS = 5, 60
+_REPLACED = "A job's walltime is nearly over. Jobs that end so are in the log, and are not shown here."
 
 
 class Screen(Protocol):
@@ -55,6 +56,8 @@ class Terminal:
         self._shown: Status | None = None
         self._shown_at = 0.0
         self._warned: set[str] = set()
+        self._host_states: dict[str, HostState] = {}
+        self._are_jobs_replaced = False
         self._failures = 0
         self._is_mid_line = False
         self._building: dict[int, str] = {}  # what each job builds
@@ -80,8 +83,8 @@ class Terminal:
                 self._print(log_entry(event))
             case Notice(message):
                 self._print(message)
-            case HostChanged(_, host) if host.state != HostState.STARTING or host.reason:
-                self._print(str(event))
+            case HostChanged():
+                self._on_host(event)
             case RunEnded(job, result):
                 self._on_result(job, result)
 
@@ -123,6 +126,21 @@ class Terminal:
         with suppress(OSError):
             print(printable(text), end="", file=sys.stdout if is_result else sys.stderr, flush=True)
         self._is_mid_line = not text.endswith("\n")
+
+    def _on_host(self, event: HostChanged) -> None:
+        """Batch jobs come and go all night, which is no news. The log has each."""
+        state, text = event.status.state, str(event)
+        was_down = self._host_states.get(event.name) == HostState.DOWN
+        if state != HostState.STARTING:
+            self._host_states[event.name] = state
+        if state == HostState.ENDED:
+            self._are_jobs_replaced, text = True, _REPLACED
+        is_routine = state == HostState.READY and self._are_jobs_replaced and not was_down
+        if is_routine or text in self._warned or (state == HostState.STARTING and not event.status.reason):
+            return
+        if state in (HostState.ENDED, HostState.QUEUED):
+            self._warned.add(text)
+        self._print(text)
 
     def _on_result(self, job: Job, result: Result) -> None:
         if result.status == RunStatus.CUT_SHORT:

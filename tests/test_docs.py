@@ -46,7 +46,7 @@ def test_a_python_example_runs(code):
 @pytest.mark.parametrize("code", examples("toml hosts"))
 def test_a_hosts_file_loads(code):
     hosts = read_hosts(str(write("hosts.toml", code)))
-    assert hosts.ssh or hosts.slurm
+    assert hosts.ssh or hosts.jobs
 
 
 def shell_lines(page):

@@ -14,7 +14,7 @@ import socket
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from io import BufferedReader
@@ -56,6 +56,8 @@ class Launcher:
             raise OSError(f"cannot listen at {part.address}. Set its `peer_address`: {error}") from None
         self.port = int(self._server.getsockname()[1])
         self._tools = Path(tempfile.mkdtemp(dir=scratch))  # which only its owner can open
+        self._entering: list[str] = []  # the words of `inside`
+        self._limits: Mapping[int, int] = {}
         self._lock, self._is_closed = threading.Lock(), False
         self._supervisors: list[Supervisor] = []
         self._connections: list[socket.socket] = []
@@ -76,6 +78,8 @@ class Launcher:
         host = replace(host, env={**host.env, **_mpi_variables(str(program)), "PATH": path})
         host = host.with_values(hostfile=str(self._tools / "hosts"), **{"$PATH": path})
         self._env = {**host.variables(step.env), "PWD": str(self._folder)}
+        self._entering = list(map(host.fill, host.inside.words)) if host.inside else []
+        self._limits = host.limits
         self._start(self._accept)
         return host
 
@@ -134,12 +138,11 @@ class Launcher:
             self._supervisors.append(supervisor := Supervisor(self._scratch, tidies=False))
         reader, writer = os.pipe()
         threading.Thread(target=_copy_input, args=(received, writer), daemon=True).start()
-        options = RunOptions(self._cpus, input_pipe=reader, lingers=True)
+        options = RunOptions(self._cpus, input_pipe=reader, lingers=True, limits=self._limits)
         outputs = [_Relay(connection, stream) for stream in (1, 2)]
         try:
-            code = supervisor.run(
-                [["/bin/sh", "-c", command]], self._folder, self._env, None, outputs, options
-            ).code
+            words = [*self._entering, "/bin/sh", "-c", command]
+            code = supervisor.run([words], self._folder, self._env, None, outputs, options).code
         finally:
             os.close(reader)
         return code if isinstance(code, int) and code >= 0 else 255
@@ -153,7 +156,7 @@ def _copy_input(received: BufferedReader, pipe: int) -> None:
 
 
 def _mpi_variables(program: str) -> dict[str, str]:
-    """Have MPICH, Intel MPI and Open MPI use this ssh, and not the Slurm job, which has just one host."""
+    """Have MPICH, Intel MPI and Open MPI use this ssh, so that their ranks are pinned and measured."""
     variables = {"HYDRA_LAUNCHER": "ssh", "HYDRA_LAUNCHER_EXEC": program, "HYDRA_RMK": "user"}
     variables |= {
         "I_MPI_HYDRA_BOOTSTRAP": "ssh",

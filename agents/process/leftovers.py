@@ -42,7 +42,7 @@ class Leftovers:
 
     def __init__(self, members: Callable[[], list[int]], daemons: set[str], timeout: float | None) -> None:
         self._members, self._daemons, self._timeout = members, daemons, timeout or math.inf
-        self._started, self._due = time.monotonic(), math.inf
+        self.started, self._due = time.monotonic(), math.inf
         self._seconds = self._nap = self._last_busy = self._cpu = self._window_started = 0.0
         self._runnable: set[int] = set()
         # For which they went on working without a pause. Later work is timed by the exit of its process.
@@ -58,14 +58,14 @@ class Leftovers:
     def begin(self) -> None:
         """The last command has ended, and has left processes."""
         self._due = self._window_started = time.monotonic()
-        self._seconds = self._due - self._started
+        self._seconds = self._due - self.started
         self._cpu = sum(map(cores.cpu_seconds, self._members()))
 
     def have_settled(self) -> bool:
         """True once, when the wait is over."""
         if (now := time.monotonic()) < self._due:
             return False
-        pids, waited = self._members(), now - self._started - self._seconds
+        pids, waited = self._members(), now - self.started - self._seconds
         if self._are_busy(pids):
             if waited - self.busy_seconds <= _BUSY_WINDOW / 2 + (now - self._due):
                 self.busy_seconds = waited

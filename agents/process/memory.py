@@ -13,6 +13,9 @@ _CLOSE_SECONDS, _EARLY_SECONDS, _LATE_SECONDS = 0.01, 0.05, 0.2
 _EARLY = 0.5  # seconds into a run
 _MOST_EFFORT, _MOST_EFFORT_OF_ALL = 0.02, 0.1  # of the time: for one run, and for all of this process
 
+# These have a daemon start the program, so that it is no child of theirs.
+LAUNCHERS = frozenset(("srun", "aprun", "jsrun", "blaunch", "pbsdsh", "qrsh", "docker", "podman"))
+
 _samplers: "WeakSet[MemorySampler]" = WeakSet()  # one for each supervisor
 
 
@@ -25,12 +28,16 @@ class MemorySampler:
     def __init__(self, members: Callable[[], list[int]], limit: int | None, closely: bool) -> None:
         self._members, self._limit, self._closely = members, limit, closely or limit is not None
         self.peak = 0
+        self.launcher = ""  # one that was among the processes
+        self.is_paused = False
         _samplers.add(self)
         self._started = time.monotonic()
         self._due = self._started + self._pause(0)
 
     def look(self) -> float:
         """Takes a sample if one is due. Returns the seconds until the next."""
+        if self.is_paused:
+            return _LATE_SECONDS
         if (now := time.monotonic()) >= self._due:
             effort = time.thread_time()
             self._sample(self._members())
@@ -41,7 +48,7 @@ class MemorySampler:
     def peak_with(self, pids: list[int]) -> int:
         """After one more sample of these processes, which are still running."""
         self._sample(pids)
-        return max([self.peak, *map(_highest, pids)])
+        return max([self.peak, *map(highest, pids)])
 
     def close(self) -> None:
         """Leaves its share of the effort to the others."""
@@ -52,6 +59,9 @@ class MemorySampler:
 
     def _sample(self, pids: list[int]) -> None:
         sizes = list(map(_resident, pids))
+        self.launcher = self.launcher or min(
+            LAUNCHERS.intersection(map(supervisor.name_of, pids)), default=""
+        )
         if len(pids) > 1 and sum(sizes) > self.peak:  # the sum counts shared pages many times
             sizes.append(sum(map(_proportional, pids)))
         self.peak = max(self.peak, *sizes, 0)
@@ -70,7 +80,7 @@ def _proportional(pid: int) -> int:
     return _kilobytes(f"/proc/{pid}/smaps_rollup", b"Pss")
 
 
-def _highest(pid: int) -> int:
+def highest(pid: int) -> int:
     return _kilobytes(f"/proc/{pid}/status", b"VmHWM")
 
 

@@ -8,9 +8,9 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -47,6 +47,16 @@ class RunOptions:
     lingers: bool = False  # as `hold`, but their exit is reported at once
     # In place of `stdin`. With a named pipe, the supervisor would wait for ever if the agent died first.
     input_pipe: int | None = None
+    limits: Mapping[int, int] = field(default_factory=dict)  # soft resource limits, by their numbers
+    on_start: Callable[[], None] = lambda: None  # is called just before the first command starts
+
+
+class Entry(NamedTuple):
+    """How commands that enter a container are told when to start. `inside.py` makes it."""
+
+    gates: list[str]  # a folder for each command
+    streams: list[str]  # named pipes for standard output and error, since a runtime may alter what it relays
+    adopts: bool
 
 
 class Usage(NamedTuple):
@@ -67,6 +77,7 @@ class ProcessExit:
     memory: int
     unfinished: Sequence[str] = ()  # the names of the processes that were still at work when the wait ended
     leftover_code: int = 0  # of a process that has failed after the last command had ended
+    launcher: str = ""  # a program that was seen to have others do its work, which `cpu` and `memory` lack
 
 
 class Supervisor:
@@ -81,6 +92,7 @@ class Supervisor:
         self._cgroup = Cgroup()
         self._parents: dict[int, int] = {}
         self._daemons: set[str] = set()
+        self._resident: set[int] = set()  # a container's own processes
         with theirs:
             arguments = [str(theirs.fileno()), str(scratch) if tidies else "", str(self._cgroup.path or "")]
             self._process = subprocess.Popen(
@@ -115,6 +127,7 @@ class Supervisor:
         timeout: float | None,
         outputs: Sequence[OutputCapture],
         options: RunOptions,
+        entry: Entry | None = None,
     ) -> ProcessExit:
         """Runs the commands in turn until one fails. `outputs` take standard output and error."""
         request = (
@@ -127,10 +140,16 @@ class Supervisor:
             options.hold,
             options.lingers,
             options.awaits_work,
+            dict(options.limits),
+            entry and entry.gates,
+            entry and entry.adopts,
         )
-        pipes = [os.pipe() for _ in outputs]
+        pipes = list(map(_open_named_pipe, entry.streams)) if entry else [os.pipe() for _ in outputs]
         readers = {reader: output for (reader, _), output in zip(pipes, outputs, strict=True)}
         self._parents.clear()
+        self._resident = set()
+        if not entry:
+            options.on_start()
         try:
             try:
                 inputs = [] if options.input_pipe is None else [options.input_pipe]
@@ -139,9 +158,10 @@ class Supervisor:
                 for _, writer in pipes:
                     os.close(writer)
             self._watch = watch = MemorySampler(self.members, options.memory_limit, options.memory_matters)
+            watch.is_paused = bool(entry)
             self._channel.sendall(marshal.dumps(request))
             leftovers = Leftovers(self.members, self._daemons, timeout)
-            reply = marshal.loads(self._await_reply(readers, watch, leftovers))
+            reply = marshal.loads(self._await_reply(readers, watch, leftovers, options.on_start))
         except (ConnectionError, EOFError):
             self._clear_up_after()
             raise LostRunError("lost the process that watched it") from None
@@ -160,12 +180,13 @@ class Supervisor:
         # Only a cgroup sees children that nobody waited for. At first it also sees the supervisor start.
         before, self._counted = self._counted, self._cgroup.cpu_seconds()
         own = _SUPERVISOR_CPU_SECONDS * (1 if before else 10) + _SUPERVISOR_CPU_SHARE * seconds
-        if self._counted - before > 1.01 * cpu + own:
+        if self._counted - before > 1.01 * cpu + own and not entry:
             cpu = self._counted - before
         if was_paused and (options.is_timed or code == "timeout"):
             raise LostRunError("was suspended for a while, or its machine was asleep")
         watch.peak = max(memory, watch.peak)
-        return ProcessExit(code, command, seconds, cpu, watch.peak, leftovers.unfinished, leftover_code)
+        unfinished = leftovers.unfinished
+        return ProcessExit(code, command, seconds, cpu, watch.peak, unfinished, leftover_code, watch.launcher)
 
     def usage(self) -> Usage:
         """It may be asked from another thread while commands run. The CPU time counts from any start."""
@@ -174,7 +195,10 @@ class Supervisor:
         return Usage(cpu, self._watch.peak_with(members))
 
     def members(self) -> list[int]:
-        """The processes under the supervisor."""
+        """The processes of its commands."""
+        return [pid for pid in self._descendants() if pid not in self._resident]
+
+    def _descendants(self) -> list[int]:
         own = self._process.pid
         if self._cgroup.path:
             return [pid for pid in self._cgroup.members() if pid != own]
@@ -215,7 +239,11 @@ class Supervisor:
         self._cgroup.remove()
 
     def _await_reply(
-        self, readers: dict[int, OutputCapture], watch: MemorySampler, leftovers: Leftovers
+        self,
+        readers: dict[int, OutputCapture],
+        watch: MemorySampler,
+        leftovers: Leftovers,
+        on_start: Callable[[], None],
     ) -> bytes:
         with selectors.PollSelector() as selector:
             for source in (*readers, self._channel.fileno()):
@@ -234,6 +262,10 @@ class Supervisor:
                     if key.fd not in readers:
                         if not (reply := os.read(key.fd, READ_BYTES)):
                             raise EOFError
+                        if reply.startswith(supervisor.ENTERED):
+                            self._start_inside(marshal.loads(reply[1:]), watch, leftovers, on_start)
+                            reply = b""
+                            continue
                         if reply.startswith(supervisor.LEFTOVERS):
                             leftovers.begin()
                             reply = reply.removeprefix(supervisor.LEFTOVERS)
@@ -246,6 +278,17 @@ class Supervisor:
             raise LostRunError("was held up, since perfcamp was paused and did not read its output")
         return reply
 
+    def _start_inside(
+        self, resident: list[int], watch: MemorySampler, leftovers: Leftovers, on_start: Callable[[], None]
+    ) -> None:
+        is_first, self._resident = not self._resident, set(resident)
+        self._parents.clear()
+        if is_first:
+            leftovers.started = time.monotonic()
+            on_start()
+        watch.is_paused = False
+        self._channel.sendall(b"\0")
+
     def _clear_up_after(self) -> None:
         """A killed supervisor leaves its commands running, but still in its cgroup or its session."""
         self._process.wait()
@@ -255,3 +298,8 @@ class Supervisor:
             ]
             for pid in {*in_session, *self._cgroup.members()}:
                 supervisor.kill(pid)
+
+
+def _open_named_pipe(path: str) -> tuple[int, int]:
+    reader = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    return reader, os.open(path, os.O_WRONLY)

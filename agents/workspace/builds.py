@@ -34,7 +34,7 @@ class BuildCache:
     def __init__(self, files: Path, root: Path, basis: str, survey: Survey, max_bytes: int) -> None:
         self._files, self._root, self._basis = files, root, basis
         self._survey, self._max_bytes = survey, max_bytes
-        self._current: set[str] = set()  # whose dependencies have been looked at in this campaign
+        self._current: set[str] = set()  # the products whose dependencies this agent has looked at
         self._failures: dict[str, Outcome] = {}
 
     def held(self) -> dict[str, float]:
@@ -69,10 +69,10 @@ class BuildCache:
         record = read_record(folder.with_suffix(".json"))
         if not record or not folder.is_dir() or digest(folders.contents(folder)) != record["products"]:
             return None
-        if folder.name not in self._current:
+        if record["products"] not in self._current:
             if not are_the_same(record["dependencies"], self._survey.of([step])):
                 return None
-            self._current.add(folder.name)
+            self._current.add(record["products"])
         return record
 
     def _make(self, folder: Path, step: Step, build_in: Callable[[Path], Outcome]) -> dict[str, Any] | None:
@@ -94,7 +94,7 @@ class BuildCache:
             "seconds": seconds,
         }
         folder.with_suffix(".json").write_text(json.dumps(record))
-        self._current.add(folder.name)
+        self._current.add(digest(products))
         return record
 
     def _make_room(self, spare: Path) -> None:

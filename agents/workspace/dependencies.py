@@ -15,6 +15,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
@@ -44,7 +45,10 @@ _READ_BY_BUILDS = re.compile(
 _OF_THE_SESSION = re.compile(
     r"_|PATH|HOME|USER|LOGNAME|HOSTNAME|SHELL|PWD|OLDPWD|SHLVL|TERM|TMPDIR|DISPLAY|(SSH|XDG|DBUS)_\w+"
     r"|SLURMD?_\w*(ID|NODELIST|NAME|HOST|DIR|PORT|TIME|ADDR)|WINDOWID|STY|TMUX\w*|TERM_SESSION_ID"
+    r"|PBS_\w*(ID|NAME|FILE|DIR|HOST|COOKIE|PORT|NUM)|LSB_\w*(ID|NAME|HOSTS?|FILE|DIR)|SGE_\w*(ID|DIR|PATH|HOST)"
+    r"|JOB_(ID|NAME|SCRIPT)|PE_HOSTFILE|REQUEST|TMP"
 )
+_LOADED = re.compile(r"LOADEDMODULES|CONDA_PREFIX|VIRTUAL_ENV")  # these say what `prepare` or `inside` gave
 _SKIPPED_FOLDERS = (".git", "__pycache__", ".perfcamp", "venv", "node_modules", "_cache", ".cache")
 _CODE = re.compile(r"\.(py|pyx|c|cc|cpp|cu|h|hpp|f90|rs|go|java|class|jar|js|rb|pl|jl|R|sh|a|so(\.\d+)*)$")
 _MOST_FILES = 20_000  # of a folder
@@ -92,20 +96,28 @@ class Survey:
         return variables | self.stamped(paths)
 
     def find(self, steps: Iterable[Step]) -> tuple[Dependencies, dict[str, str]]:
-        """The variables with their stamps, and the paths of the programs and files, which need not exist."""
+        """What has its stamp already, as variables do, and the paths of programs and files that may exist."""
         variables: Dependencies = {}
         paths: dict[str, str] = {}
+        if inside := self._host.inside:  # its runtime and its image
+            outside = replace(self._host, env=inside.env, inside=None, is_prepared=False)
+            variables, paths = Survey(outside, {}).find([Step([inside.words])])
         for step in (step for step in steps if step.commands):
             env = self._host.variables(step.env)
             named = mentions.in_step(step, self._host.fill, self._shipped) | self._in_scripts
             programs = self._programs(named.words, env)
             if step.name == "build" or mentions.BUILD_TOOLS & programs.keys():
                 programs |= self._programs(mentions.toolchain(programs, env), env)
+            if inside and inside.has_own_files:  # the host cannot watch those, so they are stamped once
+                variables |= {f"program {name}": digest(stamp) for name, stamp in programs.items()}
+                named, programs = replace(named, words=frozenset(), paths=named.paths - programs.keys()), {}
             for script in list(programs.values()):
                 named |= mentions.in_script(Path(script))
             programs = self._programs(named.words, env) | programs
             values = self._variables(step, named)
-            variables |= {f"variable {name}": _stamp_of_value(name, value) for name, value in values.items()}
+            variables |= {
+                f"variable {name}": self._stamp_of_variable(name, value) for name, value in values.items()
+            }
             paths |= {f"program {self._shown(name, values)}": path for name, path in programs.items()}
             for path in sorted(
                 {*named.paths, *named.expanded_paths(env), *_listed_paths(values)} - {*programs.values()}
@@ -126,6 +138,8 @@ class Survey:
 
     def _programs(self, words: Iterable[str], env: Mapping[str, str]) -> dict[str, str]:
         """The programs among these words, with their paths. Shipped and built ones are not the host's."""
+        if (inside := self._host.inside) and inside.has_own_files:
+            return inside.programs(words, env.get("PATH", os.defpath), Path(self._host.values["files"]))
         folders = [
             folder for folder in env.get("PATH", os.defpath).split(os.pathsep) if os.path.isabs(folder)
         ]
@@ -141,11 +155,16 @@ class Survey:
             for name, value in self._host.env.items()
             if name in named.variables
             or _READ_BY_PROGRAMS.fullmatch(name)
+            or (self._host.is_prepared and _LOADED.fullmatch(name))
             or (step.name in ("setup", "build") and _READ_BY_BUILDS.fullmatch(name))
         }
         values = {name: value for name, value in inherited.items() if name not in step.env}
         values |= {name: self._host.values.get(f"${name}", "") for name in named.placeholders}
         return {name: value for name, value in values.items() if not _OF_THE_SESSION.fullmatch(name)}
+
+    def _stamp_of_variable(self, name: str, value: str) -> str:
+        """`prepare` runs among the shipped files, whose place differs from start to start."""
+        return _stamp_of_value(name, value.replace(self._host.values.get("files", "\0"), "."))
 
     def _shown(self, path: str, values: Mapping[str, str]) -> str:
         """With the name of a variable in place of its value."""

@@ -6,6 +6,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+# With these mount options, a lock on a network file system holds only on the machine that takes it.
+LOCAL_LOCKS = {"nolock", "local_lock=all", "local_lock=flock", "local_lock=posix", "localflock", "nobrl"}
+
+
+def are_locks_local(folder: Path) -> bool:
+    """Whether other machines may see this folder, and not the locks in it."""
+    with suppress(OSError, IndexError):
+        mounts = (line.split() for line in Path("/proc/mounts").read_text(errors="replace").splitlines())
+        around = [
+            words for words in mounts if folder.resolve().is_relative_to(words[1].replace("\\040", " "))
+        ]
+        _, _, kind, options, *_ = sorted(around, key=lambda words: len(words[1]))[-1]
+        return kind.startswith(("fuse.", "beegfs", "gpfs")) or not LOCAL_LOCKS.isdisjoint(options.split(","))
+    return False
+
 
 @contextmanager
 def locked(path: Path, shared: bool = False, wait: bool = True) -> Iterator[bool]:

@@ -22,6 +22,7 @@ _HOST_WORDS = {
     "_hosts": "HOSTS",
     "_hostfile": "HOSTFILE",
     "_secret": "SECRET",
+    "_slot": "0",
 }
 
 

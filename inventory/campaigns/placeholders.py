@@ -12,7 +12,7 @@ from perfcamp.inventory.spaces.options import Configuration, Option, Value
 # Only a host knows these values. They travel between NUL characters, which no other text can hold.
 HOST_VALUES = {
     f"_{name}": f"\0{name}\0"
-    for name in ("python", "data", "port", "service_host", "hosts", "hostfile", "secret")
+    for name in ("python", "data", "port", "service_host", "hosts", "hostfile", "secret", "slot")
 }
 
 _BRACES = re.compile(r"\{\{|\}\}|\{([^{}\n]*)\}|[{}]")

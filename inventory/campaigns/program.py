@@ -103,6 +103,7 @@ class Program(System):
     nodes: int | str | None = None  # the hosts of one run, or the option that says how many
     counted_metrics: Sequence[str] = ()
     home: Path = Path()  # the folder of its campaign file
+    inside: Sequence[str] = ()  # the words that every command runs under
     folder: str = ""  # where its commands run, if not in a scratch folder
     checkout: Checkout | None = None  # the git revision that it is, if it is one
 
@@ -131,7 +132,16 @@ class Program(System):
                 parts[kind, step_name, name] = digest(text) if kind == "template" else text
         if self.settings.stdin:
             parts["stdin", "", ""] = self.settings.stdin
-        for key in ("exit_codes", "expect", "inherit_env", "service_apart", "nodes", "suite"):
+        for key in (
+            "exit_codes",
+            "expect",
+            "inherit_env",
+            "service_apart",
+            "nodes",
+            "suite",
+            "prepare",
+            "inside",
+        ):
             if (value := getattr(self.settings, key)) != SystemSection.model_fields[key].default:
                 parts["setting", "", key] = json.dumps(value)
         if self.folder:
@@ -145,6 +155,11 @@ class Program(System):
     def nodes_of(self, configuration: Configuration) -> int | None:
         """The number of hosts that a run reserves, if it reserves any. An inactive option stands for 1."""
         return int(configuration[self.nodes] or 1) if isinstance(self.nodes, str) else self.nodes
+
+    @property
+    def loads_software(self) -> bool:
+        """Whether its commands find other programs and variables than its host has by itself."""
+        return bool(self.settings.prepare or self.inside)
 
     @cached_property
     def uses_port(self) -> bool:

@@ -107,6 +107,8 @@ class SystemSection(Section):
     files: Texts = []
     needs: dict[str, str] = {}
     shell: Annotated[bool | str, BeforeValidator(_shell)] = False
+    prepare: Texts = []
+    inside: str | None = None
     setup: Texts = []
     build: Texts = []
     build_env: dict[str, Text] = {}

@@ -21,7 +21,7 @@ SECRET_RULE = (
 )
 
 VARIABLE_KEYS = ("env", "build_env")
-COMMAND_KEYS = ("setup", "build", "service", "ready", "before", "run", "check", "after")
+COMMAND_KEYS = ("prepare", "inside", "setup", "build", "service", "ready", "before", "run", "check", "after")
 
 _ASSIGNMENT = re.compile(
     r"""(?<![\w$-])([A-Z_][A-Z\d_]*)=(?:"([^"$`\\{}]+)"|'([^'{}]+)'|([^\s"'$`\\{};&|()<>]+)(?![^\s;&|()<>]))"""

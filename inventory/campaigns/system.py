@@ -14,6 +14,7 @@ from perfcamp.inventory.campaigns.metrics import (
 )
 from perfcamp.inventory.campaigns.placeholders import Text, constants, describe, scan
 from perfcamp.inventory.campaigns.program import Program, StepTemplate, build_variables
+from perfcamp.inventory.campaigns.software import check_prepare, read_inside
 from perfcamp.inventory.campaigns.source import CampaignSource
 from perfcamp.inventory.errors import InputError, shorten
 from perfcamp.inventory.metrics import WALL_TIME
@@ -24,7 +25,7 @@ from perfcamp.inventory.text import read_text
 _TEMPLATE_MEGABYTES = 4
 _BUILD_VARIABLES = re.compile(r"CC|CXX|FC|(C|CXX|CPP|F|LD|RUST|GO|MAKE)FLAGS")
 
-_OF_A_RUN = ("{_port}", "{_service_host}", "{_hosts}", "{_hostfile}", "{_secret}")
+_OF_A_RUN = ("{_port}", "{_service_host}", "{_hosts}", "{_hostfile}", "{_secret}", "{_slot}")
 _AROUND = ("service", "ready", "before", "check", "after")  # the untimed steps around a run
 
 
@@ -52,6 +53,7 @@ def read_program(source: CampaignSource, options: Mapping[str, Option]) -> Progr
             steps[name] = StepTemplate(reader.commands(name), env, {}, timeout)
     stdin = scan(system.stdin or "", options, source.where(("system", "stdin")))
     _check_steps(source, steps, stdin)
+    check_prepare(source, options)
     if system.expect is not None:
         compiled(source, ("system", "expect"), system.expect, "Put a backslash before ( [ + and the like.")
     if system.suite:
@@ -79,6 +81,7 @@ def read_program(source: CampaignSource, options: Mapping[str, Option]) -> Progr
         *hosts,
         counted_metrics(source),
         source.path.parent,
+        read_inside(source, options, files),
     )
 
 

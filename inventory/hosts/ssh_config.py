@@ -8,6 +8,7 @@ import socket
 import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from perfcamp.inventory.errors import InputError, shorten
@@ -19,8 +20,16 @@ _DEFAULTS = {
     "userknownhostsfile": ["~/.ssh/known_hosts ~/.ssh/known_hosts2"],
     "globalknownhostsfile": ["/etc/ssh/ssh_known_hosts"],
 }
-# Settings that paramiko cannot honour, and that a login must not go without.
-_ONLY_OPENSSH = ("bindaddress", "bindinterface", "knownhostscommand", "proxyusefdpass", "revokedhostkeys")
+# If any other setting differs from OpenSSH's default, OpenSSH makes the connection.
+_HONOURED = {
+    *("host", "hostname", "port", "user", "identityfile", "identitiesonly", "identityagent", "hostkeyalias"),
+    *("userknownhostsfile", "globalknownhostsfile", "connecttimeout", "proxyjump", "setenv", "controlpath"),
+}
+# These say nothing of how to connect, or are overridden for OpenSSH too. GSSAPI is tried if no key works.
+_BESIDE_THE_POINT = re.compile(
+    r"sendenv|batchmode|stricthostkeychecking|hashknownhosts|visualhostkey|loglevel|addkeystoagent|updatehostkeys"
+    r"|control(master|persist)|forward\w+|\w+forward|serveralive\w+|gssapiauthentication|\w*localcommand"
+)
 _MOST_JUMPS, _MEGABYTES, _SECONDS = 16, 4, 60
 _JUMP = re.compile(r"(?:ssh://)?(?:(?P<user>.+)@)?(?:\[(?P<v6>.+)\]|(?P<host>[^:]+))(?::(?P<port>\d+))?")
 
@@ -65,7 +74,8 @@ class SshConfig:
         """`via` are the jumps before it, in place of its own."""
         flags = [*(["-l", str(user)] if user else []), *(["-p", str(port)] if port else [])]
         flags = [*(["-F", str(self._path)] if self._path else []), *flags]
-        settings = _DEFAULTS | (self._by_openssh(alias, flags) if self._program else self._by_paramiko(alias))
+        given = self._by_openssh(alias, flags) if self._program else self._by_paramiko(alias)
+        settings = _DEFAULTS | given
 
         def setting(keyword: str, usual: str = "") -> str:
             return next(
@@ -98,8 +108,19 @@ class SshConfig:
             dict(text.partition("=")[::2] for text in reversed(settings.get("setenv", ()))),
             settings.get("sendenv", []),
             setting("controlpath") or None,
-            any(map(setting, _ONLY_OPENSSH)),
+            bool(self._program) and self._has_other_settings(given),
             [self._program, *flags] if self._program else [],
+        )
+
+    @cached_property
+    def _plain(self) -> Settings:
+        return self._by_openssh("host", ["-F", os.devnull])
+
+    def _has_other_settings(self, settings: Settings) -> bool:
+        return any(
+            settings.get(keyword) != self._plain.get(keyword)
+            for keyword in {*settings, *self._plain} - _HONOURED
+            if not _BESIDE_THE_POINT.fullmatch(keyword)
         )
 
     def _jump(self, alias: str, jumps: list[str], depth: int) -> Login:

@@ -49,7 +49,7 @@ _FLAG = re.compile(r"`[^`]*`|'[^']*'|(?<![\w-])(--[a-z][a-z-]*|-[on])(?![\w=-])"
 class Hosts(TypedDict, total=False):
     """Where to measure: by default on this machine. Each key is the flag of the same name."""
 
-    hosts: PathName | Sequence[str] | None  # SSH hosts, or a file of hosts or of Slurm settings
+    hosts: PathName | Sequence[str] | None  # SSH hosts, a file of hosts or of jobs, or "allocation"
     client: Any  # a distributed.Client, whose workers are the hosts
     scheduler: str | None
     ssh_config: PathName | None

@@ -44,6 +44,7 @@ def run(
     seed: Seed | None = None,
     start_from: PathName | Sequence[PathName] = (),
     learner: Any = None,
+    retry: bool = False,
     progress: bool = True,
     **cluster: Unpack[Hosts],
 ) -> CampaignResult:
@@ -58,6 +59,7 @@ def run(
         seed: For the random draws. By default 0, or that of the last run.
         start_from: The folders or model files of older campaigns to start from.
         learner: A scikit-learn regressor to use in place of the campaign's.
+        retry: Whether to run failed, timed-out and lost configurations again.
         progress: Whether to show progress and notices. Without, a warning is a UserWarning.
         cluster: Where to measure: `hosts`, `client`, `scheduler`, `slots` and the other keys of `Hosts`.
 
@@ -72,7 +74,9 @@ def run(
     function, spec = Function(measure) if measure else None, cluster_of(cluster)
     with showing(progress) as listener:
         older = paths_of(start_from)
-        stopped = run_campaign(campaign, path_of(directory), seed, spec, listener, older, function, learner)
+        stopped = run_campaign(
+            campaign, path_of(directory), seed, spec, listener, older, function, learner, retry
+        )
     return CampaignResult(_ended(stopped), function=function, objects=objects_of(campaign))
 
 

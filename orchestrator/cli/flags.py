@@ -88,7 +88,9 @@ def on_slots(cluster: ClusterSpec, slots: int, wait: str | None) -> ClusterSpec:
 def _cluster(
     hosts: Annotated[
         str | None,
-        typer.Option(metavar="A,B|FILE", help="SSH hosts, or a TOML file of hosts or of Slurm settings."),
+        typer.Option(
+            metavar="A,B|FILE", help="SSH hosts, a TOML file of hosts or of batch jobs, or 'allocation'."
+        ),
     ] = None,
     ssh_config: Annotated[Path | None, typer.Option(metavar="FILE", help="[default: ~/.ssh/config]")] = None,
     scheduler: Annotated[

@@ -50,6 +50,9 @@ def run(
         typer.Option(min=0, max=MAX_SEED, metavar="N", help="[default: 0, or that of the last run]"),
     ] = None,
     older: From = None,
+    retry: Annotated[
+        bool, typer.Option("--retry", help="Run failed, timed-out and lost configurations again.")
+    ] = False,
     *,
     cluster: ClusterSpec,
     slots: Slots = 1,
@@ -65,7 +68,9 @@ def run(
     cluster = on_slots(cluster, slots, wait)
     with live_terminal(verbose) as terminal:
         terminal.asks, terminal.retry = True, partial(try_line, campaign, flags=cluster.flags)
-        directory, status, host_error = run_campaign(campaign, folder, seed, cluster, terminal, older or ())
+        directory, status, host_error = run_campaign(
+            campaign, folder, seed, cluster, terminal, older or (), retry=retry
+        )
     if status.state == State.FAILED:
         with StoreReader(directory) as store:
             for text in last_failure(store):

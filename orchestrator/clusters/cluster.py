@@ -37,10 +37,13 @@ class Host:
     cores: int | list[int] | None = None  # how many of them may be used, or which CPUs
     # Seconds. Only someone else's worker has one: it has no perfcamp, and no tunnel that would end its agent.
     lease: float | None = None
-    deadline: float | None = None  # by the monotonic clock, when its job's walltime ends
+    job: str | None = None  # the batch job that it is a node of. A run's nodes are all of one job.
+    deadline: float | None = None  # by the monotonic clock, when that job's walltime ends
+    walltime: float | None = None  # in seconds
     dismiss: Callable[[], None] = lambda: None  # gives it up before that, so that another can come
     peer_address: str | None = None  # by which other hosts reach it, if not that of its SSH session
     is_in_process: bool = False  # its agent does not end with a connection, and must always be stopped
+    has_left: bool = False  # its worker is known to be there no more
     gone: "asyncio.Future[str]" = field(default_factory=asyncio.Future)  # with the reason
 
     @property
@@ -79,13 +82,13 @@ class HostHandler(Protocol):
 
 
 class Cluster(ABC):
-    """A source of hosts: this machine, SSH, a Dask scheduler or Slurm."""
+    """A source of hosts: this machine, SSH, a Dask scheduler or batch jobs."""
 
     client: Client
     is_fixed = True  # no host can come that has not been reported
     is_limited = True  # it never has more hosts than `host_count` says
     wait_seconds = WAIT_SECONDS  # for a host to come back
-    hosts_of_a_run = 1  # set before `supply`, which must then keep them on different machines if it can
+    hosts_of_a_run = 1  # set before `supply`, since a batch job must have as many nodes
 
     @abstractmethod
     def host_count(self) -> int:

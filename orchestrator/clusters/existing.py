@@ -14,12 +14,11 @@ from distributed import Client, Security
 
 from perfcamp.agents.protocol import AgentSettings
 from perfcamp.inventory.errors import InputError
-from perfcamp.orchestrator.clusters.cluster import Cluster, Host, HostHandler, keep_trying
+from perfcamp.orchestrator.clusters.cluster import Cluster, Host, HostDownError, HostHandler, keep_trying
 from perfcamp.orchestrator.clusters.scheduler import disable_batching
 from perfcamp.orchestrator.clusters.threads import on_loop
 from perfcamp.orchestrator.errors import HostError
 
-_POLL_SECONDS = 1
 _CONNECT_SECONDS = 15
 
 
@@ -34,8 +33,9 @@ class SchedulerCluster(Cluster):
     slots: int
     lease: float
     workdir: str | None = None
-    uses_names: bool = True
     is_fixed = is_limited = False
+    poll_seconds = 1.0
+    why_gone = "its Dask worker has gone"
     _tasks: "dict[str, asyncio.Task[None]]" = field(default_factory=dict)  # by address
     _names: dict[str, str] = field(default_factory=dict)
     _leaving: "dict[str, asyncio.Task[None]]" = field(default_factory=dict)  # by name
@@ -53,12 +53,13 @@ class SchedulerCluster(Cluster):
                     if name := self._names.pop(address, None):
                         self._leaving[name] = task
                     if host := self._hosts.pop(address, None):
-                        host.lose("its Dask worker has gone")
+                        host.has_left = True
+                        host.lose(self.why_gone)
                 for address in sorted(workers.keys() - self._tasks):
                     self._tasks[address] = asyncio.create_task(
                         self._serve_worker(handler, address, workers[address])
                     )
-                await asyncio.sleep(_POLL_SECONDS)
+                await asyncio.sleep(self.poll_seconds)
         finally:
             for task in self._tasks.values():
                 task.cancel()
@@ -74,7 +75,7 @@ class SchedulerCluster(Cluster):
 
     async def _serve_worker(self, handler: HostHandler, address: str, worker: dict[str, Any]) -> None:
         name = worker["name"]
-        if not (self.uses_names and isinstance(name, str) and "://" not in name):
+        if not isinstance(name, str) or "://" in name:
             try:
                 asking = self.client.run(eval, "__import__('socket').gethostname()", {}, workers=[address])
                 name = (await asking)[address]
@@ -88,9 +89,17 @@ class SchedulerCluster(Cluster):
         async def attempt() -> None:
             host = self._hosts[address] = self._new_host(name, address, worker)
             disable_batching(self.client)
-            await handler.serve(host)
+            try:
+                await handler.serve(host)
+            except Exception as error:
+                if not isinstance(error, HostDownError):
+                    self._refused(address, worker, error)
+                raise
 
         await keep_trying(handler, name, attempt, self.lease, lambda: address in self._tasks)
+
+    def _refused(self, address: str, worker: dict[str, Any], error: Exception) -> None:
+        """The worker will get no run."""
 
     def _new_host(self, name: str, address: str, worker: dict[str, Any]) -> Host:
         # A worker cannot tell `LocalCluster(env={"OMP_NUM_THREADS": 1})` from what Dask sets by itself.

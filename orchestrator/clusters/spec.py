@@ -61,6 +61,10 @@ class ClusterSpec:
     def is_local(self) -> bool:
         return self.hosts is None and self.scheduler is None and self.client is None
 
+    def can_survey(self, definition: "Definition") -> bool:
+        """Whether what the campaign's results depend on can be seen without starting an agent."""
+        return self.is_local and not any(program.loads_software for program in definition.programs)
+
     @property
     def local_environment(self) -> Mapping[str, str]:
         return environment.USERS if self.env is None else self.env
@@ -80,6 +84,13 @@ class ClusterSpec:
             f"warning: {self.scheduler} has no TLS, so anyone who can reach it can run code on its workers."
         ]
 
+    def walltime(self) -> float | None:
+        """The seconds after which a host ends, if its hosts are nodes of batch jobs."""
+        from perfcamp.inventory.hosts.listing import read_hosts
+        from perfcamp.orchestrator.clusters.batch.systems import walltime_of
+
+        return None if self.hosts is None else walltime_of(read_hosts(self.hosts))
+
     def opener(self) -> Opener:
         """Reads and checks the files now. Dask is imported only when the cluster is opened."""
         if self.client is not None:
@@ -92,10 +103,10 @@ class ClusterSpec:
         from perfcamp.inventory.hosts.listing import read_hosts
 
         hosts = read_hosts(self.hosts)
-        if hosts.slurm:
-            from perfcamp.orchestrator.clusters.slurm.cluster import slurm_cluster
+        if hosts.jobs:
+            from perfcamp.orchestrator.clusters.batch.opening import batch_cluster
 
-            return partial(slurm_cluster, hosts.slurm, self.slots, self.lease)
+            return partial(batch_cluster, hosts, self.slots, self.lease)
         from perfcamp.inventory.hosts.ssh_config import SshConfig
         from perfcamp.orchestrator.clusters.ssh.cluster import logins, ssh_cluster
 

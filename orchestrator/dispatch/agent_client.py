@@ -82,7 +82,8 @@ class AgentClient:
         if self._renewing:
             self._renewing.cancel()
         with suppress(Exception):
-            if self.host.is_foreign or self.host.is_in_process or not self.host.gone.done():
+            is_reachable = self.host.is_foreign and not self.host.has_left
+            if is_reachable or self.host.is_in_process or not self.host.gone.done():
                 stopping = self._client.run(self._task(protocol.Stop()), workers=[self.host.address])
                 await asyncio.wait_for(stopping, _STOP_SECONDS)
         self.host.lose("it was stopped")

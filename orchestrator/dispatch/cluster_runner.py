@@ -19,6 +19,7 @@ from perfcamp.orchestrator.dispatch.trials import Trial, TrialPool
 from perfcamp.orchestrator.errors import HostError
 from perfcamp.orchestrator.events import Event, HostChanged, Listener, Notice
 from perfcamp.orchestrator.identity import Identity
+from perfcamp.orchestrator.loop.hosts import Running
 from perfcamp.orchestrator.records import HostState, HostStatus, Job, Result
 
 _FIRST_WAIT = 60.0  # for a cluster that has never had a host, whose user is still there to mend it
@@ -42,7 +43,7 @@ class ClusterRunner:
         self._cluster, self._wait, self._listener = cluster, wait, emit
         self._noticed: set[Notice] = set()
         on_one_host = bool(trial and trial.keep)
-        self._needed, pairs_hosts = _hosts_of_a_run(cluster, definition, wait is not None, emit, on_one_host)
+        self._needed, pairs_hosts = hosts_of_a_run(cluster, definition, wait is not None, emit, on_one_host)
         self.pool: HostPool
         if definition.function:
             self.pool = FunctionPool(cluster.client, definition)
@@ -62,6 +63,14 @@ class ClusterRunner:
     @property
     def slots(self) -> int:
         return sum(host.slots for host in self.hosts.values())
+
+    @property
+    def is_waiting(self) -> bool:
+        return not self.slots or bool(self.pool.lacks_nodes)
+
+    @property
+    def running(self) -> Running:
+        return self.pool.running
 
     @property
     def shares_cores(self) -> bool:
@@ -105,9 +114,9 @@ class ClusterRunner:
 
     def _raise_if_refused(self) -> None:
         hosts, refusals = self.hosts, self.pool.refusals
-        left = sum(host.state != HostState.REFUSED for host in hosts.values())
+        left = sum(host.state not in (HostState.REFUSED, HostState.QUEUED) for host in hosts.values())
         is_final = left < self._needed if self._cluster.is_fixed else not (left or self._has_had_a_host)
-        is_final &= left < len(hosts)
+        is_final &= any(host.state == HostState.REFUSED for host in hosts.values())
         if error := self.pool.failure or (list(refusals.values())[-1] if is_final else None):
             # The error speaks for its own host, so only the others are reported.
             self._seen = {
@@ -121,7 +130,8 @@ class ClusterRunner:
         states = {host.state for host in self.hosts.values()}
         lacks = self.pool.lacks_nodes
         can_work = HostState.STARTING in states or (HostState.READY in states and not lacks)
-        if can_work or (self._cluster.is_fixed and not states):
+        is_queued = HostState.QUEUED in states  # which may rightly take days
+        if can_work or (is_queued and self._wait is None) or (self._cluster.is_fixed and not states):
             self._alone_since = None
             return
         usual = self._cluster.wait_seconds if self._has_had_a_host else _FIRST_WAIT
@@ -132,12 +142,15 @@ class ClusterRunner:
         subject = f"Fewer than the {needed} hosts that a run needs" if needed > 1 else "No host"
         if waited >= limit:
             remedy = "Everything is stored. When a host is back, run the same command. --wait waits longer."
+            if is_queued:
+                remedy = "Everything is stored. Run the same command with a longer --wait, or with none."
+                raise HostError(f"No job has left the queue for {limit:g} s.\n{remedy}")
             raise HostError(f"{subject} could be used for {limit:g} s.\n{remedy}")
         if waited > 2:
             self._emit(Notice(f"{subject} can be used. Waiting up to {limit:g} s for a host."))
 
 
-def _hosts_of_a_run(
+def hosts_of_a_run(
     cluster: Cluster, definition: Definition, may_wait: bool, emit: Listener, on_one_host: bool
 ) -> tuple[int, bool]:
     """The most that one needs, and whether the second is for its service. Refuses too small a cluster."""
@@ -153,7 +166,7 @@ def _hosts_of_a_run(
         needed = 2 if count > 1 else 1
     elif count < needed and (cluster.is_limited or (count and not may_wait)):
         why = f"a run needs {needed} hosts, and there {'is only one' if count == 1 else f'are only {count}'}"
-        remedy = "Name more hosts with --hosts or raise `jobs` for Slurm, or lower `nodes` under [system]."
+        remedy = "Name more hosts with --hosts or raise `jobs` in its file, or lower `nodes` under [system]."
         raise InputError(definition.path, why, remedy)
     cluster.hosts_of_a_run = needed
     return needed, is_apart and not any(program.nodes for program, _ in programs) and count > 1

@@ -11,6 +11,7 @@ from perfcamp.orchestrator.dispatch.functions import FunctionRunner
 from perfcamp.orchestrator.dispatch.replay import ReplayRunner
 from perfcamp.orchestrator.events import Notice
 from perfcamp.orchestrator.loop.aim import Aim
+from perfcamp.orchestrator.loop.hosts import Running
 from perfcamp.orchestrator.loop.loop import Loop
 from perfcamp.orchestrator.records import HostState, HostStatus, Job, Result
 
@@ -30,6 +31,14 @@ class Runner(Protocol):
     @property
     def slots(self) -> int:
         """Of the hosts that are ready."""
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether it has too few hosts for any run, as while batch jobs are in the queue."""
+
+    @property
+    def running(self) -> Running:
+        """The jobs that its hosts are at."""
 
     @property
     def shares_cores(self) -> bool:
@@ -91,8 +100,8 @@ def drive(campaign: Loop[Aim], opener: Opener | None, wait: float | None) -> boo
             prefetch.paused(time.monotonic() - asked)
             if not campaign.is_running:
                 return True
-            if runner.slots:
-                clock = clock or asked  # starting the first host is no running time
+            clock = None if runner.is_waiting else clock or asked  # waiting for hosts is no running time
+            if clock:
                 campaign.emit_progress()
             try:
                 ended = runner.collect(min(_TICK_SECONDS, campaign.time_left))
@@ -100,7 +109,7 @@ def drive(campaign: Loop[Aim], opener: Opener | None, wait: float | None) -> boo
                 campaign.see_hosts(runner.hosts)
             if clock:
                 before, clock = clock, time.monotonic()
-                campaign.spend(clock - before)
+                campaign.spend(clock - before, lambda: runner.running)
             while ended:  # all that have ended are told before a round is drawn
                 out -= 1
                 _tell(campaign, runner, *ended)

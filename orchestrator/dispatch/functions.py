@@ -14,6 +14,7 @@ from perfcamp.inventory.metrics import WALL_TIME, metric_named
 from perfcamp.inventory.names import is_reserved
 from perfcamp.inventory.spaces.options import Configuration, Value
 from perfcamp.orchestrator.loop.calls import facts_of_a_call
+from perfcamp.orchestrator.loop.hosts import Running
 from perfcamp.orchestrator.records import HostState, HostStatus, Job, Result, RunStatus
 
 
@@ -86,7 +87,7 @@ class FunctionRunner:
     """A runner that calls the function in the campaign's own thread, where an interrupt reaches it."""
 
     slots = 1
-    shares_cores = True
+    shares_cores, is_waiting = True, False
 
     def __init__(self, definition: Definition) -> None:
         self._definition, self._readers = definition, list(map(CallReader, definition.versions))
@@ -94,6 +95,7 @@ class FunctionRunner:
         self._caller = calls.Caller(versions, SECRET_RULE, definition.calibrates)
         self._name, self._facts = socket.gethostname(), machine.facts({})
         self.hosts = {self._name: HostStatus(HostState.READY, 1)}
+        self.running: Running = {}
         self._jobs: deque[Job] = deque()
 
     def submit(self, job: Job) -> None:

@@ -20,6 +20,8 @@ class PendingJob:
     version: int = 0  # of the program
     attempts: int = 0  # how often an agent could not go on with it
     nodes: int | None = None  # the whole hosts that it needs
+    needs_new_host: bool = False  # the rest of a batch job's walltime was too little for it
+    since: float = 0.0  # when it started, in seconds since 1970
 
 
 @dataclass(eq=False)
@@ -32,6 +34,7 @@ class HostLoad:
     running: dict[int, PendingJob] = field(default_factory=dict)  # by slot
     idle_since: float | None = None
     has_run: bool = False
+    job: str | None = None  # the batch job that it is a node of
 
 
 def choose(

@@ -13,16 +13,25 @@ from typing import NamedTuple
 from distributed import Client
 
 from perfcamp.agents import protocol
+from perfcamp.inventory.errors import InputError
 from perfcamp.orchestrator.clusters.cluster import Host, HostDownError
 from perfcamp.orchestrator.dispatch.agent_client import AgentClient, AgentError
 from perfcamp.orchestrator.dispatch.pinning import CorePinner
 from perfcamp.orchestrator.dispatch.placement import HostLoad, PendingJob, choose, choose_nodes, pair_up
+from perfcamp.orchestrator.dispatch.walltimes import (
+    EXPIRED,
+    SPARE_SECONDS,
+    Lifetime,
+    Walltimes,
+    past_walltime,
+)
+from perfcamp.orchestrator.loop.hosts import Running
 from perfcamp.orchestrator.records import HostState, HostStatus, Job, Result, RunStatus
 
 _MOST_AGENT_ERRORS = 5  # with one job, after which the job counts as lost
 _MOST_BUILDS = 5000  # that a host is remembered to have
-_EXPIRED = "its walltime leaves no room for another run, so it is replaced"
-_SPARE_SHARE, _SPARE_SECONDS = 1.2, 2  # of a walltime that a run needs, over the longest so far
+# A batch system ends a job's processes by these signals, and its worker may be the last to go.
+_ENDING_CODES, _ENDING_SECONDS = (-15, -9, 128 + 15, 128 + 9), 3
 
 
 class ReadyHost(NamedTuple):
@@ -31,14 +40,14 @@ class ReadyHost(NamedTuple):
     agent: AgentClient
     load: HostLoad
     description: protocol.HostDescription
-    since: float  # by the monotonic clock
+    life: Lifetime
 
 
 class HostPool(ABC):
     """Provisions each host that a cluster supplies, and keeps its slots filled from a queue of jobs.
 
-    Other threads may read `hosts`, `refusals`, `failure`, `lacks_nodes` and `ended`, and nothing else. If it
-    `pairs_hosts`, every second host is kept for the service of another's runs. If it `has_nodes`, a run
+    Other threads may read `hosts`, `refusals`, `failure`, `lacks_nodes`, `ended` and `running`, and no more.
+    If it `pairs_hosts`, every second host is kept for the service of another's runs. If it `has_nodes`, a run
     reserves whole hosts. A subclass says what a host needs, and how a run is made.
     """
 
@@ -47,7 +56,7 @@ class HostPool(ABC):
     ) -> None:
         self._client, self.cores, self._pairs_hosts, self._has_nodes = client, cores, pairs_hosts, has_nodes
         self._servers: dict[str, str] = {}  # by client
-        self._longest = 0.0  # seconds that a run has held its slot
+        self._walltimes = Walltimes()
         self.lacks_nodes = 0  # how many the waiting jobs need, if too few hosts are ready for any of them
         self.hosts: dict[str, HostStatus] = {}
         self.refusals: dict[str, Exception] = {}
@@ -70,14 +79,22 @@ class HostPool(ABC):
     async def _make(self, hosts: list[ReadyHost], slot: int, pending: PendingJob) -> Result:
         """Makes one run. Raises HostDownError if the first of its hosts has gone."""
 
+    @property
+    def running(self) -> Running:
+        loads = [ready.load for ready in list(self._ready.values())]
+        return {load.name: [(own.job, own.since) for own in list(load.running.values())] for load in loads}
+
     def report(self, name: str, state: HostState, reason: str = "") -> None:
         if name in self._set_aside:
             state, reason = HostState.SET_ASIDE, self._set_aside[name]
         if state == HostState.READY and self._pairs_hosts and name not in self._servers:
             is_paired = name in self._servers.values()
             state, reason = HostState.SERVING, "" if is_paired else "it waits for a second host"
-        slots = self._ready[name].load.slots if state == HostState.READY else 0
-        if self.hosts.get(name) != (now := HostStatus(state, slots, reason)):
+        now = HostStatus(state, reason=reason)
+        if state == HostState.READY:
+            ready = self._ready[name]
+            now = HostStatus(state, ready.load.slots, reason, ready.load.job, ready.agent.host.walltime)
+        if self.hosts.get(name) != now:
             self.hosts = {**self.hosts, name: now}
 
     def forget(self, name: str) -> None:
@@ -97,27 +114,48 @@ class HostPool(ABC):
         self.failure = error
 
     async def serve(self, host: Host) -> None:
-        agent, name = AgentClient(self._client, host), host.name
+        agent, name, loop = AgentClient(self._client, host), host.name, asyncio.get_running_loop()
+        expiry = host.deadline and loop.call_later(
+            host.deadline - time.monotonic() - SPARE_SECONDS, host.lose, EXPIRED
+        )
         try:
-            description, builds = await self._prepare(agent)
+            description, builds = await self._prepare_in_time(agent)
             if name not in self._set_aside:
-                slots = 1 if self._has_nodes or self._pairs_hosts else host.slots
+                load = HostLoad(
+                    name, 1 if self._has_nodes or self._pairs_hosts else host.slots, builds, job=host.job
+                )
                 self._ready[name] = ReadyHost(
-                    agent, HostLoad(name, slots, builds), description, time.monotonic()
+                    agent, load, description, Lifetime(time.monotonic(), host.deadline)
                 )
             self._pair_up()  # before the report, which says whether it has a partner
             self.report(name, HostState.READY)
             self.fill_slots()
             await asyncio.wait([host.gone])
-            raise self._expelled.pop(name, None) or HostDownError(host.gone.result())
+            if name in self._expelled:
+                raise self._expelled.pop(name)
+            if not _has_expired(host):
+                self.report(name, HostState.DOWN, host.gone.result())  # now, since stopping may take a while
+                raise HostDownError(host.gone.result())
+            self.report(name, HostState.ENDED)
         finally:
+            if expiry:
+                expiry.cancel()
             if name in self._ready and self._ready[name].agent is agent:
                 del self._ready[name]
                 self._pair_up()
             self.cores.leave(host)
             await agent.stop()
-            if host.gone.result() == _EXPIRED:  # only now, so that its agent has tidied up
+            if _has_expired(host):  # only now, so that its agent has tidied up
                 host.dismiss()
+
+    async def _prepare_in_time(self, agent: AgentClient) -> tuple[protocol.HostDescription, dict[str, float]]:
+        try:
+            return await self._prepare(agent)
+        except HostDownError:
+            if not _has_expired(agent.host):
+                raise
+        why = "its job's walltime was over before it had its files and had run `setup`"
+        raise InputError(agent.host.name, why, "Raise `walltime`, and run the same command.")
 
     async def close(self) -> None:
         self._pending.clear()
@@ -147,6 +185,8 @@ class HostPool(ABC):
         ]:
             self._pending.remove(stranded)
             self.ended.put((stranded.job, None))
+            if (status := self.hosts.get(str(stranded.job.host))) and status.state == HostState.ENDED:
+                self.failure = self.failure or self._walltimes.parted(stranded.job)
         self._dismiss_expiring()
         starting = [name for name, status in self.hosts.items() if status.state == HostState.STARTING]
         if self._has_nodes:
@@ -157,7 +197,7 @@ class HostPool(ABC):
         for load in sorted(loads, key=lambda load: load.idle_since or now):
             hosts = list(map(self._ready.__getitem__, self._hosts_of(load.name)))
             while self._pending and not any(helper.load.running for helper in hosts[1:]):
-                if not (chosen := choose(load, self._pending, loads, starting, now)):
+                if not (chosen := choose(load, self._pending_for([load]), loads, starting, now)):
                     break
                 self._start(
                     chosen, hosts, next(slot for slot in range(load.slots) if slot not in load.running)
@@ -167,31 +207,32 @@ class HostPool(ABC):
 
     def _fill_whole_hosts(self, starting: list[str]) -> None:
         loads = [self._ready[name].load for name in self.hosts if self._is_up(name)]
-        while found := choose_nodes(self._pending, loads, starting):
-            self._start(found[0], [self._ready[load.name] for load in found[1]], 0)
+        jobs = [
+            [load for load in loads if load.job == job] for job in dict.fromkeys(load.job for load in loads)
+        ]
+        for nodes in jobs:
+            while found := choose_nodes(self._pending_for(nodes), nodes, starting):
+                self._start(found[0], [self._ready[load.name] for load in found[1]], 0)
         is_stuck = not any(load.running for load in loads)
         least = min((pending.nodes or 1 for pending in self._pending if is_stuck), default=0)
-        self.lacks_nodes = least if least > len(loads) else 0
+        self.lacks_nodes = least if least > max(map(len, jobs), default=0) else 0
 
     def _is_up(self, name: str) -> bool:
         ready = self._ready.get(name)
         return bool(ready and not ready.agent.host.gone.done() and not self._is_expiring(ready))
 
-    def _is_expiring(self, ready: ReadyHost) -> bool:
-        """Whether a run might outlast its walltime. A host that never had enough still gets one run."""
-        deadline = ready.agent.host.deadline
-        if deadline is None or not (ready.load.has_run or deadline - ready.since >= self._needed_seconds):
-            return False
-        return deadline - time.monotonic() < self._needed_seconds
+    def _pending_for(self, loads: list[HostLoad]) -> list[PendingJob]:
+        if all(self._ready[load.name].life.is_new(time.monotonic()) for load in loads):
+            return self._pending
+        return [pending for pending in self._pending if not pending.needs_new_host]
 
-    @property
-    def _needed_seconds(self) -> float:
-        return _SPARE_SHARE * self._longest + _SPARE_SECONDS
+    def _is_expiring(self, ready: ReadyHost) -> bool:
+        return self._walltimes.is_expiring(ready.life, ready.load.has_run, time.monotonic())
 
     def _dismiss_expiring(self) -> None:
-        for ready in self._ready.values():
-            if self._is_expiring(ready) and not (ready.load.running or ready.agent.host.gone.done()):
-                ready.agent.host.lose(_EXPIRED)
+        for ready in (ready for ready in self._ready.values() if not ready.load.running):
+            if self._is_expiring(ready) or (self._pending and not self._pending_for([ready.load])):
+                ready.agent.host.lose(EXPIRED)
 
     def _hosts_of(self, lead: str) -> list[str]:
         return [lead, self._servers[lead]] if self._pairs_hosts else [lead]
@@ -203,12 +244,16 @@ class HostPool(ABC):
                 for name, status in self.hosts.items()
                 if name in self._ready or status.state == HostState.STARTING
             ]
+            coming.sort(key=lambda name: (name in self._ready and self._ready[name].load.job) or "")
             self._servers = pair_up(self._servers, coming, self._ready)
             for name in self._ready:
                 self.report(name, HostState.READY)
 
     def _start(self, pending: PendingJob, hosts: list[ReadyHost], slot: int) -> None:
         self._pending.remove(pending)
+        pending.since = time.time()
+        if pending.job.host:
+            self._walltimes.followed(pending.job)
         for load in (ready.load for ready in hosts):
             load.running[slot], load.idle_since, load.has_run = pending, None, True
             if pending.build:
@@ -219,22 +264,48 @@ class HostPool(ABC):
         task.add_done_callback(self._runs.discard)
 
     async def _run(self, hosts: list[ReadyHost], slot: int, pending: PendingJob) -> None:
-        host, began = hosts[0].agent.host, time.monotonic()
+        began = time.monotonic()
+        try:
+            result = await self._result(hosts, slot, pending)
+        except Exception as error:
+            self.fail(error)
+        else:
+            seconds = time.monotonic() - began
+            if not (expired := [ready for ready in hosts if _has_expired(ready.agent.host)]):
+                self._walltimes.ran(seconds)
+            elif result and result.status == RunStatus.LOST:
+                host, pending.needs_new_host = expired[0].agent.host, True
+                is_final = expired[0].life.is_new(began)
+                result = past_walltime(host.name, host.walltime or 0, seconds) if is_final else None
+            if result:
+                self.ended.put((pending.job, result))
+            else:
+                self._pending.insert(0, pending)
+        for ready in hosts:
+            del ready.load.running[slot]
+        self.fill_slots()
+
+    async def _result(self, hosts: list[ReadyHost], slot: int, pending: PendingJob) -> Result | None:
+        """None if the fault is the host's, so that the job is as if it had never run."""
+        host = hosts[0].agent.host
         try:
             result = await self._make(hosts, slot, pending)
+            if host.job and result.exit_code in _ENDING_CODES and result.status != RunStatus.OUT_OF_MEMORY:
+                waited = [ready.agent.host.gone for ready in hosts]
+                for gone in (
+                    await asyncio.wait(waited, timeout=_ENDING_SECONDS, return_when="FIRST_COMPLETED")
+                )[0]:
+                    return Result(
+                        RunStatus.LOST, host=host.name, reason=f"was lost with its host: {gone.result()}"
+                    )
         except HostDownError as error:
             host.lose(str(error))
             pending.attempts += 1
             if isinstance(error, AgentError) and pending.attempts < _MOST_AGENT_ERRORS:
-                self._pending.insert(0, pending)  # the host's fault, so the job is as if it had never run
-            else:
-                lost = Result(RunStatus.LOST, host=host.name, reason=f"was lost with its host: {error}")
-                self.ended.put((pending.job, lost))
-        except Exception as error:
-            self.fail(error)
-        else:
-            self.ended.put((pending.job, result))
-        self._longest = max(self._longest, time.monotonic() - began)
-        for ready in hosts:
-            del ready.load.running[slot]
-        self.fill_slots()
+                return None
+            return Result(RunStatus.LOST, host=host.name, reason=f"was lost with its host: {error}")
+        return result
+
+
+def _has_expired(host: Host) -> bool:
+    return host.gone.done() and host.gone.result() == EXPIRED

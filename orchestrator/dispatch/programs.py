@@ -12,7 +12,6 @@ from perfcamp.agents import protocol
 from perfcamp.agents.workspace.builds import build_name
 from perfcamp.inventory.campaigns.definition import Definition
 from perfcamp.inventory.errors import InputError
-from perfcamp.inventory.metrics import metric_named
 from perfcamp.orchestrator.clusters.cluster import Host
 from perfcamp.orchestrator.clusters.threads import in_thread
 from perfcamp.orchestrator.dispatch.agent_client import AgentClient, AgentError
@@ -51,9 +50,7 @@ class ProgramPool(HostPool):
         for name in definition.system.printed_metrics() if len(self._programs) > 1 else ():
             if name in definition.units:  # which the version that declares none is converted to
                 identity.units.setdefault(name, definition.units[name])
-        self._memory_matters = any(
-            metric_named(name).is_sampled for name in (*definition.learned, *definition.formulas.inputs)
-        )
+        self._needed = {*definition.needed, *definition.formulas.inputs}
         self._dependencies: dict[str, list[Mapping[str, str]]] = {}  # by host, of each version
         cores = CorePinner(definition.settings.measure.pin, emit)
         super().__init__(client, cores, pairs_hosts, any(program.nodes for program in self._programs))
@@ -74,7 +71,7 @@ class ProgramPool(HostPool):
             )
             builds |= {f"{version}/{build}": seconds for build, seconds in found.builds.items()}
             self._dependencies[name].append(found.dependencies)
-        self._identity.refuse_if_changed(name, self._dependencies_of(name))
+        self._identity.refuse_if_changed(name, self._dependencies_of(name), bool(agent.host.job))
         return builds
 
     async def _failure_of_version(self, hosts: list[ReadyHost], version: int) -> Result | None:
@@ -119,7 +116,7 @@ class ProgramPool(HostPool):
     def _pending_job(self, job: Job) -> PendingJob:
         version, configuration = self._locate(job.configuration)
         program = self._definition.programs[version]
-        spec = run_spec(program, configuration, self._memory_matters)
+        spec = run_spec(program, configuration, self._needed)
         spec = replace(spec, probes=self._probes, is_profile=job.purpose == Purpose.PROFILE)
         if job.cutoff:
             spec = replace(spec, run=replace(spec.run, timeout=job.cutoff))
@@ -184,4 +181,4 @@ class ProgramPool(HostPool):
         if is_apart:
             cpus, others = self.cores.halves(agent.host.name, slot)
             spec = replace(spec, service_cpus=others)
-        return await agent.call(protocol.MakeRun(spec, cpus, pending.version)), agent.host.name
+        return await agent.call(protocol.MakeRun(spec, cpus, pending.version, slot)), agent.host.name

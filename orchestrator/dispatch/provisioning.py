@@ -3,7 +3,7 @@
 import hashlib
 import io
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -13,8 +13,9 @@ from perfcamp.inventory.campaigns.files import ShippedFile
 from perfcamp.inventory.campaigns.git_files import git_files
 from perfcamp.inventory.campaigns.placeholders import HOST_VALUES
 from perfcamp.inventory.campaigns.program import FilledStep, Program, StepTemplate
-from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.errors import InputError, shorten
 from perfcamp.inventory.git.repository import HOOK_VARIABLES
+from perfcamp.inventory.metrics import CPU_TIME, MEMORY
 from perfcamp.inventory.spaces.options import Configuration
 from perfcamp.orchestrator.clusters.cluster import HostDownError
 from perfcamp.orchestrator.clusters.threads import in_thread
@@ -47,6 +48,7 @@ async def ship(agent: AgentClient, program: Program, version: int, emit: Listene
     async with agent.shipping:
         sent = await _send_files(agent, program, version)
     emit(HostPrepared(agent.host.name, f"{counted(sent, 'file')} sent"))
+    await _load_software(agent, program, version)
     needed = list(_needed_programs(program))
     lookups = [lookup for lookup, _ in needed]
     if missing := await agent.call(protocol.FindMissingProgram(lookups, version)):
@@ -54,7 +56,7 @@ async def ship(agent: AgentClient, program: Program, version: int, emit: Listene
             why = f"'{missing}' cannot start, since {folder} is mounted noexec"
             raise InputError(agent.host.name, why, f"{NOEXEC_REMEDY}.")
         raise next(error for lookup, error in needed if lookup.program == missing)
-    await _check_syntax(agent, program)
+    await _check_syntax(agent, program, version)
     return [lookup.program for lookup in lookups]
 
 
@@ -97,9 +99,9 @@ def refuse_if_strayed(program: Program, outcome: protocol.Outcome) -> None:
 
 
 def run_spec(
-    program: Program, configuration: Configuration, memory_matters: bool = False
+    program: Program, configuration: Configuration, needed: Collection[str] = ()
 ) -> protocol.RunSpec:
-    """What a ready host is sent to make one run."""
+    """What a ready host is sent to make one run. It is of no use without the `needed` metrics."""
     steps, stdin = program.filled(configuration)
     named: dict[str, Any] = {name: _step(program, name, step) for name, step in steps.items()}
     return protocol.RunSpec(
@@ -110,7 +112,7 @@ def run_spec(
         stdin=stdin,
         expect=program.settings.expect,
         memory_limit=program.settings.memory_limit or None,
-        memory_matters=memory_matters,
+        needed_usage=[metric.name for metric in (CPU_TIME, MEMORY) if metric.name in needed],
         uses_port=program.uses_port,
         documents=list(dict.fromkeys(document.source for document in program.documents)),
         service_metrics=program.service_metrics,
@@ -124,11 +126,23 @@ def _step(program: Program, name: str, filled: FilledStep) -> protocol.Step:
     return protocol.Step(filled.commands, env, filled.files, filled.timeout, name, program.folder)
 
 
-async def _check_syntax(agent: AgentClient, program: Program) -> None:
+async def _load_software(agent: AgentClient, program: Program, version: int) -> None:
+    if not program.loads_software:
+        return
+    request = protocol.LoadSoftware(program.settings.prepare, program.inside, version, program.secrets)
+    if not (outcome := await agent.call(request)).worked:
+        said = "".join(f"\n  {shorten(line, 300)}" for line in outcome.stderr.strip().splitlines()[-8:])
+        remedy = "Correct it under [system]. No run was made there, since it would measure other software."
+        raise InputError(agent.host.name, f"{outcome.reason}{':' if said else ''}{said}", remedy)
+
+
+async def _check_syntax(agent: AgentClient, program: Program, version: int) -> None:
     """A shell that lacks bash's syntax may run it as something else: `&>` would start a background job."""
     for command in (words for step in program.steps.values() for words in step.commands):
         scripts = {script: name for name, script in command.bash_syntax.items()}
-        if scripts and (unknown := await agent.call(protocol.FindUnknownSyntax(command.shell, [*scripts]))):
+        if scripts and (
+            unknown := await agent.call(protocol.FindUnknownSyntax(command.shell, [*scripts], version))
+        ):
             why = f"{scripts[unknown]} is bash's syntax, which {command.shell[0]} on {agent.host.name} lacks"
             raise InputError(command.where, why, 'Write shell = "bash" under [system].')
 

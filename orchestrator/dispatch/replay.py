@@ -3,6 +3,7 @@
 from collections import deque
 
 from perfcamp.inventory.campaigns.definition import Definition
+from perfcamp.orchestrator.loop.hosts import Running
 from perfcamp.orchestrator.records import HostStatus, Job, Result, RunStatus
 
 
@@ -10,11 +11,12 @@ class ReplayRunner:
     """A runner that looks each job up in a table, and so needs no host."""
 
     slots = 1
-    shares_cores = False
+    shares_cores = is_waiting = False
 
     def __init__(self, definition: Definition) -> None:
         self._definition = definition
         self.hosts: dict[str, HostStatus] = {}
+        self.running: Running = {}
         self._jobs: deque[Job] = deque()
 
     def submit(self, job: Job) -> None:

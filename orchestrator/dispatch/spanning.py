@@ -91,7 +91,9 @@ class SpanningRun:
             "port": own[server]["port"],
             "service_host": self._addresses[server],
             "secret": secrets.token_hex(16),
+            "mark": self._name,
             "hosts": ",".join(self._addresses),
+            "nodes": ",".join(given["node"] for given in own),
             "launchers": ",".join(given.get("launcher", "") for given in own),
         }
         # Ready, `before`, then the timed command between two looks at what the helpers have used.

@@ -67,6 +67,7 @@ class Calibration:
         self._use(Scale.from_data(state.scale if is_on else None))
         self._base_is_new = self.scale.base is None
         self._totals: dict[str, _CoreTotals] = {}  # for each host on which a run has worked
+        self.kinds: dict[str, object] = {}  # the processor of each node of a batch job
         self._metrics: dict[str, None] = {}
         self._is_timed = True  # perfcamp has measured the wall time, and a function has not returned it
         self._others: dict[tuple[Key, Purpose], list[Timing]] = {}  # repeats that the history does not hold
@@ -92,6 +93,12 @@ class Calibration:
         has_factor = any(host in self.scale.hosts.get(metric, ()) for metric in self.learned)
         return host in self.levels or host == self.scale.base or has_factor
 
+    def like_nodes(self, host: str) -> list[str]:
+        """The nodes with the same processor that are on the scale. Its own factor is taken to be theirs."""
+        kind = self.kinds.get(host)
+        compared = (self.scale.base, *self.levels)
+        return [name for name in compared if name and name != host and kind and self.kinds.get(name) == kind]
+
     def slowdown(self, metric: str) -> float:
         """The usual factor by which the latest runs are corrected for their cores."""
         scale = replace(self.scale, hosts={})
@@ -99,6 +106,10 @@ class Calibration:
         return statistics.median([scale.factors(metric, [run])[0] for run in runs] or [1.0])
 
     def observe(self, key: Key, purpose: Purpose, result: Result) -> None:
+        for name in filter(
+            self._hosts.is_node, (result.host, *result.other_hosts.split(",")) if result.worked else ()
+        ):
+            self.kinds[name] = result.machine.get("cpu")
         if result.cores:
             self._latest.append(result.timing)
         if not (self._is_on and result.worked) or purpose == Purpose.WARMUP:
@@ -172,6 +183,9 @@ class Calibration:
             # A host whose runs are no longer held keeps its factor.
             earlier = self.scale.hosts.get(metric, {}) if base == self.scale.base else {}
             found = {**earlier, **{host: level.factor for host, level in levels.items()}}
+            for host in self.kinds.keys() - levels.keys() - {base}:
+                if like := self.like_nodes(host):
+                    found[host] = statistics.median(found.get(name, 1.0) for name in like)
             if unlike := {host: round(factor, 3) for host, factor in found.items() if factor != 1}:
                 factors[metric] = unlike
         return replace(scale, hosts=factors)

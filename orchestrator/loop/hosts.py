@@ -8,7 +8,7 @@ from typing import Any
 from perfcamp.inventory.metrics import MEMORY, metric_named
 from perfcamp.learners.timings.blame import is_faulty
 from perfcamp.orchestrator.loop.calls import is_call
-from perfcamp.orchestrator.records import NO_FAULT, HostState, HostStatus, Result, RunStatus
+from perfcamp.orchestrator.records import NO_FAULT, HostState, HostStatus, Job, Result, RunStatus
 
 SHORTEST = 0.005  # seconds. Below it, starting the process is much of what is timed.
 _LEAST_MEMORY = 12e6  # bytes. Below it, a run's peak may be the supervisor's, which a child inherits.
@@ -18,6 +18,8 @@ _LEAST_RUNS = 10  # before a running campaign warns of short ones
 _MOST_AGENT_WARNINGS = 3
 _MOST_COMPARED = 1000  # configurations whose repeats show whether a metric varies
 _MOST_OPINIONS = 4  # hosts that one configuration may fail on
+
+Running = Mapping[str, Sequence[tuple[Job, float]]]  # each host's jobs, with the times at which they started
 
 
 @dataclass
@@ -49,6 +51,8 @@ class HostHistory:
     def __init__(self) -> None:
         self.statuses: Mapping[str, HostStatus] = {}
         self.set_aside: dict[str, str] = {}  # with the reason
+        self.running: Running = {}
+        self.earlier_nodes: Collection[str] = ()  # that were in batch jobs before a resume
         self._work: dict[str, _Work] = {}
         self._reliability: dict[str, _Reliability] = {}
 
@@ -56,6 +60,11 @@ class HostHistory:
     def names(self) -> list[str]:
         """Of all hosts, present and past."""
         return [name for name in {**self.statuses, **self._work} if name]
+
+    def is_node(self, name: str) -> bool:
+        """Whether it is, or was, in a batch job."""
+        status = self.statuses.get(name)
+        return name in self.earlier_nodes or bool(status and (status.job or status.state == HostState.ENDED))
 
     def usable(self, *states: HostState) -> list[str]:
         return [
@@ -81,6 +90,11 @@ class HostHistory:
             record.runs += 1
             if result.worked:
                 record.last_pass, record.in_a_row = record.runs, 0
+
+    def forget_running(self, job: Job, result: Result) -> None:
+        names = self.running.keys() & {result.host, *result.other_hosts.split(",")}
+        left = {name: [entry for entry in self.running[name] if entry[0].id != job.id] for name in names}
+        self.running = {**self.running, **left} if left else self.running
 
     def is_conclusive(self, failed_on: Collection[str]) -> bool:
         """Whether these failures are the configuration's own. Two agree only if one of them can work."""
@@ -113,13 +127,18 @@ class HostHistory:
         """The status's field `hosts`."""
         found = {}
         for name in self.names:
-            status = self.statuses.get(name, HostStatus(HostState.ABSENT))
+            usual = HostState.ENDED if name in self.earlier_nodes else HostState.ABSENT
+            status = self.statuses.get(name, HostStatus(usual))
             if name in self.set_aside:
                 status = HostStatus(HostState.SET_ASIDE, 0, self.set_aside[name])
             found[name] = {
                 **vars(status),
                 **vars(self._work.get(name, _Work())),
                 "factor": factors.get(name, 1.0),
+                "running": [
+                    {"configuration": job.configuration, "purpose": job.purpose, "since": round(since, 1)}
+                    for job, since in (self.running.get(name, ()) if status.slots else ())
+                ],
             }
         return found
 

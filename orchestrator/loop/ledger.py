@@ -18,7 +18,8 @@ from perfcamp.orchestrator.loop.marks import FailureMarks
 from perfcamp.orchestrator.loop.queue import RunPolicy, RunQueue
 from perfcamp.orchestrator.loop.references import ReferenceRuns
 from perfcamp.orchestrator.loop.resuming import identity_in
-from perfcamp.orchestrator.records import Draw, Purpose, Result, RunStatus
+from perfcamp.orchestrator.records import Draw, HostState, Purpose, Result, RunStatus
+from perfcamp.orchestrator.status import Status
 from perfcamp.orchestrator.store.schema import OWN, CalibrationState, Experiment
 from perfcamp.orchestrator.store.writer import Store
 
@@ -61,6 +62,12 @@ class Ledger:
         self.references = ReferenceRuns(self.hosts, self.calibration, calibrates and has_references)
         self.queue = queue(self.history, self.hosts, self.references, policy)
         self.queue.shares_runs = bool(self.definition.benchmarks)
+
+    def remember_nodes(self, before: Status) -> None:
+        """Notes which hosts were in batch jobs when the campaign last ran."""
+        self.hosts.earlier_nodes = {
+            name for name, host in before.hosts.items() if host["state"] == HostState.ENDED or host.get("job")
+        }
 
     def save_calibration(self) -> None:
         calibration = self.calibration

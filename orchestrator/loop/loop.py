@@ -1,6 +1,6 @@
 """Ask and tell: handing out jobs and storing their results, whatever they are measured for."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import fields, replace
 from pathlib import Path
@@ -11,6 +11,7 @@ from perfcamp.orchestrator.errors import StoreError
 from perfcamp.orchestrator.events import Assessed, Event, JobSent, JobWithdrawn, Listener, Progress, RunEnded
 from perfcamp.orchestrator.identity import Identity
 from perfcamp.orchestrator.loop.aim import Aim
+from perfcamp.orchestrator.loop.hosts import Running
 from perfcamp.orchestrator.loop.ledger import Ledger
 from perfcamp.orchestrator.loop.telling import told_result
 from perfcamp.orchestrator.records import HostStatus, Job, Purpose, Result, RunStatus, State
@@ -37,7 +38,7 @@ class Loop(Generic[A]):
             on_error.callback(self._ledger.close)
             aim.open(self._ledger)
             on_error.pop_all()
-        self._saved_elapsed = aim.status.elapsed
+        self._looked_at = aim.status.elapsed
 
     def __enter__(self) -> Self:
         return self
@@ -140,13 +141,14 @@ class Loop(Generic[A]):
             result = replace(result, options=job.configuration)
         with self._ledger.store.transaction():
             self._ledger.save_identity()
+            self._ledger.hosts.forget_running(job, result)
             if result.worked and result.benchmarks:
                 self.aim.take_suite(job, result)
             else:
                 self.aim.take(job, result)
             if self._ledger.calibration.update():
                 self.aim.rescale()
-            self._save()
+            self.aim.save()
         self.emit(RunEnded(job, result))
 
     def withdraw(self, job: Job) -> None:
@@ -162,21 +164,25 @@ class Loop(Generic[A]):
         if hosts is not self._ledger.hosts.statuses:
             self._ledger.hosts.statuses = hosts
             with self._ledger.store.transaction(durable=False):
-                self._save()
+                self.aim.save()
         self.aim.hosts_changed(None)
 
     def name_hosts(self, flags: Sequence[str]) -> None:
         """Keeps the flags that name its hosts, for the command that repeats a failure there."""
         self.aim.status = replace(self.status, host_flags=list(flags))
         with self._ledger.store.transaction(durable=False):
-            self._save()
+            self.aim.save()
 
-    def spend(self, seconds: float) -> None:
-        """Counts running time towards `max_time`. The campaign reads no clock itself."""
+    def spend(self, seconds: float, running: Callable[[], Running] = dict) -> None:
+        """Counts running time towards `max_time`. The campaign reads no clock itself.
+
+        `running` is asked about once a second what the hosts are doing, for the status.
+        """
         self.aim.status = replace(self.status, elapsed=self.status.elapsed + seconds)
-        if self.status.elapsed - self._saved_elapsed >= 1:
+        if self.status.elapsed - self._looked_at >= 1:
+            self._looked_at, self._ledger.hosts.running = self.status.elapsed, running()
             with self._ledger.store.transaction(durable=False):
-                self._save()
+                self.aim.save()
 
     def new_warnings(self) -> list[str]:
         """About the conditions that runs are timed under. Each is given once."""
@@ -209,7 +215,3 @@ class Loop(Generic[A]):
                 store.save_status(self.status)
             self.emit(Assessed(self.status))
         self._ledger.close()
-
-    def _save(self) -> None:
-        self.aim.save()
-        self._saved_elapsed = self.status.elapsed

@@ -10,6 +10,7 @@ from perfcamp.orchestrator.loop.calibration import Calibration
 from perfcamp.orchestrator.loop.history import History
 from perfcamp.orchestrator.loop.ledger import Ledger
 from perfcamp.orchestrator.records import RunStatus
+from perfcamp.orchestrator.wording import counted
 
 _WORTH_SAYING = 1.1  # the noise of raw runs, over that of corrected ones
 _LEAST_DISAGREEMENT = 0.1  # between hosts on one configuration, unless the target is more
@@ -34,6 +35,19 @@ def host_notes(ledger: Ledger) -> Iterator[str]:
     yield from ledger.warnings.final_notes()
     if names := ledger.references.uncalibrated:
         yield f"{listing(names)} could not be compared with other hosts. Runs made there get no factor."
+    if names := ledger.references.taken_alike:
+        yield (
+            f"{counted(len(names), 'node')} made too few runs to be compared with the others. Each is "
+            "taken to be as fast as the compared nodes with the same processor."
+        )
+    timed_out = (history.ids[key] for key, status in history.failures.items() if status == RunStatus.TIMEOUT)
+    if outlasted := sum(
+        bool(run and run.has_outlasted_its_job) for run in map(ledger.store.last_failure_of, timed_out)
+    ):
+        yield (
+            f"{counted(outlasted, 'configuration')} did not end within a job's walltime. Raise "
+            "`walltime`, and the same command measures only what is missing."
+        )
     if not definition.settings.measure.calibrate and len(hosts.names) > 1:
         yield "The hosts were not calibrated, so a difference between them counts as noise."
     yield from noise_notes(calibration, definition.learned)

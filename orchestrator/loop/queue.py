@@ -100,7 +100,7 @@ class Measurement:
             is_final = len(self.lost_on) >= _MOST_LOSSES
         else:
             is_final = self.policy.on_one_host or result.host in self.failed_on
-            is_final |= result.status == RunStatus.CUT_SHORT
+            is_final |= result.status == RunStatus.CUT_SHORT or result.has_outlasted_its_job
             self.failed_on[result.host] = result
             is_final = is_final or hosts.is_conclusive(self.failed_on)
         self.failure = result if is_final else None

@@ -50,13 +50,35 @@ class ReferenceRuns:
         working = self._calibration.working_hosts
         if not self._is_on or len(working) < 2:
             return []
-        return [name for name in working if not self._calibration.knows(name)]
+        return [
+            name
+            for name in working
+            if not (self._calibration.knows(name) or self._calibration.like_nodes(name))
+        ]
+
+    @property
+    def taken_alike(self) -> list[str]:
+        """The nodes that were not compared with others, and have the factor of those with their processor."""
+        calibration = self._calibration
+        others = (
+            name
+            for name in calibration.working_hosts
+            if name not in (*calibration.levels, calibration.scale.base)
+        )
+        return list(filter(calibration.like_nodes, others))
 
     @property
     def knows_all_hosts(self) -> bool:
         """Whether a time on one host says what it would be on any other."""
         names = self._hosts.usable(HostState.READY, HostState.STARTING) or self._hosts.names
-        return len(self._hosts.names) < 2 or all(map(self._calibration.knows, names))
+        if len(self._hosts.names) < 2 or self._are_alike(names):
+            return True
+        return all(self._calibration.knows(name) or self._calibration.like_nodes(name) for name in names)
+
+    def _are_alike(self, names: Iterable[str]) -> bool:
+        """Whether they have all worked, and are nodes of batch jobs with one kind of processor."""
+        kinds = {self._calibration.kinds.get(name) for name in (*names, *self._calibration.kinds)}
+        return len(kinds) == 1 and None not in kinds
 
     def due(self, closing: bool) -> tuple[str, int] | None:
         """A host, and the reference that it should run. When `closing`, only what cannot be done without."""
@@ -133,7 +155,19 @@ class ReferenceRuns:
             compared = list(levels.values())
         if compared and all(level.error <= _PRECISE for level in compared):
             return False
+        if self._is_brief(name) and (
+            name not in self._calibration.kinds
+            or self._calibration.like_nodes(name)
+            or name == self._calibration.scale.base
+        ):
+            return False
         return record.runs < (_IF_SUSPECT if any(level.is_suspect for level in compared) else _LEAST)
+
+    def _is_brief(self, name: str) -> bool:
+        """Whether its job ends so soon that the least reference runs would take more than their share."""
+        status = self._hosts.statuses[name]
+        mean = self._seconds / max(self._runs, 1)
+        return bool(status.walltime and _LEAST * mean > _SHARE_OF_TIME * status.walltime * status.slots)
 
     def _is_vague(self, name: str, record: _Record) -> bool:
         level = self._calibration.levels.get(name)

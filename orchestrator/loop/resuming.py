@@ -34,6 +34,7 @@ from perfcamp.orchestrator.store.reader import StoreReader
 from perfcamp.orchestrator.store.schema import Archive, Experiment, Layout, Origin
 
 _MOST_CHANGES_SHOWN, _MOST_RUNS_READ_AGAIN = 10, 2000
+_NOT_IN_COMMANDS = ("prepare", "inside", "templates", "build_templates", "service", "before")
 _OLD_READING = (
     "This campaign was begun by a perfcamp that misread its feature model, and goes on in the same space: "
     "the only child of a group is optional, or a comment names a variable. For the right space, start a new "
@@ -240,9 +241,7 @@ def origin_of(definition: Definition) -> Origin:
         goals={metric: definition.goal(metric) for metric in definition.metrics},
         baseline=definition.baseline,
         commands=commands_of(system),
-        besides=[
-            key for key in ("templates", "build_templates", "service", "before") if getattr(system, key)
-        ],
+        besides=[key for key in _NOT_IN_COMMANDS if getattr(system, key)],
     )
 
 

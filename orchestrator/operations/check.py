@@ -14,6 +14,7 @@ from perfcamp.orchestrator.aims.rounds.fitting import LearnerSpec
 from perfcamp.orchestrator.campaign import check_rule
 from perfcamp.orchestrator.clusters.spec import ClusterSpec
 from perfcamp.orchestrator.dispatch.agent_client import AgentClient
+from perfcamp.orchestrator.dispatch.cluster_runner import hosts_of_a_run
 from perfcamp.orchestrator.dispatch.provisioning import choose_counter, provision, run_spec, set_up
 from perfcamp.orchestrator.dispatch.reading import read_result
 from perfcamp.orchestrator.dispatch.single import single_runs
@@ -82,6 +83,7 @@ def check_hosts(
     listener(Notice(f"Trying {settings(configuration)}"))
     with cluster.opener()(Path(f"{definition.name}.perfcamp")) as opened:
         spans = bool(program.nodes) or program.settings.service_apart
+        hosts_of_a_run(opened, definition, True, ignore, False)
         found = visit(
             opened, lambda agent: _try(agent, definition, None if spans else configuration, listener)
         )
@@ -106,7 +108,7 @@ async def _try(
     if configuration is None:
         return HostCheck(description, busy, None, Result(RunStatus.OK))
     await choose_counter(agent, program, identity := Identity())
-    spec = replace(run_spec(program, configuration), counter=identity.counter or "")
+    spec = replace(run_spec(program, configuration, definition.needed), counter=identity.counter or "")
     outcome = await agent.call(protocol.MakeRun(spec))
     result = with_formulas(definition, configuration, read_result(program, outcome, {}))
     return HostCheck(description, busy, outcome.build_seconds, result)

@@ -33,8 +33,8 @@ def clean_hosts(cluster: ClusterSpec) -> dict[str, dict[str, Any]]:
         found = logins(listed.ssh, SshConfig(cluster.ssh_config))
         with ThreadPoolExecutor(_AT_ONCE) as pool:
             return dict(zip(found, pool.map(lambda pair: _over_ssh(*pair), found.values()), strict=True))
-    # Slurm's nodes share their home folder with this machine.
-    request = protocol.Clean(listed.slurm.workdir if listed and listed.slurm else None)
+    # A batch system's nodes share their home folder with this machine.
+    request = protocol.Clean(listed.jobs.workdir if listed and listed.jobs else None)
     reply: protocol.Reply = protocol.decode(tasks.handle("", protocol.encode(request)))
     return {socket.gethostname(): _fields(reply.answer if reply.error is None else OSError(reply.error))}
 

@@ -24,11 +24,11 @@ def folder_for(
     """Refuses a folder that was measured when this machine was not as it is now, and leaves it untouched.
 
     A default folder whose name is a digest stands for one experiment, so there another folder is taken.
-    Hosts other than this machine are checked as they join.
+    Where that takes an agent, a host is checked as it joins.
     """
     host, first = socket.gethostname(), named or usual_folder(definition, seed)
     folder, numbers = first, count(2)
-    while cluster.is_local and (identity := _identity(definition, folder)) and identity.hosts:
+    while cluster.can_survey(definition) and (identity := _identity(definition, folder)) and identity.hosts:
         now = local_dependencies(definition, cluster.local_environment)
         if named or definition.names_its_folder:
             identity.refuse_if_changed(host, now)

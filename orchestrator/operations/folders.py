@@ -12,6 +12,7 @@ from perfcamp.inventory.campaigns.copies import keep_copy
 from perfcamp.inventory.campaigns.definition import Definition, load_campaign
 from perfcamp.inventory.campaigns.fingerprint import fingerprint
 from perfcamp.inventory.campaigns.function import Function
+from perfcamp.inventory.campaigns.schema import listed
 from perfcamp.inventory.campaigns.secrets import COMMAND_KEYS
 from perfcamp.inventory.errors import InputError, listing, shorten
 from perfcamp.inventory.names import STORE_NAME
@@ -73,7 +74,7 @@ def show_if_foreign(definition: Definition, folder: Path, emit: Listener) -> Non
 
 def _what_runs(definition: Definition) -> Iterator[str]:
     system, learn = definition.settings.system, definition.settings.learn
-    rows = [(step, command) for step in COMMAND_KEYS for command in getattr(system, step)]
+    rows = [(step, command) for step in COMMAND_KEYS for command in listed(getattr(system, step) or [])]
     if isinstance(system.shell, str):
         rows.append(("shell", system.shell))
     rows += [("env", f"{name}={text}") for name, text in (*system.build_env.items(), *system.env.items())]

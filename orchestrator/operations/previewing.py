@@ -29,7 +29,7 @@ def previewing(
 ) -> "Iterator[SingleRuns]":
     from perfcamp.orchestrator.dispatch.single import single_runs  # late, as Dask is
 
-    # Slurm's nodes must see the folder, and they do not see this machine's temporary files.
+    # A job's nodes must see the folder, and they do not see this machine's temporary files.
     with (
         tempfile.TemporaryDirectory(prefix=".perfcamp-", dir="." if cluster.hosts else None) as folder,
         cluster.opener()(Path(folder)) as opened,

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from perfcamp.inventory.campaigns.function import Function
 from perfcamp.orchestrator.campaign import Campaign
+from perfcamp.orchestrator.clusters.batch.systems import cancel_leftovers
 from perfcamp.orchestrator.clusters.spec import ClusterSpec, Opener
 from perfcamp.orchestrator.dispatch.driving import check_a_host, drive
 from perfcamp.orchestrator.errors import HostError
@@ -38,6 +39,7 @@ def run_campaign(
     start_from: Sequence[Path] = (),
     function: Function | None = None,
     learner: Any = None,
+    retry: bool = False,
 ) -> Stopped:
     """Ctrl-C ends it as `interrupted`, and raises nothing."""
     cluster, definition = cluster or ClusterSpec(), load_to_run(name, listener, function)
@@ -45,7 +47,15 @@ def run_campaign(
     directory = folder_for(definition, directory, cluster)
     if definition.is_suite and not (definition := as_begun(definition, directory)).benchmarks:
         definition = definition.with_benchmarks(list_benchmarks(definition, cluster, listener))
-    with Campaign(definition, directory, seed, learner=learner, start_from=start_from) as campaign:
+    with Campaign(
+        definition,
+        directory,
+        seed,
+        learner=learner,
+        start_from=start_from,
+        retry=retry,
+        walltime=cluster.walltime(),
+    ) as campaign:
         notices = [*campaign.notices, *make_self_contained(campaign.definition, campaign.directory)]
         host_error = run_to_end(campaign, notices, cluster, opener, listener)
     return Stopped(campaign.directory, campaign.status, host_error)
@@ -62,13 +72,18 @@ def run_to_end(
     with suppress(KeyboardInterrupt):
         campaign.listen(listener)
         campaign.name_hosts(cluster.flags)
+        cancel_leftovers(campaign.directory)
         runs = campaign.status.runs
         doing = f"Resuming after {counted(runs, 'run')}" if runs else "Starting"
         for message in (*notices, *cluster.notices, f"{doing}. Results go to {campaign.directory}"):
             campaign.emit(Notice(message))
         try:
             has_run = drive(campaign, opener, cluster.wait)
-            if opener and campaign.identity.hosts and not (has_run or cluster.is_local):
+            if (
+                opener
+                and campaign.identity.hosts
+                and not (has_run or cluster.can_survey(campaign.definition))
+            ):
                 campaign.emit(
                     Notice("Nothing is left to run. Checking that the results still apply to the hosts.")
                 )

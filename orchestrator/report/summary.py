@@ -4,14 +4,16 @@ import shlex
 import shutil
 import socket
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from perfcamp.inventory.errors import shorten
 from perfcamp.inventory.tables.cells import printable
 from perfcamp.orchestrator.aims import describe_aim
-from perfcamp.orchestrator.records import HostState, State
+from perfcamp.orchestrator.records import HostState, Purpose, State
 from perfcamp.orchestrator.report.changes import Outcome
 from perfcamp.orchestrator.report.outcomes import as_text
 from perfcamp.orchestrator.status import Status
@@ -33,7 +35,7 @@ from perfcamp.orchestrator.wording import (
     validation_error,
 )
 
-_WATCHED_FAILURES = 3
+_WATCHED_FAILURES, _MOST_RUNNING = 3, 20
 _MANY_RUNS = 10  # for each configuration
 _HEADLINES = {
     State.MET: "its error meets the target",
@@ -125,8 +127,21 @@ def _hosts(status: Status, with_factors: bool, is_watched: bool) -> Iterator[str
     hosts = {
         name: host
         for name, host in status.hosts.items()
-        if is_live or host["runs"] or host["state"] != HostState.STARTING
+        if is_live or host["runs"] or host["state"] not in (HostState.STARTING, HostState.QUEUED)
     }
+    yield from _running(hosts)
+    if ended := {name: host for name, host in hosts.items() if _has_ended_normally(host)}:
+        hosts = {name: host for name, host in hosts.items() if name not in ended}
+        totals = {
+            count: sum(host[count] for host in ended.values())
+            for count in ("runs", "failed", "lost", "seconds")
+        }
+        hosts[counted(len(ended), "earlier host")] = {
+            **totals,
+            "state": HostState.ENDED,
+            "factor": 1,
+            "reason": "",
+        }
     unshown = {"replay"} if is_watched else {socket.gethostname(), "replay"}
     if set(hosts) <= unshown and not any(host["reason"] for host in hosts.values()):
         return
@@ -142,6 +157,28 @@ def _hosts(status: Status, with_factors: bool, is_watched: bool) -> Iterator[str
         is_in_notes = status.notes and host["state"] == HostState.SET_ASIDE
         if host["reason"] and not is_in_notes:
             yield f"{name}: {host['reason']}"
+
+
+def _has_ended_normally(host: Mapping[str, Any]) -> bool:
+    """A node whose job is over. One that has a factor is worth its own line."""
+    return bool(host["state"] == HostState.ENDED and host["factor"] == 1)
+
+
+def _running(hosts: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:
+    """The runs that have been going on longest."""
+    runs = sorted(
+        ((name, run) for name, host in hosts.items() for run in host.get("running", ())),
+        key=lambda entry: entry[1]["since"],
+    )
+    lines = []
+    for name, run in runs[:_MOST_RUNNING]:
+        age, what = duration(max(time.time() - run["since"], 0)), shorten(settings(run["configuration"]), 200)
+        is_usual = run["purpose"] in (Purpose.MEASURE, Purpose.COMPARE)
+        lines.append(f"  {name} for {age}: {what}" + ("" if is_usual else f" ({run['purpose']})"))
+    if len(runs) > len(lines):
+        lines.append(f"  and {len(runs) - len(lines):,} more, which --json lists")
+    if lines:
+        yield "\n".join(["Running now:", *lines])
 
 
 def _errors(status: Status) -> Iterator[tuple[str, str]]:

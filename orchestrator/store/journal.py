@@ -7,6 +7,8 @@ machines do not have. So it is used only on a local disk. Elsewhere there is a r
 import os
 from pathlib import Path
 
+from perfcamp.agents.workspace.locks import LOCAL_LOCKS
+
 _LOCAL = {
     "apfs",
     "bcachefs",
@@ -21,7 +23,6 @@ _LOCAL = {
     "xfs",
     "zfs",
 }
-_LOCAL_LOCKS = {"nolock", "local_lock=all", "local_lock=flock", "local_lock=posix", "localflock", "nobrl"}
 
 
 def file_system(folder: Path) -> tuple[str, set[str]]:
@@ -46,7 +47,7 @@ def is_local(kind: str) -> bool:
 
 def lock_warnings(folder: Path, kind: str, options: set[str]) -> list[str]:
     """For a folder on a file system of this type, with these mount options."""
-    if not (causes := sorted(options & _LOCAL_LOCKS) or ([kind] if kind.startswith("fuse.") else [])):
+    if not (causes := sorted(options & LOCAL_LOCKS) or ([kind] if kind.startswith("fuse.") else [])):
         return []
     return [
         f"warning: Locks in {folder} may hold only on this machine ({causes[0]}). While the campaign runs, "

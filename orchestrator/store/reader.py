@@ -115,7 +115,12 @@ class StoreReader:
         """A campaign that was killed could not save that it is interrupted."""
         status = self.saved_status()
         was_killed = status.state == State.RUNNING and not is_locked(self.folder)
-        return replace(status, state=State.INTERRUPTED) if was_killed else status
+        if status.state == State.RUNNING and not was_killed:
+            return status
+        hosts: dict[str, dict[str, Any]] = {
+            name: dict(host, running=[]) for name, host in status.hosts.items()
+        }
+        return replace(status, state=State.INTERRUPTED if was_killed else status.state, hosts=hosts)
 
     def fingerprint(self) -> dict[tuple[str, str, str], str]:
         rows = self._database.execute("SELECT kind, step, name, value FROM fingerprint ORDER BY rowid")
@@ -238,6 +243,10 @@ class StoreReader:
 
     def failures(self) -> Iterator[StoredRun]:
         return self._runs(f"{_FAILED} ORDER BY runs.id")
+
+    def last_failure_of(self, configuration: int) -> Result | None:
+        runs = self._runs(f"{_FAILED} AND configuration = {configuration:d} ORDER BY runs.id DESC LIMIT 1")
+        return next((run.result for run in runs), None)
 
     def latest_failures(self, count: int) -> list[StoredRun]:
         return list(self._runs(f"{_FAILED} ORDER BY runs.id DESC LIMIT {count:d}"))

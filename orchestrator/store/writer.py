@@ -115,6 +115,11 @@ class Store(StoreReader):
         query = "UPDATE configurations SET status = ?, metrics = ? WHERE id = ?"
         self._database.execute(query, (status, json.dumps(metrics), number))
 
+    def unsettle_configurations(self, numbers: Iterable[int]) -> None:
+        """They are to be measured again. Their runs stay."""
+        query = "UPDATE configurations SET status = NULL, metrics = NULL WHERE id = ?"
+        self._database.executemany(query, ((number,) for number in numbers))
+
     def add_imported(self, rows: Iterable[ImportedRow]) -> None:
         cells = (
             (json.dumps(row.options, sort_keys=True), _storable(row.source), json.dumps(row.metrics))

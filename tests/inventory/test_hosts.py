@@ -62,6 +62,10 @@ def test_the_forms_of_a_file(text):
         ("[hosts.a]\ncores = 0", "which CPUs"),
         ("[slurm]\nwalltime = 60", "02:00:00"),
         ("hosts = ['a']\n[slurm]", "cannot be used with"),
+        ("[pbs]\n[lsf]", "cannot be used with"),
+        ("[lsf]\nwalltime = '2:00'", "hours and minutes"),
+        ("[sge]\ndirectives = ['-l \"a']", "Close each quote"),
+        ("[hosts.'n[1-2]']\naddress = 'a'", "names several hosts"),
     ],
 )
 def test_a_bad_file_is_refused(text, said):
@@ -155,3 +159,50 @@ def test_known_hosts_have_patterns_and_markers():
         for name in ("x.lab", "bad.lab", "[x.lab]:2")
     }
     assert found == {"x.lab": ["one", "two"], "bad.lab": ["two"], "[x.lab]:2": ["two", "three"]}
+
+
+@pytest.mark.parametrize(
+    ("given", "names"),
+    [
+        ("node[0-1]", ["node0", "node1"]),
+        ("n[08-10,3],ada@gpu[1]:22 x", ["n08", "n09", "n10", "n3", "ada@gpu1:22", "x"]),
+        ("r[1-2]n[1-2].lab", ["r1n1.lab", "r1n2.lab", "r2n1.lab", "r2n2.lab"]),
+        ("[::1]:22", ["[::1]:22"]),
+    ],
+)
+def test_ranges_of_hosts(given, names):
+    assert list(read_hosts(given).ssh) == names
+
+
+@pytest.mark.parametrize(("given", "said"), [("n[1-999999999]", "more than 1,000"), ("n[3-1]", "not a host")])
+def test_a_bad_range_is_refused_quickly(given, said):
+    with pytest.raises(InputError, match=said):
+        read_hosts(given)
+
+
+def test_a_hosts_variables_are_laid_over_the_defaults():
+    text = "[defaults]\nenv = { A = 1, B = 'b' }\n[hosts.'n[1-2]']\n[hosts.n3]\nenv = { B = 'own' }"
+    found = {name: host.env for name, host in read_hosts(str(write("h.toml", text))).ssh.items()}
+    assert found == {"n1": {"A": "1", "B": "b"}, "n2": {"A": "1", "B": "b"}, "n3": {"A": "1", "B": "own"}}
+
+
+@pytest.mark.parametrize(
+    ("written", "seconds"), [("90s", 90), ("2:30", 150), ("02:00:00", 7200), ("1-01:01", 90060), ("0:00", 0)]
+)
+def test_walltimes_are_read_as_slurm_reads_them(written, seconds):
+    assert read_hosts(str(write("h.toml", f"[slurm]\nwalltime = '{written}'"))).jobs.walltime == seconds
+
+
+@pytest.mark.parametrize(
+    ("line", "needs_openssh"),
+    [
+        ("KexAlgorithms curve25519-sha256", True),
+        ("Ciphers aes256-ctr", True),
+        ("ProxyCommand exec nc %h %p", True),
+        ("AddressFamily inet6", True),
+        ("ForwardAgent yes\nServerAliveInterval 5\nUser ada\nLocalForward 1 x:2\nBatchMode yes", False),
+    ],
+)
+def test_a_setting_that_paramiko_would_ignore_calls_for_openssh(line, needs_openssh):
+    require_tools("ssh")
+    assert SshConfig(write("config", line)).login("node").needs_openssh == needs_openssh

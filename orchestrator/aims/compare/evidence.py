@@ -20,6 +20,7 @@ from perfcamp.orchestrator.aims.compare.singles import Singles
 from perfcamp.orchestrator.changes import Suspect
 
 _PRECISE_PAIRS = 32  # after which a confirmed region gets no more
+_MOST_IF_BORDERLINE = 3 * MOST_PAIRS
 _FAILING_PAIRS = 6  # in a row, before a single configuration counts as newly failing
 _PAIRS_IF_FLAKY = 48  # of one whose new version has failed more often than its old, but not always
 _LEAST_ODDS = math.log(20)  # of a change, from which its region is sought
@@ -173,6 +174,17 @@ class Evidence:
             and self.singles.can_go_on(test.place)
             and self._looks_alone(test.place)
         }
+
+    @property
+    def borderline(self) -> list[Test]:
+        """Regions that were left near the threshold and hold such a draw. More pairs may confirm them."""
+        places = list(self.standing_out.values())
+        return [
+            test
+            for test in self.tests
+            if test.suspect.is_worse and not test.is_confirmed and test.sent < _MOST_IF_BORDERLINE
+            if test.inside[places].any() and test.excess.upper(0.9995) >= test.threshold
+        ]
 
     @property
     def open_singles(self) -> list[int]:

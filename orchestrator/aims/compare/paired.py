@@ -80,6 +80,7 @@ class PairedAim(Aim):
         before = blank if store.is_new else store.status()
         if store.is_new:
             store.create_tables()
+        self.ledger.remember_nodes(before)
         warmups = 0 if definition.system.is_exact else definition.settings.measure.warmup
         policy = RunPolicy(definition.learned, Repeats(1, 1), warmups)
         self.ledger.begin(policy, store.read(CalibrationState), queue=PairQueue)

@@ -35,10 +35,12 @@ from perfcamp.orchestrator.loop.ledger import Ledger
 from perfcamp.orchestrator.loop.notes import host_notes
 from perfcamp.orchestrator.loop.queue import Measurement, RunPolicy
 from perfcamp.orchestrator.loop.resuming import Match, layout_of, match, origin_of, restore
+from perfcamp.orchestrator.loop.retrying import Retry
 from perfcamp.orchestrator.priors import Prior, Priors
 from perfcamp.orchestrator.records import Draw, Purpose, Result, Role, RunStatus, State
 from perfcamp.orchestrator.status import Status
 from perfcamp.orchestrator.store.schema import OWN, Archive, AuditScope, CalibrationState, LastFit
+from perfcamp.orchestrator.wording import counted
 
 if TYPE_CHECKING:
     from perfcamp.orchestrator.model import Model
@@ -49,6 +51,8 @@ class RoundsAim(Aim, Generic[S]):
 
     `learner`, a scikit-learn regressor, takes the place of the file's. `start_from` names older models.
     """
+
+    retry = Retry()  # may be set before it is opened
 
     def __init__(
         self,
@@ -141,6 +145,7 @@ class RoundsAim(Aim, Generic[S]):
         before, layout = (blank, None) if store.is_new else (store.status(), store.layout())
         if store.is_new:
             store.create_tables()
+        self.ledger.remember_nodes(before)
         self._layout = layout_of(definition, layout)
         store.save(self._layout)
         store.save(origin_of(definition))
@@ -193,6 +198,10 @@ class RoundsAim(Aim, Generic[S]):
         queue = self.ledger.queue
         store.drop_unanswered_jobs()
         self._archive, references = store.read(Archive) or Archive(), self.ledger.calibration.references
+        if again := self.retry.chosen(store, definition.settings.system, self._archive.summed_before):
+            store.unsettle_configurations(again)
+            why = "had failed" if self.retry.everything else "had hit a limit that is now higher"
+            self.notices.append(f"Running {counted(len(again), 'configuration')} again that {why}.")
         history.is_stored = store.has_configuration
         for host, other_hosts, status, runs, seconds in self._archive.work:
             history.runs += runs

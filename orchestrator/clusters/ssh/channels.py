@@ -25,7 +25,7 @@ _KEPT_BYTES = 4096
 # Nothing may prompt, a host key must be known already, and nothing else of the config is started.
 _FLAGS = (
     *("-T", "-x", "-a", "-oBatchMode=yes", "-oStrictHostKeyChecking=yes", "-oControlMaster=no"),
-    *("-oClearAllForwardings=yes", "-oRemoteCommand=none", "-oPermitLocalCommand=no", "-oLogLevel=ERROR"),
+    *("-oClearAllForwardings=yes", "-oRemoteCommand=none", "-oPermitLocalCommand=no", "-oLogLevel=INFO"),
 )
 _NEEDED = ("PATH", "HOME", "SSH_AUTH_SOCK", "KRB5CCNAME")  # by ssh itself
 _REFUSALS = (

@@ -88,7 +88,8 @@ class _SshCluster(Cluster):
                     ) from None
             raise
         self._routes[name] = session.route
-        address, settings = f"tls://{LOOPBACK}:{tunnel.port}", AgentSettings(slots, scratch, section.workdir)
+        address = f"tls://{LOOPBACK}:{tunnel.port}"
+        settings = AgentSettings(slots, scratch, section.workdir, variables=section.env)
         return Host(name, address, settings, section.cores, peer_address=section.peer_address), tunnel
 
     async def _await_worker(self, host: Host) -> None:

@@ -1,6 +1,7 @@
 """Logging in with paramiko: through jump hosts, with the host's key checked, by the user's keys or agent."""
 
 import logging
+import os
 import socket
 import subprocess
 from collections.abc import Iterator
@@ -93,7 +94,7 @@ def _proxied(command: str, closing_all: ExitStack) -> socket.socket:
     """paramiko's own proxy misses its command's end, and signals a process number that it has given up."""
     ours, theirs = socket.socketpair()
     with theirs:
-        words = ["sh", "-c", "exec " + command.removeprefix("exec ")]
+        words = [os.environ.get("SHELL") or "sh", "-c", "exec " + command.removeprefix("exec ")]
         end = theirs.fileno()
         process = subprocess.Popen(words, stdin=end, stdout=end, stderr=subprocess.DEVNULL)
     closing_all.callback(process.wait)

@@ -89,3 +89,37 @@ def test_a_login_that_works_only_through_an_open_master(bed, master, tmp_path_fa
         )  # no failed attempt
     said = perfcamp("run", "c.toml", "--dir", "later", *bed.flags, code=2).stderr
     assert f"keep `ssh {master}` open" in said
+
+
+@pytest.mark.parametrize(
+    ("key", "ours", "theirs"),
+    [
+        ("Ciphers", "aes256-ctr", "aes128-ctr"),
+        ("KexAlgorithms", "ecdh-sha2-nistp256", "curve25519-sha256@libssh.org"),
+    ],
+)
+def test_algorithms_that_the_config_rules_out_are_not_used(bed, key, ours, theirs):
+    node(bed, **{key: theirs})
+    add_to_config(bed, f"{key} {ours}")
+    assert "Unable to negotiate" in perfcamp("run", campaign(), *bed.flags, code=2).stderr
+    add_to_config(bed, f"{key} {ours},{theirs}")
+    assert_it_runs_with_its_variable(bed)
+
+
+def test_a_proxy_command_in_the_syntax_of_the_users_shell(bed, monkeypatch):
+    require_tools("busybox")
+    node(bed)
+    monkeypatch.setenv("SHELL", shutil.which("bash"))
+    add_to_config(bed, 'ProxyCommand busybox nc $(cat <<< "%h %p")')
+    assert_it_runs_with_its_variable(bed)
+
+
+def test_a_range_of_hosts_with_variables_and_software_of_their_own(bed):
+    for name in ("node0", "node1"):
+        bed.add(name)
+    path = campaign("echo $NODE $GPU $LOADED; : {n}", 20, "prepare = ['export LOADED=on-$NODE']")
+    listed = write("h.toml", "[defaults]\nenv = { GPU = 0 }\n[hosts.node0]\n[hosts.node1]\nenv = { GPU = 1 }")
+    checked = answer("check", path, "--hosts", "node[0-1]", "--ssh-config", bed.config)
+    assert list(checked["hosts"]) == ["node0", "node1"]
+    perfcamp("run", path, "--hosts", listed, "--ssh-config", bed.config)
+    assert {row["_stdout"] for row in runs()} <= {"node0 0 on-node0\n", "node1 1 on-node1\n"}

@@ -1,44 +1,19 @@
 """Campaigns on a real Slurm of two nodes."""
 
 import os
-import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from benchmarks.slurmbed import TOOLS, slurm
 from benchmarks.testbed import call
-from perfcamp.orchestrator.clusters.slurm.commands import SlurmJob, SlurmQueue
+from perfcamp.inventory.hosts.listing import BatchSection
+from perfcamp.orchestrator.clusters.batch.slurm import Slurm
+from perfcamp.orchestrator.clusters.batch.system import JobRequest, JobState, ListedJob
+from tests.orchestrator.clusters.batch import hosts, on_new_nodes, queued, wrapped
 from tests.orchestrator.clusters.support import campaign, mpi_campaign, running, runs
-from tests.support import answer, eventually, perfcamp, require_tools, sleepers, write
+from tests.support import answer, eventually, perfcamp, sleepers, write
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture
-def _slurm(_root, tmp_path, monkeypatch):
-    require_tools(*TOOLS)
-    with slurm(tmp_path, 2) as settings:
-        monkeypatch.setenv("SLURM_CONF", str(settings))
-        yield
-        assert eventually(lambda: not queued(), 40)
-
-
-def queued(*flags):
-    env = {name: value for name, value in os.environ.items() if not name.startswith("SQUEUE")}
-    words = ["squeue", "-h", "-o%A", *flags]
-    return subprocess.run(words, capture_output=True, text=True, check=True, env=env).stdout.split()
-
-
-def hosts(settings=""):
-    return ["--hosts", write("s.toml", f"[slurm]\nlisten = '127.0.0.1'\n{settings}")]
-
-
-def wrapped(name, script, monkeypatch):
-    """As a site's wrapper of a command would be. The script finds the real one as $REAL."""
-    write(f"bin/{name}", f"#!/bin/sh\nREAL={shutil.which(name)}\n{script}").chmod(0o755)
-    monkeypatch.setenv("PATH", f"{Path('bin').absolute()}:{os.environ['PATH']}")
 
 
 @pytest.mark.usefixtures("_slurm")
@@ -83,15 +58,54 @@ def test_a_banner_a_filter_and_a_limit_leave_another_job_alone_and_none_of_its_o
 
 
 @pytest.mark.usefixtures("_slurm")
-def test_a_run_that_could_outlast_the_walltime_goes_to_a_new_job(monkeypatch):
-    """Slurm's shortest walltime is a minute, so squeue is made to count a job's time down from 12 s."""
-    left = 'split($5, t, ":"); s = 60 * t[1] + t[2] - 288; $5 = "0:" (s > 0 ? s : 0)'
-    wrapped("squeue", f"""$REAL "$@" | awk -F'|' -v OFS='|' '$3 == "R" {{ {left} }} 1'""", monkeypatch)
-    assert (
-        answer("run", campaign("sleep 4; echo $SLURM_JOB_ID {n}", 3), *hosts("walltime = '5m'"))["runs"] >= 3
+def test_a_prologue_runs_in_a_login_shell_and_fails_loudly(monkeypatch):
+    monkeypatch.setenv("HOME", str(Path.cwd()))
+    write(".bash_profile", "site() { [ $1 = tool ] && export TOOL=loaded; }\nPATH=/usr/bin:/bin")
+    path = campaign("echo $TOOL {n}", 2)
+    said = perfcamp("run", path, *hosts("prologue = ['site other && echo fine', 'site tool']"), code=2).stderr
+    assert "this line failed with exit code 1: site other && echo fine" in said
+    assert (runs(), len(queued("--states=all"))) == ([], 1)
+    perfcamp(
+        "run", path, *hosts("prologue = ['for name in tool; do', 'site $name', 'done']\nenv = { A = 'b' }")
     )
-    assert {row["status"] for row in runs()} == {"ok"}
-    assert len({row["_stdout"].split()[0] for row in runs()}) > 1
+    assert {row["_stdout"].split()[0] for row in runs()} == {"loaded"}
+
+
+def test_the_hosts_file_wins_over_variables_and_a_slot_gets_a_whole_core(slurm, monkeypatch):
+    slurm(1, threads=2)
+    for name, value in {"PARTITION": "short", "TIMELIMIT": "1", "JOB_NAME": "x", "ACCOUNT": "lab"}.items():
+        monkeypatch.setenv(f"SBATCH_{name}", value)
+    path = campaign("scontrol -d show job $SLURM_JOB_ID; : {n}", 1)
+    perfcamp("run", path, *hosts("partition = 'main'\nwalltime = '7m'\nslots = 2"))
+    (run,) = runs()
+    assert {"Partition=main", "TimeLimit=00:07:00", "CPU_IDs=0-3", "Account=lab"} <= set(
+        run["_stdout"].split()
+    )
+
+
+def test_like_nodes_on_one_home_share_data_and_builds(slurm):
+    slurm(3, is_apart=True)
+    here = Path.cwd()
+    system = f"setup = 'hostname >> {here}/set-up; touch {{_data}}/in'\n"
+    system += f"build = 'hostname >> {here}/built; touch app'"
+    gather = f"touch {here}/on-$(hostname); until [ $(ls {here}/on-* | wc -l) = 3 ]; do sleep .1; done"
+    perfcamp("run", campaign(gather + "; echo {_data} {n}", 6, system), *hosts("jobs = 3\ncores = 2"))
+    assert {row["host"] for row in runs()} == {"node0", "node1", "node2"}
+    assert len({row["_stdout"].split()[0] for row in runs()}) == 1
+    assert [len(Path(name).read_text().split()) for name in ("set-up", "built")] == [1, 1]
+
+
+def test_a_resume_on_a_new_node_with_another_compiler_is_refused(slurm, monkeypatch):
+    slurm(2)
+    on_new_nodes(monkeypatch)
+    for node in ("node0", "node1"):
+        write(f"{node}/cc", f"#!/bin/sh\necho {node} > app").chmod(0o755)
+    flags = hosts(f"prologue = ['PATH={Path.cwd()}/$SLURMD_NODENAME:$PATH']")
+    perfcamp("run", campaign(count=2, system="build = 'cc'"), *flags)
+    said = perfcamp("run", campaign(count=4, system="build = 'cc'"), *flags, code=2).stderr
+    assert "node0: is unlike the hosts on which" in said
+    assert "the program cc differs" in said
+    assert {row["host"] for row in runs()} == {"node1"}
 
 
 @pytest.mark.usefixtures("_slurm")
@@ -111,13 +125,13 @@ def test_an_mpi_program_runs_on_two_nodes_and_three_are_refused():
 
 def test_jobs_are_sought_and_cancelled_on_the_cluster_that_took_them(monkeypatch):
     """Several clusters need Slurm's database, so the commands are stand-ins that answer as theirs do."""
-    queue = SlurmQueue(["--exclusive"])
+    queue = Slurm(["--exclusive"])
     wrapped("sbatch", "echo '41;far'", monkeypatch)
-    listing = f"CLUSTER: far\n{queue.name}|41|PD||1-02:03:04|Priority\nother|3|R|n1|0:10|None"
+    listing = f"CLUSTER: far\n41|R|1-02:03:04|None|{queue.name}\n3|R|0:10|None|other"
     wrapped("squeue", f'case "$*" in *--clusters=far*) echo "{listing}";; esac', monkeypatch)
     wrapped("scancel", 'echo "$@" > cancelled', monkeypatch)
-    queue.submit("job.sh")
-    assert queue.jobs() == [SlurmJob("41", "PD", "", 93784, "Priority")]
+    queue.submit(JobRequest(BatchSection(), 1, 1, Path("job.sh"), Path()))
+    assert queue.jobs() == [ListedJob("41", JobState.RUNNING, 93784)]
     queue.close()
     assert Path("cancelled").read_text().split() == [
         f"--name={queue.name}",

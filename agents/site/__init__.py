@@ -1,0 +1,1 @@
+"""What a computing centre puts around a command: modules, containers, and the batch job."""

@@ -1,0 +1,57 @@
+"""Shell lines that load a site's software, as `prepare` and a job's `prologue` do. Any failure ends them."""
+
+import shlex
+import subprocess
+from collections.abc import Iterator, Sequence
+
+FAILED = "perfcamp: this line failed"
+
+# A login script may set PATH anew. What it was stays in front, since loaded modules and a virtual environment
+# would otherwise seem to be there while their programs are not.
+_LOG_IN = """\
+_perfcamp_path=$PATH
+exec bash --login -c '
+IFS=: read -ra _perfcamp_folders <<< "$PATH"
+PATH=$1
+for _perfcamp_folder in "${_perfcamp_folders[@]}"; do
+  case ":$PATH:" in *":$_perfcamp_folder:"*) ;; *) PATH=$PATH:$_perfcamp_folder;; esac
+done
+shopt -s expand_aliases
+_perfcamp_script=$2
+shift 2
+. "$_perfcamp_script"' bash "$_perfcamp_path" """
+# The trap also sees what fails inside a script that a line reads, which is that script's own business.
+_CHECKS = f"""\
+_perfcamp_check() {{
+  [ "$1" = 0 ] || {{ echo "{FAILED} with exit code $1: $_perfcamp_line" >&2; exit "$1"; }}
+}}
+_perfcamp_depth=${{#BASH_SOURCE[@]}}
+trap '_perfcamp_code=$?
+[ ${{#BASH_SOURCE[@]}} != $_perfcamp_depth ] || _perfcamp_check $_perfcamp_code' ERR"""
+
+
+def in_login_shell(script: str) -> str:
+    """Lines for any shell, after which bash's login shell reads this file. Arguments for it may follow."""
+    return _LOG_IN + shlex.quote(script)
+
+
+def checked(lines: Sequence[str]) -> str:
+    """The lines as part of a bash script, which exits as soon as one fails, and says which."""
+    parts = [_CHECKS]
+    for command in _whole_commands(lines):
+        parts += [f"_perfcamp_line={shlex.quote(command)}", command, "_perfcamp_check $?"]
+    return "\n".join([*parts, "trap - ERR"])
+
+
+def _whole_commands(lines: Sequence[str]) -> Iterator[str]:
+    """A loop or a condition may be spread over several lines."""
+    pending: list[str] = []
+    for line in lines:
+        pending.append(line)
+        text = "\n".join(pending)
+        read = subprocess.run(["bash", "-n"], input=text.encode(), capture_output=True, env={})
+        if not (read.returncode or read.stderr or text.endswith("\\")):
+            yield text
+            pending = []
+    if pending:
+        yield "\n".join(pending)

@@ -1,0 +1,140 @@
+"""Runs that `srun` launches on a real Slurm, in jobs that perfcamp submits and in its own allocation."""
+
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.orchestrator.clusters.batch import hosts, in_seconds
+from tests.orchestrator.clusters.support import campaign, runs
+from tests.support import PERFCAMP, ROOT, answer, perfcamp, require_tools, sleepers, write
+
+pytestmark = pytest.mark.slow
+
+
+def in_allocation(*arguments, flags=("--nodes=2",)):
+    """The exit code and the output of a job that runs this command of perfcamp's."""
+    command = shlex.join([*PERFCAMP, *map(str, arguments), "--hosts", "allocation"])
+    done = subprocess.run(
+        ["sbatch", "--wait", "--output=job.log", *flags, "--wrap", command], capture_output=True
+    )
+    output = Path("job.log").read_text()
+    assert "Traceback" not in output, output
+    return done.returncode, output
+
+
+@pytest.mark.usefixtures("_slurm")
+@pytest.mark.parametrize(
+    "launcher", ["srun", 'sh -c \'trap "" TERM; srun "$@" & sleep 0.5; kill -9 -$$\' sh']
+)
+def test_a_run_that_is_ended_takes_its_step_along(launcher):
+    """The second kills `srun` itself, which leaves its tasks running."""
+    held = Path("held").absolute()
+    task = f"flock -n {held}$SLURM_PROCID sleep {{n}}"
+    run = f"if [ {{n}} = 0 ]; then srun -n 2 sh -c '{task}'; else exec {launcher} -n 2 sh -c '{task}'; fi"
+    path = campaign(run, 4, "timeout = 4\nafter = 'sleep 0'", "repeats = 2", "[777, 0, 778]")
+    perfcamp("run", path, *hosts("cores = 2"))
+    assert {(row["n"], row["status"] == "ok") for row in runs()} == {
+        ("0", True),
+        ("777", False),
+        ("778", False),
+    }
+    assert not sleepers()
+
+
+@pytest.mark.usefixtures("_slurm")
+def test_cpu_and_memory_under_srun_are_the_programs_or_absent():
+    work = "import time; x = b'x' * ({n} << 20)\nwhile time.process_time() < 0.7: pass"
+    run, flags = f'srun -n 1 {sys.executable} -c "{work}"', hosts()
+    perfcamp("run", campaign(run, 1, n="[60]"), *flags)
+    assert [(row["status"], row["cpu"], row["memory"]) for row in runs()] == [("ok", "", "")]
+    shutil.rmtree("c.perfcamp")
+    perfcamp("run", campaign(run, 2, "memory_limit = '150MB'", n="[60, 300]"), *flags)
+    small, large = sorted(runs(), key=lambda row: int(row["n"]))
+    assert (small["status"], large["status"]) == ("ok", "out-of-memory")
+    assert 60 << 20 < float(small["memory"]) < 100 << 20
+    assert 0.4 < float(small["cpu"]) < 1
+
+
+def test_slots_of_one_job_neither_wait_for_each_other_nor_share_cores(slurm):
+    slurm(1, is_apart=True)
+    here = Path.cwd()
+    meet = f"touch {here}/in{{_slot}}; until [ -e {here}/in0 -a -e {here}/in1 ]; do sleep 0.1; done"
+    run = f"srun -n 1 sh -c '{meet}; echo {{_slot}} $(taskset -pc $$ | cut -d: -f2)'; : {{n}}"
+    perfcamp("run", campaign(run, 4, "timeout = 60"), *hosts("slots = 2"))
+    slots, cpus = zip(*{tuple(row["_stdout"].split()) for row in runs()}, strict=True)
+    assert (sorted(slots), len(set(cpus)), all(map(str.isdigit, cpus))) == (["0", "1"], 2, True)
+
+
+def mpi_search():
+    """On one node or two. Most configurations are far slower than the first, and are cut short."""
+    require_tools("mpicc")
+    shutil.copy(ROOT / "examples" / "mpi" / "heat.c", ".")
+    held = Path("held").absolute()
+    rank = f"echo on $SLURMD_NODENAME; flock -n {held}$SLURMD_NODENAME sleep {{pause}} && exec ./heat 64 4"
+    text = f"""
+        [options]
+        ranks = [1, 2]
+        pause = [0, 700, 701]
+        [baseline]
+        ranks = 2
+        pause = 0
+        [system]
+        files = ["heat.c"]
+        nodes = "{{ranks}}"
+        build = "mpicc -O2 -o heat heat.c"
+        run = "srun --mpi=pmi2 -N {{ranks}} -n {{ranks}} sh -c '{rank}'"
+        timeout = 100
+        [measure]
+        repeats = 2
+        [learn]
+        mode = 'search'"""
+    return write("c.toml", text)
+
+
+def assert_each_run_had_its_own_nodes():
+    measured = runs()
+    assert {(row["pause"] == "0", row["status"]) for row in measured} == {(True, "ok"), (False, "cut-short")}
+    for row in (row for row in measured if row["status"] == "ok"):
+        nodes = [line[3:] for line in row["_stdout"].splitlines() if line.startswith("on ")]
+        assert (len(set(nodes)), row["host"] in nodes) == (int(row["ranks"]), True)
+        assert row["_stdout"].count("heat") == 1
+    assert {row["ranks"] for row in measured if row["status"] == "ok"} == {"1", "2"}
+    assert not sleepers()
+
+
+@pytest.mark.usefixtures("_slurm")
+def test_a_search_of_an_mpi_program_on_two_nodes_cuts_runs_short_and_leaves_no_step():
+    assert answer("run", mpi_search(), *hosts("jobs = 2"))["best"]["configuration"]["pause"] == 0
+    assert_each_run_had_its_own_nodes()
+
+
+@pytest.mark.usefixtures("_slurm")
+def test_the_same_search_from_inside_one_allocation():
+    code, output = in_allocation("run", mpi_search())
+    assert code == 0, output
+    assert_each_run_had_its_own_nodes()
+
+
+@pytest.mark.usefixtures("_slurm")
+def test_an_allocation_restarts_a_worker_ends_with_its_walltime_and_is_resumed_by_the_next(monkeypatch):
+    in_seconds(monkeypatch)
+    once = f"! mkdir {Path.cwd()}/killed || kill -9 $(ps -o ppid= -p $PPID)"  # the worker
+    path = campaign(f"{once}; sleep 1; srun printenv SLURMD_NODENAME; : {{n}}", 20)
+    code, output = in_allocation("run", path, flags=["--nodes=2", "--time=16"])
+    assert (code, "Submit the same job again" in output) == (1, True), output
+    code, output = in_allocation("run", path, flags=["--nodes=2", "--time=600"])
+    assert code == 0, output
+    worked = [row for row in runs() if row["status"] == "ok"]
+    assert len({row["n"] for row in worked}) == len(worked) == 20
+    assert {row["status"] for row in runs()} == {"ok", "lost"}
+    assert {(row["host"], row["_stdout"]) for row in worked} == {("node0", "node0\n"), ("node1", "node1\n")}
+
+
+def test_outside_a_job_there_is_no_allocation():
+    assert (
+        "is not running in a batch job" in perfcamp("run", campaign(), "--hosts", "allocation", code=2).stderr
+    )
