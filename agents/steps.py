@@ -1,6 +1,7 @@
 """Running one step, such as set-up, build or run, in a folder."""
 
 import os
+import re
 import shlex
 import signal
 import sys
@@ -25,6 +26,7 @@ STREAMS = ("stdout", "stderr")
 NOEXEC_REMEDY = "Name another place: `workdir` in a hosts file, or on this machine TMPDIR and XDG_CACHE_HOME"
 
 _ALWAYS_INHERITED = ("PATH", "HOME", "USER", "LOGNAME", "TMPDIR")
+_STARTED = re.compile(r"(?:^|[;&|(\n]|\bexec )\s*([\w./-]+)")  # the first word of a command in a script
 _CANNOT_EXECUTE = 126  # as a shell exits
 
 
@@ -201,10 +203,14 @@ def _run_commands(
 
 
 def _what_hides_usage(commands: list[list[str]], host: HostEnvironment, ended: ProcessExit) -> str:
+    """A launcher that ends quickly escapes the samples, so the commands are looked at too."""
+    if host.job and host.job.has_used_srun(host.mark):
+        return "srun"
     if host.inside and not host.inside.adopts:
         return "`inside`"
-    first_words = (os.path.basename(command[0]) for command in commands)
-    return ended.launcher or min(LAUNCHERS.intersection(first_words), default="")
+    scripts = (command[pipelines.script_position(command) or 0] for command in commands)
+    started = (os.path.basename(word) for script in scripts for word in _STARTED.findall(script))
+    return ended.launcher or min(LAUNCHERS.intersection(started), default="")
 
 
 def _transcribe(

@@ -129,7 +129,7 @@ class HostStatus:
     slots: int = 0
     reason: str = ""
     job: str | None = None  # the batch job that it is a node of
-    walltime: float | None = None  # of that job, in seconds
+    walltime: float | None = None  # the seconds that this job had left when the host was ready
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ RUN_MARK = "PERFCAMP_RUN"  # by which the tasks that `srun` starts for a run are
 _SRUN = """\
 #!/bin/sh
 {variables}
+: > {tools}/used-"$PERFCAMP_RUN"
 exec {srun} --overlap $PERFCAMP_SRUN_FLAGS "$@"
 """
 
@@ -40,13 +41,21 @@ class BatchJob:
         if srun:
             kept = {name: env[name] for name in ("SLURM_JOB_ID", "SLURM_CONF") if name in env}
             variables = "\n".join(f"export {name}={shlex.quote(value)}" for name, value in kept.items())
-            (tools / "srun").write_text(_SRUN.format(variables=variables, srun=shlex.quote(srun)))
+            (tools / "srun").write_text(
+                _SRUN.format(variables=variables, srun=shlex.quote(srun), tools=shlex.quote(str(tools)))
+            )
             (tools / "srun").chmod(0o700)
         return cls(env[NODE], env[NODES].split(), tools, srun)
 
     def command(self, words: Sequence[str]) -> list[str]:
         """With the job's own `srun` where the command names the real one by its path."""
         return [str(self.tools / "srun") if word == self.srun else word for word in words]
+
+    def has_used_srun(self, mark: str) -> bool:
+        """Whether the run with this mark has, since this was last asked."""
+        if has_used := (note := self.tools / f"used-{mark}").exists():
+            note.unlink(missing_ok=True)
+        return has_used
 
     def confined(
         self, env: Mapping[str, str], nodes: Sequence[str], cpus: Sequence[int], mark: str

@@ -39,7 +39,7 @@ class Host:
     lease: float | None = None
     job: str | None = None  # the batch job that it is a node of. A run's nodes are all of one job.
     deadline: float | None = None  # by the monotonic clock, when that job's walltime ends
-    walltime: float | None = None  # in seconds
+    walltime: float | None = None  # the seconds that were asked for
     dismiss: Callable[[], None] = lambda: None  # gives it up before that, so that another can come
     peer_address: str | None = None  # by which other hosts reach it, if not that of its SSH session
     is_in_process: bool = False  # its agent does not end with a connection, and must always be stopped

@@ -93,7 +93,7 @@ class HostPool(ABC):
         now = HostStatus(state, reason=reason)
         if state == HostState.READY:
             ready = self._ready[name]
-            now = HostStatus(state, ready.load.slots, reason, ready.load.job, ready.agent.host.walltime)
+            now = HostStatus(state, ready.load.slots, reason, ready.load.job, ready.life.seconds)
         if self.hosts.get(name) != now:
             self.hosts = {**self.hosts, name: now}
 

@@ -20,6 +20,10 @@ class Lifetime(NamedTuple):
     since: float
     deadline: float | None
 
+    @property
+    def seconds(self) -> float | None:
+        return self.deadline and round(self.deadline - self.since)
+
     def is_new(self, now: float) -> bool:
         return self.deadline is None or now - self.since <= max(_NEW_SHARE * (self.deadline - self.since), 1)
 

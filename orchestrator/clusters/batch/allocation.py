@@ -32,10 +32,10 @@ class Allocation(JobWorkers):
     """A worker that ends is started again, until the walltime is over."""
 
     def __init__(self, site: Site, settings: NodeSection) -> None:
-        super().__init__(site, settings)
+        seconds = site.system.own_seconds_left()
+        super().__init__(site, settings, seconds and round(seconds))
         self._job = os.environ[site.system.job_variable].partition(".")[0]
-        self._seconds = site.system.own_seconds_left()
-        self._deadlines[self._job] = self._seconds and time.monotonic() + self._seconds - _CLOSING_SECONDS
+        self._deadlines[self._job] = seconds and time.monotonic() + seconds - _CLOSING_SECONDS
         listed = subprocess.run(["bash", site.script, "nodes"], input="", capture_output=True, text=True)
         self._nodes = listed.stdout.split()
         if not self._nodes:
@@ -54,9 +54,6 @@ class Allocation(JobWorkers):
         for launcher in self._launchers.values():
             with suppress(subprocess.TimeoutExpired):
                 launcher.wait(_CLOSING_SECONDS)
-
-    def _walltime(self, job: str) -> float | None:
-        return self._seconds and round(self._seconds)
 
     def _dismiss(self, worker: Worker) -> None:
         self._retired.add(worker.node)

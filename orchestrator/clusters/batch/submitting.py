@@ -32,7 +32,7 @@ class SubmittedJobs(JobWorkers):
     """Each job has as many nodes as a run needs, so that a launcher such as `srun` can reach them all."""
 
     def __init__(self, site: Site, settings: BatchSection) -> None:
-        super().__init__(site, settings)
+        super().__init__(site, settings, settings.walltime)
         self._settings, self._section = settings, f"[{site.system.key}]"
         self._jobs: dict[str, ListedJob] = {}  # those that had not ended when they were last listed
         self._ended: set[str] = set()
@@ -46,11 +46,6 @@ class SubmittedJobs(JobWorkers):
 
     def host_count(self) -> int:
         return self._settings.jobs
-
-    def _walltime(self, job: str) -> float | None:
-        """A directive or the site may have changed it."""
-        asked, left = self._settings.walltime, job in self._jobs and self._jobs[job].seconds_left
-        return None if not left else asked if 0.5 * asked <= left <= 1.05 * asked else round(left)
 
     def _dismiss(self, worker: Worker) -> None:
         self._dismissed_at.setdefault(worker.job, time.monotonic())

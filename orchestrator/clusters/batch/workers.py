@@ -50,9 +50,10 @@ class JobWorkers(SchedulerCluster):
     poll_seconds = 0.1
     why_gone = "its job has ended, or its worker has"
 
-    def __init__(self, site: Site, settings: NodeSection) -> None:
+    def __init__(self, site: Site, settings: NodeSection, walltime: float | None) -> None:
         super().__init__(site.client, site.slots, site.lease, settings.workdir)
         self._site, self._system, self._variables = site, site.system, settings.env
+        self._walltime = walltime
         self._scheduler = scheduler_of(site.client)
         self._deadlines: dict[str, float | None] = {}  # of the jobs that are known to run
         self._dismissed: set[str] = set()  # addresses
@@ -61,9 +62,6 @@ class JobWorkers(SchedulerCluster):
     @abstractmethod
     async def _keep_workers(self, handler: HostHandler) -> None:
         """Has workers started, and replaces those that end, until it is cancelled."""
-
-    @abstractmethod
-    def _walltime(self, job: str) -> float | None: ...
 
     async def supply(self, handler: HostHandler) -> None:
         serving = asyncio.create_task(super().supply(handler))
@@ -106,7 +104,7 @@ class JobWorkers(SchedulerCluster):
             agent=replace(host.agent, variables=self._variables),
             job=job,
             deadline=self._deadlines.get(job, time.monotonic()),
-            walltime=self._walltime(job),
+            walltime=self._walltime,
             dismiss=partial(self._dismiss, Worker(address, job, worker["name"])),
         )
 

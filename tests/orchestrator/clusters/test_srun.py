@@ -2,15 +2,15 @@
 
 import shlex
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from tests.orchestrator.clusters.batch import hosts, in_seconds
+from benchmarks.testbed import call
+from tests.orchestrator.clusters.batch import hosts, in_seconds, queued
 from tests.orchestrator.clusters.support import campaign, runs
-from tests.support import PERFCAMP, ROOT, answer, perfcamp, require_tools, sleepers, write
+from tests.support import PERFCAMP, ROOT, answer, eventually, perfcamp, require_tools, sleepers, write
 
 pytestmark = pytest.mark.slow
 
@@ -18,12 +18,11 @@ pytestmark = pytest.mark.slow
 def in_allocation(*arguments, flags=("--nodes=2",)):
     """The exit code and the output of a job that runs this command of perfcamp's."""
     command = shlex.join([*PERFCAMP, *map(str, arguments), "--hosts", "allocation"])
-    done = subprocess.run(
-        ["sbatch", "--wait", "--output=job.log", *flags, "--wrap", command], capture_output=True
-    )
+    call("sbatch", "--output=job.log", *flags, "--wrap", f"{command}; echo $? > code")
+    assert eventually(lambda: not queued(), 250)
     output = Path("job.log").read_text()
     assert "Traceback" not in output, output
-    return done.returncode, output
+    return int(Path("code").read_text()), output
 
 
 @pytest.mark.usefixtures("_slurm")
@@ -64,7 +63,9 @@ def test_slots_of_one_job_neither_wait_for_each_other_nor_share_cores(slurm):
     here = Path.cwd()
     meet = f"touch {here}/in{{_slot}}; until [ -e {here}/in0 -a -e {here}/in1 ]; do sleep 0.1; done"
     run = f"srun -n 1 sh -c '{meet}; echo {{_slot}} $(taskset -pc $$ | cut -d: -f2)'; : {{n}}"
-    perfcamp("run", campaign(run, 4, "timeout = 60"), *hosts("slots = 2"))
+    text = f'[options]\nn = [1, 2, 3, 4]\n[system]\nshell = true\ntimeout = 60\nrun = "{run}"'
+    perfcamp("run", write("c.toml", text), *hosts("slots = 2"))
+    assert {(row["status"], row["cpu"]) for row in runs()} == {("ok", "")}
     slots, cpus = zip(*{tuple(row["_stdout"].split()) for row in runs()}, strict=True)
     assert (sorted(slots), len(set(cpus)), all(map(str.isdigit, cpus))) == (["0", "1"], 2, True)
 

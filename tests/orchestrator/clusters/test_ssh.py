@@ -9,7 +9,7 @@ import pytest
 from distributed import Client, Security
 
 from benchmarks.common import PERFCAMP
-from benchmarks.faults import COUNTS, Trial
+from benchmarks.faults import COUNTS, SshTrial
 from benchmarks.repositories import commit_many
 from benchmarks.testbed import call, other_python
 from perfcamp.orchestrator.clusters.tls import new_credentials, tls_settings
@@ -26,7 +26,7 @@ def is_measuring(host):
 @pytest.mark.usefixtures("_root")
 @pytest.mark.timeout(600)
 def test_one_fault_of_each_kind_loses_nothing(bed):
-    trial = Trial(bed, 3, lease=10)
+    trial = SshTrial(bed, 3, lease=10)
     for kind in sorted(COUNTS, key=lambda kind: kind != "partition"):
         trial.inject(kind)
     figures = trial.finish()
