@@ -10,6 +10,7 @@ from typing import Any
 
 import dask.config
 from distributed import Client, Scheduler, Security, SpecCluster
+from distributed.client import AllExit
 
 from perfcamp.agents.ports import LOOPBACK
 from perfcamp.agents.remote.quiet import REPLY, REQUEST, SETTINGS
@@ -17,10 +18,11 @@ from perfcamp.agents.tasks import handle
 
 
 def _is_worth_logging(record: logging.LogRecord) -> bool:
-    """A call to a lost host is cancelled. If it was in its TLS handshake, Tornado raises when that closes."""
+    """A call to a lost host is cancelled, which leaves an error behind in Dask or in a TLS handshake."""
     _, error, trace = record.exc_info or (None, None, None)
     places = [frame.f_code.co_name for frame, _ in traceback.walk_tb(trace)]
-    return not (isinstance(error, asyncio.CancelledError) and places[-1:] == ["_signal_closed"])
+    is_of_handshake = isinstance(error, asyncio.CancelledError) and places[-1:] == ["_signal_closed"]
+    return not (is_of_handshake or isinstance(error, AllExit))
 
 
 logging.getLogger("asyncio").addFilter(_is_worth_logging)

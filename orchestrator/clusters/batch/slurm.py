@@ -33,7 +33,7 @@ class Slurm(BatchSystem):
     key, title, submitter, job_variable = "slurm", "Slurm", "sbatch", "SLURM_JOB_ID"
     list_nodes = 'scontrol show hostnames "$SLURM_JOB_NODELIST"'
     launcher = (
-        "srun --overlap --whole --nodes=1 --ntasks=1 --ntasks-per-node=1 --cpu-bind=none --mpi=none "
+        "srun --overlap --whole --nodes=1 --ntasks=1 --ntasks-per-node=1 --cpu-bind=none --mpi=none --quiet "
         '--export=ALL --input=none --job-name=perfcamp-worker --nodelist="$node"'
     )
 
