@@ -13,7 +13,7 @@ demo: install
 test quick: export OPENBLAS_NUM_THREADS := 1
 
 test: .venv/has-test
-	$(BIN)/python -m pytest --numprocesses 4 --dist worksteal
+	$(BIN)/python -m pytest --numprocesses 6 --dist worksteal
 
 quick: .venv/has-test
 	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal -m "not slow"

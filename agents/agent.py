@@ -117,7 +117,7 @@ class Agent:
         self._versions: dict[int, _Version] = {}
         self._buffers = Buffers()
         self._strays: Strays | None = None
-        self._keeps_files = settings.keep_files
+        self._keeps_files, self._variables = settings.keep_files, dict(settings.variables)
         with ExitStack() as stack:
             stack.enter_context(scratch.owning(self._scratch))
             self._host = replace(self._host, job=BatchJob.of(env, self._scratch))
@@ -206,7 +206,10 @@ class Agent:
             own.strays = self._strays_of(request.work_tree, own.host.variables(run.env))
             own.strays.refresh(Watch(survey, request.steps).programs)
         # Like machines that share the work folder share its data and builds, if its locks hold among them.
-        machines = [machine.kind(), are_locks_local(self._work) and socket.gethostname()]
+        # A `setup` that does not fill `{_data}` must be there for what it does to its own host.
+        is_for_the_host = request.step.commands and "data" not in _placeholders(request.step)
+        is_apart = is_for_the_host or are_locks_local(self._work)
+        machines = [machine.kind(), self._variables, socket.gethostname() if is_apart else None]
         software = own.software and [own.software.prepare, own.software.inside]
         data = self._work / "data" / digest([machines, software, asdict(request.step), files])
         if request.step.commands:
@@ -413,6 +416,11 @@ class Agent:
         for folder in (self._scratch, self._work) if uses_work else (self._scratch,):
             if scratch.is_full(folder, probe):
                 raise OSError(f"the disk of {folder.parent if folder == self._scratch else folder} is full")
+
+
+def _placeholders(step: Step) -> set[str]:
+    texts = [*(word for command in step.commands for word in command), *filter(None, step.env.values())]
+    return {name for text in texts for name in text.split("\0")[1::2]}
 
 
 def _age_object_files(folder: Path) -> None:

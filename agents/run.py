@@ -20,13 +20,14 @@ from .protocol import Outcome, Pause, RunSpec, Step
 from .service import Service
 from .site.srun import SrunTasks
 from .statuses import RunStatus
-from .steps import STREAMS, HostEnvironment, past_memory_limit, run_step
+from .steps import STREAMS, HostEnvironment, past_memory_limit, run_step, what_hides_usage
 
 _HARMLESS_SHARE, _HARMLESS_SECONDS = 0.01, 0.001  # of a run, that keeping its output may take
 _SLOWED = (
     f"Patterns and `check` need the program's output, and keeping over {MOST_BYTES >> 20} MB of output has "
     "slowed the program. Have the program print less, or write the metric to a file."
 )
+_BETWEEN_SAMPLES = 0.25  # seconds of a run, within which its tasks may have been too brief to be seen
 _LONG_ENOUGH = 0.05  # seconds. The kernel counts busy time in hundredths.
 
 
@@ -122,6 +123,8 @@ class Run:
             results.unlink()  # it was shipped or built, and is no result of this run
         if not spec.service:
             return None, None
+        if spec.service_metrics and (hidden_by := what_hides_usage(spec.service.commands, self._host)):
+            return None, Outcome().as_failure(_unseen(spec.service_metrics[0], hidden_by))
         options, scratch = RunOptions(spec.service_cpus or self._cpus), self._supervisor.scratch
         service = stack.enter_context(
             closing(Service(spec.service, self._folder, self._host, options, scratch))
@@ -185,11 +188,11 @@ class Run:
         return replace(outcome, busy=round(max(others, 0) / seconds, 2))
 
     @property
-    def _needed_usage(self) -> list[str]:
-        return sorted({*self._spec.needed_usage, *(["memory"] if self._spec.memory_limit else [])})
+    def _needs_usage(self) -> bool:
+        return bool(self._spec.needed_usage or self._spec.memory_limit)
 
     def _watch_tasks(self) -> None:
-        if self._tasks and self._needed_usage:
+        if self._tasks and self._needs_usage:
             self._tasks.watch(self._spec.memory_limit)
 
     def _past_limit(self, outcome: Outcome, tasks: Usage) -> Outcome | None:
@@ -197,7 +200,10 @@ class Run:
 
     def _with_hidden_usage(self, outcome: Outcome) -> Outcome:
         """`cpu` and `memory` are those of the tasks that were sampled, or else they are left out."""
-        tasks = self._tasks.stop_watching() if self._tasks and outcome.hidden_by == "srun" else None
+        tasks = None
+        if self._tasks and self._needs_usage and outcome.hidden_by == "srun":
+            is_brief = outcome.metrics.get("time", _BETWEEN_SAMPLES) < _BETWEEN_SAMPLES
+            tasks = self._tasks.stop_watching() or (Usage(0, 0) if is_brief else None)
         if tasks and (failure := self._past_limit(outcome, tasks)):
             return failure
         if not outcome.worked:
@@ -209,12 +215,12 @@ class Run:
                 "memory": max(metrics["memory"], tasks.memory),
             }
             return replace(outcome, metrics=metrics | used)
-        if needed := self._needed_usage:
-            return outcome.as_failure(
-                f"has no {needed[0]} that perfcamp can see, since {outcome.hidden_by} hides the program's "
-                "processes. Have the program print that figure under another name, and use no `memory_limit`"
-            )
-        return replace(outcome, metrics={"time": metrics["time"]})
+        if self._spec.needed_usage:
+            return outcome.as_failure(_unseen(self._spec.needed_usage[0], outcome.hidden_by))
+        unheld = f"`memory_limit` does not hold, since {outcome.hidden_by} hides the program's processes."
+        return replace(
+            outcome, metrics={"time": metrics["time"]}, reason=unheld if self._spec.memory_limit else ""
+        )
 
     def _undelayed(self, outcome: Outcome, reader: MetricReader, buffers: Buffers) -> Outcome:
         """The outcome, unless the command may have waited for its output to be kept."""
@@ -244,6 +250,13 @@ class Run:
                 return self._untimed("check", spec.check, output.name, RunStatus.WRONG_OUTPUT) or outcome
         except NoMetricError as error:
             return outcome.as_failure(str(error))
+
+
+def _unseen(metric: str, hidden_by: str) -> str:
+    return (
+        f"has no {metric} that perfcamp can see, since {hidden_by} hides the program's processes. Have the "
+        "program print that figure under another name"
+    )
 
 
 def with_usage(outcome: Outcome, spec: RunSpec, service: Usage, nodes: Sequence[Usage]) -> Outcome:

@@ -145,7 +145,7 @@ def run_step(
         exit_code=ended.code if isinstance(ended.code, int) else None,
         stdout=stdout.tail(secrets),
         stderr=stderr.tail(secrets),
-        hidden_by=_what_hides_usage(filled, host, ended),
+        hidden_by=what_hides_usage(filled, host) or ended.launcher,
     )
     if failure := past_memory_limit(outcome, ended.memory, options.memory_limit):
         return failure
@@ -202,15 +202,15 @@ def _run_commands(
         return supervisor.run(entering, folder, outer, step.timeout, outputs, options, entry)
 
 
-def _what_hides_usage(commands: list[list[str]], host: HostEnvironment, ended: ProcessExit) -> str:
-    """A launcher that ends quickly escapes the samples, so the commands are looked at too."""
+def what_hides_usage(commands: Sequence[Sequence[str]], host: HostEnvironment) -> str:
+    """Why `cpu` and `memory` are not the program's, as far as that shows without sampling its processes."""
     if host.job and host.job.has_used_srun(host.mark):
         return "srun"
     if host.inside and not host.inside.adopts:
         return "`inside`"
     scripts = (command[pipelines.script_position(command) or 0] for command in commands)
     started = (os.path.basename(word) for script in scripts for word in _STARTED.findall(script))
-    return ended.launcher or min(LAUNCHERS.intersection(started), default="")
+    return min(LAUNCHERS.intersection(started), default="")
 
 
 def _transcribe(

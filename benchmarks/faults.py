@@ -1,4 +1,4 @@
-"""Five campaigns, each through 200 faults of several kinds in random order. It takes root.
+"""Five campaigns, through 1,000 faults of several kinds in random order. It takes root.
 
 Three are on four SSH hosts: the runs of one are on a single host, those of one have a service apart, and
 those of one span up to three nodes. One has Slurm jobs of two nodes with `srun`, and one has Grid Engine jobs
@@ -33,9 +33,11 @@ from perfcamp.orchestrator.store.reader import StoreReader
 REPEATS, DEADLINE = 2, 120
 LEASE_SECONDS = 8.0
 _MARK = "PERFCAMP_FAULTS"
-_ANYWHERE = {"store's disk full": 20, "orchestrator killed": 36}
-COUNTS = {"agent killed": 52, "sshd killed": 44, "partition": 16, "host's disk full": 32, **_ANYWHERE}
-BATCH_COUNTS = {"job cancelled": 60, "worker killed": 60, "job suspended": 24, **_ANYWHERE}
+# Of each hundred faults, and how many hundreds each campaign gets.
+_ANYWHERE = {"store's disk full": 10, "orchestrator killed": 18}
+COUNTS = {"agent killed": 26, "sshd killed": 22, "partition": 8, "host's disk full": 16, **_ANYWHERE}
+BATCH_COUNTS = {"job cancelled": 30, "worker killed": 30, "job suspended": 12, **_ANYWHERE}
+HUNDREDS = {"single": 3, "service": 2, "nodes": 2, "slurm": 1, "sge": 2}
 CAMPAIGN = """
 [options]
 n = {{ min = 1, max = 999999 }}
@@ -304,7 +306,9 @@ class BatchTrial(Trial):
 
 def figures_of(runs: str) -> dict[str, float]:
     is_batch = runs in ("slurm", "sge")
-    kinds = list(Counter(BATCH_COUNTS if is_batch else COUNTS).elements())
+    counts = BATCH_COUNTS if is_batch else COUNTS
+    kinds = [kind for kind, count in counts.items() for _ in range(count * HUNDREDS[runs])]
+    time.sleep(2 * list(RUNS).index(runs))  # since two test beds that start at once may pick one network
     random.Random(runs).shuffle(kinds)
     with tempfile.TemporaryDirectory() as folder, Testbed(Path(folder)) as bed:
         trial = BatchTrial(bed, runs) if is_batch else SshTrial(bed, 4, runs=runs)

@@ -29,6 +29,7 @@ class Identity:
 
     def __post_init__(self) -> None:
         self._earlier = list(self.hosts)
+        self._first_node: Dependencies | None = None
 
     def changes(self, host: str, now: Dependencies, is_node: bool = False) -> list[str]:
         """A host must be as it was. One that is new since a resume must be like one of those before.
@@ -37,10 +38,12 @@ class Identity:
         """
         if host in self.hosts:
             return self._counted(changed(self.hosts[host], now))
-        if is_node and not self._earlier:
-            now = {name: stamp for name, stamp in now.items() if name.startswith("program ")}
-        others = self._earlier or (self.hosts if is_node else ())
-        unlike = (self._counted(changed(self.hosts[name], now, is_same_host=False)) for name in others)
+        others = [self.hosts[name] for name in self._earlier]
+        if is_node and not others:
+            programs = {name: stamp for name, stamp in now.items() if name.startswith("program ")}
+            others = [self._first_node or programs]
+            self._first_node = others[0]
+        unlike = (self._counted(changed(other, now, is_same_host=False)) for other in others)
         return min(unlike, key=len, default=[])
 
     def refuse_if_changed(self, host: str, now: Dependencies, is_node: bool = False) -> None:

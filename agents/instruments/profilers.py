@@ -97,7 +97,7 @@ def profiled(env: Mapping[str, str], run: Callable[[Instrument[Any]], tuple[Outc
     outcome, found = run(PythonProfiler(env))
     if not outcome.worked:
         return outcome
-    if found[0] >= outcome.metrics["cpu"] / 2 and found[1]:
+    if found[0] >= outcome.metrics.get("cpu", outcome.metrics["time"]) / 2 and found[1]:
         return _with_profile(outcome, found[1], "s", 1e-9)
     for profiler, unit, scale in ((Perf(env), "s", 1e-9), (Callgrind(env), "instructions", 1)):
         if profiler.is_usable():

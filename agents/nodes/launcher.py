@@ -78,7 +78,9 @@ class Launcher:
         host = replace(host, env={**host.env, **_mpi_variables(str(program)), "PATH": path})
         host = host.with_values(hostfile=str(self._tools / "hosts"), **{"$PATH": path})
         self._env = {**host.variables(step.env), "PWD": str(self._folder)}
-        self._entering = list(map(host.fill, host.inside.words)) if host.inside else []
+        if host.inside and host.inside.has_own_files:  # of a mere environment, the variables are enough
+            self._entering = list(map(host.fill, host.inside.words))
+            self._env |= host.inside.env
         self._limits = host.limits
         self._start(self._accept)
         return host

@@ -19,14 +19,14 @@ from ..process.processes import Entry
 _SHELL = "/bin/sh"
 _ANSWER_SECONDS = 600
 # Three shells, each the parent of the next. The first keeps the container open until `stay` is closed, and
-# kills the process that is named there. The second reports the exit code, unless the supervisor kills it to
+# ends the process that is named there. The second reports the exit code, unless the supervisor kills it to
 # become the parent. The third turns into the command.
 _GATE = """\
 gate={gate}
 case $1 in
 "")
   exec 7< "$gate/stay" 2> "$gate/unread"
-  {{ read -r pid <&7 && kill -9 "$pid"; }} &
+  {{ read -r pid <&7 && kill "$pid" && sleep 2 && kill -9 "$pid"; }} &
   {shell} "$0" parent 7<&-
   read -r _ <&7;;
 parent)
@@ -93,9 +93,12 @@ class Inside:
             start = f"exec > {shlex.quote(str(answer))}; cd {shlex.quote(str(folder))}"
             (root / "script").write_bytes(os.fsencode(f"{start}\n{script}"))
             words = [*(word.replace("\0slot\0", "0") for word in self.words), _SHELL, str(root / "script")]
-            subprocess.run(
-                words, input=b"", env=self.env, cwd=folder, capture_output=True, timeout=_ANSWER_SECONDS
-            )
+            try:
+                subprocess.run(
+                    words, input=b"", env=self.env, cwd=folder, capture_output=True, timeout=_ANSWER_SECONDS
+                )
+            except subprocess.TimeoutExpired:  # whose message has the words, and so any secret among them
+                raise OSError(f"`inside` did not answer within {_ANSWER_SECONDS} s") from None
             return os.fsdecode(answer.read_bytes())
 
     def programs(self, words: Iterable[str], path: str, folder: Path) -> dict[str, str]:

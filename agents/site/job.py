@@ -14,6 +14,11 @@ from ..process import cores
 NODE, NODES = "PERFCAMP_NODE", "PERFCAMP_NODES"
 RUN_MARK = "PERFCAMP_RUN"  # by which the tasks that `srun` starts for a run are found
 
+# The variables that name a file with a line for each node or slot, and the line to write if it is missing.
+_NODE_FILES = dict.fromkeys(("PBS_NODEFILE", "LSB_DJOB_HOSTFILE", "LSB_DJOB_RANKFILE"), "{}") | {
+    "PE_HOSTFILE": "{0} 1 all@{0} UNDEFINED",
+    "LSB_AFFINITY_HOSTFILE": "",
+}
 # Without --overlap, a step would wait for the CPUs of another slot's step, and that wait would be timed.
 _SRUN = """\
 #!/bin/sh
@@ -45,6 +50,11 @@ class BatchJob:
                 _SRUN.format(variables=variables, srun=shlex.quote(srun), tools=shlex.quote(str(tools)))
             )
             (tools / "srun").chmod(0o700)
+        if "PBS_NODEFILE" in env and (real := shutil.which("pbs_tmrsh", path=env.get("PATH"))):
+            # It takes a node's line in that file for its place in the whole job.
+            line = shlex.join(["env", f"PBS_NODEFILE={env['PBS_NODEFILE']}", real])
+            (tools / "pbs_tmrsh").write_text(f'#!/bin/sh\nexec {line} "$@"\n')
+            (tools / "pbs_tmrsh").chmod(0o700)
         return cls(env[NODE], env[NODES].split(), tools, srun)
 
     def command(self, words: Sequence[str]) -> list[str]:
@@ -63,13 +73,14 @@ class BatchJob:
         """The variables that lead launchers and MPI to these nodes alone."""
         others = [node for node in self.nodes if node not in nodes]
         changed = self._narrowed(env, nodes) if others else {}
+        if self.srun or (others and "PBS_NODEFILE" in env):
+            changed["PATH"] = f"{self.tools}{os.pathsep}{env.get('PATH', os.defpath)}"
         if not self.srun:
             return changed
         flags = [f"--exclude={','.join(others)}"] if others else []
         if len(nodes) == 1 and cpus and set(cpus) != cores.allowed():
             flags.append(f"--cpu-bind=mask_cpu:{sum(1 << cpu for cpu in cpus):#x}")
-        path = f"{self.tools}{os.pathsep}{env.get('PATH', os.defpath)}"
-        return changed | {"PATH": path, "PERFCAMP_SRUN_FLAGS": " ".join(flags), RUN_MARK: mark}
+        return changed | {"PERFCAMP_SRUN_FLAGS": " ".join(flags), RUN_MARK: mark}
 
     def _narrowed(self, env: Mapping[str, str], nodes: Sequence[str]) -> dict[str, str]:
         count = len(nodes)
@@ -85,14 +96,16 @@ class BatchJob:
         changed["LSB_HOSTS"] = " ".join(node for node in env.get("LSB_HOSTS", "").split() if node in nodes)
         pairs = re.findall(r"(\S+) (\d+)", env.get("LSB_MCPU_HOSTS", ""))
         changed["LSB_MCPU_HOSTS"] = " ".join(" ".join(pair) for pair in pairs if pair[0] in nodes)
-        for name in {"PBS_NODEFILE", "PE_HOSTFILE", "LSB_DJOB_HOSTFILE"} & env.keys():
-            changed[name] = str(self._node_file(Path(env[name]), nodes))
+        for name in _NODE_FILES.keys() & env.keys():
+            changed[name] = str(self._node_file(name, Path(env[name]), nodes))
         return {name: value for name, value in changed.items() if name in env}
 
-    def _node_file(self, original: Path, nodes: Sequence[str]) -> Path:
+    def _node_file(self, name: str, original: Path, nodes: Sequence[str]) -> Path:
         """Only the job's first node may have the original."""
-        lines = original.read_text().splitlines() if original.is_file() else nodes
-        own = self.tools / f"{original.name}-{abs(hash(tuple(nodes)))}"
+        lines = (
+            original.read_text().splitlines() if original.is_file() else map(_NODE_FILES[name].format, nodes)
+        )
+        own = self.tools / f"{name}-{abs(hash(tuple(nodes)))}"
         if not own.exists():
             draft = own.with_suffix(f".{os.urandom(4).hex()}")
             draft.write_text("".join(f"{line}\n" for line in lines if line.partition(" ")[0] in nodes))

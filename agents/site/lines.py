@@ -6,16 +6,19 @@ from collections.abc import Iterator, Sequence
 
 FAILED = "perfcamp: this line failed"
 
-# A login script may set PATH anew. What it was stays in front, since loaded modules and a virtual environment
-# would otherwise seem to be there while their programs are not.
+# A login script may set PATH anew. Folders that it drops are put back, on their side of /usr/bin. Otherwise a
+# loaded module or a virtual environment would seem to be there while its programs are not.
 _LOG_IN = """\
 _perfcamp_path=$PATH
 exec bash --login -c '
-IFS=: read -ra _perfcamp_folders <<< "$PATH"
-PATH=$1
+IFS=: read -ra _perfcamp_folders <<< "$1"
+_perfcamp_front= _perfcamp_is_behind=
 for _perfcamp_folder in "${_perfcamp_folders[@]}"; do
-  case ":$PATH:" in *":$_perfcamp_folder:"*) ;; *) PATH=$PATH:$_perfcamp_folder;; esac
+  [ "$_perfcamp_folder" != /usr/bin ] || _perfcamp_is_behind=yes
+  case ":$PATH:" in *":$_perfcamp_folder:"*) continue;; esac
+  if [ "$_perfcamp_is_behind" ]; then PATH+=:$_perfcamp_folder; else _perfcamp_front+=$_perfcamp_folder:; fi
 done
+PATH=$_perfcamp_front$PATH
 shopt -s expand_aliases
 _perfcamp_script=$2
 shift 2

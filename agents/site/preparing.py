@@ -12,6 +12,7 @@ from ..protocol import Outcome, Step
 from .lines import checked, in_login_shell
 
 _OF_THE_SHELL = ("_", "SHLVL", "PWD", "OLDPWD")
+_MOST_SECONDS = 600
 _LIMIT = slice(26, 46)  # of a line in /proc/PID/limits, which has the soft limit there
 
 
@@ -39,7 +40,7 @@ def prepare(
     (script := folder / "prepare.sh").write_text(
         "\n".join([noting("before"), checked(filled), noting("after"), ""]), encoding="utf-8"
     )
-    outcome = run(Step([["/bin/sh", "-c", in_login_shell(str(script))]]))
+    outcome = run(Step([["/bin/sh", "-c", in_login_shell(str(script))]], timeout=_MOST_SECONDS))
     if not outcome.worked:
         return outcome
     if not (folder / "after-limits").exists():

@@ -6,6 +6,7 @@ place, since another campaign may be reading it.
 
 import json
 import os
+import socket
 import time
 import uuid
 from collections.abc import Callable
@@ -62,13 +63,18 @@ class SetUpData:
 
     def _applies(self, record: dict[str, Any], dependencies: Dependencies) -> bool:
         may_use = self._campaign in record["users"] or record["environment"] == self._environment
-        return may_use and are_the_same(record["dependencies"], dependencies)
+        # What it has written outside its folder may be on another machine's own disk.
+        is_complete = (
+            record.get("host") == socket.gethostname() or record["dependencies"].keys() <= dependencies.keys()
+        )
+        return may_use and is_complete and are_the_same(record["dependencies"], dependencies)
 
     def _new_record(self, folder: Path, before: Dependencies) -> dict[str, Any]:
         newest = max((modified for _, modified in folders.contents(folder).values()), default=0)
         return {
             "dependencies": without_outputs(before, self._survey()),
             "environment": self._environment,
+            "host": socket.gethostname(),
             "newest": newest,
             "contents": _contents_until(folder, newest),
             "users": [],

@@ -102,6 +102,14 @@ class Survey:
         if inside := self._host.inside:  # its runtime and its image
             outside = replace(self._host, env=inside.env, inside=None, is_prepared=False)
             variables, paths = Survey(outside, {}).find([Step([inside.words])])
+            images = {
+                name: path
+                for name, path in paths.items()
+                if name.startswith("file ") and os.path.isfile(path)
+            }
+            # All hosts use one image, so its time stamp means something on each.
+            variables |= {name: stamp.removeprefix(_LOCAL) for name, stamp in self.stamped(images).items()}
+            paths = {name: path for name, path in paths.items() if name not in images}
         for step in (step for step in steps if step.commands):
             env = self._host.variables(step.env)
             named = mentions.in_step(step, self._host.fill, self._shipped) | self._in_scripts

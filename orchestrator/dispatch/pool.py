@@ -23,6 +23,7 @@ from perfcamp.orchestrator.dispatch.walltimes import (
     SPARE_SECONDS,
     Lifetime,
     Walltimes,
+    is_most_of,
     past_walltime,
 )
 from perfcamp.orchestrator.loop.hosts import Running
@@ -57,6 +58,7 @@ class HostPool(ABC):
         self._client, self.cores, self._pairs_hosts, self._has_nodes = client, cores, pairs_hosts, has_nodes
         self._servers: dict[str, str] = {}  # by client
         self._walltimes = Walltimes()
+        self._ending_jobs: set[str | None] = set()  # batch jobs that have given up one of their nodes
         self.lacks_nodes = 0  # how many the waiting jobs need, if too few hosts are ready for any of them
         self.hosts: dict[str, HostStatus] = {}
         self.refusals: dict[str, Exception] = {}
@@ -119,13 +121,19 @@ class HostPool(ABC):
             host.deadline - time.monotonic() - SPARE_SECONDS, host.lose, EXPIRED
         )
         try:
-            description, builds = await self._prepare_in_time(agent)
+            if not (prepared := await self._prepare_in_time(agent)):
+                self.report(name, HostState.ENDED)
+                return
+            description, builds = prepared
             if name not in self._set_aside:
                 load = HostLoad(
                     name, 1 if self._has_nodes or self._pairs_hosts else host.slots, builds, job=host.job
                 )
                 self._ready[name] = ReadyHost(
-                    agent, load, description, Lifetime(time.monotonic(), host.deadline)
+                    agent,
+                    load,
+                    description,
+                    self._walltimes.lifetime(host.job, host.deadline, time.monotonic()),
                 )
             self._pair_up()  # before the report, which says whether it has a partner
             self.report(name, HostState.READY)
@@ -148,12 +156,17 @@ class HostPool(ABC):
             if _has_expired(host):  # only now, so that its agent has tidied up
                 host.dismiss()
 
-    async def _prepare_in_time(self, agent: AgentClient) -> tuple[protocol.HostDescription, dict[str, float]]:
+    async def _prepare_in_time(
+        self, agent: AgentClient
+    ) -> tuple[protocol.HostDescription, dict[str, float]] | None:
+        """None if its job's walltime has ended meanwhile, and the job has been of use before."""
         try:
             return await self._prepare(agent)
         except HostDownError:
             if not _has_expired(agent.host):
                 raise
+        if self._walltimes.knows(agent.host.job):
+            return None
         why = "its job's walltime was over before it had its files and had run `setup`"
         raise InputError(agent.host.name, why, "Raise `walltime`, and run the same command.")
 
@@ -231,8 +244,10 @@ class HostPool(ABC):
 
     def _dismiss_expiring(self) -> None:
         for ready in (ready for ready in self._ready.values() if not ready.load.running):
-            if self._is_expiring(ready) or (self._pending and not self._pending_for([ready.load])):
+            is_of_no_use = self._pending and not self._pending_for([ready.load])
+            if self._is_expiring(ready) or is_of_no_use or ready.load.job in self._ending_jobs:
                 ready.agent.host.lose(EXPIRED)
+                self._ending_jobs.add(ready.load.job)
 
     def _hosts_of(self, lead: str) -> list[str]:
         return [lead, self._servers[lead]] if self._pairs_hosts else [lead]
@@ -264,7 +279,7 @@ class HostPool(ABC):
         task.add_done_callback(self._runs.discard)
 
     async def _run(self, hosts: list[ReadyHost], slot: int, pending: PendingJob) -> None:
-        began = time.monotonic()
+        began, builds = time.monotonic(), bool(pending.build and not hosts[0].load.builds.get(pending.build))
         try:
             result = await self._result(hosts, slot, pending)
         except Exception as error:
@@ -274,8 +289,10 @@ class HostPool(ABC):
             if not (expired := [ready for ready in hosts if _has_expired(ready.agent.host)]):
                 self._walltimes.ran(seconds)
             elif result and result.status == RunStatus.LOST:
-                host, pending.needs_new_host = expired[0].agent.host, True
-                is_final = expired[0].life.is_new(began)
+                host = expired[0].agent.host
+                # The next job may have the build and the data of this one, and so more time.
+                is_sure = pending.needs_new_host or (not builds and is_most_of(seconds, host.walltime or 0))
+                is_final, pending.needs_new_host = is_sure and expired[0].life.is_new(began), True
                 result = past_walltime(host.name, host.walltime or 0, seconds) if is_final else None
             if result:
                 self.ended.put((pending.job, result))

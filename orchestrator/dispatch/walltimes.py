@@ -11,11 +11,12 @@ SPARE_SECONDS = 2  # before a job's end, at which its runs are ended
 
 _SPARE_SHARE = 1.2  # of a walltime that a run needs, over the longest so far
 _NEW_SHARE = 0.1  # of a host's time, within which a run has as good as all of it
+_STARTING_SECONDS = 20  # that any job may take before its first run
 _MOST_PARTED = 3  # times in a row that a run could not follow the one before
 
 
 class Lifetime(NamedTuple):
-    """When a host became ready and when its job ends, by the monotonic clock."""
+    """When a job's first host became ready and when the job ends, by the monotonic clock."""
 
     since: float
     deadline: float | None
@@ -33,7 +34,15 @@ class Walltimes:
 
     def __init__(self) -> None:
         self._longest = 0.0  # seconds that a run has held its slot
+        self._ready_at: dict[str | None, float] = {}  # by batch job
         self._parted: Counter[str] = Counter()  # by configuration
+
+    def lifetime(self, job: str | None, deadline: float | None, now: float) -> Lifetime:
+        """Of a host that is ready now. One that has started anew is as old as its job."""
+        return Lifetime(self._ready_at.setdefault(job, now), deadline)
+
+    def knows(self, job: str | None) -> bool:
+        return job in self._ready_at
 
     def ran(self, seconds: float) -> None:
         self._longest = max(self._longest, seconds)
@@ -58,6 +67,10 @@ class Walltimes:
             return None
         why = "is too short for runs that must follow each other on one node, as after a warm-up or in a pair"
         return InputError("`walltime`", why, "Raise it, and run the same command.")
+
+
+def is_most_of(seconds: float, walltime: float) -> bool:
+    return seconds >= walltime - max(_NEW_SHARE * walltime, _STARTING_SECONDS)
 
 
 def past_walltime(host: str, walltime: float, seconds: float) -> Result:

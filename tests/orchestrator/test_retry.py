@@ -41,6 +41,8 @@ def test_retry_runs_every_failure_again_and_keeps_the_earlier_runs():
     assert answer("run", path)["failed"] == 2
     write("mended-3", "")
     assert answer("run", path)["failed"] == 2
+    spent = write("spent.toml", f"{path.read_text()}\nmax_time = 0.000001")
+    assert answer("run", spent, "--dir", "c.perfcamp", "--retry", code=None)["failed"] == 2
     assert "Running 2 configurations again that had failed" in perfcamp("run", path, "--retry").stderr
     assert Counter(row["n"] for row in runs()) == {"1": 1, "2": 1, "3": 2, "4": 2}
     write("mended-4", "")

@@ -79,6 +79,15 @@ def test_prepare_keeps_the_users_path_and_passes_on_limits_and_shipped_scripts(m
     assert printed() == {"mine\n4321\na\nb"}
 
 
+def test_what_a_login_script_loads_comes_before_the_systems_programs(monkeypatch):
+    tool("site/ls", "site")
+    monkeypatch.setenv("HOME", str(Path.cwd()))
+    write(".bash_profile", f"PATH={Path.cwd()}/site:$PATH")
+    monkeypatch.setenv("PATH", "/usr/bin:/bin")
+    perfcamp("run", campaign("ls; : {n}", 1, "prepare = ['true']"))
+    assert printed() == {"site"}
+
+
 def test_a_secret_in_prepare_reaches_the_run_and_no_file():
     system = "prepare = ['export API_TOKEN=\"s3cret value\"']"
     perfcamp("run", campaign('echo "$API_TOKEN"; echo ${{#API_TOKEN}}; : {n}', 1, system))
@@ -150,6 +159,8 @@ def test_failures_timeouts_and_unfinished_work_inside(flags):
 
 def test_what_a_container_hides_is_not_made_up():
     system = sandbox(OWN_PROCESSES) + "\nmemory_limit = '1GB'"
+    assert "`memory_limit` does not hold" in perfcamp("run", campaign(count=1, system=system)).stdout
+    system += "\n[metrics.share]\nformula = 'memory / 2'"
     assert (
         "has no memory that perfcamp can see"
         in perfcamp("try", campaign(system=system), "n=1", code=1).stdout

@@ -198,10 +198,7 @@ class RoundsAim(Aim, Generic[S]):
         queue = self.ledger.queue
         store.drop_unanswered_jobs()
         self._archive, references = store.read(Archive) or Archive(), self.ledger.calibration.references
-        if again := self.retry.chosen(store, definition.settings.system, self._archive.summed_before):
-            store.unsettle_configurations(again)
-            why = "had failed" if self.retry.everything else "had hit a limit that is now higher"
-            self.notices.append(f"Running {counted(len(again), 'configuration')} again that {why}.")
+        self._reopen_failures()
         history.is_stored = store.has_configuration
         for host, other_hosts, status, runs, seconds in self._archive.work:
             history.runs += runs
@@ -218,6 +215,20 @@ class RoundsAim(Aim, Generic[S]):
         self._apply_marks(list(history.marked))
         self.ledger.calibration.restored()
         self.rescale()
+
+    def _reopen_failures(self) -> None:
+        store, settings, first = self.ledger.store, self.definition.settings, self._archive.summed_before
+        if self.retry.everything and first:
+            self.notices.append("Of a campaign as long as this, only the latest failures are run again.")
+        if not (again := self.retry.chosen(store, settings.system, first)):
+            return
+        why = "had failed" if self.retry.everything else "had hit a limit that is now higher"
+        which = f"{counted(len(again), 'configuration')} again that {why}"
+        if store.status().elapsed >= (settings.stop.max_time or math.inf):
+            self.notices.append(f"Raise `max_time` to run {which}.")
+        else:
+            store.unsettle_configurations(again)
+            self.notices.append(f"Running {which}.")
 
     def _stored_model(self) -> "Model":
         from perfcamp.orchestrator.model import Model

@@ -69,7 +69,8 @@ class Allocation(JobWorkers):
         handler.report(node, HostState.STARTING)
         while node not in self._retired:
             if not (launcher := self._launchers.get(node)) or launcher.poll() is not None:
-                with log.open("wb") as output:
+                log.unlink(missing_ok=True)
+                with log.open("ab") as output:
                     words = ["bash", str(self._site.script), "on", node]
                     self._launchers[node] = launcher = subprocess.Popen(
                         words, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True

@@ -1,6 +1,7 @@
 """IBM Spectrum LSF."""
 
 import math
+import os
 import re
 
 from perfcamp.inventory.hosts.listing import clock_seconds
@@ -26,11 +27,11 @@ class Lsf(BatchSystem):
 
     key, title, submitter, job_variable = "lsf", "LSF", "bsub", "LSB_JOBID"
     list_nodes = "printf '%s %s\\n' $LSB_MCPU_HOSTS | cut -d' ' -f1"
-    launcher = 'blaunch "$node"'
+    launcher = 'blaunch -no-shell "$node"'
 
     def _submit(self, request: JobRequest) -> None:
         settings = request.settings
-        needs = [f"span[ptile={request.cores}]"]
+        needs = [] if "span[" in " ".join(self.directives) else [f"span[ptile={request.cores}]"]
         if settings.memory:
             needs.append(f"rusage[mem={megabytes(settings.memory)}MB/host]")
         values: dict[str, object] = {
@@ -41,13 +42,13 @@ class Lsf(BatchSystem):
             "-o": f"{request.logs}/%J.log",
         }
         own = flags({flag: value for flag, value in values.items() if flag not in self.directives})
-        if not any("span[" in word for word in self.directives):
-            own += ["-R", " ".join(needs)]
+        own += (word for need in needs for word in ("-R", need))
         text = request.script.read_text(errors="surrogateescape")
         self._call("bsub", *own, *self.directives, "-J", self.name, text=text)
 
     def _list(self, job: str | None) -> list[ListedJob]:
-        which = [job] if job else ["-J", self.name]
+        place = os.environ.get("LSB_JOBINDEX", "0")  # in an array of jobs
+        which = ["-J", self.name] if job is None else [job if place == "0" else f"{job}[{place}]"]
         said = self._call("bjobs", "-a", "-noheader", "-o", _FIELDS, *which, harmless="is not found")
         rows = (row for line in said.splitlines() if len(row := line.strip().split("|", 4)) == 5)
         return [_listed(*row) for row in rows if row[0].isdigit()]

@@ -15,17 +15,22 @@ from perfcamp.orchestrator.clusters.batch.system import (
     megabytes,
 )
 
-_STATES = (
-    dict.fromkeys("QWT", JobState.WAITING) | dict.fromkeys("EFXM", JobState.ENDED) | {"H": JobState.HELD}
-)
+_STATES = dict.fromkeys("QWT", JobState.WAITING) | dict.fromkeys("FXM", JobState.ENDED) | {"H": JobState.HELD}
 
 
 class Pbs(BatchSystem):
     """Uses qsub, qselect, qstat, qdel and pbs_tmrsh."""
 
     key, title, submitter, job_variable = "pbs", "PBS", "qsub", "PBS_JOBID"
+    exports_variables = False
     list_nodes = 'cat "$PBS_NODEFILE"'
     launcher = 'pbs_tmrsh "$node"'
+    # It passes on neither variables nor output, and only the job's first node has the file of nodes.
+    before_launch = (
+        'cp "$PBS_NODEFILE" "$handover.nodes"; '
+        '(umask 077; unset ${!PBS_@} TMPDIR HOSTNAME; export -p; declare -xf) > "$handover"'
+    )
+    after_launch = 'exec >> "$log" 2>&1; . "$handover"; rm "$handover"; export PBS_NODEFILE=$handover.nodes'
 
     def _submit(self, request: JobRequest) -> None:
         settings, given = request.settings, " ".join(self.directives)
@@ -35,24 +40,23 @@ class Pbs(BatchSystem):
             "place": request.nodes > 1 and "scatter",
             "walltime": settings.walltime and clock_time(settings.walltime),
         }
-        own = [f"{name}={value}" for name, value in resources.items() if value and f"{name}=" not in given]
+        named = set(re.findall(r"(\w+)=", given.replace("-l", " ")))
+        named |= {"select", "place"} if "nodes" in named else set()  # the older way to say those
+        own = [f"{name}={value}" for name, value in resources.items() if value and name not in named]
         values = {
             "-q": settings.partition,
             "-A": settings.account,
             "-l": ",".join(own),
             "-o": f"{request.logs}/",
         }
-        words = ["-V", "-r", "n", "-j", "oe", "-S", "/bin/bash", *flags({**values}), *self.directives]
+        words = ["-r", "n", "-j", "oe", "-S", "/bin/bash", *flags({**values}), *self.directives]
         self._call("qsub", *words, "-N", self.name, str(request.script))
 
     def _list(self, job: str | None) -> list[ListedJob]:
         if not (jobs := [job] if job else self._own_jobs()):
             return []
-        # A job may end between the two commands. The others are listed all the same.
-        said = self._call("qstat", "-f", *jobs, harmless="qstat: ")
+        said = self._call("qstat", "-f", *jobs)  # which fails if one has just ended, and is then asked again
         blocks = re.split(r"^Job Id: ", said.replace("\n\t", ""), flags=re.MULTILINE)[1:]
-        if not blocks:
-            raise ValueError("it lists none of them")
         return [
             _listed(block.split()[0], dict(re.findall(r"^ +(\S+) = (.*)$", block, re.MULTILINE)))
             for block in blocks

@@ -24,8 +24,9 @@ class GridEngine(BatchSystem):
     """Uses qsub, qstat, qdel and qrsh."""
 
     key, title, submitter, job_variable = "sge", "Grid Engine", "qsub", "JOB_ID"
+    exports_variables = False
     list_nodes = 'if [ -n "$PE_HOSTFILE" ]; then cut -d" " -f1 "$PE_HOSTFILE"; else echo "$HOSTNAME"; fi'
-    launcher = 'qrsh -inherit -nostdin -V "$node"'
+    launcher = 'qrsh -inherit -noshell -nostdin -V "$node"'
 
     def __init__(self, directives: Sequence[str] = (), name: str = "") -> None:
         super().__init__(directives, name)
@@ -43,7 +44,11 @@ class GridEngine(BatchSystem):
             "-l": ",".join(resources),
         }
         values |= {"-o": f"{request.logs}/$JOB_ID.log", "-w": not self._is_verified and "e"}
-        words = ["-V", "-cwd", "-r", "n", "-j", "y", "-b", "n", "-S", "/bin/bash", *flags(values)]
+        words = ["-cwd", "-r", "n", "-j", "y", "-b", "n", "-S", "/bin/bash", *flags(values)]
+        if request.nodes > 1 and not settings.parallel_environment and "-pe" not in self.directives:
+            raise BatchError(
+                f"a job of {request.nodes} nodes needs a `parallel_environment` that spans nodes"
+            )
         if (slots > 1 or settings.parallel_environment) and "-pe" not in self.directives:
             words += ["-pe", settings.parallel_environment or "smp", str(slots)]
         self._call("qsub", *words, *self.directives, "-N", self.name, str(request.script))

@@ -36,6 +36,9 @@ class Slurm(BatchSystem):
         "srun --overlap --whole --nodes=1 --ntasks=1 --ntasks-per-node=1 --cpu-bind=none --mpi=none --quiet "
         '--export=ALL --input=none --job-name=perfcamp-worker --nodelist="$node"'
     )
+    # What `srun` tells a worker of its own step would mislead the runs, so they get the job's variables back.
+    before_launch = "export PERFCAMP_SLURM=$(declare -p ${!SLURM_@})"
+    after_launch = 'unset ${!SLURM_@} ${!PMI_@} ${!PMIX_@}; eval "$PERFCAMP_SLURM"; unset PERFCAMP_SLURM'
 
     def __init__(self, directives: Sequence[str] = (), name: str = "") -> None:
         super().__init__(directives, name)

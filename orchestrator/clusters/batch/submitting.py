@@ -37,7 +37,7 @@ class SubmittedJobs(JobWorkers):
         self._jobs: dict[str, ListedJob] = {}  # those that had not ended when they were last listed
         self._ended: set[str] = set()
         self._submitted = self._lost = 0  # the latter have ended, if at all, without ever being listed
-        self._submitted_at = self._listed_at = 0.0
+        self._submitted_at = self._listed_at = self._asked_at = 0.0
         self._arrived: dict[str, set[str]] = {}  # the addresses of each job's workers, present or past
         self._arrived_at: dict[str, float] = {}
         self._dismissed_at: dict[str, float] = {}  # since when a job's workers are being dismissed
@@ -58,7 +58,7 @@ class SubmittedJobs(JobWorkers):
             self._raise_if_stuck(refusal)
             self._report(handler, refusal)
             pause = _POLL_SECONDS if refusal or not self._missing else _HURRIED_SECONDS
-            while (waited := time.monotonic() - self._listed_at) < pause:
+            while (waited := time.monotonic() - self._asked_at) < pause:
                 await asyncio.sleep(self.poll_seconds)
                 if self._look_at_workers() and waited >= _HURRIED_SECONDS:
                     break
@@ -119,9 +119,10 @@ class SubmittedJobs(JobWorkers):
 
     def _take_listing(self, listed: list[ListedJob] | None) -> None:
         """While the batch system does not answer, no job counts as ended."""
-        self._listed_at = time.monotonic()
+        self._asked_at = time.monotonic()
         if listed is None:
             return
+        self._listed_at = self._asked_at
         live = {job.id: job for job in listed if job.state != JobState.ENDED}
         # A job that has come and gone between two looks shows by its log, if it is listed no more.
         logged = (path.name.partition(".")[0] for path in self._new_logs()) if self._unlisted else ()

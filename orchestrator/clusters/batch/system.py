@@ -66,6 +66,11 @@ class BatchSystem(ABC):
     job_variable: ClassVar[str]  # that has the job's id, inside a job
     list_nodes: ClassVar[str]  # a command of bash that prints that job's nodes, each at least once
     launcher: ClassVar[str]  # the words before a command that is to run on $node, as part of that job
+    # Whether a job gets the user's variables by itself. If that takes `-V`, any user could list them.
+    exports_variables: ClassVar[bool] = True
+    # Lines of bash before that launch, and on the node after it. $handover is a private path for the two.
+    before_launch: ClassVar[str] = ""
+    after_launch: ClassVar[str] = ""
 
     def __init__(self, directives: Sequence[str] = (), name: str = "") -> None:
         self.name = name or f"perfcamp-{secrets.token_hex(5)}"

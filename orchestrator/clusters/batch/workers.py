@@ -135,4 +135,5 @@ class JobWorkers(SchedulerCluster):
 
 
 def _lines_of(log: Path) -> list[str]:
-    return log.read_text(errors="replace").strip().splitlines() if log.is_file() else []
+    text = log.read_text(errors="replace") if log.is_file() else ""
+    return (text.partition("Sender: LSF System")[0].strip("-\n") or text).strip().splitlines()  # its report

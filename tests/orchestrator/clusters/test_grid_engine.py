@@ -30,22 +30,29 @@ def queued():
     return re.findall(r"^ +(\d+) ", subprocess.run(["qstat"], capture_output=True, text=True).stdout, re.M)
 
 
-def test_a_job_is_killed_and_walltimes_are_reached_and_nothing_is_lost():
+def test_a_job_is_killed_and_walltimes_are_reached_and_nothing_is_lost(monkeypatch):
+    monkeypatch.setenv("API_TOKEN", "hunter22")
     said = perfcamp("run", campaign(), *hosts("walltime = '3h'", "sge"), code=2).stderr
     assert "qsub refused the job" in said
     assert "no suitable queues" in said
     hangs = f"! mkdir {Path.cwd()}/hung || sleep 100; [ {{n}} != 7 ] || sleep 101"
-    path = campaign(hangs + "; echo $JOB_ID $NSLOTS $LOADED", 8, n="{ min = 1, max = 8 }")
+    path = campaign(hangs + "; echo $JOB_ID $NSLOTS $LOADED ${{#API_TOKEN}}", 8, n="{ min = 1, max = 8 }")
     settings = "walltime = '20s'\ncores = 2\nqueue = 'main'\nprologue = ['export LOADED=yes']"
     with running(path, *hosts(settings, "sge")) as process:
         assert eventually(sleepers, 60)
+        assert (
+            "hunter22"
+            not in subprocess.run(["qstat", "-j", *queued()], capture_output=True, text=True).stdout
+        )
         call("qdel", *queued())
         output = process.communicate()[0]
         assert process.returncode == 0, output
     assert "did not end within the walltime of 20 s" in output
     outcomes = sorted((row["n"], row["status"]) for row in runs() if row["status"] != "lost")
     assert outcomes == [(str(n), "timeout" if n == 7 else "ok") for n in range(1, 9)]
-    assert {tuple(row["_stdout"].split()[1:]) for row in runs() if row["status"] == "ok"} == {("2", "yes")}
+    assert {tuple(row["_stdout"].split()[1:]) for row in runs() if row["status"] == "ok"} == {
+        ("2", "yes", "8")
+    }
 
 
 def test_a_held_job_and_one_that_cannot_start_are_named():

@@ -60,12 +60,12 @@ def test_wait_applies_to_a_replacement_that_does_not_start(flag, said, monkeypat
 def test_a_run_that_cannot_fit_says_so_and_is_made_once_the_walltime_is_raised(monkeypatch):
     in_seconds(monkeypatch)
     path = campaign(f"[ {{n}} = 1 ] || [ -e {Path.cwd()}/quick ] || sleep 100", 2, n="[1, 2]")
-    done = perfcamp("run", path, *hosts("walltime = '14m'"))
+    done = perfcamp("run", path, *hosts("walltime = '11m'"))
     assert "1 configuration did not end within a job's walltime. Raise `walltime`" in done.stdout
     assert sorted((row["n"], row["status"]) for row in runs()) == [("1", "ok"), ("2", "timeout")]
-    assert len(queued("--states=all")) <= 3
+    assert len(queued("--states=all")) <= 4
     write("quick", "")
-    assert answer("run", path, *hosts("walltime = '14m'"))["failed"] == 1
+    assert answer("run", path, *hosts("walltime = '11m'"))["failed"] == 1
     assert answer("run", path, *hosts("walltime = '1h'"))["measured"] == 2
 
 

@@ -1,6 +1,7 @@
 """Campaigns on a real Slurm of two nodes."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -100,12 +101,17 @@ def test_a_resume_on_a_new_node_with_another_compiler_is_refused(slurm, monkeypa
     on_new_nodes(monkeypatch)
     for node in ("node0", "node1"):
         write(f"{node}/cc", f"#!/bin/sh\necho {node} > app").chmod(0o755)
-    flags = hosts(f"prologue = ['PATH={Path.cwd()}/$SLURMD_NODENAME:$PATH']")
+    flags = hosts(prologue := f"prologue = ['PATH={Path.cwd()}/$SLURMD_NODENAME:$PATH']")
     perfcamp("run", campaign(count=2, system="build = 'cc'"), *flags)
     said = perfcamp("run", campaign(count=4, system="build = 'cc'"), *flags, code=2).stderr
     assert "node0: is unlike the hosts on which" in said
     assert "the program cc differs" in said
     assert {row["host"] for row in runs()} == {"node1"}
+    shutil.rmtree("c.perfcamp")
+    path = campaign("sleep 0.2; : {n}", 999, "build = 'cc'")
+    with running(path, *hosts(f"jobs = 2\n{prologue}")) as process:
+        assert any("the program cc differs" in line for line in process.stdout)
+    assert len({row["host"] for row in runs()}) <= 1
 
 
 @pytest.mark.usefixtures("_slurm")

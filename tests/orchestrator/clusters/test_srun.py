@@ -1,5 +1,7 @@
 """Runs that `srun` launches on a real Slurm, in jobs that perfcamp submits and in its own allocation."""
 
+import os
+import re
 import shlex
 import shutil
 import sys
@@ -139,3 +141,17 @@ def test_outside_a_job_there_is_no_allocation():
     assert (
         "is not running in a batch job" in perfcamp("run", campaign(), "--hosts", "allocation", code=2).stderr
     )
+
+
+@pytest.mark.usefixtures("_slurm")
+def test_the_guides_job_script_runs_as_written(monkeypatch):
+    require_tools("shuf")
+    shutil.copytree(ROOT / "examples", "examples")
+    path = Path("examples/sort.toml")
+    path.write_text(re.sub("max_configurations.*", "", path.read_text()) + "max_configurations = 4\n")
+    (script,) = re.findall(r"```bash\n(.*?)```", (ROOT / "docs/guides/cluster.md").read_text(), re.DOTALL)
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+    call("sbatch", write("campaign.sh", script))
+    assert eventually(lambda: not queued(), 250)
+    status = answer("status", "sort.perfcamp")
+    assert (status["measured"], sorted(status["hosts"])) == (4, ["node0", "node1"])
