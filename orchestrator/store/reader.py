@@ -117,9 +117,10 @@ class StoreReader:
         was_killed = status.state == State.RUNNING and not is_locked(self.folder)
         if status.state == State.RUNNING and not was_killed:
             return status
-        hosts: dict[str, dict[str, Any]] = {
-            name: dict(host, running=[]) for name, host in status.hosts.items()
+        stale: dict[str, dict[str, Any]] = {
+            name: dict(host, running=[]) for name, host in status.hosts.items() if host.get("running")
         }
+        hosts = status.hosts | stale
         return replace(status, state=State.INTERRUPTED if was_killed else status.state, hosts=hosts)
 
     def fingerprint(self) -> dict[tuple[str, str, str], str]:

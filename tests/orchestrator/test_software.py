@@ -160,11 +160,10 @@ def test_failures_timeouts_and_unfinished_work_inside(flags):
 def test_what_a_container_hides_is_not_made_up():
     system = sandbox(OWN_PROCESSES) + "\nmemory_limit = '1GB'"
     assert "`memory_limit` does not hold" in perfcamp("run", campaign(count=1, system=system)).stdout
-    system += "\n[metrics.share]\nformula = 'memory / 2'"
-    assert (
-        "has no memory that perfcamp can see"
-        in perfcamp("try", campaign(system=system), "n=1", code=1).stdout
+    path = write(
+        "c.toml", campaign(system=system).read_text().replace("[learn]", "[learn]\nmetric = 'memory'")
     )
+    assert "has no memory that perfcamp can see" in perfcamp("try", path, "n=1", code=1).stdout
 
 
 def test_entering_takes_no_time_and_no_memory_from_the_run():
