@@ -1,4 +1,9 @@
-"""Active sampling: the candidates that would most lessen the error on all the others."""
+"""Active sampling: the candidates that would most lessen the error on all the others.
+
+The candidates are uniform draws, so the space is never enumerated. Each pick is the candidate that most
+lowers the sum of a Gaussian process's standard deviations over all candidates. The uncertainty is updated
+after each pick, which makes a batch diverse.
+"""
 
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple

@@ -1,4 +1,8 @@
-"""Finding the configurations of lowest cost, by listing a small space or climbing in a large one."""
+"""Finding the configurations of lowest cost, by listing a small space or climbing in a large one.
+
+A climb starts from uniform draws and the measured configurations, and keeps changing a few options of the
+best so far. It may miss the optimum.
+"""
 
 import random
 from collections.abc import Callable, Iterable, Sequence

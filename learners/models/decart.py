@@ -1,4 +1,8 @@
-"""The regression trees of Guo et al.: DECART, and the plain CART that it is compared with."""
+"""The regression trees of Guo et al.: DECART, and the plain CART that it is compared with.
+
+DECART searches `minsplit` from 1 to 52, with `minbucket` a third of it, and `cp` from 10^-2 to 10^-6. The
+best of these 260 settings is fitted on all rows. CART has `cp` 0.001, and is validated in ten folds.
+"""
 
 import math
 from abc import abstractmethod

@@ -1,4 +1,9 @@
-"""Performance-influence models (Grebhahn et al.): a short formula, found by forward selection."""
+"""Performance-influence models (Grebhahn et al.): a short formula, found by forward selection.
+
+Terms are added one at a time, each a new factor or an earlier term with one more factor. They are fitted by
+least squares on the relative error. Rows that a first formula misses by over three times the median error get
+less weight (Huber weights), and the terms are then chosen again.
+"""
 
 from typing import Any
 

@@ -1,6 +1,10 @@
 """How many runs each audited configuration should get, so that the target is met in the least machine time.
 
 A new configuration teaches the model and tests it. A repeat only tells the model's error from noise.
+
+For each plan, `allocate` forecasts the further draws that the bound would need, and adds up the machine time
+of the repeats and the draws. The campaign follows the cheapest plan for one round. Within a plan, a
+configuration's runs are proportional to the inverse square root of its cost.
 """
 
 import math

@@ -1,4 +1,15 @@
-"""The confident rule: an upper bound on the true error, from predictions that were made before measuring."""
+"""The confident rule: an upper bound on the true error, from predictions that were made before measuring.
+
+The estimate is the mean error of the later half of those predictions, or of the last twelve if that is more.
+The bound adds a margin of two parts, in quadrature. The first part is the sampling error, by Student's t with
+Johnson's correction for skew. The second allows for rare errors of 100% by Jeffreys' 95% limit, which is 1.92
+/ n if none has been seen in n rows. Gross leave-one-out errors on the training rows raise that limit, and are
+added to the estimate at their full size.
+
+The bound is never below the error that a Gaussian process expects of the model, nor below the share of the
+space that n uniform draws miss with a probability of 5%. The forecast extrapolates the audit's learning curve
+as a power law.
+"""
 
 import math
 from collections.abc import Sequence

@@ -1,4 +1,9 @@
-"""Putting a report's page together."""
+"""Putting a report's page together.
+
+`contents` works out the answers, and Jinja templates lay them out. The plots are matplotlib's SVG, so that
+they need no scripts. `explorer.js` drives the controls, and draws with BokehJS from the installed `bokeh`
+package. The page's content security policy allows only these scripts.
+"""
 
 import warnings
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,9 @@
-"""Splitting a space into groups of options that do not constrain each other, and solving one group."""
+"""Splitting a space into groups of options that do not constrain each other, and solving one group.
+
+Each group becomes a propositional formula. A group that compiles to a decision graph is counted by the graph,
+and drawn uniformly by a solution's number. Any other group is counted by Ganak. It is drawn uniformly by
+rejection if about one guess in 2,000 or more is valid, and otherwise nearly uniformly by CMSGen.
+"""
 
 import random
 from abc import ABC, abstractmethod

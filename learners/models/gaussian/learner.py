@@ -1,4 +1,12 @@
-"""Learners made of Gaussian processes, with prediction intervals."""
+"""Learners made of Gaussian processes, with prediction intervals.
+
+`gp` sees the metric's logarithm, where effects multiply. `blend` adds a process on the metric itself, where
+effects add up, and a process on the metric to the power -0.7, where effects nearly add up as rates. A metric
+that is not always positive gets a single process, on the metric itself.
+
+Validation is five-fold, and stops once 100 rows have been held out. From 400 rows, it is leave-one-out on the
+rows that did not tune the parameters.
+"""
 
 import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence

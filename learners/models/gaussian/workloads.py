@@ -1,4 +1,10 @@
-"""The learner of a model with several workloads. docs/workloads.md has the method."""
+"""The learner of a model with several workloads.
+
+Once there are three rows for each workload, `auto` becomes the multi-task process in `multitask`, on the
+metric's logarithm. A workload that is a number stays an ordinary input, so that it can be predicted beyond
+its range. Other learners, and a model that starts from an older model, treat a workload like any other
+option.
+"""
 
 from collections.abc import Sequence
 from typing import Any

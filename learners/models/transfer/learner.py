@@ -1,4 +1,10 @@
-"""The learner of a model that starts from older ones. docs/reusing.md has the method."""
+"""The learner of a model that starts from older ones.
+
+Each older model is a Gaussian process on its own rows. A Bayesian regression on their values gives a trend,
+and its slopes are the older models' weights. `Transfer` mixes three predictions of the metric's logarithm,
+each weighted by its leave-one-out error. If 15 or more new rows show that the trend explains next to nothing,
+and no weight reaches 0.4, the older models are left out.
+"""
 
 import math
 from collections.abc import Callable, Sequence

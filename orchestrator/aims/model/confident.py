@@ -1,4 +1,10 @@
-"""`rule = "confident"`, the default."""
+"""`rule = "confident"`, the default.
+
+Each round is split between active picks, which improve the model, and uniform draws for the audit, which test
+it. The picks get three quarters while the error is above the target. They get half while the audit could not
+soon show that the target is met, or more rows are needed to rule out an unseen region. After that there are
+no picks, and a round is only as large as the bound needs. `learners.stopping.audit` computes the bound.
+"""
 
 import math
 from collections.abc import Sequence
@@ -23,7 +29,7 @@ _MANY_ROWS = 80  # from which a fit is slow enough to make rounds larger while t
 
 
 class ConfidentGoal(Goal[Snapshot]):
-    """Ends when a 95% upper bound on the true error meets the target. docs/stopping.md has the method."""
+    """Ends when a 95% upper bound on the true error meets the target."""
 
     description = Description(
         has_target=True,

@@ -1,4 +1,10 @@
-"""Which measured configurations get another run. docs/timing.md gives the reasons."""
+"""Which measured configurations get another run.
+
+Most get one run, because a new configuration teaches the model more than a repeat does. A repeat is made to
+estimate the noise, to take noise out of the audit, to check a run that is far from what the model expects, or
+because the whole space is measured and the values are the answers. Consecutive runs share the machine's state
+and so understate the noise, which is why other runs come before a repeat.
+"""
 
 import math
 from collections.abc import Iterable, Sequence

@@ -1,4 +1,9 @@
-"""`rule = "validation"`."""
+"""`rule = "validation"`.
+
+That error is optimistic. The campaign stops on the first round in which it happens to be low, and a small
+sample may miss a slow corner of the space. With `learner = "decart"` and `sampling = "random"`, this is the
+loop of Guo et al., "Data-Efficient Performance Learning for Configurable Systems".
+"""
 
 from perfcamp.orchestrator.aims.description import Description
 from perfcamp.orchestrator.aims.rounds.goal import Goal

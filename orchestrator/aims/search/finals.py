@@ -1,4 +1,9 @@
-"""The confirmation that ends a search. docs/search.md gives the rules."""
+"""The confirmation that ends a search.
+
+The lowest of many values is low partly by luck, so only fresh runs decide. The three leaders and the baseline
+get five turns, or `repeats` if that is more. If the first choice is not clearly different from the baseline,
+the two get up to 15 further turns, and only those count in their figures.
+"""
 
 import statistics
 from collections.abc import Sequence

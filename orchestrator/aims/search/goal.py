@@ -28,7 +28,10 @@ _PATIENCE, _MOST_PATIENCE = 25, 100  # configurations without a gain
 class SearchGoal(Goal[SearchSnapshot]):
     """Looks for the best configuration, reduces it to the changes that count, and confirms it.
 
-    docs/search.md has the method.
+    Without a limit, it ends when the model gives the most promising candidates under a 10% chance of gaining
+    the target, and no configuration has gained half of the target for a while. After twice that wait, and at
+    least 100 configurations, it ends whatever the model says. Reducing the winner takes at most the last
+    seventh of `max_configurations`, or 15% of `max_time`.
     """
 
     description = DESCRIPTION

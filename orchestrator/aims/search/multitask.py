@@ -1,4 +1,8 @@
-"""A search that also chooses the workload of each run. docs/workloads.md has the method."""
+"""A search that also chooses the workload of each run.
+
+It picks the configuration with the highest expected improvement in the overall loss. Losses are relative to
+the best measurement on each workload.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Sequence

@@ -1,4 +1,13 @@
-"""A search between two rounds: what it has found, and which configurations it measures next."""
+"""A search between two rounds: what it has found, and which configurations it measures next.
+
+A candidate's score is its expected improvement, or with several metrics its expected gain in hypervolume. The
+score is multiplied by its chances of working and of keeping the limits, and divided by the square root of its
+cost. The surrogate varies from one choice to the next, and every fifth choice is the promising candidate that
+is least like any tried. Both measures keep the search from settling in a local optimum.
+
+In a small space, every configuration is scored. In a large space, the candidates are uniform draws, small
+changes of the leaders, and jumps that change many options at once.
+"""
 
 import math
 import statistics
