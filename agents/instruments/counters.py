@@ -1,4 +1,7 @@
-"""Counting the instructions of a command's whole process tree, outside the kernel."""
+"""Counting the instructions of a command's whole process tree, outside the kernel.
+
+Hardware counters and valgrind count differently, so the first host decides which a whole campaign uses.
+"""
 
 import re
 from collections.abc import Mapping

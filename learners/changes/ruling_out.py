@@ -1,4 +1,12 @@
-"""Ruling a regression out, in two ways. docs/compare.md has the methods."""
+"""Ruling a regression out, in two ways.
+
+`Clearing` retests uniform draws. The verdict is `clean` when so many are cleared that a regression in the
+given share of the space would have gone unnoticed in under 4% of comparisons.
+
+A table's rows cannot be retested, so a table with several options also has `RegionBounds`. The mean change in
+every region of up to three conditions that holds the share must be below the threshold, with 99% confidence.
+That applies to up to about 60 switches, and only while few of the rows drawn are worse by the threshold.
+"""
 
 import math
 from collections.abc import Sequence

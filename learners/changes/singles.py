@@ -1,4 +1,8 @@
-"""Whether one configuration has changed, from its own pairs."""
+"""Whether one configuration has changed, from its own pairs.
+
+A configuration gets 2 to 96 pairs. Confirming a change takes at least eight, and a confidence that grows with
+the number of configurations that are judged.
+"""
 
 import math
 from collections.abc import Iterable, Sequence

@@ -1,4 +1,8 @@
-"""Learning from a campaign's repeats how its metrics follow the state of the cores."""
+"""Learning from a campaign's repeats how its metrics follow the state of the cores.
+
+If taking off all the time that other processes took makes repeats agree less, a run loses only the usual
+share of that time, and any wait far beyond the usual share.
+"""
 
 import math
 from collections.abc import Sequence

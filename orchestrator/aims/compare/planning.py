@@ -1,4 +1,18 @@
-"""`perfcamp compare`: which pairs to make next. docs/compare.md has the method."""
+"""`perfcamp compare`: which pairs to make next.
+
+A pair runs both versions on one host, and only their ratio counts, so drift and unequal hosts cancel.
+
+Where every configuration is run, each gets pairs until a change by the threshold is ruled out or confirmed.
+A sample has at least 60 uniform draws, and a draw that looks worse gets further pairs. A draw that stays
+worse and lies in no region is judged by itself, once the search for a region is over.
+
+A region is sought once the odds for some conjunction of conditions are 20 to 1. The planner then measures the
+configurations on which the likely regions disagree most, until one region is left. That region gets fresh
+pairs, which give its figure, so the search cannot flatter it.
+
+Failures are narrowed down and confirmed in the same way. Failures at random count if a sign test shows more
+of them in the new version.
+"""
 
 import math
 import random

@@ -1,4 +1,18 @@
-"""`perfcamp history`: which pairs to make next. docs/history.md has the method."""
+"""`perfcamp history`: which pairs to make next.
+
+1. The range is cut into ten stretches, and the ends of each are compared. A configuration runs on all those
+   commits one after another, so neighbouring stretches share runs.
+2. If a configuration has changed across a stretch, the stretch is bisected on that configuration alone. So
+   each step needs one build, and a commit that is built already is preferred.
+3. The commit that is found is compared with its parent in fresh pairs, which give the condition and the size.
+   The rest of the stretch on either side is searched again, so several changes in one stretch are told apart.
+4. The changes of quiet stretches are added up, to find creep. The creep's range is narrowed down, and
+   confirmed in fresh pairs of its ends.
+5. If nothing has regressed, each stretch gets the further runs that rule a regression out.
+
+With a later end, the new commits are measured in pairs with the last known commit. So the state of the
+machine on another day cannot pass for a change.
+"""
 
 from collections.abc import Collection
 from functools import cached_property
