@@ -1,4 +1,12 @@
-"""Each learner's true error on random samples, over the best published error for that system and size."""
+"""Each learner's true error on random samples, over the best published error for that system and size.
+
+The published errors are those of the DECART, DeepPerf, HINNPerf and DaL studies. Sizes of up to 300 rows have
+ten samples, and larger sizes three. A model is tested on up to 2,000 other rows.
+
+The blend's members were compared on two halves of these systems, with other samples, and kept because they
+helped on both. Its kernel and priors were chosen on all fifteen, so no system is wholly unseen. Trees as a
+further member, and a second kernel, gained under 1% and are left out.
+"""
 
 from concurrent.futures import ProcessPoolExecutor
 

@@ -1,6 +1,14 @@
 """What the correction for the state of the cores does to real programs: to their noise, and to their ratios.
 
 The argument `noise` or `bias` runs only that part.
+
+Noise is the deviation of the logarithm of `time`. Raw and corrected figures are of the same runs, from which
+the correction was also learned. What is left comes from states of the host that last for seconds and that the
+probe does not feel as the program does, such as another tenant's use of memory or of the disk.
+
+For the bias, each run has a twin with the neighbours suspended and no probe, and the twins' geometric mean is
+the truth. A program's bias is the distance of its runs' geometric mean from that truth, less the median
+distance of all programs.
 """
 
 import math

@@ -1,6 +1,21 @@
 """The DECART paper's worked example and its Tables 3 to 7 and 9, by `perfcamp study`, beside its figures.
 
 An argument names a folder that keeps the studies, so that a second run goes on with them.
+
+Beyond the causes in docs/decart.md, these explain differences from the paper:
+
+1. The authors' sample quality seems not to round the metric. It agrees with ours where nearly all values are
+   distinct whole numbers: on bdb-j, clasp and lrzip. By the paper's equations, the distance hardly falls as a
+   sample grows.
+2. Bayesian tuning is sometimes below the grid, because ties between splits are broken at random and each of
+   its trials grows its own trees.
+3. To judge by the errors, the published formula files are numbered the other way round from the columns of
+   Table 9, so metric 1 is the file `metric2`.
+4. Random tuning is far better here, where it tries 20 settings. The paper's times suggest very few.
+5. With fewer than ten rows, as for apache at N, each row is left out in turn. The paper has no figure there.
+   Its hold-out figures for apache look as if mean and margin were exchanged.
+
+The worked example gives the leaves of the paper's Figure 2. In it, `x15` would do as well as `x16`.
 """
 
 import os

@@ -1,6 +1,10 @@
 """Predictions at four times the largest measured size: on planted laws beside Extra-P, and on a real `sort`.
 
 python -m benchmarks.growth [SEED [LAWS]]. Extra-P is used if the extra `benchmarks` is installed.
+
+A law is a constant, and a product or sum of powers and logarithms. Each number is measured at five values,
+each twice the last, on the whole grid. Extra-P gets the same measurements, with negative exponents allowed.
+An interval's width is its high end divided by its low end.
 """
 
 import itertools

@@ -3,6 +3,8 @@
 A true change is a release and a direction in which the whole tables differ by 10% in a region of up to three
 conditions that holds a tenth of the space. The peers look at each configuration's series, and find a change
 where any has a step of 10%. They get random configurations with as many runs as perfcamp took, and then all.
+
+To install the peers, run `pip install -e '.[history-peers]'`.
 """
 
 import tempfile

@@ -1,6 +1,10 @@
 """The machine time that a default campaign takes on noisy machines, and its false stops, beside the release.
 
 Arguments, if any, are the parts to run: quiet, shared, recorded or generated.
+
+True errors are against the table without noise. The simulated machines have no probe, so nothing is
+corrected. A campaign that meets its target without ever running its fast region is counted apart, since the
+bound does not cover that.
 """
 
 import json

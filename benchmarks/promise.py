@@ -1,6 +1,10 @@
 """How often a campaign that says `met` is above its target, and how many measurements it takes.
 
 Arguments, if any, are the systems to run. A generated one is named by its first word.
+
+`validation` is the DECART paper's rule, with its learner and random samples. `confident` needs more
+measurements than a plain t bound mostly because it takes 29 at a target of 10%, and 59 at 5%, to rule out a
+region that was never sampled.
 """
 
 import statistics

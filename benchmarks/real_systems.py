@@ -2,6 +2,10 @@
 
 The truth comes from later passes. The peers are the same campaign with `calibrate = false` in the same
 time, and the simplest model there is: the median of the campaign's own measurements.
+
+The passes are corrected as the campaign's own runs were, and the truth is their geometric mean. Its noise is
+half the difference between two halves of the passes. The error against raw passes also has the machine's
+change of speed since the campaign. The probe does not see all that slows `multigrid`.
 """
 
 import math

@@ -1,6 +1,11 @@
 """Searches of 50 measurements on replayed tables, beside other tuners.
 
 Arguments, if any, are the parts to run: best, front or limit.
+
+One percentage point is added to each loss before ratios are taken, since many losses are zero. The chance
+that random searches do no better is a p-value: below 0.05, perfcamp would be significantly worse.
+
+A limit is set so that a fifth of the rows keep it, and the loss is against the best of those rows.
 """
 
 import statistics

@@ -1,4 +1,7 @@
-"""A search on the shared machine's noise, beside the release: its winner's loss, and its machine time."""
+"""A search on the shared machine's noise, beside the release: its winner's loss, and its machine time.
+
+One percentage point is added to each loss before the geometric mean is taken, and subtracted afterwards.
+"""
 
 import statistics
 import tempfile

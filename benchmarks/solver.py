@@ -1,4 +1,10 @@
-"""That the multigrid solver is one: the order of its error, and how it converges."""
+"""That the multigrid solver is one: the order of its error, and how it converges.
+
+The solver uses linear finite elements on a regularly refined triangle, discretized directly on each level.
+Relaxation is a weight of 0.8 for Jacobi and 1.1 for the other smoothers. Its metric `iteration` is the
+quickest of its cycles, and `convergence` is taken over the last three cycles before the problem is solved.
+For `solution`, cycles beyond those that were made are reckoned from `convergence`.
+"""
 
 import os
 import subprocess

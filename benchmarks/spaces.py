@@ -1,4 +1,8 @@
-"""Counting and drawing: every public model, beside Ganak and CMSGen on the same clauses."""
+"""Counting and drawing: every public model, beside Ganak and CMSGen on the same clauses.
+
+For uniformity, it draws 30 times as many configurations as a space has, and gives the p-value of a
+chi-squared test. A small p-value means that the draws are not uniform.
+"""
 
 import random
 import time

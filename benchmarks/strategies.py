@@ -1,4 +1,8 @@
-"""The strategies: the multigrid paper's sample sizes, pair coverage, and D-optimality."""
+"""The strategies: the multigrid paper's sample sizes, pair coverage, and D-optimality.
+
+The sizes are those of the paper's Table I, except that the paper used 50 points where its labels say 49.
+Another SAT solver must refute, on the DIMACS file itself, every pair that is not covered.
+"""
 
 import random
 import time

@@ -1,4 +1,9 @@
-"""How busy many slots are kept, a million runs, and many SSH hosts: `busy`, `long` and `hosts`."""
+"""How busy many slots are kept, a million runs, and many SSH hosts: `busy`, `long` and `hosts`.
+
+`long` makes its million results up, since real runs would take far longer. Its store is real, on a RAM disk.
+The campaign is then killed, and resumed from a disk with real runs. The hosts of `hosts` are names for eight
+sshd servers on this machine.
+"""
 
 import math
 import multiprocessing

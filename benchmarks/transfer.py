@@ -1,6 +1,11 @@
 """How much an older model lowers the error of a new one that has few measurements.
 
 Arguments, if any, are the parts to run: versions, workloads, kernels or transfer.
+
+The part `transfer` repeats the study of SeMPL by Jingzhi Gong and Tao Chen, in which a few rows of one
+environment are known, and all rows of the others. The simple rival is a linear fit on logarithms, from the
+one other environment that fits best. z3's figures vary most between samples, since a few of its options
+account for nearly all of its time.
 """
 
 import random

@@ -2,6 +2,8 @@
 
 The old model has 100 rows. It is of the release before or of another workload, or it misleads: its values
 are shuffled, or inverted. Each run is on a simulated machine.
+
+A campaign that reaches its limit counts with all its runs. A ratio is given with its standard error.
 """
 
 import math

@@ -1,6 +1,9 @@
 """Campaigns across workloads, on replays of six systems: the model's error, and the choice of an all-rounder.
 
 python -m benchmarks.workloads [FIRST SEED [SEEDS]]
+
+A configuration's score is its mean slowdown against each workload's own best. The loss is how far that score
+is above the table's best score.
 """
 
 import statistics

@@ -1,6 +1,16 @@
 """Predictions beyond the measured range: by a growth law where one holds, and else with a wider interval.
 
-docs/growth.md has the method.
+1. Each row is divided by what the model predicts for its other options, so that those options only scale the
+   law. If an option such as the algorithm changes the law itself, each of its values gets its own law.
+2. `Law` collects the laws that fit. The prediction is the median over them, and the likeliest is printed. A
+   falling law ends where it reaches zero.
+3. The law is fitted again without the top quarter of the range, and must predict that quarter. Its error in
+   the exponent widens the interval.
+4. A law is not used if the rows scatter about it by over 30%, if that error is above 1, or if an exponential
+   fits clearly better.
+
+Without a law, the last measured trend goes on at 70% of its slope. The interval reaches from below the last
+measured level to growth that is one power steeper than the trend, or exponential if the trend was steepening.
 """
 
 from collections.abc import Iterator, Sequence
