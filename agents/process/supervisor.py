@@ -237,7 +237,7 @@ class ProcessTree:
 
     def leave(self) -> None:
         """Lets the containers end, so that they remove what they have made."""
-        if self.resident or self._gates:
+        if self._gates:
             for pipe in self._gates:
                 os.close(pipe)
             self.resident, self._gates = set(), []

@@ -126,14 +126,10 @@ class HostPool(ABC):
                 return
             description, builds = prepared
             if name not in self._set_aside:
-                load = HostLoad(
-                    name, 1 if self._has_nodes or self._pairs_hosts else host.slots, builds, job=host.job
-                )
+                slots = 1 if self._has_nodes or self._pairs_hosts else host.slots
+                life = self._walltimes.lifetime(host.job, host.deadline, time.monotonic())
                 self._ready[name] = ReadyHost(
-                    agent,
-                    load,
-                    description,
-                    self._walltimes.lifetime(host.job, host.deadline, time.monotonic()),
+                    agent, HostLoad(name, slots, builds, job=host.job), description, life
                 )
             self._pair_up()  # before the report, which says whether it has a partner
             self.report(name, HostState.READY)
@@ -309,19 +305,20 @@ class HostPool(ABC):
             result = await self._make(hosts, slot, pending)
             if host.job and result.exit_code in _ENDING_CODES and result.status != RunStatus.OUT_OF_MEMORY:
                 waited = [ready.agent.host.gone for ready in hosts]
-                for gone in (
-                    await asyncio.wait(waited, timeout=_ENDING_SECONDS, return_when="FIRST_COMPLETED")
-                )[0]:
-                    return Result(
-                        RunStatus.LOST, host=host.name, reason=f"was lost with its host: {gone.result()}"
-                    )
+                gone, _ = await asyncio.wait(waited, timeout=_ENDING_SECONDS, return_when="FIRST_COMPLETED")
+                if gone:
+                    return _lost(host, gone.pop().result())
         except HostDownError as error:
             host.lose(str(error))
             pending.attempts += 1
             if isinstance(error, AgentError) and pending.attempts < _MOST_AGENT_ERRORS:
                 return None
-            return Result(RunStatus.LOST, host=host.name, reason=f"was lost with its host: {error}")
+            return _lost(host, str(error))
         return result
+
+
+def _lost(host: Host, why: str) -> Result:
+    return Result(RunStatus.LOST, host=host.name, reason=f"was lost with its host: {why}")
 
 
 def _has_expired(host: Host) -> bool:

@@ -129,7 +129,7 @@ class PairPlanner:
             draws = {place: place for place in lacking}
         # Single configurations of a sample come last, since a region that holds them would say more.
         if not draws or summary.has_sought_regions:
-            for test in (test for own in summary.evidence for test in own.borderline):
+            if test := next((test for own in summary.evidence for test in own.borderline), None):
                 return self.fresh(test.suspect, test.sent, max(_ROUND, slots))
             draws |= {number: place for own in summary.evidence for number, place in own.standing_out.items()}
         times = max(slots // len(draws), 1) if draws and scope.is_census and not scope.is_exact else 1

@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections import Counter
 from functools import partial
 from pathlib import Path
 
@@ -177,10 +176,10 @@ class SubmittedJobs(JobWorkers):
             raise InputError(section, why, f"Correct the settings under {section}.")
         if self._wanted <= 0 and self._refusals:
             raise list(self._refusals.values())[-1]
-        counts = Counter({job: len(arrived) for job, arrived in self._arrived.items()})
         for job, since in self._arrived_at.items():
-            if counts[job] < self.hosts_of_a_run and self._listed_at - since > _GATHERING_SECONDS:
-                why = f"a run needs {self.hosts_of_a_run} nodes, and job {job} has workers on {counts[job]}"
+            count = len(self._arrived[job])
+            if count < self.hosts_of_a_run and self._listed_at - since > _GATHERING_SECONDS:
+                why = f"a run needs {self.hosts_of_a_run} nodes, and job {job} has workers on {count}"
                 raise InputError(section, why, f"Have a job spread over that many. See {self._site.logs}")
         if self._scheduler.workers:
             return
