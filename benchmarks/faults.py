@@ -1,8 +1,9 @@
-"""Five campaigns, through 1,000 faults of several kinds in random order. It takes root.
+"""Six campaigns, through 1,000 faults of several kinds in random order. It takes root.
 
 Three are on four SSH hosts: the runs of one are on a single host, those of one have a service apart, and
-those of one span up to three nodes. One has Slurm jobs of two nodes with `srun`, and one has Grid Engine jobs
-with a short walltime. Name any of `single`, `service`, `nodes`, `slurm` and `sge` to run only those.
+those of one span up to three nodes. Two use `srun` in Slurm jobs, of two nodes and of one, and one has Grid
+Engine jobs with a short walltime. Name any of `single`, `service`, `nodes`, `slurm`, `srun` and `sge` to run
+only those.
 
 Every run prints a number of its own, so a result that was stored twice would show.
 """
@@ -30,14 +31,15 @@ from benchmarks.slurmbed import slurm
 from benchmarks.testbed import Testbed, full_disk, other_python
 from perfcamp.orchestrator.store.reader import StoreReader
 
-REPEATS, DEADLINE = 2, 120
+# A full disk goes unnoticed until the store has used up the log that it has, which can take minutes.
+REPEATS, DEADLINE = 2, 400
 LEASE_SECONDS = 8.0
 _MARK = "PERFCAMP_FAULTS"
 # Of each hundred faults, and how many hundreds each campaign gets.
 _ANYWHERE = {"store's disk full": 10, "orchestrator killed": 18}
 COUNTS = {"agent killed": 26, "sshd killed": 22, "partition": 8, "host's disk full": 16, **_ANYWHERE}
 BATCH_COUNTS = {"job cancelled": 30, "worker killed": 30, "job suspended": 12, **_ANYWHERE}
-HUNDREDS = {"single": 3, "service": 2, "nodes": 2, "slurm": 1, "sge": 2}
+HUNDREDS = {"single": 3, "service": 2, "nodes": 1, "slurm": 1, "srun": 1, "sge": 2}
 CAMPAIGN = """
 [options]
 n = {{ min = 1, max = 999999 }}
@@ -75,6 +77,7 @@ RUNS = {
         'nodes = "{ranks}"',
     ),
     "slurm": ("srun -N 2 -n 2 sleep 0.2", "nodes = 2"),
+    "srun": ("srun -n 1 sleep 0.2", ""),
     "sge": ("sleep 0.2", ""),
 }
 
@@ -259,7 +262,8 @@ class SshTrial(Trial):
 class BatchTrial(Trial):
     """It sets this process's variables, so that the batch system's commands find it."""
 
-    def __init__(self, bed: Testbed, system: str) -> None:
+    def __init__(self, bed: Testbed, runs: str) -> None:
+        system = "sge" if runs == "sge" else "slurm"
         (root := bed.folder / system).mkdir()
         if system == "slurm":
             os.environ["SLURM_CONF"] = str(bed.enter_context(slurm(root, 2)))
@@ -270,7 +274,7 @@ class BatchTrial(Trial):
         settings = f"jobs = 2\nlisten = '127.0.0.1'\nworkdir = '{root}'\nprologue = ['export {_MARK}={root}']"
         (root / "hosts.toml").write_text(f"[{system}]\n{settings}\nwalltime = '40s'")
         self._mark = str(root)
-        super().__init__(bed, system, ["--hosts", root / "hosts.toml"])
+        super().__init__(bed, runs, ["--hosts", root / "hosts.toml"])
 
     def _target(self, kind: str) -> str:
         return ""
@@ -305,7 +309,7 @@ class BatchTrial(Trial):
 
 
 def figures_of(runs: str) -> dict[str, float]:
-    is_batch = runs in ("slurm", "sge")
+    is_batch = runs in ("slurm", "srun", "sge")
     counts = BATCH_COUNTS if is_batch else COUNTS
     kinds = [kind for kind, count in counts.items() for _ in range(count * HUNDREDS[runs])]
     time.sleep(2 * list(RUNS).index(runs))  # since two test beds that start at once may pick one network

@@ -43,6 +43,20 @@ class _PromptSocket(socket.socket):
         super().close()
 
 
+class _JumpChannel:
+    """A channel that closes quietly once its jump host has gone. Otherwise paramiko's thread would raise."""
+
+    def __init__(self, channel: paramiko.Channel) -> None:
+        self._channel = channel
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._channel, name)
+
+    def close(self) -> None:
+        with suppress(OSError, EOFError):
+            self._channel.close()
+
+
 class _Agent(paramiko.agent.AgentSSH):
     """A client of the ssh-agent at any path. paramiko's own knows only SSH_AUTH_SOCK."""
 
@@ -59,9 +73,8 @@ def connect(login: Login, closing_all: ExitStack) -> paramiko.Transport:
     jump = login.jump and connect(login.jump, closing_all)
     try:
         if jump:
-            line = jump.open_channel(
-                "direct-tcpip", (login.hostname, login.port), ("", 0), timeout=login.timeout
-            )
+            target = login.hostname, login.port
+            line = _JumpChannel(jump.open_channel("direct-tcpip", target, ("", 0), timeout=login.timeout))
         elif login.proxy_command:
             line = _proxied(login.proxy_command, closing_all)
         else:
@@ -69,7 +82,7 @@ def connect(login: Login, closing_all: ExitStack) -> paramiko.Transport:
                 fileno=socket.create_connection((login.hostname, login.port), login.timeout).detach()
             )
             line.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        closing_all.callback(_close, line)
+        closing_all.callback(line.close)
         transport = closing_all.enter_context(closing(paramiko.Transport(line)))
         known = known_keys(login.known_as, login.known_hosts)
         kinds = {entry.kind for entry in known if not entry.marker}
@@ -100,11 +113,6 @@ def _proxied(command: str, closing_all: ExitStack) -> socket.socket:
     closing_all.callback(process.wait)
     closing_all.callback(process.terminate)
     return ours
-
-
-def _close(line: Any) -> None:
-    with suppress(OSError, EOFError):
-        line.close()
 
 
 def _check_key(login: Login, offered: paramiko.PKey, known: list[KnownKey]) -> None:
