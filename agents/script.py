@@ -1,13 +1,13 @@
 """A run written out as a shell script, which needs nothing of perfcamp."""
 
 import math
-import re
 import shlex
 from collections.abc import Iterator, Sequence
 
 from .pipelines import script_position
 from .protocol import LoadSoftware, RunSpec, Step
 from .site.lines import checked
+from .site.preparing import filled
 from .steps import HostEnvironment
 
 SCRIPT = "repeat.sh"
@@ -55,8 +55,7 @@ def _entering(software: LoadSoftware, host: HostEnvironment) -> str:
     """The script starts itself again, after `prepare` and inside."""
     again = " ".join(["exec", *map(host.shown, software.inside), '/bin/sh "$script" entered'])
     if software.prepare:
-        lines = [re.sub(r"(?<!\$)\{\$(\w+)\}", r"${\1}", line) for line in software.prepare]
-        text = "\n".join(["script=$0", checked(lines), again])
+        text = "\n".join(["script=$0", checked(filled(software.prepare, {})), again])
         again = f'exec bash --login -c {shlex.quote(text)} "$script"'
     return f'# prepare and inside\nif [ "$1" != entered ]; then\n  script=$PWD/${{0##*/}}\n  {again}\nfi'
 

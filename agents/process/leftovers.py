@@ -8,7 +8,6 @@ import struct
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 
 from . import cores, supervisor
 
@@ -103,9 +102,7 @@ class Leftovers:
 
 
 def _read(pid: int, name: str) -> str:
-    with suppress(OSError):
-        return Path(f"/proc/{pid}/{name}").read_text(errors="replace")
-    return ""
+    return supervisor.read_of(pid, name).decode(errors="replace")
 
 
 def _command_line(pid: int) -> str:

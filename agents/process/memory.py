@@ -71,8 +71,8 @@ class MemorySampler:
 
 
 def _resident(pid: int) -> int:
-    with suppress(OSError, IndexError), open(f"/proc/{pid}/statm", "rb") as file:
-        return int(file.read().split()[1]) * _PAGE
+    with suppress(IndexError):
+        return int(supervisor.read_of(pid, "statm").split()[1]) * _PAGE
     return 0
 
 

@@ -33,12 +33,8 @@ def prepare(
         copy, target = "command -p cat /proc/self", shlex.quote(str(folder / name))
         return f"{copy}/environ >| {target}; {copy}/limits >| {target}-limits"
 
-    def variable(found: re.Match[str]) -> str:
-        return shlex.quote(secrets[found[1]]) if found[1] in secrets else f"${{{found[1]}}}"
-
-    filled = [re.sub(r"(?<!\$)\{\$(\w+)\}", variable, line) for line in lines]
     (script := folder / "prepare.sh").write_text(
-        "\n".join([noting("before"), checked(filled), noting("after"), ""]), encoding="utf-8"
+        "\n".join([noting("before"), checked(filled(lines, secrets)), noting("after"), ""]), encoding="utf-8"
     )
     outcome = run(Step([["/bin/sh", "-c", in_login_shell(str(script))]], timeout=_MOST_SECONDS))
     if not outcome.worked:
@@ -52,6 +48,15 @@ def prepare(
         [name for name, value in after.items() if before.get(name) != value],
         {kind: soft for kind, soft in limits.items() if usual[kind] != soft},
     )
+
+
+def filled(lines: Sequence[str], secrets: Mapping[str, str]) -> list[str]:
+    """With each `{$NAME}` as the value of that secret, or else as the shell's variable."""
+
+    def variable(found: re.Match[str]) -> str:
+        return shlex.quote(secrets[found[1]]) if found[1] in secrets else f"${{{found[1]}}}"
+
+    return [re.sub(r"(?<!\$)\{\$(\w+)\}", variable, line) for line in lines]
 
 
 def read_environment(path: Path) -> dict[str, str]:

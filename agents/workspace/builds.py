@@ -87,14 +87,15 @@ class BuildCache:
             self._failures[folder.name] = outcome.as_failure(outcome.reason, RunStatus.BUILD_FAILED)
             return None
         seconds, products = time.monotonic() - started, folders.contents(folder)
+        stamp = digest(products)
         record = {
             "dependencies": without_outputs(before, self._survey.of([step])),
-            "products": digest(products),
+            "products": stamp,
             "bytes": sum(size for size, _ in products.values()),
             "seconds": seconds,
         }
         folder.with_suffix(".json").write_text(json.dumps(record))
-        self._current.add(digest(products))
+        self._current.add(stamp)
         return record
 
     def _make_room(self, spare: Path) -> None:

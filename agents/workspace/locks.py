@@ -14,9 +14,8 @@ def are_locks_local(folder: Path) -> bool:
     """Whether other machines may see this folder, and not the locks in it."""
     with suppress(OSError, IndexError):
         mounts = (line.split() for line in Path("/proc/mounts").read_text(errors="replace").splitlines())
-        around = [
-            words for words in mounts if folder.resolve().is_relative_to(words[1].replace("\\040", " "))
-        ]
+        path = folder.resolve()
+        around = [words for words in mounts if path.is_relative_to(words[1].replace("\\040", " "))]
         _, _, kind, options, *_ = sorted(around, key=lambda words: len(words[1]))[-1]
         return kind.startswith(("fuse.", "beegfs", "gpfs")) or not LOCAL_LOCKS.isdisjoint(options.split(","))
     return False

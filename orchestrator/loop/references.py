@@ -50,11 +50,7 @@ class ReferenceRuns:
         working = self._calibration.working_hosts
         if not self._is_on or len(working) < 2:
             return []
-        return [
-            name
-            for name in working
-            if not (self._calibration.knows(name) or self._calibration.like_nodes(name))
-        ]
+        return [name for name in working if not self._is_on_the_scale(name)]
 
     @property
     def taken_alike(self) -> list[str]:
@@ -73,7 +69,11 @@ class ReferenceRuns:
         names = self._hosts.usable(HostState.READY, HostState.STARTING) or self._hosts.names
         if len(self._hosts.names) < 2 or self._are_alike(names):
             return True
-        return all(self._calibration.knows(name) or self._calibration.like_nodes(name) for name in names)
+        return all(map(self._is_on_the_scale, names))
+
+    def _is_on_the_scale(self, name: str) -> bool:
+        """By its own runs, or by those of like nodes."""
+        return self._calibration.knows(name) or bool(self._calibration.like_nodes(name))
 
     def _are_alike(self, names: Iterable[str]) -> bool:
         """Whether they have all worked, and are nodes of batch jobs with one kind of processor."""
