@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from .pipelines import script_position
 from .protocol import LoadSoftware, RunSpec, Step
-from .site.lines import checked
+from .site.lines import checked, in_login_shell
 from .site.preparing import filled
 from .steps import HostEnvironment
 
@@ -55,8 +55,8 @@ def _entering(software: LoadSoftware, host: HostEnvironment) -> str:
     """The script starts itself again, after `prepare` and inside."""
     again = " ".join(["exec", *map(host.shown, software.inside), '/bin/sh "$script" entered'])
     if software.prepare:
-        text = "\n".join(["script=$0", checked(filled(software.prepare, {})), again])
-        again = f'exec bash --login -c {shlex.quote(text)} "$script"'
+        text = "\n".join(["script=$1", checked(filled(software.prepare, {})), again])
+        again = f'{in_login_shell(text)} "$script"'
     return f'# prepare and inside\nif [ "$1" != entered ]; then\n  script=$PWD/${{0##*/}}\n  {again}\nfi'
 
 

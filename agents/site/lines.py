@@ -20,9 +20,9 @@ for _perfcamp_folder in "${_perfcamp_folders[@]}"; do
 done
 PATH=$_perfcamp_front$PATH
 shopt -s expand_aliases
-_perfcamp_script=$2
+_perfcamp_lines=$2
 shift 2
-. "$_perfcamp_script"' bash "$_perfcamp_path" """
+eval "$_perfcamp_lines"' bash "$_perfcamp_path" """
 # The trap also sees what fails inside a script that a line reads, which is that script's own business.
 _CHECKS = f"""\
 _perfcamp_check() {{
@@ -33,9 +33,9 @@ trap '_perfcamp_code=$?
 [ ${{#BASH_SOURCE[@]}} != $_perfcamp_depth ] || _perfcamp_check $_perfcamp_code' ERR"""
 
 
-def in_login_shell(script: str) -> str:
-    """Lines for any shell, after which bash's login shell reads this file. Arguments for it may follow."""
-    return _LOG_IN + shlex.quote(script)
+def in_login_shell(lines: str) -> str:
+    """Text for any shell, after which bash's login shell runs these lines. Their arguments may follow."""
+    return _LOG_IN + shlex.quote(lines)
 
 
 def checked(lines: Sequence[str]) -> str:

@@ -36,7 +36,9 @@ def prepare(
     (script := folder / "prepare.sh").write_text(
         "\n".join([noting("before"), checked(filled(lines, secrets)), noting("after"), ""]), encoding="utf-8"
     )
-    outcome = run(Step([["/bin/sh", "-c", in_login_shell(str(script))]], timeout=_MOST_SECONDS))
+    outcome = run(
+        Step([["/bin/sh", "-c", in_login_shell(f". {shlex.quote(str(script))}")]], timeout=_MOST_SECONDS)
+    )
     if not outcome.worked:
         return outcome
     if not (folder / "after-limits").exists():

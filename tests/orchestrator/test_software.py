@@ -77,6 +77,9 @@ def test_prepare_keeps_the_users_path_and_passes_on_limits_and_shipped_scripts(m
     for count in (1, 2):
         perfcamp("run", campaign('tool; ulimit -s; echo "$GREETING"; : {n}', count, system))
     assert printed() == {"mine\n4321\na\nb"}
+    perfcamp("try", "c.toml", "--keep", "kept")
+    repeated = subprocess.run(["kept/repeat.sh"], capture_output=True, text=True)
+    assert repeated.stdout.endswith("mine\n4321\na\nb\n"), repeated.stderr
 
 
 def test_what_a_login_script_loads_comes_before_the_systems_programs(monkeypatch):

@@ -74,6 +74,7 @@ def write_scripts(system: BatchSystem, settings: NodeSection, slots: int, addres
     if isinstance(settings, BatchSection) and not system.exports_variables:
         _write_variables(keys / f"{SCRIPT}.variables")
     host, _, port = address.removeprefix("tls://").rpartition(":")
+    reading = f". {shlex.quote(str(own))}"
     text = _TEXT.format(
         script=shlex.quote(str(keys / SCRIPT)),
         list_nodes=system.list_nodes,
@@ -88,7 +89,7 @@ def write_scripts(system: BatchSystem, settings: NodeSection, slots: int, addres
         added=shlex.join(filter(str.isidentifier, [*added_variables(), *system.unwanted])),
         node=NODE,
         nodes=NODES,
-        start=in_login_shell(str(own)) if settings.prologue else f". {shlex.quote(str(own))}",
+        start=in_login_shell(reading) if settings.prologue else reading,
     )
     (keys / SCRIPT).write_text(text, errors="surrogateescape")
     return keys / SCRIPT
