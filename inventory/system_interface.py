@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Collection
 from typing import ClassVar, Self
 
+from perfcamp.inventory.goals import implied_goal
 from perfcamp.inventory.spaces.space import Space
 from perfcamp.inventory.spaces.widening import keeps_configurations
 
@@ -31,7 +32,7 @@ class System:
 
     def usual_goal(self, metric: str) -> str:
         """The metric's goal if the campaign file names none."""
-        return "min"
+        return implied_goal(metric) or "min"
 
     def printed_metrics(self) -> list[str]:
         """The metrics that are read from the system's output."""

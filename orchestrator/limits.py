@@ -1,33 +1,47 @@
 """The limits that a winner must keep in every context, checked on its fresh runs."""
 
 import statistics
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from perfcamp.inventory.spaces.options import Value
 from perfcamp.inventory.spaces.workloads import Workloads, case_text
 from perfcamp.orchestrator.records import Entrant, RunsByMetric
 
+if TYPE_CHECKING:
+    from perfcamp.inventory.spaces.requirements import Requirements
+
 
 class Limits(NamedTuple):
-    """What a configuration's figures must keep to. `broken` gives the conditions that they do not."""
+    """What a configuration's figures must keep to."""
 
-    metrics: Sequence[str] = ()
-    broken: Callable[[Mapping[str, Value | None]], list[str]] = lambda _: []
+    requirements: "Requirements | None" = None
     units: Mapping[str, str] = {}
 
-    def broken_by(self, entrant: Entrant, workloads: Workloads) -> list[str]:
-        """By the medians of its runs."""
-        return [
-            f"{text} on {case_text(case)}" if case else text
-            for case, runs in zip(workloads.cases, entrant.in_each_context, strict=True)
-            for text in self.broken({**self._medians(runs), **entrant.configuration, **case})
-        ]
+    @property
+    def metrics(self) -> Sequence[str]:
+        return self.requirements.metrics if self.requirements else ()
 
-    def checked(self, entrant: Entrant, workloads: Workloads) -> Entrant:
+    @property
+    def are_relative(self) -> bool:
+        return bool(self.requirements and self.requirements.relative)
+
+    def broken_by(self, entrant: Entrant, workloads: Workloads, baseline: Entrant | None) -> list[str]:
+        """By the medians of its runs, and of the baseline's if that has worked."""
+        if not (required := self.requirements):
+            return []
+        usual = baseline.in_each_context if baseline and required.relative else None
+        broken = []
+        for place, (case, runs) in enumerate(zip(workloads.cases, entrant.in_each_context, strict=True)):
+            values = {**self._medians(runs), **entrant.configuration, **case}
+            if usual:
+                values |= required.of_baseline(self._medians(usual[place]))
+            broken += [f"{text} on {case_text(case)}" if case else text for text in required.broken(values)]
+        return broken
+
+    def checked(self, entrant: Entrant, workloads: Workloads, baseline: Entrant | None) -> Entrant:
         """With a failure, if it breaks a limit."""
-        if entrant.failure or not (broken := self.broken_by(entrant, workloads)):
+        if entrant.failure or not (broken := self.broken_by(entrant, workloads, baseline)):
             return entrant
         failure = f"broke the limit {' and '.join(broken)}"
         if workloads.is_plain:

@@ -41,7 +41,7 @@ if TYPE_CHECKING:
 
     from perfcamp.learners.models.failure import FailureModel
 
-FORMAT, VERSION = "perfcamp-model", 6
+FORMAT, VERSION = "perfcamp-model", 7
 _MAX_MEGABYTES = 512
 _TRUST = "PERFCAMP_TRUST"
 
@@ -64,6 +64,7 @@ class Model:
     stopped: dict[Key, float] = field(default_factory=dict)  # the least `time` of each that was stopped
     units: dict[str, str] = field(default_factory=dict)  # of the metrics that have one
     across: str = "mean"  # how workloads count together, unless a question says otherwise
+    assumed: Sequence[str] = ()  # the metrics whose goal neither the user nor their names have told
 
     @classmethod
     def fit(
@@ -242,6 +243,7 @@ class Model:
             "stopped": list(self.stopped.items()),
             "units": self.units,
             "across": self.across,
+            "assumed": list(self.assumed),
         }
         return json.dumps(data, allow_nan=False)
 
@@ -308,6 +310,7 @@ class Model:
             {tuple(key): float(bound) for key, bound in data["stopped"]},
             {name: str(unit) for name, unit in data["units"].items()},
             known(data["across"], AGGREGATIONS, str(path)),
+            list(map(str, data["assumed"])),
         )
         tried = list(map(space.configuration, [*islice(model.measured, 100), *model.failed[:100]]))
         with warnings.catch_warnings(action="ignore", category=UserWarning):

@@ -12,6 +12,7 @@ from perfcamp.inventory.errors import InputError
 from perfcamp.inventory.names import VERSION
 from perfcamp.inventory.spaces.options import Configuration
 from perfcamp.inventory.tables.cells import printable
+from perfcamp.learners.progress import watching
 from perfcamp.orchestrator.aims import describe_aim
 from perfcamp.orchestrator.events import (
     BuildBegan,
@@ -90,20 +91,22 @@ class Terminal:
 
     @contextmanager
     def working(self, doing: str) -> Iterator[None]:
-        """Shows the time while one long step goes on. A step that ends soon shows nothing."""
+        """Shows the time while long work goes on, and how far it is. Work that ends soon shows nothing."""
         ended, began = threading.Event(), time.monotonic()
 
-        def tick() -> None:
+        def tick(positions: dict[str, str]) -> None:
             while not ended.wait(1 if self._screen else _LINE_SECONDS + (time.monotonic() - began) / 2):
-                self._redraw(f"{duration(time.monotonic() - began)}  {doing}")
+                said = ", ".join([doing, *positions.copy().values()])
+                self._redraw(f"{duration(time.monotonic() - began)}  {said}")
 
-        thread = threading.Thread(target=tick, daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            ended.set()
-            thread.join()
+        with watching() as positions:
+            thread = threading.Thread(target=tick, args=[positions], daemon=True)
+            thread.start()
+            try:
+                yield
+            finally:
+                ended.set()
+                thread.join()
 
     def end_line(self) -> None:
         """Ends the output of `try` with a newline, if it lacks one."""

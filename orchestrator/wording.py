@@ -15,7 +15,7 @@ from perfcamp.orchestrator.status import Status
 
 NEARLY_UNIFORM = "These constraints allow only nearly uniform random sampling."
 
-_OUTPUT_LINES = 15
+_OUTPUT_LINES, _MOST_SETTINGS = 15, 8
 _WIDE_MARGIN = 0.2  # from which an interval is too lopsided to be written with ±
 _SCALES: dict[str, list[tuple[float, str]]] = {
     "s": [(1, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")],
@@ -32,6 +32,13 @@ def percent(fraction: float | None) -> str:
 def validation_error(metric: str, error: float | None) -> str:
     method = "" if error is None else ", by cross-validation: an estimate, not a bound"
     return f"{percent(error)} in {metric}{method}"
+
+
+def assumption(metric: str, goal: str) -> str:
+    """For a metric whose goal nobody has stated."""
+    way, flag = ("more", "--minimize") if goal == "max" else ("less", "--maximize")
+    remedy = f"If not, learn with `{flag} {shlex.quote(metric)}`."
+    return f"It is only assumed that {way} {metric} is better. {remedy}"
 
 
 def chance(fraction: float) -> str:
@@ -72,6 +79,13 @@ def settings(configuration: Configuration) -> str:
     return shlex.join(_pairs(configuration))
 
 
+def some_settings(configuration: Configuration) -> str:
+    """As `settings`, cut short if there are many."""
+    pairs = _pairs(configuration)
+    rest = f" and {len(pairs) - _MOST_SETTINGS:,} more" if len(pairs) > _MOST_SETTINGS else ""
+    return shlex.join(pairs[:_MOST_SETTINGS]) + rest
+
+
 def try_line(
     campaign: object, configuration: Configuration, host: str = "", flags: Sequence[str] = ()
 ) -> str:
@@ -102,12 +116,12 @@ def value_text(value: Value | None) -> str:
     return "inactive" if value is None else str(value) or "''"
 
 
-def quantity(value: float, unit: str = "", signed: bool = False) -> str:
+def quantity(value: float, unit: str = "", signed: bool = False, precision: int = 3) -> str:
     """To three digits. Seconds ("s") and bytes ("B") get the prefix that suits them."""
     scales = _SCALES.get(unit, [(1, unit)])
     fitting = [(scale, name) for scale, name in scales if abs(value) >= 0.9995 * scale]
     scale, name = next(iter(fitting), scales[-1] if value else (1, unit))
-    number = float(f"{value / scale:.3g}")
+    number = float(f"{value / scale:.{precision}g}")
     digits = f"{abs(number):,.0f}" if 1000 <= abs(number) < 1e9 else f"{abs(number):g}"
     return f"{'-' if number < 0 else '+' if signed else ''}{digits} {name}".rstrip()
 

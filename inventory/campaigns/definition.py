@@ -31,7 +31,7 @@ from perfcamp.inventory.spaces.options import Configuration, Option, Value
 from perfcamp.inventory.spaces.parser import parse
 from perfcamp.inventory.spaces.requirements import Requirements
 from perfcamp.inventory.spaces.space import Space
-from perfcamp.inventory.spaces.workloads import Workloads, case_text, check_workloads
+from perfcamp.inventory.spaces.workloads import MOST_WORKLOADS, Workloads, case_text, check_workloads
 from perfcamp.inventory.system_interface import System
 from perfcamp.inventory.systems import built_ins
 from perfcamp.inventory.tables.lists import resolve_strategy
@@ -96,7 +96,9 @@ class Definition:
 
     @cached_property
     def workloads(self) -> Workloads | None:
-        return Workloads.of(self.space, self.settings.learn.across, self.requirements.on_options)
+        return Workloads.of(
+            self.space, self.settings.learn.across, self.requirements.on_options, most=MOST_WORKLOADS
+        )
 
     @cached_property
     def baseline(self) -> Configuration | None:
@@ -395,7 +397,10 @@ def _check_search(source: CampaignSource, space: Space, metrics: list[str], lear
         remedy = 'Add mode = "search". For a model, give the limit later: perfcamp best --where.'
         raise source.error(("learn", "require"), "applies only to a search", remedy)
     for place, text in enumerate(learn.require):
-        Requirements([text], space, metrics, source.where(("learn", "require", place)))
+        limit = Requirements([text], space, metrics, source.where(("learn", "require", place)))
+        if limit.relative and source.settings.baseline is None:
+            why = "is relative to the baseline, and there is none"
+            raise source.error(("learn", "require", place), why, "Add [baseline].")
 
 
 def _on_budget(limit: int | None, workloads: int) -> list[str]:

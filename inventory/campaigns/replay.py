@@ -36,6 +36,13 @@ def read_replay(
     mentioned = [*source.names_in_require(), *formulas.inputs]
     if further := [name for name in dict.fromkeys(mentioned) if name in table.neither]:
         table = read([*table.metrics, *further])
+    for name in table.metrics[:1] if table.hides_goals else ():
+        declared = settings.metrics.get(name)
+        if name not in table.goals and not (declared and "goal" in declared.model_fields_set):
+            why = f"the table does not say whether more or less '{name}' is better"
+            raise source.error(
+                ("system", "replay"), why, f'Add goal = "max" or "min" under [metrics.{name}].'
+            )
     return _with_formulas(table, formulas, named) if formulas.by_name else table
 
 

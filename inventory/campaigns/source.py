@@ -36,7 +36,9 @@ class CampaignSource:
     def names_in_require(self) -> list[str]:
         """The options and metrics that `require` mentions."""
         texts = enumerate(self.settings.learn.require)
-        conditions = (parse(text, self.where(("learn", "require", place))) for place, text in texts)
+        conditions = (
+            parse(text, self.where(("learn", "require", place)), is_limit=True) for place, text in texts
+        )
         return [name for condition in conditions for name in names(condition.expression)]
 
     def folder(self, place: Place) -> Path:

@@ -12,6 +12,7 @@ from fractions import Fraction
 from typing import Any
 
 from perfcamp.inventory.spaces.expressions import (
+    BASELINE,
     COMPARISONS,
     Call,
     Constant,
@@ -19,6 +20,7 @@ from perfcamp.inventory.spaces.expressions import (
     Name,
     is_logical,
     names,
+    of_baseline,
 )
 from perfcamp.inventory.spaces.options import Option, Value, exact
 
@@ -96,6 +98,9 @@ class Evaluation:
                 if self._options[name].kind == "switch":
                     return int(bool(held))
                 return exact(held) if isinstance(held, float) else held
+        if expression.operator == BASELINE:
+            usual = self._values.get(of_baseline(names(expression)[0]))
+            return exact(usual) if isinstance(usual, float) else usual
         if is_logical(expression):
             return self.truth(expression)
         operands = [self.value(operand) for operand in expression.operands]

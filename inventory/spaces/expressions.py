@@ -13,6 +13,7 @@ from perfcamp.inventory.errors import shorten
 CONNECTIVES = frozenset({"not", "and", "or", "=>", "<=>", "at_most_one"})
 COMPARISONS = frozenset({"==", "!=", "<", "<=", ">", ">="})
 FUNCTIONS = frozenset({"min", "max", "abs", "log2", "log10", "at_most_one", "active"})
+BASELINE = "baseline"  # the function that gives a metric of the baseline. Only a limit may use it.
 KEYWORDS = frozenset({"not", "and", "or", "in", "true", "false"})
 PLAIN_NAME = re.compile(r"[^\W\d]\w*")
 
@@ -94,6 +95,20 @@ def names(expression: Expression) -> list[str]:
     return list(dict.fromkeys(walk(expression)))
 
 
+def baseline_names(expression: Expression) -> list[str]:
+    """The names of which it asks for the baseline's value."""
+    if not isinstance(expression, Call):
+        return []
+    if expression.operator == BASELINE:
+        return names(expression)
+    return [name for operand in expression.operands for name in baseline_names(operand)]
+
+
+def of_baseline(metric: str) -> str:
+    """The key under which the baseline's figure stands among the values of an evaluation."""
+    return f"{BASELINE}({metric})"
+
+
 def unparse(expression: Expression) -> str:
     """Text that parses back to an expression of the same meaning."""
     match expression:
@@ -108,7 +123,7 @@ def unparse(expression: Expression) -> str:
             return format(Decimal(value.numerator) / value.denominator, "f")
         case Constant(value):
             return str(value)
-        case Call(operator, operands) if operator in FUNCTIONS:
+        case Call(operator, operands) if operator in FUNCTIONS or operator == BASELINE:
             return f"{operator}({', '.join(map(unparse, operands))})"
         case Call(operator, (operand,)) if operator in _PREFIXES:
             return _PREFIXES[operator] + _operand(operand, operator)
@@ -122,7 +137,7 @@ _PREFIXES = {"not": "not ", "neg": "-", "inv": "1 / "}
 def _operand(operand: Expression, parent: str) -> str:
     bare = (
         not isinstance(operand, Call)
-        or operand.operator in FUNCTIONS
+        or operand.operator in (*FUNCTIONS, BASELINE)
         or (parent in CONNECTIVES and (operand.operator == "not" or operand.operator in COMPARISONS))
         or (parent in COMPARISONS and not is_logical(operand))
     )

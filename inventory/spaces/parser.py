@@ -6,6 +6,7 @@ from fractions import Fraction
 
 from perfcamp.inventory.errors import InputError, shorten, suggest
 from perfcamp.inventory.spaces.expressions import (
+    BASELINE,
     COMPARISONS,
     FUNCTIONS,
     KEYWORDS,
@@ -52,8 +53,9 @@ class _Token:
     column: int
 
 
-def parse(text: str, where: str, implies_to_the_right: bool = True) -> Condition:
-    parser = _Parser(text, where, ("**", "=>") if implies_to_the_right else ("**",))
+def parse(text: str, where: str, implies_to_the_right: bool = True, is_limit: bool = False) -> Condition:
+    functions = FUNCTIONS | {BASELINE} if is_limit else FUNCTIONS
+    parser = _Parser(text, where, ("**", "=>") if implies_to_the_right else ("**",), functions)
     expression = parser.expression(0)
     parser.expect("end", "an operator such as 'and', or the end")
     return Condition(expression, text.strip(), where)
@@ -62,7 +64,10 @@ def parse(text: str, where: str, implies_to_the_right: bool = True) -> Condition
 class _Parser:
     """Turns the tokens of one constraint into its syntax tree."""
 
-    def __init__(self, text: str, where: str, to_the_right: tuple[str, ...]) -> None:
+    def __init__(
+        self, text: str, where: str, to_the_right: tuple[str, ...], functions: frozenset[str]
+    ) -> None:
+        self._functions = functions
         self._text, self._where, self._to_the_right = text, where, to_the_right
         self._position = self._depth = 0
         self._next = self._scan()
@@ -154,16 +159,17 @@ class _Parser:
         raise self._unexpected(token, "an option, a number or a quoted value")
 
     def _function(self, token: _Token) -> Expression:
-        if token.text not in FUNCTIONS:
+        if token.text not in self._functions:
             raise self._error(
-                token.column, f"unknown function '{token.text}'", suggest(token.text, FUNCTIONS)
+                token.column, f"unknown function '{token.text}'", suggest(token.text, self._functions)
             )
         self._take()
         operands = self._items(")")
         if token.text in ("abs", "log2", "log10") and len(operands) > 1:
             raise self._error(token.column, f"'{token.text}' takes one number", "Remove the others.")
-        if token.text == "active" and not (len(operands) == 1 and isinstance(operands[0], Name)):
-            raise self._error(token.column, "'active' takes one option", "Write active(name).")
+        if token.text in ("active", BASELINE) and not (len(operands) == 1 and isinstance(operands[0], Name)):
+            why = f"'{token.text}' takes one {'metric' if token.text == BASELINE else 'option'}"
+            raise self._error(token.column, why, f"Write {token.text}(name).")
         return Call(token.text, operands)
 
     def _take(self) -> _Token:

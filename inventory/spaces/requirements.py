@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 
+from perfcamp.inventory.errors import InputError
 from perfcamp.inventory.spaces.checking import check
 from perfcamp.inventory.spaces.evaluation import UNDEFINED, Evaluation
 from perfcamp.inventory.spaces.expressions import (
@@ -11,9 +12,11 @@ from perfcamp.inventory.spaces.expressions import (
     Condition,
     Expression,
     Name,
+    baseline_names,
     call,
     conjuncts,
     names,
+    of_baseline,
     unparse,
 )
 from perfcamp.inventory.spaces.options import Value, metrics_as_options
@@ -24,7 +27,10 @@ _AT_THE_LIMIT = 0.01
 
 
 class Requirements:
-    """Conditions that a recommended configuration must meet, on its options or its metrics."""
+    """Conditions that a recommended configuration must meet, on its options or its metrics.
+
+    `relative` are the metrics that they compare with the baseline's, as in `size < 1.03 * baseline(size)`.
+    """
 
     def __init__(
         self, texts: Sequence[str], space: Space, metrics: Sequence[str], where: str = "--where"
@@ -32,9 +38,14 @@ class Requirements:
         self._options = metrics_as_options(metrics) | space.options
         self._parts: list[Expression] = []
         for text in texts:
-            check(condition := parse(text, where), self._options)
+            check(condition := parse(text, where, is_limit=True), self._options)
             self._parts += conjuncts(condition.expression)
+        self.are_any = bool(self._parts)
         self.metrics = [name for name in metrics if any(name in names(part) for part in self._parts)]
+        self.relative = list(dict.fromkeys(name for part in self._parts for name in baseline_names(part)))
+        for name in (name for name in self.relative if name in space.options):
+            why = f"baseline() takes a metric, and '{name}' is an option"
+            raise InputError(where, why, "Compare the option with its value.")
         self.on_options = [
             Condition(_with_active(part, space), unparse(part), where)
             for part in self._parts
@@ -50,6 +61,13 @@ class Requirements:
         if space.rows is not None:
             rows = [key for key in space.rows if self.admits(space.configuration(key))]
         return Space(space.options.values(), space.constraints, rows).narrowed(self.on_options)
+
+    def of_baseline(self, figures: Mapping[str, float]) -> dict[str, float]:
+        """What to add to a configuration's values, from the baseline's figures on the same workload.
+
+        Without those, a limit that is relative to them counts as broken.
+        """
+        return {of_baseline(name): figures[name] for name in self.relative if name in figures}
 
     def admits(self, configuration: Mapping[str, Value | None]) -> bool:
         """Whether the conditions on options alone hold, as constraints would."""

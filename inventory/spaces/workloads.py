@@ -2,9 +2,11 @@
 
 import math
 import random
+from bisect import bisect
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import islice
+from dataclasses import dataclass, field, replace
+from itertools import accumulate, islice
 
 from perfcamp.inventory.errors import InputError
 from perfcamp.inventory.spaces.expressions import Condition, names
@@ -12,9 +14,10 @@ from perfcamp.inventory.spaces.options import Configuration, Value
 from perfcamp.inventory.spaces.solving.population import Population
 from perfcamp.inventory.spaces.space import Key, Space
 
-MOST_WORKLOADS = 64  # with more, a few stand for all
+MOST_WORKLOADS = 64  # that a search runs each finalist on. With more, a few stand for all.
+MOST_JUDGED = 2000  # that an answer is about
 
-_SAMPLED_WORKLOADS, _DRAWS = 12, 500
+_SAMPLED_WORKLOADS = 12
 
 
 @dataclass(frozen=True)
@@ -37,10 +40,12 @@ class Workloads:
         conditions: Sequence[Condition] = (),
         weights: Mapping[tuple[str, Value], float] | None = None,
         rows: Iterable[Key] | None = None,
+        most: int = MOST_JUDGED,
     ) -> "Workloads | None":
         """None if no option is a workload. Conditions on workloads alone select some.
 
         `weights`, by option and value, take the place of the options' own. `rows` are those of a table.
+        If there are more than `most`, the result is a sample.
         """
         if not (given := space.workload_names):
             return None
@@ -63,14 +68,26 @@ class Workloads:
         if not (counted := [(case, share) for case, share in zip(found, shares, strict=True) if share]):
             remedy = "Give it a weight, as in --weight VALUE=1."
             raise InputError(case_text(found[0]), "has the weight 0, and no other workload is left", remedy)
-        if is_sample := not is_whole or len(counted) > MOST_WORKLOADS:
-            places = dict.fromkeys(
-                (len(counted) - 1) * step // (_SAMPLED_WORKLOADS - 1) for step in range(_SAMPLED_WORKLOADS)
-            )
-            counted = [counted[place] for place in places]
-        return cls(
-            [case for case, _ in counted], _normalized([share for _, share in counted]), across, is_sample
-        )
+        listed = cls([case for case, _ in counted], _normalized([share for _, share in counted]), across)
+        if not is_whole:
+            return listed.sample(_SAMPLED_WORKLOADS)
+        if len(counted) > most:
+            return listed.sample(most if most > MOST_WORKLOADS else _SAMPLED_WORKLOADS)
+        return listed
+
+    def sample(self, count: int) -> "Workloads":
+        """One workload from each of `count` stretches of equal weight, so that none of much weight is missed.
+
+        The first and the last are in it. The others are drawn at random, since even steps could meet a
+        pattern in the workloads' order.
+        """
+        if len(self.cases) <= count:
+            return replace(self, is_sample=True)
+        rng, ends = random.Random(0), list(accumulate(self.weights))
+        shares = [0, *((step + rng.random()) / count for step in range(1, count - 1)), 1]
+        drawn = Counter(bisect(ends[:-1], share) for share in shares)
+        cases = [self.cases[place] for place in drawn]
+        return Workloads(cases, _normalized(list(drawn.values())), self.across, is_sample=True)
 
     @property
     def is_plain(self) -> bool:
@@ -123,13 +140,15 @@ def _cases(space: Space, part: Space, rows: Iterable[Key] | None) -> tuple[list[
         places = [place for place, name in enumerate(space.options) if name in part.options]
         listed = map(part.configuration, {tuple(row[place] for place in places) for row in rows})
         found = [case for case in listed if not part.broken(case)]
-    elif is_whole := ((population := Population(part)).size or math.inf) <= _DRAWS or population.size == 0:
+    elif (
+        is_whole := ((population := Population(part)).size or math.inf) <= MOST_JUDGED or population.size == 0
+    ):
         found = list(population)
     elif len(part.options) == 1 and part.is_unconstrained:
         ((name, option),) = part.options.items()
         found = [{name: option.values[place]} for place in option.spaced(_SAMPLED_WORKLOADS)]
     else:
-        found = list(islice(population.fresh(random.Random(0)), _DRAWS))
+        found = list(islice(population.fresh(random.Random(0)), MOST_JUDGED))
     order = [(name, option.position) for name, option in part.options.items()]
     return sorted(found, key=lambda case: [position(case[name]) or 0 for name, position in order]), is_whole
 
@@ -144,4 +163,5 @@ def _weight(part: Space, case: Configuration, given: Mapping[tuple[str, Value], 
 
 
 def _normalized(weights: Sequence[float]) -> list[float]:
-    return [weight / sum(weights) for weight in weights]
+    total = sum(weights)
+    return [weight / total for weight in weights]

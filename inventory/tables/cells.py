@@ -24,6 +24,7 @@ _NO_VALUE = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none"})
 # Stands for the empty text, where an empty cell would mean that the option has no value.
 EMPTY_TEXT = "''"
 
+_SPREADSHEET_ERROR = re.compile(r"#[¡¿]?[^\W\d][\w/]*[!?]|Err:\d{3}|#{3,}")
 _VERSION = re.compile(r"([1-9]\d*)\.(\d{1,2})")
 
 
@@ -62,6 +63,11 @@ def are_versions(cells: Collection[str]) -> bool:
 
 def has_no_value(cell: str) -> bool:
     return cell.lower() in _NO_VALUE
+
+
+def is_spreadsheet_error(cell: str) -> bool:
+    """What a formula leaves where it has no result, such as #DIV/0!."""
+    return bool(_SPREADSHEET_ERROR.fullmatch(cell))
 
 
 def write_cell(value: object) -> str:

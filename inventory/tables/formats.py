@@ -11,6 +11,7 @@ from perfcamp.inventory.names import UNCOUNTED
 from perfcamp.inventory.tables import tools
 from perfcamp.inventory.tables.cells import is_number, meaning
 from perfcamp.inventory.tables.layout import parse_table, table_of
+from perfcamp.inventory.tables.ruled import is_ruled, read_ruled
 from perfcamp.inventory.tables.table import Reading, Role, Table
 from perfcamp.inventory.tables.tools import go_benchmark
 from perfcamp.inventory.tables.tools.conqueror import read_results
@@ -18,6 +19,9 @@ from perfcamp.inventory.tables.workbook import locate_sheet, read_sheet
 from perfcamp.inventory.text import read_text
 
 _MAX_MEGABYTES = 512
+# The header of a CSV file may begin with a bracket too, as in `<size>` or `[ms]`.
+_XML = re.compile(r"\s*<([?!]|results\b|\w.{0,10000}?(</|/>))", re.DOTALL)
+_JSON = re.compile(r'\s*((\[\s*)?\{\s*["}]|\[\s*\[|\[[-+.,eE\d\s]*\]\s*\Z)')
 
 
 def read_table(path: Path, expected: Collection[str] = ()) -> Table:
@@ -29,12 +33,14 @@ def read_table(path: Path, expected: Collection[str] = ()) -> Table:
 
 def table_in(text: str, path: Path, expected: Collection[str] = ()) -> Table:
     """`path` names the text in messages."""
-    if re.match(r"\s*<[?!\w]", text):
+    if _XML.match(text):
         return read_results(path, text)
-    if re.match(r'\s*(\[\s*)?\{\s*"', text):
+    if _JSON.match(text):
         return tools.read_json(path, text)
     if go_benchmark.has_written(text):
         return go_benchmark.from_text(path, text)
+    if is_ruled(text):
+        return tools.recognized(read_ruled(path, text, expected))
     return _recognized(lambda strips: parse_table(path, text, expected, strips))
 
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from perfcamp.inventory.errors import InputError, listing
 from perfcamp.inventory.quantities import read_number
-from perfcamp.inventory.tables.cells import unguarded
-from perfcamp.inventory.tables.table import Table, left_out
+from perfcamp.inventory.tables.cells import has_no_value, is_number, unguarded
+from perfcamp.inventory.tables.table import Table, is_unit, left_out
 from perfcamp.inventory.tables.totals import summary_rows
 
 _SEPARATORS = ",;\t|"
@@ -25,6 +25,8 @@ def parse_table(path: Path, text: str, expected: Collection[str], strips: bool) 
         separator, text = declared[1], text[declared.end() - 1 :]
     else:
         separator = max(_SEPARATORS, key=lambda candidate: _regularity(text, candidate))
+        if not _regularity(text, separator)[0] and _is_aligned(text, expected):
+            separator, text = "\t", re.sub(r"(?<=\S) +", "\t", re.sub(r"(?m)^ *#.*", "", text))
     return table_of(path, separator, list(_rows(path, text, separator, strips)), expected)
 
 
@@ -39,6 +41,8 @@ def table_of(path: Path, separator: str, rows: list[Row], expected: Collection[s
     _check_header(f"{path}, line {line}", header, expected)
     repeated = [line for line, cells in body if cells == header]
     body = [(line, cells) for line, cells in body if cells != header]
+    if units := _units_in(body[0][1], [cells for _, cells in body[1:_SNIFFED_ROWS]]) if body else {}:
+        body = body[1:]
     width, summaries = _extent(header), summary_rows([cells for _, cells in body])
     if "status" in header:  # a row with a status is a run, and no total
         summaries = {place for place in summaries if not any(body[place][1][header.index("status") :][:1])}
@@ -62,7 +66,28 @@ def table_of(path: Path, separator: str, rows: list[Row], expected: Collection[s
     ]
     if unnamed:
         notes += (f"Not read, for lack of a name: column {listing(unnamed)}.",)
-    return Table(path, separator, [line for line, _ in body], columns, notes=notes)
+    by_name = {header[place]: unit for place, unit in units.items() if place < width}
+    return Table(path, separator, [line for line, _ in body], columns, notes=notes, units=lambda _: by_name)
+
+
+def _units_in(row: list[str], below: list[list[str]]) -> dict[int, str]:
+    """By place, if the row under the header gives units: it has one, and no value of any column."""
+    units = {place: cell.strip("[]() ") for place, cell in enumerate(row) if not has_no_value(cell)}
+    columns = {place: [cells[place] for cells in below if place < len(cells)] for place in units}
+    if any(is_number(row[place]) or row[place] in columns[place] for place in units):
+        return {}
+    measured = {place: unit for place, unit in units.items() if any(map(is_number, columns[place]))}
+    is_sure = any(is_unit(unit) or unit == "%" or unit != row[at] for at, unit in measured.items())
+    return {place: unit[:30] for place, unit in measured.items()} if is_sure else {}
+
+
+def _is_aligned(text: str, expected: Collection[str]) -> bool:
+    """Whether spaces cut the first rows into the same columns, of which one holds numbers."""
+    lines = [line.strip() for line in text[: 1 << 22].split("\n", _SNIFFED_ROWS)[:_SNIFFED_ROWS]]
+    rows = [line.split() for line in lines if line and not line.startswith("#")]
+    if len(rows) < 2 or len(set(map(len, rows))) > 1 or " ".join(rows[0]) in expected:
+        return False
+    return len(rows[0]) > 1 and any(map(is_number, rows[1]))
 
 
 def _is_comment(cells: list[str]) -> bool:
@@ -97,10 +122,13 @@ def _header_position(rows: list[Row], expected: Collection[str]) -> int:
     if any(known):
         return known.index(max(known))
     filled = [sum(map(bool, cells)) for _, cells in rows]
-    usual = max(Counter(filled).items(), key=lambda item: item[::-1])[0]
+    several = [count for count in filled if count > 1]  # a preamble may be longer than the table
+    usual = max(Counter(several if len(several) > 2 else filled).items(), key=lambda item: item[::-1])[0]
     for position, (_, cells) in enumerate(rows):
         has_unnamed_index = filled[position] > 1 and not cells[0]
-        if filled[position] >= (usual - 1 if has_unnamed_index else usual):
+        below = rows[position + 1][1] if position + 1 < len(rows) else []
+        is_above_header = len(below) > len(cells) and all(below) and not any(map(is_number, below))
+        if filled[position] >= (usual - 1 if has_unnamed_index else usual) and not is_above_header:
             return position
     return 0
 

@@ -4,17 +4,19 @@ import json
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from pathlib import Path
 from typing import Self
 
 from perfcamp.inventory.errors import InputError, listing, shorten
+from perfcamp.inventory.goals import guessed_goal, implied_goal
 from perfcamp.inventory.marks import is_always_positive, negative_mark, odd_value
 from perfcamp.inventory.quantities import read_number
 from perfcamp.inventory.spaces.expressions import Condition
 from perfcamp.inventory.spaces.options import Option
 from perfcamp.inventory.spaces.space import Key, Space
 from perfcamp.inventory.system_interface import REPLAY_TABLE, Fingerprint, System, digest
-from perfcamp.inventory.tables.cells import has_no_value
+from perfcamp.inventory.tables.cells import has_no_value, is_spreadsheet_error
 from perfcamp.inventory.tables.configurations import column_of, read_values
 from perfcamp.inventory.tables.failures import is_failure_word, statuses
 from perfcamp.inventory.tables.formats import read_rows
@@ -44,7 +46,8 @@ class Measurements(System):
     values: dict[Key, dict[str, float]]
     failures: dict[Key, str]  # its status
     unreliable: list[Key] = field(default_factory=list)  # have a value, and have also failed
-    maximized: frozenset[str] = frozenset()  # the metrics of which the table says that more is better
+    goals: dict[str, str] = field(default_factory=dict)  # of the metrics whose goal the table makes plain
+    hides_goals: bool = False  # of the others, either goal is as likely, so the user is asked
     neither: dict[str, str] = field(default_factory=dict)  # the other columns, each with the reason
     skipped: list[str] = field(default_factory=list)  # notes on the rows that are not read
     doubts: list[str] = field(default_factory=list)  # on what may have been misread
@@ -62,7 +65,7 @@ class Measurements(System):
         return self.units
 
     def usual_goal(self, metric: str) -> str:
-        return "max" if metric in self.maximized else "min"
+        return self.goals.get(metric) or implied_goal(metric) or guessed_goal(metric)
 
     def may_mark_failure(self, metric: str) -> bool:
         return False  # the table has been looked at as a whole
@@ -99,12 +102,13 @@ def read_measurements(
     that are given, and not chosen.
     """
     table = read_rows(source, where or {})
-    path, units = table.path, table.units(table)
+    path = table.path
     declared = list(filter(None, (column_of(table, option) for option in options)))
     named = {table.column(name) for name in (*metrics, *ignored)}
     declared += (column for option in known if (column := column_of(table, option)) and column not in named)
     stated = [*as_options, *workloads, *declared]
     columns = assign_roles(table, metrics, stated, ignored, has_all_options=bool(options))
+    table, errors = _without_spreadsheet_errors(table, columns.options)
     given = [column for column in map(table.column, workloads) if column]
     undeclared = [column for column in given if column not in declared] if options else columns.options
     inferred = infer_options(table, undeclared, known) if undeclared or not options else []
@@ -113,7 +117,10 @@ def read_measurements(
         [*workloads, *map(table.name, given), *(option.name for option in known if option.is_workload)]
     )
     names = _metric_names(table, columns.metrics, metrics)
-    units = {column: table.quantities(column, units.get(column, ""))[1] for column in names}
+    units = {column: table.quantities(column)[1] for column in names}
+    goals = {
+        name: columns.goals.get(column) or implied_goal(name, units[column]) for column, name in names.items()
+    }
     outcomes = list(_outcomes(table, columns, names, units, failed))
     rows: dict[Key, list[Outcome]] = {}
     outside, blank = [], []
@@ -131,7 +138,8 @@ def read_measurements(
         raise InputError(path, "has no row that fits the options and constraints", "Loosen or remove them.")
     medians, failures, unreliable = _summarized(rows, is_log="purpose" in table.columns)
     space = Space(space.options.values(), constraints, list(rows))
-    doubts = [*similar_values(space), *(() if failed or table.stated else _on_sentinels(path, medians))]
+    sentinels = () if failed or table.stated else _on_sentinels(path, medians)
+    doubts = [*errors, *similar_values(space), *sentinels]
     unused = set(columns.options) - {*declared, *given} if options else set()
     neither = columns.neither | dict.fromkeys(unused, "no declared option")
     return Measurements(
@@ -141,7 +149,8 @@ def read_measurements(
         medians,
         failures,
         unreliable,
-        frozenset(name for column, name in names.items() if column in columns.maximized),
+        {name: goal for name, goal in goals.items() if goal},
+        table.hides_goals,
         {table.name(column): why for column, why in neither.items()},
         [
             *table.notes,
@@ -151,6 +160,20 @@ def read_measurements(
         doubts,
         {name: units[column] for column, name in names.items() if units[column]},
     )
+
+
+def _without_spreadsheet_errors(table: Table, options: Sequence[str]) -> tuple[Table, list[str]]:
+    """A row with such an error for an option is of no known configuration. The list has notes on those."""
+    notes: list[str] = []
+    for column in () if table.is_exact else options:
+        for error in sorted(filter(is_spreadsheet_error, set(table.columns[column]))):
+            marks = [cell == error for cell in table.columns[column]]
+            why = f"'{table.name(column)}' holds the error {error}"
+            notes += left_out(list(compress(table.lines, marks)), why, table.unit)
+            table = table.leaving_out(marks, None)
+    if not table.lines:
+        raise InputError(table.path, "has a spreadsheet's error in every row", "Mend its formulas.")
+    return table, notes
 
 
 def _metric_names(table: Table, columns: list[str], given: Sequence[str]) -> dict[str, str]:

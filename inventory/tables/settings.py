@@ -1,6 +1,10 @@
 """Words of the form name=value, and the configuration that they stand for."""
 
+import random
+import shlex
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from perfcamp.inventory.errors import InputError, shorten, suggest
@@ -9,6 +13,8 @@ from perfcamp.inventory.spaces.space import Space
 from perfcamp.inventory.tables.cells import write_cell
 from perfcamp.inventory.tables.configurations import read_configurations
 from perfcamp.inventory.tables.table import Table
+
+_DRAWS = 200  # among which values are sought that suit those given
 
 
 class _Settings(Table):
@@ -33,10 +39,40 @@ def read_settings(
     return read_configurations(_Settings(Path(where), ",", [0], cells), space)[0]
 
 
+def completed(
+    given: Mapping[str, Value], space: Space, where: str, baseline: Configuration | None
+) -> Configuration:
+    """Other options are as in the baseline, or have their default or first value, if that is valid."""
+    usual = {name: option.default_or_first for name, option in space.options.items() if not option.gaps}
+
+    def filled(rest: Configuration) -> Configuration:
+        held = {name: value for name, value in rest.items() if value is not None}
+        return read_settings(given, space, where, {**usual, **held})
+
+    try:
+        return filled(baseline or {})
+    except InputError:
+        from perfcamp.inventory.spaces.solving.population import Population  # late: it loads the solvers
+
+        for draw in islice(Population(space).fresh(random.Random(0)), _DRAWS if space.conditions else 0):
+            with suppress(InputError):
+                return filled(draw)
+        raise
+
+
 def _usual(option: Option) -> Value | None:
     if option.default is None and (option.kind == "switch" or len(option.values) == 1):
         return option.values[0]
     return option.default
+
+
+def pairs_in(text: str, where: str, names: Collection[str]) -> dict[str, str]:
+    """The name=value words of one text, quoted as for a shell."""
+    try:
+        words = shlex.split(text)
+    except ValueError:
+        raise InputError(where, "a quote is not closed", "Add the closing quote.") from None
+    return read_pairs(words, where, names)
 
 
 def read_pairs(words: Sequence[str], where: str, names: Collection[str] = ()) -> dict[str, str]:

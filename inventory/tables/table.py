@@ -10,9 +10,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 from perfcamp.inventory.errors import InputError, listing
-from perfcamp.inventory.quantities import AmbiguousNumberError, QuantityError, read_number, read_quantity
+from perfcamp.inventory.quantities import (
+    AmbiguousNumberError,
+    Quantity,
+    QuantityError,
+    read_number,
+    read_quantity,
+    unit_of,
+)
 
 _AMBIGUITY = "Save the file with commas between cells, a decimal point, and no thousands separators."
+_OTHER_UNITS = ("J", "mJ", "kJ", "Wh", "kWh", "W", "mW", "kW", "Hz", "kHz", "MHz", "GHz", "dB", "fps", "qps")
+_IN_BRACKETS = re.compile(r"[\[(]\s*([^\s\[\]()]+)\s*[\])]$")
 
 
 class Role(Enum):
@@ -59,6 +68,8 @@ class Table:
     maximized: Callable[["Table"], Collection[str]] = lambda _: ()  # the columns in which more is better
     units: Callable[["Table"], Mapping[str, str]] = lambda _: {}  # by column
     uniform: tuple[str, ...] = ()  # columns in which rows must agree, or their results cannot be compared
+    hides_goals: bool = False  # its results are as likely to be maximized as minimized
+    withheld: Mapping[str, str] = field(default_factory=dict)  # results that would mislead, and why
     is_exact: bool = False  # perfcamp wrote it, so each value has one spelling
     timings: Sequence["Timed"] = ()  # if it holds the results of a benchmark suite
     _numbers: dict[str, list[int | float | None]] = field(default_factory=dict, init=False, compare=False)
@@ -99,33 +110,60 @@ class Table:
             self._numbers[column] = self._read_numbers(column)
         return self._numbers[column]
 
+    def stated_unit(self, column: str) -> str:
+        """The unit of its plain numbers, by the tool, a row of units, or a header such as `time [ms]`."""
+        named = _IN_BRACKETS.search(column)
+        return self.units(self).get(column) or (named[1] if named and is_unit(named[1]) else "")
+
     def quantities(self, column: str, unit: str = "") -> tuple[list[int | float | None], str]:
         """As `numbers`, for results, whose cells may have units. Also gives the unit that all are in then."""
-        cells, numbers = self.columns[column], self.numbers(column)
-        if None not in numbers:
+        cells, numbers, stated = self.columns[column], self.numbers(column), self.stated_unit(column)
+        if own := self._only_other_unit(column):
+            bare = replace(self, columns={column: [cell.removesuffix(own).strip() for cell in cells]})
+            return bare.quantities(column)[0] if unit in ("", own) else numbers, unit or own
+        unit = unit or stated
+        is_scaled = stated != unit and bool(unit_of(stated))
+        if None not in numbers and not is_scaled:
             return numbers, unit
-        marks = _certain_marks({re.sub(r"[^\d]+$", "", cell) for cell in set(cells)})
-        mark = marks.pop() if len(marks) == 1 else "." if self.separator == "," else None
+        marks = _certain_marks(set(map(_digits_of, set(cells))))
+        mark = marks.pop() if len(marks) == 1 else "." if self.separator == "," else self._mark_of_quantities
         converted: dict[str, int | float] = {}
         has_plain_numbers = not unit and any(numbers)
-        for cell in dict.fromkeys(
-            cell for cell, number in zip(cells, numbers, strict=True) if number is None
-        ):
+        for cell, number in dict(zip(cells, numbers, strict=True)).items():
+            if number is not None and not is_scaled:
+                continue
             try:
-                quantity = read_quantity(cell, mark)
+                quantity = read_quantity(_central(cell), mark) if number is None else Quantity(number)
                 if quantity.base and has_plain_numbers:
                     why = f"'{cell}' has a unit, and other cells of the column have none"
                     raise InputError(
                         self.where(cells.index(cell), column), why, "Give all of them a unit, or none."
                     )
+                quantity = Quantity(quantity.number, quantity.unit or (stated if is_scaled else ""))
                 converted[cell] = quantity.to(unit := unit or quantity.base)
             except AmbiguousNumberError as error:
                 raise InputError(
                     self.where(cells.index(cell), column), f"'{cell}' {error}", _AMBIGUITY
                 ) from None
-            except QuantityError:
-                continue
+            except QuantityError as error:
+                if number is not None:
+                    where = f"{self.path}, column '{column}'"
+                    raise InputError(where, f"is in {stated}, and {error}", "Check the column.") from None
         return [converted.get(cell, number) for cell, number in zip(cells, numbers, strict=True)], unit
+
+    def _only_other_unit(self, column: str) -> str:
+        """The unit that all its numbers have, if that is one which perfcamp does not convert."""
+        if any(number is not None for number in self.numbers(column)):
+            return ""
+        units = {
+            cell[len(_digits_of(cell)) :].strip() for cell in set(self.columns[column]) if _digits_of(cell)
+        }
+        return units.pop() if len(units) == 1 and units <= set(_OTHER_UNITS) else ""
+
+    @cached_property
+    def _mark_of_quantities(self) -> str | None:
+        marks = _certain_marks({_digits_of(cell) for cells in self.columns.values() for cell in set(cells)})
+        return marks.pop() if len(marks) == 1 else None
 
     def _read_numbers(self, column: str) -> list[int | float | None]:
         cells = self.columns[column]
@@ -159,6 +197,21 @@ def left_out(lines: Sequence[int], why: str, unit: str = "line") -> tuple[str, .
     places = list(dict.fromkeys(lines))
     units = f"{unit}s" if len(places) > 1 else unit
     return (f"Not read, as {why}: {units} {listing(places, 5)}.",) if places else ()
+
+
+def is_unit(text: str) -> bool:
+    return text in _OTHER_UNITS or bool(unit_of(text))
+
+
+def _central(cell: str) -> str:
+    """The cell without its spread, so that `12.3 ± 0.4 ms` is `12.3 ms`."""
+    value, _, spread = cell.replace("+/-", "±").partition("±")
+    unit = spread.strip().lstrip("0123456789.,").strip().removesuffix("%")
+    return value.strip() + (unit if value.strip()[-1:].isdigit() else "")
+
+
+def _digits_of(cell: str) -> str:
+    return re.sub(r"[^\d]+$", "", _central(cell)[:400])
 
 
 def _certain_marks(cells: Collection[str]) -> set[str]:

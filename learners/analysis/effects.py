@@ -10,6 +10,7 @@ import numpy as np
 from perfcamp.inventory.spaces.options import Configuration, Option, Value
 from perfcamp.learners.analysis.domain import Domain
 from perfcamp.learners.errors import Floats
+from perfcamp.learners.progress import steps
 
 Predict = Callable[[Sequence[Configuration]], Floats]
 Change = dict[str, Value | None]
@@ -92,14 +93,15 @@ class EffectEstimator:
         self._domain, self._predict = domain, predict
         self.pool = domain.typical(_POOL, random.Random(0))
         self._spare: Configuration = {name: option.values[0] for name, option in domain.space.options.items()}
-        self._is_bound = bool(domain.space.constraints) or domain.is_tabular
+        self._options = domain.choices.options
+        self._is_bound = bool(domain.space.constraints) or domain.is_constrained_by_rows
 
     def effects(self) -> list[Effect]:
         """The largest first. An option that cannot be changed has none."""
-        levels = {name: _levels(option) for name, option in self._domain.space.options.items()}
+        levels = {name: _levels(option) for name, option in self._options.items()}
         count = _bases(sum(map(len, levels.values())))
         names = [name for name, values in levels.items() if len(values) > 1]
-        changes = ([self._change(name, value) for value in levels[name]] for name in names)
+        changes = ([self._change(name, value) for value in levels[name]] for name in steps(names, "option"))
         trials = (self._trials(some, count) for some in changes)
         tables = zip(names, self._predicted(trials), strict=True)
         found = (_effect(name, levels[name], table) for name, table in tables if len(table))
@@ -127,7 +129,7 @@ class EffectEstimator:
 
     def by_workload(self, cases: Sequence[Configuration]) -> list[WorkloadEffect]:
         """An effect for each option that is no workload. The one that varies most comes first."""
-        every = self._domain.space.options.values()
+        every = self._options.values()
         options = [option for option in every if not option.is_workload and len(option.values) > 1]
         levels = [_levels(option) for option in options]
         count = _bases(len(cases) * sum(map(len, levels)) // 4)
@@ -144,11 +146,14 @@ class EffectEstimator:
         return sorted(filter(None, found), key=lambda effect: -effect.spread)
 
     def _change(self, name: str, value: Value) -> Change:
-        alike = [row for row in self.pool if row[name] == value] if self._is_bound else []
+        change = self._domain.choices.unfolded({name: value})
+        alike = [row for row in self.pool if change.items() <= row.items()] if self._is_bound else []
         if len(alike) < (_EVIDENCE if len(self.pool) > 4 * _EVIDENCE else 2):
-            return {name: value}
-        forced = (other for other in alike[0] if all(row[other] == alike[0][other] for row in alike))
-        return {other: alike[0][other] for other in forced}
+            return change
+        forced = alike[0]
+        for row in alike[1:]:
+            forced = {other: held for other, held in forced.items() if row[other] == held}
+        return dict(forced)
 
     def _trials(self, changes: Sequence[Change | None], count: int, least: int = 2) -> Trials:
         """A row for each typical configuration in which `least` changes are valid: what each makes of it."""

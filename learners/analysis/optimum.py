@@ -34,6 +34,7 @@ class Optimum:
     configurations: list[Configuration]  # the cheapest first. With several costs, those that none dominates.
     looked_at: int
     is_exhaustive: bool
+    front_size: int = 0  # with several costs. `configurations` are spread along a front that is larger.
 
 
 def cheapest(domain: Domain, objective: Objective, known: Iterable[Key], count: int, effort: int) -> Optimum:
@@ -83,12 +84,13 @@ def cheapest(domain: Domain, objective: Objective, known: Iterable[Key], count: 
             for key in order[kept:]:
                 del seen[key]
     allowed = [key for key in ranked() if not seen[key][-1]]
+    front: Sequence[int] | Indices = ()
     if allowed and len(seen[allowed[0]]) > 2:
         front = pareto_front(np.array([seen[key][:-1] for key in allowed]))
         allowed = [allowed[place] for place in spread(front, count)]
     elif any(option.is_continuous for option in space.options.values()):
         allowed = _distinct(list(space.options.values()), allowed, count)
-    return Optimum(list(map(space.configuration, allowed[:count])), looked_at, is_exhaustive)
+    return Optimum(list(map(space.configuration, allowed[:count])), looked_at, is_exhaustive, len(front))
 
 
 def _distinct(options: Sequence[Option], ranked: Iterable[Key], count: int) -> list[Key]:

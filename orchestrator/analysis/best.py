@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -11,11 +11,13 @@ from perfcamp.inventory.errors import InputError
 from perfcamp.inventory.spaces.options import Configuration
 from perfcamp.inventory.spaces.requirements import Requirements
 from perfcamp.inventory.spaces.space import Key
-from perfcamp.inventory.spaces.workloads import PLAIN, Workloads
+from perfcamp.inventory.spaces.workloads import MOST_WORKLOADS, PLAIN, Workloads
 from perfcamp.learners.analysis.losses import losses, overall, value_across
 from perfcamp.learners.analysis.optimum import Objective, Optimum, cheapest
 from perfcamp.learners.direction import cost_sign
 from perfcamp.learners.errors import Floats
+from perfcamp.learners.progress import steps
+from perfcamp.orchestrator.analysis.cautions import cautions
 from perfcamp.orchestrator.analysis.confirmed import dropouts, on_dropout, with_figures
 from perfcamp.orchestrator.analysis.estimates import Estimate, Source, expected_values, typical_estimate
 from perfcamp.orchestrator.analysis.recommendations import (
@@ -31,18 +33,19 @@ from perfcamp.orchestrator.records import Ranking
 from perfcamp.orchestrator.wording import counted, settings
 
 EFFORT = 40_000  # configurations to predict
-_LEAST_EFFORT = 5000
+_EFFORT_FOR_EACH, _LEAST_EFFORT = 5000, 500  # of a few workloads, and of hundreds
+_BATCH = 50_000  # configurations times workloads, to bound the memory
 RISKY = 0.2  # the chance of failing from which a configuration ranks behind all that are safer
 _RISK_COST = 1e6  # more than any two losses differ by
 _WORKLOAD = re.compile(r"workload|input|input_file|data_?set|benchmark|query", re.IGNORECASE)
 
 
-def goals_of(results: Results, metrics: Sequence[str], maximized: Sequence[str]) -> dict[str, str]:
+def goals_of(results: Results, metrics: Sequence[str], stated: Mapping[str, str]) -> dict[str, str]:
     """The goal, min or max, for each metric named. Else for a search's metrics, or the first learned."""
     has_front = results.status and results.status.front
     usual = list(results.model.learners) if has_front else [results.metric(None)]
-    names = [results.metric(name) for name in (*metrics, *maximized)] or usual
-    return {name: "max" if name in maximized else results.goal(name) for name in names}
+    names = [results.metric(name) for name in (*metrics, *stated)] or usual
+    return {name: stated.get(name) or results.goal(name) for name in names}
 
 
 def recommend(
@@ -64,7 +67,7 @@ def recommend(
 def for_each(
     results: Results, goals: Mapping[str, str], where: Sequence[str], count: int, workloads: Workloads
 ) -> list[Best]:
-    each = (workloads.only([place]) for place in range(len(workloads.cases)))
+    each = (workloads.only([place]) for place in steps(range(len(workloads.cases)), "workload"))
     return [_Question(results, goals, where, own, _effort_for_each(workloads)).answer(count) for own in each]
 
 
@@ -84,6 +87,9 @@ class _Question:
     ) -> None:
         self._results, self._goals, self._where, self._space = results, goals, where, results.model.space
         self._requirements = Requirements(where, self._space, results.metrics)
+        if self._requirements.relative and not results.origin.baseline:
+            remedy = 'Add [baseline] to the campaign file, or name it: --baseline "level=6 threads=1".'
+            raise InputError("--where", "is relative to the baseline, and there is none", remedy)
         self._metrics = list(dict.fromkeys([*goals, *self._requirements.metrics]))
         self._domain = results.domain.narrowed(self._requirements.on_options)
         self._workloads, self._effort = workloads, effort
@@ -116,18 +122,35 @@ class _Question:
             [],
             across,
             list(filter(None, self._own_bests.get(self._metrics[0], ()))) or (),
+            front_size=found.front_size,
         )
         if ranking:
             best = with_figures(best, ranking)
-        return replace(best, notes=[*self._notes(best, ranking), *notes_on(results, best, self._metrics)])
+        if best.configurations and best.configurations[0].is_predicted:
+            best = replace(best, measured=self._best_measured(costs))
+        first = list(cautions(results, best, workloads.cases[0]))
+        notes = [*first, *self._notes(best, ranking), *notes_on(results, best, self._metrics)]
+        return replace(best, notes=notes, cautions=first)
+
+    def _best_measured(self, costs: Objective) -> Recommendation | None:
+        """By the first metric, of those that were measured on every workload and keep the limits."""
+        space, workloads, values = self._space, self._workloads, self._results.values
+        measured = [
+            configuration
+            for configuration in map(space.configuration, self._results.working_on(workloads.cases[0]))
+            if all(space.key(own) in values for own in workloads.on_each(configuration))
+        ]
+        table = costs(measured) if measured else np.zeros((0, 1))
+        allowed = [measured[row] for row in np.argsort(table[:, 0]).tolist() if not table[row, -1]]
+        return next(iter(self._recommendations(allowed[:1])), None)
 
     def _cheapest(self, workloads: Workloads, costs: Objective, count: int) -> Optimum:
         """The search starts from what has been measured on any of these workloads."""
         space, first = self._space, workloads.cases[0]
-        starts = known_on(self._results, first)
-        others = (
-            space.configuration(key) for case in workloads.cases[1:] for key in known_on(self._results, case)
-        )
+        starts, working_on = list(self._results.working_on(first)), self._results.working_on
+        others = [space.configuration(key) for case in workloads.cases[1:] for key in working_on(case)]
+        if workloads.are_several:
+            others += filter(None, self._own_bests[self._metrics[0]])
         starts += filter(self._domain.space.fits_rows, (space.key(other | first) for other in others))
         domain = self._domain.fixing(first) if first else self._domain
         return cheapest(domain, costs, list(dict.fromkeys(starts)), count, self._effort)
@@ -137,7 +160,7 @@ class _Question:
         """By metric, the best configuration on each workload. It is empty for a single workload."""
         places = range(len(self._workloads.cases))
         metrics = self._goals if self._workloads.are_several else ()
-        return {metric: [self._own_best(metric, place) for place in places] for metric in metrics}
+        return {name: [self._own_best(name, at) for at in steps(places, "workload")] for name in metrics}
 
     @cached_property
     def _bests(self) -> dict[str, list[float]]:
@@ -151,6 +174,11 @@ class _Question:
         return next(iter(self._cheapest(self._workloads.only([place]), costs, 1).configurations), None)
 
     def _losses(self, configurations: Sequence[Configuration]) -> Floats:
+        size = max(_BATCH // len(self._workloads.cases), 1)
+        starts = range(0, len(configurations), size)
+        return np.vstack([self._losses_at_once(configurations[start : start + size]) for start in starts])
+
+    def _losses_at_once(self, configurations: Sequence[Configuration]) -> Floats:
         """A configuration must be valid, work, and keep the limits on every workload."""
         results, space, workloads = self._results, self._space, self._workloads
         shape = len(configurations), len(workloads.cases)
@@ -215,7 +243,12 @@ class _Question:
         if self._workloads.are_several and not best.configurations:
             yield "No configuration suits every workload. --per-workload gives the best for each."
         if self._workloads.are_several and self._workloads.is_sample:
-            yield f"There are too many workloads, so a sample of {len(self._workloads.cases)} is used."
+            yield f"There are too many workloads, so a sample of {len(self._workloads.cases):,} is used."
+        if best.front_size > len(best.configurations):
+            yield (
+                f"The front has {best.front_size:,} configurations, and these {len(best.configurations):,} "
+                "are spread along it. For more, raise -n."
+            )
 
 
 def with_fallback(results: Results, best: Best, where: Sequence[str]) -> Best:
@@ -223,24 +256,14 @@ def with_fallback(results: Results, best: Best, where: Sequence[str]) -> Best:
 
     The best predictions lie right at a limit, and all of them may turn out to break it.
     """
-    requirements, space = Requirements(where, results.model.space, results.metrics), results.model.space
-    keys = (space.key(recommendation.configuration) for recommendation in best.configurations)
-    if best.across or not requirements.metrics or any(key in results.values for key in keys):
+    is_limited = Requirements(where, results.model.space, results.metrics).metrics
+    if (
+        best.across
+        or not (is_limited and best.measured)
+        or not all(pick.is_predicted for pick in best.configurations)
+    ):
         return best
-    case = {name: best.configurations[0].configuration[name] for name in space.workload_names}
-    if not (measured := list(map(space.configuration, known_on(results, case)))):
-        return best
-    costs = objective_of(results, best.goals, requirements)(measured)
-    allowed = [measured[row] for row in np.argsort(costs[:, 0]).tolist() if not costs[row, -1]]
-    fallback = recommendations(results, allowed[:1], [*best.goals, *requirements.metrics])
-    return replace(best, configurations=[*best.configurations, *fallback])
-
-
-def known_on(results: Results, case: Configuration) -> list[Key]:
-    """The measured configurations of a workload that may be recommended."""
-    places = [(place, case[name]) for place, name in enumerate(results.model.space.options) if name in case]
-    working = (key for key in results.values if key not in results.failed and key not in results.dropouts)
-    return [key for key in working if all(key[place] == value for place, value in places)]
+    return replace(best, configurations=[*best.configurations, best.measured])
 
 
 def refuse_unmet(results: Results, where: Sequence[str], is_sure: bool) -> None:
@@ -260,21 +283,33 @@ def objective_of(
     results: Results, goals: Mapping[str, str], requirements: Requirements, minds_risk: bool = True
 ) -> Objective:
     metrics = list(dict.fromkeys([*goals, *requirements.metrics]))
-    # A penalty for risk is larger than the difference between any two predictions.
-    penalties = {name: 1e6 * (max(map(abs, results.expected(name).values())) or 1) for name in goals}
+    space = results.model.space
+
+    @cache
+    def penalty(metric: str) -> float:
+        """For risk. It is larger than the difference between any two predictions."""
+        return 1e6 * (max(map(abs, results.expected(metric).values())) or 1)
+
+    @cache
+    def of_baseline(case: Key) -> dict[str, float]:
+        usual = results.baseline_on(dict(zip(space.workload_names, case, strict=True))) or {}
+        figures = {name: float(expected_values(results, name, [usual])[0]) for name in requirements.relative}
+        return requirements.of_baseline(figures)
+
+    def shortfall(configuration: Configuration, figures: Mapping[str, float]) -> float:
+        usual = of_baseline(tuple(configuration[name] for name in space.workload_names))
+        return requirements.shortfall({**configuration, **figures, **usual})
 
     def costs_of(configurations: Sequence[Configuration]) -> Floats:
         values = {metric: expected_values(results, metric, configurations) for metric in metrics}
-        shortfalls = [
-            requirements.shortfall(
-                {**configuration, **{name: float(values[name][row]) for name in requirements.metrics}}
-            )
-            for row, configuration in enumerate(configurations)
-        ]
-        chances = results.failure_chances(configurations) if minds_risk else None
-        risks = 0 if chances is None else risks_of(chances)
-        costs = (values[name] * cost_sign(goal) + risks * penalties[name] for name, goal in goals.items())
-        return np.column_stack([*costs, shortfalls])
+        shortfalls = np.zeros(len(configurations))
+        for row, configuration in enumerate(configurations if requirements.are_any else ()):
+            figures = {name: float(values[name][row]) for name in requirements.metrics}
+            shortfalls[row] = shortfall(configuration, figures)
+        costs = {name: values[name] * cost_sign(goal) for name, goal in goals.items()}
+        if minds_risk and (chances := results.failure_chances(configurations)) is not None:
+            costs = {name: own + risks_of(chances) * penalty(name) for name, own in costs.items()}
+        return np.column_stack([*costs.values(), shortfalls])
 
     return costs_of
 
@@ -317,4 +352,7 @@ def notes_on(results: Results, best: Best, metrics: Sequence[str]) -> Iterator[s
 
 
 def _effort_for_each(workloads: Workloads) -> int:
-    return max(EFFORT // len(workloads.cases), _LEAST_EFFORT)
+    count = len(workloads.cases)
+    return max(
+        EFFORT // count, min(_EFFORT_FOR_EACH * MOST_WORKLOADS // count, _EFFORT_FOR_EACH), _LEAST_EFFORT
+    )

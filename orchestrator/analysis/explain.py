@@ -1,6 +1,5 @@
 """Which options matter, by how much, and together with which others."""
 
-import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,13 +8,15 @@ import numpy as np
 
 from perfcamp.inventory.errors import InputError
 from perfcamp.inventory.spaces.options import Configuration, Value
-from perfcamp.inventory.tables.settings import read_pairs, read_settings
+from perfcamp.inventory.spaces.workloads import MOST_WORKLOADS
+from perfcamp.inventory.tables.settings import pairs_in, read_settings
 from perfcamp.learners.analysis.difference import contributions
 from perfcamp.learners.analysis.effects import Effect, EffectEstimator, Interaction, WorkloadEffect
 from perfcamp.learners.analysis.losses import typical
 from perfcamp.learners.errors import Floats
 from perfcamp.learners.growth.extrapolation import Growth
 from perfcamp.orchestrator.analysis.best import recommend
+from perfcamp.orchestrator.analysis.naming import named_configuration
 from perfcamp.orchestrator.analysis.results import Results
 from perfcamp.orchestrator.wording import percent, value_text
 
@@ -42,12 +43,13 @@ class Explanation:
 
 
 def explain(results: Results, metric: str) -> Explanation:
-    model, options = results.model_of(metric), results.model.space.options
+    model, options = results.model_of(metric), results.domain.choices.options
     predict = partial(model.predict, metric=metric)
     estimator = EffectEstimator(results.domain, predict)
     threshold = min(max((results.error(metric) or 0) / 2, _LEAST_SHARE), _MOST_SHARE)
-    columns = zip(options, zip(*model.measured, strict=True), strict=True)
-    varied = {name for name, cells in columns if len(set(cells) - {None}) > 1}
+    columns = zip(model.space.options, zip(*model.measured, strict=True), strict=True)
+    owners = results.domain.choices.owners
+    varied = {owners.get(name, name) for name, cells in columns if len(set(cells) - {None}) > 1}
     effects = {effect.option: effect for effect in estimator.effects() if effect.option in varied}
     large = [
         effect
@@ -63,7 +65,8 @@ def explain(results: Results, metric: str) -> Explanation:
     ]
     workloads = results.workloads()
     least = max(2 * threshold, _LEAST_SPREAD)
-    by_workload = estimator.by_workload(workloads.cases) if workloads and len(workloads.cases) > 1 else []
+    cases = workloads.sample(MOST_WORKLOADS).cases if workloads else []
+    by_workload = estimator.by_workload(cases) if len(cases) > 1 else []
     by_workload = [effect for effect in by_workload if effect.option in varied and effect.spread >= least]
     numbers = [
         effect.option
@@ -124,7 +127,13 @@ def explain_difference(
     second = _configuration(results, metric, end, "--to", first, usual)
     model, across = results.model_of(metric), None if case else workloads
 
-    def predict(configurations: Sequence[Configuration]) -> Floats:
+    choices = results.domain.choices
+    # Switches that are no single choice on one side are compared one by one.
+    if (shown := list(map(choices.folded, (first, second))))[0].keys() == shown[1].keys():
+        first, second = shown
+
+    def predict(folded: Sequence[Configuration]) -> Floats:
+        configurations = list(map(choices.unfolded, folded))
         if not across:
             return model.predict(configurations, metric)
         each = [values for configuration in configurations for values in across.on_each(configuration)]
@@ -138,11 +147,7 @@ def explain_difference(
 
 
 def _pairs(results: Results, text: str, flag: str) -> dict[str, str]:
-    try:
-        words = [] if text in ("best", "baseline") else shlex.split(text)
-    except ValueError:
-        raise InputError(flag, "a quote is not closed", "Add the closing quote.") from None
-    return read_pairs(words, flag, results.model.space.options)
+    return {} if text in ("best", "baseline") else pairs_in(text, flag, results.model.space.options)
 
 
 def _configuration(
@@ -157,7 +162,7 @@ def _configuration(
             raise InputError(flag, why, "Give a configuration.")
         named = best.configurations[0].configuration
     elif text != "baseline":
-        return read_settings({**case, **_pairs(results, text, flag)}, space, flag, rest or named)
+        return named_configuration(results, {**case, **_pairs(results, text, flag)}, flag, rest)
     if named is None:
         remedy = f'Give the options instead: {flag} "level=3 threads=2".'
         raise InputError(flag, "the campaign has no [baseline]", remedy)

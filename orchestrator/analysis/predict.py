@@ -9,6 +9,7 @@ from perfcamp.inventory.spaces.options import Configuration
 from perfcamp.inventory.tables.cells import write_cell
 from perfcamp.learners.growth.extrapolation import Growth
 from perfcamp.orchestrator.analysis.best import RISKY
+from perfcamp.orchestrator.analysis.cautions import unseen_text
 from perfcamp.orchestrator.analysis.results import Results
 from perfcamp.orchestrator.model import Model
 from perfcamp.orchestrator.wording import counted, settings
@@ -31,7 +32,8 @@ def doubts(results: Results, metric: str, configurations: list[Configuration]) -
     """The reasons to doubt the predictions for these configurations."""
     model = results.model_of(metric)
     with_law = model.values_by_law(configurations, metric)
-    return [*_unmeasured(model, configurations, with_law), *_failing(results, configurations)]
+    unmeasured = _unmeasured(model, configurations, with_law)
+    return [*_impossible(results, configurations), *unmeasured, *_failing(results, configurations)]
 
 
 def law_text(results: Results, metric: str, growth: Growth) -> str:
@@ -39,6 +41,18 @@ def law_text(results: Results, metric: str, growth: Growth) -> str:
     factor = ", times a factor for the other options" if growth.has_factor else ""
     where = f", with {settings(growth.where)}" if growth.where else ""
     return f"{metric}{unit} = {growth.law}{factor}{where}"
+
+
+def _impossible(results: Results, configurations: list[Configuration]) -> Iterator[str]:
+    """A table's rows only suggest its constraints, so a configuration that breaks them is not refused."""
+    if not results.model.tabular or not (implied := results.domain.implied):
+        return
+    keys = list(map(results.model.space.key, configurations))
+    odd = [key for key, fits in zip(keys, implied.fits(keys), strict=True) if not fits]
+    if odd:
+        why = unseen_text(results, implied.unseen_pair(odd[0], is_clash=True)) or "no row is like it"
+        example = ". For example, " if len(odd) > 1 else ": "
+        yield f"{counted(len(odd), 'configuration')} may be impossible{example}{why}."
 
 
 def _unmeasured(

@@ -37,6 +37,10 @@ class Recommendation:
     loss: float | None = None  # across the workloads, if it is for several
     workloads: Sequence[OnWorkload] = ()
 
+    @property
+    def is_predicted(self) -> bool:
+        return any(figure.source == Source.PREDICTED for figure in self.metrics.values())
+
 
 @dataclass(frozen=True)
 class Best:
@@ -50,6 +54,9 @@ class Best:
     notes: list[str]
     across: str | None = None  # "mean" or "worst", if it is for several workloads
     own_bests: Sequence[Configuration] = ()  # the best configuration on each of those workloads
+    measured: Recommendation | None = None  # the best that was measured, if the first is a prediction
+    front_size: int = 0  # of which `configurations` are a part, with several metrics
+    cautions: Sequence[str] = ()  # the notes to read first
 
 
 def recommendations(
@@ -103,7 +110,8 @@ def notes_on_commands(results: Results) -> list[str]:
 
 def risk(recommendation: Recommendation, wording: str = "chance of failing {}") -> list[str]:
     """Its chance of failing in these words, unless it is known to work or nothing has ever failed."""
-    is_predicted = any(figure.source == Source.PREDICTED for figure in recommendation.metrics.values())
-    if recommendation.failure_chance is None or not (recommendation.failure_chance or is_predicted):
+    if recommendation.failure_chance is None or not (
+        recommendation.failure_chance or recommendation.is_predicted
+    ):
         return []
     return [wording.format(chance(recommendation.failure_chance))]

@@ -13,6 +13,7 @@ from pathlib import Path
 from perfcamp.inventory.campaigns.definition import Definition
 from perfcamp.inventory.campaigns.function import Function
 from perfcamp.inventory.errors import InputError, known
+from perfcamp.inventory.goals import implied_goal
 from perfcamp.inventory.metrics import BUILT_IN_METRICS, UNITS
 from perfcamp.inventory.spaces.options import Configuration, Value
 from perfcamp.inventory.spaces.requirements import Requirements
@@ -150,6 +151,28 @@ class Results:
         rows = self.domain.space.rows or (self.values if self.model.tabular else None)
         return Workloads.of(space, across or self.model.across, conditions, weights, rows)
 
+    def shown(self, configuration: Configuration) -> Configuration:
+        """With a table's switches of which exactly one is on as one choice."""
+        return self.domain.choices.folded(configuration) if self.model.tabular else configuration
+
+    def working_on(self, case: Configuration) -> list[Key]:
+        """The measured configurations of a workload that may be recommended."""
+        return self._working.get(tuple(map(case.get, self.model.space.workload_names)), [])
+
+    @cached_property
+    def _working(self) -> dict[Key, list[Key]]:
+        space, by_case = self.model.space, dict[Key, list[Key]]()
+        places = [place for place, name in enumerate(space.options) if name in space.workload_names]
+        for key in self.values:
+            if key not in self.failed and key not in self.dropouts:
+                by_case.setdefault(tuple(key[place] for place in places), []).append(key)
+        return by_case
+
+    def baseline_on(self, configuration: Configuration) -> Configuration | None:
+        """The baseline on this configuration's workload."""
+        case = {name: configuration[name] for name in self.model.space.workload_names}
+        return self.origin.baseline and self.origin.baseline | case
+
     @property
     def require(self) -> list[str]:
         """A search's limits, which hold in every answer that is given no others."""
@@ -207,7 +230,7 @@ class Results:
         return self.metrics[0] if name is None else known(name, self.metrics, "--metric")
 
     def goal(self, metric: str) -> str:
-        return self.model.goals.get(metric) or self.origin.goals.get(metric, "min")
+        return self.model.goals.get(metric) or self.origin.goals.get(metric) or implied_goal(metric) or "min"
 
     def model_of(self, metric: str) -> Model:
         """A metric that was only recorded is learned now."""
@@ -274,7 +297,8 @@ class Results:
     @cached_property
     def domain(self) -> Domain:
         """A replay's space is its table's rows, for as long as that table can be read."""
-        space, table = self.model.space, list(self.values) if self.model.tabular else []
+        space = self.model.space
+        table = list(dict.fromkeys([*self.values, *self.model.failed])) if self.model.tabular else []
         if REPLAY_TABLE in self._fingerprint:
             with suppress(InputError):
                 rows = self.definition().space

@@ -61,6 +61,7 @@ def learn(
     metric: Names = (),
     *,
     maximize: Names = (),
+    minimize: Names = (),
     where: Mapping[str, Any] | None = None,
     option: Names = (),
     workload: Names = (),
@@ -74,14 +75,15 @@ def learn(
     """Learns a model from a DataFrame or a file of measurements.
 
     Args:
-        metric, maximize: The columns to learn, of which less or more is better. By default it is guessed.
+        metric: The columns to learn. By default the only result, or else the last column.
+        maximize, minimize: As `metric`, and says whether more or less is better. Otherwise its name tells.
         where: Reads only the rows with these values, by column.
         option, workload, ignore: Columns that are options, that are given to you, and that are neither.
         failed: Values of a metric that mark a failed run.
         learner: A learner's name, or a scikit-learn regressor.
     """
     markers = list(map(write_cell, [failed] if isinstance(failed, str | int | float) else failed))
-    named = map(listed, (metric, maximize, option, workload, ignore))
+    named = map(listed, (metric, maximize, minimize, option, workload, ignore))
     columns = Columns({name: str(value) for name, value in (where or {}).items()}, *named, failed=markers)  # type: ignore[misc]
     with showing(progress) as listener:
         table, model, notes = learn_table(

@@ -19,8 +19,8 @@ from perfcamp.inventory.spaces.options import Configuration
 from perfcamp.inventory.tables.configurations import read_configurations
 from perfcamp.inventory.tables.formats import read_table
 from perfcamp.inventory.tables.frames import table_of_frame
-from perfcamp.inventory.tables.settings import read_settings
 from perfcamp.orchestrator.analysis.explain import Explanation, explain, explain_difference
+from perfcamp.orchestrator.analysis.naming import named_configuration
 from perfcamp.orchestrator.analysis.predict import ADDED_COLUMNS, doubts, predicted_columns
 from perfcamp.orchestrator.analysis.recommendations import Recommendation, with_metrics
 from perfcamp.orchestrator.analysis.results import Results
@@ -89,7 +89,7 @@ class CampaignResult:
         """The table with `predicted` added, and `predicted_low` and `predicted_high` for its 90% interval.
 
         It takes a DataFrame or a file with a column for each option, or configurations as dictionaries.
-        Those may leave out switches, and options that have a default. Doubtful rows get a warning.
+        Those may leave out options, which are then as in the baseline. Doubtful rows get a warning.
         """
         found = self._results()
         name, (frame, asked) = found.metric(metric), self._read(configurations)
@@ -109,6 +109,8 @@ class CampaignResult:
         *,
         metric: Names = (),
         maximize: Names = (),
+        minimize: Names = (),
+        baseline: Row | None = None,
         per_workload: bool = False,
         across: str | None = None,
         weights: Mapping[Any, float] | None = None,
@@ -126,16 +128,17 @@ class CampaignResult:
         Args:
             n: How many. By default 10, or 3 across workloads.
             where: Limits on options or metrics, such as "size < 1e6".
-            metric, maximize: What to rank by: by its goal, or upwards.
+            metric, maximize, minimize: What to rank by: by its goal, upwards, or downwards.
+            baseline: The configuration to compare with, if the campaign has none or there is no campaign.
             per_workload, across, weights: With workloads: the best for each, or how they count together.
             confirm, turns: Measures them so many times each, beside the baseline, and ranks by those runs.
             campaign, measure, cluster: For that: the campaign file if it has moved, its function, and where.
         """
         found = Results.load(self._folder("campaign"), str(campaign)) if campaign else self._results()
         shares = {str(name): weight for name, weight in (weights or {}).items()}
-        question = Question(
-            listed(metric), listed(maximize), listed(where), n, per_workload, across, shares, confirm, turns
-        )
+        usual = None if baseline is None else settings(self._options_in(baseline))
+        aims = listed(metric), listed(maximize), listed(minimize)
+        question = Question(*aims, listed(where), usual, n, per_workload, across, shares, confirm, turns)
         function = Function(measure) if measure else self._function
         with showing(confirm) as listener, warnings.catch_warnings(action="ignore", category=UserWarning):
             answer = answer_best(found, question, cluster_of(cluster), listener, function)
@@ -321,7 +324,7 @@ class CampaignResult:
     def _read(
         self, given: pd.DataFrame | Row | PathName | Sequence[Row]
     ) -> tuple[pd.DataFrame, list[Configuration]]:
-        space = self._results().model.space
+        space = (found := self._results()).model.space
         if isinstance(given, pd.DataFrame):
             return given, read_configurations(table_of_frame(self._with_labels(given)), space)
         if isinstance(given, Mapping | pd.Series):
@@ -331,7 +334,7 @@ class CampaignResult:
             asked = read_configurations(table, space)
             typed = {name: [configuration[name] for configuration in asked] for name in space.options}
             return pd.DataFrame(table.columns | typed), asked
-        asked = [read_settings(self._options_in(row), space, "the configuration") for row in given]  # type: ignore[arg-type]
+        asked = [named_configuration(found, self._options_in(row), "the configuration") for row in given]  # type: ignore[arg-type]
         return self._with_objects(pd.DataFrame(asked, columns=list(space.options))), asked
 
 

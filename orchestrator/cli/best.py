@@ -12,7 +12,15 @@ import typer
 from perfcamp.inventory.errors import InputError
 from perfcamp.inventory.tables.cells import printable
 from perfcamp.orchestrator.aims.confirm import CONFIRM_TURNS
-from perfcamp.orchestrator.cli.flags import Conditions, Json, Maximize, ModelPath, Verbose, with_cluster_flags
+from perfcamp.orchestrator.cli.flags import (
+    Conditions,
+    Json,
+    Maximize,
+    Minimize,
+    ModelPath,
+    Verbose,
+    with_cluster_flags,
+)
 from perfcamp.orchestrator.cli.printing import print_json
 from perfcamp.orchestrator.cli.signals import stop_on_signals
 from perfcamp.orchestrator.clusters.spec import ClusterSpec
@@ -20,6 +28,7 @@ from perfcamp.orchestrator.records import Ranking
 from perfcamp.orchestrator.wording import (
     aligned,
     changes_text,
+    differences,
     loss_text,
     percent,
     ranking_verdict,
@@ -32,6 +41,8 @@ if TYPE_CHECKING:
     from perfcamp.orchestrator.analysis.recommendations import Best, Recommendation
     from perfcamp.orchestrator.analysis.results import Results
 
+_MOST_OPTIONS, _MOST_WORKLOADS = 60, 16  # that are printed in full for each configuration
+
 
 @with_cluster_flags
 def best(
@@ -41,7 +52,12 @@ def best(
         typer.Option(metavar="NAME", help="The metric to optimize. Repeat the flag for a Pareto set."),
     ] = None,
     maximize: Maximize = None,
+    minimize: Minimize = None,
     where: Conditions = None,
+    baseline: Annotated[
+        str | None,
+        typer.Option(metavar="CONFIGURATION", help='What to compare with, such as "level=6 threads=1".'),
+    ] = None,
     count: Annotated[
         int | None,
         typer.Option(
@@ -91,9 +107,8 @@ def best(
     warnings.simplefilter("ignore", UserWarning)  # Intervals already show which values were never measured.
     results = Results.load(model, campaign)
     weights = dict(text.rpartition("=")[::2] for text in weight or ())
-    question = Question(
-        metric or [], maximize or [], where or [], count, per_workload, across, weights, confirm, turns
-    )
+    aims = metric or [], maximize or [], minimize or []
+    question = Question(*aims, where or [], baseline, count, per_workload, across, weights, confirm, turns)
     if confirm:
         stop_on_signals()
     with live_terminal(verbose) as terminal, terminal.working("measuring" if confirm else "searching"):
@@ -111,7 +126,8 @@ def best(
             if confirm and per_workload:  # each workload has its own verdict
                 lines += [*part.notes, ""]
         if not (confirm and per_workload):
-            lines += whole.notes
+            said = {note for part in answer.parts for note in part.cautions}
+            lines += [note for note in whole.notes if note not in said]
         print(printable("\n".join(lines)))
         sources = {pick.metrics[name].source for pick in whole.configurations for name in whole.goals}
         if results.origin.commands and len(whole.goals) == 1 and sources - {Source.CONFIRMED} and not confirm:
@@ -137,15 +153,22 @@ def _lines(results: "Results", best: "Best", where: Sequence[str]) -> Iterator[s
         aims += f" where {' and '.join(where)}"
     if len(best.goals) > 1:
         aims += ": no configuration beats any of these in every metric"
-    yield f"The {aims}"
+    yield from (f"The {aims}", *best.cautions)
     labelled = [(f"{rank}.", recommendation) for rank, recommendation in enumerate(best.configurations, 1)]
+    if best.measured and best.measured not in best.configurations:
+        labelled.append(("The best measured:", best.measured))
     for label, recommendation in [*labelled, *([("Baseline:", best.baseline)] if best.baseline else [])]:
         figures = [_figure(results, name, figure) for name, figure in recommendation.metrics.items()]
         if recommendation.loss is not None:
             figures.insert(0, loss_text(recommendation.loss, str(best.across)))
         yield f"\n{label:3} {'; '.join([*figures, *risk(recommendation)])}"
         start = None if recommendation is best.baseline else results.start
-        yield f"    {changes_text(recommendation.configuration, start)}"
+        shown = results.shown(recommendation.configuration)
+        if len(shown) > _MOST_OPTIONS and label != "1." and best.configurations and not start:
+            changes = differences(shown, results.shown(best.configurations[0].configuration))
+            yield f"    the first with {settings(changes)}" if changes else "    the first"
+        else:
+            yield f"    {changes_text(shown, start and results.shown(start))}"
         yield from (f"    $ {line}" for line in recommendation.commands.values())
         if recommendation.workloads:
             yield textwrap.indent(_on_each_workload(results, recommendation), "    ")
@@ -153,7 +176,9 @@ def _lines(results: "Results", best: "Best", where: Sequence[str]) -> Iterator[s
 
 
 def _on_each_workload(results: "Results", recommendation: "Recommendation") -> str:
-    metrics = list(recommendation.metrics)
+    metrics, parts = list(recommendation.metrics), recommendation.workloads
+    if len(parts) > _MOST_WORKLOADS:
+        parts = sorted(parts, key=lambda part: -part.loss)[: _MOST_WORKLOADS // 2]
     rows = (
         [
             settings(part.workload),
@@ -161,9 +186,11 @@ def _on_each_workload(results: "Results", recommendation: "Recommendation") -> s
             results.text(metrics[0], part.best),
             percent(round(part.loss, 3)),
         ]
-        for part in recommendation.workloads
+        for part in parts
     )
-    return aligned(["workload", *metrics, "its own best", "loss"], rows)
+    rest = len(recommendation.workloads) - len(parts)
+    more = f"\nand {rest:,} with a smaller loss, which --json lists" if rest else ""
+    return aligned(["workload", *metrics, "its own best", "loss"], rows) + more
 
 
 def _figure(results: "Results", metric: str, found: "Estimate") -> str:

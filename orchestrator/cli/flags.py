@@ -31,12 +31,15 @@ Source = Annotated[
 ]
 Data = Annotated[
     Path,
-    typer.Argument(metavar="DATA", help="Measurements: CSV, xlsx, or the export of a benchmarking tool."),
+    typer.Argument(metavar="DATA", help="Measurements: CSV, xlsx, JSON, Markdown, or a tool's export."),
 ]
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A campaign's folder or a model file.")]
 Metric = Annotated[str | None, typer.Option(metavar="NAME", help="[default: the first that was learned]")]
 Maximize = Annotated[
     list[str] | None, typer.Option(metavar="NAME", help="As --metric, for a metric where more is better.")
+]
+Minimize = Annotated[
+    list[str] | None, typer.Option(metavar="NAME", help="As --metric, for a metric where less is better.")
 ]
 Rows = Annotated[
     list[str] | None,

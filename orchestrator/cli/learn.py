@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from perfcamp.inventory.errors import InputError
+from perfcamp.inventory.errors import InputError, listing
 from perfcamp.inventory.tables.cells import printable
 from perfcamp.orchestrator.cli.flags import (
     LEARNERS,
@@ -17,6 +17,7 @@ from perfcamp.orchestrator.cli.flags import (
     Ignored,
     Json,
     Maximize,
+    Minimize,
     Rows,
     Seed,
 )
@@ -24,13 +25,14 @@ from perfcamp.orchestrator.cli.printing import print_json
 from perfcamp.orchestrator.output import check_writable, write_file
 from perfcamp.orchestrator.wording import counted, validation_error
 
-_MOST_LINES = 60
+_MOST_LINES, _MOST_NAMES = 60, 60  # --json has all names
 
 
 def learn(
     data: Data,
     metric: Annotated[list[str] | None, typer.Option(metavar="NAME", help="A column to learn.")] = None,
     maximize: Maximize = None,
+    minimize: Minimize = None,
     where: Rows = None,
     as_options: AsOptions = None,
     workloads: Annotated[
@@ -57,7 +59,7 @@ def learn(
         raise InputError(output, "is the file of measurements", "Give -o another name, such as model.json.")
     if output:
         check_writable(output, "-o")
-    named = (flag or () for flag in (metric, maximize, as_options, workloads, ignored, failed))
+    named = (flag or () for flag in (metric, maximize, minimize, as_options, workloads, ignored, failed))
     roles = Columns(read_pairs(where or [], "--where"), *named)
     with live_terminal() as terminal, terminal.working("learning"):
         table, model, notes = learn_table(data, roles, learner, seed, older or (), terminal)
@@ -104,10 +106,10 @@ def learn(
 
 def _column_lines(columns: dict[str, Any]) -> Iterator[str]:
     aims = {"min": "less is better", "max": "more is better"}
-    yield "  options  " + ", ".join(columns["options"])
+    yield "  options  " + listing(columns["options"], _MOST_NAMES)
     if "workloads" in columns:
         yield "  given    " + ", ".join(columns["workloads"])
     yield "  metrics  " + ", ".join(f"{name} ({aims[goal]})" for name, goal in columns["metrics"].items())
-    neither = ", ".join(f"{name} ({why})" for name, why in columns["neither"].items())
+    neither = listing((f"{name} ({why})" for name, why in columns["neither"].items()), _MOST_NAMES)
     yield f"  neither  {neither or 'no column'}"
     yield "To change a column's role, name it with --option, --workload, --metric, --maximize or --ignore."

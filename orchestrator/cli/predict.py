@@ -16,7 +16,7 @@ from perfcamp.orchestrator.output import say
 from perfcamp.orchestrator.wording import settings
 
 if TYPE_CHECKING:
-    from perfcamp.inventory.spaces.space import Space
+    from perfcamp.orchestrator.analysis.results import Results
 
 
 def predict(
@@ -38,7 +38,7 @@ def predict(
     warnings.simplefilter("ignore", UserWarning)  # `doubts` names the values that were never measured.
     results = Results.load(model, with_runs=False)
     name = results.metric(metric)
-    columns, asked = _read(configurations, results.model.space)
+    columns, asked = _read(configurations, results)
     added = predicted_columns(results, name, asked)
     unit, laws = results.unit(name), results.model_of(name).laws_for(asked, name)
     if len(results.model.learners) > 1 and metric is None:
@@ -56,17 +56,20 @@ def predict(
     print_table(list(shown), map(list, zip(*shown.values(), strict=True)), as_json, **more)
 
 
-def _read(given: list[str], space: "Space") -> tuple[dict[str, list[str]], list[Configuration]]:
+def _read(given: list[str], results: "Results") -> tuple[dict[str, list[str]], list[Configuration]]:
     """A table's file, or one configuration as name=value. The columns are to be printed again."""
     from perfcamp.inventory.tables.configurations import read_configurations
     from perfcamp.inventory.tables.formats import read_table
-    from perfcamp.inventory.tables.settings import read_pairs, read_settings
+    from perfcamp.inventory.tables.settings import read_pairs
+    from perfcamp.orchestrator.analysis.naming import named_configuration
 
+    space = results.model.space
     if len(given) == 1 and ("=" not in given[0] or os.path.isfile(given[0])):
         table = read_table(Path(given[0]), expected=space.options)
         return table.columns, read_configurations(table, space)
     pairs = read_pairs(given, "the configuration", space.options)
-    configuration = read_settings(pairs, space, "the configuration")
-    if assumed := settings({name: value for name, value in configuration.items() if name not in pairs}):
+    configuration = named_configuration(results, pairs, "the configuration")
+    rest = results.shown({name: value for name, value in configuration.items() if name not in pairs})
+    if assumed := settings({name: value for name, value in rest.items() if name not in pairs}):
         say(f"Assuming {assumed}")
     return {name: [unguarded(write_cell(value))] for name, value in configuration.items()}, [configuration]

@@ -41,6 +41,7 @@ class Host:
     deadline: float | None = None  # by the monotonic clock, when that job's walltime ends
     walltime: float | None = None  # the seconds that were asked for
     dismiss: Callable[[], None] = lambda: None  # gives it up before that, so that another can come
+    served: Callable[[], None] = lambda: None  # is called after each run that it has made to its end
     peer_address: str | None = None  # by which other hosts reach it, if not that of its SSH session
     is_in_process: bool = False  # its agent does not end with a connection, and must always be stopped
     has_left: bool = False  # its worker is known to be there no more

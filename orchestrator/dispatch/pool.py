@@ -290,6 +290,8 @@ class HostPool(ABC):
                 is_sure = pending.needs_new_host or (not builds and is_most_of(seconds, host.walltime or 0))
                 is_final, pending.needs_new_host = is_sure and expired[0].life.is_new(began), True
                 result = past_walltime(host.name, host.walltime or 0, seconds) if is_final else None
+            for ready in hosts if result and result.status != RunStatus.LOST else ():
+                ready.agent.host.served()
             if result:
                 self.ended.put((pending.job, result))
             else:

@@ -7,15 +7,18 @@ from typing import NamedTuple
 
 from perfcamp.inventory.campaigns.function import Function
 from perfcamp.inventory.errors import InputError, shorten, suggest
+from perfcamp.inventory.goals import stated_goals
 from perfcamp.inventory.names import AGGREGATIONS
 from perfcamp.inventory.quantities import read_number
 from perfcamp.inventory.spaces.options import Value
 from perfcamp.inventory.spaces.space import Space
 from perfcamp.inventory.spaces.workloads import Workloads
 from perfcamp.inventory.tables.cells import read_switch
+from perfcamp.inventory.tables.settings import pairs_in
 from perfcamp.orchestrator.aims.confirm import CONFIRM_TURNS
 from perfcamp.orchestrator.analysis.best import for_each, goals_of, recommend, with_fallback
 from perfcamp.orchestrator.analysis.confirmed import with_ranking
+from perfcamp.orchestrator.analysis.naming import named_configuration
 from perfcamp.orchestrator.analysis.recommendations import Best
 from perfcamp.orchestrator.analysis.results import Results
 from perfcamp.orchestrator.clusters.spec import ClusterSpec
@@ -31,7 +34,9 @@ class Question:
 
     metric: Sequence[str] = ()
     maximize: Sequence[str] = ()
+    minimize: Sequence[str] = ()
     where: Sequence[str] = ()
+    baseline: str | None = None  # as name=value words
     count: int | None = None
     per_workload: bool = False
     across: str | None = None
@@ -67,7 +72,13 @@ def answer_best(
     listener: Listener,
     function: Function | None = None,
 ) -> Answer:
-    goals, where = goals_of(results, question.metric, question.maximize), question.where or results.require
+    stated = stated_goals(question.maximize, question.minimize)
+    goals, where = goals_of(results, question.metric, stated), question.where or results.require
+    if set(stated) & set(results.model.assumed):
+        assumed = [name for name in results.model.assumed if name not in stated]
+        results = replace(results, model=replace(results.model, assumed=assumed))
+    if question.baseline is not None:
+        results = _with_baseline(results, question)
     workloads = _workloads(results, question, where)
     if question.confirm and len(goals) > 1:
         remedy = 'Name one metric, and limit the others with a condition: --where "size < 1e6".'
@@ -95,6 +106,18 @@ def answer_best(
             found = with_ranking(results, found, ranking)
             parts[place] = replace(found, configurations=found.configurations[:shown])
     return Answer(parts, rankings, where, workloads)
+
+
+def _with_baseline(results: Results, question: Question) -> Results:
+    """Earlier confirmations were made against another baseline, so they do not count."""
+    flag = "--baseline"
+    if question.confirm:
+        raise InputError(
+            flag, "cannot be used with --confirm", "Write it as [baseline] in the campaign file."
+        )
+    given = pairs_in(question.baseline or "", flag, results.model.space.options)
+    origin = replace(results.origin, baseline=named_configuration(results, given, flag))
+    return replace(results, origin=origin, rankings=[])
 
 
 def _workloads(results: Results, question: Question, where: Sequence[str]) -> Workloads | None:

@@ -60,7 +60,7 @@ def confirm_best(
                 "Set [baseline] to a row of the table.",
             )
     required = Requirements(where, results.model.space, results.metrics)
-    limits = Limits(required.metrics, required.broken, units=definition.units)
+    limits = Limits(required, definition.units)
     contest = Contest(metric, direction, baseline, limits)
     each_time = ""
     if workloads and best.across:

@@ -1,13 +1,13 @@
 """Learning a model from a table of measurements, with no campaign."""
 
-import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from perfcamp.inventory.errors import InputError, listing
+from perfcamp.inventory.goals import stated_goals
 from perfcamp.inventory.tables.measurements import Measurements, read_measurements
 from perfcamp.inventory.tables.table import Table
 from perfcamp.learners.models import check_name, create
@@ -17,11 +17,7 @@ from perfcamp.orchestrator.events import Listener, Notice
 from perfcamp.orchestrator.model import Model
 from perfcamp.orchestrator.priors import Priors
 from perfcamp.orchestrator.records import NO_FAULT
-from perfcamp.orchestrator.wording import counted
-
-_MORE_IS_BETTER = re.compile(
-    r"throughput|bandwidth|accuracy|speed.?up|flops|per.?sec|/s\b|\b[qrtf]ps\b", re.IGNORECASE
-)
+from perfcamp.orchestrator.wording import assumption, counted
 
 
 class Columns(NamedTuple):
@@ -30,6 +26,7 @@ class Columns(NamedTuple):
     where: Mapping[str, str]
     metric: Sequence[str] = ()
     maximize: Sequence[str] = ()
+    minimize: Sequence[str] = ()
     option: Sequence[str] = ()
     workload: Sequence[str] = ()
     ignore: Sequence[str] = ()
@@ -44,17 +41,14 @@ def learn_table(
         check_name(learner, "--learner")
     older = read_priors({str(path): path for path in start_from})
     known = [option for prior in older for option in prior.space.options.values()]
-    metrics, maximized = columns.metric, columns.maximize
+    stated = stated_goals(columns.maximize, columns.minimize)
+    given = list(dict.fromkeys([*columns.metric, *stated]))
     roles = columns.option, columns.ignore, columns.failed, known, columns.workload
-    table = read_measurements(data, [*metrics, *maximized], (), (), columns.where, *roles)
+    table = read_measurements(data, given, (), (), columns.where, *roles)
     if len(table.values) < 2:
         why = f"has {counted(len(table.values), 'measured configuration')}, which is too few to learn from"
         raise InputError(table.path, why, "Give at least two configurations, and better ten for each option.")
-    given = list(dict.fromkeys([*metrics, *maximized])) or [""]
-    goals = {
-        name: "max" if flag in maximized or name in table.maximized else "min"
-        for name, flag in zip(table.metrics, given, strict=False)
-    }
+    goals, assumed = _goals(table, [stated.get(flag) for flag in given] or [None])
     failed = [*(key for key, status in table.failures.items() if status not in NO_FAULT), *table.unreliable]
     for prior in older:
         check_overlap(prior, table.space, goals)
@@ -69,11 +63,23 @@ def learn_table(
             f"{counted(len(table.unreliable), 'configuration')} failed in only some runs. "
             "The model learns from the other runs, but does not recommend these configurations."
         )
-    said = [*doubts, *_on_goals(goals), *sample_notes(goals, table.values, len(table.failures))]
-    return table, replace(model, notes=doubts, units=table.units), said
+    said = [
+        *doubts,
+        *(assumption(name, goals[name]) for name in assumed),
+        *sample_notes(goals, table.values, len(table.failures)),
+    ]
+    return table, replace(model, notes=doubts, units=table.units, assumed=assumed), said
 
 
-def _on_goals(goals: Mapping[str, str]) -> Iterator[str]:
-    for name, goal in goals.items():
-        if goal == "min" and _MORE_IS_BETTER.search(name):
-            yield f"The lowest {name} counts as the best. For the highest: --maximize {shlex.quote(name)}"
+def _goals(table: Measurements, stated: Sequence[str | None]) -> tuple[dict[str, str], list[str]]:
+    """The goal of each metric to learn, and the metrics whose goal is only assumed."""
+    goals, assumed = {}, []
+    for name, goal in zip(table.metrics, stated, strict=False):
+        if not (goal or name in table.goals):
+            if table.hides_goals:
+                why = f"does not say whether more or less '{name}' is better"
+                flags = f"--maximize {shlex.quote(name)} or --minimize {shlex.quote(name)}"
+                raise InputError(table.path, why, f"Add {flags}.")
+            assumed.append(name)
+        goals[name] = goal or table.usual_goal(name)
+    return goals, assumed

@@ -1,14 +1,16 @@
 """The opening of a report: which configuration to use, what it gains, and how far to trust that."""
 
-from collections.abc import Iterator
+import shlex
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from perfcamp.inventory.errors import listing
 from perfcamp.inventory.spaces.options import Configuration
 from perfcamp.orchestrator.aims import describe_aim
+from perfcamp.orchestrator.analysis.best import RISKY
 from perfcamp.orchestrator.analysis.estimates import Estimate, Source, remarks
-from perfcamp.orchestrator.analysis.recommendations import risk
+from perfcamp.orchestrator.analysis.recommendations import Recommendation, risk
 from perfcamp.orchestrator.analysis.results import Results
 from perfcamp.orchestrator.records import State
 from perfcamp.orchestrator.report.contents import Contents
@@ -24,6 +26,7 @@ _HEADLINES = {
     State.RUNNING: "The campaign is still running, so all of this may change.",
     State.INTERRUPTED: "The campaign was stopped before its end, and can be resumed.",
 }
+_MOST_CHIPS = 12  # so that the opening fits a screen
 _LIMITS = {"max_time": "time limit", "max_configurations": "limit of configurations"}
 
 
@@ -35,7 +38,7 @@ class Gain(NamedTuple):
     source: str
     remarks: str
     change: str  # such as "12% less"
-    is_better: bool | None  # None if they are alike
+    is_better: bool | None  # None if they are alike, or if the configuration may well fail
     against: str
 
 
@@ -44,8 +47,9 @@ class Answer(NamedTuple):
 
     title: str
     settings: Configuration  # the options that matter most come first
-    minor_settings: Configuration  # of options that show no effect
+    minor_settings: Configuration  # of options that show less effect, or none
     gains: list[Gain]
+    cautions: Sequence[str]
     sentences: list[str]
     matters: str
     trust: str
@@ -67,17 +71,21 @@ def headline(status: Status | None) -> tuple[str, bool]:
 def answer_of(contents: Contents) -> Answer:
     best, baseline = contents.best, contents.baseline
     claim, is_assured = headline(contents.results.status)
-    ending = list(_sentences(contents)), _matters(contents), f"{claim} {_basis(contents)}", is_assured
+    is_assured = is_assured and bool(best.configurations) and not risks_failing(best.configurations[0])
+    trust = f"{claim} {_basis(contents)}"
+    ending = best.cautions, list(_sentences(contents)), _matters(contents), trust, is_assured
     if not best.configurations:
         return Answer("No configuration can be recommended", {}, {}, [], *ending)
     first = best.configurations[0]
-    shown = differences(first.configuration, baseline) if baseline else first.configuration
+    shown = contents.results.shown(first.configuration)
+    shown = differences(shown, contents.results.shown(baseline)) if baseline else shown
     order = {effect.option: place for place, effect in enumerate(contents.effects)}
     idle = set.intersection(*(set(contents.explanation(name).irrelevant) for name in contents.metrics))
     names = sorted(shown, key=lambda name: order.get(name, len(order)))
     settings: Configuration = {name: shown[name] for name in names if shown[name] is not None}
     is_reduced = baseline and contents.results.start  # a search has kept only the changes that count
     major = {name: value for name, value in settings.items() if is_reduced or name not in idle} or settings
+    major = dict(list(major.items())[:_MOST_CHIPS])
     minor = {name: value for name, value in settings.items() if name not in major}
     title = "Use this configuration"
     if baseline and settings:
@@ -86,7 +94,11 @@ def answer_of(contents: Contents) -> Answer:
         title = "Keep the baseline"
     if first.workloads:
         title += " on every workload"
-    gains = [_gain(contents, name, bool(baseline and settings)) for name in first.metrics]
+    gains = [
+        _gain(contents, name, bool(baseline and settings))
+        for name in first.metrics
+        if name not in contents.further_metrics
+    ]
     return Answer(title, major, minor, gains, *ending)
 
 
@@ -95,9 +107,22 @@ def caveats(contents: Contents) -> list[str]:
     results, status = contents.results, contents.results.status
     said = {results.caveat(name) for name in contents.metrics}
     said.update(describe_aim(status).shortfalls(status) if status and describe_aim(status).has_target else ())
-    said.update(_sentences(contents))
+    said.update(_sentences(contents), contents.best.cautions)
     notes = [*results.doubts(contents.metrics), *_earlier_confirmation(contents), *contents.best.notes]
     return [note for note in dict.fromkeys(notes) if note not in said]
+
+
+def best_line(contents: Contents, flag: str) -> str:
+    """The `perfcamp best` that asks the page's question."""
+    words = ["perfcamp", "best", contents.place]
+    if contents.metric != contents.results.metric(None) or len(contents.metrics) > 1:
+        words.append(f"--metric={contents.metric}")
+    words += [f"--where={text}" for text in contents.where if contents.is_narrowed]
+    return shlex.join([*words, flag])
+
+
+def risks_failing(recommendation: Recommendation) -> bool:
+    return (recommendation.failure_chance or 0) >= RISKY
 
 
 def described(results: Results, metric: str, found: Estimate) -> tuple[str, str, list[str]]:
@@ -118,8 +143,8 @@ def _gain(contents: Contents, metric: str, has_baseline: bool) -> Gain:
     if usual and has_baseline:
         other = usual.ranked_value
         against = "the baseline's {} ({})".format(*described(results, metric, usual)[:2])
-    elif metric in contents.metrics and not contents.workloads:
-        other = contents.explanation(metric).typical
+    elif metric in contents.metrics and (typical := contents.typical(metric)) is not None:
+        other = typical
         against = f"a typical configuration's {results.text(metric, other)}"
     else:
         return Gain(*figure, "", None, "")
@@ -133,7 +158,10 @@ def _gain(contents: Contents, metric: str, has_baseline: bool) -> Gain:
             share, is_less = abs(ranking.change), ranking.change < 0  # so that it agrees with the verdict
         amount = percent(round(share, 2 if 0.1 <= share < 0.99 else 3 if share < 0.999 else 5))
     change = f"{amount} {'less' if is_less else 'more'}"
-    return Gain(*figure, change, is_less == (results.goal(metric) == "min"), f"than {against}")
+    is_better = is_less == (results.goal(metric) == "min")
+    return Gain(
+        *figure, change, None if risks_failing(best.configurations[0]) else is_better, f"than {against}"
+    )
 
 
 def _sentences(contents: Contents) -> Iterator[str]:
@@ -153,12 +181,12 @@ def _sentences(contents: Contents) -> Iterator[str]:
         yield f"Confirmed by measuring. {ranking_verdict(ranking)}"
         yield from ranking.notes
     else:
-        if source == Source.PREDICTED:
+        if source == Source.PREDICTED and not results.model.tabular:
             yield "This configuration has not been run yet."
         if results.origin.commands and source != Source.CONFIRMED:
-            yield "Run `perfcamp best --confirm` before you rely on it."
+            yield f"Run `{best_line(contents, '--confirm')}` before you rely on it."
     yield from risk(first, "Its chance of failing is {}.")
-    if len(contents.metrics) > 1 and len(contents.front) > 1:
+    if len(contents.metrics) > 1 and len(contents.front.members) > 1:
         others = listing(contents.metrics[1:])
         yield f"This is the best in {contents.metric}. For a better {others}, see the trade-off below."
 

@@ -15,17 +15,30 @@ function fillSelect(select, entries, chosen) {
 
 // Setting options, and seeing the prediction
 
-function showPredictions({ options, metrics, chances, baseline, isWhole }) {
+const OUTCOMES = {
+  failed: "This configuration failed when it was tried.",
+  "cut short": "This configuration was stopped, since it had already lost.",
+};
+
+// Returns the function that shows a configuration by its place.
+function showPredictions({ options, metrics, chances, risky, outcomes, baseline, isWhole }) {
   const count = metrics[0].values.length;
   const controls = options.filter((column) => column.texts.length + column.places.includes(-1) > 1);
   let current = 0;
+  let chosen = []; // the controls that the reader has set, the latest first
 
-  // The configuration with this value that changes the fewest, and least important, other options.
+  // The configuration with this value that keeps what the reader has set, as far as any does, and that changes
+  // the fewest and least important other options. So setting each control in turn reaches any configuration.
   function nearest(changed, place) {
-    let best = current;
-    let least = Infinity;
-    for (let row = 0; row < count; row++) {
-      if (changed.places[row] !== place) continue;
+    let rows = [...Array(count).keys()].filter((row) => changed.places[row] === place);
+    chosen = chosen.filter((column) => {
+      const keeping = rows.filter((row) => column.places[row] === column.places[current]);
+      if (keeping.length) rows = keeping;
+      return keeping.length;
+    });
+    chosen.unshift(changed);
+    let [best, least] = [current, Infinity];
+    for (const row of rows) {
       let distance = 0;
       controls.forEach((column, rank) => {
         const [from, to] = [column.places[current], column.places[row]];
@@ -38,13 +51,13 @@ function showPredictions({ options, metrics, chances, baseline, isWhole }) {
   }
 
   function against(metric, row) {
-    if (baseline === null || row === baseline) return "";
+    if (baseline === null || row === baseline || outcomes[row] || outcomes[baseline]) return "";
     const [value, usual] = [metric.values[row], metric.values[baseline]];
     if (!(value * usual > 0)) return "";
     const share = Math.abs(value / usual - 1).toLocaleString("en", { style: "percent", maximumFractionDigits: 1 });
-    const className = (value < usual) === (metric.goal === "min") ? "gain" : "loss";
+    const className = (value < usual) !== (metric.goal === "min") ? "loss" : risky.includes(row) ? "" : "gain";
     const change = element("b", { className }, `${share} ${value < usual ? "less" : "more"}`);
-    return element("p", {}, change, " than the baseline's prediction");
+    return element("p", {}, change, " than the baseline");
   }
 
   function show(row, changed) {
@@ -53,16 +66,18 @@ function showPredictions({ options, metrics, chances, baseline, isWhole }) {
     const moved = changed ? controls.filter(isMoved).map((column) => column.words[column.places[row]]) : [];
     byId("moved").textContent = moved.length ? `This also set ${moved.join(" ")}` : "";
     current = row;
+    if (!changed) chosen = [];
     for (const column of controls) column.select.value = column.places[row];
     byId("prediction").replaceChildren(
-      ...metrics.map((metric) => {
+      outcomes[row] ? element("p", { className: "wide loss" }, element("b", {}, OUTCOMES[outcomes[row]])) : "",
+      ...metrics.filter((metric) => !outcomes[row] || metric.sources[row] !== "predicted").map((metric) => {
         const figure = element("p", { className: "figure" }, metric.texts[row]);
         figure.dataset.value = metric.values[row];
         const ends = metric.lows[row] === null ? "" : `90% interval ${metric.lows[row]} to ${metric.highs[row]}`;
-        const [name, interval] = [metric.name, ends].map((text) => element("p", { className: "note" }, text));
+        const [name, interval] = [`${metric.name}, ${metric.sources[row]}`, ends].map((text) => element("p", { className: "note" }, text));
         return element("div", {}, name, figure, against(metric, row), interval);
       }),
-      chances?.[row] ? element("p", { className: "note" }, `Chance of failing: ${chances[row]}`) : "",
+      chances?.[row] && !outcomes[row] ? element("p", { className: "note" }, `Chance of failing: ${chances[row]}`) : "",
     );
     const words = options.map((column) => column.words[column.places[row]]).filter(Boolean);
     const guard = words.some((word) => /^'?-/.test(word)) ? ["--"] : [];
@@ -81,6 +96,7 @@ function showPredictions({ options, metrics, chances, baseline, isWhole }) {
   byId("coverage").querySelector("span").textContent = count.toLocaleString("en");
   byId("predict").hidden = false;
   show(0);
+  return show;
 }
 
 // Filtering and sorting the measurements
@@ -89,6 +105,8 @@ const PAGE = 15; // rows of the table
 const MOST_LINES = 1200;
 const MOST_AXES = 16;
 const MOST_CHOICES = 60; // of a range's end
+const [LETTER, MOST_LETTERS] = [7.5, 36]; // pixels, and of a name or a value beside an axis
+const longestValue = (column) => column.texts.reduce((most, text) => Math.max(most, text.length), 0);
 const [HEIGHT, BOTTOM, TOP, NO_VALUE] = [340, -0.14, 1.22, -0.08]; // pixels, and places along an axis
 
 function spread(count, most) {
@@ -98,7 +116,8 @@ function spread(count, most) {
 
 function parallelCoordinates(axes, sign, onBrush) {
   const holder = byId("parallel");
-  const width = Math.max(holder.parentElement.clientWidth, 96 * axes.length);
+  const longest = Math.min(Math.max(...axes.map((column) => column.name.length), ...axes.map(longestValue)), MOST_LETTERS);
+  const width = Math.max(holder.parentElement.clientWidth, Math.max(80, LETTER * longest + 12) * axes.length);
   holder.style.width = `${width}px`;
   Bokeh.set_log_level("error");
   const plot = Bokeh.Plotting.figure({
@@ -113,7 +132,7 @@ function parallelCoordinates(axes, sign, onBrush) {
   plot.segment({ x0: [...axes.keys()], x1: [...axes.keys()], y0: 0, y1: 1, line_color: "#1c2330" });
   plot.vbar({ x, bottom: { field: "low" }, top: { field: "high" }, width: 14 * axes.length / width, source: ranges, color: "#c8581b", alpha: 0.5 });
 
-  const cut = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
+  const cut = (text) => (text.length > MOST_LETTERS ? `${text.slice(0, MOST_LETTERS - 1)}…` : text);
   const ticks = axes.flatMap((column, at) => {
     let last = -1;
     const gap = column.texts.length > 12 ? 0.2 : 0.07;
@@ -121,13 +140,13 @@ function parallelCoordinates(axes, sign, onBrush) {
     return column.positions.flatMap((y, place) => {
       if (!isClear(y, place)) return [];
       last = y;
-      return [[at, y, cut(column.texts[place], 11)]];
+      return [[at, y, cut(column.texts[place])]];
     });
   });
   const label = { text_font_size: "12px", text_color: "#1c2330", text_align: "center", text_baseline: "middle" };
   const [tickX, tickY, text] = [0, 1, 2].map((part) => ticks.map((tick) => tick[part]));
   plot.text({ x: tickX, y: tickY, text, ...label, background_fill_color: "white", background_fill_alpha: 0.85, padding: 1 });
-  const names = axes.map((column) => cut(column.name, Math.floor(width / axes.length / 7.5)));
+  const names = axes.map((column) => cut(column.name));
   plot.text({ x: [...axes.keys()], y: 1.13, text: names, ...label, text_font_style: "bold" });
   Bokeh.Plotting.show(plot, holder);
 
@@ -168,7 +187,7 @@ function parallelCoordinates(axes, sign, onBrush) {
   };
 }
 
-function showMeasurements({ columns, rows: count, total, sign }) {
+function showMeasurements({ columns, rows: count, total, sign, targets }, tryOut) {
   if (!count) return;
   byId("measurements").hidden = false;
   const filters = new Map(); // by column: the places from and to, and their ends on the axis
@@ -194,16 +213,18 @@ function showMeasurements({ columns, rows: count, total, sign }) {
     kept.sort((one, other) => order(one) - order(other));
     const cell = (column, row) =>
       element("td", { className: column.isOrdered ? "number" : "" }, column.texts[column.places[row]] ?? "");
-    byId("rows").tBodies[0].replaceChildren(
-      ...kept.slice(0, shown).map((row) => element("tr", {}, ...columns.map((column) => cell(column, row)))),
-    );
+    const line = (row) => {
+      const onclick = () => targets[row] >= 0 && (tryOut(targets[row]), byId("predict").scrollIntoView());
+      return element("tr", { onclick }, ...columns.map((column) => cell(column, row)));
+    };
+    byId("rows").tBodies[0].replaceChildren(...kept.slice(0, shown).map(line));
     for (const column of columns) {
       column.header.ariaSort = column !== sorted ? null : direction > 0 ? "ascending" : "descending";
     }
     const [some, all, whole] = [kept.length, count, total].map((number) => number.toLocaleString("en"));
     const cut = total > count ? `, which are the best of ${whole}` : "";
     const by = filters.size ? `, filtered by ${[...filters.keys()].map((column) => column.name).join(", ")}` : "";
-    byId("count").textContent = `${some} of ${all} configurations${cut}${by}. Click a column's name to sort by it.`;
+    byId("count").textContent = `${some} of ${all} configurations${cut}${by}. Click a column's name to sort by it, or a row to try changes of it.`;
     byId("more").hidden = kept.length <= shown;
 
     const column = varied[+byId("filter-column").value];
@@ -247,8 +268,7 @@ function showMeasurements({ columns, rows: count, total, sign }) {
 (async () => {
   const bytes = Uint8Array.from(atob(byId("predict").dataset.explorer), (letter) => letter.charCodeAt(0));
   const data = await new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("gzip"))).json();
-  showPredictions(data.predictions);
-  showMeasurements(data.measurements);
+  showMeasurements(data.measurements, showPredictions(data.predictions));
   // A page that reloads itself stops doing so once its reader has begun to explore it.
   for (const id of ["predict", "measurements"]) byId(id).addEventListener("pointerdown", () => window.stop());
 })();

@@ -1,6 +1,7 @@
 """The data behind a report's controls: predictions for many configurations, and the measurements.
 
-The page cannot run the model, so it looks predictions up. They are therefore those of `perfcamp predict`.
+The page cannot run the model, so it looks figures up. A configuration that was tried has its result, and any
+other has the prediction of `perfcamp predict`.
 """
 
 import base64
@@ -9,14 +10,18 @@ import json
 import math
 import random
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
-from itertools import product
+from functools import cache, partial
+from itertools import compress, product
 from typing import Any
+
+import numpy as np
 
 from perfcamp.inventory.spaces.options import Configuration, Option, Value
 from perfcamp.inventory.spaces.space import Key
 from perfcamp.inventory.tables.cells import printable
 from perfcamp.learners.direction import cost_sign
+from perfcamp.orchestrator.analysis.best import RISKY
+from perfcamp.orchestrator.analysis.estimates import Source, estimates_of
 from perfcamp.orchestrator.analysis.results import Results
 from perfcamp.orchestrator.report.contents import Contents
 from perfcamp.orchestrator.wording import chance, settings, value_text
@@ -26,52 +31,103 @@ _EFFORT = 2_000_000  # predictions times the rows of the model, which decide how
 _MOST_CONTROLS = 60  # the other options stay as recommended
 _COARSE, _FINE = 4, 25  # values of an option in a grid
 _DRAWS = 300  # beside the grid, of which constraints may leave little
-_MOST_ROWS, _MOST_CELLS = 10_000, 400_000  # of the measurements
+_MOST_ROWS, _MOST_CELLS = 10_000, 400_000  # in the table of measurements, and of predictions
+_MOST_TRIED_CELLS = 5_000_000  # configurations that were tried, times options
 
 
 def explorer_data(contents: Contents) -> str:
     """Compressed JSON in Base64. A column has its distinct `texts`, and for each row a place in those."""
-    data = {"predictions": _predictions(contents), "measurements": _measurements(contents)}
+    tried = _tried(contents)
+    keys, is_whole = _offered(contents, tried)
+    predictions = _predictions(contents, keys) | {"isWhole": is_whole}
+    data = {"predictions": predictions, "measurements": _measurements(contents, tried, keys)}
     return base64.b64encode(gzip.compress(json.dumps(data, allow_nan=False).encode(), 6, mtime=0)).decode()
 
 
 def _by_importance(contents: Contents) -> list[str]:
     first = [*contents.space.workload_names, *(effect.option for effect in contents.effects)]
-    return list(dict.fromkeys([*first, *contents.space.options]))
+    return list(dict.fromkeys([*first, *contents.results.domain.choices.options]))
 
 
-def _predictions(contents: Contents) -> dict[str, Any]:
+def _tried(contents: Contents) -> list[Key]:
+    """The best first, and last those without a result."""
+    results, metric = contents.results, contents.metric
+    sign = cost_sign(results.goal(metric))
+    worked = sorted(results.values, key=lambda key: sign * results.values[key].get(metric, sign * math.inf))
+    return [*worked, *sorted((results.failed | results.cut_short) - results.values.keys(), key=repr)]
+
+
+def _offered(contents: Contents, tried: list[Key]) -> tuple[list[Key], bool]:
+    """What the controls can be set to, from the recommended configuration on, and whether that is all."""
     results, space = contents.results, contents.space
     most = min(max(_EFFORT // len(results.model.measured), _FEWEST_PREDICTIONS), _MOST_PREDICTIONS)
-    most //= min(len(contents.metrics), 4)
+    most //= len(contents.metrics)
+    named = [contents.center, *([contents.on_a_workload(contents.baseline)] if contents.baseline else [])]
     listed = _whole_space(contents, most)
-    baseline = [contents.on_a_workload(contents.baseline)] if contents.baseline else []
-    starts = [contents.center, *baseline]
-    keys = list(dict.fromkeys(map(space.key, [*starts, *(listed or _around_the_best(contents, most))])))
-    configurations = list(map(space.configuration, keys))
-    cells = dict(zip(space.options, zip(*keys, strict=True), strict=True))
-    options = [
-        _column(name, cells[name], value_text, space.options[name]) for name in _by_importance(contents)
+    others = list(map(space.key, listed or _around_the_best(contents, most)))
+    keys = [
+        *map(space.key, named),
+        *tried[: _MOST_TRIED_CELLS // max(len(space.options), 1)],
+        *compress(others, results.domain.are_possible(others)),
     ]
+    return list(dict.fromkeys(keys)), bool(listed)
+
+
+def _predictions(contents: Contents, keys: list[Key]) -> dict[str, Any]:
+    results, space, choices = contents.results, contents.space, contents.results.domain.choices
+    configurations = list(map(space.configuration, keys))
+    options = _option_columns(contents, keys)
     for column in options:
-        column["words"] = [printable(settings({column["option"]: value})) for value in column.pop("values")]
+        unfolded = (choices.unfolded({column["option"]: value}) for value in column.pop("values"))
+        column["words"] = [printable(settings(own)) for own in unfolded]
     chances = results.failure_chances(configurations)
+    baseline = contents.baseline and space.key(contents.on_a_workload(contents.baseline))
     return {
         "options": options,
-        "metrics": [_predicted(results, name, configurations) for name in contents.metrics],
+        "metrics": [_figures(contents, name, configurations, keys) for name in contents.metrics],
         "chances": None if chances is None else [risk and chance(risk) for risk in chances.round(3).tolist()],
-        "baseline": keys.index(space.key(baseline[0])) if baseline else None,
-        "isWhole": bool(listed),
+        "risky": [] if chances is None else np.flatnonzero(chances >= RISKY).tolist(),
+        "outcomes": {row: said for row, key in enumerate(keys) if (said := _outcome(results, key))},
+        "baseline": keys.index(baseline) if baseline else None,
     }
 
 
-def _predicted(results: Results, metric: str, configurations: list[Configuration]) -> dict[str, Any]:
-    rows = results.model_of(metric).predict_with_intervals(configurations, metric)
-    data: dict[str, Any] = {"name": printable(metric), "goal": results.goal(metric)}
-    data["values"] = [float(f"{row[0]:.7g}") for row in rows]
-    for name, column in zip(("texts", "lows", "highs"), zip(*rows, strict=True), strict=True):
-        data[name] = [None if value is None else results.text(metric, value) for value in column]
-    return data
+def _outcome(results: Results, key: Key) -> str:
+    """Empty unless the configuration was tried and has not always given a result."""
+    if key in results.failed or key in results.dropouts:
+        return "failed"
+    return "cut short" if key in results.cut_short else ""
+
+
+def _figures(
+    contents: Contents, metric: str, configurations: list[Configuration], keys: list[Key]
+) -> dict[str, Any]:
+    results, text = contents.results, cache(partial(contents.results.text, metric))
+    pairs = zip(keys, estimates_of(results, configurations, metric), strict=True)
+    found = [(contents.figures_of(key) or {}).get(metric, own) for key, own in pairs]
+    intervals = [own if own.source == Source.PREDICTED and own.low is not None else None for own in found]
+    return {
+        "name": printable(metric),
+        "goal": results.goal(metric),
+        "values": [float(f"{own.ranked_value:.7g}") for own in found],
+        "texts": [text(own.ranked_value) for own in found],
+        "sources": [own.source if text(own.value) == text(own.ranked_value) else "expected" for own in found],
+        "lows": [own and text(own.low) for own in intervals],
+        "highs": [own and text(own.high) for own in intervals],
+    }
+
+
+def _option_columns(contents: Contents, keys: Sequence[Key]) -> list[dict[str, Any]]:
+    """As the options are shown, with those first that matter most."""
+    choices, names = contents.results.domain.choices, list(contents.space.options)
+    cells: dict[str, Sequence[Any]] = dict(zip(names, zip(*keys, strict=True), strict=False))
+    for name, members in choices.members.items():
+        rows = zip(*(cells.get(member, ()) for member in members), strict=True)
+        cells[name] = [members[row.index(True)] if True in row else None for row in rows]
+    return [
+        _column(name, cells.get(name, ()), value_text, choices.options[name])
+        for name in _by_importance(contents)
+    ]
 
 
 def _whole_space(contents: Contents, most: int) -> list[Configuration]:
@@ -87,17 +143,16 @@ def _whole_space(contents: Contents, most: int) -> list[Configuration]:
 def _around_the_best(contents: Contents, most: int) -> Iterator[Configuration]:
     """Every single change, all combinations of the options that matter most, and some typical draws."""
     domain, space, center = contents.results.domain, contents.space, contents.center
-    varied = [name for name in _by_importance(contents) if len(space.options[name].values) > 1]
-    names = varied[:_MOST_CONTROLS]
+    options, shown = domain.choices.options, contents.results.shown(center)
+    names = [name for name in _by_importance(contents) if len(options[name].values) > 1][:_MOST_CONTROLS]
     most = min(most, _MOST_CELLS // len(space.options))
     spare: Configuration = {
-        name: option.values[0] if center[name] is None else center[name]
-        for name, option in space.options.items()
+        name: option.values[0] if shown.get(name) is None else shown[name] for name, option in options.items()
     }
 
     def values(name: str, count: int) -> list[Value | None]:
-        usual = (contents.baseline or {}).get(name)
-        own = [spare[name], *space.options[name].some_values(count), *([usual] if usual is not None else [])]
+        usual = contents.results.shown(contents.baseline or {}).get(name)
+        own = [spare[name], *options[name].some_values(count), *([usual] if usual is not None else [])]
         return list(dict.fromkeys(own))
 
     grid: dict[str, list[Value | None]] = {}
@@ -111,40 +166,32 @@ def _around_the_best(contents: Contents, most: int) -> Iterator[Configuration]:
                 yield moved
     valid = 0
     for row in product(*grid.values()):
-        if not space.broken(configuration := space.deactivate(spare | dict(zip(grid, row, strict=True)))):
+        chosen = domain.choices.unfolded(spare | dict(zip(grid, row, strict=True)))
+        if not space.broken(configuration := space.deactivate(chosen)):
             valid += 1
             yield configuration
     yield from (contents.on_a_workload(pick.configuration) for pick in contents.best.configurations)
-    is_constrained = space.constraints or domain.is_tabular
-    if is_constrained and valid < most / 10 and len(space.options) <= _MOST_CONTROLS:
+    if space.constraints and valid < most / 10 and len(space.options) <= _MOST_CONTROLS:
         yield from domain.typical(_DRAWS, random.Random(0))
 
 
-def _measurements(contents: Contents) -> dict[str, Any]:
-    """The best rows, if there are too many."""
+def _measurements(contents: Contents, tried: list[Key], offered: list[Key]) -> dict[str, Any]:
+    """The best rows, if there are too many. `targets` has each one's place among those offered."""
     results, space = contents.results, contents.space
-    sign = cost_sign(results.goal(contents.metric))
-    worked = sorted(
-        results.values, key=lambda key: sign * results.values[key].get(contents.metric, sign * math.inf)
-    )
-    others = dict.fromkeys(results.failed, "failed") | dict.fromkeys(results.cut_short, "cut short")
-    tried: list[Key] = [*worked, *sorted(others.keys() - results.values.keys(), key=repr)]
     kept = list(filter(contents.keeps_limits, tried)) if contents.is_narrowed else tried
-    keys = kept[: min(_MOST_ROWS, _MOST_CELLS // max(len(space.options), 1))]
-    places = {name: place for place, name in enumerate(space.options)}
+    keys = kept[: min(_MOST_ROWS, _MOST_CELLS // max(len(space.options), len(results.metrics)))]
     columns = [
         _column(name, [results.values.get(key, {}).get(name) for key in keys], partial(results.text, name))
         for name in dict.fromkeys([*contents.metrics, *results.metrics])
     ]
-    if others:
-        columns.append(_column("status", [others.get(key, "ok") for key in keys], str))
-    columns += (
-        _column(name, [key[places[name]] for key in keys], value_text, space.options[name])
-        for name in _by_importance(contents)
-    )
+    if results.failed or results.cut_short:
+        columns.append(_column("status", [_outcome(results, key) or "ok" for key in keys], str))
+    columns += _option_columns(contents, keys)
     for column in columns:
         column["positions"] = _positions(column.pop("values"))
-    return {"columns": columns, "rows": len(keys), "total": len(kept), "sign": sign}
+    places, sign = {key: place for place, key in enumerate(offered)}, cost_sign(results.goal(contents.metric))
+    targets = [places.get(key, -1) for key in keys]
+    return {"columns": columns, "rows": len(keys), "total": len(kept), "sign": sign, "targets": targets}
 
 
 def _column(

@@ -1,12 +1,15 @@
 """Which plots a report has, and the numbers that go into each."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from perfcamp.inventory.spaces.options import Configuration, Option, Value
+from perfcamp.inventory.spaces.space import Key
 from perfcamp.learners.growth.extrapolation import Growth
+from perfcamp.learners.progress import steps
 from perfcamp.orchestrator.aims import describe_aim
 from perfcamp.orchestrator.plotting import plain_style
 from perfcamp.orchestrator.report import plots
@@ -28,8 +31,8 @@ def figure_of(contents: Contents, kind: str, metric: str) -> Figure | None:
 
 def named_figures(contents: Contents) -> Iterator[tuple[str, Figure]]:
     """The names for the second metric end in -2, and so on, since a metric's name may not suit a file."""
-    for number, metric in enumerate(contents.metrics, 1):
-        for kind in KINDS if number == 1 else _FOR_EACH_METRIC:
+    for number, metric in enumerate(steps(contents.metrics, "metric"), 1):
+        for kind in steps(list(KINDS) if number == 1 else _FOR_EACH_METRIC, "plot"):
             if figure := figure_of(contents, kind, metric):
                 yield kind + (f"-{number}" if number > 1 else ""), figure
 
@@ -48,11 +51,11 @@ def _workloads(contents: Contents, metric: Metric) -> Figure | None:
 
 
 def _curves(contents: Contents, metric: Metric) -> Figure | None:
-    options, center = contents.space.options, contents.center
+    options, center = contents.results.domain.choices.options, contents.results.shown(contents.center)
     names = [effect.option for effect in contents.explanation(metric.name).effects] or list(options)[:_CURVES]
     found = []
     for name in names:
-        option, chosen = options[name], center[name]
+        option, chosen = options[name], center.get(name)
         if chosen is None:
             continue
         count = _NUMBERS if option.kind == "number" else _CHOICES
@@ -85,7 +88,7 @@ def _growth(contents: Contents, metric: Metric) -> Figure | None:
 def _curve(
     contents: Contents, metric: str, option: Option, values: Sequence[Value], law: Growth | None = None
 ) -> plots.Curve:
-    """The other options stay as recommended. Without a law, values that break a constraint are left out."""
+    """The other options stay as recommended. Without a law, values that are not possible are left out."""
     where = law.where if law else {}
     domain, base = contents.results.domain, contents.center | where
     spare: Configuration = {name: option.values[0] for name, option in contents.space.options.items()}
@@ -94,6 +97,8 @@ def _curve(
         for value in values
     }
     valid = {value: changed for value, changed in moved.items() if changed}
+    if not law:
+        valid = dict(compress(valid.items(), domain.admits(list(valid.values()))))
     predictions = contents.results.model_of(metric).predict_with_intervals(list(valid.values()), metric)
     return plots.Curve(option, list(valid), predictions, _measured(contents, metric, option, where))
 
@@ -102,10 +107,15 @@ def _measured(
     contents: Contents, metric: str, option: Option, where: Configuration
 ) -> list[tuple[Value, float]]:
     places = {name: place for place, name in enumerate(contents.space.options)}
+    members = contents.results.domain.choices.members.get(option.name)
+
+    def value_in(key: Key) -> Value | None:
+        return next(name for name in members if key[places[name]]) if members else key[places[option.name]]
+
     return [
         (value, row[metric])
         for key, row in contents.results.values.items()
-        if (value := key[places[option.name]]) is not None
+        if (value := value_in(key)) is not None
         and metric in row
         and all(key[places[name]] == wanted for name, wanted in where.items())
     ]
@@ -122,11 +132,13 @@ def _search(contents: Contents, metric: Metric) -> Figure | None:
         if name in row.metrics
     ]
     usual = contents.best.baseline and contents.best.baseline.metrics.get(name)
-    return plots.best_so_far(points, contents.results.goal(name), usual.value if usual else None, metric)
+    return plots.best_so_far(
+        points, contents.results.goal(name), usual.ranked_value if usual else None, metric
+    )
 
 
 def _trade_off(contents: Contents, _: Metric) -> Figure | None:
-    if len(front := contents.front) < 2:
+    if len(front := contents.front.members) < 2:
         return None
     results, pair = contents.results, list(front[0].metrics)[:2]
     rows = () if contents.workloads else results.values.values()  # which are of single workloads

@@ -1,12 +1,13 @@
 """What a report needs of a store beside its model: how the campaign went."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from perfcamp.inventory.campaigns.copies import copies_in
 from perfcamp.orchestrator.records import Purpose, Result, Role
-from perfcamp.orchestrator.report.summary import retry_of
+from perfcamp.orchestrator.report.summary import retry_of, steps_to_go_on
 from perfcamp.orchestrator.store.reader import StoreReader
 from perfcamp.orchestrator.store.schema import StoredConfiguration, StoredRun
 from perfcamp.orchestrator.store.stored_runs import StoredRuns
@@ -42,7 +43,8 @@ class ReportHistory:
         self.deviations = _deviations(self.configurations, runs, metric)
         confirmations = [ranking for ranking in store.rankings() if not ranking.of_search]
         self.confirmed = confirmations[-1] if confirmations else None
-        folder_name = store.folder.resolve().name  # a report is handed on, so it shows no path
+        self.place = folder_name = place_of(store.folder)
+        self.next_steps = steps_to_go_on(self.status, self.origin.campaign, store.folder, Path(folder_name))
         copies = (Path(folder_name, copy.relative_to(store.folder)) for copy in copies_in(store.folder))
         self.campaign_file = str(next(copies, Path(self.origin.campaign or "").name))
         self.failures = _failures(store, folder_name)
@@ -55,6 +57,13 @@ class ReportHistory:
             for row in draws
             if row.prediction and metric in row.prediction.metrics
         ]
+
+
+def place_of(path: Path) -> str:
+    """For a command that is pasted where the report was made. A report is handed on, so it shows no more."""
+    whole, here = Path(os.path.abspath(path)), Path.cwd()
+    place = str(whole.relative_to(here)) if whole.is_relative_to(here) and whole != here else whole.name
+    return f"./{place}" if place.startswith("-") else place
 
 
 def _deviations(

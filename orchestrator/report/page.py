@@ -12,13 +12,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from perfcamp.learners.progress import steps
 from perfcamp.learners.threads import one_thread
 from perfcamp.orchestrator.analysis.explain import irrelevance
 from perfcamp.orchestrator.analysis.predict import law_text
 from perfcamp.orchestrator.analysis.recommendations import risk
 from perfcamp.orchestrator.analysis.results import Results
 from perfcamp.orchestrator.plotting import as_svg
-from perfcamp.orchestrator.report.answer import answer_of, caveats, described, headline
+from perfcamp.orchestrator.report.answer import answer_of, best_line, caveats, described, headline
 from perfcamp.orchestrator.report.changes import Outcome
 from perfcamp.orchestrator.report.comparison import comparison_page
 from perfcamp.orchestrator.report.contents import Contents, read_store
@@ -63,13 +64,15 @@ def page_of(contents: Contents, reloads: bool = False) -> Page:
             "history": history,
             "answer": answer_of(contents),
             "metrics": [
-                _on_metric(contents, name, number) for number, name in enumerate(contents.metrics, 1)
+                _on_metric(contents, name, number)
+                for number, name in enumerate(steps(contents.metrics, "metric"), 1)
             ],
             "front": _front(contents),
             "caveats": caveats(contents),
             "explorer": explorer_data(contents),
             "described": partial(described, results),
             "risk": risk,
+            "best_line": partial(best_line, contents),
         }
         svgs = {name: as_svg(figure) for name, figure in named_figures(contents)}
         return filled_page("page.html", parts, svgs, reloads)
@@ -91,10 +94,11 @@ def _on_metric(contents: Contents, name: str, number: int) -> dict[str, Any]:
 
 def _front(contents: Contents) -> dict[str, Any] | None:
     """What all members share is said once, as its difference from the baseline."""
-    if len(members := contents.front) < 2:
+    if len(members := contents.front.members) < 2:
         return None
-    first, baseline = members[0].configuration, contents.baseline or {}
-    varied = {name for member in members for name in differences(member.configuration, first)}
-    shared = {name: value for name, value in first.items() if name not in varied}
-    rows = [(member, differences(member.configuration, baseline | shared)) for member in members]
-    return {"shared": differences(shared, baseline), "rows": rows}
+    shown = [contents.results.shown(member.configuration) for member in members]
+    baseline = contents.results.shown(contents.baseline or {})
+    varied = {name for own in shown for name in differences(own, shown[0])}
+    shared = {name: value for name, value in shown[0].items() if name not in varied}
+    rows = [(member, differences(own, baseline | shared)) for member, own in zip(members, shown, strict=True)]
+    return {"shared": differences(shared, baseline), "rows": rows, "size": contents.front.size}

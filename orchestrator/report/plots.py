@@ -2,15 +2,15 @@
 
 import math
 import random
-import textwrap
-from collections.abc import Collection, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, MaxNLocator
+from matplotlib.ticker import Formatter, LogLocator, MaxNLocator
 
 from perfcamp.inventory.errors import shorten
 from perfcamp.inventory.spaces.options import Configuration, Option, Value
@@ -28,6 +28,7 @@ _BLUE, _ORANGE, _GREEN, _GREY = "#2563a8", "#c8581b", "#1c6b3f", "#6b7280"
 _WIDTH, _HEIGHT = 4.6, 3.4
 _LABEL_BOX = {"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 0.5}
 _POINTS, _BARS, _HOSTS = 1200, 15, 6
+_MOST_LINES = 3  # of a name
 _PAIRS, _ROWS, _COLUMNS, _LABELS = 4, 16, 5, 12
 
 
@@ -54,6 +55,22 @@ class _ByteLocator(MaxNLocator):
     def tick_values(self, vmin: float, vmax: float) -> Sequence[float]:
         unit = 1024 ** int(math.log(max(abs(vmax - vmin), 1), 1024))
         return [unit * tick for tick in super().tick_values(vmin / unit, vmax / unit)]
+
+
+class _QuantityFormatter(Formatter):
+    """Writes as many digits as it takes to tell the ticks apart."""
+
+    def __init__(self, unit: str) -> None:
+        self._unit = unit
+
+    def __call__(self, x: float, pos: int | None = None, precision: int = 3) -> str:
+        return quantity(x, self._unit, precision=precision) if x else "0"
+
+    def format_ticks(self, values: list[float]) -> list[str]:
+        for precision in range(3, 7):
+            if len(set(labels := [self(value, precision=precision) for value in values])) == len(values):
+                break
+        return labels
 
 
 def learning_curve(
@@ -90,20 +107,21 @@ def predicted_against_measured(pairs: Sequence[tuple[float, float]], metric: Met
     _dots(axes, list(points), alpha=0.6, color=_BLUE)
     for axis, word in ((axes.xaxis, "Measured"), (axes.yaxis, "Predicted")):
         _scale(axis, metric.unit, ends)
-        axis.set_label_text(f"{word} {_label(metric.name)}")
+        axis.set_label_text(_label(f"{word} {metric.name}", 36))
     return _finished(axes)
 
 
 def effect_sizes(effects: Sequence[Effect], metric: Metric) -> Figure | None:
     if not (shown := effects[:_BARS]):
         return None
-    axes = _axes(height=0.9 + 0.28 * len(shown))
+    names = [_label(effect.option, 26) for effect in shown]
+    axes = _axes(height=0.9 + (0.11 + 0.17 * _lines_in(names)) * len(shown))
     axes.barh(range(len(shown)), [effect.swing for effect in shown], 0.6, color=_BLUE)
-    axes.set_yticks(range(len(shown)), [_label(effect.option, 22) for effect in shown])
+    axes.set_yticks(range(len(shown)), names)
     axes.invert_yaxis()
     axes.grid(False, axis="y")
     _scale(axes.xaxis, metric.unit)
-    axes.set_xlabel(f"Range of {_label(metric.name, 16)}")
+    axes.set_xlabel(_label(f"Range of {metric.name}", 32))
     return _finished(axes)
 
 
@@ -111,18 +129,22 @@ def interactions(found: Sequence[Interaction], metric: Metric) -> Figure | None:
     """For each pair of options, what changing the first does at two values of the second."""
     if not (shown := found[:_PAIRS]):
         return None
-    figure = Plot((_WIDTH, 0.6 + 0.85 * len(shown)), layout="constrained")
-    for axes, pair in zip(_panels(figure, len(shown), 1, sharex=True), shown, strict=True):
-        (first, second), ((start, end), others) = pair.options, pair.values
+    titles = [_label(_change(pair.options[0], *pair.values[0]), 34) for pair in shown]
+    names = [
+        [_label(f"{pair.options[1]} = {value_text(own)}", 24) for own in pair.values[1]] for pair in shown
+    ]
+    height = 0.34 + 0.17 * (_lines_in(titles) + 2 * max(map(_lines_in, names)))
+    figure = Plot((_WIDTH, 0.6 + height * len(shown)), layout="constrained")
+    panels = _panels(figure, len(shown), 1, sharex=True)
+    for axes, pair, title, own in zip(panels, shown, titles, names, strict=True):
         axes.barh([0, 1], [pair.without, pair.within], 0.7, color=[_BLUE, _ORANGE])
-        axes.set_yticks([0, 1], [f"{_label(second, 14)} = {_label(value_text(own), 9)}" for own in others])
-        title = f"{_label(first, 12)}: {_label(value_text(start), 11)} → {_label(value_text(end), 11)}"
+        axes.set_yticks([0, 1], own)
         axes.set_title(title, loc="right" if len(title) > 26 else "left", fontsize=10, pad=3, weight="bold")
         axes.axvline(0, color=_GREY, lw=1)
         axes.invert_yaxis()
         axes.grid(False, axis="y")
         _scale(axes.xaxis, metric.unit)
-    axes.set_xlabel(f"Change in {_label(metric.name, 16)}")
+    axes.set_xlabel(_label(f"Change in {metric.name}", 32))
     return figure
 
 
@@ -131,7 +153,9 @@ def curves(found: Sequence[Curve], metric: Metric) -> Figure | None:
     if not found:
         return None
     rows, columns = (len(found) + 1) // 2, min(len(found), 2)
-    figure = Plot((_WIDTH, _HEIGHT if rows == 1 else 4.6), layout="constrained")
+    words = (value_text(value) for curve in found if curve.option.kind == "choice" for value in curve.values)
+    upright = 0.07 * max(min(max(map(len, words), default=0), 18) - 6, 0)  # the room that turned names take
+    figure = Plot((_WIDTH, (_HEIGHT if rows == 1 else 4.6) + rows * upright), layout="constrained")
     panels = _panels(figure, rows, columns, sharey=True)
     for axes, curve in zip(panels, found, strict=False):
         _draw_curve(axes, curve, ticks=3 if columns > 1 else 5)
@@ -152,7 +176,7 @@ def growth(curve: Curve, metric: Metric, where: Configuration) -> Figure:
     )
     _scale(axes.yaxis, metric.unit, [row[0] for row in curve.predictions])
     axes.set_ylabel(_label(metric.name))
-    axes.set_title(f"With {_label(settings(where), 40)}" if where else "", loc="left", fontsize=10)
+    axes.set_title(_label(f"With {settings(where)}") if where else "", loc="left", fontsize=10)
     return _finished(axes, legend=True)
 
 
@@ -180,23 +204,22 @@ def by_workload(effects: Sequence[WorkloadEffect], goal: str) -> Figure | None:
     """A row for each workload, and a column for each option's change."""
     if not (shown := effects[:_COLUMNS]):
         return None
-    shares = [{settings(change.workload): change.share for change in effect.changes} for effect in shown]
+    shares = [
+        {_workload_name(change.workload): change.share for change in effect.changes} for effect in shown
+    ]
     names = list(dict.fromkeys(name for own in shares for name in own))[:_ROWS]
     table = np.array([[own.get(name, np.nan) for own in shares] for name in names])
-    axes, ratios = _axes(height=1.5 + 0.3 * len(names)), np.log1p(table.clip(-0.99))
+    rows = [_label(name, 26) for name in names]
+    labels = [_label(_change(effect.option, effect.reference, effect.value), 20) for effect in shown]
+    axes, ratios = _axes(height=2 + (0.13 + 0.17 * _lines_in(rows)) * len(rows)), np.log1p(table.clip(-0.99))
     most = 1.6 * np.nanmax(np.abs(ratios))  # so that no cell is too dark for its text
     colours = "RdBu" if goal == "max" else "RdBu_r"
     axes.pcolormesh(ratios, cmap=colours, vmin=-most, vmax=most, edgecolors="white", lw=2)
     for (row, column), share in np.ndenumerate(table):
         if not np.isnan(share):
             axes.text(column + 0.5, row + 0.5, f"{share:+.0%}", ha="center", va="center")
-    labels = (
-        f"{_label(effect.option, 14)}\n"
-        + " → ".join(_label(value_text(own), 7) for own in (effect.reference, effect.value))
-        for effect in shown
-    )
-    axes.set_xticks(np.arange(len(shown)) + 0.5, list(labels), rotation=90 if len(shown) > 2 else 0)
-    axes.set_yticks(np.arange(len(names)) + 0.5, [_label(name, 20) for name in names])
+    axes.set_xticks(np.arange(len(shown)) + 0.5, labels, rotation=90 if len(shown) > 1 else 0)
+    axes.set_yticks(np.arange(len(names)) + 0.5, rows)
     axes.tick_params(length=0, labeltop=True, labelbottom=False)
     axes.spines[:].set_visible(False)
     axes.invert_yaxis()
@@ -221,7 +244,7 @@ def trade_off(
     both = zip((axes.xaxis, axes.yaxis), everything.T, metrics, goals, strict=True)
     for axis, values, (name, unit), goal in both:
         _scale(axis, unit, values)
-        axis.set_label_text(f"{_label(name, 16)} ({'higher' if goal == 'max' else 'lower'} is better)")
+        axis.set_label_text(_label(f"{name} ({'higher' if goal == 'max' else 'lower'} is better)", 36))
     axes.margins(0.08)
     axes.autoscale_view()
     places, taken = (axes.transScale + axes.transLimits).transform(front), list[Floats]()
@@ -235,15 +258,15 @@ def trade_off(
 
 def change_intervals(rows: Mapping[str, Change], threshold: float, metric: str) -> Figure:
     """`threshold` has the sign of a change for the worse."""
-    axes = _axes(height=1.3 + 0.4 * len(rows))
+    axes = _axes(height=1.3 + max(0.4, 0.18 * _lines_in(_label(name, 24) for name in rows)) * len(rows))
     for place, row in enumerate(rows.values()):
         colour = _ORANGE if row.change / threshold >= 1 else _BLUE
         axes.plot([row.low, row.high], [place, place], color=colour, lw=2)
         axes.plot(row.change, place, "o", color=colour)
     axes.axvline(0, color=_GREY, lw=1)
     axes.axvline(threshold, color=_ORANGE, ls="--", lw=1, label="Threshold")
-    axes.set_yticks(range(len(rows)), [textwrap.fill(_label(name, 48), 24) for name in rows])
-    axes.set(ylim=(len(rows) - 0.4, -0.6), xlabel=f"Change in {_label(metric, 16)}")
+    axes.set_yticks(range(len(rows)), [_label(name, 24) for name in rows])
+    axes.set(ylim=(len(rows) - 0.4, -0.6), xlabel=_label(f"Change in {metric}", 32))
     axes.grid(False, axis="y")
     _scale(axes.xaxis, "%")
     return _finished(axes, legend=True)
@@ -271,7 +294,7 @@ def timeline(
     axes.set(
         xlim=(-0.02 * commits, 1.02 * commits),
         xlabel="Commits since the start",
-        ylabel=f"Change in {_label(metric, 16)}",
+        ylabel=_label(f"Change in {metric}", 28),
     )
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     _scale(axes.yaxis, "%")
@@ -308,7 +331,7 @@ def changes(
     axes.axhline(threshold, color=_ORANGE, ls="--", lw=1, label="Threshold")
     _scale(axes.xaxis, metric.unit, [old for points in groups.values() for old, _ in points])
     _scale(axes.yaxis, "%")
-    axes.set(xlabel=f"{_label(metric.name)} of the old version", ylabel="Change in the new version")
+    axes.set(xlabel=_label(f"{metric.name} of the old version"), ylabel="Change in the new version")
     return _finished(axes, legend=True)
 
 
@@ -338,14 +361,22 @@ def _draw_curve(axes: Axes, curve: Curve, ticks: int) -> None:
     else:
         axes.vlines(at, lows, highs, color=_BLUE, alpha=0.5, lw=3)
         axes.plot(at, values, "o", color=_BLUE, label="Predicted")
-        labels = [_label(value_text(value), 12) for value in curve.values]
+        labels = [_label(value_text(value), 18) for value in curve.values]
         is_crowded = len(labels) * max(map(len, labels)) > 6 * ticks
         axes.set_xticks(at, labels, rotation=90 if is_crowded else 0)
         axes.set_xlim(-0.5, len(at) - 0.5)
     if curve.chosen in places:
         row = list(places).index(curve.chosen)
         axes.plot(at[row], values[row], "o", ms=7, color=_ORANGE, label="Recommended")
-    axes.set_xlabel(_label(curve.option.name, 4 * ticks + 8))
+    axes.set_xlabel(_label(curve.option.name, 8 * ticks))
+
+
+def _change(option: str, start: Value, end: Value) -> str:
+    return f"{option}: {value_text(start)} → {value_text(end)}"
+
+
+def _workload_name(case: Configuration) -> str:
+    return settings(case) if len(case) > 1 else value_text(next(iter(case.values())))
 
 
 def _is_geometric(numbers: Sequence[float]) -> bool:
@@ -377,7 +408,7 @@ def _scale(axis: Axis, unit: str, values: Collection[float] = ()) -> None:
     if unit == "%":
         axis.set_major_formatter(lambda at, _: f"{100 * at:.4g}%")
     else:
-        axis.set_major_formatter(lambda at, _: quantity(at, unit) if at else "0")
+        axis.set_major_formatter(_QuantityFormatter(unit))
 
 
 def _dots(axes: Axes, points: Sequence[Any], **style: Any) -> None:
@@ -398,8 +429,20 @@ def _finished(axes: Axes, legend: bool = False) -> Figure:
     return figure
 
 
-def _label(text: str, most: int = 28) -> str:
-    return shorten(" ".join(printable(text).split()), most)
+def _label(text: str, width: int = 40) -> str:
+    """In lines of that width, which end at a space or a sign if they can."""
+    text = shorten(" ".join(printable(text).split()), _MOST_LINES * width)
+    words = re.findall(rf"[^\s_./=-]{{1,{width - 1}}}[\s_./=-]?|.", text)
+    lines = [""]
+    for word in words:
+        if len(lines[-1] + word.rstrip()) > width:
+            lines.append("")
+        lines[-1] += word
+    return "\n".join(map(str.rstrip, lines))
+
+
+def _lines_in(labels: Iterable[str]) -> int:
+    return 1 + max((label.count("\n") for label in labels), default=0)
 
 
 def _some(items: Sequence[_T]) -> Sequence[_T]:

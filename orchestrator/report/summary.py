@@ -242,10 +242,11 @@ def _described(found: dict[str, Any]) -> str:
     return changes_text(found["changes"], {})
 
 
-def _next_steps(status: Status, store: StoreReader) -> str:
-    command, place = _command(), shlex.quote(str(store.folder))
-    campaign = store.origin().campaign or ""
-    table = "[stop]" + (f" in {campaign}" if Path(campaign).is_relative_to(store.folder.absolute()) else "")
+def steps_to_go_on(status: Status, campaign: str | None, folder: Path, shown: Path) -> list[str]:
+    """What to do about a campaign that has not reached its aim. `shown` stands for the folder's path."""
+    table, file = "[stop]", Path(campaign or "")
+    if file.is_relative_to(folder.absolute()):
+        table += f" in {shown / file.relative_to(folder.absolute())}"
     steps = []
     if status.state == State.INTERRUPTED:
         steps.append("Run the campaign again to resume it.")
@@ -264,6 +265,12 @@ def _next_steps(status: Status, store: StoreReader) -> str:
         steps.append(
             "Fix the cause, and run it again. If only some configurations can work, add a constraint."
         )
+    return steps
+
+
+def _next_steps(status: Status, store: StoreReader) -> str:
+    command, place = _command(), shlex.quote(str(store.folder))
+    steps = steps_to_go_on(status, store.origin().campaign, store.folder, store.folder.absolute())
     if status.error is not None:
         steps.append(f"Read the report:       {command} report {place}")
         steps.append(f"Find the best:         {command} best {place}")

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from perfcamp.inventory.campaigns.secrets import WrittenSecrets
+from perfcamp.inventory.goals import implied_goal
 from perfcamp.orchestrator.store.old_rankings import upgrade_rankings
 from perfcamp.orchestrator.store.old_scales import upgrade_scale
 from perfcamp.orchestrator.store.schema import VERSION
@@ -288,6 +289,10 @@ def upgrade_model(data: dict[str, Any]) -> dict[str, Any]:
         data["stopped"] = []
     if data["version"] <= 5:
         data |= {"units": {}, "across": "mean"}
+    if data["version"] <= 6:  # a table's metric was minimized unless something said otherwise
+        minimized = [name for name, metric in data["metrics"].items() if metric["goal"] == "min"]
+        doubtful = [name for name in minimized if implied_goal(name, data["units"].get(name, "")) != "min"]
+        data["assumed"] = doubtful if data["tabular"] else []
     return data
 
 

@@ -75,7 +75,7 @@ def _finals(database: sqlite3.Connection, status: dict[str, Any]) -> Ranking | N
     if not (winner := entered.pop(sorted_values(workloads.on_first(best["configuration"])), None)):
         return None
     limits = _limits(database, status)
-    others = [limits.checked(other, workloads) for other in entered.values() if other is not baseline]
+    others = [limits.checked(other, workloads, None) for other in entered.values() if other is not baseline]
     others.sort(key=lambda other: (bool(other.failure), cost_sign(goal) * other.value))
     return Ranking(
         metric,
@@ -102,7 +102,7 @@ def _limits(database: sqlite3.Connection, status: dict[str, Any]) -> "Limits":
         return Limits()
     space = space_from_data(_cell(database, "space", "layout"), "the stored campaign")
     required = Requirements(status["require"], space, _cell(database, "metrics", "layout"))
-    return Limits(required.metrics, required.broken, status.get("units", {}))
+    return Limits(required, status.get("units", {}))
 
 
 def _confirming_runs(database: sqlite3.Connection, first: str, metrics: list[str]) -> list[Entrant]:

@@ -136,8 +136,8 @@ def test_a_tables_groups_are_kept_though_nobody_stated_them():
     picks = [one["configuration"] for one in answer("best", "m.json")["configurations"]]
     assert picks[0] == {"a": True, "b": False, "c": False, "level": 1, "fast": True, "fixed": 7}
     assert all(one["a"] + one["b"] + one["c"] == 1 for one in picks)
-    effects = {one["option"]: one["levels"][0]["change"] for one in answer("explain", "m.json")["effects"]}
-    assert (effects["fast"], effects["c"]) == (pytest.approx(-3, abs=0.5), pytest.approx(7.5, abs=1.5))
+    effects = {one["option"]: one["levels"][-1]["change"] for one in answer("explain", "m.json")["effects"]}
+    assert (effects["fast"], effects["a/b/c"]) == (pytest.approx(-3, abs=0.5), pytest.approx(10, abs=1))
 
 
 def test_why_two_differ_and_predicting_one():
@@ -156,7 +156,6 @@ def test_why_two_differ_and_predicting_one():
     assert "outside what was measured" in perfcamp("predict", folder, "level=20", "codec=lz4").stderr
     for words, said in {
         "level=9 codec=xz": "breaks the constraint \"not (codec == 'xz' and level > 7)\"",
-        "level=1": "codec: has no value",
         "levl=1": "Did you mean 'level'?",
         "level=1 level=2": "twice",
     }.items():

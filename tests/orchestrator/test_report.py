@@ -2,20 +2,21 @@
 
 import json
 import shlex
-import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import pytest
-from selenium import webdriver
 from selenium.webdriver import ActionChains
 from selenium.webdriver.support.select import Select
 
+from benchmarks.browser import SET_CONTROL, chromium, settings_in
 from perfcamp import learn, run
 from perfcamp.orchestrator.campaign import Campaign
+from perfcamp.orchestrator.report import plots
 from perfcamp.orchestrator.wording import quantity
+from tests.orchestrator.test_table_answers import REFS, learned, with_a_gap
 from tests.support import answer, eventually, perfcamp, require_tools, table, write
 
 pytestmark = pytest.mark.slow
@@ -58,13 +59,7 @@ return Math.min(...[...document.querySelectorAll('svg text')].map(
 @pytest.fixture
 def browser():
     require_tools("chromium", "chromedriver")
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    quiet = ("gpu", "background-networking", "component-update", "sync", "crash-reporter", "dev-shm-usage")
-    for flag in ("headless=new", "no-sandbox", "no-first-run", *(f"disable-{one}" for one in quiet)):
-        options.add_argument(f"--{flag}")
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
-    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
+    with chromium() as driver:
         yield driver
 
 
@@ -96,13 +91,18 @@ def complaints(browser):
 
 
 def check_prediction(browser, metrics):
-    """What the page shows is what the command that it shows prints."""
+    """What the page shows is a measurement, or what the command that it shows prints."""
     words = shlex.split(find(browser, "#command")[0].text)[1:]
     for metric, shown in zip(metrics, find(browser, "#prediction > div"), strict=True):
         printed = answer(words[0], "--metric", metric, *words[1:])
         row = dict(zip(printed["columns"], printed["rows"][0], strict=True))
-        assert float(find(shown, ".figure")[0].get_attribute("data-value")) == pytest.approx(row["predicted"])
-        assert f"{quantity(row['predicted_low'])} to {quantity(row['predicted_high'])}" in shown.text
+        value, is_predicted = (
+            float(find(shown, ".figure")[0].get_attribute("data-value")),
+            "predicted" in shown.text,
+        )
+        assert value == pytest.approx(row["predicted"], rel=1e-6 if is_predicted else 0.05)
+        ends = f"{quantity(row['predicted_low'])} to {quantity(row['predicted_high'])}"
+        assert (ends in shown.text) == is_predicted
     return row
 
 
@@ -124,6 +124,7 @@ def test_hostile_text_stays_text_and_every_control_works(browser):
     assert " ".join(name for name in sections if "growth" not in name) == f"{order} reproduce"
     assert "before it had shown that the model meets the target" in sections["answer"]
     assert all(SCRIPT in sections[name] for name in ("answer", "predict", "measurements"))
+    assert "To go on, set a higher max_configurations" in sections["answer"]
     assert IMAGE in sections["failures"]
     assert {"learning", "predictions", "effects", "effects-2", "trade-off"} <= {
         Path(one).stem for one in written["plots"]
@@ -255,3 +256,69 @@ def test_a_campaign_has_a_report_at_every_stage_and_so_has_its_model_file():
         in perfcamp("report", "c.perfcamp", "-o", "c.perfcamp/store.sqlite", code=2).stderr
     )
     assert "cannot be written" in perfcamp("report", "c.perfcamp", "-o", "no/r.html", code=2).stderr
+
+
+def test_a_tables_page_offers_only_what_is_possible_and_reaches_every_row(browser):
+    rows = with_a_gap()
+    rows[5]["time"] = "failed"
+    perfcamp("report", learned(rows))
+    sections = opened(browser, "m.html")
+    assert "No row has pre=0 with post=0" in sections["answer"]
+    names = [label.text for label in find(browser, "#controls label span")]
+    texts = [[option.text for option in Select(own).options] for own in find(browser, "#controls select")]
+    assert sorted(names) == ["block", "fast", "post", "pre", "ref"]
+    for row in rows[5::16]:
+        wanted = {**row, "ref": next(filter(row.get, REFS)), "fast": "on" if row["fast"] else "off"}
+        for place, name in enumerate(names):
+            shown = settings_in(
+                browser.execute_script(SET_CONTROL, place, texts[place].index(str(wanted[name])))
+            )
+            assert ([shown[name] for name in REFS].count("on"), shown["pre"] + shown["post"] != "00") == (
+                1,
+                True,
+            )
+        figures = [float(own.get_attribute("data-value")) for own in find(browser, "#prediction .figure")]
+        assert figures == ([] if row["time"] == "failed" else [pytest.approx(row["time"])])
+        assert ("failed when it was tried" in find(browser, "#prediction")[0].text) == (not figures)
+    find(browser, "#rows tbody tr")[0].click()
+    assert find(browser, "#prediction .figure")[0].text == find(browser, "#answer .figure")[0].text
+
+
+WRAPPED_FIGURES = """
+return [...document.querySelectorAll('.figure, .number:is(td)')].filter(cell => {
+    const range = document.createRange();
+    range.selectNodeContents(cell);
+    return new Set([...range.getClientRects()].map(box => Math.round(box.top))).size > 1;
+}).length
+"""
+
+
+def test_many_metrics_with_long_names_fit_a_phone_in_the_dark(browser):
+    names = ["innodb_buffer_pool_size", "innodb_buffer_pool_instances"]
+    rows = [
+        {
+            names[0]: a,
+            names[1]: b,
+            **{f"time_of_step_{n}": 1234567.5 * (a * b + n * (9 - a)) for n in range(7)},
+        }
+        for a in range(1, 7)
+        for b in (1, 2, 4)
+    ]
+    perfcamp("report", learned(rows, *(f"--metric=time_of_step_{n}" for n in range(7))))
+    features = [{"name": "prefers-color-scheme", "value": "dark"}]
+    browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
+    sections = opened(browser, "m.html", 360)
+    assert (
+        browser.execute_script("return getComputedStyle(document.body).backgroundColor") == "rgb(26, 26, 26)"
+    )
+    assert browser.execute_script(WRAPPED_FIGURES) == 0
+    assert "time_of_step_6" in sections["metrics"]
+    for plot in ("effects", "interactions", "curves"):
+        words = "".join(find(browser, f"#{plot}-plot svg")[0].get_attribute("textContent").split())
+        assert all(name in words for name in names)
+
+
+def test_ticks_that_are_close_get_more_digits():
+    figure = plots.predicted_against_measured([(1.137, 1.138), (1.146, 1.145)], plots.Metric("time", "s"))
+    labels = [label.get_text() for label in figure.axes[0].get_yticklabels()]
+    assert len(set(labels)) == len(labels) > 2

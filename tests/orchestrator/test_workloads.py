@@ -237,7 +237,8 @@ def test_a_workload_without_a_valid_configuration_is_none_and_a_few_stand_for_ma
     text = f"constraints = [\"input != 'w' or a > 2\"]\n{WIDE}"
     assert [one["input"] for one in load_campaign(write("c.toml", text)).workloads.cases] == list("xyz")
     many = load_campaign(write("c.toml", "[options]\nn = { min = 1, max = 1101, workload = true }")).workloads
-    assert [one["n"] for one in many.cases] == list(range(1, 1102, 100))
+    sizes = [one["n"] for one in many.cases]
+    assert ([(size - 1) * 12 // 1101 for size in sizes], sizes[0], sizes[-1]) == (list(range(12)), 1, 1101)
 
 
 def test_a_small_search_keeps_room_to_run_its_favourite_on_all_workloads():

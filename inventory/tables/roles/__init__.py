@@ -30,7 +30,7 @@ class Columns:
     metrics: list[str]  # those that were named come first
     neither: dict[str, str]  # with the reason
     status: str | None
-    maximized: frozenset[str]
+    goals: dict[str, str]  # "min" or "max", for the metrics of which the tool or a mark says it
 
 
 def assign_roles(
@@ -61,11 +61,13 @@ def assign_roles(
     metrics = _metrics(table, named, roles)
     options = [column for column, role in roles.items() if role == Role.OPTION and column not in metrics]
     neither = {column: readings[column].why for column in roles if column not in (*options, *metrics)}
-    maximized = {*table.maximized(table), *(column for column in metrics if _goal_mark(column) == "+")}
-    return Columns(options, metrics, neither, status, frozenset(maximized))
+    goals = {column: "max" if mark == "+" else "min" for column in metrics if (mark := _goal_mark(column))}
+    return Columns(options, metrics, neither, status, dict.fromkeys(table.maximized(table), "max") | goals)
 
 
 def _find(table: Table, name: str, what: str) -> str:
+    if why := table.withheld.get(name):
+        raise InputError(table.path, f"has no usable '{name}': {why}", "Learn another metric.")
     if (column := table.column(name)) is None:
         remedy = suggest(name, map(table.name, table.columns))
         raise InputError(table.path, f"has no column for {what} '{name}'", remedy)
@@ -110,7 +112,10 @@ def _inferred(table: Table, known: Mapping[str, Reading], may_ask: bool) -> dict
         is_label, reading = label_reading(profiles[column], others)
         if is_label:
             found[column] = reading
-    found |= weigh([profile for name, profile in profiles.items() if name not in found], roles)
+    roles |= {name: Role.RESULT for name, reading in found.items() if reading and reading.role == Role.RESULT}
+    found |= weigh(
+        [profile for name, profile in profiles.items() if name in roles or name not in found], roles
+    )
     if (unclear := [column for column, reading in found.items() if reading is None]) and may_ask:
         name = table.name(unclear[0])
         raise InputError(

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
+from perfcamp.inventory.tables.failures import is_failure_word
 from perfcamp.inventory.tables.roles.profile import MANY, Profile, combinations
 from perfcamp.inventory.tables.table import Reading, Role
 
@@ -20,7 +21,7 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _CLOCK = re.compile(r"(\d+ days?,? |\d+-)?\d+(:\d\d){1,2}([.,]\d+)?( ?[AP]M)?|\d+m[\d.,]+s")
-_WITH_UNIT = re.compile(r"[\d.,]+ ?[^\W\d]{0,4}(/s|%)?")
+_WITH_UNIT = re.compile(r"([\d.,]+ ?[^\W\d]{0,4}(/\w+|%)?( ?± ?(?=\d)|$)){1,2}")
 _YEARS_2001_TO_2096 = [(1e9 * unit, 4e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]  # in s, ms, µs and ns
 _LONGEST_CAMPAIGN = 0.1  # as a share of the time since 1970
 _MOST_REPEATS = 5  # with more rows for each configuration, a row number is not left out unasked
@@ -36,6 +37,8 @@ def label_reading(profile: Profile, others: Sequence[Profile]) -> tuple[bool, Re
     role = Role.UNREADABLE if profile.is_named_as_result else Role.LABEL
     if why := _by_name(profile, chosen) or _by_time(profile):
         return True, Reading(role, why)
+    if _holds_quantities(profile):
+        return True, Reading(Role.RESULT, "it holds figures with units")
     varying = [other for other in others if len(other.counts) > 1 and not other.is_named_as_result]
     # The last may be the metric, and without another this is the option that was swept.
     is_small = len(profile.cells) < _LEAST_ROWS and len(chosen) < 2
@@ -46,7 +49,7 @@ def label_reading(profile: Profile, others: Sequence[Profile]) -> tuple[bool, Re
         is_suspect, is_sure, why = *_as_row_number(profile), "it numbers the rows"
         is_sure = is_sure and _MOST_REPEATS * combinations(chosen or varying) >= rows
     else:
-        is_suspect, why = len(profile.counts) == rows, "it names each row"
+        is_suspect, why = _is_unique(profile), "it names each row"
         is_sure = not chosen or combinations(varying) == rows
         if len(chosen) > 1 and len(profile.filled) >= _SURE_ROWS and _names_combinations(profile, chosen):
             return True, Reading(role, "it names each configuration")
@@ -106,12 +109,26 @@ def _by_time(profile: Profile) -> str | None:
             return "it holds time stamps"
         if all(map(_CLOCK.fullmatch, profile.filled)):
             return "it holds times, and not as plain numbers"
-    is_last = profile.column == list(profile.table.columns)[-1]
-    if is_varied and not is_last and all(map(_WITH_UNIT.fullmatch, profile.filled)):
-        has_decimals = any(re.search(r"\d[.,]\d", cell) for cell in profile.filled)
-        if has_decimals or profile.is_named_as_result:
-            return "it holds results, and not as plain numbers"
     return None
+
+
+def _holds_quantities(profile: Profile) -> bool:
+    """Sizes such as 64 KB may be an option's values. Those repeat, or are whole numbers."""
+    filled = [cell for cell in profile.filled if not is_failure_word(cell)]
+    if profile.is_numeric or not profile.is_mostly_distinct or not all(map(_WITH_UNIT.fullmatch, filled)):
+        return False
+    has_decimals = any(re.search(r"\d[.,]\d", cell) for cell in filled)
+    if len(filled) < MANY:
+        return has_decimals and profile.is_named_as_result and not profile.is_named_as_option
+    return has_decimals or profile.is_named_as_result
+
+
+def _is_unique(profile: Profile) -> bool:
+    """Whether no cell comes twice, apart from a few gaps."""
+    is_once = all(profile.counts[cell] == 1 for cell in profile.filled)
+    return len(profile.counts) == len(profile.cells) or (
+        is_once and len(profile.filled) >= MANY and profile.is_mostly_distinct
+    )
 
 
 def _as_row_number(profile: Profile) -> tuple[bool, bool]:

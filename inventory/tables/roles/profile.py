@@ -7,7 +7,7 @@ from enum import Enum, auto
 from functools import cached_property
 from itertools import pairwise
 
-from perfcamp.inventory.tables.cells import are_versions, has_no_value, is_number
+from perfcamp.inventory.tables.cells import are_versions, has_no_value, is_number, is_spreadsheet_error
 from perfcamp.inventory.tables.failures import is_failure_word
 from perfcamp.inventory.tables.table import Table
 
@@ -60,7 +60,7 @@ class Profile:
     @cached_property
     def is_numeric(self) -> bool:
         """Whether the cells are numbers, apart from gaps, words for a failed run, and a few stray cells."""
-        rest = [cell for cell in self.filled if not is_failure_word(cell)]
+        rest = [cell for cell in self.filled if not (is_failure_word(cell) or is_spreadsheet_error(cell))]
         return bool(rest) and sum(map(is_number, rest)) >= _MOSTLY * len(rest)
 
     @cached_property

@@ -1,7 +1,7 @@
 """The text that `go test -bench` prints. The options are the `name=value` parts of a benchmark's name."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -30,6 +30,11 @@ class _Result(NamedTuple):
 
 def has_written(text: str) -> bool:
     return bool(re.search(rf"^{_NAME}", text, re.MULTILINE) and re.search(rf"\d[ \t]+{_TIME}\b", text))
+
+
+def printed_in(events: Iterable[Mapping[str, object]]) -> str:
+    """The text that the events of `go test -json` hold."""
+    return "".join(str(event.get("Output", "")) for event in events if "Action" in event)
 
 
 def from_text(path: Path, text: str) -> Table:

@@ -59,7 +59,7 @@ def _table(path: Path, runs: Sequence[Run], unit: str) -> Table:
     statistics, skipped, timings = [], [], []
     for place, run in runs:
         name, kind = _identity(run)
-        if run.get("skipped"):
+        if _is_skipped(run):
             skipped.append(place)
         elif kind == next((wanted for wanted in ("", "median", "mean") if wanted in kinds[name]), None):
             results = _results(run)
@@ -70,6 +70,11 @@ def _table(path: Path, runs: Sequence[Run], unit: str) -> Table:
     table = table_of_records(path, records, _STATED)
     notes = (*left_out(statistics, "statistics of other rows", unit), *left_out(skipped, "skipped", unit))
     return replace(table, unit=unit, notes=notes, maximized=_rates, units=lambda _: _UNITS, timings=timings)
+
+
+def _is_skipped(run: Mapping[str, Any]) -> bool:
+    """In CSV, such a run has a message and no error."""
+    return bool(run.get("skipped")) or (run.get("error_occurred") == "false" and "real_time" not in run)
 
 
 def _identity(run: Mapping[str, Any]) -> tuple[str, str]:

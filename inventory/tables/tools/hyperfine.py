@@ -15,11 +15,15 @@ from perfcamp.inventory.tables.tools.building import METRIC, parameters, table_o
 _SUMMARY = ["command", "mean", "stddev", "median", "user", "system", "min", "max"]
 _PARAMETER = "parameter_"
 _METRICS = dict.fromkeys(BUILT_IN_METRICS, METRIC)
+_CUMULATIVE = "hyperfine 1 records the peak of all runs so far, and not each command's own"
 _MOST_TEMPLATES = 4096  # the templates that are tried for one command
 
 
 def has_written(data: Any) -> bool:
-    return isinstance(data, dict) and "results" in data
+    results = data.get("results") if isinstance(data, dict) else None
+    return isinstance(results, list) and all(
+        isinstance(own, dict) and "command" in own for own in results[:1]
+    )
 
 
 def from_json(path: Path, data: Any) -> Table:
@@ -41,7 +45,8 @@ def from_json(path: Path, data: Any) -> Table:
         for result in results
         for run in _runs(result)
     ]
-    return replace(table_of_records(path, records, known), units=_units, timings=timings)
+    withheld = {"memory": _CUMULATIVE} if any("memory_usage_byte" in result for result in results) else {}
+    return replace(table_of_records(path, records, known), units=_units, timings=timings, withheld=withheld)
 
 
 def from_csv(table: Table) -> Table | None:
@@ -114,17 +119,9 @@ def _runs(result: dict[str, Any]) -> list[dict[str, Any]]:
             for run in result["measurements"]
         ]
     times = result.get("times") or [result["median"]]
-    codes, peaks = result.get("exit_codes") or [0] * len(times), result.get("memory_usage_byte") or ()
+    codes = result.get("exit_codes") or [0] * len(times)
     cpu = float(result["user"]) + float(result["system"])
-    return [
-        {
-            "time": time,
-            "cpu": cpu,
-            **({"memory": peaks[place]} if peaks else {}),
-            "status": _status(codes[place]),
-        }
-        for place, time in enumerate(times)
-    ]
+    return [{"time": time, "cpu": cpu, "status": _status(codes[place])} for place, time in enumerate(times)]
 
 
 def _value(field: Any) -> Any:

@@ -17,7 +17,8 @@ def from_csv(table: Table) -> Table | None:
     table = table.leaving_out(
         [state in _UNFINISHED for state in states], "trials that were pruned or had not ended"
     )
-    return replace(table, stated={name: reading for name, reading in stated.items() if _is_optunas(name)})
+    own = {name: reading for name, reading in stated.items() if _is_optunas(name)}
+    return replace(table, stated=own, hides_goals=True)
 
 
 def _reading(column: str) -> Reading:

@@ -111,7 +111,7 @@ class Confirmation:
             change=test.change if test else None,
             margin=test.margin if test else None,
             keeps_baseline=self.is_confirmed and winner == contest.baseline,
-            baseline_breaks=contest.limits.broken_by(usual, contest.workloads),
+            baseline_breaks=contest.limits.broken_by(usual, contest.workloads, usual),
         )
 
     # A search decides these in its own way
@@ -194,8 +194,15 @@ class Confirmation:
             return self._entrant(configuration)
         turns, contest = self._turns_of(configuration), self._contest
         parts = (part for part in (turns[: self._turns], turns[self._turns :]) if len(part) >= self._turns)
-        checked = (contest.limits.checked(reduce(Entrant.plus, part), contest.workloads) for part in parts)
-        return next((entrant for entrant in checked if entrant.failure), None)
+        usual = self._turns_of(self._baseline) if self._baseline is not None else []
+        if contest.limits.are_relative and self._baseline is not None and len(usual) < self._turns:
+            return None  # the limits are not known yet
+        for part in parts:
+            against = part if configuration == self._baseline else usual[: self._turns]
+            entrant, baseline = reduce(Entrant.plus, part), reduce(Entrant.plus, against) if against else None
+            if (checked := contest.limits.checked(entrant, contest.workloads, baseline)).failure:
+                return checked
+        return None
 
     def _has_failed(self, configuration: Configuration) -> bool:
         return any(run.failure for run in self._turns_of(configuration))

@@ -79,6 +79,8 @@ class Turns:
             if run.runs:
                 groups.setdefault(sorted_values(run.configuration), []).append(run)
         found = [reduce(Entrant.plus, group[: self._turns]) for group in groups.values()]
-        kept = [entrant for entrant in found if not self.contest.limits.broken_by(entrant, PLAIN)]
+        on_first, baseline = self.contest.workloads.on_first, self.contest.baseline
+        usual = next((entrant for entrant in found if on_first(entrant.configuration) == baseline), None)
+        kept = [entrant for entrant in found if not self.contest.limits.broken_by(entrant, PLAIN, usual)]
         values = (entrant.value for entrant in kept or found)
         return min(values, key=lambda value: self.contest.sign * value, default=1.0)

@@ -42,7 +42,7 @@ class SearchAim(RoundsAim[SearchSnapshot]):
             SearchSettings(
                 **vars(settings),
                 baseline=definition.runnable_baseline,
-                limits=Limits(requirements.metrics, requirements.broken, units=definition.units),
+                limits=Limits(requirements, definition.units),
                 repeats=1 if repeats == "auto" else repeats,
                 is_exact=definition.system.is_exact,
                 workloads=definition.workloads,
@@ -118,6 +118,12 @@ class SearchAim(RoundsAim[SearchSnapshot]):
     def _own_notes(
         self, status: Status, snapshot: SearchSnapshot, left: UnmeasuredSpace, shared: list[str]
     ) -> list[str]:
+        if (workloads := self.definition.workloads) and workloads.is_sample:
+            sampled = (
+                f"The search has run a sample of {len(workloads.cases)} workloads, and its best is the best "
+                "on those. `perfcamp best` judges on all."
+            )
+            shared = [*shared, sampled]
         if not status.best or self._goal.settings.baseline:
             return shared
         if self.definition.baseline:

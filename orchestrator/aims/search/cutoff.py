@@ -6,6 +6,7 @@ from itertools import islice
 from perfcamp.inventory.campaigns.definition import Definition
 from perfcamp.inventory.spaces.space import Key
 from perfcamp.learners.timings.typical import DEVIATIONS_PER_ERROR
+from perfcamp.orchestrator.aims.search.limited import limited_values
 from perfcamp.orchestrator.loop.history import History
 from perfcamp.orchestrator.records import RunStatus
 
@@ -52,6 +53,4 @@ def _leaders(definition: Definition, history: History) -> list[Key]:
         return []
     values, broken = history.values, definition.requirements.broken
     ranked = sorted(values, key=lambda key: values[key][first.name])
-    return list(
-        islice((key for key in ranked if not broken(values[key] | history.space.configuration(key))), 2)
-    )
+    return list(islice((key for key in ranked if not broken(limited_values(definition, values, key))), 2))

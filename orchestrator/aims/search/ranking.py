@@ -38,6 +38,7 @@ from perfcamp.learners.threads import one_thread
 from perfcamp.learners.timings.typical import DEVIATIONS_PER_ERROR
 from perfcamp.orchestrator.aims.rounds.candidates import UnmeasuredSpace
 from perfcamp.orchestrator.aims.search.finals import LEAST_TOLERANCE, MOST_TOLERANCE
+from perfcamp.orchestrator.aims.search.limited import limited_values
 from perfcamp.orchestrator.aims.search.snapshot import Contender, SearchProgress, SearchSettings
 from perfcamp.orchestrator.contexts import Contexts
 from perfcamp.orchestrator.loop.costs import CostHistory
@@ -87,7 +88,7 @@ class Search:
             {} if settings.workloads else left.history.lower_bounds(),
         )
         self._keys = list(self._rows)
-        self._figures = [{**row, **self._space.configuration(key)} for key, row in self._rows.items()]
+        self._figures = [limited_values(definition, self._rows, key) for key in self._rows]
         self._acquisitions: dict[Variant, Acquisition] = {}
         self._surrogates: dict[Variant, list[Surrogate]] = {}
 

@@ -80,7 +80,9 @@ class Allocation(JobWorkers):
                 has_come = has_come or any(worker.node == node for worker in self._workers)
                 await asyncio.sleep(1 if has_come else self.poll_seconds)
             failed_starts = 0 if has_come else failed_starts + 1
-            brief = brief + 1 if time.monotonic() - began < BRIEF_SECONDS else 0
+            has_served = (self._job, node) in self._served
+            self._served.discard((self._job, node))
+            brief = brief + 1 if time.monotonic() - began < BRIEF_SECONDS and not has_served else 0
             if not has_come:
                 await in_thread(lambda: self._raise_if_prologue_failed(log))
             if failed_starts >= MOST_FAILED_STARTS or brief >= MOST_BRIEF:

@@ -145,7 +145,9 @@ class SubmittedJobs(JobWorkers):
         self._dismissed -= self._arrived.pop(job, set()) - self._scheduler.workers.keys()
         has_lasted = was_dismissed or (arrived_at and self._listed_at - arrived_at > BRIEF_SECONDS)
         self._failed_starts = 0 if arrived_at else self._failed_starts + 1
-        self._brief = 0 if has_lasted else self._brief + 1
+        served = {worker for worker in self._served if worker[0] == job}
+        self._served.difference_update(served)
+        self._brief = 0 if has_lasted or served else self._brief + 1
         self._last_log = next(self._site.logs.glob(f"{job}.*"), self._site.logs / f"{job}.log")
         if not arrived_at and self._failed_starts == len(self._ended) and not self._arrived:
             self._raise_if_prologue_failed(self._last_log)

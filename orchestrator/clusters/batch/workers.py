@@ -20,7 +20,8 @@ from perfcamp.orchestrator.clusters.scheduler import scheduler_of
 from perfcamp.orchestrator.errors import HostError
 
 MOST_FAILED_STARTS = 3  # in a row, after which the worker never came
-MOST_BRIEF = 10  # workers in a row that were soon gone. A configuration that kills workers costs three.
+# Workers in a row that were soon gone, without ending a run. A configuration that kills workers costs three.
+MOST_BRIEF = 10
 BRIEF_SECONDS = 10
 
 
@@ -57,6 +58,7 @@ class JobWorkers(SchedulerCluster):
         self._scheduler = scheduler_of(site.client)
         self._deadlines: dict[str, float | None] = {}  # of the jobs that are known to run
         self._dismissed: set[str] = set()  # addresses
+        self._served: set[tuple[str, str]] = set()  # the job and node of each worker that has ended a run
         self._refusals: dict[Worker, Exception] = {}
 
     @abstractmethod
@@ -106,6 +108,7 @@ class JobWorkers(SchedulerCluster):
             deadline=self._deadlines.get(job, time.monotonic()),
             walltime=self._walltime,
             dismiss=partial(self._dismiss, Worker(address, job, worker["name"])),
+            served=partial(self._served.add, (job, worker["name"])),
         )
 
     def _refused(self, address: str, worker: dict[str, Any], error: Exception) -> None:

@@ -72,6 +72,16 @@ def test_slots_of_one_job_neither_wait_for_each_other_nor_share_cores(slurm):
     assert (sorted(slots), len(set(cpus)), all(map(str.isdigit, cpus))) == (["0", "1"], 2, True)
 
 
+@pytest.mark.usefixtures("_slurm")
+def test_jobs_that_soon_end_are_replaced_for_as_long_as_they_give_results(monkeypatch):
+    monkeypatch.setattr("perfcamp.orchestrator.clusters.batch.submitting.MOST_BRIEF", 2)
+    count = f"{Path.cwd()}/count$SLURM_JOB_ID"
+    run = f"echo >> {count}; [ $(wc -l < {count}) != 3 ] || (scancel $SLURM_JOB_ID; sleep 100); : {{n}}"
+    perfcamp("run", campaign(run, 6), *hosts())
+    assert len({row["n"] for row in runs() if row["status"] == "ok"}) == 6
+    assert len(list(Path().glob("count*"))) > 2
+
+
 def mpi_search():
     """On one node or two. Most configurations are far slower than the first, and are cut short."""
     require_tools("mpicc")
