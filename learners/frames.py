@@ -12,6 +12,8 @@ def to_frame(space: Space, keys: Sequence[Key]) -> pd.DataFrame:
     """A learner needs a column, so a space without options gets a constant one."""
     if not space.options:
         return pd.DataFrame({"_constant": np.zeros(len(keys))})
+    if keys and all(option.kind != "choice" for option in space.options.values()):
+        return pd.DataFrame(np.array(keys, dtype=float), columns=list(space.options))
     columns = zip(space.options.values(), zip(*keys, strict=True), strict=True)
     return pd.DataFrame(
         {

@@ -21,14 +21,17 @@ from perfcamp.inventory.spaces.serial import space_from_data, space_to_data
 from perfcamp.inventory.spaces.space import Key, Space
 from perfcamp.inventory.text import read_text
 from perfcamp.learners.columns import metric_column
-from perfcamp.learners.errors import Floats
+from perfcamp.learners.errors import Floats, Indices
 from perfcamp.learners.frames import to_frame
 from perfcamp.learners.growth.extrapolation import Extrapolation, Growth
 from perfcamp.learners.models import create, from_data
 from perfcamp.learners.models.censored import fit_with_bounds
 from perfcamp.learners.models.estimators import untrusted
+from perfcamp.learners.models.gaussian.separate import SeparateBlends
 from perfcamp.learners.models.gaussian.workloads import for_workloads
+from perfcamp.learners.models.grouped import configuration_numbers, validate_by_configuration
 from perfcamp.learners.models.learner import Learner
+from perfcamp.learners.progress import steps
 from perfcamp.learners.ranges import PossibleRange
 from perfcamp.learners.regions import Marks
 from perfcamp.orchestrator.priors import Priors
@@ -86,22 +89,34 @@ class Model:
         has_sources = priors and any(priors.sources[metric] for metric in goals)
         inherited = [key for key in priors.keys if key not in rows] if priors and has_sources else []
 
-        def fit(metric: str, frame: "pd.DataFrame", values: Floats, noise: Floats) -> Learner:
+        def fit(metric: str, like: Learner, frame: "pd.DataFrame", values: Floats, noise: Floats) -> Learner:
             if not (priors and (sources := priors.sources[metric])):
-                return for_workloads(create(learner), space, frame).fit_uncertain(frame, values, noise)
+                return for_workloads(create(like), space, frame).fit_uncertain(frame, values, noise)
             from perfcamp.learners.models.transfer.learner import fit_with_sources
 
             others = to_frame(space, inherited) if inherited else frame[:0]
-            fitted, own = fit_with_sources(create(learner), sources, frame, values, noise, others)
-            for name, weight in own.items():
+            fitted, own = fit_with_sources(create(like), sources, frame, values, noise, others)
+            for name, weight in own.items() if like is learner else ():
                 weights.setdefault(name, {})[metric] = weight
             return fitted
 
-        learners = {}
-        for metric in goals:
+        def validated_fit(metric: str, frame: "pd.DataFrame", values: Floats, noise: Floats) -> Learner:
+            fitted = fit(metric, learner, frame, values, noise)
+            is_by_row = fitted.validation_error_ is not None and not isinstance(fitted, SeparateBlends)
+            if numbers is not None and len(numbers) == len(values) and is_by_row:
+                quick = create(learner).validating(False)
+
+                def refit(some: Indices) -> Learner:
+                    return fit(metric, quick, frame.iloc[some], values[some], noise[some])
+
+                validate_by_configuration(fitted, refit, frame, values, numbers)
+            return fitted
+
+        learners, numbers = {}, configuration_numbers(space, list(rows))
+        for metric in steps(goals, "metric"):
             bounds = stopped if metric_named(metric).is_wall_time else {}
             learners[metric] = fit_with_bounds(
-                partial(fit, metric),
+                partial(validated_fit, metric),
                 to_frame(space, [*rows, *bounds]),
                 metric_column(rows, metric),
                 np.array(deviations[metric]) if deviations else np.zeros(len(rows)),
@@ -116,12 +131,16 @@ class Model:
     def errors(self) -> dict[str, float | None]:
         return {metric: learner.validation_error_ for metric, learner in self.learners.items()}
 
-    def predict(self, configurations: Sequence[Configuration], metric: str | None = None) -> Floats:
-        metric = self._metric(metric)
+    def predict(
+        self, configurations: Sequence[Configuration], metric: str | None = None, is_typical: bool = False
+    ) -> Floats:
+        """With `is_typical`, the figures are those to rank by: see `Learner.predict_typical`."""
+        learner = self.learners[metric := self._metric(metric)]
         keys = [self.space.key(configuration) for configuration in configurations]
         if not keys:
             return np.zeros(0)
-        predicted = self.learners[metric].predict(frame := to_frame(self.space, keys))
+        frame = to_frame(self.space, keys)
+        predicted = learner.predict_typical(frame) if is_typical else learner.predict(frame)
         if (rows := self._rows_beyond(frame, metric)).any():
             predicted = predicted.astype(float)
             predicted[rows] = self._extrapolations[metric].predict(frame[rows], predicted[rows])[:, 0]
@@ -156,6 +175,10 @@ class Model:
             (float(self.measured[key][metric]), None, None) if self.complete and key in self.measured else row
             for key, row in zip(keys, zip(values.tolist(), lows, highs, strict=True), strict=True)
         ]
+
+    def leans_low(self, metric: str) -> bool:
+        """Whether its predictions are other figures than those to rank by."""
+        return isinstance(self.learners[metric], SeparateBlends)
 
     def laws_for(self, configurations: Sequence[Configuration], metric: str | None = None) -> list[Growth]:
         """The growth laws by which these are predicted, since they lie beyond the measured range."""

@@ -5,6 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
+from operator import itemgetter
+from typing import Any
 
 from perfcamp.inventory.errors import InputError
 from perfcamp.inventory.spaces.checking import check
@@ -61,14 +63,21 @@ class Space:
         return self.row_set is None or key in self.row_set
 
     def key(self, configuration: Mapping[str, Value | None]) -> Key:
-        return tuple(map(configuration.__getitem__, self.options))
+        if len(self.options) < 2:  # where `itemgetter` gives no tuple
+            return tuple(map(configuration.__getitem__, self.options))
+        key: Key = self._values_of(configuration)
+        return key
+
+    @cached_property
+    def _values_of(self) -> "itemgetter[Any]":
+        return itemgetter(*self.options)
 
     def configuration(self, key: Key) -> Configuration:
         return dict(zip(self.options, key, strict=True))
 
     def deactivate(self, values: Mapping[str, Value | None]) -> Configuration:
         """The values, with None for each option whose `when` does not hold."""
-        configuration = {name: values.get(name) for name in self.options}
+        configuration = dict(zip(self.options, map(values.get, self.options), strict=True))
         for name in self._conditional:
             if not self.is_active(name, configuration):
                 configuration[name] = None

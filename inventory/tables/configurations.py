@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from perfcamp.inventory.errors import InputError, listing, shorten, suggest
 from perfcamp.inventory.quantities import read_number
 from perfcamp.inventory.spaces.options import Configuration, Option, Value
-from perfcamp.inventory.spaces.space import Space
+from perfcamp.inventory.spaces.space import Key, Space
 from perfcamp.inventory.tables.cells import EMPTY_TEXT, has_no_value, read_switch
 from perfcamp.inventory.tables.table import Table
 
@@ -39,8 +39,23 @@ def read_values(table: Table, options: Iterable[Option], strict: bool = True) ->
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
+def read_keys(table: Table, space: Space) -> list[Key | None]:
+    """Each row's configuration with the options' own values, or None if it is not valid."""
+    if space.conditions:
+        configurations = map(space.deactivate, read_values(table, space.options.values()))
+        return [space.canonical(values) if space.holds(values) else None for values in configurations]
+    columns, invalid = [], set[int]()
+    for option in space.options.values():
+        cells = _column(table, option, strict=True)
+        own = {value: option.own(value) for value in set(cells)}
+        if wrong := {value for value in own if own[value] is None and not (value is None and option.gaps)}:
+            invalid.update(row for row, value in enumerate(cells) if value in wrong)
+        columns.append(map(own.__getitem__, cells))
+    return [None if row in invalid else key for row, key in enumerate(zip(*columns, strict=True))]
+
+
 def column_of(table: Table, option: Option) -> str | None:
-    alike = [column for column in table.columns if table.name(column).casefold() == option.name.casefold()]
+    alike = table.by_folded_name.get(option.name.casefold(), [])
     exact = [column for column in alike if table.name(column) == option.name and column.startswith("$")]
     if exact or option.name in table.columns:
         return [*exact, option.name][0]
@@ -63,7 +78,7 @@ def _column(table: Table, option: Option, strict: bool) -> list[Value | None]:
         values = [switches[cell] for cell in cells]
     else:
         values = list(table.numbers(name))
-    for row, (cell, value) in enumerate(zip(cells, values, strict=True)):
+    for row, (cell, value) in enumerate(zip(cells, values, strict=True) if None in values else ()):
         if value is None and not has_no_value(cell):
             values[row] = cell
             if not strict:

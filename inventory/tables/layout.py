@@ -96,10 +96,11 @@ def _is_comment(cells: list[str]) -> bool:
 
 def _rows(path: Path, text: str, separator: str, strips: bool = True) -> Iterator[Row]:
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=strips)
-    line = 1
+    line, has_guards = 1, "'" in text
     try:
         for row in reader:
-            cells = [unguarded(cell.strip() if strips else cell) for cell in row]
+            cells = list(map(str.strip, row)) if strips else row
+            cells = list(map(unguarded, cells)) if has_guards else cells
             if any(cells):
                 yield line, cells
             line = reader.line_num + 1

@@ -17,7 +17,7 @@ from perfcamp.inventory.spaces.options import Option
 from perfcamp.inventory.spaces.space import Key, Space
 from perfcamp.inventory.system_interface import REPLAY_TABLE, Fingerprint, System, digest
 from perfcamp.inventory.tables.cells import has_no_value, is_spreadsheet_error
-from perfcamp.inventory.tables.configurations import column_of, read_values
+from perfcamp.inventory.tables.configurations import column_of, read_keys
 from perfcamp.inventory.tables.failures import is_failure_word, statuses
 from perfcamp.inventory.tables.formats import read_rows
 from perfcamp.inventory.tables.inference import infer_options, similar_values
@@ -124,13 +124,10 @@ def read_measurements(
     outcomes = list(_outcomes(table, columns, names, units, failed))
     rows: dict[Key, list[Outcome]] = {}
     outside, blank = [], []
-    for line, outcome, values in zip(
-        table.lines, outcomes, read_values(table, space.options.values()), strict=True
-    ):
-        configuration = space.deactivate(values)
-        if not space.holds(configuration):
+    for line, outcome, key in zip(table.lines, outcomes, read_keys(table, space), strict=True):
+        if key is None:
             outside.append(line)
-        elif set(key := space.canonical(configuration)) == {None} and outcome == "":
+        elif outcome == "" and set(key) == {None}:
             blank.append(line)
         else:
             rows.setdefault(key, []).append(outcome)

@@ -77,6 +77,14 @@ class Table:
     def name(self, column: str) -> str:
         return (column in self.stated and self.stated[column].name) or plain_name(column)
 
+    @cached_property
+    def by_folded_name(self) -> dict[str, list[str]]:
+        """The columns, by their names in lower case."""
+        found: dict[str, list[str]] = {}
+        for column in self.columns:
+            found.setdefault(self.name(column).casefold(), []).append(column)
+        return found
+
     def column(self, name: str) -> str | None:
         """The column that has this name or header."""
         wanted = plain_name(name)
@@ -168,14 +176,15 @@ class Table:
     def _read_numbers(self, column: str) -> list[int | float | None]:
         cells = self.columns[column]
         distinct = dict.fromkeys(cells)
-        marks = {"."} if self.is_exact else _certain_marks(distinct) or self._marks_elsewhere
+        is_plain = self.is_exact or all(map(str.isdigit, distinct))
+        marks = {"."} if is_plain else _certain_marks(distinct) or self._marks_elsewhere
         mark = "," if marks == {","} else "."
         if len(marks) != 1 and (marks or self.separator != ","):
             self._refuse_ambiguity(column, distinct, mixed=bool(marks))
         numbers = {cell: read_number(cell, mark) for cell in distinct}
         if marks == {",", "."}:
             numbers |= {cell: read_number(cell, ",") for cell in distinct if numbers[cell] is None}
-        return [numbers[cell] for cell in cells]
+        return list(map(numbers.__getitem__, cells))
 
     def _refuse_ambiguity(self, column: str, cells: Collection[str], mixed: bool) -> None:
         for cell in cells:
@@ -216,8 +225,15 @@ def _digits_of(cell: str) -> str:
 
 def _certain_marks(cells: Collection[str]) -> set[str]:
     """The decimal marks without which some cell could not be a number."""
-    readable = ([mark for mark in ".," if read_number(cell, mark) is not None] for cell in cells)
-    return {marks[0] for marks in readable if len(marks) == 1}
+    return {
+        mark
+        for mark, other in ((".", ","), (",", "."))
+        if any(
+            read_number(cell, other) is None and read_number(cell, mark) is not None
+            for cell in cells
+            if mark in cell or cell.count(other) > 1
+        )
+    }
 
 
 def plain_name(column: str) -> str:

@@ -8,6 +8,7 @@ from itertools import combinations, product
 import numpy as np
 
 from perfcamp.inventory.spaces.options import Configuration, Option, Value
+from perfcamp.inventory.spaces.space import Key
 from perfcamp.learners.analysis.domain import Domain
 from perfcamp.learners.errors import Floats
 from perfcamp.learners.progress import steps
@@ -17,9 +18,11 @@ Change = dict[str, Value | None]
 Trials = list[list[Configuration | None]]
 
 _POOL = 600
-_BATCH_CELLS = 1_000_000  # configurations times options
+_BATCH_CELLS = 2_000_000  # configurations times options
 _PREDICTIONS = 6000  # for the effects, and as many for the interactions
 _FEWEST_BASES, _MOST_BASES = 8, 200
+# Among hundreds of options, a first look at a few configurations picks those that are worth a closer one.
+_SCREENING_BASES, _CLOSELY_SEEN = 2, 150
 _NUMBERS, _CHOICES = 7, 24  # values of an option that are compared
 _PAIRED = 8  # options whose interactions are looked at
 _EVIDENCE = 20  # typical configurations that must agree before a value is taken to force another
@@ -99,13 +102,22 @@ class EffectEstimator:
     def effects(self) -> list[Effect]:
         """The largest first. An option that cannot be changed has none."""
         levels = {name: _levels(option) for name, option in self._options.items()}
-        count = _bases(sum(map(len, levels.values())))
-        names = [name for name, values in levels.items() if len(values) > 1]
-        changes = ([self._change(name, value) for value in levels[name]] for name in steps(names, "option"))
-        trials = (self._trials(some, count) for some in changes)
-        tables = zip(names, self._predicted(trials), strict=True)
-        found = (_effect(name, levels[name], table) for name, table in tables if len(table))
-        return sorted(filter(None, found), key=lambda effect: -effect.swing)
+        levels, slight = {name: values for name, values in levels.items() if len(values) > 1}, []
+        if len(levels) > 2 * _CLOSELY_SEEN:
+            screened = sorted(
+                self._effects(levels, _SCREENING_BASES), key=lambda effect: -effect.largest_share
+            )
+            for effect in (slight := screened[_CLOSELY_SEEN:]):
+                del levels[effect.option]
+        found = self._effects(levels, _bases(sum(map(len, levels.values()))))
+        return sorted([*found, *slight], key=lambda effect: -effect.swing)
+
+    def _effects(self, levels: dict[str, list[Value]], count: int) -> list[Effect]:
+        changes = ([self._change(name, value) for value in levels[name]] for name in steps(levels, "option"))
+        tables = zip(levels, self._predicted(self._trials(some, count) for some in changes), strict=True)
+        return list(
+            filter(None, (_effect(name, levels[name], table) for name, table in tables if len(table)))
+        )
 
     def interactions(self, effects: Sequence[Effect]) -> list[Interaction]:
         """Among the largest effects, each between its best and worst value. The largest first."""
@@ -185,10 +197,17 @@ class EffectEstimator:
 
     def _predicted_at_once(self, trials: list[Trials]) -> Iterator[Floats]:
         key = self._domain.space.key
-        distinct = {key(trial): trial for rows in trials for row in rows for trial in row if trial}
-        values = dict(zip(distinct, self._predict(list(distinct.values())).tolist(), strict=True))
-        for rows in trials:
-            yield np.array([[values[key(trial)] if trial else np.nan for trial in row] for row in rows])
+        places: dict[Key, int] = {}
+        distinct: list[Configuration] = []
+
+        def place_of(trial: Configuration) -> int:
+            if (place := places.setdefault(key(trial), len(places))) == len(distinct):
+                distinct.append(trial)
+            return place
+
+        tables = [[[place_of(trial) if trial else -1 for trial in row] for row in rows] for rows in trials]
+        values = np.append(self._predict(distinct), np.nan)
+        return (values[np.array(table, dtype=np.intp)] for table in tables)
 
 
 def _bases(trials: int) -> int:

@@ -1,13 +1,15 @@
 """Finding the configurations of lowest cost, by listing a small space or climbing in a large one.
 
 A climb starts from uniform draws and the measured configurations, and keeps changing a few options of the
-best so far. It may miss the optimum.
+best so far. Among hundreds of options such changes seldom hit those that matter, so it first tries each
+single change, and then those that gain together. It may miss the optimum.
 """
 
 import random
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from operator import itemgetter
 
 import numpy as np
 
@@ -16,6 +18,7 @@ from perfcamp.inventory.spaces.space import Key
 from perfcamp.learners.acquisition.neighbours import neighbours
 from perfcamp.learners.analysis.domain import Domain
 from perfcamp.learners.errors import Floats, Indices
+from perfcamp.learners.progress import steps
 from perfcamp.learners.search.improvement import pareto_front
 from perfcamp.learners.spacing import spread
 
@@ -23,6 +26,8 @@ from perfcamp.learners.spacing import spread
 Objective = Callable[[Sequence[Configuration]], Floats]
 
 _LEADERS, _PATIENCE, _ROUNDS = 12, 3, 40
+_WIDE, _SWEEPS, _SWEPT_VALUES, _COMBINATIONS = 100, 4, 4, 60  # the first are options
+_EFFORT_CELLS = 4_000_000  # configurations times options, to bound the time
 _NEAR = 0.02  # of a continuous option's range
 _BATCH_CELLS, _KEPT_CELLS = 1_000_000, 4_000_000  # configurations times options, to bound the memory
 
@@ -68,12 +73,21 @@ def cheapest(domain: Domain, objective: Objective, known: Iterable[Key], count: 
     if is_exhaustive:
         look(domain.population)
     else:
+        is_wide = len(space.options) > _WIDE
+        effort = min(effort, max(_EFFORT_CELLS // len(space.options), 4 * count))
         donors = list(map(space.key, islice(domain.population.fresh(rng), effort // 10)))
         look(map(space.configuration, donors))
         if domain.is_tabular:
             donors += islice(seen, len(donors))
-        leaders, stale, limit = ranked()[:_LEADERS], 0, looked_at + effort
-        for _ in range(_ROUNDS):
+        limit = looked_at + effort
+        for _ in steps(range(_SWEEPS if is_wide and seen else 0), "sweep"):
+            leader = space.configuration(ranked()[0])
+            look(map(itemgetter(1), singles := list(_single_changes(domain, leader))))
+            look(_combined(domain, leader, singles, seen))
+            if ranked()[0] == space.key(leader):
+                break
+        leaders, stale = ranked()[:_LEADERS], 0
+        for _ in steps(range(_ROUNDS), "round"):
             if not leaders or stale >= _PATIENCE or looked_at >= limit:
                 break
             others = rng.choices(donors, k=effort // _ROUNDS) + rng.choices(leaders, k=effort // _ROUNDS // 4)
@@ -91,6 +105,41 @@ def cheapest(domain: Domain, objective: Objective, known: Iterable[Key], count: 
     elif any(option.is_continuous for option in space.options.values()):
         allowed = _distinct(list(space.options.values()), allowed, count)
     return Optimum(list(map(space.configuration, allowed[:count])), looked_at, is_exhaustive, len(front))
+
+
+def _single_changes(domain: Domain, leader: Configuration) -> Iterator[tuple[Configuration, Configuration]]:
+    """Each change of one option, and what it makes of the leader."""
+    spare, shown = _spare(domain), domain.choices.folded(leader)
+    for name, option in domain.choices.options.items():
+        for value in option.some_values(_SWEPT_VALUES) if shown.get(name) is not None else ():
+            if value != shown[name] and (moved := domain.changed(leader, {name: value}, spare)):
+                yield {name: value}, moved
+
+
+def _combined(
+    domain: Domain,
+    leader: Configuration,
+    singles: Sequence[tuple[Configuration, Configuration]],
+    costs: Mapping[Key, Floats],
+) -> Iterator[Configuration]:
+    """The leader with ever more of the changes that gain in the first cost, from the largest gain on."""
+    key_of, spare = domain.space.key, _spare(domain)
+    own, gaining = costs[key_of(leader)], []
+    for change, moved in singles:
+        if (cost := costs.get(key_of(moved))) is not None and (cost[-1], cost[0]) < (own[-1], own[0]):
+            gaining.append(((cost[-1], cost[0]), change))
+    changed: set[str] = set()
+    stops = set(np.geomspace(1, len(gaining) or 1, _COMBINATIONS).round().tolist())
+    for number, (_, change) in enumerate(sorted(gaining, key=itemgetter(0)), 1):
+        if changed.isdisjoint(change):
+            leader = domain.changed(leader, change, spare) or leader
+            changed.update(change)
+        if number in stops:
+            yield leader
+
+
+def _spare(domain: Domain) -> Configuration:
+    return {name: option.default_or_first for name, option in domain.space.options.items()}
 
 
 def _distinct(options: Sequence[Option], ranked: Iterable[Key], count: int) -> list[Key]:

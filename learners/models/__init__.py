@@ -20,6 +20,7 @@ NAMES = tuple(_CLASSES)
 # A saved model may hold these too, but a user cannot ask for them by name.
 _INTERNAL_CLASSES = {
     "own": "custom.CustomLearner",
+    "separate": "gaussian.separate.SeparateBlends",
     "transfer": "transfer.learner.Transfer",
     "workloads": "gaussian.workloads.WorkloadBlend",
 }

@@ -63,21 +63,6 @@ class Column:
             return [Feature(self.name, None, self.gap, self.switch)]
         return [Feature(self.name, level, None, True) for level in self.levels]
 
-    def encode(self, cells: "pd.Series[Any]") -> Floats:
-        if self.levels is None:
-            numbers = cells.to_numpy(dtype=float, na_value=np.nan)
-            if np.isinf(numbers).any():
-                raise ValueError(f"The option '{self.name}' holds infinity. Remove those rows.")
-            return np.where(np.isnan(numbers), self.gap, numbers)[:, None]
-        codes, found = pd.factorize(cells)
-        texts = [str(level) for level in found]
-        if unseen := sorted(set(texts) - set(self.levels)):
-            message = f"No training row has {self.name} = {', '.join(unseen)}, so its effect is unknown."
-            warnings.warn(message, UnseenLevelWarning, stacklevel=2)
-        places = {level: place for place, level in enumerate(self.levels)}
-        rows = np.array([*(places.get(text, -1) for text in texts), -1])[codes]
-        return np.asarray(rows[:, None] == np.arange(len(self.levels)), dtype=float)
-
 
 class UnseenLevelWarning(UserWarning):
     """A choice has a value that the model was not trained on."""
@@ -96,4 +81,31 @@ def learn_columns(frame: pd.DataFrame) -> list[Column]:
 
 
 def encode(columns: list[Column], frame: pd.DataFrame) -> Floats:
-    return np.hstack([column.encode(frame.iloc[:, place]) for place, column in enumerate(columns)])
+    """All numbers and switches are converted at once, since there may be thousands."""
+    starts = np.cumsum([0, *(1 if column.levels is None else len(column.levels) for column in columns)])
+    places = [place for place, column in enumerate(columns) if column.levels is None]
+    numbers = frame.iloc[:, places].to_numpy(dtype=float, na_value=np.nan)
+    for odd in np.flatnonzero(np.isinf(numbers).any(axis=0)):
+        raise ValueError(f"The option '{columns[places[odd]].name}' holds infinity. Remove those rows.")
+    numbers = np.where(np.isnan(numbers), [columns[place].gap for place in places], numbers)
+    if len(places) == len(columns):
+        return np.ascontiguousarray(numbers)
+    matrix = np.zeros((len(frame), starts[-1]))
+    matrix[:, starts[places]] = numbers
+    for place, column in enumerate(columns):
+        if column.levels is not None:
+            matrix[:, starts[place] : starts[place + 1]] = _level_marks(
+                column.name, column.levels, frame.iloc[:, place]
+            )
+    return matrix
+
+
+def _level_marks(name: str, levels: list[str], cells: "pd.Series[Any]") -> Floats:
+    codes, found = pd.factorize(cells)
+    texts = [str(level) for level in found]
+    if unseen := sorted(set(texts) - set(levels)):
+        message = f"No training row has {name} = {', '.join(unseen)}, so its effect is unknown."
+        warnings.warn(message, UnseenLevelWarning, stacklevel=2)
+    places = {level: place for place, level in enumerate(levels)}
+    rows = np.array([*(places.get(text, -1) for text in texts), -1])[codes]
+    return np.asarray(rows[:, None] == np.arange(len(levels)), dtype=float)

@@ -28,6 +28,7 @@ class Learner(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     name: ClassVar[str]
     validation_error_: float | None
+    _deviations: Floats | float = 0.0  # during `fit_uncertain`
 
     def fit(self, X: Any, y: Any) -> Self:
         if y is None:
@@ -44,10 +45,21 @@ class Learner(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
         Only Gaussian processes use them. Their intervals are then for the value without that noise.
         """
-        return self.fit(X, y)
+        self._deviations = np.asarray(deviations, dtype=float)
+        try:
+            return self.fit(X, y)
+        finally:
+            del self._deviations
 
     def predict(self, X: Any) -> Floats:
         return self._predict(self._features(X))
+
+    def predict_typical(self, X: Any) -> Floats:
+        """What to rank configurations by. It differs from `predict` where that leans far to the low side."""
+        return self.predict(X)
+
+    def widen(self, values: Floats, interval: Interval) -> None:
+        """Makes its intervals as much wider as these must be to cover 90% of the values, if it can."""
 
     def predict_interval(self, X: Any) -> Interval | None:
         """The low and high ends of a 90% interval, or None from a learner that has none."""

@@ -19,6 +19,8 @@ def mixed(
 ) -> Configuration | None:
     """`base` with these options as in `other`, or None if that is not valid. It knows no table's rows."""
     values = base | {name: other[name] for name in names}
+    if space.is_unconstrained and None not in values.values():
+        return values
     # An option that the change has made active needs a value too.
     filled = {name: other[name] if value is None else value for name, value in values.items()}
     found = space.deactivate(filled)

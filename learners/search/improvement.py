@@ -19,11 +19,14 @@ _CHUNK = 2000  # candidates
 
 def pareto_front(costs: Floats) -> Indices:
     """The rows that no other beats or equals in every cost, in the order of the first."""
-    left, front = np.lexsort(costs.T[::-1]), []
+    # The row with the least sum of ranks is on the front, and beats many.
+    ranks = sum(np.unique(column, return_inverse=True)[1] for column in costs.T)
+    left, front = np.argsort(ranks, kind="stable"), []
     while len(left):
         front.append(left[0])
         left = left[(costs[left] < costs[left[0]]).any(axis=1)]
-    return np.array(front, dtype=np.intp)
+    rows = np.array(front, dtype=np.intp)
+    return rows[np.lexsort(costs[rows].T[::-1])]
 
 
 @dataclass(frozen=True)

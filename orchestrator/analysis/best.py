@@ -324,7 +324,7 @@ def notes_on(results: Results, best: Best, metrics: Sequence[str]) -> Iterator[s
     yield from results.doubts(metrics)
     if len({figure.source == Source.CONFIRMED for figure in figures}) > 1:
         yield "Confirmed configurations come first. They were measured at another time than the rest."
-    if any(figure.expected not in (None, figure.value) for figure in figures):
+    if any(figure.runs and figure.expected not in (None, figure.value) for figure in figures):
         yield (
             "A few runs can be lucky, so a measured configuration is ranked by its expected value, which "
             "combines its runs with the model's prediction."

@@ -11,6 +11,7 @@ from perfcamp.inventory.spaces.workloads import Workloads
 from perfcamp.learners.analysis.losses import typical
 from perfcamp.learners.errors import Floats
 from perfcamp.orchestrator.analysis.results import Results
+from perfcamp.orchestrator.model import Model
 from perfcamp.orchestrator.wording import counted
 
 
@@ -28,7 +29,8 @@ class Estimate:
     """One metric of one configuration, and where the figure comes from.
 
     The ends are a prediction's 90% interval, or a measurement's lowest and highest run. `expected` is
-    what a measurement is ranked by: its runs and the model together.
+    what a measurement is ranked by: its runs and the model together. A prediction has one only if it
+    leans low to keep its relative error small. It is then the median.
     """
 
     value: float
@@ -54,7 +56,7 @@ def expected_values(results: Results, metric: str, configurations: Sequence[Conf
     values = np.array([expected.get(key, np.nan) for key in keys], dtype=float)
     if len(unknown := np.flatnonzero(np.isnan(values))):
         unmeasured = [configurations[row] for row in unknown.tolist()]
-        values[unknown] = results.model_of(metric).predict(unmeasured, metric)
+        values[unknown] = results.model_of(metric).predict(unmeasured, metric, is_typical=True)
     return values
 
 
@@ -62,17 +64,25 @@ def estimates_of(results: Results, configurations: list[Configuration], metric: 
     keys = list(map(results.model.space.key, configurations))
     pairs = zip(keys, configurations, strict=True)
     unknown = [configuration for key, configuration in pairs if metric not in results.values.get(key, {})]
-    predictions = iter(results.model_of(metric).predict_with_intervals(unknown, metric) if unknown else [])
+    predictions = iter(_predictions(results.model_of(metric), unknown, metric) if unknown else [])
     for key in keys:
         value = results.values.get(key, {}).get(metric)
         if value is None:
-            yield Estimate(*next(predictions), Source.PREDICTED)
+            yield next(predictions)
         elif key in results.imported:
             yield Estimate(float(value), None, None, Source.IMPORTED, scaled=True, expected=float(value))
         else:
             measured = Estimate.of_runs(float(value), results.runs(key, metric), Source.MEASURED)
             expected = float(results.expected(metric)[key])
             yield replace(measured, scaled=results.is_scaled(key, metric), expected=expected)
+
+
+def _predictions(model: Model, configurations: list[Configuration], metric: str) -> list[Estimate]:
+    found = [Estimate(*row, Source.PREDICTED) for row in model.predict_with_intervals(configurations, metric)]
+    if not model.leans_low(metric):
+        return found
+    middles = model.predict(configurations, metric, is_typical=True).tolist()
+    return [replace(own, expected=middle) for own, middle in zip(found, middles, strict=True)]
 
 
 def typical_estimate(parts: Sequence[Estimate], workloads: Workloads) -> Estimate:

@@ -129,7 +129,7 @@ def described(results: Results, metric: str, found: Estimate) -> tuple[str, str,
     """The figure that a configuration is ranked by, its source, and what it rests on."""
     text, measured = results.text(metric, found.ranked_value), results.text(metric, found.value)
     notes = remarks(results, metric, replace(found, expected=None))
-    if text == measured:
+    if text == measured or found.source == Source.PREDICTED:
         return text, str(found.source), notes
     return text, "expected", [f"from the model and a measurement of {measured}", *notes]
 

@@ -80,7 +80,9 @@ def page_of(contents: Contents, reloads: bool = False) -> Page:
 
 def _on_metric(contents: Contents, name: str, number: int) -> dict[str, Any]:
     results, history, explanation = contents.results, contents.history, contents.explanation(name)
-    simpler = partial(readable, results.model_of(name), name, own_error=results.error(name))
+    members = results.domain.choices.members
+    leading = [own for effect in explanation.effects for own in members.get(effect.option, [effect.option])]
+    simpler = partial(readable, results.model_of(name), name, own_error=results.error(name), leading=leading)
     return {
         "name": name,
         "suffix": f"-{number}" if number > 1 else "",  # of its plots' names

@@ -46,7 +46,7 @@ class Profile:
         spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", table.name(column)).lower()
         self.words = re.findall(r"[a-z]+\d*", spaced)
 
-    @property
+    @cached_property
     def is_named_as_result(self) -> bool:
         return any(
             _RESULT_WORDS.fullmatch(word) or _RESULT_WORDS.fullmatch(word.rstrip("0123456789"))

@@ -16,6 +16,7 @@ Moments = tuple[Floats, Floats]  # means and variances
 
 _TWO_UP_TO = 500  # rows. Above the tuning rows only the best two stay, and above these the best.
 _ERROR_EXPONENT = 1.5
+_AS_GOOD = 1.4  # times an error
 _WIDEST_WARPED = 30  # a metric that spans more powers of e than this is only seen by its logarithm
 _MAX_VARIANCE_RATIO = 25  # times the least variance
 _TINY = 1e-30
@@ -29,10 +30,16 @@ class Member:
     process: Process
     error: float  # on rows left out
 
-    def given(self, inputs: Floats, levels: Floats, known: Floats) -> "Member":
+    @classmethod
+    def of(cls, warp: Warp, process: Process, levels: Floats) -> "Member":
+        """From a process that was tuned on the first of these levels."""
+        misses = np.abs(warp.undo(*process.left_out())[0] - levels[:TUNING_ROWS])
+        return cls(warp, process, float(misses.mean()))
+
+    def given(self, inputs: Floats, levels: Floats, known: Floats, is_hasty: bool = False) -> "Member":
         """With the same parameters, on other rows."""
         targets, variances = self.warp.apply(levels), self.warp.apply_to_variances(levels, known)
-        return replace(self, process=self.process.given(inputs, targets, variances))
+        return replace(self, process=self.process.given(inputs, targets, variances, is_hasty))
 
     def to_data(self) -> dict[str, Any]:
         return {"warp": asdict(self.warp), "process": self.process.to_data(), "error": self.error}
@@ -62,12 +69,27 @@ class Ensemble:
                 process: Process = MultitaskProcess.of_tasks(rows, targets, inputs.priors, variances)
             else:
                 process = Process.fit(rows, targets, inputs.priors, noise_slopes, variances)
-            misses = np.abs(warp.undo(*process.left_out())[0] - levels[:TUNING_ROWS])
-            members.append(Member(warp, process, float(misses.mean())))
+            members.append(Member.of(warp, process, levels))
         if len(levels) > TUNING_ROWS:
             best = sorted(members, key=lambda member: member.error)[: 2 if len(levels) <= _TWO_UP_TO else 1]
             members = [member.given(rows, levels, known) for member in best]
         return cls(members)
+
+    def adapted(self, inputs: Inputs, features: Floats, levels: Floats, known: Floats) -> "Ensemble | None":
+        """Its best member, tuned a little on other rows, which is far quicker than a fit.
+
+        None if it does clearly worse there. The member keeps the error of the fit that it comes from.
+        """
+        best, rows = min(self.members, key=lambda member: member.error), inputs.of(features)
+        if inputs.tasks or np.ptp(levels) >= _WIDEST_WARPED:
+            return None
+        warp = Warp.learn(levels, best.warp.power)
+        targets, variances = warp.apply(levels), warp.apply_to_variances(levels, known)
+        factor = (best.warp.spread or 1) / (warp.spread or 1)
+        member = Member.of(warp, best.process.adapted(rows, targets, variances, factor), levels)
+        if member.error > _AS_GOOD * best.error:
+            return None
+        return Ensemble([replace(member, error=best.error).given(rows, levels, known, is_hasty=True)])
 
     def predict(self, inputs: Floats, with_variance: bool) -> Moments:
         with_variance |= len(self.members) > 1

@@ -65,16 +65,18 @@ class Inputs:
 
     def of(self, features: Floats) -> Floats:
         columns = [
-            *map(_scaled, features.T, self.knots, self.scales),
+            *map(_scaled, np.ascontiguousarray(features.T), self.knots, self.scales),
             *(features[:, feature] > threshold for feature, threshold in self.steps),
             *(_scaled(features[:, feature], self.knots[feature], "log") for feature in self.wide),
-            features[:, len(self.knots) : len(self.knots) + self.tasks],
+            *features[:, len(self.knots) : len(self.knots) + self.tasks].T,
         ]
-        return np.column_stack(columns)
+        return np.ascontiguousarray(np.array(columns, dtype=float).T)
 
 
 def _scaled(column: Floats, knots: list[float], scale: str) -> Floats:
     """A value far outside the measured range counts as one near it."""
+    if scale == "rank" and len(knots) == 2:  # as below, and far quicker for thousands of switches
+        return np.asarray(((column - knots[0]) / (knots[1] - knots[0])).clip(0, 1))
     if scale == "rank":
         return np.asarray(np.interp(column, knots, np.linspace(0, 1, len(knots))))
     values = np.concatenate([[knots[0], knots[-1]], column])

@@ -11,7 +11,7 @@ rows that did not tune the parameters.
 import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from perfcamp.learners.models.gaussian.process import TUNING_ROWS, WEIGHT_PRIOR,
 from perfcamp.learners.models.growing import TreeBuilder, TreeParameters
 from perfcamp.learners.models.learner import COVERAGE, Interval, Learner
 from perfcamp.learners.models.tree import LEAF, Tree
+from perfcamp.learners.progress import steps
 from perfcamp.learners.regions import Marks
 from perfcamp.learners.resampling import cross_validation
 from perfcamp.learners.threads import one_thread
@@ -30,6 +31,7 @@ from perfcamp.learners.threads import one_thread
 # A process costs the cube of its rows. With more, a tree splits the space and each leaf has its own.
 MAX_ROWS = 1500
 
+_FEW_LEAVES = 6
 _SHRINK_UP_TO = 500  # with more rows, the variance is small, and expensive to compute
 _FOLDS, _ENOUGH_HELD_OUT = 5, 100
 _NORMAL_FACTOR = 1.7
@@ -54,22 +56,21 @@ class GaussianProcess(Learner):
     _prior_shifts: Sequence[float] = ()  # added to the log-priors of the features' weights
     _interval_factor: float | None
     _cliff: Cliff | None
-    _deviations: Floats | float = 0.0  # during `fit_uncertain`
 
     def __init__(self, seed: int | None = 0, validate: bool = True) -> None:
         self.seed, self.validate = seed, validate
-
-    def fit_uncertain(self, X: Any, y: Any, deviations: Any) -> Self:
-        self._deviations = np.asarray(deviations, dtype=float)
-        try:
-            return self.fit(X, y)
-        finally:
-            del self._deviations
 
     def describe(self) -> str:
         count = sum(len(ensemble.members) for ensemble in self._ensembles.values())
         what = "A Gaussian process" if count == 1 else f"{count} Gaussian processes"
         return f"{what} on {self._tree.rows[0]:,} rows. For a formula, use the learner `influence`."
+
+    def widen(self, values: Floats, interval: Interval) -> None:
+        if self._interval_factor is None or (self._logarithmic and values.min() <= 0):
+            return
+        own, low, high = np.log([values, *interval]) if self._logarithmic else (values, *interval)
+        scores = np.abs(2 * own - low - high) / np.maximum(high - low, 1e-300)
+        self._interval_factor *= max(float(np.quantile(scores, COVERAGE)), 1)
 
     def moments(self, features: Floats) -> Moments:
         """The means and variances of the level, which is the logarithm of a positive metric."""
@@ -122,8 +123,12 @@ class GaussianProcess(Learner):
                 rows, means, variances = rows[~tuned], means[~tuned], variances[~tuned]
             else:
                 rows, means, variances = _joined(self._folds(features, levels, known, rng))
-        misses = np.abs(self._answer(means, variances) - values[rows])
-        self.validation_error_ = float((misses / error_scales(values)[rows]).mean())
+        predicted = self._answer(means, variances)
+        self.validation_error_ = self._validated(predicted, values[rows], error_scales(values)[rows])
+
+    def _validated(self, predicted: Floats, values: Floats, scales: Floats) -> float:
+        """The error of its predictions of rows that were held out."""
+        return float((np.abs(predicted - values) / scales).mean())
 
     def _train(self, features: Floats, levels: Floats, known: Floats, rng: np.random.Generator) -> list[Any]:
         """Returns the rows used, whether each was tuned on, and its mean and variance when left out."""
@@ -137,9 +142,15 @@ class GaussianProcess(Learner):
         leaf_sizes = TreeParameters(MAX_ROWS + 1, MAX_ROWS // 5, 0)
         self._tree = TreeBuilder(features, levels, self.seed).tree(leaf_sizes)
         self._ensembles, left_out = {}, []
-        for leaf, rows in self._by_leaf(features):
+        leaves, ensemble = list(self._by_leaf(features)), None
+        for leaf, rows in steps(leaves, "part"):
             rows = rng.permutation(rows)[:MAX_ROWS]
-            ensemble = Ensemble.fit(self._inputs, features[rows], levels[rows], powers, known[rows])
+            # Neighbouring leaves are often alike, so among many, each starts from the one before.
+            before = ensemble if len(leaves) > _FEW_LEAVES else None
+            ensemble = before and before.adapted(self._inputs, features[rows], levels[rows], known[rows])
+            ensemble = ensemble or Ensemble.fit(
+                self._inputs, features[rows], levels[rows], powers, known[rows]
+            )
             self._ensembles[leaf] = ensemble
             means, variances = ensemble.left_out()
             left_out.append((rows, np.arange(len(rows)) < TUNING_ROWS, means + rises[rows], variances))

@@ -21,6 +21,7 @@ _NOISE_SLOPE_PRIOR = (0.0, 0.3)
 _BOUNDS = (-14, 7)
 _FREEDOM = 2  # of the Student-t noise
 _FIRST_STEPS, _LATER_STEPS, _REWEIGHTINGS = 30, 8, 2
+_OUTLYING = 10  # times the noise. Among a thousand normal errors, none has that.
 _SUSPECT_NOISE, _SHORT_SCALE_WEIGHT = 0.02, 2.5
 _JITTER = 1e-8
 _MOST_LOG_NOISE = 300  # so that many noise slopes together cannot overflow
@@ -62,14 +63,33 @@ class Process:
             process = process._reweighted().tuned(means, deviations, _LATER_STEPS)[0]
         return process
 
-    def given(self, inputs: Floats, targets: Floats, known: Floats | float = 0.0) -> Self:
-        """The same parameters on other rows."""
+    def given(
+        self, inputs: Floats, targets: Floats, known: Floats | float = 0.0, is_hasty: bool = False
+    ) -> Self:
+        """The same parameters on other rows. If it `is_hasty`, it reweights them only for a clear outlier."""
         other = replace(self, inputs=inputs, targets=targets, noisiness=np.ones(len(targets)), known=known)
-        return other._reweighted()._reweighted()
+        signal = other._signal(inputs, inputs)
+        for _ in range(_REWEIGHTINGS):
+            reweighted = other._solved(signal)._reweighted()
+            if is_hasty and (reweighted.noisiness / other.noisiness).max() < _OUTLYING:
+                return other
+            other = reweighted
+        return other._solved(signal)
+
+    def adapted(self, inputs: Floats, targets: Floats, known: Floats, factor: float) -> Self:
+        """Tuned on the first of other rows, with its own parameters as the prior.
+
+        Those targets are on a scale that is `factor` times as large.
+        """
+        some, logs = slice(TUNING_ROWS), self.logs.copy()
+        logs[self._width : self._width + 2] += 2 * np.log(factor)
+        deviations = parameter_priors(logs[: self._width], len(logs) - self._width - 2)[1]
+        other = replace(self, logs=logs.clip(*_BOUNDS)).given(inputs[some], targets[some], known[some], True)
+        return other.tuned(other.logs, deviations, _LATER_STEPS)[0]
 
     def predict(self, inputs: Floats, with_variance: bool) -> tuple[Floats, Floats]:
         """The mean, and the variance of a new value without `known` noise, or zeros if that is not wanted."""
-        whitener = lapack.dtrtri(self._factor(), lower=1)[0] if with_variance else None
+        whitener = self._whitener() if with_variance else None
         means, variances = np.zeros(len(inputs)), np.zeros(len(inputs))
         chunk = max(_CHUNK_CELLS // len(self.targets), 100)
         for start in range(0, len(inputs), chunk):
@@ -89,7 +109,7 @@ class Process:
 
     def left_out(self) -> tuple[Floats, Floats]:
         """As `predict`, for each row from all the others."""
-        precisions, usual = self._precisions(), self.noise(self.inputs)
+        precisions, usual = self._precisions, self.noise(self.inputs)
         variances = np.maximum(1 / precisions - self._noises, 0) + usual
         return self.targets - self._coefficients / precisions, variances
 
@@ -160,15 +180,31 @@ class Process:
         """Not kept, since a large model has a hundred of these."""
         return cholesky(self._signal(self.inputs, self.inputs), self._noises)
 
+    def _whitener(self) -> Floats:
+        """The inverse of `_factor`. A small one is kept."""
+        if (whitener := vars(self).get("_kept_whitener")) is None:
+            whitener = lapack.dtrtri(self._factor(), lower=1)[0]
+        if len(whitener) <= TUNING_ROWS:
+            vars(self)["_kept_whitener"] = whitener
+        return np.asarray(whitener)
+
+    @cached_property
     def _precisions(self) -> Floats:
-        whitener = lapack.dtrtri(self._factor(), lower=1, overwrite_c=1)[0]
-        return np.asarray(np.einsum("ij,ij->j", whitener, whitener))
+        return self._solved(self._signal(self.inputs, self.inputs))._precisions
+
+    def _solved(self, signal: Floats) -> Self:
+        """Finds `_coefficients` and `_precisions` from one factorization."""
+        factor = cholesky(signal, self._noises)
+        vars(self)["_coefficients"] = lapack.dpotrs(factor, self.targets, lower=1)[0]
+        whitener = lapack.dtrtri(factor, lower=1, overwrite_c=1)[0]
+        vars(self)["_precisions"] = np.einsum("ij,ij->j", whitener, whitener)
+        return self
 
     def _reweighted(self) -> Self:
         """Outliers get more noise."""
         usual = self.noise(self.inputs) + self.known
-        noises = usual * self.noisiness
-        squares = (noises * self._coefficients) ** 2 + np.maximum(noises - noises**2 * self._precisions(), 0)
+        noises, precisions = usual * self.noisiness, self._precisions
+        squares = (noises * self._coefficients) ** 2 + np.maximum(noises - noises**2 * precisions, 0)
         return replace(self, noisiness=(_FREEDOM + squares / usual) / (_FREEDOM + 1))
 
     def tuned(self, means: Floats, deviations: Floats, steps: int) -> tuple[Self, float]:

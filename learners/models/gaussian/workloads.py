@@ -1,7 +1,8 @@
 """The learner of a model with several workloads.
 
 Once there are three rows for each workload, `auto` becomes the multi-task process in `multitask`, on the
-metric's logarithm. A workload that is a number stays an ordinary input, so that it can be predicted beyond
+metric's logarithm. With a hundred for each, it becomes the models in `separate`.
+A workload that is a number stays an ordinary input, so that it can be predicted beyond
 its range. Other learners, and a model that starts from an older model, treat a workload like any other
 option.
 """
@@ -17,9 +18,11 @@ from perfcamp.inventory.spaces.workloads import MOST_WORKLOADS
 from perfcamp.learners.errors import Floats
 from perfcamp.learners.models.gaussian.ensemble import Moments
 from perfcamp.learners.models.gaussian.learner import Blend
+from perfcamp.learners.models.gaussian.separate import SeparateBlends
 from perfcamp.learners.models.learner import Learner
 
 _ROWS_PER_WORKLOAD = 3  # with fewer, a workload's own level would explain all of its rows
+_ROWS_TO_STAND_ALONE = 100
 
 
 class WorkloadBlend(Blend):
@@ -79,7 +82,10 @@ class WorkloadBlend(Blend):
 def for_workloads(learner: Learner, space: Space, frame: pd.DataFrame) -> Learner:
     """Takes the place of `auto`, once there are enough rows. A workload that is a number stays a number."""
     names = [name for name in space.workload_names if space.options[name].kind != "number"]
-    count = len(frame[names].drop_duplicates()) if names else 0
-    if type(learner) is not Blend or not 2 <= count <= min(MOST_WORKLOADS, len(frame) / _ROWS_PER_WORKLOAD):
+    if type(learner) is not Blend or not names or len(counts := frame[names].value_counts(dropna=False)) < 2:
+        return learner
+    if counts.min() >= _ROWS_TO_STAND_ALONE and len(names) < len(space.options):
+        return SeparateBlends(names, learner.seed, learner.validate)
+    if len(counts) > min(MOST_WORKLOADS, len(frame) / _ROWS_PER_WORKLOAD):
         return learner
     return WorkloadBlend(names, learner.seed, learner.validate)
