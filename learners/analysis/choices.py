@@ -60,7 +60,7 @@ class Choices:
         if len(name) < 2:
             name = "/".join(members[:_NAMED_MEMBERS]) + ("/..." if len(members) > _NAMED_MEMBERS else "")
         while name in self._space.options or name in self.members:
-            name += "_"
+            name += "_choice"
         return name
 
 

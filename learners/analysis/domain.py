@@ -1,11 +1,12 @@
 """The configurations that an answer may speak of."""
 
 import copy
+import math
 import random
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import compress, islice
+from itertools import compress, islice, product
 
 from perfcamp.inventory.spaces.evaluation import Evaluation
 from perfcamp.inventory.spaces.expressions import Condition, Expression, names
@@ -30,11 +31,18 @@ class Domain:
         self._failing, self._failed, self._table = failing, set(failed), table
         self.implied = ImpliedConstraints(space, table) if table else None
         self.choices = Choices(space, table)
+        self._fixed: Configuration = {}
+        self._seen = _values_in(table, space, self.choices)
         self._move_to(space)
 
     @property
     def is_tabular(self) -> bool:
         return bool(self._table)
+
+    @property
+    def constants(self) -> set[str]:
+        """The options that have one value in all rows of a table."""
+        return {name for name, values in self._seen.items() if len(values) == 1}
 
     @cached_property
     def population(self) -> Population:
@@ -48,7 +56,30 @@ class Domain:
 
     def fixing(self, values: Configuration) -> "Domain":
         """The part in which some options have these values."""
-        return copy.copy(self)._move_to(self.space.fixing(values))
+        part = copy.copy(self)._move_to(self.space.fixing(values))
+        part._fixed = self._fixed | values
+        return part
+
+    def listed(self, most: int) -> Iterable[Configuration] | None:
+        """All that keep the stated constraints, or None if those may be more than `most`.
+
+        A table's own rows are always listed. Of its combinations, those are left out that break a choice
+        among switches, or turn a switch that never varies.
+        """
+        if self.space.rows is not None:
+            return self.population
+        if not self._table or self._conditional or any(own.is_scaled for own in self.space.options.values()):
+            size = self.population.size
+            return self.population if size is not None and size <= most else None
+        values = {
+            name: [self._fixed[name]] if name in self._fixed else own for name, own in self._seen.items()
+        }
+        if math.prod(map(len, values.values())) > most:
+            return None
+        combined = (
+            self.choices.unfolded(dict(zip(values, row, strict=True))) for row in product(*values.values())
+        )
+        return (own for own in map(self.space.deactivate, combined) if not self.space.broken(own))
 
     def are_possible(self, keys: Sequence[Key]) -> list[bool]:
         """All of them must already keep the stated constraints."""
@@ -116,3 +147,16 @@ class Domain:
             for name in set(names(constraint.expression)):
                 self._constraints[name].append(constraint.expression)
         return self
+
+
+def _values_in(table: Sequence[Key], space: Space, choices: Choices) -> dict[str, Sequence[Value | None]]:
+    """The values of each option as it is shown. A switch has only those that the table has."""
+    columns = dict(zip(space.options, zip(*table, strict=True), strict=False))
+    values: dict[str, Sequence[Value | None]] = {}
+    for name, option in choices.options.items() if table else ():
+        values[name] = option.values
+        if option.kind == "switch":
+            values[name] = list(dict.fromkeys(columns[name]))
+        elif option.gaps:
+            values[name] = [*option.values, None]
+    return values

@@ -10,6 +10,7 @@ from scipy.linalg import null_space
 
 from perfcamp.inventory.spaces.options import Configuration, Option, Value
 from perfcamp.inventory.spaces.space import Key, Space
+from perfcamp.learners.analysis.absences import Absences
 from perfcamp.learners.errors import Indices
 from perfcamp.learners.regions import Marks
 
@@ -20,9 +21,13 @@ _MOST_VALUES, _MOST_NUMBERS = 3000, 32  # in all, and of one option
 
 
 class ImpliedConstraints:
-    """Pairs of values that never occur together, and equations such as that one of some switches is on."""
+    """Pairs of values that never occur together, and equations such as that one of some switches is on.
+
+    A large table also has `Absences`. A row of the table always fits.
+    """
 
     def __init__(self, space: Space, rows: Sequence[Key]) -> None:
+        self._rows, self._absences = frozenset(rows), Absences(space, rows)
         self._names, options = list(space.options), list(space.options.values())
         columns = enumerate(zip(options, zip(*rows, strict=True), strict=True))
         self._values = [
@@ -46,9 +51,15 @@ class ImpliedConstraints:
 
     @property
     def are_any(self) -> bool:
-        return bool(len(self._bound))
+        return bool(len(self._bound)) or self._absences.are_any
 
     def fits(self, keys: Sequence[Key]) -> Marks:
+        fitting = np.ones(len(keys), dtype=bool)
+        if new := [row for row, key in enumerate(keys if self.are_any else ()) if key not in self._rows]:
+            fitting[new] = self._keep_rules(some := [keys[row] for row in new]) & self._absences.fits(some)
+        return fitting
+
+    def _keep_rules(self, keys: Sequence[Key]) -> Marks:
         marks = self._marks(keys, self._bound)
         clashing = ((marks @ self._clashes) * marks).any(axis=1)
         return np.asarray(~clashing & (np.abs(marks @ self._equations + self._constants) < 1e-4).all(axis=1))

@@ -68,10 +68,9 @@ def cheapest(domain: Domain, objective: Objective, known: Iterable[Key], count: 
         return [keys[place] for place in _order(np.array(list(seen.values())))] if keys else []
 
     look(map(space.configuration, known), is_known=True)
-    size = domain.population.size
-    is_exhaustive = size is not None and (size <= effort or space.rows is not None)
-    if is_exhaustive:
-        look(domain.population)
+    is_exhaustive = (listed := domain.listed(effort)) is not None
+    if listed is not None:
+        look(listed)
     else:
         is_wide = len(space.options) > _WIDE
         effort = min(effort, max(_EFFORT_CELLS // len(space.options), 4 * count))

@@ -44,7 +44,7 @@ class Explanation:
 
 def explain(results: Results, metric: str) -> Explanation:
     model, options = results.model_of(metric), results.domain.choices.options
-    predict = partial(model.predict, metric=metric)
+    predict = partial(model.predict, metric=metric, is_typical=True)
     estimator = EffectEstimator(results.domain, predict)
     threshold = min(max((results.error(metric) or 0) / 2, _LEAST_SHARE), _MOST_SHARE)
     columns = zip(model.space.options, zip(*model.measured, strict=True), strict=True)

@@ -81,6 +81,7 @@ def answer_of(contents: Contents) -> Answer:
     shown = differences(shown, contents.results.shown(baseline)) if baseline else shown
     order = {effect.option: place for place, effect in enumerate(contents.effects)}
     idle = set.intersection(*(set(contents.explanation(name).irrelevant) for name in contents.metrics))
+    idle |= contents.results.domain.constants
     names = sorted(shown, key=lambda name: order.get(name, len(order)))
     settings: Configuration = {name: shown[name] for name in names if shown[name] is not None}
     is_reduced = baseline and contents.results.start  # a search has kept only the changes that count

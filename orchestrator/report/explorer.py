@@ -11,7 +11,7 @@ import math
 import random
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
-from itertools import compress, product
+from itertools import compress, islice, product
 from typing import Any
 
 import numpy as np
@@ -133,11 +133,11 @@ def _option_columns(contents: Contents, keys: Sequence[Key]) -> list[dict[str, A
 def _whole_space(contents: Contents, most: int) -> list[Configuration]:
     """Empty if the space is too large. The space of a table is its rows."""
     domain = contents.results.domain
-    if domain.space.rows is None and domain.is_tabular:
-        return []
-    size = domain.population.size
-    fits = size and size <= most and len(domain.space.options) * size <= _MOST_CELLS
-    return list(domain.population) if fits else []
+    most = min(most, _MOST_CELLS // max(len(domain.space.options), 1))
+    if domain.is_tabular and domain.space.rows is None:  # its rows need no prediction
+        most += len(contents.results.values)
+    listed = list(islice(domain.listed(most) or (), most + 1))
+    return listed if len(listed) <= most else []
 
 
 def _around_the_best(contents: Contents, most: int) -> Iterator[Configuration]:

@@ -16,6 +16,7 @@ from perfcamp.inventory.spaces.options import Option
 from perfcamp.inventory.spaces.space import Space
 from perfcamp.inventory.spaces.workloads import Workloads
 from perfcamp.learners.analysis.choices import Choices
+from perfcamp.learners.analysis.implied import ImpliedConstraints
 from perfcamp.learners.progress import steps, watching
 from tests.support import answer, perfcamp, report_text, table, write
 
@@ -129,6 +130,16 @@ def test_a_pair_of_numbers_that_no_row_has_is_named_and_not_recommended():
         pick["configuration"]["pre"] or pick["configuration"]["post"] for pick in found["configurations"]
     )
     assert "may be impossible" in perfcamp("predict", model, "pre=0", "post=0").stderr
+
+
+def test_a_constraint_on_three_options_is_found_and_none_is_made_up():
+    rng = np.random.default_rng(0)
+    space = Space(Option(f"s{n}", "switch", (False, True)) for n in range(20))
+    known, new = (rng.random((2, 4000, 20)) < np.linspace(0.6, 0.05, 20)).tolist()
+    implied = ImpliedConstraints(space, [tuple(row) for row in known if not all(row[:3])])
+    fits, is_valid = implied.fits(list(map(tuple, new))), np.array([not all(row[:3]) for row in new])
+    assert fits[is_valid].mean() > 0.99
+    assert not fits[~is_valid].any()
 
 
 def test_a_recommendation_beyond_the_rows_says_so_first_beside_the_best_row():

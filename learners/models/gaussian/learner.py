@@ -123,12 +123,11 @@ class GaussianProcess(Learner):
                 rows, means, variances = rows[~tuned], means[~tuned], variances[~tuned]
             else:
                 rows, means, variances = _joined(self._folds(features, levels, known, rng))
-        predicted = self._answer(means, variances)
-        self.validation_error_ = self._validated(predicted, values[rows], error_scales(values)[rows])
+        self.validation_error_ = self._validated(means, variances, values[rows], error_scales(values)[rows])
 
-    def _validated(self, predicted: Floats, values: Floats, scales: Floats) -> float:
+    def _validated(self, means: Floats, variances: Floats, values: Floats, scales: Floats) -> float:
         """The error of its predictions of rows that were held out."""
-        return float((np.abs(predicted - values) / scales).mean())
+        return float((np.abs(self._answer(means, variances) - values) / scales).mean())
 
     def _train(self, features: Floats, levels: Floats, known: Floats, rng: np.random.Generator) -> list[Any]:
         """Returns the rows used, whether each was tuned on, and its mean and variance when left out."""
@@ -142,7 +141,8 @@ class GaussianProcess(Learner):
         leaf_sizes = TreeParameters(MAX_ROWS + 1, MAX_ROWS // 5, 0)
         self._tree = TreeBuilder(features, levels, self.seed).tree(leaf_sizes)
         self._ensembles, left_out = {}, []
-        leaves, ensemble = list(self._by_leaf(features)), None
+        leaves = list(self._by_leaf(features))
+        ensemble: Ensemble | None = None
         for leaf, rows in steps(leaves, "part"):
             rows = rng.permutation(rows)[:MAX_ROWS]
             # Neighbouring leaves are often alike, so among many, each starts from the one before.

@@ -25,30 +25,35 @@ class _Part(Blend):
     """
 
     _MOST_SHRINKAGE = 3
-    shift = 0.0
 
-    def _validated(self, predicted: Floats, values: Floats, scales: Floats) -> float:
-        errors = [
-            super(_Part, self)._validated(predicted * np.exp(-shift), values, scales) for shift in _SHIFTS
-        ]
-        place = int(np.argmin(errors))
-        if not self._logarithmic or errors[place] > _WORTH_SHIFTING * errors[0]:
-            place = 0
-        self.shift = float(_SHIFTS[place])
+    def _fit(self, features: Floats, values: Floats) -> None:
+        self._shift, self._lowest = 0.0, float(values.min())
+        super()._fit(features, values)
+
+    def _validated(self, means: Floats, variances: Floats, values: Floats, scales: Floats) -> float:
+        """It also chooses the shift."""
+        errors = []
+        for shift in _SHIFTS if self._logarithmic else _SHIFTS[:1]:
+            self._shift = float(shift)
+            errors.append(super()._validated(means, variances, values, scales))
+        place = int(np.argmin(errors)) if min(errors) < _WORTH_SHIFTING * errors[0] else 0
+        self._shift = float(_SHIFTS[place])
         return errors[place]
 
     def _answer(self, means: Floats, variances: Floats) -> Floats:
-        return super()._answer(means - self.shift, variances)
+        """Leaning low never takes it below all measurements."""
+        lowered = super()._answer(means - self._shift, variances)
+        return np.maximum(lowered, np.minimum(self._value(means), self._lowest))
 
     def predict_typical(self, X: Any) -> Floats:
         return self._value(self._posterior(self._features(X), False)[0])
 
     def _state(self) -> dict[str, Any]:
-        return super()._state() | {"shift": self.shift}
+        return super()._state() | {"shift": self._shift, "lowest": self._lowest}
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
-        self.shift = float(state["shift"])
+        self._shift, self._lowest = float(state["shift"]), float(state["lowest"])
 
 
 class SeparateBlends(Learner):
