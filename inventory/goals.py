@@ -1,6 +1,7 @@
 """Whether more or less of a metric is better, as far as its name and its unit tell."""
 
 import re
+import shlex
 from collections.abc import Sequence
 
 from perfcamp.inventory.errors import InputError
@@ -50,6 +51,15 @@ def stated_goals(maximized: Sequence[str], minimized: Sequence[str]) -> dict[str
     for name in set(maximized) & set(minimized):
         raise InputError("--minimize", f"names '{name}', as --maximize does", "Give one of the two.")
     return dict.fromkeys(maximized, "max") | dict.fromkeys(minimized, "min")
+
+
+def assumption(metric: str, goal: str, is_campaign: bool = False) -> str:
+    """For a metric whose goal nobody has stated."""
+    way, other = ("more", "min") if goal == "max" else ("less", "max")
+    remedy = f"learn with `--{other}imize {shlex.quote(metric)}`"
+    if is_campaign:
+        remedy = f'write `goal = "{other}"` under `[metrics.{metric}]`'
+    return f"It is only assumed that {way} {metric} is better. If not, {remedy}."
 
 
 def _spaced(name: str) -> str:

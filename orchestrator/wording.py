@@ -34,13 +34,6 @@ def validation_error(metric: str, error: float | None) -> str:
     return f"{percent(error)} in {metric}{method}"
 
 
-def assumption(metric: str, goal: str) -> str:
-    """For a metric whose goal nobody has stated."""
-    way, flag = ("more", "--minimize") if goal == "max" else ("less", "--maximize")
-    remedy = f"If not, learn with `{flag} {shlex.quote(metric)}`."
-    return f"It is only assumed that {way} {metric} is better. {remedy}"
-
-
 def chance(fraction: float) -> str:
     return "under 1%" if fraction < 0.01 else f"{fraction:.0%}"
 

@@ -23,6 +23,7 @@ from perfcamp.inventory.campaigns.source import CampaignSource
 from perfcamp.inventory.campaigns.system import read_program
 from perfcamp.inventory.errors import InputError, listing, shorten, suggest
 from perfcamp.inventory.feature_models import read_feature_model, try_feature_model
+from perfcamp.inventory.goals import assumption
 from perfcamp.inventory.marks import is_always_positive, is_negative_mark
 from perfcamp.inventory.metrics import BUILT_IN_METRICS, WALL_TIME, Metric, metric_named
 from perfcamp.inventory.names import BENCHMARK, check_name
@@ -245,6 +246,12 @@ class Definition:
             return declared.goal
         return self.system.usual_goal(metric)
 
+    @property
+    def assumed(self) -> list[str]:
+        """The learned metrics whose goal the file does not state, and that may well have the other."""
+        stated = {name for name, own in self.settings.metrics.items() if "goal" in own.model_fields_set}
+        return [name for name in self.learned if name not in stated and self.system.assumes_goal(name)]
+
 
 def load_campaign(
     campaign: str | os.PathLike[str] | Mapping[str, Any],
@@ -364,6 +371,8 @@ def _define(
     )
     if (workloads := definition.workloads) and definition.rule == "search":
         notices += _on_budget(settings.stop.max_configurations, len(workloads.cases))
+    if definition.rule == "search":
+        notices += (assumption(name, definition.goal(name), is_campaign=True) for name in definition.assumed)
     if settings.baseline is None:
         return definition
     return replace(

@@ -67,6 +67,9 @@ class Measurements(System):
     def usual_goal(self, metric: str) -> str:
         return self.goals.get(metric) or implied_goal(metric) or guessed_goal(metric)
 
+    def assumes_goal(self, metric: str) -> bool:
+        return metric not in self.goals and not implied_goal(metric)
+
     def may_mark_failure(self, metric: str) -> bool:
         return False  # the table has been looked at as a whole
 

@@ -2,18 +2,20 @@
 
 from collections.abc import Iterator
 
+from perfcamp.inventory.goals import assumption
 from perfcamp.inventory.spaces.options import Configuration
 from perfcamp.learners.direction import cost_sign
 from perfcamp.orchestrator.analysis.recommendations import Best
 from perfcamp.orchestrator.analysis.results import Results
-from perfcamp.orchestrator.wording import assumption, differences, settings, some_settings
+from perfcamp.orchestrator.wording import differences, settings, some_settings
 
 _MOST_VALUES, _MOST_GAPS = 32, 2
 
 
 def cautions(results: Results, best: Best, case: Configuration) -> Iterator[str]:
     """`case` is a workload that the answer is for."""
-    yield from (assumption(name, goal) for name, goal in best.goals.items() if name in results.model.assumed)
+    for name in filter(results.model.assumed.__contains__, best.goals):
+        yield assumption(name, best.goals[name], is_campaign=bool(results.status))
     if not (best.configurations and results.model.tabular and results.domain.implied):
         return
     first, metric = best.configurations[0], next(iter(best.goals))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from perfcamp.inventory.errors import InputError, listing
-from perfcamp.inventory.goals import stated_goals
+from perfcamp.inventory.goals import assumption, stated_goals
 from perfcamp.inventory.tables.measurements import Measurements, read_measurements
 from perfcamp.inventory.tables.table import Table
 from perfcamp.learners.models import check_name, create
@@ -17,7 +17,7 @@ from perfcamp.orchestrator.events import Listener, Notice
 from perfcamp.orchestrator.model import Model
 from perfcamp.orchestrator.priors import Priors
 from perfcamp.orchestrator.records import NO_FAULT
-from perfcamp.orchestrator.wording import assumption, counted
+from perfcamp.orchestrator.wording import counted
 
 
 class Columns(NamedTuple):
@@ -75,7 +75,7 @@ def _goals(table: Measurements, stated: Sequence[str | None]) -> tuple[dict[str,
     """The goal of each metric to learn, and the metrics whose goal is only assumed."""
     goals, assumed = {}, []
     for name, goal in zip(table.metrics, stated, strict=False):
-        if not (goal or name in table.goals):
+        if not goal and table.assumes_goal(name):
             if table.hides_goals:
                 why = f"does not say whether more or less '{name}' is better"
                 flags = f"--maximize {shlex.quote(name)} or --minimize {shlex.quote(name)}"

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from perfcamp import learn
+from perfcamp import Campaign, learn
 from perfcamp.inventory.spaces.options import Option
 from perfcamp.inventory.spaces.space import Space
 from perfcamp.inventory.spaces.workloads import Workloads
@@ -76,6 +76,17 @@ def test_optunas_direction_is_asked_for():
     assert "goal" in perfcamp("run", write("c.toml", "[system]\nreplay = 't.csv'"), code=2).stderr
     perfcamp("learn", "t.csv", "--maximize", "value", "-o", "m.json")
     assert first("m.json")["configuration"] == {"x": 8}
+
+
+@pytest.mark.parametrize(("metric", "best", "is_assumed"), [("throughput", 4, False), ("score", 1, True)])
+def test_a_campaign_without_a_goal_maximizes_a_throughput_and_says_what_it_assumes(metric, best, is_assumed):
+    settings = {"options": {"n": [1, 2, 4]}, "learn": {"metric": metric, "mode": "search"}}
+    with Campaign(settings | {"metrics": {metric: {}}}, "c.perfcamp") as campaign:
+        while job := campaign.ask():
+            campaign.tell(job, {metric: 1.5 * job.configuration["n"]})
+    found = answer("best", "c.perfcamp")
+    assert found["configurations"][0]["configuration"] == {"n": best}
+    assert ('write `goal = "max"`' in " ".join(found["cautions"])) == is_assumed
 
 
 def test_an_older_model_of_a_table_says_that_its_direction_was_assumed():

@@ -119,6 +119,9 @@ class Fitter:
         self._units, self._across = units, definition.settings.learn.across
         if workloads := definition.workloads:  # which the model keeps
             self._settings.append([workloads.cases, workloads.weights, workloads.across])
+        self._assumed = definition.assumed
+        if self._assumed:
+            self._settings.append(self._assumed)
         self._stored_model, self._fitted_at = stored_model, 0.0
         self.last_fit = last_fit if last_fit and last_fit.settings == self._settings else None
         self.model: Model | None = None  # None until it is first needed after the campaign was opened
@@ -168,7 +171,7 @@ class Fitter:
             sample.priors,
             sample.stopped,
         )
-        self.model = replace(model, units=self._units, across=self._across)
+        self.model = replace(model, units=self._units, across=self._across, assumed=self._assumed)
         self.last_fit = LastFit(self._settings, sample.summary, self.model.errors)
 
     def assess(
