@@ -21,7 +21,7 @@ from perfcamp.inventory.spaces.serial import space_from_data, space_to_data
 from perfcamp.inventory.spaces.space import Key, Space
 from perfcamp.inventory.text import read_text
 from perfcamp.learners.columns import metric_column
-from perfcamp.learners.errors import Floats, Indices
+from perfcamp.learners.errors import Floats
 from perfcamp.learners.frames import to_frame
 from perfcamp.learners.growth.extrapolation import Extrapolation, Growth
 from perfcamp.learners.models import create, from_data
@@ -29,7 +29,7 @@ from perfcamp.learners.models.censored import fit_with_bounds
 from perfcamp.learners.models.estimators import untrusted
 from perfcamp.learners.models.gaussian.separate import SeparateBlends
 from perfcamp.learners.models.gaussian.workloads import for_workloads
-from perfcamp.learners.models.grouped import configuration_numbers, validate_by_configuration
+from perfcamp.learners.models.grouped import fit_by_configuration
 from perfcamp.learners.models.learner import Learner
 from perfcamp.learners.progress import steps
 from perfcamp.learners.ranges import PossibleRange
@@ -96,23 +96,16 @@ class Model:
 
             others = to_frame(space, inherited) if inherited else frame[:0]
             fitted, own = fit_with_sources(create(like), sources, frame, values, noise, others)
-            for name, weight in own.items() if like is learner else ():
+            for name, weight in own.items():
                 weights.setdefault(name, {})[metric] = weight
             return fitted
 
         def validated_fit(metric: str, frame: "pd.DataFrame", values: Floats, noise: Floats) -> Learner:
-            fitted = fit(metric, learner, frame, values, noise)
-            is_by_row = fitted.validation_error_ is not None and not isinstance(fitted, SeparateBlends)
-            if numbers is not None and len(numbers) == len(values) and is_by_row:
-                quick = create(learner).validating(False)
+            if not has_sources and isinstance(for_workloads(learner, space, frame), SeparateBlends):
+                return fit(metric, learner, frame, values, noise)
+            return fit_by_configuration(partial(fit, metric), learner, space, frame, values, noise)
 
-                def refit(some: Indices) -> Learner:
-                    return fit(metric, quick, frame.iloc[some], values[some], noise[some])
-
-                validate_by_configuration(fitted, refit, frame, values, numbers)
-            return fitted
-
-        learners, numbers = {}, configuration_numbers(space, list(rows))
+        learners = {}
         for metric in steps(goals, "metric"):
             bounds = stopped if metric_named(metric).is_wall_time else {}
             learners[metric] = fit_with_bounds(

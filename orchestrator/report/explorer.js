@@ -105,7 +105,7 @@ const PAGE = 15; // rows of the table
 const MOST_LINES = 1200;
 const MOST_AXES = 16;
 const MOST_CHOICES = 60; // of a range's end
-const [LETTER, MOST_LETTERS] = [7.5, 36]; // pixels, and of a name or a value beside an axis
+const [LETTER, MOST_LETTERS] = [7.5, 24]; // pixels, and in a line beside an axis
 const longestValue = (column) => column.texts.reduce((most, text) => Math.max(most, text.length), 0);
 const [HEIGHT, BOTTOM, TOP, NO_VALUE] = [340, -0.14, 1.22, -0.08]; // pixels, and places along an axis
 
@@ -116,7 +116,7 @@ function spread(count, most) {
 
 function parallelCoordinates(axes, sign, onBrush) {
   const holder = byId("parallel");
-  const longest = Math.min(Math.max(...axes.map((column) => column.name.length), ...axes.map(longestValue)), MOST_LETTERS);
+  const longest = Math.min(Math.max(...axes.map((column) => Math.ceil(column.name.length / 2)), ...axes.map(longestValue)), MOST_LETTERS);
   const width = Math.max(holder.parentElement.clientWidth, Math.max(80, LETTER * longest + 12) * axes.length);
   holder.style.width = `${width}px`;
   Bokeh.set_log_level("error");
@@ -146,7 +146,8 @@ function parallelCoordinates(axes, sign, onBrush) {
   const label = { text_font_size: "12px", text_color: "#1c2330", text_align: "center", text_baseline: "middle" };
   const [tickX, tickY, text] = [0, 1, 2].map((part) => ticks.map((tick) => tick[part]));
   plot.text({ x: tickX, y: tickY, text, ...label, background_fill_color: "white", background_fill_alpha: 0.85, padding: 1 });
-  const names = axes.map((column) => cut(column.name));
+  const letters = Math.floor((width / axes.length - 8) / LETTER);
+  const names = axes.map(({ name }) => [name.slice(0, letters), cut(name.slice(letters))].join("\n").trim());
   plot.text({ x: [...axes.keys()], y: 1.13, text: names, ...label, text_font_style: "bold" });
   Bokeh.Plotting.show(plot, holder);
 

@@ -65,7 +65,8 @@ def held_out(model: Model, metric: str) -> list[tuple[float, float]]:
     keys = _sample(model)
     if len(keys) < _FEWEST_ROWS:
         return []
-    (frame, values), numbers = _rows(model, metric, keys), configuration_numbers(model.space, keys)
+    frame, values = _rows(model, metric, keys)
+    numbers = configuration_numbers(model.space, frame)
     places = np.arange(len(keys)) if numbers is None else numbers
     learner = create(model.learners[metric]).validating(False)
     tests = [places % _FOLDS == fold for fold in range(_FOLDS)]
@@ -83,7 +84,12 @@ def held_out(model: Model, metric: str) -> list[tuple[float, float]]:
 def _sample(model: Model) -> list[Key]:
     """Some rows in random order. A configuration that is drawn brings its rows of all workloads."""
     keys, count = list(model.measured), _TRAINING_ROWS + _TEST_ROWS
-    if (numbers := configuration_numbers(model.space, keys)) is None:
+    numbers = (
+        configuration_numbers(model.space, to_frame(model.space, keys))
+        if model.space.workload_names
+        else None
+    )
+    if numbers is None:
         return random.Random(0).sample(keys, min(len(keys), count))
     ranks = np.random.default_rng(0).permutation(numbers.max() + 1)[numbers]
     return [keys[row] for row in np.argsort(ranks, kind="stable")[:count]]

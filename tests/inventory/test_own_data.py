@@ -128,7 +128,8 @@ def test_a_run_that_hyperfine_saw_fail_is_no_timing():
     table = read_measurements(write("t.json", json.dumps({"results": results})))
     assert (list(table.values), list(table.failures)) == ([(0,)], [(3,)])
     for text, said in (
-        ('{"results": [{}]}', "not hyperfine's"),
+        ('{"results": [{"command": "x"}]}', "not hyperfine's"),
+        ('{"results": [{}]}', "neither a list of rows"),
         ('{"results": [', "line 1: is not valid JSON"),
     ):
         with pytest.raises(InputError, match=said):

@@ -61,7 +61,7 @@ def test_the_answers_take_and_give_those_objects():
     values = {"values": [None, (8,), (8, 8)], "default": (8,)}
     result = run(values, lambda x: 1 if x is None else 1 + len(x), baseline={"x": None})
     assert result.best(n=1)["x"][0] is None
-    assert list(result.predict([{"x": None}, {}])["x"]) == [None, (8,)]
+    assert list(result.predict([{"x": (8,)}, {}])["x"]) == [(8,), None]
     assert result.predict(result.best())["predicted"].notna().all()
     assert sorted(perfcamp.load(result.directory).measurements()["x"]) == ["(8, 8)", "(8,)", "None"]
 

@@ -153,7 +153,7 @@ def test_hostile_text_stays_text_and_every_control_works(browser):
     assert "filtered by cost, status" in find(browser, "#count")[0].text
     find(browser, "#clear")[0].click()
     assert len(cells(browser, 1)) == 36
-    plot = find(browser, "#parallel")[0]
+    plot = find(browser, ".scrolls:has(#parallel)")[0]
     browser.execute_script("arguments[0].scrollIntoView({block: 'center'})", plot)
     before = plot.screenshot_as_png
     drag = ActionChains(browser).move_to_element_with_offset(plot, 20 - plot.size["width"] // 2, -160)
@@ -186,7 +186,7 @@ def test_in_a_large_space_each_control_leads_to_a_valid_configuration_and_its_pr
     assert "to the baseline" in sections["answer"]
     assert "Only configurations with rate >= 0.2 count" in sections["answer"]
     assert f"of {(result.measurements().rate >= 0.2).sum()} configurations" in sections["measurements"]
-    assert "too large for this page" in sections["predict"]
+    assert "the nearest is shown" in sections["predict"]
     assert 0.2 <= float(check_prediction(browser, ["time"])["rate"]) < 0.25
     for label in find(browser, "#controls label")[::3]:
         control = Select(find(label, "select")[0])

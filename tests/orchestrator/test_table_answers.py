@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from perfcamp import Campaign, learn
+from perfcamp import Campaign, learn, load
 from perfcamp.inventory.spaces.options import Option
 from perfcamp.inventory.spaces.space import Space
 from perfcamp.inventory.spaces.workloads import Workloads
@@ -243,8 +243,8 @@ def test_a_front_that_is_thinned_says_so():
     assert "These are all 30 configurations of the front" in report_text(model)
 
 
-@pytest.mark.parametrize("learner", ["auto", "cart"])
-def test_with_workloads_the_stated_error_is_that_of_a_new_configuration(learner):
+@pytest.mark.parametrize(("learner", "count"), [("auto", 40), ("auto", 130), ("cart", 130)])
+def test_with_workloads_the_stated_error_is_that_of_a_new_configuration(learner, count):
     """Each configuration has its own luck, which all workloads share and no option explains."""
     rng = np.random.default_rng(0)
     configurations = pd.DataFrame(rng.integers(2, size=(260, 14))).add_prefix("o").drop_duplicates()
@@ -253,11 +253,11 @@ def test_with_workloads_the_stated_error_is_that_of_a_new_configuration(learner)
         configurations.assign(input=name, time=np.exp(levels + size + rng.normal(0, 0.01, len(levels))))
         for size, name in enumerate("abcde")
     )
-    known, new = rows[rows.index < 130], rows[rows.index >= 130]
+    known, new = rows[rows.index < count], rows[rows.index >= count]
     result = learn(known, "time", workload="input", learner=learner, progress=False)
     result.save("m.json")
     stated = json.loads(Path("m.json").read_text())["metrics"]["time"]["validation_error"]
-    found = result.predict(new)
+    found = load("m.json").predict(new)
     assert 1 / 1.5 < (found["predicted"] / found["time"] - 1).abs().mean() / stated < 1.5
     if learner == "auto":
         assert 0.8 < found["time"].between(found["predicted_low"], found["predicted_high"]).mean() < 0.97

@@ -39,4 +39,6 @@ def _flattened(record: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[st
 
 
 def _are_objects(data: Any) -> bool:
-    return isinstance(data, list) and bool(data) and all(isinstance(item, dict) for item in data)
+    return (
+        isinstance(data, list) and bool(data) and all(isinstance(item, dict) for item in data) and any(data)
+    )

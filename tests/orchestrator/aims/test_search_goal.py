@@ -4,13 +4,15 @@ from collections import Counter
 
 import pytest
 
+from perfcamp.inventory.spaces.requirements import Requirements
+from perfcamp.inventory.spaces.space import Space
 from perfcamp.orchestrator.aims.rounds.snapshot import Assessment, Counts
 from perfcamp.orchestrator.aims.search.snapshot import Contender, SearchProgress
 from perfcamp.orchestrator.limits import Limits
 from perfcamp.orchestrator.records import Entrant
 from tests.orchestrator.aims.snapshots import goal, snapshot
 
-SMALL = Limits(["size"], lambda figures: ["size < 5"] * (figures["size"] >= 5))
+SMALL = Limits(Requirements(["size < 5"], Space([]), ["size"]))
 
 
 def contender(n, runs=1, **rest):
