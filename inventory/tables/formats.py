@@ -19,6 +19,9 @@ from perfcamp.inventory.tables.workbook import locate_sheet, read_sheet
 from perfcamp.inventory.text import read_text
 
 _MAX_MEGABYTES = 512
+_SNIFFED_CHARACTERS = 10_000
+_FENCED = re.compile(r"(\s*)```\w*(\n[^`]*\n)```\s*")  # as it is copied from a Markdown page
+_COMMENT = re.compile(r"^[ \t]*(//|#).*", re.MULTILINE)
 # The header of a CSV file may begin with a bracket too, as in `<size>` or `[ms]`.
 _XML = re.compile(r"\s*<([?!]|results\b|\w.{0,10000}?(</|/>))", re.DOTALL)
 _JSON = re.compile(r'\s*((\[\s*)?\{\s*["}]|\[\s*\[|\[[-+.,eE\d\s]*\]\s*\Z)')
@@ -33,10 +36,12 @@ def read_table(path: Path, expected: Collection[str] = ()) -> Table:
 
 def table_in(text: str, path: Path, expected: Collection[str] = ()) -> Table:
     """`path` names the text in messages."""
+    if fenced := _FENCED.fullmatch(text):
+        text = fenced[1] + fenced[2]
     if _XML.match(text):
         return read_results(path, text)
-    if _JSON.match(text):
-        return tools.read_json(path, text)
+    if _JSON.match(_COMMENT.sub("", text[:_SNIFFED_CHARACTERS])):
+        return tools.read_json(path, _COMMENT.sub("", text))
     if go_benchmark.has_written(text):
         return go_benchmark.from_text(path, text)
     if is_ruled(text):

@@ -15,6 +15,7 @@ _BAR = re.compile(r"(?<!\\)[|│┃║]")
 _RULE = re.compile(r"[-=+|: \t\u2500-\u257f]+")
 _DASH = re.compile(r"[-=─━═]")
 _JUNCTION = re.compile(r"[^-=: \t─━═]")
+_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 _MARKUP = re.compile(r"(\*\*|`)(.+)\1")
 _SNIFFED_CHARACTERS = 100_000
 
@@ -40,7 +41,7 @@ def read_ruled(path: Path, text: str, expected: Collection[str]) -> Table:
 
 
 def _tables(text: str) -> list[list[Line]]:
-    lines = enumerate(text.split("\n"), 1)
+    lines = enumerate(_COLOUR.sub("", text).split("\n"), 1)
     runs = groupby(lines, key=lambda line: _is_rule(line[1]) or bool(_BAR.search(line[1])))
     return list(filter(_is_table, (list(run) for is_drawn, run in runs if is_drawn)))
 

@@ -34,7 +34,7 @@ def configuration_numbers(space: Space, frame: pd.DataFrame) -> Indices | None:
         return None
     groups = frame.groupby([option.name for option in chosen], dropna=False, sort=False)
     most = min(math.prod(len(option.values) for option in chosen) - 1, (1 - _LEAST_REPEATED) * len(frame))
-    numbers = groups.ngroup().to_numpy()
+    numbers = groups.ngroup().to_numpy().astype(np.intp)
     return numbers if _FEWEST <= numbers.max() + 1 <= most else None
 
 

@@ -37,13 +37,15 @@ def lines(form):
         "threads  kind   time\n" + lines("{:7}  {:4} {:6}"),
         "".join(json.dumps(record) + "\n" for record in RECORDS),
         json.dumps(RECORDS, indent=1),
+        f"```json\n// by hand\n{json.dumps(RECORDS)}\n```\n",
+        "\x1b[1mthreads|kind|time\x1b[0m\n-|-|-\n" + lines("\x1b[32m{}\x1b[0m|{}|{}"),
         json.dumps({"machine": "box", "results": RECORDS}),
         json.dumps({name: [record[name] for record in RECORDS] for name in RECORDS[0]}),
         json.dumps({name: dict(enumerate(record[name] for record in RECORDS)) for name in RECORDS[0]}),
         "threads,kind,time\n" + lines("{},{},{} ± 0.2"),
         "one\n" * 20 + "threads,kind,time\n" + lines("{},{},{}"),
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_each_layout_gives_the_same_table(text):
     table = read(text)
