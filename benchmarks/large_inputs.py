@@ -6,6 +6,7 @@ The true error is that of `predict` on new rows. The loss is how far `best` is b
 
 import io
 import json
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -32,10 +33,11 @@ def long_table(rows: int, seed: int) -> pd.DataFrame:
     return pd.DataFrame(options.astype(int)).add_prefix("o").assign(time=values)
 
 
-def long(perfcamp: Command, folder: Path, rows: int) -> Iterator[Row]:
+def long(perfcamp: Command, folder: Path, rows: int, repeats: int) -> Iterator[Row]:
+    """Of a short run it takes the median time, since the first also compiles Python's modules."""
     long_table(rows, SEED).to_csv(folder / "table.csv", index=False)
     (new := long_table(5000, SEED + 1)).to_csv(folder / "new.csv", index=False)
-    seconds, _ = perfcamp("learn", "table.csv", "-o", "model.json")
+    seconds = statistics.median(perfcamp("learn", "table.csv", "-o", "model.json")[0] for _ in range(repeats))
     predicted = pd.read_csv(io.StringIO(perfcamp("predict", "model.json", "new.csv")[1]))["predicted"]
     yield (
         f"`learn`, {rows:,} rows",
@@ -75,8 +77,8 @@ def many_metrics(perfcamp: Command, folder: Path) -> Iterator[Row]:
 
 
 CASES: dict[str, Callable[[Command, Path], Iterator[Row]]] = {
-    "long": lambda perfcamp, folder: long(perfcamp, folder, 20_000),
-    "longer": lambda perfcamp, folder: long(perfcamp, folder, 200_000),
+    "long": lambda perfcamp, folder: long(perfcamp, folder, 20_000, 3),
+    "longer": lambda perfcamp, folder: long(perfcamp, folder, 200_000, 1),
     "wide": wide,
     "metrics": many_metrics,
 }

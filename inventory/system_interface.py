@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Collection
 from typing import ClassVar, Self
 
-from perfcamp.inventory.goals import guessed_goal, implied_goal
+from perfcamp.inventory.goals import implied_goal, may_be_maximized
 from perfcamp.inventory.spaces.space import Space
 from perfcamp.inventory.spaces.widening import keeps_configurations
 
@@ -36,7 +36,7 @@ class System:
 
     def assumes_goal(self, metric: str) -> bool:
         """Whether `usual_goal` may well be wrong."""
-        return not implied_goal(metric) and guessed_goal(metric) == "max"
+        return may_be_maximized(metric)
 
     def printed_metrics(self) -> list[str]:
         """The metrics that are read from the system's output."""

@@ -101,7 +101,8 @@ class Model:
             return fitted
 
         def validated_fit(metric: str, frame: "pd.DataFrame", values: Floats, noise: Floats) -> Learner:
-            if not has_sources and isinstance(for_workloads(learner, space, frame), SeparateBlends):
+            own = None if has_sources else for_workloads(learner, space, frame)
+            if isinstance(own, SeparateBlends) and list(own.workloads) == space.workload_names:
                 return fit(metric, learner, frame, values, noise)
             return fit_by_configuration(partial(fit, metric), learner, space, frame, values, noise)
 

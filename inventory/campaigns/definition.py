@@ -23,7 +23,7 @@ from perfcamp.inventory.campaigns.source import CampaignSource
 from perfcamp.inventory.campaigns.system import read_program
 from perfcamp.inventory.errors import InputError, listing, shorten, suggest
 from perfcamp.inventory.feature_models import read_feature_model, try_feature_model
-from perfcamp.inventory.goals import assumption
+from perfcamp.inventory.goals import assumption, implied_goal
 from perfcamp.inventory.marks import is_always_positive, is_negative_mark
 from perfcamp.inventory.metrics import BUILT_IN_METRICS, WALL_TIME, Metric, metric_named
 from perfcamp.inventory.names import BENCHMARK, check_name
@@ -241,16 +241,22 @@ class Definition:
         return self
 
     def goal(self, metric: str) -> str:
-        declared = self.settings.metrics.get(metric)
-        if declared and "goal" in declared.model_fields_set:
-            return declared.goal
-        return self.system.usual_goal(metric)
+        return self._stated_goal(metric) or self.system.usual_goal(metric)
 
     @property
     def assumed(self) -> list[str]:
         """The learned metrics whose goal the file does not state, and that may well have the other."""
-        stated = {name for name, own in self.settings.metrics.items() if "goal" in own.model_fields_set}
-        return [name for name in self.learned if name not in stated and self.system.assumes_goal(name)]
+        return [
+            name for name in self.learned if not self._stated_goal(name) and self.system.assumes_goal(name)
+        ]
+
+    def _stated_goal(self, metric: str) -> str | None:
+        """By `goal`, or by a `unit` such as MB/s."""
+        if not (declared := self.settings.metrics.get(metric)):
+            return None
+        if "goal" in declared.model_fields_set:
+            return declared.goal
+        return implied_goal(metric, declared.unit) if declared.unit else None
 
 
 def load_campaign(
@@ -373,11 +379,13 @@ def _define(
         notices += _on_budget(settings.stop.max_configurations, len(workloads.cases))
     if definition.rule == "search":
         notices += (assumption(name, definition.goal(name), is_campaign=True) for name in definition.assumed)
-    if settings.baseline is None:
-        return definition
-    return replace(
-        definition, written_baseline=_baseline(definition, settings.baseline, source.where(("baseline",)))
-    )
+    if settings.baseline is not None:
+        written = _baseline(definition, settings.baseline, source.where(("baseline",)))
+        definition = replace(definition, written_baseline=written)
+    if definition.requirements.relative and not definition.runnable_baseline:
+        why = "is relative to the baseline, and there is none that can be measured"
+        raise source.error(("learn", "require"), why, "Add [baseline]. In a replay, it must be a row.")
+    return definition
 
 
 def _baseline(definition: Definition, given: Mapping[str, str], where: str) -> Configuration:
@@ -406,10 +414,7 @@ def _check_search(source: CampaignSource, space: Space, metrics: list[str], lear
         remedy = 'Add mode = "search". For a model, give the limit later: perfcamp best --where.'
         raise source.error(("learn", "require"), "applies only to a search", remedy)
     for place, text in enumerate(learn.require):
-        limit = Requirements([text], space, metrics, source.where(("learn", "require", place)))
-        if limit.relative and source.settings.baseline is None:
-            why = "is relative to the baseline, and there is none"
-            raise source.error(("learn", "require", place), why, "Add [baseline].")
+        Requirements([text], space, metrics, source.where(("learn", "require", place)))
 
 
 def _on_budget(limit: int | None, workloads: int) -> list[str]:

@@ -16,6 +16,7 @@ from perfcamp.inventory.tables.totals import summary_rows
 
 _SEPARATORS = ",;\t|"
 _SNIFFED_ROWS = 200
+_NO_ROW = re.compile(r"^ *(#.*|--[- ]*|==[= ]*)$", re.MULTILINE)  # a comment, or a rule between spaces
 
 Row = tuple[int, list[str]]  # its line, and its cells
 
@@ -23,10 +24,10 @@ Row = tuple[int, list[str]]  # its line, and its cells
 def parse_table(path: Path, text: str, expected: Collection[str], strips: bool) -> Table:
     if declared := re.match(r"sep=(.)\n", text):
         separator, text = declared[1], text[declared.end() - 1 :]
+    elif _is_aligned(text, expected):
+        separator, text = "\t", re.sub(r"(?<=\S) +", "\t", _NO_ROW.sub("", text))
     else:
         separator = max(_SEPARATORS, key=lambda candidate: _regularity(text, candidate))
-        if not _regularity(text, separator)[0] and _is_aligned(text, expected):
-            separator, text = "\t", re.sub(r"(?<=\S) +", "\t", re.sub(r"(?m)^ *#.*", "", text))
     return table_of(path, separator, list(_rows(path, text, separator, strips)), expected)
 
 
@@ -82,12 +83,13 @@ def _units_in(row: list[str], below: list[list[str]]) -> dict[int, str]:
 
 
 def _is_aligned(text: str, expected: Collection[str]) -> bool:
-    """Whether spaces cut the first rows into the same columns, of which one holds numbers."""
-    lines = [line.strip() for line in text[: 1 << 22].split("\n", _SNIFFED_ROWS)[:_SNIFFED_ROWS]]
-    rows = [line.split() for line in lines if line and not line.startswith("#")]
+    """Whether only spaces cut the first rows into the same columns, of which one holds numbers."""
+    lines = _NO_ROW.sub("", text[: 1 << 22]).split("\n", _SNIFFED_ROWS)[:_SNIFFED_ROWS]
+    rows = list(filter(None, map(str.split, lines)))
     if len(rows) < 2 or len(set(map(len, rows))) > 1 or " ".join(rows[0]) in expected:
         return False
-    return len(rows[0]) > 1 and any(map(is_number, rows[1]))
+    has_separators = any(set(line) & set(_SEPARATORS) for line in lines)
+    return len(rows[0]) > 1 and not has_separators and any(map(is_number, rows[-1]))
 
 
 def _is_comment(cells: list[str]) -> bool:

@@ -29,7 +29,7 @@ def is_ruled(text: str) -> bool:
 def read_ruled(path: Path, text: str, expected: Collection[str]) -> Table:
     """Several tables are read as one if they have one header."""
     tables = _tables(text)
-    rows = [[(number, _cells(line)) for number, line in lines if not _is_rule(line)] for lines in tables]
+    rows = list(map(_rows, tables))
     if any(own[0][1] != rows[0][0][1] for own in rows):
         why = f"has several tables, which begin at lines {listing(own[0][0] for own in rows)}"
         raise InputError(path, why, "Put the table to read into a file of its own.")
@@ -47,19 +47,26 @@ def _tables(text: str) -> list[list[Line]]:
 
 
 def _is_table(lines: list[Line]) -> bool:
-    """It has a header, and beside that a rule that marks its columns."""
-    rules = [line for _, line in lines[:3] if _is_rule(line)]
-    return any(map(_JUNCTION.search, rules)) and len(rules) < len(lines[:3])
+    """It has a header of several columns, and beside that a rule that marks its columns."""
+    rules, rows = [line for _, line in lines[:3] if _is_rule(line)], _rows(lines[:3])
+    return any(map(_JUNCTION.search, rules)) and bool(rows) and len(rows[0][1]) > 1
 
 
 def _is_rule(line: str) -> bool:
     return bool(_RULE.fullmatch(line) and _DASH.search(line))
 
 
-def _cells(line: str) -> list[str]:
-    cells = [cell.strip() for cell in _BAR.split(line.strip())]
-    first, last = (0 if cells[0] else 1), (len(cells) if cells[-1] else -1)
-    return list(map(_plain, cells[first:last]))
+def _rows(lines: list[Line]) -> list[Row]:
+    """A row may lack the header's outer bars. If the header has none, an empty end of a row is a cell."""
+    rows = [(n, [cell.strip() for cell in _BAR.split(line)]) for n, line in lines if not _is_rule(line)]
+    header = rows[0][1] if rows else []
+    width = len(header) - (header[:1] == [""]) - (header[-1:] == [""])
+    for _, cells in rows:
+        if len(cells) > width and not cells[0] and (not header[0] or len(cells) > width + 1):
+            del cells[0]
+        if len(cells) > width and not cells[-1]:
+            del cells[-1]
+    return [(number, list(map(_plain, cells))) for number, cells in rows]
 
 
 def _plain(cell: str) -> str:

@@ -5,11 +5,13 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import takewhile
+from operator import itemgetter
 
 import numpy as np
 
 from perfcamp.inventory.spaces.options import Configuration, Option, Value
 from perfcamp.inventory.spaces.space import Key, Space
+from perfcamp.learners.regions import Marks
 
 _MOST_STEPS = 300  # of the search for one group
 _NAMED_MEMBERS = 3
@@ -48,6 +50,17 @@ class Choices:
             members = self.members.get(name)
             switches |= {member: member == value for member in members} if members else {name: value}
         return switches
+
+    def are_made(self, keys: Sequence[Key]) -> Marks:
+        """Whether exactly one switch of each group is on."""
+        places, made = (
+            {name: place for place, name in enumerate(self._space.options)},
+            np.ones(len(keys), bool),
+        )
+        for members in self.members.values() if keys else ():
+            cells = list(map(itemgetter(*map(places.__getitem__, members)), keys))
+            made &= np.array(cells, dtype=bool).sum(axis=1) == 1
+        return made
 
     def _name_for(self, members: list[str]) -> str:
         """The words that their names begin with, as `ref` for `ref_1` and `ref_5`, or else their names."""

@@ -30,7 +30,7 @@ class Domain:
     ) -> None:
         self._failing, self._failed, self._table = failing, set(failed), table
         self.implied = ImpliedConstraints(space, table) if table else None
-        self.choices = Choices(space, table)
+        self.choices = self.implied.choices if self.implied else Choices(space)
         self._fixed: Configuration = {}
         self._seen = _values_in(table, space, self.choices)
         self._move_to(space)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import compress
 from operator import itemgetter
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy.linalg import null_space
 from perfcamp.inventory.spaces.options import Configuration, Option, Value
 from perfcamp.inventory.spaces.space import Key, Space
 from perfcamp.learners.analysis.absences import Absences
+from perfcamp.learners.analysis.choices import Choices
 from perfcamp.learners.errors import Indices
 from perfcamp.learners.regions import Marks
 
@@ -23,11 +25,15 @@ _MOST_VALUES, _MOST_NUMBERS = 3000, 32  # in all, and of one option
 class ImpliedConstraints:
     """Pairs of values that never occur together, and equations such as that one of some switches is on.
 
-    A large table also has `Absences`. A row of the table always fits.
+    A large table also has `Absences`. A configuration of the table always fits. It is one piece of evidence,
+    however many workloads it was measured on.
     """
 
     def __init__(self, space: Space, rows: Sequence[Key]) -> None:
-        self._rows, self._absences = frozenset(rows), Absences(space, rows)
+        self._chosen = [not option.is_workload for option in space.options.values()]
+        self._known = {tuple(compress(row, self._chosen)): row for row in rows}
+        rows = list(self._known.values())
+        self.choices, self._absences = Choices(space, rows), Absences(space, rows)
         self._names, options = list(space.options), list(space.options.values())
         columns = enumerate(zip(options, zip(*rows, strict=True), strict=True))
         self._values = [
@@ -51,12 +57,14 @@ class ImpliedConstraints:
 
     @property
     def are_any(self) -> bool:
-        return bool(len(self._bound)) or self._absences.are_any
+        return bool(len(self._bound) or self.choices.members) or self._absences.are_any
 
     def fits(self, keys: Sequence[Key]) -> Marks:
         fitting = np.ones(len(keys), dtype=bool)
-        if new := [row for row, key in enumerate(keys if self.are_any else ()) if key not in self._rows]:
-            fitting[new] = self._keep_rules(some := [keys[row] for row in new]) & self._absences.fits(some)
+        asked = enumerate(keys if self.are_any else ())
+        if new := [row for row, key in asked if tuple(compress(key, self._chosen)) not in self._known]:
+            some = [keys[row] for row in new]
+            fitting[new] = self._keep_rules(some) & self._absences.fits(some) & self.choices.are_made(some)
         return fitting
 
     def _keep_rules(self, keys: Sequence[Key]) -> Marks:
@@ -89,7 +97,9 @@ class ImpliedConstraints:
 def _counted_values(option: Option, cells: Sequence[Value | None]) -> list[Value | None]:
     """Of a number with many values, only whether it is inactive."""
     values = list(dict.fromkeys(cells))
-    if option.kind == "number" and (len(values) > _MOST_NUMBERS or option.is_workload):
+    if option.is_workload:
+        return []
+    if option.kind == "number" and len(values) > _MOST_NUMBERS:
         return [None] if None in values else []
     return values
 

@@ -30,7 +30,7 @@ from perfcamp.orchestrator.analysis.recommendations import (
 )
 from perfcamp.orchestrator.analysis.results import Results
 from perfcamp.orchestrator.records import Ranking
-from perfcamp.orchestrator.wording import counted, settings
+from perfcamp.orchestrator.wording import counted, settings, some_settings
 
 EFFORT = 40_000  # configurations to predict
 _EFFORT_FOR_EACH, _LEAST_EFFORT = 5000, 500  # of a few workloads, and of hundreds
@@ -88,7 +88,7 @@ class _Question:
         self._results, self._goals, self._where, self._space = results, goals, where, results.model.space
         self._requirements = Requirements(where, self._space, results.metrics)
         if self._requirements.relative and not results.origin.baseline:
-            remedy = 'Add [baseline] to the campaign file, or name it: --baseline "level=6 threads=1".'
+            remedy = "Add [baseline] to the campaign file, or name it to `perfcamp best` with --baseline."
             raise InputError("--where", "is relative to the baseline, and there is none", remedy)
         self._metrics = list(dict.fromkeys([*goals, *self._requirements.metrics]))
         self._domain = results.domain.narrowed(self._requirements.on_options)
@@ -244,6 +244,12 @@ class _Question:
             yield "No configuration suits every workload. --per-workload gives the best for each."
         if self._workloads.are_several and self._workloads.is_sample:
             yield f"There are too many workloads, so a sample of {len(self._workloads.cases):,} is used."
+        for own in () if ranking else self._results.rankings:
+            if own.of_search and own.workloads and len(own.workloads.cases) < len(self._workloads.cases):
+                winner = some_settings(own.workloads.chosen(own.entrants[0].configuration))
+                yield f"On its sample of {len(own.workloads.cases)} workloads, the search confirmed {winner}."
+        if self._requirements.relative and best.baseline and best.baseline.is_predicted:
+            yield "The baseline was not measured, so the limit is relative to its prediction."
         if best.front_size > len(best.configurations):
             yield (
                 f"The front has {best.front_size:,} configurations, and these {len(best.configurations):,} "
@@ -279,6 +285,17 @@ def risks_of(failure_chances: Floats) -> Floats:
     return np.where(failure_chances < RISKY, 0, failure_chances)
 
 
+def baseline_figures(results: Results, requirements: Requirements, case: Configuration) -> dict[str, float]:
+    """For the limits that are relative to the baseline, on this workload. They may be predictions."""
+    if not (requirements.relative and (usual := results.baseline_on(case))):
+        return {}
+    if (key := results.model.space.key(usual)) in results.failed and key not in results.values:
+        raise InputError("--where", "is relative to the baseline, which has failed", "Give a fixed limit.")
+    return requirements.of_baseline(
+        {name: float(expected_values(results, name, [usual])[0]) for name in requirements.relative}
+    )
+
+
 def objective_of(
     results: Results, goals: Mapping[str, str], requirements: Requirements, minds_risk: bool = True
 ) -> Objective:
@@ -292,9 +309,7 @@ def objective_of(
 
     @cache
     def of_baseline(case: Key) -> dict[str, float]:
-        usual = results.baseline_on(dict(zip(space.workload_names, case, strict=True))) or {}
-        figures = {name: float(expected_values(results, name, [usual])[0]) for name in requirements.relative}
-        return requirements.of_baseline(figures)
+        return baseline_figures(results, requirements, dict(zip(space.workload_names, case, strict=True)))
 
     def shortfall(configuration: Configuration, figures: Mapping[str, float]) -> float:
         usual = of_baseline(tuple(configuration[name] for name in space.workload_names))

@@ -20,11 +20,12 @@ def cautions(results: Results, best: Best, case: Configuration) -> Iterator[str]
         return
     first, metric = best.configurations[0], next(iter(best.goals))
     configuration = first.configuration | case
+    if results.domain.space.rows is not None:  # a replay, which recommends only rows
+        return
     if first.is_predicted:
         pair = results.domain.implied.unseen_pair(results.model.space.key(configuration))
-        how = "on every workload" if first.workloads else "itself"
-        unseen = unseen_text(results, pair)
-        yield f"The first choice is a prediction: {unseen or f'the table does not have it {how}'}."
+        lacking = "the table lacks it on some workload" if first.workloads else "it is no row of the table"
+        yield f"The first choice is a prediction: {unseen_text(results, pair) or lacking}."
     if first.is_predicted and (row := best.measured):
         changes = some_settings(
             differences(results.shown(row.configuration), results.shown(first.configuration))
@@ -46,7 +47,7 @@ def unseen_text(results: Results, pair: Configuration) -> str:
 def _tempting_gaps(results: Results, configuration: Configuration, metric: str, goal: str) -> list[str]:
     """The clashes that forbid single changes which the model would prefer."""
     domain, key_of = results.domain, results.model.space.key
-    if not (domain.implied and domain.implied.are_any) or domain.space.rows is not None:
+    if not (domain.implied and domain.implied.are_any):
         return []
     moved = [
         configuration | domain.choices.unfolded({name: value})

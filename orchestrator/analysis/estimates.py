@@ -64,7 +64,7 @@ def estimates_of(results: Results, configurations: list[Configuration], metric: 
     keys = list(map(results.model.space.key, configurations))
     pairs = zip(keys, configurations, strict=True)
     unknown = [configuration for key, configuration in pairs if metric not in results.values.get(key, {})]
-    predictions = iter(_predictions(results.model_of(metric), unknown, metric) if unknown else [])
+    predictions = iter(predictions_of(results.model_of(metric), unknown, metric) if unknown else [])
     for key in keys:
         value = results.values.get(key, {}).get(metric)
         if value is None:
@@ -77,7 +77,7 @@ def estimates_of(results: Results, configurations: list[Configuration], metric: 
             yield replace(measured, scaled=results.is_scaled(key, metric), expected=expected)
 
 
-def _predictions(model: Model, configurations: list[Configuration], metric: str) -> list[Estimate]:
+def predictions_of(model: Model, configurations: list[Configuration], metric: str) -> list[Estimate]:
     found = [Estimate(*row, Source.PREDICTED) for row in model.predict_with_intervals(configurations, metric)]
     if not model.leans_low(metric):
         return found

@@ -135,9 +135,9 @@ def explain_difference(
     def predict(folded: Sequence[Configuration]) -> Floats:
         configurations = list(map(choices.unfolded, folded))
         if not across:
-            return model.predict(configurations, metric)
+            return model.predict(configurations, metric, is_typical=True)
         each = [values for configuration in configurations for values in across.on_each(configuration)]
-        return typical(model.predict(each, metric).reshape(len(configurations), -1), across)
+        return typical(model.predict(each, metric, is_typical=True).reshape(len(configurations), -1), across)
 
     before, after = predict([first, second]).tolist()
     shares = contributions(first, second, predict)

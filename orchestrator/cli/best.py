@@ -122,7 +122,7 @@ def best(
     else:
         lines: list[str] = []
         for part in answer.parts:
-            lines += _lines(results, part, answer.where)
+            lines += _lines(answer.results, part, answer.where)
             if confirm and per_workload:  # each workload has its own verdict
                 lines += [*part.notes, ""]
         if not (confirm and per_workload):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from perfcamp.inventory.campaigns.function import Function
 from perfcamp.inventory.errors import InputError, shorten, suggest
-from perfcamp.inventory.goals import stated_goals
+from perfcamp.inventory.goals import may_be_maximized, stated_goals
 from perfcamp.inventory.names import AGGREGATIONS
 from perfcamp.inventory.quantities import read_number
 from perfcamp.inventory.spaces.options import Value
@@ -52,6 +52,7 @@ class Answer(NamedTuple):
     rankings: list[Ranking | None]
     where: Sequence[str]
     workloads: Workloads | None
+    results: Results  # with the baseline that the question has named
 
     @property
     def whole(self) -> Best:
@@ -74,8 +75,10 @@ def answer_best(
 ) -> Answer:
     stated = stated_goals(question.maximize, question.minimize)
     goals, where = goals_of(results, question.metric, stated), question.where or results.require
-    if set(stated) & set(results.model.assumed):
-        assumed = [name for name in results.model.assumed if name not in stated]
+    recorded = (name for name, goal in goals.items() if name not in results.model.learners and goal == "min")
+    doubtful = [name for name in recorded if may_be_maximized(name, results.unit(name))]
+    if doubtful or set(stated) & set(results.model.assumed):
+        assumed = [name for name in (*results.model.assumed, *doubtful) if name not in stated]
         results = replace(results, model=replace(results.model, assumed=assumed))
     if question.baseline is not None:
         results = _with_baseline(results, question)
@@ -105,7 +108,7 @@ def answer_best(
             )
             found = with_ranking(results, found, ranking)
             parts[place] = replace(found, configurations=found.configurations[:shown])
-    return Answer(parts, rankings, where, workloads)
+    return Answer(parts, rankings, where, workloads, results)
 
 
 def _with_baseline(results: Results, question: Question) -> Results:

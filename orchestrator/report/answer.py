@@ -182,7 +182,7 @@ def _sentences(contents: Contents) -> Iterator[str]:
         yield f"Confirmed by measuring. {ranking_verdict(ranking)}"
         yield from ranking.notes
     else:
-        if source == Source.PREDICTED and not results.model.tabular:
+        if source == Source.PREDICTED and results.status:
             yield "This configuration has not been run yet."
         if results.origin.commands and source != Source.CONFIRMED:
             yield f"Run `{best_line(contents, '--confirm')}` before you rely on it."

@@ -17,7 +17,7 @@ from perfcamp.learners.analysis.losses import typical, value_across
 from perfcamp.learners.direction import cost_sign
 from perfcamp.learners.search.improvement import pareto_front
 from perfcamp.learners.spacing import spread
-from perfcamp.orchestrator.analysis.best import recommend
+from perfcamp.orchestrator.analysis.best import baseline_figures, recommend
 from perfcamp.orchestrator.analysis.estimates import Estimate, Source, expected_values
 from perfcamp.orchestrator.analysis.explain import explain
 from perfcamp.orchestrator.analysis.recommendations import Best, with_metrics
@@ -140,10 +140,7 @@ class Contents:
         if values is None:
             return self.requirements.admits(configuration)
         unmeasured = dict.fromkeys(self.results.metrics)
-        usual = self.results.baseline_on(configuration) if self.requirements.relative else None
-        relative = self.requirements.of_baseline(
-            self.results.values.get(self.space.key(usual), {}) if usual else {}
-        )
+        relative = baseline_figures(self.results, self.requirements, configuration)
         return not self.requirements.broken({**unmeasured, **values, **configuration, **relative})
 
     @cached_property

@@ -75,7 +75,8 @@ function showPredictions({ options, metrics, chances, risky, outcomes, baseline,
         figure.dataset.value = metric.values[row];
         const ends = metric.lows[row] === null ? "" : `90% interval ${metric.lows[row]} to ${metric.highs[row]}`;
         const [name, interval] = [`${metric.name}, ${metric.sources[row]}`, ends].map((text) => element("p", { className: "note" }, text));
-        return element("div", {}, name, figure, against(metric, row), interval);
+        const lowered = metric.lowered[row] && `This is the median. The command gives ${metric.lowered[row]}, which risks a smaller relative error.`;
+        return element("div", {}, name, figure, against(metric, row), interval, element("p", { className: "note" }, lowered || ""));
       }),
       chances?.[row] && !outcomes[row] ? element("p", { className: "note" }, `Chance of failing: ${chances[row]}`) : "",
     );

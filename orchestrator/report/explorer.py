@@ -21,7 +21,7 @@ from perfcamp.inventory.spaces.space import Key
 from perfcamp.inventory.tables.cells import printable
 from perfcamp.learners.direction import cost_sign
 from perfcamp.orchestrator.analysis.best import RISKY
-from perfcamp.orchestrator.analysis.estimates import Source, estimates_of
+from perfcamp.orchestrator.analysis.estimates import Estimate, Source, estimates_of
 from perfcamp.orchestrator.analysis.results import Results
 from perfcamp.orchestrator.report.contents import Contents
 from perfcamp.orchestrator.wording import chance, settings, value_text
@@ -111,10 +111,18 @@ def _figures(
         "goal": results.goal(metric),
         "values": [float(f"{own.ranked_value:.7g}") for own in found],
         "texts": [text(own.ranked_value) for own in found],
-        "sources": [own.source if text(own.value) == text(own.ranked_value) else "expected" for own in found],
+        "sources": [_source(own, text) for own in found],
+        "lowered": [
+            own and text(own.value) != text(own.ranked_value) and text(own.value) for own in intervals
+        ],
         "lows": [own and text(own.low) for own in intervals],
         "highs": [own and text(own.high) for own in intervals],
     }
+
+
+def _source(figure: Estimate, text: Callable[[float], str]) -> str:
+    is_blended = figure.source != Source.PREDICTED and text(figure.value) != text(figure.ranked_value)
+    return "expected" if is_blended else figure.source
 
 
 def _option_columns(contents: Contents, keys: Sequence[Key]) -> list[dict[str, Any]]:

@@ -11,6 +11,7 @@ from perfcamp.inventory.spaces.space import Key
 from perfcamp.learners.growth.extrapolation import Growth
 from perfcamp.learners.progress import steps
 from perfcamp.orchestrator.aims import describe_aim
+from perfcamp.orchestrator.analysis.estimates import predictions_of
 from perfcamp.orchestrator.plotting import plain_style
 from perfcamp.orchestrator.report import plots
 from perfcamp.orchestrator.report.contents import Contents
@@ -99,7 +100,8 @@ def _curve(
     valid = {value: changed for value, changed in moved.items() if changed}
     if not law:
         valid = dict(compress(valid.items(), domain.admits(list(valid.values()))))
-    predictions = contents.results.model_of(metric).predict_with_intervals(list(valid.values()), metric)
+    found = predictions_of(contents.results.model_of(metric), list(valid.values()), metric)
+    predictions = [(own.ranked_value, own.low, own.high) for own in found]
     return plots.Curve(option, list(valid), predictions, _measured(contents, metric, option, where))
 
 

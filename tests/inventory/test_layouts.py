@@ -34,6 +34,8 @@ def lines(form):
         " threads | kind | time\n---------+------+-----\n" + lines(" {} | {} | {}") + "(12 rows)\n",
         "+--+--+--+\n| threads | kind | time |\n+==+==+==+\n" + lines("| {} | {} | {} |\n+--+--+--+"),
         "┌─┬─┬─┐\n│ threads │ kind │ time │\n├─┼─┼─┤\n" + lines("│ {} │ {} │ {} │") + "└─┴─┴─┘\n",
+        "# host a, gcc 12\nthreads kind time\n------- ---- ----\n" + lines("{} {} {}"),
+        "+-------+\n| run 5 |\n+-------+\nthreads,kind,time\n" + lines("{},{},{}"),
         "threads  kind   time\n" + lines("{:7}  {:4} {:6}"),
         "".join(json.dumps(record) + "\n" for record in RECORDS),
         json.dumps(RECORDS, indent=1),
@@ -45,7 +47,7 @@ def lines(form):
         "threads,kind,time\n" + lines("{},{},{} ± 0.2"),
         "one\n" * 20 + "threads,kind,time\n" + lines("{},{},{}"),
     ],
-    ids=range(15),
+    ids=range(17),
 )
 def test_each_layout_gives_the_same_table(text):
     table = read(text)
@@ -55,6 +57,22 @@ def test_each_layout_gives_the_same_table(text):
 @pytest.mark.parametrize("name", ["<size>", "<5MB", "[n]", "{n}"])
 def test_a_header_may_begin_with_a_bracket(name):
     assert values(read(f"{name},kind,time\n" + lines("{},{},{}"))) == EXPECTED
+
+
+def test_an_empty_end_of_a_row_without_outer_bars_is_a_cell():
+    table = read(
+        "threads | kind | time\n--------+------+-----\n" + lines("{} | {} | {}") + "16 | a | \n | a | 9.5\n"
+    )
+    assert (list(table.failures), values(table)[None, "a"]) == ([(16, "a")], 9.5)
+
+
+def test_a_tools_header_alone_does_not_make_its_export():
+    table = read(
+        "Size,Method,Mean,StdDev\n" + lines("{},{},{},0.1") + "16,a,-,-\n", "Mean", ignored=["StdDev"]
+    )
+    assert (values(table), list(table.failures)) == (EXPECTED, [(16, "a")])
+    assert read("param_n,param_kind,mean_test_rmse\n" + lines("{},{},{}")).goals == {"mean_test_rmse": "min"}
+    assert values(read("run_id,params.n,params.loss,metrics.loss\n" + lines("r,{},{},{}"))) == EXPECTED
 
 
 def test_nested_json_fields_are_columns():
@@ -127,13 +145,13 @@ def test_run_names_with_gaps_are_no_option():
     [
         (
             "max",
-            "throughput MemoryBandwidth requests_per_second Op/s val_acc f1 GFLOP/s neg_log_loss speed-up",
+            "throughput MemoryBandwidth requests_per_second Op/s val_acc f1 GFLOP/s speed-up req_s MiB/s",
         ),
         (
             "min",
             "time latency_p99 score_time accuracy_loss errors_per_second time_to_accuracy allocs/op wall_ms",
         ),
-        (None, "PERF value score y rate"),
+        (None, "PERF value score y rate neg_log_likelihood usd_per_hour memory_speed size_reduction"),
     ],
 )
 def test_the_goal_that_a_name_implies(goal, names):

@@ -191,7 +191,7 @@ def test_confirming_measures_the_best_beside_the_baseline_and_keeps_the_runs():
     assert printed == f"{first['configuration']['word']} 1!\n"
 
     runs = results("c.perfcamp", runs=True)
-    assert (runs["purpose"] == "confirm").sum() == 5 * 4 + 5 * 2
+    assert (runs["purpose"] == "confirm").sum() >= 5 * 4 + 5 * 2  # more if noise changes the lead
     assert table("export", "c.perfcamp") == before
     perfcamp("export", "c.perfcamp", "--xlsx", "c.xlsx")
     assert read_table(Path("c.xlsx")).columns["word"] == [row["word"] for row in before]

@@ -153,6 +153,20 @@ def test_a_constraint_on_three_options_is_found_and_none_is_made_up():
     assert not fits[~is_valid].any()
 
 
+def test_many_workloads_are_no_evidence_for_a_constraint():
+    switches = [Option(f"s{n}", "switch", (False, True)) for n in range(20)]
+    space = Space([*switches, Option("input", "number", tuple(range(100)), is_workload=True)])
+    known, new = (np.random.default_rng(0).random((2, 12, 20)) < 0.5).tolist()
+    implied = ImpliedConstraints(space, [(*row, size) for row in known for size in range(100)])
+    assert implied.fits([(*row, 0) for row in new]).all()
+
+
+def test_a_choice_holds_in_a_small_table():
+    model = learned([row for row in one_of_three() if row["fast"] and row["pre"] == 1], "--ignore", "pre")
+    (row,) = table("predict", model, "post=2")
+    assert sum(int(row[name]) for name in REFS) == 1
+
+
 def test_a_recommendation_beyond_the_rows_says_so_first_beside_the_best_row():
     model = learned(grid("time")[1:])
     found = answer("best", model)

@@ -10,6 +10,7 @@ from perfcamp.inventory.tables.tools.building import CONTEXT, METRIC, Record, pa
 
 _MEAN = "Mean"
 _TIMES = ("Mean", "Median", "StdDev", "Min", "Max")
+_TIME = re.compile(r"[\d.,]+ [nuμµm]?s")
 _NOT_APPLICABLE, _ZERO = "?", "-"
 
 
@@ -39,13 +40,15 @@ def from_json(path: Path, data: Any) -> Table:
 
 def from_csv(table: Table) -> Table | None:
     names = list(table.columns)
-    mean = next((name for name in names if re.fullmatch(rf"{_MEAN}( \[\w+\])?", name)), None)
+    mean = next((name for name in names if re.fullmatch(rf"{_MEAN}( \[[nuμµm]?s\])?", name)), None)
     if not mean or "Method" not in names[: (first := names.index(mean))]:
         return None
     if not any(name.startswith(("Error", "StdDev")) for name in names[first:]):
         return None
+    if mean == _MEAN and not any(map(_TIME.fullmatch, table.columns[mean])):
+        return None
     columns = {name: list(map(_setting, table.columns[name])) for name in names[:first]}
-    columns |= {name: list(map(_result, table.columns[name])) for name in names[first:]}
+    columns |= {name: [_result(cell, name) for cell in table.columns[name]] for name in names[first:]}
     stated = dict.fromkeys(names[:first], CONTEXT) | dict.fromkeys(names[first:], FURTHER_RESULT)
     return replace(table, columns=columns, stated=stated | {mean: Reading(Role.METRIC, name=_MEAN)})
 
@@ -54,6 +57,8 @@ def _setting(cell: str) -> str:
     return "" if cell == _NOT_APPLICABLE else cell
 
 
-def _result(cell: str) -> str:
-    """Its kilobyte has 1,024 bytes."""
-    return "0" if cell == _ZERO else _setting(re.sub(r" ([KMGT])B$", r" \1iB", cell))
+def _result(cell: str, column: str) -> str:
+    """Its kilobyte has 1,024 bytes. A dash stands for no allocations or collections."""
+    if cell == _ZERO and column.startswith(("Allocated", "Gen")):
+        return "0"
+    return _setting(re.sub(r" ([KMGT])B$", r" \1iB", cell))

@@ -17,7 +17,7 @@ def from_csv(table: Table) -> Table | None:
     is_marked = all(any(name.startswith(kind) for name in table.columns) for kind in ("params.", "metrics."))
     if not (table.columns.keys() >= {"Run ID", "Source Type"} or (is_marked and "run_id" in table.columns)):
         return None
-    stated = {name: reading for name in table.columns if (reading := _reading(name))}
+    stated = {name: reading for name in table.columns if (reading := _reading(name, table))}
     if states := table.columns.get("status") or table.columns.get("Status"):
         table = table.leaving_out([state in _UNFINISHED for state in states], "runs that had not ended")
     if is_marked:
@@ -27,10 +27,10 @@ def from_csv(table: Table) -> Table | None:
     return replace(table, stated=stated)
 
 
-def _reading(column: str) -> Reading | None:
+def _reading(column: str, table: Table) -> Reading | None:
     kind, _, name = column.partition(".")
     if kind == "params" and name:
         return Reading(Role.OPTION, name=name)
     if kind == "metrics" and name:
-        return FURTHER_RESULT._replace(name=name)
+        return FURTHER_RESULT._replace(name=None if f"params.{name}" in table.columns else name)
     return LABEL if column in (*_OF_THE_PAGE, *_OF_THE_TABLE) or kind in ("tags", "mlflow") else None

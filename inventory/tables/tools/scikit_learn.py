@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+from perfcamp.inventory.goals import implied_goal
 from perfcamp.inventory.tables.table import FURTHER_RESULT, Reading, Role, Table
 from perfcamp.inventory.tables.tools.building import CONTEXT, LABEL, METRIC
 
@@ -21,7 +22,7 @@ def from_csv(table: Table) -> Table | None:
     unmasked = {
         name: ["" if cell == _MASKED else cell for cell in table.columns[name]] for name in parameters
     }
-    scores = list(filter(_SCORE.fullmatch, table.columns))
+    scores = [name for name in table.columns if _SCORE.fullmatch(name) and not _is_loss(table, name)]
     return replace(
         table,
         columns=table.columns | unmasked,
@@ -29,6 +30,11 @@ def from_csv(table: Table) -> Table | None:
         maximized=lambda _: scores,
         units=lambda _: _TIMES,
     )
+
+
+def _is_loss(table: Table, column: str) -> bool:
+    """Other libraries have the same layout, and do not negate an error."""
+    return implied_goal(column) == "min" and all((number or 0) >= 0 for number in table.numbers(column))
 
 
 def _reading(column: str) -> Reading | None:

@@ -75,6 +75,10 @@ class SeparateBlends(Learner):
             counts[rows] += 1
         return np.asarray(sums / counts)
 
+    def widen(self, values: Floats, interval: Interval) -> None:
+        for part in self._parts:
+            part.widen(values, interval)
+
     def _fit(self, features: Floats, values: Floats) -> None:
         self._cases, places = np.unique(features[:, self._is_given], axis=0, return_inverse=True)
         self._parts, total, scales = list[_Part](), 0.0, error_scales(values)
