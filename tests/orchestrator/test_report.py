@@ -126,6 +126,7 @@ def test_hostile_text_stays_text_and_every_control_works(browser):
     assert all(SCRIPT in sections[name] for name in ("answer", "predict", "measurements"))
     assert "To go on, set a higher max_configurations" in sections["answer"]
     assert IMAGE in sections["failures"]
+    assert answer(*shlex.split(find(browser, "#try")[0].get_attribute("textContent"))[1:])["status"] == "ok"
     assert {"learning", "predictions", "effects", "effects-2", "trade-off"} <= {
         Path(one).stem for one in written["plots"]
     }
