@@ -9,6 +9,9 @@ from perfcamp.inventory.metrics import BUILT_IN_METRICS
 # The purposes of runs, in an export, that are no part of a configuration's value.
 UNCOUNTED = ("warmup", "reference", "confirm", "profile")
 
+# The first three columns from `status` on, in an export of configurations or of runs.
+EXPORT_ENDINGS = (["status"], ["status", "_corrected"], ["status", "host", "purpose"])
+
 # How the losses on several workloads are combined into one figure.
 Aggregation = Literal["mean", "worst"]
 AGGREGATIONS: tuple[str, ...] = get_args(Aggregation)

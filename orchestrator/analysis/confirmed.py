@@ -24,7 +24,11 @@ def with_ranking(results: Results, best: Best, ranking: Ranking) -> Best:
     is_compared = best.baseline and usual and not usual.failure and _is_of(usual, best.baseline)
     notes = [*dropouts(ranking), *notes_on_commands(results), *ranking.notes, ranking_verdict(ranking)]
     confirmed = replace(
-        best, configurations=ranked, baseline=best.baseline if is_compared else None, notes=notes
+        best,
+        configurations=ranked,
+        baseline=best.baseline if is_compared else None,
+        measured=None,
+        notes=[*best.cautions, *notes],
     )
     return with_figures(confirmed, ranking)
 

@@ -375,3 +375,8 @@ def test_the_memory_of_hyperfine_1_is_no_metric():
     assert read(data).metrics == ["time", "cpu"]
     with pytest.raises(InputError, match="peak of all runs so far"):
         read(data, "memory")
+
+
+def test_an_export_with_corrected_values_is_known_as_perfcamps_own():
+    table = read("mode,time,cpu,memory,status,_corrected\non,0.5,0.4,100,ok,1\noff,0.7,0.6,100,ok,0\n")
+    assert (table.space.options["mode"].kind, table.units["time"]) == ("choice", "s")

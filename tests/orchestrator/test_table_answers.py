@@ -299,6 +299,7 @@ def test_try_and_predict_fill_in_options_alike():
         assert "Assuming level=9 fast=on" in perfcamp(*words, "n=2").stderr
     line = next(part for part in report_text("c.perfcamp").split("Run ") if part.startswith("perfcamp best"))
     assert answer(*shlex.split(line.partition(" before")[0])[1:], "--turns", 2)["confirmed"]
+    assert "The best measured" not in perfcamp("best", "c.perfcamp", "--confirm", "--turns", 2).stdout
 
 
 def test_long_work_says_how_far_it_is():

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from perfcamp.inventory.names import EXPORT_ENDINGS
 from perfcamp.inventory.tables.cells import has_no_value
 from perfcamp.inventory.tables.roles.dependence import follows
 from perfcamp.inventory.tables.roles.profile import Look, Profile, combinations
@@ -54,7 +55,7 @@ class _Neighbours:
         columns = list(self.order[0].table.columns)
         if "status" not in columns or self.first_result.column != "time":
             return False
-        return columns[columns.index("status") + 1 :][:2] in ([], ["host", "purpose"])
+        return columns[columns.index("status") :][:3] in EXPORT_ENDINGS
 
     def before(self, profile: Profile, others: Sequence[Profile]) -> bool:
         return any(self.order.index(other) < self.order.index(profile) for other in others)

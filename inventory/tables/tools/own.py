@@ -3,11 +3,9 @@
 from dataclasses import replace
 
 from perfcamp.inventory.metrics import BUILT_IN_METRICS, UNITS
-from perfcamp.inventory.names import is_reserved
+from perfcamp.inventory.names import EXPORT_ENDINGS, is_reserved
 from perfcamp.inventory.tables.table import Table
 from perfcamp.inventory.tables.tools.building import METRIC, OPTION
-
-_OF_RUNS = ["status", "host", "purpose"]
 
 
 def from_csv(table: Table) -> Table | None:
@@ -22,7 +20,7 @@ def from_csv(table: Table) -> Table | None:
     first = data.index("time")
     metrics = dict.fromkeys(data[first:], METRIC)
     is_in_order = columns[:end] == data and data[first : first + 3] == list(BUILT_IN_METRICS)
-    if not (is_in_order and columns[end : end + 3] in (_OF_RUNS, _OF_RUNS[:1])):
+    if not (is_in_order and columns[end : end + 3] in EXPORT_ENDINGS):
         return replace(table, stated=metrics)
     options = {name: OPTION._replace(name=name) for name in data[:first]}
     return replace(table, stated=options | metrics, is_exact=True, units=lambda _: UNITS)
