@@ -75,11 +75,12 @@ class ImpliedConstraints:
     def unseen_pair(self, key: Key, is_clash: bool = False) -> Configuration:
         """Two of its values that no row has together: the pair whose absence is most striking, if any."""
         held = np.array([n for n, (place, value) in enumerate(self._values) if key[place] == value], np.intp)
-        missing = self._missing[np.ix_(held, held)]
         if is_clash:
             held = held[np.isin(held, self._bound)]
             inner = np.searchsorted(self._bound, held)
             missing = self._missing[np.ix_(held, held)] * self._clashes[np.ix_(inner, inner)]
+        else:
+            missing = self._missing[np.ix_(held, held)]
         if not missing.any():
             return {}
         pair = (self._values[held[at]] for at in np.unravel_index(missing.argmax(), missing.shape))
@@ -96,9 +97,9 @@ class ImpliedConstraints:
 
 def _counted_values(option: Option, cells: Sequence[Value | None]) -> list[Value | None]:
     """Of a number with many values, only whether it is inactive."""
-    values = list(dict.fromkeys(cells))
     if option.is_workload:
         return []
+    values = list(dict.fromkeys(cells))
     if option.kind == "number" and len(values) > _MOST_NUMBERS:
         return [None] if None in values else []
     return values

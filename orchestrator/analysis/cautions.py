@@ -25,7 +25,7 @@ def cautions(results: Results, best: Best, case: Configuration) -> Iterator[str]
     if first.is_predicted:
         pair = results.domain.implied.unseen_pair(results.model.space.key(configuration))
         lacking = "the table lacks it on some workload" if first.workloads else "it is no row of the table"
-        yield f"The first choice is a prediction: {unseen_text(results, pair) or lacking}."
+        yield f"The first choice is a prediction: {unseen_text(pair) or lacking}."
     if first.is_predicted and (row := best.measured):
         changes = some_settings(
             differences(results.shown(row.configuration), results.shown(first.configuration))
@@ -38,7 +38,7 @@ def cautions(results: Results, best: Best, case: Configuration) -> Iterator[str]
             yield "The first choice is the best measured row."
 
 
-def unseen_text(results: Results, pair: Configuration) -> str:
+def unseen_text(pair: Configuration) -> str:
     """Empty for no pair."""
     words = [settings({name: value}) or f"{name} inactive" for name, value in pair.items()]
     return f"no row has {' with '.join(words)}" if pair else ""
@@ -61,4 +61,4 @@ def _tempting_gaps(results: Results, configuration: Configuration, metric: str, 
     least = own - (results.error(metric) or 0) * abs(own)
     better = sorted((cost, place) for place, cost in enumerate(costs) if cost < least)
     pairs = (domain.implied.unseen_pair(key_of(barred[place]), is_clash=True) for _, place in better)
-    return list(dict.fromkeys(unseen_text(results, pair) for pair in pairs if pair))[:_MOST_GAPS]
+    return list(dict.fromkeys(unseen_text(pair) for pair in pairs if pair))[:_MOST_GAPS]

@@ -50,7 +50,7 @@ def _impossible(results: Results, configurations: list[Configuration]) -> Iterat
     keys = list(map(results.model.space.key, configurations))
     odd = [key for key, fits in zip(keys, implied.fits(keys), strict=True) if not fits]
     if odd:
-        why = unseen_text(results, implied.unseen_pair(odd[0], is_clash=True)) or "no row is like it"
+        why = unseen_text(implied.unseen_pair(odd[0], is_clash=True)) or "no row is like it"
         example = ". For example, " if len(odd) > 1 else ": "
         yield f"{counted(len(odd), 'configuration')} may be impossible{example}{why}."
 

@@ -80,9 +80,9 @@ class Ensemble:
 
         None if it does clearly worse there. The member keeps the error of the fit that it comes from.
         """
-        best, rows = min(self.members, key=lambda member: member.error), inputs.of(features)
         if inputs.tasks or np.ptp(levels) >= _WIDEST_WARPED:
             return None
+        best, rows = min(self.members, key=lambda member: member.error), inputs.of(features)
         warp = Warp.learn(levels, best.warp.power)
         targets, variances = warp.apply(levels), warp.apply_to_variances(levels, known)
         factor = (best.warp.spread or 1) / (warp.spread or 1)

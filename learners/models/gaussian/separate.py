@@ -4,7 +4,7 @@ A workload's own rows then tell about as much as all rows do, and a row that is 
 that its model has never seen. So the error and the intervals are those of a new configuration.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -68,12 +68,7 @@ class SeparateBlends(Learner):
         return f"Gaussian processes for each of {len(self._parts):,} workloads."
 
     def predict_typical(self, X: Any) -> Floats:
-        features = self._features(X)
-        sums, counts = np.zeros((2, len(features)))
-        for part, rows in self._by_part(features):
-            sums[rows] += part.predict_typical(features[rows][:, ~self._is_given])
-            counts[rows] += 1
-        return np.asarray(sums / counts)
+        return self._mean_of_parts(_Part.predict_typical, self._features(X))
 
     def widen(self, values: Floats, interval: Interval) -> None:
         for part in self._parts:
@@ -93,9 +88,12 @@ class SeparateBlends(Learner):
         self.validation_error_ = total / len(values) if self.validate else None
 
     def _predict(self, features: Floats) -> Floats:
+        return self._mean_of_parts(_Part.predict, features)
+
+    def _mean_of_parts(self, predict: Callable[[_Part, Floats], Floats], features: Floats) -> Floats:
         sums, counts = np.zeros((2, len(features)))
         for part, rows in self._by_part(features):
-            sums[rows] += part.predict(features[rows][:, ~self._is_given])
+            sums[rows] += predict(part, features[rows][:, ~self._is_given])
             counts[rows] += 1
         return np.asarray(sums / counts)
 
